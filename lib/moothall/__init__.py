@@ -1,0 +1,1 @@
+"""What Moothall's services and clients share. The SDK is `moothall.client`."""

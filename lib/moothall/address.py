@@ -1,0 +1,33 @@
+"""An address to listen on or to dial."""
+
+from dataclasses import dataclass
+from ipaddress import ip_address
+from urllib.parse import urlsplit
+
+from moothall.errors import Invalid
+
+
+@dataclass(frozen=True)
+class Address:
+    host: str
+    port: int
+
+    @classmethod
+    def parse(cls, text: str, setting: str) -> "Address":
+        try:
+            parts = urlsplit(f"//{text.strip()}")
+            if parts.hostname and parts.port is not None and parts.netloc == text.strip():
+                return cls(parts.hostname, parts.port)
+        except ValueError:
+            pass
+        raise Invalid(f"{setting} must be HOST:PORT, such as 127.0.0.1:8080, and not {text!r}.")
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host == "localhost"

@@ -1,0 +1,1 @@
+"""The one way to a handler, and the transports that lead to it."""

@@ -1,0 +1,63 @@
+"""Rate budgets."""
+
+from collections import OrderedDict
+from dataclasses import dataclass
+from typing import Protocol
+
+from moothall.clock import Clock
+
+_MAX_CALLERS = 100_000
+
+
+@dataclass(frozen=True)
+class Rates:
+    """Calls a minute."""
+
+    address: int = 600
+    """For callers with no token."""
+    identity: int = 1200
+    audited_refusals: int = 120
+    """Per caller. Further refusals are only counted, so that a flood cannot fill the disk."""
+
+
+class Budgets(Protocol):
+    async def spend(self, name: str, per_minute: int) -> bool:
+        """Take one call from the named budget, if it has one left."""
+
+
+class Bucket:
+    """A token bucket: `burst` at once, refilled at `per_second`."""
+
+    __slots__ = ("_at", "_burst", "_level", "_per_second")
+
+    def __init__(self, burst: float, per_second: float) -> None:
+        self._level = self._burst = burst
+        self._per_second = per_second
+        self._at = 0.0
+
+    def take(self, cost: float, now: float) -> bool:
+        refill = max(now - self._at, 0) * self._per_second
+        self._level, self._at = min(self._burst, self._level + refill), now
+        if cost > self._level:
+            return False
+        self._level -= cost
+        return True
+
+
+class LocalBudgets:
+    """One node's budgets. When there are too many, the one unused for longest is forgotten."""
+
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
+        self._buckets: OrderedDict[str, Bucket] = OrderedDict()
+
+    async def spend(self, name: str, per_minute: int) -> bool:
+        return self.take(name, per_minute)
+
+    def take(self, name: str, per_minute: int) -> bool:
+        if name not in self._buckets:
+            self._buckets[name] = Bucket(per_minute, per_minute / 60)
+            if len(self._buckets) > _MAX_CALLERS:
+                self._buckets.popitem(last=False)
+        self._buckets.move_to_end(name)
+        return self._buckets[name].take(1, self._clock.now())

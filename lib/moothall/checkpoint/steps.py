@@ -1,0 +1,224 @@
+"""The steps that every call takes before, and after, its handler."""
+
+import inspect
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
+from contextlib import aclosing, asynccontextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import structlog
+from google.protobuf.message import Message
+from prometheus_client import CollectorRegistry
+
+from moothall.checkpoint.budgets import Budgets, LocalBudgets, Rates
+from moothall.checkpoint.caller import ANONYMOUS, Caller, Origin
+from moothall.checkpoint.records import Records, Visit
+from moothall.checkpoint.revocations import LocalRevocations, Revocations
+from moothall.checkpoint.schema import check_input, checked_output
+from moothall.checkpoint.tokens import Tokens, expired
+from moothall.clock import Clock
+from moothall.envelope import from_json
+from moothall.errors import Denied, Internal, Malformed, MoothallError, Restricted, Unauthenticated
+from moothall.operations import Operation, Operations, Shape
+from moothall.pipe import Pipe, decode
+from moothall.tasks import Cutoff
+
+MAX_DEPTH = 4
+FIRST_MESSAGE_SECONDS = 10.0
+
+Input = bytes | Mapping[str, Any]
+"""A request as it came: protobuf, or proto3 JSON."""
+
+Roles = Mapping[str, Collection[str]]
+"""The operations that each role may call, `ANONYMOUS` among the roles."""
+
+_depth = ContextVar("depth", default=0)
+_log = structlog.get_logger()
+
+
+def _revoked() -> Unauthenticated:
+    return Unauthenticated("The token has been revoked. Get a new one.", reason="token_revoked")
+
+
+class Checkpoint:
+    """Binds a service's handlers to its operations, and lets calls through to them.
+
+    A handler is the method named after its RPC, in snake case. A unary one returns the response,
+    a streaming one yields responses, and a two-way one is given the pipe as well.
+    """
+
+    def __init__(
+        self,
+        operations: Operations,
+        roles: Roles,
+        *,
+        tokens: Tokens,
+        audit: Callable[[str], object],
+        registry: CollectorRegistry,
+        clock: Clock,
+        rates: Rates,
+        budgets: Budgets | None = None,
+        revocations: Revocations | None = None,
+    ) -> None:
+        listed = {name for names in roles.values() for name in names}
+        if stray := listed - operations.keys():
+            raise TypeError(f"the role table lists unknown operations: {sorted(stray)}")
+        if unreachable := operations.keys() - listed:
+            raise TypeError(f"no role can reach {sorted(unreachable)}")
+        self.operations = operations
+        self.tokens = tokens
+        self._roles = {role: frozenset(names) for role, names in roles.items()}
+        self._clock = clock
+        self._rates = rates
+        self._budgets = budgets or LocalBudgets(clock)
+        self._revocations = revocations or LocalRevocations(clock)
+        self._records = Records(audit, registry, clock, rates.audited_refusals)
+        self._handlers: dict[str, Callable[..., Any]] = {}
+        self._streams: dict[Cutoff, tuple[str, str]] = {}
+
+    def bind(self, service: object) -> None:
+        """Take the handlers. It is a second step because handlers use the checkpoint themselves."""
+        for each in self.operations.values():
+            handler = getattr(service, each.handler_name, None)
+            streams = each.shape == "stream"
+            fits = inspect.isasyncgenfunction if streams else inspect.iscoroutinefunction
+            if handler is None or not fits(handler):
+                raise TypeError(f"{each.name} needs a {each.shape} handler, {each.handler_name}")
+            self._handlers[each.name] = handler
+
+    async def revoke(self, name: str, until: float) -> None:
+        """End a token by its id, or all those of a subject, and the streams that they opened."""
+        await self._revocations.add(name, until)
+        for cutoff, names in self._streams.items():
+            if name in names:
+                cutoff.trip(_revoked())
+
+    def refuse(self, origin: Origin, error: MoothallError) -> None:
+        """Record an envelope that a transport could not read as far as an operation's name."""
+        self._records.ended(Visit(origin, self._clock.now()), error)
+
+    async def unary(self, op: str, given: Input, origin: Origin) -> Message:
+        """Make a call. A handler calls another operation this way too, with its caller's origin."""
+        async with self._visit(origin) as (visit, cutoff):
+            operation = self._find(visit, op, "unary")
+            caller, request = await self._admit(visit, cutoff, operation, given)
+            response = await self._handlers[op](caller, request)
+            visit.step = "output"
+            return checked_output(operation.response, response)
+
+    async def stream(
+        self, op: str, given: Input, origin: Origin, send: Callable[[Message], Awaitable[None]]
+    ) -> None:
+        async with self._visit(origin) as (visit, cutoff):
+            operation = self._find(visit, op, "stream")
+            caller, request = await self._admit(visit, cutoff, operation, given)
+            async with aclosing(self._handlers[op](caller, request)) as responses:
+                async for response in responses:
+                    if cutoff.error:
+                        raise cutoff.error
+                    await send(checked_output(operation.response, response))
+
+    async def duplex(self, op: str, pipe: Pipe, origin: Origin) -> None:
+        """Only the first message is a request. The rest are opaque, for the handler to limit."""
+        async with self._visit(origin) as (visit, cutoff):
+            operation = self._find(visit, op, "duplex")
+            silent = Restricted("The stream sent nothing. Start with a request.", reason="silent")
+            timer = cutoff.trip_after(FIRST_MESSAGE_SECONDS, silent, self._clock)
+            first = await pipe.receive() or b""
+            timer.cancel()
+            caller, request = await self._admit(visit, cutoff, operation, first)
+            await self._handlers[op](caller, request, pipe)
+
+    @asynccontextmanager
+    async def _visit(self, origin: Origin) -> AsyncIterator[tuple[Visit, Cutoff]]:
+        """Lets only typed errors out of a call, and records how it ended."""
+        visit, cutoff, failure = Visit(origin, self._clock.now()), Cutoff(), None
+        depth = _depth.get()
+        _depth.set(depth + 1)
+        try:
+            async with cutoff:
+                if depth >= MAX_DEPTH:
+                    visit.step = "depth"
+                    raise Restricted(
+                        f"Operations may call each other only {MAX_DEPTH} deep.", reason="too_deep"
+                    )
+                yield visit, cutoff
+        except MoothallError as error:
+            failure = error
+            raise
+        except Exception:
+            _log.exception("a handler failed", op=visit.op)
+            failure = Internal("The service failed. Try again; its log has the cause.")
+            raise failure from None
+        finally:
+            _depth.set(depth)
+            self._streams.pop(cutoff, None)
+            self._records.ended(visit, failure)
+
+    def _find(self, visit: Visit, op: str, shape: Shape) -> Operation:
+        visit.operation = operation = self.operations[op]
+        if operation.shape != shape:
+            raise Malformed(f"{op} is a stream, which this way in cannot carry. Use gRPC.")
+        return operation
+
+    async def _admit(
+        self, visit: Visit, cutoff: Cutoff, operation: Operation, given: Input
+    ) -> tuple[Caller, Message]:
+        request: Message | Mapping[str, Any]
+        if isinstance(given, bytes):
+            operation.check_size(len(given))
+            request = decode(operation.request, given)
+        else:
+            request = given
+
+        caller = await self._identify(visit, cutoff, operation)
+
+        visit.step = "rate"
+        budget, per_minute = (
+            (f"identity:{caller.id}", self._rates.identity)
+            if caller.id
+            else (f"address:{caller.origin.address}", self._rates.address)
+        )
+        if not await self._budgets.spend(budget, per_minute):
+            raise Restricted(
+                f"That is more than {per_minute:,} calls a minute. Wait a little and try again.",
+                reason="too_fast",
+            )
+
+        visit.step = "authorize"
+        if operation.name not in self._roles.get(caller.role, ()):
+            if not caller.id:
+                raise Unauthenticated(f"{operation.name} needs a token. Send one as a bearer.")
+            raise Denied(f"A {caller.role} may not call {operation.name}.")
+
+        visit.step = "input"
+        if not isinstance(request, Message):
+            request = from_json(operation.request, request)
+            operation.check_size(request.ByteSize())
+        check_input(request)
+
+        visit.step = "handler"
+        if seconds := operation.timeout_seconds:
+            late = Restricted(f"{visit.op} took over {seconds} s. Try again.", reason="too_long")
+            cutoff.trip_after(seconds, late, self._clock)
+        if operation.shape != "unary":
+            self._records.opened(visit)
+        return caller, request
+
+    async def _identify(self, visit: Visit, cutoff: Cutoff, operation: Operation) -> Caller:
+        origin = visit.origin
+        if not origin.token:
+            return Caller("", ANONYMOUS, origin)
+        visit.step = "token"
+        claims = self.tokens.open(origin.token, origin.key)
+        visit.subject, visit.role = claims.subject, claims.role
+
+        visit.step = "revocation"
+        names = (claims.token_id, claims.subject)
+        if operation.shape != "unary":
+            # Listed before the check, so that no revocation can fall between the two.
+            self._streams[cutoff] = names
+            cutoff.trip_after(claims.expires_at - self._clock.now(), expired(), self._clock)
+        if await self._revocations.among(names):
+            raise _revoked()
+        return Caller(claims.subject, claims.role, origin)

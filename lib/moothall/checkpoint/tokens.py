@@ -1,0 +1,77 @@
+"""Tokens sealed with AES-GCM: `mh1.KEY_ID.BASE64URL(nonce + ciphertext)`."""
+
+import base64
+import secrets
+from dataclasses import dataclass, field
+
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from moothall.clock import Clock
+from moothall.errors import Unauthenticated
+from moothall.v1.token_pb2 import Claims
+
+_FORMAT = "mh1"
+_NONCE_BYTES = 12
+_MAX_CHARACTERS = 1024
+DAY = 24 * 60 * 60.0
+
+
+@dataclass
+class Keyring:
+    """Keys by id. The last one seals, and each opens what it sealed."""
+
+    keys: dict[str, bytes] = field(default_factory=dict, repr=False)
+
+    def rotate(self, keep: int) -> None:
+        """Seal with a new key from now on, and keep so many of the older ones."""
+        older = list(self.keys.items())[-keep:] if keep else []
+        self.keys = dict([*older, (secrets.token_hex(4), secrets.token_bytes(32))])
+
+
+def expired() -> Unauthenticated:
+    return Unauthenticated("The token has expired. Get a new one.", reason="token_expired")
+
+
+class Tokens:
+    """Issues and opens the tokens of one audience: a room, or a service."""
+
+    def __init__(self, audience: str, clock: Clock, keyring: Keyring | None = None) -> None:
+        self.keyring = keyring or Keyring()
+        if not self.keyring.keys:
+            self.keyring.rotate(keep=0)
+        self._audience = audience
+        self._clock = clock
+
+    def issue(self, subject: str, role: str, *, key: bytes = b"", lifetime: float = DAY) -> str:
+        claims = Claims(
+            token_id=secrets.token_hex(12),
+            subject=subject,
+            role=role,
+            audience=self._audience,
+            key=key,
+            expires_at=self._clock.now() + lifetime,
+        )
+        key_id, secret = next(reversed(self.keyring.keys.items()))
+        prefix, nonce = f"{_FORMAT}.{key_id}", secrets.token_bytes(_NONCE_BYTES)
+        sealed = AESGCM(secret).encrypt(nonce, claims.SerializeToString(), prefix.encode())
+        return f"{prefix}.{base64.urlsafe_b64encode(nonce + sealed).decode().rstrip('=')}"
+
+    def open(self, token: str, key: bytes = b"") -> Claims:
+        """The claims of a token that is ours, in date, and shown by the holder of its key."""
+        claims = self._unseal(token[:_MAX_CHARACTERS])
+        if claims is None or claims.audience != self._audience or claims.key != key:
+            raise Unauthenticated("The token is not valid here. Get a new one.", reason="bad_token")
+        if claims.expires_at <= self._clock.now():
+            raise expired()
+        return claims
+
+    def _unseal(self, token: str) -> Claims | None:
+        prefix, _, body = token.rpartition(".")
+        try:
+            secret = self.keyring.keys[prefix.removeprefix(f"{_FORMAT}.")]
+            raw = base64.b64decode(body + "=" * (-len(body) % 4), b"-_", validate=True)
+            plain = AESGCM(secret).decrypt(raw[:_NONCE_BYTES], raw[_NONCE_BYTES:], prefix.encode())
+        except (KeyError, ValueError, InvalidTag):
+            return None
+        return Claims.FromString(plain)

@@ -1,0 +1,221 @@
+"""A guest's client: gets a seat, and keeps it through broken connections."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing, asynccontextmanager
+from secrets import token_bytes
+
+from moothall.client.cursor import Cursor
+from moothall.client.line import Dropped, Line, News
+from moothall.client.room import CALL_SECONDS, ROOM, Room
+from moothall.clock import SYSTEM_CLOCK, Clock
+from moothall.dial import CONNECT_SECONDS, dial, unreachable
+from moothall.envelope import from_json
+from moothall.errors import MoothallError, NotFound
+from moothall.link import Link
+from moothall.operations import Operation
+from moothall.pipe import decode
+from moothall.tasks import Cutoff, backoff, forever, race
+from moothall.v1 import events_pb2 as ev
+from moothall.v1 import room_pb2 as rpc
+from moothall.v1.sealed_pb2 import Call
+
+_KNOCK_SECONDS = 150
+_CALLS_AT_ONCE = 16
+# When the host gives one of these reasons, another try may go better.
+_PASSING = ("stopping", "tampered", "too_fast", "idle")
+
+
+@asynccontextmanager
+async def join(
+    link: str | Link,
+    name: str,
+    *,
+    key: bytes | None = None,
+    on_waiting: Callable[[], None] = lambda: None,
+    clock: Clock = SYSTEM_CLOCK,
+) -> AsyncIterator["Guest"]:
+    """Knock, and enter once the host says yes. `on_waiting` is called when they have the knock.
+
+    The seat belongs to `key`, 32 random bytes. Give the same ones to return without knocking.
+    """
+    link = Link.parse(link) if isinstance(link, str) else link
+    guest = Guest(link, name, key or token_bytes(32), on_waiting, clock)
+    staying = asyncio.create_task(guest.stay())
+    try:
+        await guest.connected()
+        yield guest
+    finally:
+        staying.cancel()
+        await asyncio.wait([staying])
+
+
+class Guest(Room):
+    def __init__(
+        self, link: Link, name: str, key: bytes, on_waiting: Callable[[], None], clock: Clock
+    ) -> None:
+        self.seat = rpc.Seat()
+        self._link = link
+        self._knock = from_json(rpc.KnockRequest, {"code": link.code, "name": name})
+        self._key = key
+        self._on_waiting = on_waiting
+        self._clock = clock
+        self._knocked_at: float | None = None
+        self._line: Line | None = None
+        self._failures = 0
+        self._ended: Exception | None = None
+        self._changed = asyncio.Event()
+        self._slots = asyncio.Semaphore(_CALLS_AT_ONCE)
+
+    async def stay(self) -> None:
+        """Keep a line open until there is no point. Whoever then needs one is told why."""
+        try:
+            while True:
+                try:
+                    await self._connect()
+                except Dropped as dropped:
+                    if self._is_final(dropped):
+                        raise dropped.error from None
+                await asyncio.sleep(backoff(self._failures))
+                self._failures += 1
+        except Exception as error:
+            self._ended = error
+        finally:
+            self._ended = self._ended or NotFound("This client has been closed. Join again.")
+            self._changed.set()
+
+    async def connected(self) -> Line:
+        while self._line is None or self._line.dropped:
+            if self._ended:
+                raise self._ended
+            self._changed.clear()
+            await self._changed.wait()
+        return self._line
+
+    async def events(self, after_seq: int = 0) -> AsyncGenerator[ev.Event, None]:
+        seat, cursor, lost = self.seat, Cursor(after_seq), False
+        yield ev.Event(
+            room_joined=ev.RoomJoined(
+                member_id=seat.member_id, role=seat.role, name=seat.name, room=self._link.room
+            )
+        )
+        while True:
+            try:
+                line = await self.connected()
+                if lost:
+                    lost = False
+                    yield ev.Event(connection_restored=ev.ConnectionRestored())
+                async with aclosing(self._follow(line, cursor)) as events:
+                    async for event in events:
+                        yield event
+            except Dropped as dropped:
+                if not self._is_final(dropped):
+                    lost = True
+                    yield ev.Event(
+                        connection_lost=ev.ConnectionLost(error=dropped.error.to_proto())
+                    )
+            except MoothallError as error:
+                if error.reason == "closed":
+                    return
+                raise
+
+    async def _follow(self, line: Line, cursor: Cursor) -> AsyncGenerator[ev.Event, None]:
+        """One page, and after the last page the news. When it returns, call it again."""
+        request = rpc.FollowRoomRequest(after_seq=cursor.confirmed).SerializeToString()
+        call = Call(op="room.follow", input=request, token=self.seat.token)
+        try:
+            async with aclosing(line.call(call, follows=True)) as items:
+                async for item in items:
+                    news = item if isinstance(item, News) else decode(rpc.FollowRoomResponse, item)
+                    for event in cursor.admit(news.events):
+                        yield event
+                    if not isinstance(news, News):
+                        cursor.confirm(news.last_seq)
+                    elif news.confirmed:
+                        cursor.confirm()
+        except MoothallError as error:
+            if error.reason == "token_expired":
+                await self._resume(line)
+            elif error.reason == "too_fast":
+                await asyncio.sleep(1)
+            elif error.reason != "too_slow":
+                raise
+
+    async def _send(self, operation: Operation, request: bytes, retry_id: str) -> bytes:
+        no_answer = NotFound(
+            "The room cannot be reached. When it is back, look whether the call took effect.",
+            reason="unreachable",
+        )
+        async with self._slots, Cutoff() as cutoff:
+            cutoff.trip_after(CALL_SECONDS, no_answer, self._clock)
+            while True:
+                line = await self.connected()
+                call = Call(op=operation.name, input=request, retry_id=retry_id)
+                try:
+                    return await self._attempt(line, call)
+                except Dropped as dropped:
+                    # Leaving ends the connection that would have carried its reply.
+                    if operation is ROOM["member.leave"] and dropped.error.reason == "no_seat":
+                        return b""
+
+    async def _attempt(self, line: Line, call: Call) -> bytes:
+        while True:
+            call.token = self.seat.token
+            try:
+                return await _one_output(line, call)
+            except MoothallError as error:
+                if error.reason == "token_expired":
+                    await self._resume(line)
+                elif error.reason == "stopping":
+                    await asyncio.sleep(backoff(0))
+                else:
+                    raise
+
+    async def _connect(self) -> None:
+        relay = self._link.relay
+        try:
+            async with Cutoff() as cutoff:
+                timer = cutoff.trip_after(CONNECT_SECONDS, unreachable(relay), self._clock)
+                async with dial(relay, "relay.join") as pipe:
+                    line = await Line.open(pipe, self._link.room, self._key, self._clock)
+                    timer.cancel()
+                    await race(line.run(), self._sit(line))
+        except MoothallError as error:
+            raise Dropped(error) from None
+
+    async def _sit(self, line: Line) -> None:
+        try:
+            await (self._resume(line) if self.seat.token else self._ask_for_seat(line))
+        except MoothallError as error:
+            raise Dropped(error, from_host=True) from None
+        self._line, self._failures = line, 0
+        self._changed.set()
+        await forever()
+
+    async def _ask_for_seat(self, line: Line) -> None:
+        request = self._knock.SerializeToString()
+        ROOM["join.knock"].check_size(len(request))
+        async for output in line.call(Call(op="join.knock", input=request)):
+            assert isinstance(output, bytes)
+            self.seat = decode(rpc.KnockResponse, output).seat
+            if not self.seat.token and self._knocked_at is None:
+                self._knocked_at = self._clock.now()
+                self._on_waiting()
+
+    async def _resume(self, line: Line) -> None:
+        output = await _one_output(line, Call(op="seat.resume"))
+        self.seat = decode(rpc.ResumeSeatResponse, output).seat
+
+    def _is_final(self, dropped: Dropped) -> bool:
+        if dropped.from_host and dropped.error.reason not in _PASSING:
+            return True
+        if self.seat.token:
+            return False
+        return self._knocked_at is None or self._clock.now() > self._knocked_at + _KNOCK_SECONDS
+
+
+async def _one_output(line: Line, call: Call) -> bytes:
+    async with aclosing(line.call(call)) as outputs:
+        output = await anext(outputs, b"")
+    assert isinstance(output, bytes)
+    return output

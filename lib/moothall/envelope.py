@@ -1,0 +1,124 @@
+"""The JSON form of calls, replies and events, as `POST /io` and `--json` have them."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from google.protobuf import json_format
+from google.protobuf.message import Message
+
+from moothall.errors import Malformed, MoothallError, Restricted, invalid_fields, storable
+from moothall.pipe import M
+from moothall.v1.error_pb2 import FieldError
+from moothall.v1.events_pb2 import Event
+
+MAX_ENVELOPE_BYTES = 1 << 20
+_EXAMPLE = '{"id":"1","op":"prompt.submit","input":{"text":"add a test"}}'
+
+
+@dataclass(frozen=True)
+class Envelope:
+    """A JSON object that came in. Its id can be echoed even if the rest is wrong."""
+
+    fields: Mapping[str, Any]
+
+    @classmethod
+    def parse(cls, data: bytes) -> "Envelope":
+        if len(data) > MAX_ENVELOPE_BYTES:
+            raise Restricted(
+                f"An envelope holds at most {MAX_ENVELOPE_BYTES:,} bytes. Send less.",
+                reason="too_large",
+            )
+        try:
+            fields = json.loads(data)
+        except (ValueError, RecursionError):
+            raise _malformed("This is not JSON") from None
+        if not isinstance(fields, dict):
+            raise _malformed("This is not a JSON object")
+        return cls(fields)
+
+    @property
+    def id(self) -> str | int | None:
+        found = self.fields.get("id")
+        return found if type(found) in (str, int) else None
+
+    def call(self) -> tuple[str, Mapping[str, Any]]:
+        """The operation's name and its input."""
+        op, given = self.fields.get("op"), self.fields.get("input")
+        if self.id != self.fields.get("id"):
+            raise _malformed('"id" must be a string')
+        if not isinstance(op, str):
+            raise _malformed('"op" must be the name of an operation')
+        if not isinstance(given, dict | None):
+            raise _malformed('"input" must be an object')
+        if not self.fields.keys() <= {"id", "op", "input"}:
+            raise _malformed('An envelope holds only "id", "op" and "input"')
+        return op, given or {}
+
+
+def _malformed(problem: str) -> Malformed:
+    return Malformed(f"{problem}. Send one object such as {_EXAMPLE}")
+
+
+def from_json(kind: type[M], fields: Mapping[str, Any]) -> M:
+    """Read proto3 JSON. It goes field by field so that the error can name each bad one."""
+    message = kind()
+    known = [field.name for field in kind.DESCRIPTOR.fields]
+    errors = []
+    for name, value in fields.items():
+        if name not in known and name not in kind.DESCRIPTOR.fields_by_camelcase_name:
+            problem = f"is not a field; there are: {', '.join(known) or 'none'}"
+        else:
+            try:
+                json_format.ParseDict({name: value}, message)
+            except (json_format.ParseError, OverflowError):
+                problem = f"must be {_expected(kind, name)}"
+            else:
+                continue
+        errors.append(FieldError(field=storable(name[:80]), message=problem))
+        if len(errors) == 10:
+            break
+    if errors:
+        raise invalid_fields(errors)
+    return message
+
+
+def _expected(kind: type[Message], name: str) -> str:
+    fields = kind.DESCRIPTOR
+    field = fields.fields_by_name.get(name) or fields.fields_by_camelcase_name[name]
+    if field.enum_type:
+        return "one of " + ", ".join(value.name for value in field.enum_type.values if value.number)
+    simple = {
+        field.TYPE_STRING: "a string of valid Unicode",
+        field.TYPE_BOOL: "true or false",
+        field.TYPE_UINT32: "a whole number from 0 to 4,294,967,295",
+    }
+    return simple.get(field.type, "of the type that proto/ gives it")
+
+
+def to_json(message: Message) -> dict[str, Any]:
+    return json_format.MessageToDict(
+        message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
+    )
+
+
+def output_json(call_id: str | int | None, output: Message) -> dict[str, Any]:
+    return {"id": call_id, "output": to_json(output)}
+
+
+def error_json(call_id: str | int | None, error: MoothallError) -> dict[str, Any]:
+    return {"id": call_id, "error": to_json(error.to_proto())}
+
+
+def event_json(event: Event) -> dict[str, Any]:
+    kind = event.WhichOneof("body") or ""
+    line: dict[str, Any] = {"event": event_name(event)}
+    if event.seq:
+        line |= {"seq": event.seq, "at": event.at.ToJsonString(), "actor": event.actor}
+    return line | {"data": to_json(getattr(event, kind)) if kind else {}}
+
+
+def event_name(event: Event) -> str:
+    """The dotted name, or "unknown" for an event from a newer host."""
+    return (event.WhichOneof("body") or "unknown").replace("_", ".", 1)

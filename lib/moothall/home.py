@@ -1,0 +1,43 @@
+"""Where Moothall keeps its state, and how it keeps it private."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import platformdirs
+
+from moothall.errors import Conflict, NotFound
+
+
+def moothall_home() -> Path:
+    chosen = os.environ.get("MOOTHALL_HOME") or platformdirs.user_data_dir("moothall")
+    return Path(chosen).expanduser().resolve()
+
+
+def private_folder(home: Path, *names: str) -> Path:
+    """Make a folder under the home, each level of it for its owner alone."""
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for name in names:
+        home /= name
+        home.mkdir(mode=0o700, exist_ok=True)
+    return home
+
+
+def write_private(path: Path, text: str) -> None:
+    """Replace a file durably. It is never readable by others, and never half written."""
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    Path(file.name).replace(path)
+
+
+def find_room(home: Path, room: str) -> Path:
+    """The folder of the room with this id, or the only one whose id starts so."""
+    prefix = room.strip().lower()
+    found = [path for path in home.glob("rooms/*") if prefix and path.name.startswith(prefix)]
+    if not found:
+        raise NotFound(f"There is no room {room!r} in {home}. Check the id and MOOTHALL_HOME.")
+    if len(found) > 1:
+        raise Conflict(f"{len(found)} rooms have ids that start with {room!r}. Give more of it.")
+    return found[0]

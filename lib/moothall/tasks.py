@@ -1,0 +1,73 @@
+"""Ways to end concurrent work with one plain error."""
+
+import asyncio
+import random
+from collections.abc import Coroutine
+from types import TracebackType
+from typing import Any, NoReturn, Self
+
+from moothall.clock import Clock, Timer
+from moothall.errors import MoothallError
+
+
+class Cutoff:
+    """An `async with` block that can be stopped from outside, and then raises the given error."""
+
+    def __init__(self) -> None:
+        self.error: MoothallError | None = None
+        self._scope = asyncio.timeout(None)
+        self._timers: list[Timer] = []
+        self._inside = False
+
+    def trip(self, error: MoothallError) -> None:
+        if self._inside and self.error is None:
+            self.error = error
+            self._scope.reschedule(0)
+
+    def trip_after(self, seconds: float, error: MoothallError, clock: Clock) -> Timer:
+        self._timers.append(clock.call_later(seconds, lambda: self.trip(error)))
+        return self._timers[-1]
+
+    async def __aenter__(self) -> Self:
+        await self._scope.__aenter__()
+        self._inside = True
+        return self
+
+    async def __aexit__(
+        self,
+        kind: type[BaseException] | None,
+        raised: BaseException | None,
+        trace: TracebackType | None,
+    ) -> None:
+        self._inside = False
+        for timer in self._timers:
+            timer.cancel()
+        try:
+            await self._scope.__aexit__(kind, raised, trace)
+        except TimeoutError:
+            assert self.error is not None
+            raise self.error from None
+
+
+async def race(*jobs: Coroutine[Any, Any, object]) -> None:
+    """Run the jobs until one ends, stop the rest, and raise that one's error if it had one."""
+    tasks = [asyncio.create_task(job) for job in jobs]
+    try:
+        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+    for task in tasks:
+        if task in done:
+            task.result()
+
+
+async def forever() -> NoReturn:
+    while True:
+        await asyncio.Event().wait()
+
+
+def backoff(failures: int) -> float:
+    """Seconds before the next try. The jitter spreads out those who were dropped together."""
+    return min(0.2 * 2.0 ** min(failures, 10), 5.0) * random.uniform(0.5, 1.0)
