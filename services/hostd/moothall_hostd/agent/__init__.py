@@ -1,0 +1,1 @@
+"""The agent: a model, and the loop that turns its replies into approved work."""

@@ -1,0 +1,128 @@
+"""One streamed request to a provider. pydantic-ai only translates: it runs no tool."""
+
+from collections.abc import Callable, Sequence
+
+from pydantic_ai import exceptions as failures
+from pydantic_ai import messages as ai
+from pydantic_ai.direct import model_request_stream
+from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.tools import GenerateToolJsonSchema, ToolDefinition
+
+from moothall.errors import (
+    Internal,
+    Invalid,
+    MoothallError,
+    NotFound,
+    Restricted,
+    Unauthenticated,
+    storable,
+)
+from moothall.v1.events_pb2 import MessageFinished
+from moothall_hostd.agent.model import MAX_REPLY_BYTES, Passing, too_long
+from moothall_hostd.agent.transcript import to_event, to_messages
+from moothall_hostd.room.state import Turn
+from moothall_hostd.tools.catalog import TOOLS
+
+_LATER = "Prompt again in a while."
+# The provider's failure, our error for it, whether to retry, and what the reader can do.
+_FAILURES: tuple[tuple[type[Exception], type[MoothallError], bool, str], ...] = (
+    (failures.ModelAuthenticationError, Unauthenticated, False, "The host should check the key."),
+    (failures.ModelNotFoundError, NotFound, False, "The host should check --model and --base-url."),
+    (failures.ModelQuotaExceededError, Restricted, False, "The host should check their account."),
+    (failures.ModelContextWindowExceededError, Restricted, False, "The host can /clear it."),
+    (failures.ModelRequestRejectedError, Invalid, False, "The host can /clear the context."),
+    (failures.ModelEmptyResponseError, Internal, False, "Prompt again."),
+    (failures.ModelRateLimitError, Restricted, True, _LATER),
+    (failures.ModelConnectionError, Internal, True, "The host should check that it is reachable."),
+    (failures.ModelAPIError, Internal, True, _LATER),
+    (failures.AgentRunError, Internal, False, "Prompt again."),
+)
+
+
+def _connect(provider: str, name: str, key: str, base_url: str | None) -> Model:
+    """The clients' own retries are off, because ours are visible in the room."""
+    if provider == "anthropic":
+        from anthropic import AsyncAnthropic
+        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.providers.anthropic import AnthropicProvider
+
+        anthropic = AsyncAnthropic(api_key=key, base_url=base_url, max_retries=0)
+        return AnthropicModel(
+            name,
+            provider=AnthropicProvider(anthropic_client=anthropic),
+            settings={"max_tokens": 32_000},
+        )
+    if provider == "google":
+        from pydantic_ai.models.google import GoogleModel
+        from pydantic_ai.providers.google import GoogleProvider
+
+        return GoogleModel(name, provider=GoogleProvider(api_key=key, base_url=base_url))
+
+    from openai import AsyncOpenAI
+    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.providers.openai import OpenAIProvider
+
+    openai = AsyncOpenAI(api_key=key, base_url=base_url, max_retries=0)
+    return OpenAIChatModel(name, provider=OpenAIProvider(openai_client=openai))
+
+
+def _definitions() -> list[ToolDefinition]:
+    definitions = []
+    for name, tool in TOOLS.items():
+        schema = tool.model_json_schema(schema_generator=GenerateToolJsonSchema)
+        del schema["title"]
+        description = schema.pop("description")
+        definitions.append(
+            ToolDefinition(
+                name=name, description=description, parameters_json_schema=schema, strict=False
+            )
+        )
+    return definitions
+
+
+class Exchange:
+    def __init__(self, provider: str, name: str, key: str, base_url: str | None) -> None:
+        self._model = _connect(provider, name, key, base_url)
+        self._parameters = ModelRequestParameters(function_tools=_definitions())
+
+    async def reply(
+        self, conversation: Sequence[Turn], on_text: Callable[[str], None]
+    ) -> MessageFinished:
+        size = 0
+        try:
+            async with model_request_stream(
+                self._model, to_messages(conversation), model_request_parameters=self._parameters
+            ) as stream:
+                async for event in stream:
+                    text, other = _news(event)
+                    size += len(text.encode()) + len(other)
+                    if size > MAX_REPLY_BYTES:
+                        raise too_long()
+                    if text:
+                        on_text(text)
+                return to_event(stream.get())
+        except failures.AgentRunError as failure:
+            raise _explained(failure) from None
+
+
+def _news(event: object) -> tuple[str, str]:
+    """What an event adds to the message's text, and to the rest of it."""
+    match event:
+        case (
+            ai.PartStartEvent(part=ai.TextPart(content=text))
+            | ai.PartDeltaEvent(delta=ai.TextPartDelta(content_delta=text))
+        ):
+            return storable(text), ""
+        case ai.PartDeltaEvent(
+            delta=ai.ToolCallPartDelta(args_delta=str(other))
+            | ai.ThinkingPartDelta(content_delta=str(other))
+        ):
+            return "", other
+    return "", ""
+
+
+def _explained(failure: Exception) -> Exception:
+    kind, passing, advice = next(row[1:] for row in _FAILURES if isinstance(failure, row[0]))
+    said = " ".join(str(failure).split())[:400].rstrip(".")
+    error = kind(f"The model failed: {said}. {advice}", reason="model_failed")
+    return Passing(error, getattr(failure, "retry_after", None)) if passing else error

@@ -1,0 +1,40 @@
+"""What the loop needs of a model."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from moothall.errors import MoothallError, Restricted
+from moothall.v1.events_pb2 import MessageFinished
+from moothall_hostd.room.state import Turn
+
+MAX_REPLY_BYTES = 512 << 10
+
+
+def too_long() -> Restricted:
+    return Restricted(
+        f"The model's reply passed {MAX_REPLY_BYTES >> 10} KiB. Ask for less at a time.",
+        reason="too_large",
+    )
+
+
+class Passing(Exception):
+    """A provider's failure that may be gone on the next try."""
+
+    def __init__(self, error: MoothallError, retry_after: float | None) -> None:
+        self.error = error
+        self.retry_after = retry_after
+
+
+class Model(Protocol):
+    name: str
+    """As everyone in the room sees it."""
+    key: str
+    """The provider's key, if there is one, which must be kept out of the room."""
+
+    async def warm(self) -> None:
+        """Get ready for the first reply, without holding up the event loop."""
+
+    async def reply(
+        self, conversation: Sequence[Turn], on_text: Callable[[str], None]
+    ) -> MessageFinished:
+        """Raises `Passing` or a `MoothallError`."""

@@ -1,0 +1,158 @@
+"""Starts a room, runs it, and stops it in order."""
+
+import asyncio
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import AsyncExitStack, closing
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from prometheus_client import CollectorRegistry
+
+from moothall.address import Address
+from moothall.checkpoint.budgets import Rates
+from moothall.checkpoint.over_http import io_route
+from moothall.checkpoint.steps import Checkpoint
+from moothall.checkpoint.tokens import Tokens
+from moothall.client.host import SOCKET_NAME, TOKEN_NAME
+from moothall.client.room import ROOM
+from moothall.clock import SYSTEM_CLOCK, Clock
+from moothall.errors import Invalid
+from moothall.serving import Tls, serve_grpc, serve_http
+from moothall.tasks import race
+from moothall.v1 import events_pb2 as ev
+from moothall_hostd.agent.loop import Agent
+from moothall_hostd.agent.model import Model
+from moothall_hostd.folder import RoomFolder
+from moothall_hostd.host_token import HostToken
+from moothall_hostd.live import LiveRoom
+from moothall_hostd.log import Log
+from moothall_hostd.roles import ROLES
+from moothall_hostd.room.state import Rules
+from moothall_hostd.service import RoomService
+from moothall_hostd.tools.workspace import Workspace
+from moothall_hostd.uplink import Uplink
+from moothall_hostd.verify import verify
+
+_SOCKET_PATH_BYTES = 100
+
+
+@dataclass(frozen=True)
+class Listeners:
+    """The ways in for the host, besides the Unix socket."""
+
+    http: Address | None = None
+    grpc: Address | None = None
+    tls: Tls | None = None
+
+    def __post_init__(self) -> None:
+        if self.grpc and not self.may_carry_token(self.grpc):
+            raise Invalid(
+                f"gRPC on {self.grpc} would carry the host's token in the clear. "
+                "Give --tls-cert and --tls-key, or use a loopback address."
+            )
+
+    def may_carry_token(self, address: Address) -> bool:
+        return address.is_loopback or self.tls is not None
+
+
+@dataclass(frozen=True)
+class HostSettings:
+    workspace: Workspace
+    model: Model
+    relay: str
+    name: str
+    rules: Rules = field(default_factory=Rules)
+    listeners: Listeners = field(default_factory=Listeners)
+    rates: Rates = field(default_factory=Rates)
+
+
+class Daemon:
+    def __init__(
+        self, folder: RoomFolder, settings: HostSettings, clock: Clock = SYSTEM_CLOCK
+    ) -> None:
+        self._folder = folder
+        self._settings = settings
+        self._clock = clock
+        self._stopping = asyncio.Event()
+        self._close = False
+
+    def stop(self, *, close: bool) -> None:
+        """Guests of a closed room go away. Otherwise they wait for hostd to come back."""
+        self._close = close
+        self._stopping.set()
+
+    async def run(self, on_ready: Callable[[ev.Event], None]) -> None:
+        """The caller holds the folder's lock."""
+        folder, identity, settings = self._folder, self._folder.identity, self._settings
+        verify(folder.log, identity.room)
+
+        async with AsyncExitStack() as stack:
+            log = stack.enter_context(closing(Log(folder.log, identity)))
+            audit = stack.enter_context((folder.path / "audit.jsonl").open("a", buffering=1))
+            room = LiveRoom(settings.rules, log, self._clock)
+            registry = CollectorRegistry()
+            checkpoint = Checkpoint(
+                ROOM,
+                ROLES,
+                tokens=Tokens(identity.room, self._clock),
+                audit=audit.write,
+                registry=registry,
+                clock=self._clock,
+                rates=settings.rates,
+            )
+            token = HostToken(folder.path / TOKEN_NAME, checkpoint.tokens, self._clock)
+            stack.callback(token.path.unlink, missing_ok=True)
+            uplink = Uplink(settings.relay, room, identity, checkpoint)
+            service = RoomService(room, identity, checkpoint, token, uplink)
+            checkpoint.bind(service)
+            place = settings.workspace.root.name
+            room.open(
+                ev.RoomOpened(host_name=settings.name, workspace=place, model=settings.model.name)
+            )
+            service.whereabouts = await self._listen(stack, checkpoint, registry)
+
+            async def serve() -> None:
+                await uplink.reached.wait()
+                on_ready(service.ready())
+                agent = Agent(room, settings.model, settings.workspace)
+                await race(agent.run(), token.keep_fresh(), room.until_failure())
+
+            async def until_stopped() -> None:
+                await race(serve(), self._stopping.wait(), service.closing.wait())
+                await uplink.leave(room.stop(close=self._close))
+
+            await race(uplink.run(), until_stopped())
+
+    async def _listen(
+        self, stack: AsyncExitStack, checkpoint: Checkpoint, registry: CollectorRegistry
+    ) -> ev.RoomReady:
+        listeners, socket = self._settings.listeners, self._socket(stack)
+        grpc = await stack.enter_async_context(
+            serve_grpc(checkpoint, listeners.grpc, unix=socket, tls=listeners.tls)
+        )
+        http = None
+        if listeners.http:
+            routes = [io_route(checkpoint)] if listeners.may_carry_token(listeners.http) else []
+            http = await stack.enter_async_context(
+                serve_http(listeners.http, routes, registry, listeners.tls)
+            )
+        return ev.RoomReady(
+            pid=os.getpid(),
+            socket=str(socket),
+            token_file=str(self._folder.path / TOKEN_NAME),
+            grpc=str(grpc or ""),
+            http=str(http or ""),
+        )
+
+    def _socket(self, stack: AsyncExitStack) -> Path:
+        """In the room's folder, or linked from there if that path is too long for a socket."""
+        known = self._folder.path / SOCKET_NAME
+        known.unlink(missing_ok=True)
+        stack.callback(known.unlink, missing_ok=True)
+        if len(bytes(known)) <= _SOCKET_PATH_BYTES:
+            return known
+        short = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="moothall-")))
+        known.symlink_to(short / SOCKET_NAME)
+        return short / SOCKET_NAME

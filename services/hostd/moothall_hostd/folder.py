@@ -1,0 +1,62 @@
+"""A room's folder: its secret, its log, and what it was last started with."""
+
+import fcntl
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from moothall.errors import Conflict, Malformed
+from moothall.home import find_room, private_folder, write_private
+from moothall.sealed.identity import RoomIdentity
+from moothall_hostd.log import Log
+
+FORMAT = 1
+LOG_NAME = "log.sqlite"
+
+
+class RoomFolder:
+    def __init__(self, path: Path, identity: RoomIdentity, settings: dict[str, Any]) -> None:
+        self.path = path
+        self.identity = identity
+        self.settings = settings
+        """The defaults for `--resume`."""
+        self.log = path / LOG_NAME
+
+    @classmethod
+    def create(cls, home: Path) -> "RoomFolder":
+        identity = RoomIdentity()
+        folder = cls(private_folder(home, "rooms", identity.room), identity, {})
+        folder.save()
+        Log.create(folder.log, identity)
+        return folder
+
+    @classmethod
+    def open(cls, home: Path, room: str) -> "RoomFolder":
+        file = find_room(home, room) / "room.json"
+        try:
+            saved = json.loads(file.read_bytes())
+            if saved["format"] > FORMAT:
+                raise Conflict(f"{file} is from a later Moothall. Upgrade to open it.")
+            identity = RoomIdentity(bytes.fromhex(saved["secret"]))
+            if identity.room == file.parent.name:
+                return cls(file.parent, identity, dict(saved["settings"]))
+        except (OSError, ValueError, KeyError, TypeError):
+            pass
+        raise Malformed(f"{file} is missing or damaged. Restore it from a copy.")
+
+    def save(self) -> None:
+        saved = {"format": FORMAT, "secret": self.identity.secret.hex(), "settings": self.settings}
+        write_private(self.path / "room.json", json.dumps(saved, indent=2) + "\n")
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        with (self.path / "lock").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise Conflict(
+                    f"The room is already open. Use `moothall attach {self.identity.room}`."
+                ) from None
+            yield

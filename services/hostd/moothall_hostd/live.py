@@ -1,0 +1,163 @@
+"""The room while hostd runs: its rules joined to the log, the clock and those who listen."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from typing import NoReturn
+
+from moothall.clock import Clock, Timer
+from moothall.errors import Conflict, Internal, MoothallError
+from moothall.v1 import events_pb2 as ev
+from moothall.v1.room_pb2 import ListHistoryResponse
+from moothall_hostd.log import Log
+from moothall_hostd.room import lapses, runs
+from moothall_hostd.room.state import HOST, RoomState, Rules, may_see, timestamp
+
+Listener = Callable[[Sequence[ev.Event]], None]
+
+_PAGE_BYTES = 256 << 10
+
+
+class LiveRoom:
+    """Nothing here awaits between a rule and its effects, so each command is atomic."""
+
+    def __init__(self, rules: Rules, log: Log, clock: Clock) -> None:
+        self.state = RoomState()
+        for event, _ in log.after(0):
+            self.state.apply(event)
+        self.rules = rules
+        self.clock = clock
+        self.draft_id = 0
+        self._draft: list[str] = []
+        self._log = log
+        self._listeners: list[Listener] = []
+        self._lapse_timer: Timer | None = None
+        self.ended: MoothallError | None = None
+        """Why the room takes no more commands."""
+        self._failed = asyncio.Event()
+
+    def open(self, opened: ev.RoomOpened) -> None:
+        self._interrupt_run()
+        self.commit([ev.Event(room_opened=opened)])
+
+    def stop(self, *, close: bool) -> MoothallError:
+        """Take no more commands, and say why. Unless the room closes, hostd is expected back."""
+        if self.ended is None:
+            self._interrupt_run()
+            if close:
+                self.commit([ev.Event(actor=HOST, room_closed=ev.RoomClosed())])
+                self.ended = Conflict("The host has closed the room.", reason="closed")
+            else:
+                self.ended = Conflict("The room has stopped, and may be back.", reason="stopping")
+        if self._lapse_timer:
+            self._lapse_timer.cancel()
+        return self.ended
+
+    async def until_failure(self) -> NoReturn:
+        await self._failed.wait()
+        assert self.ended
+        raise self.ended
+
+    def commit(self, events: list[ev.Event], cause: bytes | None = None) -> list[ev.Event]:
+        """Make the events durable, then true, then known."""
+        if self.ended:
+            raise self.ended
+        if not events:
+            return events
+        now = self.clock.now()
+        for event in events:
+            event.at.CopyFrom(timestamp(now))
+        try:
+            self._log.append(events, cause)
+        except sqlite3.Error as error:
+            self.ended = Internal(
+                f"The room's log cannot be written ({error}), so the room has stopped. "
+                "The host can free space and resume it.",
+                reason="log_failed",
+            )
+            self._failed.set()
+            raise self.ended from None
+        for event in events:
+            self.state.apply(event)
+            if event.WhichOneof("body") in ("message_finished", "run_retrying", "run_finished"):
+                self._end_draft(event)
+        self._watch_for_lapses(now)
+        self.tell(events)
+        return events
+
+    def once(self, cause: bytes | None, rule: Callable[[], list[ev.Event]]) -> list[ev.Event]:
+        """Commit what the rule gives, or return what it gave when this call was first made."""
+        # Timers stand still while a laptop sleeps, and a card must not outlive its time.
+        self._lapse()
+        earlier = self._log.caused_by(cause) if cause else []
+        return earlier or self.commit(rule(), cause)
+
+    def tell(self, events: Sequence[ev.Event]) -> None:
+        for listener in list(self._listeners):
+            listener(events)
+
+    @contextmanager
+    def listening(self, listener: Listener) -> Iterator[None]:
+        self._listeners.append(listener)
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)
+
+    async def next_event(self, wanted: Callable[[ev.Event], bool]) -> ev.Event:
+        found: asyncio.Future[ev.Event] = asyncio.get_running_loop().create_future()
+
+        def look(events: Sequence[ev.Event]) -> None:
+            if not found.done() and (event := next(filter(wanted, events), None)):
+                found.set_result(event)
+
+        with self.listening(look):
+            return await found
+
+    def write_draft(self, text: str) -> None:
+        """Pass on more of the message that the model is writing."""
+        if not self._draft:
+            self.draft_id = self.state.seq
+        self._draft.append(text)
+        self.tell([ev.Event(text_delta=ev.TextDelta(text=text, draft=self.draft_id))])
+
+    def draft_so_far(self) -> list[ev.Event]:
+        delta = ev.TextDelta(text="".join(self._draft), draft=self.draft_id, so_far=True)
+        return [ev.Event(text_delta=delta)] if self._draft else []
+
+    def page(self, member_id: str, after_seq: int) -> ListHistoryResponse:
+        page, total = ListHistoryResponse(last_seq=after_seq), 0
+        with closing(self._log.after(after_seq)) as later:
+            for event, size in later:
+                if total and total + size > _PAGE_BYTES:
+                    page.more = True
+                    break
+                page.last_seq, total = event.seq, total + size
+                if may_see(member_id, event):
+                    page.events.append(event)
+        return page
+
+    def _end_draft(self, event: ev.Event) -> None:
+        # A queued prompt can be withdrawn while another run is writing.
+        if not (event.HasField("run_finished") and self.state.run):
+            self._draft, self.draft_id = [], 0
+
+    def _interrupt_run(self) -> None:
+        if self.state.run:
+            self.commit(runs.finish(self.state.run, ev.RUN_OUTCOME_INTERRUPTED, by=""))
+
+    def _watch_for_lapses(self, now: float) -> None:
+        if self._lapse_timer:
+            self._lapse_timer.cancel()
+        if (due := lapses.next_lapse(self.state)) is not None:
+            self._lapse_timer = self.clock.call_later(max(due - now, 0), self._on_timer)
+
+    def _on_timer(self) -> None:
+        # A failure to write is reported by `until_failure`.
+        with suppress(MoothallError):
+            self._lapse()
+            self._watch_for_lapses(self.clock.now())
+
+    def _lapse(self) -> None:
+        self.commit(lapses.lapse(self.state, self.clock.now()))

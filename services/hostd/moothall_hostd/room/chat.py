@@ -1,0 +1,13 @@
+"""Talk between people."""
+
+from moothall.errors import NotFound
+from moothall.v1 import events_pb2 as ev
+from moothall_hostd.room.state import RoomState
+
+
+def post(state: RoomState, text: str, to: str, by: str) -> list[ev.Event]:
+    state.member(by)
+    if to and to not in state.members:
+        raise NotFound(f"There is no member {to!r}. room.describe lists them.")
+    only_for = sorted({by, to}) if to else []
+    return [ev.Event(actor=by, only_for=only_for, chat_posted=ev.ChatPosted(text=text, to=to))]

@@ -1,0 +1,175 @@
+"""`read`, `grep` and `glob`. Each works off the event loop, in bounded time and memory."""
+
+import asyncio
+import math
+import os
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import regex
+from pathspec import GitIgnoreSpec
+
+from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, Plan, Result, ToolError
+from moothall_hostd.tools.workspace import Workspace, is_protected, open_file
+
+_SECONDS = 10
+_LINE_BYTES = 2000
+_SEARCHED_LINE_BYTES = 1 << 20
+_MAX_RESULTS = 500
+
+
+def read(workspace: Workspace, path: str, offset: int = 1, limit: int = 2000) -> Plan:
+    real = workspace.resolve(path)
+
+    def page(deadline: float) -> Iterator[str]:
+        size = 0
+        with open_file(real) as file:
+            for number, line in enumerate(_lines(file, _LINE_BYTES, deadline), 1):
+                if number < offset:
+                    continue
+                size += len(line) + 1
+                if number >= offset + limit or size > MAX_OUTPUT_CHARACTERS:
+                    yield f"[More follows. Read on with offset {number}.]"
+                    return
+                yield line
+
+    return _plan(workspace.show(real), page, "[There are no lines here.]")
+
+
+def grep(workspace: Workspace, pattern: str, path: str = ".") -> Plan:
+    start = workspace.resolve(path)
+    # Compiling unrolls counted repeats, and no time-out covers that.
+    if math.prod(int(n or 0) + 1 for n in regex.findall(r"\{\s*(\d*)", pattern)) > 100_000:
+        raise ToolError("The pattern's repeat counts are too large. Use + or * instead.")
+    try:
+        search = regex.compile(pattern).search
+    except (regex.error, RecursionError) as error:
+        raise ToolError(f"The pattern is not a regular expression: {error}") from None
+
+    def matches_in(real: Path, name: str, deadline: float) -> Iterator[str]:
+        with open_file(real) as file:
+            for number, line in enumerate(_lines(file, _SEARCHED_LINE_BYTES, deadline), 1):
+                if search(line, timeout=1, concurrent=True):
+                    yield f"{name}:{number}: {line[:300]}"
+
+    def matches(deadline: float) -> Iterator[str]:
+        if not start.is_dir():
+            yield from matches_in(start, workspace.show(start), deadline)
+        for name, real in _files(workspace, start, deadline):
+            try:
+                yield from matches_in(real, name, deadline)
+            except TimeoutError:
+                raise
+            except (ToolError, OSError):
+                continue
+
+    return _plan(pattern, lambda deadline: _first(matches(deadline)), "[Nothing matches.]")
+
+
+def glob(workspace: Workspace, pattern: str) -> Plan:
+    wanted = pattern.removeprefix(f"{workspace.root}/").removeprefix("./")
+    if wanted.startswith("/") or ".." in wanted.split("/"):
+        raise ToolError("The pattern reaches outside the workspace. Make it relative.")
+    try:
+        matches = _matcher(wanted)
+    except ValueError as error:
+        raise ToolError(f"The pattern is not a glob: {error}") from None
+
+    def names(deadline: float) -> Iterator[str]:
+        return _first(n for n, _ in _files(workspace, workspace.root, deadline) if matches(n))
+
+    return _plan(pattern, names, "[No file matches.]")
+
+
+def _matcher(pattern: str) -> Callable[[str], object]:
+    """Matches as a .gitignore line does, with a time-out, since many stars can take for ever."""
+    translated = [
+        each.regex.pattern for each in GitIgnoreSpec.from_lines([pattern]).patterns if each.regex
+    ]
+    if not translated:
+        raise ValueError("it is empty or starts with #")
+    compiled = regex.compile(translated[0])
+    return lambda name: compiled.search(name, timeout=1, concurrent=True)
+
+
+def _plan(subject: str, lines: Callable[[float], Iterator[str]], nothing: str) -> Plan:
+    def gather() -> Result:
+        found: list[str] = []
+        try:
+            found.extend(lines(time.monotonic() + _SECONDS))
+        except TimeoutError:
+            found.append("[Stopped, as this was taking too long. Narrow it down.]")
+        return Result("\n".join(found) if found else nothing)
+
+    return Plan(subject, lambda: asyncio.to_thread(gather))
+
+
+def _first(results: Iterator[str]) -> Iterator[str]:
+    size = 0
+    for count, result in enumerate(results, 1):
+        size += len(result) + 1
+        if count > _MAX_RESULTS or size > MAX_OUTPUT_CHARACTERS:
+            yield "[There are more. Narrow it down.]"
+            return
+        yield result
+
+
+def _check(deadline: float) -> None:
+    if time.monotonic() > deadline:
+        raise TimeoutError
+
+
+def _lines(file: BinaryIO, longest: int, deadline: float) -> Iterator[str]:
+    while line := file.readline(longest):
+        rest, cut = line, 0
+        while rest and not rest.endswith(b"\n"):
+            _check(deadline)
+            rest = file.readline(1 << 20)
+            cut += len(rest.rstrip(b"\r\n"))
+        _check(deadline)
+        text = line.rstrip(b"\r\n").decode("utf-8-sig", errors="replace")
+        yield f"{text} [{cut:,} more bytes on this line]" if cut else text
+
+
+def _files(workspace: Workspace, start: Path, deadline: float) -> Iterator[tuple[str, Path]]:
+    """The name and real target of each file under a folder that is neither ignored nor shut."""
+    ignores = {
+        folder: _ignores(folder)
+        for folder in start.parents
+        if folder.is_relative_to(workspace.root)
+    }
+
+    def hidden(path: Path, suffix: str = "") -> bool:
+        if path.name == ".git" or is_protected(path.name):
+            return True
+        # The nearest .gitignore that has a view decides.
+        for folder in path.parents:
+            if spec := ignores.get(folder):
+                verdict = spec.check_file(f"{path.relative_to(folder)}{suffix}").include
+                if verdict is not None:
+                    return verdict
+        return False
+
+    for top, folders, files in os.walk(start):
+        here = Path(top)
+        ignores[here] = _ignores(here)
+        folders[:] = sorted(name for name in folders if not hidden(here / name, "/"))
+        _check(deadline)
+        for path in (here / name for name in sorted(files)):
+            _check(deadline)
+            with suppress(ToolError):
+                if not hidden(path):
+                    real = workspace.resolve(str(path)) if path.is_symlink() else path
+                    yield workspace.show(path), real
+
+
+def _ignores(folder: Path) -> GitIgnoreSpec | None:
+    try:
+        with open_file(folder / ".gitignore") as file:
+            lines = file.read(1 << 20).decode("utf-8-sig", errors="replace").splitlines()
+        return GitIgnoreSpec.from_lines(lines)
+    except (OSError, ToolError, ValueError):
+        return None

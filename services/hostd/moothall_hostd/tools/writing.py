@@ -1,0 +1,105 @@
+"""`write` and `edit`. They work on bytes, so whatever they are not asked to change is kept."""
+
+import hashlib
+import os
+import secrets
+import shutil
+from pathlib import Path
+
+from moothall.v1 import events_pb2 as ev
+from moothall_hostd.tools.diff import unified_diff
+from moothall_hostd.tools.plan import Plan, Result, ToolError
+from moothall_hostd.tools.workspace import Workspace, open_file
+
+MAX_FILE_BYTES = 4 << 20
+MAX_DIFF_BYTES = 512 << 10
+
+
+def write(workspace: Workspace, path: str, content: str) -> Plan:
+    real = workspace.resolve(path, writing=True)
+    return _change(workspace, path, real, _contents(real), content.encode())
+
+
+def edit(workspace: Workspace, path: str, old: str, new: str) -> Plan:
+    real = workspace.resolve(path, writing=True)
+    before = _contents(real)
+    if before is None:
+        raise ToolError(f"{path} does not exist. Use write to make it.")
+    start, end = _find(before, old, path)
+    line_end = before.find(b"\n", start)
+    if line_end < 0:
+        line_end = before.rfind(b"\n")
+    ending = b"\r\n" if before[max(line_end - 1, 0) : line_end + 1] == b"\r\n" else b"\n"
+    replacement = _with_lf(new.encode()).replace(b"\n", ending)
+    return _change(workspace, path, real, before, before[:start] + replacement + before[end:])
+
+
+def _with_lf(content: bytes) -> bytes:
+    return content.replace(b"\r\n", b"\n")
+
+
+def _find(content: bytes, old: str, path: str) -> tuple[int, int]:
+    """Where `old` is, whichever line ends it and the file have."""
+    plain, wanted = _with_lf(content), _with_lf(old.encode())
+    start = plain.find(wanted)
+    if start < 0:
+        raise ToolError(f"`old` is not in {path}, so nothing changed. Read the file again.")
+    if plain.find(wanted, start + 1) >= 0:
+        raise ToolError(f"`old` is in {path} more than once, so nothing changed. Give more of it.")
+
+    def in_content(offset: int) -> int:
+        line_ends = plain.count(b"\n", 0, offset)
+        line_start = len(content) - len(content.split(b"\n", line_ends)[-1])
+        return line_start + offset - (plain.rfind(b"\n", 0, offset) + 1)
+
+    return in_content(start), in_content(start + len(wanted))
+
+
+def _contents(real: Path) -> bytes | None:
+    try:
+        with open_file(real) as file:
+            content = file.read(MAX_FILE_BYTES + 1)
+    except FileNotFoundError:
+        return None
+    if len(content) > MAX_FILE_BYTES:
+        raise ToolError(f"{real.name} is over {MAX_FILE_BYTES >> 20} MiB, too large to change.")
+    return content
+
+
+def _change(
+    workspace: Workspace, path: str, real: Path, before: bytes | None, after: bytes
+) -> Plan:
+    name = workspace.show(real)
+    if after == before:
+        raise ToolError(f"{name} already reads so. Nothing needs to change.")
+    diff = unified_diff(name, before, after)
+    if len(diff.encode()) > MAX_DIFF_BYTES:
+        raise ToolError("The change is too large for the host to review. Make it in parts.")
+
+    def is_current() -> bool:
+        return workspace.resolve(path, writing=True) == real and _contents(real) == before
+
+    async def run() -> Result:
+        # Nothing here awaits, so an abort cannot fall between the write and its record.
+        _replace(real, after)
+        change = ev.FileChange(path=name, after=hashlib.sha256(after).hexdigest())
+        if before is not None:
+            change.before = hashlib.sha256(before).hexdigest()
+        return Result(f"{'Made' if before is None else 'Changed'} {name}.", change=change)
+
+    return Plan(name, run, ev.ApprovalRequested(path=name, diff=diff), is_current)
+
+
+def _replace(real: Path, content: bytes) -> None:
+    real.parent.mkdir(parents=True, exist_ok=True)
+    draft = real.with_name(f".moothall-{secrets.token_hex(8)}")
+    try:
+        with draft.open("xb") as file:
+            if real.exists():
+                shutil.copymode(real, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(real)
+    finally:
+        draft.unlink(missing_ok=True)

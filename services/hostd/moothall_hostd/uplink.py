@@ -1,0 +1,115 @@
+"""hostd's connection to the relay. It dials out, and dials again whenever the line drops."""
+
+import asyncio
+from contextlib import suppress
+from typing import NoReturn
+
+import structlog
+
+from moothall.checkpoint.steps import Checkpoint
+from moothall.clock import Timer
+from moothall.dial import CONNECT_SECONDS, Pulse, RelayPipe, dial, unreachable
+from moothall.errors import MoothallError
+from moothall.pipe import decode
+from moothall.sealed.identity import RELAY_CLAIM, RoomIdentity
+from moothall.tasks import Cutoff, backoff, forever, race
+from moothall.v1 import events_pb2 as ev
+from moothall.v1.relay_pb2 import FromHost, HostRequest, HostResponse
+from moothall_hostd.gate import Gate
+from moothall_hostd.live import LiveRoom
+from moothall_hostd.room.state import HOST
+
+_FAREWELL_SECONDS = 2
+_log = structlog.get_logger()
+
+
+class Uplink:
+    def __init__(
+        self, relay: str, room: LiveRoom, identity: RoomIdentity, checkpoint: Checkpoint
+    ) -> None:
+        self.gate: Gate | None = None
+        self.reached = asyncio.Event()
+        """Set once the relay has first taken the room."""
+        self.relay = relay
+        self._room = room
+        self._identity = identity
+        self._checkpoint = checkpoint
+        self._failures = 0
+        self._down = asyncio.Event()
+        self._leaving = False
+
+    async def run(self) -> None:
+        """Raises if the relay cannot be reached at the start. Later it keeps trying."""
+        while not self._leaving:
+            try:
+                await self._connect()
+            except MoothallError as error:
+                if not self.reached.is_set():
+                    raise
+                if not self._failures and not self._leaving:
+                    _log.warning("lost the relay", reason=error.reason)
+                    lost = ev.ConnectionLost(error=error.to_proto())
+                    self._room.tell([ev.Event(only_for=[HOST], connection_lost=lost)])
+            self._down.set()
+            await asyncio.sleep(backoff(self._failures))
+            self._failures += 1
+
+    async def leave(self, why: MoothallError) -> None:
+        """Tell the guests why, and give that a moment to reach the relay."""
+        self._leaving = True
+        if self.gate:
+            self._down.clear()
+            self.gate.close(why)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._down.wait(), _FAREWELL_SECONDS)
+
+    async def _connect(self) -> None:
+        async with Cutoff() as cutoff:
+            timer = cutoff.trip_after(CONNECT_SECONDS, unreachable(self.relay), self._room.clock)
+            async with dial(self.relay, "relay.host") as pipe:
+                await self._claim(pipe)
+                raise await self._serve(pipe, cutoff, timer)
+
+    async def _claim(self, pipe: RelayPipe) -> None:
+        await pipe.send(HostRequest(keys=self._identity.keys).SerializeToString())
+        asked = decode(HostResponse, await pipe.receive()).frames
+        proof = self._identity.sign(RELAY_CLAIM, asked[0].challenge if asked else b"")
+        await pipe.send(HostRequest(frames=[FromHost(proof=proof)]).SerializeToString())
+
+    async def _serve(self, pipe: RelayPipe, cutoff: Cutoff, connecting: Timer) -> MoothallError:
+        """Carry the guests' connections until the line drops, and return why it did."""
+
+        async def read() -> NoReturn:
+            while True:
+                for frame in decode(HostResponse, await pipe.receive()).frames:
+                    pulse.heard()
+                    if frame.ready:
+                        connecting.cancel()
+                        self._on_ready()
+                    gate.receive(frame)
+
+        async def write() -> NoReturn:
+            await gate.outbox.drain(pipe)
+            await pipe.finish()
+            await forever()
+
+        async with asyncio.TaskGroup() as tasks:
+            gate = self.gate = Gate(self._room, self._identity, self._checkpoint, tasks, cutoff)
+            pulse = Pulse(self._room.clock)
+            try:
+                with self._room.listening(gate.publish):
+                    await race(read(), write(), pulse.run(lambda: gate.send(FromHost(ping=True))))
+            except MoothallError as error:
+                return error
+            finally:
+                self.gate = None
+                gate.close(None)
+        return unreachable(self.relay)
+
+    def _on_ready(self) -> None:
+        if self._failures:
+            self._room.tell(
+                [ev.Event(only_for=[HOST], connection_restored=ev.ConnectionRestored())]
+            )
+        self._failures = 0
+        self.reached.set()

@@ -1,0 +1,58 @@
+"""The room's events for a client that is connected to hostd itself."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Sequence
+
+from moothall.errors import Restricted
+from moothall.v1.events_pb2 import Event
+from moothall_hostd.live import LiveRoom
+from moothall_hostd.room.state import may_see
+
+# With the largest event on top, this stays under gRPC's 4 MiB for one message.
+_BACKLOG_BYTES = 2 << 20
+
+
+class _Backlog:
+    def __init__(self, member_id: str) -> None:
+        self._member_id = member_id
+        self._events: list[Event] = []
+        self._size = 0
+        self._overflowed = False
+        self._filled = asyncio.Event()
+
+    def add(self, events: Sequence[Event]) -> None:
+        for event in events:
+            if self._size > _BACKLOG_BYTES:
+                self._overflowed = True
+            elif may_see(self._member_id, event):
+                self._events.append(event)
+                self._size += event.ByteSize()
+                self._filled.set()
+
+    async def take(self) -> list[Event]:
+        await self._filled.wait()
+        if self._overflowed:
+            raise Restricted(
+                "This reader fell too far behind. Watch again from the last seq that you have.",
+                reason="too_slow",
+            )
+        events, self._events, self._size = self._events, [], 0
+        self._filled.clear()
+        return events
+
+
+async def watch(
+    room: LiveRoom, member_id: str, after_seq: int
+) -> AsyncGenerator[list[Event], None]:
+    while (page := room.page(member_id, after_seq)).more:
+        yield list(page.events)
+        after_seq = page.last_seq
+    backlog = _Backlog(member_id)
+    with room.listening(backlog.add):
+        if caught_up := [*page.events, *room.draft_so_far()]:
+            yield caught_up
+        while True:
+            events = await backlog.take()
+            yield events
+            if events[-1].HasField("room_closed") and room.ended:
+                raise room.ended
