@@ -1,0 +1,3 @@
+from moothall_terminal.cli import main
+
+main()

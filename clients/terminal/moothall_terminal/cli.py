@@ -1,0 +1,156 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is quick."""
+
+import os
+import sys
+from typing import Annotated
+
+from cyclopts import App, CycloptsError, Parameter, config
+
+from moothall_terminal.flags import Json, RoomFlags
+
+app = App(
+    name="moothall",
+    help="A room where a team works with one coding agent, and the host always decides.",
+    help_epilogue="Any flag can also come from a variable: MOOTHALL_BASE_URL for --base-url.",
+    config=config.Env("MOOTHALL_", command=False, show=False),
+    default_parameter=Parameter(negative=(), show_default=False),
+    result_action="return_value",
+)
+audit = App(name="audit", help="Check and read a room's log.")
+app.command(audit)
+_NO_FLAGS = RoomFlags()
+
+
+@app.command
+def host(*, flags: RoomFlags = _NO_FLAGS, json: Json = False) -> None:
+    """Open a room in a project, and sit in it as its host."""
+    from moothall_terminal import process, seats
+
+    process.run(seats.host(flags, json), json=json)
+
+
+@app.command
+def hostd(
+    *,
+    flags: RoomFlags = _NO_FLAGS,
+    json: Json = False,
+    tether: Annotated[bool, Parameter(show=False)] = False,
+) -> None:
+    """Run a room without a client. `moothall attach` connects to it."""
+    from moothall_terminal import hosting, process
+
+    process.run(hosting.hostd(flags, json=json, tethered=tether), json=json, signals=False)
+
+
+@app.command
+def attach(room: str | None = None, *, json: Json = False) -> None:
+    """Sit as host in a room that runs on this machine.
+
+    Parameters
+    ----------
+    room
+        The room's id, or the start of it. The default is the only room that is running.
+    """
+    from moothall_terminal import process, seats
+
+    process.run(seats.attach_to(room, json), json=json)
+
+
+@app.command
+def join(link: str, *, name: str | None = None, json: Json = False) -> None:
+    """Join a room as a guest.
+
+    Parameters
+    ----------
+    link
+        The link that the host sent.
+    name
+        What the others call you. The default is your login name.
+    """
+    from moothall_terminal import process, seats
+
+    process.run(seats.guest(link, name, json), json=json)
+
+
+@app.command
+def relay(
+    *,
+    http: str = "127.0.0.1:8470",
+    grpc: str | None = None,
+    trusted_proxy: list[str] | None = None,
+) -> None:
+    """Run a relay, which carries rooms' ciphertext between hosts and guests.
+
+    Parameters
+    ----------
+    http
+        HOST:PORT for links, health and metrics. The default is 127.0.0.1:8470.
+    grpc
+        HOST:PORT for the streams. The default is the port after that one.
+    trusted_proxy
+        An address or network whose X-Forwarded-For header is believed. It can be repeated.
+    """
+    from moothall_terminal import process, relaying
+
+    process.run(relaying.relay(http, grpc, trusted_proxy or []), json=False)
+
+
+@app.command
+def demo(*, model: str | None = None, base_url: str | None = None) -> None:
+    """Try a real room on a scratch project, with a scripted guest. It needs no key.
+
+    Parameters
+    ----------
+    model
+        PROVIDER:NAME, to use a model in place of the script.
+    base_url
+        That model's address.
+    """
+    from moothall_terminal import demo, process
+
+    process.run(demo.demo(model, base_url), json=False)
+
+
+@audit.command
+def verify(room: str, *, head: str | None = None) -> None:
+    """Exit with 0 only if the log is whole, and print its signed head.
+
+    Parameters
+    ----------
+    room
+        The room's id, or the start of it.
+    head
+        A head printed earlier. It catches a log that was swapped for an older copy.
+    """
+    from moothall_terminal import auditing, process
+
+    with process.reporting(json=False):
+        print(auditing.verdict(room, head))
+
+
+@audit.command
+def show(room: str) -> None:
+    """Verify the log, and print its events as JSON lines.
+
+    Parameters
+    ----------
+    room
+        The room's id, or the start of it.
+    """
+    from moothall_terminal import auditing, process
+
+    with process.reporting(json=False):
+        auditing.show(room)
+
+
+def main() -> None:
+    # gRPC reads these as it loads. Its fork handlers can hang a process that starts commands, and
+    # its own log lines would repeat, less clearly, what we report.
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    try:
+        app(exit_on_error=False)
+    except CycloptsError:
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,115 @@
+"""`moothall demo`: a real room on a scratch project, with a scripted guest."""
+
+import asyncio
+import os
+import sys
+import tempfile
+from contextlib import aclosing, suppress
+from pathlib import Path
+
+from moothall.client import Room, attach, join
+from moothall.errors import Denied, Internal
+from moothall.tasks import forever, race
+from moothall.v1.events_pb2 import ANSWER_ALLOWED, ANSWER_UNSPECIFIED, Event
+from moothall_hostd.agent.script import PROJECT, TEST_COMMAND, DemoScript
+from moothall_hostd.tools.shell import command_environment
+from moothall_terminal import auditing
+from moothall_terminal.flags import RoomFlags
+from moothall_terminal.line_mode import LineMode
+from moothall_terminal.screen import GREEN, RED
+from moothall_terminal.seats import sit
+from moothall_terminal.tether import tethered_hostd
+from moothall_terminal.transcript import Transcript
+
+_GUEST = "Scripted guest"
+_REQUEST = (
+    f"test_bill.py fails: a cent goes missing. Please fix bill.py, then run `{TEST_COMMAND}`."
+)
+
+
+class _UntilTheVisitEnds(LineMode):
+    def __init__(self) -> None:
+        super().__init__()
+        self.over = asyncio.Event()
+        self._guests_run = ""
+
+    def show(self, event: Event) -> None:
+        super().show(event)
+        if event.prompt_queued.text == _REQUEST:
+            self._guests_run = event.prompt_queued.run_id
+        turned_away = event.join_decided.answer not in (ANSWER_UNSPECIFIED, ANSWER_ALLOWED)
+        done = event.HasField("run_finished") and event.run_finished.run_id == self._guests_run
+        if turned_away or done:
+            self.over.set()
+
+
+async def demo(model: str | None, base_url: str | None) -> None:
+    mode, attended = _UntilTheVisitEnds(), sys.stdin.isatty()
+    say = mode.transcript.note
+    # The tests need only a Python, and ours is the one that is sure to be there.
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
+    kept = {k: v for k, v in os.environ.items() if k == "MOOTHALL_HOME" or k[:9] != "MOOTHALL_"}
+    environment = kept | {"PATH": path}
+
+    with tempfile.TemporaryDirectory(prefix="moothall-demo-") as scratch:
+        project = Path(scratch) / "bills"
+        project.mkdir()
+        for name, content in PROJECT.items():
+            (project / name).write_text(content, encoding="utf-8")
+        scripted = "The guest is a script." if model else "The guest and the model are scripts."
+        say(f"This is a real room on a scratch project, and you are its host. {scripted}", "")
+        await _run_tests(project, environment, mode.transcript)
+
+        flags = RoomFlags(workspace=project, model=model or DemoScript.spec, base_url=base_url)
+        async with tethered_hostd(flags, environment) as room_id, attach(room_id) as room:
+            link = (await room.call("invite.show")).link
+            hosting = sit(room, mode) if attended else _answer_every_card(room, mode)
+            await race(hosting, _visit(link), mode.over.wait())
+
+        passed = await _run_tests(project, environment, mode.transcript)
+    for line in auditing.verdict(room_id).splitlines():
+        say(line, "")
+    say(f"Read it with `moothall audit show {room_id}`.", "")
+    say("Next, run `moothall host` in a project of your own.", "")
+    if not passed and not attended:
+        raise Internal("The demo's test still fails. The lines above show what the model did.")
+
+
+async def _visit(link: str) -> None:
+    with suppress(Denied):
+        async with join(link, _GUEST) as room:
+            await room.call("prompt.submit", text=_REQUEST)
+            await forever()
+    await forever()
+
+
+async def _answer_every_card(room: Room, mode: LineMode) -> None:
+    async with aclosing(room.events()) as events:
+        async for event in events:
+            mode.show(event)
+            card = event.approval_requested
+            if card.command and card.command != TEST_COMMAND:
+                # A real model can ask for anything, and nobody is here to read it.
+                answer = f"/no {card.approval_id} The only command allowed is: {TEST_COMMAND}"
+            elif card_id := card.approval_id or event.join_requested.request_id:
+                answer = f"/yes {card_id}"
+            else:
+                continue
+            mode.transcript.note(f"There is no terminal, so the demo answers: {answer}", "")
+            await mode.obey(room, answer.encode())
+
+
+async def _run_tests(project: Path, environment: dict[str, str], transcript: Transcript) -> bool:
+    tests = await asyncio.create_subprocess_exec(
+        *TEST_COMMAND.split(),
+        cwd=project,
+        env=command_environment(environment),
+        stdin=asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.DEVNULL,
+        stderr=asyncio.subprocess.DEVNULL,
+    )
+    passed = await tests.wait() == 0
+    transcript.note(
+        f"The project's test {'passes' if passed else 'fails'}.", GREEN if passed else RED
+    )
+    return passed

@@ -1,0 +1,169 @@
+"""`moothall hostd`: from flags to a running room, with a relay of its own if it needs one."""
+
+import asyncio
+import shutil
+import signal
+from contextlib import AsyncExitStack
+from dataclasses import asdict, replace
+from functools import partial
+from ipaddress import ip_address
+from pathlib import Path
+from typing import Any
+
+import ifaddr
+
+from moothall.address import Address
+from moothall.errors import Invalid, MoothallError, NotFound
+from moothall.home import moothall_home
+from moothall.link import relay_url
+from moothall.serving import Tls
+from moothall.tasks import forever, race
+from moothall.v1.events_pb2 import Event
+from moothall_hostd.agent.providers import choose_model, default_model
+from moothall_hostd.daemon import Daemon, HostSettings, Listeners
+from moothall_hostd.folder import RoomFolder
+from moothall_hostd.room.state import Rules
+from moothall_hostd.tools.workspace import Workspace
+from moothall_relay.server import RelaySettings, serve_relay
+from moothall_terminal import stdin
+from moothall_terminal.flags import RoomFlags
+from moothall_terminal.json_mode import JsonMode
+from moothall_terminal.process import STOP_SIGNALS
+from moothall_terminal.seats import login_name
+from moothall_terminal.transcript import link_warnings
+
+# Settings that only make sense together are remembered, and replaced, together.
+_REMEMBERED = (
+    ("workspace",),
+    ("model", "base_url"),
+    ("relay", "lan"),
+    ("prompts",),
+    ("admission",),
+    ("approval_minutes",),
+    ("name",),
+)
+_VIRTUAL_ADAPTERS = (
+    "br-",
+    "bridge",
+    "docker",
+    "tailscale",
+    "tun",
+    "utun",
+    "veth",
+    "virbr",
+    "vm",
+    "wg",
+)
+
+
+async def hostd(flags: RoomFlags, *, json: bool, tethered: bool) -> None:
+    home = moothall_home()
+    folder = RoomFolder.open(home, flags.resume) if flags.resume is not None else None
+    flags = _with_saved(flags, folder.settings if folder else {})
+    flags = replace(flags, model=flags.model or _default_model(flags))
+    settings = _settings(flags, home)
+    folder, is_new = folder or RoomFolder.create(home), folder is None
+
+    def announce(ready: Event) -> None:
+        nonlocal is_new
+        is_new = False
+        given = asdict(flags) | {"workspace": str(settings.workspace.root)}
+        folder.settings |= {name: given[name] for group in _REMEMBERED for name in group}
+        folder.save()
+        (JsonMode().show if json else _print_ready)(ready)
+
+    try:
+        async with AsyncExitStack() as stack:
+            stack.enter_context(folder.locked())
+            if not settings.relay:
+                settings = replace(settings, relay=await _own_relay(stack, folder, bool(flags.lan)))
+            daemon = Daemon(folder, settings)
+            for number in STOP_SIGNALS:
+                # A supervisor's SIGTERM is a restart, which guests wait out.
+                stop = partial(daemon.stop, close=number != signal.SIGTERM)
+                asyncio.get_running_loop().add_signal_handler(number, stop)
+            await race(daemon.run(announce), _close_when_let_go(daemon) if tethered else forever())
+    except MoothallError:
+        if is_new:
+            shutil.rmtree(folder.path)
+        raise
+
+
+def _with_saved(flags: RoomFlags, saved: dict[str, Any]) -> RoomFlags:
+    for group in _REMEMBERED:
+        if all(getattr(flags, name) is None for name in group):
+            flags = replace(flags, **{name: saved.get(name) for name in group})
+    # A new address for the same model needs no --model.
+    return replace(flags, model=flags.model or saved.get("model"))
+
+
+def _default_model(flags: RoomFlags) -> str:
+    if flags.base_url:
+        raise Invalid("--base-url needs --model, such as --model openai:qwen3.")
+    return default_model()
+
+
+def _settings(flags: RoomFlags, home: Path) -> HostSettings:
+    if flags.relay and flags.lan:
+        raise Invalid("--lan starts a relay of its own, so it cannot go with --relay. Drop one.")
+    if (flags.tls_cert is None) != (flags.tls_key is None):
+        raise Invalid("--tls-cert and --tls-key go together. Give both.")
+    name = (flags.name or login_name()).strip()
+    if not (0 < len(name) <= 64 and name.isprintable()):
+        raise Invalid("--name must be plain text of 1 to 64 characters.")
+    return HostSettings(
+        workspace=Workspace(Path(flags.workspace or "."), home),
+        model=choose_model(flags.model or "", flags.base_url),
+        relay=relay_url(flags.relay) if flags.relay else "",
+        name=name,
+        rules=Rules(
+            prompts=flags.prompts or Rules.prompts,
+            admission=flags.admission or Rules.admission,
+            approval_seconds=60 * (flags.approval_minutes or 0) or Rules.approval_seconds,
+        ),
+        listeners=Listeners(
+            http=Address.parse(flags.http, "--http") if flags.http else None,
+            grpc=Address.parse(flags.grpc, "--grpc") if flags.grpc else None,
+            tls=Tls(flags.tls_cert, flags.tls_key) if flags.tls_cert and flags.tls_key else None,
+        ),
+    )
+
+
+async def _own_relay(stack: AsyncExitStack, folder: RoomFolder, lan: bool) -> str:
+    """Start a relay for this room alone, on the port that its links already name."""
+    host, shown = ("0.0.0.0", _lan_address()) if lan else ("127.0.0.1", "127.0.0.1")
+    settings = RelaySettings(
+        http=Address(host, folder.settings.get("relay_port", 0)),
+        grpc=Address(host, 0),
+        only_room=folder.identity.room,
+    )
+    audit = stack.enter_context((folder.path / "relay-audit.jsonl").open("a", buffering=1))
+    relay = await stack.enter_async_context(serve_relay(settings, audit.write))
+    folder.settings["relay_port"] = relay.http.port
+    return f"http://{shown}:{relay.http.port}"
+
+
+def _lan_address() -> str:
+    """The IPv4 address that colleagues are likeliest to reach."""
+    found = [
+        (adapter.name.startswith(_VIRTUAL_ADAPTERS), ip_address(each.ip).is_link_local, each.ip)
+        for adapter in ifaddr.get_adapters()
+        for each in adapter.ips
+        if isinstance(each.ip, str) and not ip_address(each.ip).is_loopback
+    ]
+    if not found:
+        raise NotFound("--lan needs a network, and this machine has no IPv4 address. Connect it.")
+    return min(found, key=lambda each: each[:2])[2]
+
+
+async def _close_when_let_go(daemon: Daemon) -> None:
+    async for _ in stdin.lines():
+        pass
+    daemon.stop(close=True)
+    await forever()
+
+
+def _print_ready(event: Event) -> None:
+    ready = event.room_ready
+    lines = [f"Link: {ready.link}", *link_warnings(ready), f"Host it: moothall attach {ready.room}"]
+    print(*lines, sep="\n", flush=True)

@@ -1,0 +1,31 @@
+"""Makes other people's text safe to print."""
+
+import re
+import unicodedata
+
+_NOT_PLAIN = re.compile(r"[^ -~]")
+# Controls, format marks such as the bidi ones, line separators, and what has no agreed glyph.
+_ACTING = {"Cc", "Cf", "Cn", "Co", "Cs", "Zl", "Zp"}
+# Scripts and emoji need these in prose. On a card, nothing may be unseen.
+_JOINERS = "\u200c\u200d"
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
+)
+
+
+def visible(text: str, *, exact: bool = False) -> str:
+    """One line, with whatever could act on a terminal spelled out as <U+001B>.
+
+    With `exact`, so is whatever could hide, or pass for a space.
+    """
+
+    def spell(found: re.Match[str]) -> str:
+        character = found[0]
+        category = unicodedata.category(character)
+        if exact:
+            shown = category not in _ACTING and category != "Zs" and not _BLANK.match(character)
+        else:
+            shown = category not in _ACTING or character in _JOINERS
+        return character if shown or character == "\t" else f"<U+{ord(character):04X}>"
+
+    return _NOT_PLAIN.sub(spell, text)
