@@ -1,0 +1,37 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PROTOS := $(wildcard proto/moothall/v1/*.proto)
+
+.PHONY: setup run test lint lock
+
+setup: .venv/installed ## Make .venv, with Moothall and the tools to work on it
+
+run: setup ## Run the demo
+	$(BIN)/moothall demo
+
+test: setup ## Run the tests
+	$(BIN)/pytest --numprocesses auto --maxprocesses 8
+
+lint: setup ## Check style, types, imports and proto/
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	mkdir -p build
+	$(BIN)/python hatch_build.py build/moothall.binpb
+	$(BIN)/buf lint build/moothall.binpb --path moothall
+
+lock: $(BIN)/uv ## Pin what pyproject.toml asks for
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml --group dev --output-file requirements/dev.txt
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Moothall needs Python 3.11 or newer. Try: make PYTHON=python3.12")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements/dev.txt uv
+
+# Installing Moothall compiles proto/, so a change there installs it again.
+.venv/installed: $(BIN)/uv requirements/dev.txt pyproject.toml hatch_build.py $(PROTOS)
+	$(BIN)/uv pip install --quiet --python .venv --requirements requirements/dev.txt \
+		--reinstall-package moothall --editable .
+	touch $@

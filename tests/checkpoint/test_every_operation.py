@@ -1,0 +1,113 @@
+"""Walks every RPC in proto/ against every role, so that a new one cannot escape the checkpoint."""
+
+import importlib
+import pkgutil
+from dataclasses import dataclass
+from secrets import token_bytes
+
+import pytest
+
+import moothall.v1
+from harness.rooms import raw_call
+from harness.wire import grpc_call, post_io
+from moothall.checkpoint.budgets import Rates
+from moothall.checkpoint.caller import ANONYMOUS
+from moothall.errors import MoothallError
+from moothall.operations import Operations
+from moothall_hostd.roles import ROLES as ROOM_ROLES
+from moothall_relay.service import ROLES as RELAY_ROLES
+
+SERVICES = {
+    service.name: Operations(service)
+    for module in pkgutil.iter_modules(moothall.v1.__path__)
+    for service in importlib.import_module(
+        f"moothall.v1.{module.name}"
+    ).DESCRIPTOR.services_by_name.values()
+}
+# Stated a second time, so that widening a role takes a change here as well.
+MEMBERS = "chat.post history.list prompt.submit room.describe run.abort "
+EXPECTED = {
+    "RoomService": {
+        ANONYMOUS: "join.knock seat.resume",
+        "participant": MEMBERS + "member.leave room.follow",
+        "host": MEMBERS + "approval.decide context.clear context.trust invite.revoke invite.show "
+        "join.decide member.kick prompt.decide room.close room.watch token.revoke",
+    },
+    "RelayService": {ANONYMOUS: "relay.describe relay.host relay.join"},
+}
+# A field that no request has: it passes the first steps, and is refused just before the handler.
+UNKNOWN_FIELD = b"\xf8\x7f\x01"
+
+
+@dataclass
+class Way:
+    service: str
+    role: str
+    call: object
+    streams: bool = True
+
+
+@pytest.fixture
+async def ways(open_room):
+    """Each role, by each transport that it can use. A call gives the type of its error."""
+    room = await open_room(rates=Rates(audited_refusals=10_000))
+    key = token_bytes(32)
+    guest = await room.admit(key=key)
+
+    def typed(send):
+        async def call(op, request):
+            with pytest.raises(MoothallError) as raised:
+                await send(op, request)
+            return raised.value.type
+
+        return call
+
+    def by_grpc(service, address, token=None):
+        return typed(lambda op, request: grpc_call(address, op, request, token, SERVICES[service]))
+
+    def by_http(address, token=None):
+        async def call(op, request):
+            given = {"no_such_field": 1} if request == UNKNOWN_FIELD else "no object"
+            return (await post_io(address, {"op": op, "input": given}, token))[1]["error"]["type"]
+
+        return call
+
+    def by_noise(line, token=""):
+        return typed(lambda op, request: raw_call(line, op, request, token=token))
+
+    ready, relay, seated = room.ready, room.relay, await room.line(key)
+    return [
+        Way("RoomService", "host", by_grpc("RoomService", f"unix:{ready.socket}", room.token)),
+        Way("RoomService", "host", by_grpc("RoomService", ready.grpc, room.token)),
+        Way("RoomService", "host", by_http(ready.http, room.token), streams=False),
+        Way("RoomService", "participant", by_noise(seated, guest.client.seat.token)),
+        Way("RoomService", ANONYMOUS, by_grpc("RoomService", f"unix:{ready.socket}")),
+        Way("RoomService", ANONYMOUS, by_http(ready.http), streams=False),
+        Way("RoomService", ANONYMOUS, by_noise(await room.line())),
+        Way("RelayService", ANONYMOUS, by_grpc("RelayService", relay.grpc)),
+        Way("RelayService", ANONYMOUS, by_http(relay.url), streams=False),
+    ]
+
+
+@pytest.mark.threat("C4")
+async def test_each_role_reaches_just_what_is_listed_for_it(ways):
+    tables = {"RoomService": ROOM_ROLES, "RelayService": RELAY_ROLES}
+    roles = {(service, role) for service in SERVICES for role in tables[service]}
+    assert {(way.service, way.role) for way in ways} == roles
+
+    for way in ways:
+        for op, operation in SERVICES[way.service].items():
+            if operation.shape != "unary" and not way.streams:
+                expected = "malformed"
+            elif op in EXPECTED[way.service][way.role].split():
+                expected = "invalid"
+            else:
+                expected = "unauthenticated" if way.role == ANONYMOUS else "denied"
+            assert (op, way.role, await way.call(op, UNKNOWN_FIELD)) == (op, way.role, expected)
+
+
+@pytest.mark.threat("C1")
+async def test_a_malformed_request_is_refused_first_on_every_operation(ways):
+    for way in ways:
+        for op in SERVICES[way.service]:
+            assert (op, way.role, await way.call(op, b"\xff\xff")) == (op, way.role, "malformed")

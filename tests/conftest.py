@@ -1,0 +1,84 @@
+import os
+
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+
+import shutil
+from contextlib import AsyncExitStack
+
+import pytest
+from hypothesis import settings
+
+from harness.clock import ManualClock
+from harness.model import serve_model
+from harness.programs import Program
+from harness.rooms import OpenRoom, Relay
+from moothall_hostd.tools.shell import is_secret_name
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    """No test sees the developer's own rooms, keys or proxies."""
+    for name in list(os.environ):
+        if is_secret_name(name) or name.upper().endswith(("_BASE_URL", "_PROXY")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("MOOTHALL_HOME", str(tmp_path / "home"))
+    return tmp_path / "home"
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    (tmp_path / "app").mkdir()
+    return tmp_path / "app"
+
+
+@pytest.fixture
+def clock():
+    return ManualClock()
+
+
+@pytest.fixture
+async def stack():
+    async with AsyncExitStack() as stack:
+        yield stack
+
+
+@pytest.fixture
+def open_room(stack, home, workspace, clock):
+    """hostd is on the manual clock. The relay and the clients are on the real one."""
+    return lambda **options: OpenRoom(stack, home, workspace, clock).open(**options)
+
+
+@pytest.fixture
+def start_relay(stack):
+    async def start(**settings):
+        relay = await Relay(**settings).start()
+        stack.push_async_callback(relay.stop)
+        return relay
+
+    return start
+
+
+@pytest.fixture
+def start_model(stack):
+    return lambda *replies: stack.enter_async_context(serve_model(replies))
+
+
+@pytest.fixture
+def moothall(stack, workspace):
+    async def start(*arguments, **options):
+        program = await Program.start(*arguments, **{"cwd": workspace} | options)
+        stack.push_async_callback(program.stop)
+        return program
+
+    return start
+
+
+def pytest_collection_modifyitems(items):
+    """A test is skipped where its program is missing. In CI it runs, and fails."""
+    for item in items:
+        for program in (name for mark in item.iter_markers("needs") for name in mark.args):
+            if not shutil.which(program) and not os.environ.get("CI"):
+                item.add_marker(pytest.mark.skip(reason=f"{program} is not installed"))

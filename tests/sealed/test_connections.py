@@ -1,0 +1,153 @@
+import asyncio
+from secrets import token_bytes
+
+import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
+
+from harness.clock import ManualClock
+from harness.model import Pause, call
+from harness.rooms import raw_call
+from moothall.checkpoint.budgets import Rates
+from moothall.client import join
+from moothall.client.line import Dropped
+from moothall.client.room import CALL_SECONDS
+from moothall.errors import NotFound
+from moothall.sealed.identity import RoomIdentity
+from moothall.sealed.noise import Noise
+from moothall.v1 import room_pb2 as rpc
+from moothall_hostd.gate import MAX_CONNECTIONS_PER_MEMBER, UNSEATED_SECONDS
+
+
+@given(st.integers(0, 200_000))
+@example(65_518)
+@example(65_519)
+@example(2 * 65_518)
+def test_a_message_of_any_size_crosses_noise_whole(size):
+    identity, message = RoomIdentity(), token_bytes(size)
+    host = Noise(identity.room, identity.noise_secret)
+    guest = Noise(identity.room, token_bytes(32), identity.keys.noise_key)
+    host.handshake(guest.handshake(host.handshake(guest.handshake())))
+    *early, last = map(host.open, guest.seal(message))
+    assert (set(early) <= {None}, last) == (True, message)
+
+
+async def test_someone_who_joins_in_mid_message_gets_the_text_so_far(open_room):
+    pause = Pause()
+    room = await open_room(model=[["One, ", "two, ", pause, "three."]])
+    await room.host.prompt()
+    await room.host.next("text.delta", text="two, ")
+    late = await room.admit()
+    assert (await late.next("text.delta")).text == "One, two, "
+    pause.go_on.set()
+    assert (await late.next("message.finished")).text == late.text() == "One, two, three."
+
+
+@pytest.mark.parametrize("finished_meanwhile", [False, True])
+async def test_a_relay_restart_in_mid_reply_loses_and_doubles_nothing(
+    open_room, finished_meanwhile
+):
+    first, second = Pause(), Pause()
+    room = await open_room(model=[["a", first, "b", second, "c", call("bash", command="true")]])
+    guest = await room.admit()
+    await guest.prompt()
+    await guest.next("text.delta")
+
+    await room.relay.stop()
+    await room.host.next("connection.lost")
+    first.go_on.set()
+    await room.host.next("text.delta", text="b")
+    if finished_meanwhile:
+        second.go_on.set()
+        await room.host.next("message.finished")
+    await room.relay.start()
+    await room.host.next("connection.restored")
+    await guest.next("text.delta", text="bc" if finished_meanwhile else "b")
+    second.go_on.set()
+
+    await guest.next("approval.requested")
+    await room.host.answer()
+    await guest.next("run.finished")
+    await room.host.next("run.finished")
+    assert guest.text() == "abcdone"
+    assert guest.stored() == [event for event in room.host.stored() if not event.only_for]
+
+
+async def test_a_call_while_the_relay_is_dead_gets_a_typed_error(open_room):
+    room, guests_clock = await open_room(), ManualClock()
+    guest = await room.admit(clock=guests_clock)
+    await room.relay.stop()
+    await guest.next("connection.lost")
+    calling = asyncio.create_task(guest.prompt())
+    await guests_clock.pass_wait(CALL_SECONDS)
+    with pytest.raises(NotFound, match="cannot be reached"):
+        await calling
+    assert (await room.host.run()).error.type == ""
+
+
+async def test_guests_wait_out_a_restart_of_hostd_and_a_retry_still_takes_effect_once(open_room):
+    room, key = await open_room(), token_bytes(32)
+    guest = await room.admit(key=key)
+
+    async def say_once():
+        line = await room.line(key)
+        token = rpc.ResumeSeatResponse.FromString(await raw_call(line, "seat.resume")).seat.token
+        await raw_call(line, "chat.post", rpc.PostChatRequest(text="hi"), token=token, retry_id="x")
+
+    await say_once()
+    await room.restart()
+    await say_once()
+    await guest.call("chat.post", text="end")
+    await guest.next("chat.posted", text="end")
+    assert [each.text for each in guest.seen("chat.posted")] == ["hi", "end"]
+
+
+async def test_a_closed_room_ends_the_events_of_all(open_room):
+    room = await open_room()
+    guest = await room.admit()
+    await room.host.call("room.close")
+    for member in (guest, room.host):
+        assert await member.ended() is None
+        assert member.events[-1].HasField("room_closed")
+
+
+async def test_a_history_above_4_mib_is_paged_and_a_stalled_reader_catches_up(open_room, stack):
+    room, key = await open_room(rates=Rates(identity=10_000)), token_bytes(32)
+    await room.admit(key=key)
+    stalled = (await stack.enter_async_context(join(room.link, "gus", key=key))).events()
+    while not (await anext(stalled)).HasField("member_joined"):
+        pass
+
+    said = [f"{number:04}{'語' * 7990}" for number in range(420)]
+    for text in said:
+        await room.host.call("chat.post", text=text)
+
+    late = await room.admit("late")
+    assert [each.text for each in late.seen("chat.posted")] == said
+    heard = [(await anext(stalled)).chat_posted.text for _ in said]
+    assert heard == said
+    await stalled.aclose()
+
+
+@pytest.mark.threat("T46")
+async def test_a_connection_that_never_knocks_is_dropped(open_room, clock):
+    room = await open_room()
+    guest, idle = await room.admit(), await room.line()
+    with pytest.raises(NotFound):
+        await raw_call(idle, "no.such")
+    clock.advance(UNSEATED_SECONDS)
+    with pytest.raises(Dropped, match="Knock first"):
+        await raw_call(idle, "seat.resume")
+    await guest.call("room.describe")
+    assert not guest.seen("connection.lost")
+
+
+@pytest.mark.threat("T46")
+async def test_one_guest_cannot_hold_many_connections_or_send_endless_pieces(open_room):
+    room, key = await open_room(), token_bytes(32)
+    guest = await room.admit(key=key)
+    lines = [await room.line(key) for _ in range(MAX_CONNECTIONS_PER_MEMBER)]
+    assert (await guest.ended()).reason == "replaced"
+    with pytest.raises(Dropped, match="at most 262,144 bytes"):
+        await raw_call(lines[0], "seat.resume", b"x" * 400_000)
+    await raw_call(lines[1], "seat.resume")
