@@ -10,13 +10,13 @@ from urllib.parse import urlsplit
 
 import grpc
 import httpx
-from google.protobuf import json_format
 
 from moothall.address import Address
 from moothall.clock import Clock
-from moothall.envelope import Envelope
+from moothall.envelope import Envelope, merge_json
 from moothall.errors import MoothallError, NotFound
 from moothall.grpc_errors import from_status
+from moothall.link import relay_url
 from moothall.operations import Operations
 from moothall.pipe import HEARTBEAT_SECONDS, SILENCE_SECONDS
 from moothall.v1 import relay_pb2
@@ -37,7 +37,9 @@ def unreachable(relay: str) -> NotFound:
 class RelayPipe:
     """A `Pipe` whose `receive` raises the reason when the stream ends."""
 
-    def __init__(self, relay: str, call: Any) -> None:
+    def __init__(self, relay: str, call: Any, public_url: str) -> None:
+        self.public_url = public_url
+        """The relay's address for links."""
         self._relay = relay
         self._call = call
 
@@ -85,14 +87,24 @@ async def dial(relay: str, op: str) -> AsyncIterator[RelayPipe]:
     target = str(
         Address(described.grpc_host or urlsplit(relay).hostname or "", described.grpc_port)
     )
-    options = [("grpc.use_local_subchannel_pool", 1)]
+    options = [
+        ("grpc.use_local_subchannel_pool", 1),
+        ("grpc.enable_http_proxy", not _is_local(relay)),
+    ]
     channel = (
         grpc.aio.secure_channel(f"dns:///{target}", grpc.ssl_channel_credentials(), options)
         if described.grpc_tls
         else grpc.aio.insecure_channel(f"dns:///{target}", options)
     )
     async with channel:
-        yield RelayPipe(relay, channel.stream_stream(RELAY[op].path)())
+        yield RelayPipe(
+            relay, channel.stream_stream(RELAY[op].path)(), relay_url(described.public_url or relay)
+        )
+
+
+def _is_local(relay: str) -> bool:
+    """A proxy cannot reach this machine's loopback, whatever NO_PROXY says."""
+    return Address(urlsplit(relay).hostname or "", 0).is_loopback
 
 
 @cache
@@ -105,21 +117,23 @@ async def _describe(relay: str) -> relay_pb2.DescribeRelayResponse:
     body = b""
     try:
         async with (
-            httpx.AsyncClient(verify=_trust(), timeout=CONNECT_SECONDS) as client,
+            httpx.AsyncClient(
+                verify=_trust(), timeout=CONNECT_SECONDS, trust_env=not _is_local(relay)
+            ) as client,
             client.stream("POST", f"{relay}/io", json={"op": "relay.describe"}) as response,
         ):
             async for chunk in response.aiter_raw():
                 if len(body := body + chunk) > _DESCRIPTION_BYTES:
                     break
-    except (httpx.HTTPError, httpx.InvalidURL):
+    except (httpx.HTTPError, httpx.InvalidURL, ValueError):
         raise unreachable(relay) from None
     try:
         reply = Envelope.parse(body).fields
         if "error" not in reply:
             described = relay_pb2.DescribeRelayResponse()
-            return json_format.ParseDict(reply["output"], described, ignore_unknown_fields=True)
-        error = json_format.ParseDict(reply["error"], Error(), ignore_unknown_fields=True)
-    except (MoothallError, KeyError, TypeError, json_format.ParseError):
+            return merge_json(described, reply["output"], ignore_unknown=True)
+        error = merge_json(Error(), reply["error"], ignore_unknown=True)
+    except (MoothallError, KeyError, ValueError):
         raise NotFound(
             f"{relay} answers, but not as a Moothall relay. Check the address.",
             reason="unreachable",

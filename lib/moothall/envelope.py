@@ -65,14 +65,15 @@ def from_json(kind: type[M], fields: Mapping[str, Any]) -> M:
     """Read proto3 JSON. It goes field by field so that the error can name each bad one."""
     message = kind()
     known = [field.name for field in kind.DESCRIPTOR.fields]
+    spellings = known + [field.camelcase_name for field in kind.DESCRIPTOR.fields]
     errors = []
     for name, value in fields.items():
-        if name not in known and name not in kind.DESCRIPTOR.fields_by_camelcase_name:
+        if name not in spellings:
             problem = f"is not a field; there are: {', '.join(known) or 'none'}"
         else:
             try:
-                json_format.ParseDict({name: value}, message)
-            except (json_format.ParseError, OverflowError):
+                merge_json(message, {name: value})
+            except ValueError:
                 problem = f"must be {_expected(kind, name)}"
             else:
                 continue
@@ -82,6 +83,16 @@ def from_json(kind: type[M], fields: Mapping[str, Any]) -> M:
     if errors:
         raise invalid_fields(errors)
     return message
+
+
+def merge_json(message: M, fields: Any, *, ignore_unknown: bool = False) -> M:
+    """Raises `ValueError`, whatever is wrong."""
+    try:
+        # protobuf answers a lone surrogate with a SystemError.
+        json.dumps(fields, ensure_ascii=False).encode()
+        return json_format.ParseDict(fields, message, ignore_unknown_fields=ignore_unknown)
+    except (json_format.ParseError, OverflowError, RecursionError, TypeError) as error:
+        raise ValueError(str(error)) from None
 
 
 def _expected(kind: type[Message], name: str) -> str:

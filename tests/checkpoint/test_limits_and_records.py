@@ -42,6 +42,8 @@ async def test_an_unknown_operation_suggests_the_nearest(open_room):
         ("prompt.submit", {"text": "x" * 32_001}, ["text"]),
         ("prompt.submit", {"text": "\ud800"}, ["text"]),
         ("prompt.submit", {"text": 7, "txet": "a"}, ["text", "txet"]),
+        ("prompt.submit", {"\ud800": 1}, ["?"]),
+        ("approval.decide", {"choice": "\ud800"}, ["choice"]),
         ("approval.decide", {}, ["approval_id", "choice"]),
         ("approval.decide", {"approval_id": "a1", "choice": "yes"}, ["choice"]),
         ("approval.decide", {"approval_id": "a1", "choice": 99}, ["choice"]),
@@ -126,6 +128,25 @@ async def test_a_forwarding_header_buys_no_budget_unless_a_proxy_sent_it(start_r
     proxied = await start_relay(clock=clock, rates=Rates(address=2), proxies=loopback)
     assert await statuses(proxied, ["a", "b", "c"]) == [200, 200, 200]
     assert await statuses(proxied, ["lie, a", "another lie, a"]) == [200, 429]
+
+
+@pytest.mark.threat("C12")
+async def test_calls_that_are_refused_early_still_use_up_the_address_budget(start_relay, clock):
+    relay = await start_relay(clock=clock, rates=Rates(address=3))
+    attempts = [(b"{", None), ({"op": "no.such"}, None), (DESCRIBE, "forged"), (b"{", None)]
+    assert [(await post_io(relay.url, *each))[0] for each in attempts] == [400, 404, 401, 429]
+
+
+@pytest.mark.threat("C17")
+async def test_a_room_whose_audit_file_cannot_be_written_stops(open_room):
+    room = await open_room()
+    await room.host.call("room.close")
+    await room.task
+    (room.folder.path / "audit.jsonl").unlink()
+    (room.folder.path / "audit.jsonl").symlink_to("/dev/full")
+    with pytest.raises(MoothallError, match="No space left"):
+        await room.start()
+        await room.task
 
 
 @pytest.mark.threat("C17")

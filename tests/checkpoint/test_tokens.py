@@ -71,9 +71,12 @@ def test_any_other_text_is_refused_as_a_token(text, with_our_prefix):
 
 
 @pytest.mark.threat("C3")
-async def test_a_revoked_token_fails_and_its_streams_end(open_room, stack):
+async def test_a_revoked_token_fails_and_its_streams_end(open_room, stack, clock):
     room = await open_room()
     stolen, reason_it_ended = room.token, await watch(room, stack)
+    clock.advance(DAY / 2)
+    await room.host.call("room.describe")
+    assert room.token != stolen
 
     await room.host.call("token.revoke")
 

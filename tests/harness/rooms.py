@@ -3,6 +3,7 @@
 import asyncio
 import json
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from secrets import token_bytes
 
 from harness.model import serve_model
@@ -171,7 +172,8 @@ class OpenRoom:
         await asyncio.wait([task])
         assert task.cancelled() or isinstance(task.exception(), MoothallError | None)
 
-    async def restart(self):
+    async def restart(self, **rules):
+        self._settings = replace(self._settings, rules=replace(self._settings.rules, **rules))
         self.daemon.stop(close=False)
         await self.task
         await self.start()

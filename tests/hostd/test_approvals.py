@@ -177,3 +177,14 @@ async def test_prompts_run_in_turn_and_one_guest_cannot_fill_the_queue(open_room
     pause.go_on.set()
     await guest.next("run.finished", run_id=order[-1])
     assert [each.run_id for each in guest.seen("run.started")] == order
+
+
+async def test_a_room_that_reopens_in_review_mode_drops_what_guests_had_queued(open_room):
+    pause = Pause()
+    room = await open_room(model=[pause])
+    guest = await room.admit()
+    await room.host.prompt()
+    await pause.reached.wait()
+    queued = await guest.prompt()
+    await room.restart(prompts="review")
+    assert (await room.host.next("run.finished", run_id=queued)).outcome == ev.RUN_OUTCOME_REFUSED

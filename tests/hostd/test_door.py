@@ -144,7 +144,7 @@ async def test_nobody_can_take_a_name_that_is_in_use(open_room):
     for name in ("gus", "GUS", "Hana", "host"):
         await room.admit(name)
     members = (await room.host.call("room.describe")).members
-    assert [each.name for each in members] == ["hana", "gus", "GUS 2", "Hana 2", "host 2"]
+    assert [each.name for each in members] == ["hana", "gus", "GUS-2", "Hana-2", "host-2"]
 
 
 async def test_a_private_message_reaches_its_two_ends_and_no_chat_reaches_the_model(open_room):
@@ -161,3 +161,14 @@ async def test_a_private_message_reaches_its_two_ends_and_no_chat_reaches_the_mo
     assert "between us" not in str([third.events, room.host.events, history])
     assert "between us" not in str(room.model.requests)
     assert "for all" not in str(room.model.requests)
+
+
+async def test_a_kicked_guests_new_knock_outlasts_someone_elses_leaving(open_room):
+    room, key = await open_room(), token_bytes(32)
+    kicked, other = await room.admit("kicked", key=key), await room.admit("other")
+    await room.host.call("member.kick", member_id=kicked.id)
+    knocking = room.knock("again", key=key)
+    knock = await room.host.next("join.requested", name="again")
+    await other.call("member.leave")
+    await room.host.call("join.decide", request_id=knock.request_id, allow=True)
+    await (await knocking).call("room.describe")

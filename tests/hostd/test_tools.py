@@ -41,13 +41,15 @@ def tree(workspace):
         (workspace / name).write_text("KEY=1\n")
     (workspace / ".gitignore").write_bytes(b"\xef\xbb\xbfbuild/\r\n")
     (workspace / "src/.gitignore").write_text("gen.*\n")
-    for name, target in {"to-env": ".env", "out": "../app-old", "far": "../app-old/x"}.items():
+    links = {"to-env": ".env", "out": "../app-old", "far": "../app-old/x", "loop": "loop"}
+    for name, target in links.items():
         (workspace / name).symlink_to(target)
 
 
 async def test_a_guests_run_is_kept_inside_and_off_secrets_without_a_card(open_room, tree, home):
     reads = ["../app-old/x", "out/x", "far", "/etc/passwd", "src/../../app-old/x", str(home)]
     reads += [".env", "./.ENV.local", "to-env", "keys/a.pem", ".ssh/config", "a\0b"]
+    reads += ["loop/../out/x", "loop/../to-env"]
     writes = [*reads, ".git/hooks/pre-commit", ".GIT/config", "sub/.git", "out/new", "new.key"]
     calls = [call("read", path=path) for path in reads]
     calls += [call("grep", pattern="", path=path) for path in reads]
@@ -74,15 +76,33 @@ async def test_searches_leave_out_what_is_protected_outside_or_ignored(use, tree
     )
 
 
-@pytest.mark.parametrize("pattern", ["(", "((a{999}){999}){999}"])
+@pytest.mark.parametrize("pattern", ["(", "((a{999}){999}){999}", "(?a)(?u)x"])
 def test_a_pattern_that_cannot_be_used_is_refused(plan, pattern):
     with pytest.raises(ToolError, match="pattern"):
         plan("grep", pattern=pattern)
 
 
-async def test_a_pattern_that_would_take_for_ever_is_stopped(use, workspace):
-    (workspace / "f").write_text("a" * 100 + "!")
-    assert "taking too long" in await use("grep", pattern="^(a|aa)+$")
+async def test_patterns_that_ruin_a_backtracking_matcher_are_answered(use, workspace):
+    (workspace / ("a" * 100)).write_text("a" * 100 + "!")
+    (workspace / ".gitignore").write_text("*a" * 30 + "z")
+    assert await use("grep", pattern="^(a|aa)+$") == "[Nothing matches.]"
+    assert await use("grep", pattern="(?:" * 30 + "b" + ")+" * 30) == "[Nothing matches.]"
+    assert await use("glob", pattern="*a" * 30 + "b") == "[No file matches.]"
+
+
+async def test_a_file_name_that_is_not_utf_8_is_listed(use, workspace):
+    (workspace / ".gitignore").write_text(".gitignore")
+    (workspace / os.fsdecode(b"caf\xe9")).write_text("x")
+    assert await use("glob", pattern="*") == "caf\\xe9"
+
+
+@pytest.mark.parametrize("value", ["plain", "Bearer 0123456789abcdef"])
+async def test_git_still_runs_with_settings_in_variables(use, monkeypatch, value):
+    monkeypatch.setenv("GITHUB_TOKEN", "0123456789abcdef")
+    for name, setting in (("COUNT", "1"), ("KEY_0", "some.setting"), ("VALUE_0", value)):
+        monkeypatch.setenv(f"GIT_CONFIG_{name}", setting)
+    output = await use("bash", command="git config --default unset some.setting")
+    assert output == ("plain\n" if value == "plain" else "unset\n")
 
 
 def test_a_workspace_that_holds_moothalls_state_is_refused(tmp_path, home):

@@ -4,17 +4,21 @@ from secrets import token_bytes
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
+from prometheus_client import CollectorRegistry
+from starlette.responses import PlainTextResponse
+from starlette.routing import Route
 
 from harness.clock import ManualClock
 from harness.model import Pause, call
-from harness.rooms import raw_call
+from harness.rooms import LOOPBACK, raw_call
 from moothall.checkpoint.budgets import Rates
 from moothall.client import join
 from moothall.client.line import Dropped
 from moothall.client.room import CALL_SECONDS
-from moothall.errors import NotFound
+from moothall.errors import MoothallError, NotFound
 from moothall.sealed.identity import RoomIdentity
 from moothall.sealed.noise import Noise
+from moothall.serving import serve_http
 from moothall.v1 import room_pb2 as rpc
 from moothall_hostd.gate import MAX_CONNECTIONS_PER_MEMBER, UNSEATED_SECONDS
 
@@ -151,3 +155,41 @@ async def test_one_guest_cannot_hold_many_connections_or_send_endless_pieces(ope
     with pytest.raises(Dropped, match="at most 262,144 bytes"):
         await raw_call(lines[0], "seat.resume", b"x" * 400_000)
     await raw_call(lines[1], "seat.resume")
+
+
+@pytest.mark.threat("T46")
+async def test_a_connection_does_not_outlast_its_seat(open_room, clock):
+    room, key = await open_room(), token_bytes(32)
+    guest, lingering = await room.admit(key=key), await room.line(key)
+    await raw_call(lingering, "seat.resume")
+    clock.advance(UNSEATED_SECONDS)
+    await guest.call("member.leave")
+    clock.advance(UNSEATED_SECONDS)
+    with pytest.raises(Dropped):
+        await raw_call(lingering, "seat.resume")
+
+
+@pytest.mark.threat("T46")
+async def test_one_guests_many_pages_do_not_go_before_anothers_one(open_room):
+    room = await open_room()
+    greedy, modest = await room.admit("greedy"), await room.admit("modest")
+    pages = [asyncio.create_task(greedy.call("history.list")) for _ in range(16)]
+    await pages[0]
+    await modest.call("history.list")
+    assert not pages[-1].done()
+    await asyncio.gather(*pages)
+
+
+@pytest.mark.threat("T7")
+@pytest.mark.parametrize(
+    "reply",
+    [r'{"output":{"\ud800":1}}', '{"output":7}', '{"error":[]}', "[", "x" * 100_000],
+    ids=range(5),
+)
+async def test_whatever_a_relay_says_of_itself_gives_a_typed_error(stack, reply):
+    routes = [Route("/io", PlainTextResponse(reply), methods=["POST"])]
+    address = await stack.enter_async_context(
+        serve_http(LOOPBACK, routes, CollectorRegistry(), None)
+    )
+    with pytest.raises(MoothallError):
+        await stack.enter_async_context(join(f"http://{address}/r/{'a' * 26}#{'a' * 26}", "gus"))

@@ -87,6 +87,21 @@ async def test_json_lines_cannot_act_on_a_terminal_either(open_room, moothall):
     assert re.fullmatch(r"[ -~\n]*", program.out)
 
 
+@pytest.mark.threat("B8")
+async def test_a_card_hides_nothing_and_chat_cannot_bury_it(open_room, moothall):
+    room = await open_room(prompts="review", model=[call("bash", command="echo \\ \n touch made")])
+    host, guest = await moothall("attach"), await room.admit()
+    await guest.prompt("harmless\U000e0100")
+    await host.expect("| harmless<U+E0100>")
+    await host.type("/yes r1")
+    await host.expect("| echo \\<U+0020>")
+    await guest.call("chat.post", text="\n" * 7000)
+    await host.expect("more lines]")
+    await host.type("/cards")
+    await host.expect("| echo \\<U+0020>")
+    assert host.out.count("\n") < 80
+
+
 @given(st.text(st.characters()), st.booleans())
 def test_visible_text_is_one_printable_line(text, exact):
     shown = visible(text, exact=exact)

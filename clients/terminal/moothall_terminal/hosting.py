@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import ifaddr
+import structlog
 
 from moothall.address import Address
+from moothall.checkpoint.records import audit_file
 from moothall.errors import Invalid, MoothallError, NotFound
 from moothall.home import moothall_home
 from moothall.link import relay_url
@@ -131,16 +133,21 @@ def _settings(flags: RoomFlags, home: Path) -> HostSettings:
 
 async def _own_relay(stack: AsyncExitStack, folder: RoomFolder, lan: bool) -> str:
     """Start a relay for this room alone, on the port that its links already name."""
-    host, shown = ("0.0.0.0", _lan_address()) if lan else ("127.0.0.1", "127.0.0.1")
+    host = "0.0.0.0" if lan else "127.0.0.1"
     settings = RelaySettings(
         http=Address(host, folder.settings.get("relay_port", 0)),
         grpc=Address(host, 0),
+        public_url=f"http://{_lan_address()}:0" if lan else "",
         only_room=folder.identity.room,
     )
-    audit = stack.enter_context((folder.path / "relay-audit.jsonl").open("a", buffering=1))
-    relay = await stack.enter_async_context(serve_relay(settings, audit.write))
+    audit = stack.enter_context(audit_file(folder.path / "relay-audit.jsonl", _audit_failed))
+    relay = await stack.enter_async_context(serve_relay(settings, audit))
     folder.settings["relay_port"] = relay.http.port
-    return f"http://{shown}:{relay.http.port}"
+    return f"http://127.0.0.1:{relay.http.port}"
+
+
+def _audit_failed(error: OSError) -> None:
+    structlog.get_logger().error("the relay's audit file cannot be written", cause=error.strerror)
 
 
 def _lan_address() -> str:

@@ -62,6 +62,12 @@ class LineMode:
             case _:
                 raise self._which_card()
 
+    async def cards(self, _room: Room, _: str) -> None:
+        if not self.transcript.cards:
+            raise self._which_card()
+        for card in list(self.transcript.cards.values()):
+            self.transcript.show(card)
+
     async def whisper(self, room: Room, words: str) -> None:
         member, _, text = words.partition(" ")
         await room.call("chat.post", to=self.member_id(member), text=text)
@@ -94,8 +100,11 @@ class LineMode:
         names = self.transcript.names
         if not word:
             raise Invalid("Name a member, by id or by name. /who lists them.")
-        named = (each for each in reversed(names) if names[each].casefold() == word.casefold())
-        return word if word in names else next(named, word)
+        if word in names:
+            return word
+        if any(name.casefold().startswith(f"{word.casefold()} ") for name in names.values()):
+            raise Invalid(f"{word} may be the start of a longer name. Use an id from /who.")
+        return next((n for n in reversed(names) if names[n].casefold() == word.casefold()), word)
 
     def _has_cards(self) -> bool:
         return self.transcript.is_host and bool(self.transcript.cards)
@@ -104,8 +113,7 @@ class LineMode:
         cards = self.transcript.cards
         if not cards:
             return Invalid("No card is open.")
-        listed = ", ".join(f"{card} ({about})" for card, about in cards.items())
-        return Invalid(f"Answer a card by its id, as in /yes {next(iter(cards))}. Open: {listed}.")
+        return Invalid(f"Answer a card by its id, as in /yes {next(iter(cards))}. See /cards.")
 
 
 COMMANDS = {
@@ -113,7 +121,7 @@ COMMANDS = {
     for command in (
         Command(
             "/yes ID",
-            "Allow a card: a knock, a held prompt, a write or a command.",
+            "Allow a knock, a held prompt, a write or a command.",
             lambda mode, room, words: mode.answer(room, words, allow=True),
             for_host=True,
         ),
@@ -123,6 +131,7 @@ COMMANDS = {
             lambda mode, room, words: mode.answer(room, words, allow=False),
             for_host=True,
         ),
+        Command("/cards", "Show the open cards again.", LineMode.cards),
         Command(
             "/abort [RUN]",
             "Stop the run, or withdraw a queued prompt.",

@@ -23,7 +23,7 @@ async def relay(http: str, grpc: str | None, trusted_proxies: list[str]) -> None
     except ValueError as error:
         raise Invalid(f"--trusted-proxy: {error}. Give one such as 10.0.0.0/8.") from None
     beside = f"{Address(web.host, web.port and web.port + 1)}"
-    settings = RelaySettings(web, Address.parse(grpc or beside, "--grpc"), proxies)
+    settings = RelaySettings(web, Address.parse(grpc or beside, "--grpc"), proxies=proxies)
     async with serve_relay(settings, _audit) as listening:
         structlog.get_logger().info("listening", http=str(listening.http), grpc=str(listening.grpc))
         await forever()

@@ -28,6 +28,8 @@ class Screen:
         self._colour = self._terminal and not os.environ.get("NO_COLOR")
         self._colour &= os.environ.get("TERM") != "dumb"
         self._column = 0
+        self._held = ("", "")
+        """The margin and the start of a streamed word, kept until it is known whether it fits."""
 
     def line(self, mark: str, text: str, style: str = "") -> None:
         """Our own sentence, which may quote a name."""
@@ -49,6 +51,12 @@ class Screen:
 
     def stream(self, margin: str, text: str) -> None:
         """More of a text that is still being written."""
+        text, self._held = self._held[1] + text, ("", "")
+        unfinished = re.search(r" [^ \n]{0,30}\Z", text[-31:]) if self._terminal else None
+        self._stream(margin, text.removesuffix(unfinished[0]) if unfinished else text)
+        self._held = (margin, unfinished[0] if unfinished else "")
+
+    def _stream(self, margin: str, text: str) -> None:
         for piece in re.split(r"(\n)", text.replace("\r\n", "\n")):
             if piece and not self._column:
                 self._put(margin, DIM)
@@ -59,6 +67,9 @@ class Screen:
         self._out.flush()
 
     def end_row(self) -> None:
+        (margin, word), self._held = self._held, ("", "")
+        if word:
+            self._stream(margin, word)
         if self._column:
             self._out.write("\n")
             self._column = 0

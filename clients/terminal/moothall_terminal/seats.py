@@ -63,12 +63,13 @@ async def sit(room: Room, mode: Mode) -> None:
 
 
 async def host(flags: RoomFlags, json: bool) -> None:
-    async with tethered_hostd(flags) as room_id:
-        try:
+    room_id = ""
+    try:
+        async with tethered_hostd(flags) as room_id:
             await attach_to(room_id, json)
-        finally:
-            if not json:
-                print(f"To reopen the room: moothall host --resume {room_id}", file=sys.stderr)
+    finally:
+        if room_id and not json:
+            print(f"\nTo reopen the room: moothall host --resume {room_id}", file=sys.stderr)
 
 
 async def attach_to(room_id: str | None, json: bool) -> None:

@@ -28,4 +28,7 @@ def visible(text: str, *, exact: bool = False) -> str:
             shown = category not in _ACTING or character in _JOINERS
         return character if shown or character == "\t" else f"<U+{ord(character):04X}>"
 
-    return _NOT_PLAIN.sub(spell, text)
+    # After a backslash, a space at the end of a line changes what a shell does with the next.
+    kept = (text.rstrip(" \t") or text) if exact else text
+    trailing = "".join(f"<U+{ord(each):04X}>" for each in text[len(kept) :])
+    return _NOT_PLAIN.sub(spell, kept) + trailing

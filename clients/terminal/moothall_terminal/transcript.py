@@ -5,9 +5,11 @@ from urllib.parse import urlsplit
 from moothall.address import Address
 from moothall.v1 import events_pb2 as ev
 from moothall_terminal.screen import BOLD, CYAN, DIM, GREEN, RED, YELLOW, Screen
+from moothall_terminal.text import visible
 
 _MARGIN = "  | "
 _OUTPUT_LINES = 12
+_MESSAGE_LINES = 30
 _ANSWERS = {
     ev.ANSWER_ALLOWED: "allowed",
     ev.ANSWER_REFUSED: "refused",
@@ -25,8 +27,9 @@ _OUTCOMES = {
 
 class Transcript:
     def __init__(self, screen: Screen) -> None:
-        self.cards: dict[str, str] = {}
-        """The ids that await the host's answer, each with what it is about."""
+        self.cards: dict[str, ev.Event] = {}
+        """Those that await the host's answer, by id."""
+        self._showing = ev.Event()
         self.names: dict[str, str] = {}
         self.is_host = False
         self._screen = screen
@@ -48,6 +51,7 @@ class Transcript:
     def show(self, event: ev.Event) -> None:
         kind = event.WhichOneof("body")
         if kind and (show := getattr(self, f"_{kind}", None)):
+            self._showing = event
             show(getattr(event, kind), event.actor)
             self._cut_in |= kind != "text_delta"
 
@@ -80,8 +84,8 @@ class Transcript:
 
     def _join_requested(self, knock: ev.JoinRequested, _: str) -> None:
         self._screen.line("?", f"{knock.request_id}: someone knocks, under the name", YELLOW)
-        self._screen.line(_MARGIN.rstrip(), knock.name)
-        self._ask(knock.request_id, "a knock", "lets them in")
+        self._screen.block(_MARGIN, visible(knock.name, exact=True), exact=True)
+        self._ask(knock.request_id, "lets them in")
 
     def _join_decided(self, decided: ev.JoinDecided, _: str) -> None:
         self._settle(decided.request_id, decided.answer)
@@ -96,13 +100,14 @@ class Transcript:
     def _chat_posted(self, chat: ev.ChatPosted, actor: str) -> None:
         private = f" privately to {self.who(chat.to)} (the host's log keeps it)" if chat.to else ""
         self._screen.line("#", f"{self.who(actor)} says{private}:", CYAN)
-        self._screen.block(_MARGIN, chat.text)
+        self._screen.block(_MARGIN, _brief(chat.text, _MESSAGE_LINES))
 
     def _prompt_queued(self, prompt: ev.PromptQueued, actor: str) -> None:
         self._screen.line(">", f"{self.who(actor)} prompts ({prompt.run_id}):", BOLD)
-        self._screen.block(_MARGIN, prompt.text)
+        text = prompt.text if prompt.held and self.is_host else _brief(prompt.text, _MESSAGE_LINES)
+        self._screen.block(_MARGIN, text, exact=prompt.held)
         if prompt.held:
-            self._ask(prompt.run_id, "a held prompt", "passes it to the agent")
+            self._ask(prompt.run_id, "passes it to the agent")
 
     def _prompt_passed(self, passed: ev.PromptPassed, _: str) -> None:
         self._settle(passed.run_id, ev.ANSWER_ALLOWED)
@@ -144,7 +149,7 @@ class Transcript:
         taint = "TAINTED. " if card.tainted else ""
         about = f"{taint}{card.reason}{size} Prompted by {self.who(card.author)}."
         self._screen.line("?", about, RED if card.tainted else YELLOW)
-        self._ask(card.approval_id, card.tool, "allows it once")
+        self._ask(card.approval_id, "allows it once")
 
     def _approval_decided(self, decided: ev.ApprovalDecided, _: str) -> None:
         self._settle(decided.approval_id, decided.answer)
@@ -158,10 +163,8 @@ class Transcript:
             return
         if finished.outcome != ev.TOOL_OUTCOME_SUCCEEDED:
             self._screen.line("$", f"{finished.tool} did not succeed:", CYAN)
-        lines = [line[:500] for line in finished.output.rstrip().split("\n")]
-        if len(lines) > _OUTPUT_LINES:
-            lines[2 : 3 - _OUTPUT_LINES] = [f"[{len(lines) - _OUTPUT_LINES + 1:,} more lines]"]
-        self._screen.block(_MARGIN, "\n".join(lines), DIM)
+        lines = (line[:500] for line in finished.output.rstrip().split("\n"))
+        self._screen.block(_MARGIN, _brief("\n".join(lines), _OUTPUT_LINES), DIM)
 
     def _context_trusted(self, _: ev.ContextTrusted, __: str) -> None:
         self.note("The host trusts what has been said so far.")
@@ -169,8 +172,8 @@ class Transcript:
     def _context_cleared(self, _: ev.ContextCleared, __: str) -> None:
         self.note("The host emptied the model's context.")
 
-    def _ask(self, card_id: str, about: str, yes_does: str) -> None:
-        self.cards[card_id] = about
+    def _ask(self, card_id: str, yes_does: str) -> None:
+        self.cards[card_id] = self._showing
         if self.is_host:
             self._screen.line("?", f"/yes {card_id} {yes_does}. /no {card_id} refuses.", YELLOW)
         else:
@@ -179,6 +182,14 @@ class Transcript:
     def _settle(self, card_id: str, answer: ev.Answer) -> None:
         self.cards.pop(card_id, None)
         self.note(f"{card_id} {_ANSWERS.get(answer, 'settled')}.")
+
+
+def _brief(text: str, most: int) -> str:
+    """With its middle left out if it has too many lines, so that it cannot bury a card."""
+    lines = text.split("\n")
+    if len(lines) > most:
+        lines[most // 2 : 1 - most // 2] = [f"[{len(lines) - most + 1:,} more lines]"]
+    return "\n".join(lines)
 
 
 def link_warnings(ready: ev.RoomReady) -> list[str]:

@@ -1,7 +1,8 @@
 """Rate budgets."""
 
 from collections import OrderedDict
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from moothall.clock import Clock
@@ -14,8 +15,10 @@ class Rates:
     """Calls a minute."""
 
     address: int = 600
-    """For callers with no token."""
+    """For callers with no valid token."""
     identity: int = 1200
+    by_role: Mapping[str, int] = field(default_factory=dict)
+    """In place of `identity`."""
     audited_refusals: int = 120
     """Per caller. Further refusals are only counted, so that a flood cannot fill the disk."""
 

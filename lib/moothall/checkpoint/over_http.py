@@ -41,12 +41,11 @@ def io_route(checkpoint: Checkpoint, proxies: Networks = ()) -> Route:
         )
         envelope = Envelope({})
         try:
-            envelope = Envelope.parse(await _body(request))
-            op, given = envelope.call()
-        except MoothallError as error:
-            checkpoint.refuse(origin, error)
-            return _failure(envelope, error)
-        try:
+            try:
+                envelope = Envelope.parse(await _body(request))
+                op, given = envelope.call()
+            except MoothallError as error:
+                await checkpoint.unreadable(origin, error)
             return _json(output_json(envelope.id, await checkpoint.unary(op, given, origin)), 200)
         except MoothallError as error:
             return _failure(envelope, error)

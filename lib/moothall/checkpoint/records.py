@@ -1,9 +1,11 @@
 """What a call leaves behind: an audit record and metrics."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
@@ -15,6 +17,22 @@ from moothall.operations import Operation
 
 AUDIT_FORMAT = 1
 _SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 2.5, 10)
+
+
+@contextmanager
+def audit_file(
+    path: Path, on_failure: Callable[[OSError], None]
+) -> Iterator[Callable[[str], None]]:
+    """A function that appends a record to the file."""
+
+    def append(record: str) -> None:
+        try:
+            file.write(record.encode())
+        except OSError as error:
+            on_failure(error)
+
+    with path.open("ab", buffering=0) as file:
+        yield append
 
 
 @dataclass(slots=True)

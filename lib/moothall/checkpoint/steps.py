@@ -4,7 +4,7 @@ import inspect
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Mapping
 from contextlib import aclosing, asynccontextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, NoReturn
 
 import structlog
 from google.protobuf.message import Message
@@ -94,8 +94,13 @@ class Checkpoint:
                 cutoff.trip(_revoked())
 
     def refuse(self, origin: Origin, error: MoothallError) -> None:
-        """Record an envelope that a transport could not read as far as an operation's name."""
+        """Record a frame that ends its connection."""
         self._records.ended(Visit(origin, self._clock.now()), error)
+
+    async def unreadable(self, origin: Origin, error: MoothallError) -> NoReturn:
+        """Refuse an envelope that a transport could not read as far as an operation's name."""
+        async with self._visit(origin):
+            raise error
 
     async def unary(self, op: str, given: Input, origin: Origin) -> Message:
         """Make a call. A handler calls another operation this way too, with its caller's origin."""
@@ -145,6 +150,9 @@ class Checkpoint:
                 yield visit, cutoff
         except MoothallError as error:
             failure = error
+            if visit.step in ("envelope", "token", "revocation"):
+                # It never got as far as a budget, and must not be free for that.
+                await self._spend(Caller("", ANONYMOUS, origin))
             raise
         except Exception:
             _log.exception("a handler failed", op=visit.op)
@@ -174,16 +182,7 @@ class Checkpoint:
         caller = await self._identify(visit, cutoff, operation)
 
         visit.step = "rate"
-        budget, per_minute = (
-            (f"identity:{caller.id}", self._rates.identity)
-            if caller.id
-            else (f"address:{caller.origin.address}", self._rates.address)
-        )
-        if not await self._budgets.spend(budget, per_minute):
-            raise Restricted(
-                f"That is more than {per_minute:,} calls a minute. Wait a little and try again.",
-                reason="too_fast",
-            )
+        await self._spend(caller)
 
         visit.step = "authorize"
         if operation.name not in self._roles.get(caller.role, ()):
@@ -204,6 +203,18 @@ class Checkpoint:
         if operation.shape != "unary":
             self._records.opened(visit)
         return caller, request
+
+    async def _spend(self, caller: Caller) -> None:
+        budget, per_minute = (
+            (f"identity:{caller.id}", self._rates.by_role.get(caller.role, self._rates.identity))
+            if caller.id
+            else (f"address:{caller.origin.address}", self._rates.address)
+        )
+        if not await self._budgets.spend(budget, per_minute):
+            raise Restricted(
+                f"That is more than {per_minute:,} calls a minute. Wait a little and try again.",
+                reason="too_fast",
+            )
 
     async def _identify(self, visit: Visit, cutoff: Cutoff, operation: Operation) -> Caller:
         origin = visit.origin

@@ -155,7 +155,8 @@ class Guest(Room):
                     return await self._attempt(line, call)
                 except Dropped as dropped:
                     # Leaving ends the connection that would have carried its reply.
-                    if operation is ROOM["member.leave"] and dropped.error.reason == "no_seat":
+                    unseated = dropped.from_host and dropped.error.reason == "no_seat"
+                    if unseated and operation is ROOM["member.leave"]:
                         return b""
 
     async def _attempt(self, line: Line, call: Call) -> bytes:

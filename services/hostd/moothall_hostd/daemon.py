@@ -13,6 +13,7 @@ from prometheus_client import CollectorRegistry
 from moothall.address import Address
 from moothall.checkpoint.budgets import Rates
 from moothall.checkpoint.over_http import io_route
+from moothall.checkpoint.records import audit_file
 from moothall.checkpoint.steps import Checkpoint
 from moothall.checkpoint.tokens import Tokens
 from moothall.client.host import SOCKET_NAME, TOKEN_NAME
@@ -29,7 +30,7 @@ from moothall_hostd.host_token import HostToken
 from moothall_hostd.live import LiveRoom
 from moothall_hostd.log import Log
 from moothall_hostd.roles import ROLES
-from moothall_hostd.room.state import Rules
+from moothall_hostd.room.state import HOST, Rules
 from moothall_hostd.service import RoomService
 from moothall_hostd.tools.workspace import Workspace
 from moothall_hostd.uplink import Uplink
@@ -65,7 +66,7 @@ class HostSettings:
     name: str
     rules: Rules = field(default_factory=Rules)
     listeners: Listeners = field(default_factory=Listeners)
-    rates: Rates = field(default_factory=Rates)
+    rates: Rates = field(default_factory=lambda: Rates(by_role={HOST: 60_000}))
 
 
 class Daemon:
@@ -90,14 +91,14 @@ class Daemon:
 
         async with AsyncExitStack() as stack:
             log = stack.enter_context(closing(Log(folder.log, identity)))
-            audit = stack.enter_context((folder.path / "audit.jsonl").open("a", buffering=1))
             room = LiveRoom(settings.rules, log, self._clock)
+            audit = stack.enter_context(audit_file(folder.path / "audit.jsonl", room.fail))
             registry = CollectorRegistry()
             checkpoint = Checkpoint(
                 ROOM,
                 ROLES,
                 tokens=Tokens(identity.room, self._clock),
-                audit=audit.write,
+                audit=audit,
                 registry=registry,
                 clock=self._clock,
                 rates=settings.rates,

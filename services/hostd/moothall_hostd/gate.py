@@ -122,9 +122,9 @@ class Gate:
 
     def _drop_if_idle(self, connection: int) -> None:
         state, key = self._room.state, self._sessions[connection].origin.key
-        if door.knock_of(state, key):
+        if door.knock_of(state, key) or door.seat_of(state, key):
             self._look_later(connection)
-        elif not door.seat_of(state, key):
+        else:
             self._drop(connection, NotFound("Knock first, and then stay.", reason="idle"))
 
     def _shut_out_the_unseated(self) -> None:
@@ -134,7 +134,8 @@ class Gate:
         self._audience.flush()
         for connection, session in list(self._sessions.items()):
             key = session.origin.key
-            if key not in seated and (session.last_batch or key in state.kicked):
+            kicked = key in state.kicked and not door.knock_of(state, key)
+            if key not in seated and (session.last_batch or kicked):
                 self._drop(connection, door.no_seat(state, key))
         self._audience.rekey()
 

@@ -1,5 +1,6 @@
 """The host's bearer token, kept fresh in a file that only they can read."""
 
+from collections import deque
 from pathlib import Path
 from typing import NoReturn
 
@@ -18,10 +19,19 @@ class HostToken:
         self._tokens = tokens
         self._clock = clock
         self._rotated = clock.now()
-        self.replace()
+        self._in_date: deque[str] = deque(maxlen=3)
+        self._renew()
 
-    def replace(self) -> None:
-        write_private(self.path, self._tokens.issue(HOST, HOST))
+    def replace(self) -> list[str]:
+        """Write a new token, and give the ids of the earlier ones that may still be in date."""
+        earlier = list(self._in_date)
+        self._renew()
+        return earlier
+
+    def _renew(self) -> None:
+        token = self._tokens.issue(HOST, HOST)
+        write_private(self.path, token)
+        self._in_date.append(self._tokens.open(token).token_id)
 
     async def keep_fresh(self) -> NoReturn:
         """Renew it, under a new key. Two older keys cover every token that is still in date."""
@@ -31,4 +41,4 @@ class HostToken:
             if self._clock.now() - self._rotated >= _RENEW_SECONDS:
                 self._rotated = self._clock.now()
                 self._tokens.keyring.rotate(keep=2)
-                self.replace()
+                self._renew()

@@ -17,6 +17,7 @@ from moothall_hostd.room.state import HOST, RoomState, Rules, may_see, timestamp
 Listener = Callable[[Sequence[ev.Event]], None]
 
 _PAGE_BYTES = 256 << 10
+_PAGE_EVENTS = 1000
 
 
 class LiveRoom:
@@ -39,7 +40,7 @@ class LiveRoom:
 
     def open(self, opened: ev.RoomOpened) -> None:
         self._interrupt_run()
-        self.commit([ev.Event(room_opened=opened)])
+        self.commit([ev.Event(room_opened=opened), *runs.drop_unreviewed(self.state, self.rules)])
 
     def stop(self, *, close: bool) -> MoothallError:
         """Take no more commands, and say why. Unless the room closes, hostd is expected back."""
@@ -53,6 +54,15 @@ class LiveRoom:
         if self._lapse_timer:
             self._lapse_timer.cancel()
         return self.ended
+
+    def fail(self, cause: Exception) -> None:
+        """A room that cannot keep its records must not go on."""
+        self.ended = self.ended or Internal(
+            f"The room's records cannot be written ({cause}), so the room has stopped. "
+            "The host can free space and resume it.",
+            reason="log_failed",
+        )
+        self._failed.set()
 
     async def until_failure(self) -> NoReturn:
         await self._failed.wait()
@@ -71,12 +81,8 @@ class LiveRoom:
         try:
             self._log.append(events, cause)
         except sqlite3.Error as error:
-            self.ended = Internal(
-                f"The room's log cannot be written ({error}), so the room has stopped. "
-                "The host can free space and resume it.",
-                reason="log_failed",
-            )
-            self._failed.set()
+            self.fail(error)
+            assert self.ended
             raise self.ended from None
         for event in events:
             self.state.apply(event)
@@ -130,7 +136,7 @@ class LiveRoom:
         page, total = ListHistoryResponse(last_seq=after_seq), 0
         with closing(self._log.after(after_seq)) as later:
             for event, size in later:
-                if total and total + size > _PAGE_BYTES:
+                if total and (total + size > _PAGE_BYTES or event.seq > after_seq + _PAGE_EVENTS):
                     page.more = True
                     break
                 page.last_seq, total = event.seq, total + size

@@ -21,6 +21,7 @@ from moothall_hostd.host_token import HostToken
 from moothall_hostd.live import LiveRoom
 from moothall_hostd.room import approvals, chat, door, runs
 from moothall_hostd.room.state import HOST, Run
+from moothall_hostd.turns import Turns
 from moothall_hostd.uplink import Uplink
 from moothall_hostd.watch import watch
 
@@ -49,6 +50,7 @@ class RoomService:
         self._checkpoint = checkpoint
         self._host_token = host_token
         self._uplink = uplink
+        self._turns = Turns()
 
     def ready(self) -> ev.Event:
         ready = ev.RoomReady(
@@ -126,8 +128,8 @@ class RoomService:
     async def revoke_token(
         self, caller: Caller, request: rpc.RevokeTokenRequest
     ) -> rpc.RevokeTokenResponse:
-        self._host_token.replace()
-        await self._revoke(self._checkpoint.tokens.open(caller.origin.token).token_id)
+        for token_id in self._host_token.replace():
+            await self._revoke(token_id)
         return rpc.RevokeTokenResponse()
 
     async def submit_prompt(
@@ -201,6 +203,7 @@ class RoomService:
     async def list_history(
         self, caller: Caller, request: rpc.ListHistoryRequest
     ) -> rpc.ListHistoryResponse:
+        await self._turns.take(caller.id)
         return self._room.page(caller.id, request.after_seq)
 
     async def watch_room(
@@ -218,6 +221,7 @@ class RoomService:
     async def follow_room(
         self, caller: Caller, request: rpc.FollowRoomRequest
     ) -> AsyncIterator[rpc.FollowRoomResponse]:
+        await self._turns.take(caller.id)
         page = self._room.page(caller.id, request.after_seq)
         response = rpc.FollowRoomResponse(events=page.events, last_seq=page.last_seq)
         if page.more:
@@ -247,7 +251,7 @@ class RoomService:
 
     def _link(self) -> Link:
         code = self._identity.invite_code(self._state.invite)
-        return Link(self._uplink.relay, self._identity.room, code)
+        return Link(self._uplink.public_url, self._identity.room, code)
 
     def _seat(self, key: bytes) -> rpc.Seat:
         member = door.seat_of(self._state, key)

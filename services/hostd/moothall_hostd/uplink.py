@@ -30,7 +30,8 @@ class Uplink:
         self.gate: Gate | None = None
         self.reached = asyncio.Event()
         """Set once the relay has first taken the room."""
-        self.relay = relay
+        self._relay = relay
+        self.public_url = relay
         self._room = room
         self._identity = identity
         self._checkpoint = checkpoint
@@ -50,6 +51,11 @@ class Uplink:
                     _log.warning("lost the relay", reason=error.reason)
                     lost = ev.ConnectionLost(error=error.to_proto())
                     self._room.tell([ev.Event(only_for=[HOST], connection_lost=lost)])
+            except Exception:
+                # Nothing that a relay or a guest sends may take the room down.
+                if not self.reached.is_set():
+                    raise
+                _log.exception("the connection to the relay failed")
             self._down.set()
             await asyncio.sleep(backoff(self._failures))
             self._failures += 1
@@ -65,8 +71,9 @@ class Uplink:
 
     async def _connect(self) -> None:
         async with Cutoff() as cutoff:
-            timer = cutoff.trip_after(CONNECT_SECONDS, unreachable(self.relay), self._room.clock)
-            async with dial(self.relay, "relay.host") as pipe:
+            timer = cutoff.trip_after(CONNECT_SECONDS, unreachable(self._relay), self._room.clock)
+            async with dial(self._relay, "relay.host") as pipe:
+                self.public_url = pipe.public_url
                 await self._claim(pipe)
                 raise await self._serve(pipe, cutoff, timer)
 
@@ -104,7 +111,7 @@ class Uplink:
             finally:
                 self.gate = None
                 gate.close(None)
-        return unreachable(self.relay)
+        return unreachable(self._relay)
 
     def _on_ready(self) -> None:
         if self._failures:

@@ -1,5 +1,6 @@
 """Starts a relay node."""
 
+import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -26,6 +27,7 @@ from moothall_relay.service import ROLES, RelayService
 class RelaySettings:
     http: Address
     grpc: Address
+    public_url: str = ""
     proxies: Networks = ()
     limits: Limits = field(default_factory=Limits)
     rates: Rates = field(default_factory=Rates)
@@ -67,4 +69,6 @@ async def serve_relay(
         assert grpc
         service.description.grpc_port = grpc.port
         async with serve_http(settings.http, routes, registry, None) as http:
+            # A port of 0 stands for the one that the server got.
+            service.description.public_url = re.sub(r":0$", f":{http.port}", settings.public_url)
             yield Listening(http, grpc)

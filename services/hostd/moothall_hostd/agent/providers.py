@@ -57,7 +57,8 @@ def choose_model(spec: str, base_url: str | None) -> Model:
             f"--model must be PROVIDER:NAME, with one of {', '.join(PROVIDERS)}, and not {spec!r}. "
             "For Ollama, llama.cpp or vLLM use openai:NAME with --base-url."
         )
-    if base_url and not _is_web_address(base_url):
+    base_url = base_url and base_url.strip()
+    if base_url and not (base_url.isprintable() and _is_web_address(base_url)):
         raise Invalid("--base-url must be an address such as http://127.0.0.1:11434/v1")
     key, variable = PROVIDERS[provider].key(), PROVIDERS[provider].key_variables[0]
     if not key and not base_url:
@@ -97,4 +98,10 @@ class RemoteModel:
     def _load(self) -> "Exchange":
         from moothall_hostd.agent.exchange import Exchange
 
-        return Exchange(self._provider, self._model, self.key or "none", self._base_url)
+        try:
+            return Exchange(self._provider, self._model, self.key or "none", self._base_url)
+        except Exception as error:
+            raise Invalid(
+                f"{self.name} cannot be set up: {error}. The host should check --base-url and "
+                "the proxy and certificate variables."
+            ) from None

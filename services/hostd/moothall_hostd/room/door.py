@@ -90,6 +90,6 @@ def _seat(state: RoomState, key: bytes, name: str, by: str) -> ev.Event:
     unique, copies = name.strip(), 1
     while unique.casefold() in taken:
         copies += 1
-        unique = f"{name.strip()} {copies}"
+        unique = f"{name.strip()}-{copies}"
     joined = ev.MemberJoined(member_id=state.next_id("m"), name=unique, role=PARTICIPANT, key=key)
     return ev.Event(actor=by, member_joined=joined)

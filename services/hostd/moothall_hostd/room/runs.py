@@ -31,6 +31,17 @@ def decide_held(state: RoomState, run_id: str, *, allow: bool) -> list[ev.Event]
     return finish(run, ev.RUN_OUTCOME_REFUSED, by=HOST)
 
 
+def drop_unreviewed(state: RoomState, rules: Rules) -> list[ev.Event]:
+    """A room that reopens in `review` mode must not run what guests queued before that."""
+    return [
+        event
+        for run in state.queue.values()
+        if rules.prompts == "review" and run.author != HOST
+        if run.held_until is None and not run.reviewed
+        for event in finish(run, ev.RUN_OUTCOME_REFUSED, by="")
+    ]
+
+
 def start_next(state: RoomState) -> list[ev.Event]:
     run = next((each for each in state.queue.values() if each.held_until is None), None)
     if state.run or run is None:

@@ -31,6 +31,7 @@ class Run:
     author: str
     text: str
     held_until: float | None = None
+    reviewed: bool = False
     tainted: bool = False
     calls: dict[str, ev.ToolCall] = field(default_factory=dict)
     """Those that still lack a result."""
@@ -104,7 +105,8 @@ class RoomState:
                 until = seconds(body.expires_at) if body.held else None
                 self.queue[body.run_id] = Run(body.run_id, event.actor, body.text, until)
             case ev.PromptPassed():
-                self.queue[body.run_id].held_until = None
+                passed = self.queue[body.run_id]
+                passed.held_until, passed.reviewed = None, True
             case ev.RunStarted():
                 self.run = self.queue.pop(body.run_id)
                 self.run.tainted = self.tainted = body.tainted

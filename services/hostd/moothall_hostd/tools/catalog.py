@@ -60,7 +60,7 @@ class Bash(Tool):
 
 
 class Grep(Tool):
-    """Search a file or folder for a regular expression. Files that git ignores are left out."""
+    """Search a file or folder for an RE2 regular expression, but not files that git ignores."""
 
     pattern: str = Field(max_length=1000)
     path: str = Field(".", max_length=4096)

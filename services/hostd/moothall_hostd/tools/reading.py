@@ -1,17 +1,17 @@
 """`read`, `grep` and `glob`. Each works off the event loop, in bounded time and memory."""
 
 import asyncio
-import math
 import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-import regex
+import re2
 from pathspec import GitIgnoreSpec
 
+from moothall.errors import storable
 from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, Plan, Result, ToolError
 from moothall_hostd.tools.workspace import Workspace, is_protected, open_file
 
@@ -41,18 +41,12 @@ def read(workspace: Workspace, path: str, offset: int = 1, limit: int = 2000) ->
 
 def grep(workspace: Workspace, pattern: str, path: str = ".") -> Plan:
     start = workspace.resolve(path)
-    # Compiling unrolls counted repeats, and no time-out covers that.
-    if math.prod(int(n or 0) + 1 for n in regex.findall(r"\{\s*(\d*)", pattern)) > 100_000:
-        raise ToolError("The pattern's repeat counts are too large. Use + or * instead.")
-    try:
-        search = regex.compile(pattern).search
-    except (regex.error, RecursionError) as error:
-        raise ToolError(f"The pattern is not a regular expression: {error}") from None
+    search = _compile(pattern).search
 
     def matches_in(real: Path, name: str, deadline: float) -> Iterator[str]:
         with open_file(real) as file:
             for number, line in enumerate(_lines(file, _SEARCHED_LINE_BYTES, deadline), 1):
-                if search(line, timeout=1, concurrent=True):
+                if search(line):
                     yield f"{name}:{number}: {line[:300]}"
 
     def matches(deadline: float) -> Iterator[str]:
@@ -74,8 +68,8 @@ def glob(workspace: Workspace, pattern: str) -> Plan:
     if wanted.startswith("/") or ".." in wanted.split("/"):
         raise ToolError("The pattern reaches outside the workspace. Make it relative.")
     try:
-        matches = _matcher(wanted)
-    except ValueError as error:
+        matches = _spec([wanted]).match_file
+    except (ValueError, re2.error) as error:
         raise ToolError(f"The pattern is not a glob: {error}") from None
 
     def names(deadline: float) -> Iterator[str]:
@@ -84,15 +78,18 @@ def glob(workspace: Workspace, pattern: str) -> Plan:
     return _plan(pattern, names, "[No file matches.]")
 
 
-def _matcher(pattern: str) -> Callable[[str], object]:
-    """Matches as a .gitignore line does, with a time-out, since many stars can take for ever."""
-    translated = [
-        each.regex.pattern for each in GitIgnoreSpec.from_lines([pattern]).patterns if each.regex
-    ]
-    if not translated:
-        raise ValueError("it is empty or starts with #")
-    compiled = regex.compile(translated[0])
-    return lambda name: compiled.search(name, timeout=1, concurrent=True)
+def _compile(pattern: str) -> Any:
+    """With RE2, whose time and memory are bounded whatever pattern a guest talks the model into."""
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        raise ToolError(f"The pattern is not an RE2 regular expression: {error}") from None
+
+
+def _spec(lines: list[str]) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(lines, backend="re2")
 
 
 def _plan(subject: str, lines: Callable[[float], Iterator[str]], nothing: str) -> Plan:
@@ -148,7 +145,7 @@ def _files(workspace: Workspace, start: Path, deadline: float) -> Iterator[tuple
         # The nearest .gitignore that has a view decides.
         for folder in path.parents:
             if spec := ignores.get(folder):
-                verdict = spec.check_file(f"{path.relative_to(folder)}{suffix}").include
+                verdict = spec.check_file(storable(f"{path.relative_to(folder)}{suffix}")).include
                 if verdict is not None:
                     return verdict
         return False
@@ -163,13 +160,14 @@ def _files(workspace: Workspace, start: Path, deadline: float) -> Iterator[tuple
             with suppress(ToolError):
                 if not hidden(path):
                     real = workspace.resolve(str(path)) if path.is_symlink() else path
-                    yield workspace.show(path), real
+                    if real.is_file():
+                        yield workspace.show(path), real
 
 
 def _ignores(folder: Path) -> GitIgnoreSpec | None:
     try:
         with open_file(folder / ".gitignore") as file:
             lines = file.read(1 << 20).decode("utf-8-sig", errors="replace").splitlines()
-        return GitIgnoreSpec.from_lines(lines)
-    except (OSError, ToolError, ValueError):
+        return _spec(lines)
+    except (OSError, ToolError, ValueError, re2.error):
         return None

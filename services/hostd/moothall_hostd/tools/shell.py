@@ -17,12 +17,17 @@ _SECRET_NAME = re.compile(
     re.IGNORECASE,
 )
 _UNATTENDED = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "TERM": "dumb"}
+# Starts a watchdog that kills the group when standard input ends, as it does if hostd is killed.
+_TETHERED = (
+    "exec 3<&0 </dev/null; ({ read -r <&3; kill -KILL 0; } >/dev/null 2>&1 &); "
+    'exec bash -c "$0" 3<&-'
+)
 _KEPT_BYTES = MAX_OUTPUT_CHARACTERS // 2
 _LAST_OUTPUT_SECONDS = 0.2
 
 
 def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name))
+    return bool(_SECRET_NAME.search(name)) and not name.startswith("GIT_CONFIG_KEY_")
 
 
 def command_environment(environment: Mapping[str, str]) -> dict[str, str]:
@@ -37,6 +42,9 @@ def command_environment(environment: Mapping[str, str]) -> dict[str, str]:
         for name, value in environment.items()
         if not is_secret_name(name) and not any(secret in value for secret in hidden)
     }
+    if any(name.startswith("GIT_CONFIG_") for name in environment.keys() - kept.keys()):
+        # git refuses to run when one of the settings that this counts is missing.
+        kept.pop("GIT_CONFIG_COUNT", None)
     return kept | _UNATTENDED
 
 
@@ -64,7 +72,8 @@ class _Output(asyncio.SubprocessProtocol):
         self._end = (self._end + data[room:])[-_KEPT_BYTES:]
 
     def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        self.ended.set()
+        if fd == 1:
+            self.ended.set()
 
     def process_exited(self) -> None:
         self.exited.set()
@@ -78,8 +87,8 @@ class _Output(asyncio.SubprocessProtocol):
 async def _run(workspace: Workspace, command: str, seconds: int) -> Result:
     process, output = await asyncio.get_running_loop().subprocess_exec(
         _Output,
-        *("bash", "-c", command),
-        stdin=subprocess.DEVNULL,
+        *("bash", "-c", _TETHERED, command),
+        stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         cwd=workspace.root,

@@ -55,6 +55,9 @@ class Workspace:
             raise ToolError("A path cannot hold a NUL character.")
         named = Path(os.path.normpath(self.root / given))
         real = Path(os.path.realpath(self.root / given))
+        # realpath gives up at a loop of links, and leaves the links after it unresolved.
+        if os.path.realpath(real) != str(real):
+            raise ToolError(f"{given} goes through a loop of links. Use a plain path.")
         if not real.is_relative_to(self.root):
             raise ToolError(f"{given} is outside the workspace. Use a path inside it.")
         names = [*real.relative_to(self.root).parts]
