@@ -1,8 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SERVICES := relay hostd
+PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 PROTOS := $(wildcard proto/moothall/v1/*.proto)
 
-.PHONY: setup run test lint lock
+.PHONY: setup run test test-cluster lint lock
 
 setup: .venv/installed ## Make .venv, with Moothall and the tools to work on it
 
@@ -11,6 +13,9 @@ run: setup ## Run the demo
 
 test: setup ## Run the tests
 	$(BIN)/pytest --numprocesses auto --maxprocesses 8
+
+test-cluster: setup ## Install the chart on the Kubernetes in KUBECONFIG, and run a room through it
+	$(BIN)/pytest tests/kubernetes/check_cluster.py
 
 lint: setup ## Check style, types, imports and proto/
 	$(BIN)/ruff check .
@@ -22,8 +27,11 @@ lint: setup ## Check style, types, imports and proto/
 	$(BIN)/buf lint build/moothall.binpb --path moothall
 
 lock: $(BIN)/uv ## Pin what pyproject.toml asks for
-	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		pyproject.toml --group dev --output-file requirements/dev.txt
+	$(PIN) pyproject.toml --group dev --output-file requirements/dev.txt
+	for service in $(SERVICES); do \
+		$(PIN) --group $$service --constraints requirements/dev.txt \
+			--output-file requirements/$$service.txt || exit; \
+	done
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Moothall needs Python 3.11 or newer. Try: make PYTHON=python3.12")'
