@@ -3,6 +3,8 @@ import os
 os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
 
 import shutil
+import socket
+import tempfile
 from contextlib import AsyncExitStack
 
 import pytest
@@ -11,6 +13,7 @@ from hypothesis import settings
 from harness.clock import ManualClock
 from harness.model import serve_model
 from harness.programs import Program
+from harness.redis import Redis
 from harness.rooms import OpenRoom, Relay
 from moothall_hostd.tools.shell import is_secret_name
 
@@ -57,6 +60,39 @@ def start_relay(stack):
         relay = await Relay(**settings).start()
         stack.push_async_callback(relay.stop)
         return relay
+
+    return start
+
+
+@pytest.fixture
+def dead_port():
+    """Ours, so that nothing else answers there, and not listening."""
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        yield unused.getsockname()[1]
+
+
+@pytest.fixture
+def start_redis(stack):
+    async def start():
+        redis = await Redis(stack.enter_context(tempfile.TemporaryDirectory())).start()
+        stack.push_async_callback(redis.stop)
+        return redis
+
+    return start
+
+
+@pytest.fixture
+def start_nodes(start_relay, start_redis, home):
+    """Relays that share their keys and a Redis, which each has as `redis`."""
+
+    async def start(count, **settings):
+        redis = await start_redis()
+        shared = {"redis": redis.url, "keys": home / "keys"}
+        nodes = [await start_relay(**shared, **settings) for _ in range(count)]
+        for node in nodes:
+            node.redis = redis
+        return nodes
 
     return start
 

@@ -1,126 +1,109 @@
-"""Opens a stream to a relay, for a host or for a guest."""
+"""Opens a stream to a relay, for a host or a guest: by gRPC if it can, or else by WebSocket."""
 
-import asyncio
-import ssl
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
-from functools import cache
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 from urllib.parse import urlsplit
 
 import grpc
 import httpx
+from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
+from grpc_health.v1.health_pb2_grpc import HealthStub
+from websockets.asyncio.client import connect
+from websockets.exceptions import WebSocketException
 
 from moothall.address import Address
-from moothall.clock import Clock
+from moothall.client_pipes import GrpcPipe, RelayPipe, WebSocketPipe, error_in, grpc_channel, trust
 from moothall.envelope import Envelope, merge_json
 from moothall.errors import MoothallError, NotFound
-from moothall.grpc_errors import from_status
 from moothall.link import relay_url
 from moothall.operations import Operations
-from moothall.pipe import HEARTBEAT_SECONDS, SILENCE_SECONDS
+from moothall.pipe import MAX_MESSAGE_BYTES
 from moothall.v1 import relay_pb2
-from moothall.v1.error_pb2 import Error
 
 RELAY = Operations(relay_pb2.DESCRIPTOR.services_by_name["RelayService"])
 CONNECT_SECONDS = 10.0
+MOVING = ("draining", "hung_up", "host_left", "no_room")
+"""Reasons that a relay gives while a room moves between nodes, so even a first try is repeated."""
+_GRPC_SECONDS = 3.0
 _DESCRIPTION_BYTES = 16 << 10
+_PLAIN = {"accept-encoding": "identity"}
 
 
 def unreachable(relay: str) -> NotFound:
     return NotFound(
-        f"The relay at {relay} does not answer. Check the address, and that the relay is running.",
+        f"The relay at {relay} does not answer. Check the address, any proxy variables, and that "
+        "the relay is running.",
         reason="unreachable",
     )
 
 
-class RelayPipe:
-    """A `Pipe` whose `receive` raises the reason when the stream ends."""
-
-    def __init__(self, relay: str, call: Any, public_url: str) -> None:
-        self.public_url = public_url
-        """The relay's address for links."""
-        self._relay = relay
-        self._call = call
-
-    async def send(self, message: bytes) -> None:
-        # A failed write says nothing of why. The reader gets the status, and reports that.
-        with suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):
-            await self._call.write(message)
-
-    async def receive(self) -> bytes:
-        try:
-            message = await self._call.read()
-        except grpc.aio.AioRpcError as failure:
-            raise from_status(failure, unreachable(self._relay).message) from None
-        if not isinstance(message, bytes):
-            raise NotFound("The relay ended the connection. Try again.", reason="hung_up")
-        return message
-
-    async def finish(self) -> None:
-        """Tell the relay that nothing more follows."""
-        await self._call.done_writing()
-
-
-class Pulse:
-    """Sends heartbeats, and notices a connection that is open but dead."""
-
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
-        self._missed = 0
-
-    def heard(self) -> None:
-        self._missed = 0
-
-    async def run(self, beat: Callable[[], None]) -> None:
-        while self._missed * HEARTBEAT_SECONDS < SILENCE_SECONDS - HEARTBEAT_SECONDS:
-            await self._clock.sleep(HEARTBEAT_SECONDS)
-            self._missed += 1
-            beat()
-        raise NotFound("The connection has gone silent. Check the network.", reason="silent")
-
-
 @asynccontextmanager
-async def dial(relay: str, op: str) -> AsyncIterator[RelayPipe]:
-    """Each stream has a channel of its own, so a reconnection never inherits a dead one."""
+async def dial(relay: str, op: str, token: str = "") -> AsyncIterator[RelayPipe]:
     described = await _describe(relay)
-    target = str(
-        Address(described.grpc_host or urlsplit(relay).hostname or "", described.grpc_port)
-    )
-    options = [
-        ("grpc.use_local_subchannel_pool", 1),
-        ("grpc.enable_http_proxy", not _is_local(relay)),
-    ]
-    channel = (
-        grpc.aio.secure_channel(f"dns:///{target}", grpc.ssl_channel_credentials(), options)
-        if described.grpc_tls
-        else grpc.aio.insecure_channel(f"dns:///{target}", options)
-    )
-    async with channel:
-        yield RelayPipe(
-            relay, channel.stream_stream(RELAY[op].path)(), relay_url(described.public_url or relay)
-        )
+    async with AsyncExitStack() as stack:
+        pipe = await _by_grpc(stack, relay, described, op, token)
+        pipe = pipe or await _by_websocket(stack, relay, op, token)
+        pipe.public_url = relay_url(described.public_url or relay)
+        yield pipe
 
 
-def _is_local(relay: str) -> bool:
+def _may_use_proxy(relay: str) -> bool:
     """A proxy cannot reach this machine's loopback, whatever NO_PROXY says."""
-    return Address(urlsplit(relay).hostname or "", 0).is_loopback
+    return not Address(urlsplit(relay).hostname or "", 0).is_loopback
 
 
-@cache
-def _trust() -> ssl.SSLContext:
-    """Loading the certificates takes longer than the request does."""
-    return httpx.create_ssl_context()
+async def _by_grpc(
+    stack: AsyncExitStack,
+    relay: str,
+    described: relay_pb2.DescribeRelayResponse,
+    op: str,
+    token: str,
+) -> RelayPipe | None:
+    # Someone who asked for TLS is never led to a port without it.
+    if relay.startswith("https:") and not described.grpc_tls:
+        return None
+    target = Address(described.grpc_host or urlsplit(relay).hostname or "", described.grpc_port)
+    channel = grpc_channel(target, tls=described.grpc_tls, proxy=_may_use_proxy(relay))
+    await stack.enter_async_context(channel)
+    try:
+        # A call and not just a connection, since a proxy may accept one and then drop gRPC.
+        stub: Any = HealthStub(channel)
+        health = await stub.Check(HealthCheckRequest(), timeout=_GRPC_SECONDS)
+        if health and health.status == HealthCheckResponse.SERVING:
+            return GrpcPipe(channel, RELAY[op].path, token)
+    except grpc.aio.AioRpcError:
+        pass
+    await channel.close()
+    return None
+
+
+async def _by_websocket(stack: AsyncExitStack, relay: str, op: str, token: str) -> RelayPipe:
+    try:
+        socket = await connect(
+            f"ws{relay.removeprefix('http')}/ws/{op}",
+            additional_headers={"authorization": f"Bearer {token}"} if token else None,
+            ssl=trust() if relay.startswith("https:") else None,
+            proxy=True if _may_use_proxy(relay) else None,
+            compression=None,
+            max_size=MAX_MESSAGE_BYTES,
+            ping_interval=None,
+            close_timeout=1,
+        )
+    except (OSError, WebSocketException, ValueError):
+        raise unreachable(relay) from None
+    stack.callback(socket.transport.abort)
+    return WebSocketPipe(socket)
 
 
 async def _describe(relay: str) -> relay_pb2.DescribeRelayResponse:
-    body = b""
+    body, proxy = b"", _may_use_proxy(relay)
     try:
         async with (
-            httpx.AsyncClient(
-                verify=_trust(), timeout=CONNECT_SECONDS, trust_env=not _is_local(relay)
-            ) as client,
-            client.stream("POST", f"{relay}/io", json={"op": "relay.describe"}) as response,
+            httpx.AsyncClient(verify=trust(), timeout=CONNECT_SECONDS, trust_env=proxy) as client,
+            client.stream(
+                "POST", f"{relay}/io", json={"op": "relay.describe"}, headers=_PLAIN
+            ) as response,
         ):
             async for chunk in response.aiter_raw():
                 if len(body := body + chunk) > _DESCRIPTION_BYTES:
@@ -128,14 +111,14 @@ async def _describe(relay: str) -> relay_pb2.DescribeRelayResponse:
     except (httpx.HTTPError, httpx.InvalidURL, ValueError):
         raise unreachable(relay) from None
     try:
-        reply = Envelope.parse(body).fields
-        if "error" not in reply:
+        reply = Envelope.parse(body)
+        if "output" in reply.fields:
             described = relay_pb2.DescribeRelayResponse()
-            return merge_json(described, reply["output"], ignore_unknown=True)
-        error = merge_json(Error(), reply["error"], ignore_unknown=True)
-    except (MoothallError, KeyError, ValueError):
+            return merge_json(described, reply.fields["output"], ignore_unknown=True)
+        error = error_in(reply)
+    except (MoothallError, ValueError):
         raise NotFound(
             f"{relay} answers, but not as a Moothall relay. Check the address.",
             reason="unreachable",
         ) from None
-    raise MoothallError.from_proto(error)
+    raise error

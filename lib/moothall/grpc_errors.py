@@ -7,7 +7,7 @@ from google.protobuf.message import DecodeError
 from google.rpc import status_pb2
 from grpc_status import rpc_status
 
-from moothall.errors import Internal, MoothallError, NotFound, Restricted
+from moothall.errors import Internal, MoothallError, Restricted
 from moothall.v1.error_pb2 import Error
 
 _CODES = {
@@ -33,14 +33,14 @@ def to_status(error: MoothallError) -> Any:
     return rpc_status.to_status(status)
 
 
-def from_status(failure: grpc.aio.AioRpcError, unreachable: str) -> MoothallError:
-    """The service's own error, or else one with the message for a service that is not there."""
+def from_status(failure: grpc.aio.AioRpcError, otherwise: MoothallError) -> MoothallError:
+    """The service's own error, if it was there to give one."""
     for key, value in failure.trailing_metadata() or ():
         if key == _DETAILS:
             return _unpack(value)
     if failure.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
         return Restricted("The message is too large for gRPC. Send less.", reason="too_large")
-    return NotFound(unreachable, reason="unreachable")
+    return otherwise
 
 
 def _unpack(details: str | bytes) -> MoothallError:

@@ -8,6 +8,9 @@ import platformdirs
 
 from moothall.errors import Conflict, NotFound
 
+KEYS_NAME = "keys"
+REVOKED_NAME = "revoked"
+
 
 def moothall_home() -> Path:
     chosen = os.environ.get("MOOTHALL_HOME") or platformdirs.user_data_dir("moothall")

@@ -30,7 +30,7 @@ def relay_url(text: str) -> str:
             f"{text[:200]!r} is not a relay's address. It looks like https://relay.example.com",
             reason="bad_link",
         )
-    return url
+    return parts.scheme + url[len(parts.scheme) :]
 
 
 @dataclass(frozen=True)

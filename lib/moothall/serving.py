@@ -2,16 +2,23 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator, Iterator, Sequence
+import ssl
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 import grpc
 import uvicorn
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_health.v1 import health as grpc_health
+from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
-from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from prometheus_client import (
+    CONTENT_TYPE_LATEST,
+    CollectorRegistry,
+    ProcessCollector,
+    generate_latest,
+)
 from starlette.applications import Starlette
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
@@ -22,6 +29,7 @@ from moothall.checkpoint.caller import Networks
 from moothall.checkpoint.over_grpc import grpc_handler
 from moothall.checkpoint.steps import Checkpoint
 from moothall.errors import Conflict, Invalid
+from moothall.pipe import MAX_MESSAGE_BYTES
 
 _GRPC_OPTIONS = (
     # With port reuse a second service would silently share the first one's port.
@@ -37,12 +45,43 @@ class Tls:
     certificate: Path
     key: Path
 
-    def for_grpc(self) -> grpc.ServerCredentials:
+    @classmethod
+    def from_flags(cls, certificate: Path | None, key: Path | None) -> "Tls | None":
+        if certificate is None and key is None:
+            return None
+        if certificate is None or key is None:
+            raise Invalid("--tls-cert and --tls-key go together. Give both.")
         try:
-            pair = (self.key.read_bytes(), self.certificate.read_bytes())
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate, key, password="")
         except OSError as error:
-            raise Invalid(f"Cannot read {error.filename}: {error.strerror}.") from None
-        return grpc.ssl_server_credentials([pair])
+            raise Invalid(
+                f"--tls-cert and --tls-key must be a PEM certificate and key: {error.strerror}"
+            ) from None
+        return cls(certificate, key)
+
+    def for_grpc(self) -> grpc.ServerCredentials:
+        return grpc.ssl_server_credentials([(self.key.read_bytes(), self.certificate.read_bytes())])
+
+
+def new_registry() -> CollectorRegistry:
+    registry = CollectorRegistry()
+    ProcessCollector(registry=registry)
+    return registry
+
+
+class Health:
+    """What gRPC's health service and `/readyz` say."""
+
+    def __init__(self) -> None:
+        self.servicer = grpc_health.aio.HealthServicer()
+        self._draining = False
+
+    def is_ready(self) -> bool:
+        return not self._draining
+
+    async def begin_draining(self) -> None:
+        self._draining = True
+        await self.servicer.enter_graceful_shutdown()
 
 
 @asynccontextmanager
@@ -53,15 +92,16 @@ async def serve_grpc(
     unix: Path | None = None,
     tls: Tls | None = None,
     proxies: Networks = (),
+    health: Health | None = None,
 ) -> AsyncIterator[Address | None]:
     """Yields the TCP address with the port that it got."""
     server = grpc.aio.server(handlers=[grpc_handler(checkpoint, proxies)], options=_GRPC_OPTIONS)
     service = checkpoint.operations.service_name
-    probe = health.aio.HealthServicer()
+    probe = (health or Health()).servicer
     await probe.set(service, health_pb2.HealthCheckResponse.SERVING)
     health_pb2_grpc.add_HealthServicer_to_server(probe, server)
     reflection.enable_server_reflection(
-        [service, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+        [service, grpc_health.SERVICE_NAME, reflection.SERVICE_NAME], server
     )
     try:
         if unix:
@@ -71,8 +111,7 @@ async def serve_grpc(
         elif tcp:
             tcp = Address(tcp.host, server.add_insecure_port(str(tcp)))
     except RuntimeError:
-        check = "that it is free" + (" and that the certificate fits its key" if tls else "")
-        raise Conflict(f"Cannot serve gRPC on {tcp or unix}. Check {check}.") from None
+        raise Conflict(f"Cannot serve gRPC on {tcp or unix}. Check that it is free.") from None
     await server.start()
     try:
         yield tcp
@@ -90,21 +129,31 @@ class _HttpServer(uvicorn.Server):
 
 @asynccontextmanager
 async def serve_http(
-    address: Address, routes: Sequence[BaseRoute], registry: CollectorRegistry, tls: Tls | None
+    address: Address,
+    routes: Sequence[BaseRoute],
+    registry: CollectorRegistry,
+    tls: Tls | None,
+    is_ready: Callable[[], bool] = lambda: True,
 ) -> AsyncIterator[Address]:
-    """Yields the address with the port that it got. It is started last, so it is ready at once."""
+    """Yields the address with the port that it got."""
 
     async def ok(_: Request) -> Response:
         return PlainTextResponse("ok\n")
 
+    async def ready(_: Request) -> Response:
+        return PlainTextResponse(*(("ok\n", 200) if is_ready() else ("not ready\n", 503)))
+
     async def metrics(_: Request) -> Response:
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
 
-    own = [Route("/healthz", ok), Route("/readyz", ok), Route("/metrics", metrics)]
+    own = [Route("/healthz", ok), Route("/readyz", ready), Route("/metrics", metrics)]
     config = uvicorn.Config(
         Starlette(routes=[*own, *routes]),
         lifespan="off",
-        ws="none",
+        ws="websockets-sansio",
+        ws_max_size=MAX_MESSAGE_BYTES,
+        ws_per_message_deflate=False,
+        ws_ping_interval=None,
         log_config=None,
         access_log=False,
         proxy_headers=False,
@@ -115,12 +164,12 @@ async def serve_http(
     )
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
     try:
-        config.load()
         listener = socket.create_server((address.host, address.port), family=family)
     except OSError as error:
         raise Conflict(
             f"Cannot serve HTTP on {address}: {error.strerror}. Free it or choose another address."
         ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     server = _HttpServer(config)
     serving = asyncio.create_task(server.serve([listener]))
     try:

@@ -1,11 +1,15 @@
 """Walks every RPC in proto/ against every role, so that a new one cannot escape the checkpoint."""
 
 import importlib
+import json
 import pkgutil
+from contextlib import suppress
 from dataclasses import dataclass
 from secrets import token_bytes
 
 import pytest
+from websockets.asyncio.client import connect
+from websockets.exceptions import ConnectionClosed
 
 import moothall.v1
 from harness.rooms import raw_call
@@ -15,7 +19,7 @@ from moothall.checkpoint.caller import ANONYMOUS
 from moothall.errors import MoothallError
 from moothall.operations import Operations
 from moothall_hostd.roles import ROLES as ROOM_ROLES
-from moothall_relay.service import ROLES as RELAY_ROLES
+from moothall_relay.roles import ROLES as RELAY_ROLES
 
 SERVICES = {
     service.name: Operations(service)
@@ -33,7 +37,11 @@ EXPECTED = {
         "host": MEMBERS + "approval.decide context.clear context.trust invite.revoke invite.show "
         "join.decide member.kick prompt.decide room.close room.watch token.revoke",
     },
-    "RelayService": {ANONYMOUS: "relay.describe relay.host relay.join"},
+    "RelayService": {
+        ANONYMOUS: "relay.describe relay.host relay.join",
+        "host": "relay.host",
+        "node": "relay.forward",
+    },
 }
 # A field that no request has: it passes the first steps, and is refused just before the handler.
 UNKNOWN_FIELD = b"\xf8\x7f\x01"
@@ -44,7 +52,7 @@ class Way:
     service: str
     role: str
     call: object
-    streams: bool = True
+    shapes: object = ("unary", "stream", "duplex")
 
 
 @pytest.fixture
@@ -72,6 +80,17 @@ async def ways(open_room):
 
         return call
 
+    def by_websocket(token=None):
+        async def call(op, request):
+            headers = {"authorization": f"Bearer {token}"} if token else {}
+            url = f"{room.relay.url.replace('http', 'ws')}/ws/{op}"
+            async with connect(url, additional_headers=headers) as socket:
+                with suppress(ConnectionClosed):
+                    await socket.send(request)
+                return json.loads(await socket.recv())["error"]["type"]
+
+        return call
+
     def by_noise(line, token=""):
         return typed(lambda op, request: raw_call(line, op, request, token=token))
 
@@ -79,13 +98,23 @@ async def ways(open_room):
     return [
         Way("RoomService", "host", by_grpc("RoomService", f"unix:{ready.socket}", room.token)),
         Way("RoomService", "host", by_grpc("RoomService", ready.grpc, room.token)),
-        Way("RoomService", "host", by_http(ready.http, room.token), streams=False),
+        Way("RoomService", "host", by_http(ready.http, room.token), shapes=["unary"]),
         Way("RoomService", "participant", by_noise(seated, guest.client.seat.token)),
         Way("RoomService", ANONYMOUS, by_grpc("RoomService", f"unix:{ready.socket}")),
-        Way("RoomService", ANONYMOUS, by_http(ready.http), streams=False),
+        Way("RoomService", ANONYMOUS, by_http(ready.http), shapes=["unary"]),
         Way("RoomService", ANONYMOUS, by_noise(await room.line())),
         Way("RelayService", ANONYMOUS, by_grpc("RelayService", relay.grpc)),
-        Way("RelayService", ANONYMOUS, by_http(relay.url), streams=False),
+        Way("RelayService", ANONYMOUS, by_http(relay.url), shapes=["unary"]),
+        Way("RelayService", ANONYMOUS, by_websocket(), shapes=["duplex"]),
+        *(
+            way
+            for role in ("host", "node")
+            for token in [relay.service.checkpoint.tokens.issue("someone", role)]
+            for way in (
+                Way("RelayService", role, by_grpc("RelayService", relay.grpc, token)),
+                Way("RelayService", role, by_websocket(token), shapes=["duplex"]),
+            )
+        ),
     ]
 
 
@@ -97,7 +126,7 @@ async def test_each_role_reaches_just_what_is_listed_for_it(ways):
 
     for way in ways:
         for op, operation in SERVICES[way.service].items():
-            if operation.shape != "unary" and not way.streams:
+            if operation.shape not in way.shapes:
                 expected = "malformed"
             elif op in EXPECTED[way.service][way.role].split():
                 expected = "invalid"

@@ -34,7 +34,7 @@ async def watch(room, stack):
         with pytest.raises(grpc.aio.AioRpcError) as raised:
             while await call.read():
                 pass
-        return from_status(raised.value, "").reason
+        return from_status(raised.value, None).reason
 
     return reason_it_ended
 

@@ -36,9 +36,9 @@ class ManualClock(Clock):
             timer.cancel()
             timer.callback()
 
-    async def pass_wait(self, seconds):
-        """Wait until something waits for just so long, and then let that time pass."""
-        while not any(timer.due == self._now + seconds for timer in self._timers):
+    async def pass_wait(self, seconds, waiters=1):
+        """Wait until so many wait for just so long, and then let that time pass."""
+        while sum(timer.due == self._now + seconds for timer in self._timers) < waiters:
             self._set.clear()
             await self._set.wait()
         self.advance(seconds)

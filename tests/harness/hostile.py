@@ -14,7 +14,7 @@ from moothall.dial import RELAY, dial
 from moothall.serving import serve_grpc, serve_http
 from moothall.tasks import race
 from moothall.v1.relay_pb2 import DescribeRelayResponse, JoinRequest, JoinResponse
-from moothall_relay.service import ROLES
+from moothall_relay.roles import ROLES
 
 
 def _unchanged(frame):
@@ -67,6 +67,9 @@ class HostileRelay:
         async with dial(self._real, "relay.join") as real:
             await real.send(request.SerializeToString())
             await race(self._copy(pipe, real, up), self._copy(real, pipe, down))
+
+    async def forward(self, caller, request, pipe):
+        raise AssertionError("it is a single node")
 
     async def _copy(self, source, sink, change):
         while (message := await source.receive()) is not None:

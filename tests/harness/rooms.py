@@ -55,7 +55,7 @@ class Relay:
         serving = serve_relay(
             settings, lambda line: self.audit.append(json.loads(line)), self._clock
         )
-        listening = await self._stack.enter_async_context(serving)
+        listening = self.service = await self._stack.enter_async_context(serving)
         self._http, self.grpc = listening.http, str(listening.grpc)
         self.url = f"http://{self._http}"
         return self
@@ -138,7 +138,9 @@ class OpenRoom:
         self.stack, self.home, self.workspace, self.clock = stack, home, workspace, clock
         self.folder = RoomFolder.create(home)
 
-    async def open(self, model=(), provider="openai", relay=None, rates=None, tls=None, **rules):
+    async def open(
+        self, model=(), provider="openai", relay=None, rates=None, tls=None, relay_token="", **rules
+    ):
         self.model = await self.stack.enter_async_context(serve_model(model))
         if relay is None:
             self.relay = await Relay().start()
@@ -151,6 +153,7 @@ class OpenRoom:
             Rules(**rules),
             Listeners(http=LOOPBACK, grpc=LOOPBACK, tls=tls),
             rates or Rates(),
+            relay_token,
         )
         await self.start()
         return self

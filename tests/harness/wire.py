@@ -1,10 +1,13 @@
 """Calls as any program would make them, with none of our client code."""
 
+import asyncio
+
 import grpc
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
 from moothall.client.room import ROOM
+from moothall.errors import NotFound
 from moothall.grpc_errors import from_status
 
 
@@ -27,7 +30,7 @@ async def grpc_call(address, op, request=b"", token=None, operations=ROOM, metad
                 encoded, metadata=metadata
             ).read()
         except grpc.aio.AioRpcError as failure:
-            raise from_status(failure, f"no typed error: {failure}") from None
+            raise from_status(failure, NotFound(f"no typed error: {failure}")) from None
 
 
 async def metric(address, name, **labels):
@@ -39,3 +42,10 @@ async def metric(address, name, **labels):
 
 def _url(address):
     return address if "://" in address else f"http://{address}"
+
+
+async def until_metric(address, name, value, **labels):
+    """For what a node does in the background, and tells of in no other way."""
+    async with asyncio.timeout(30):
+        while await metric(address, name, **labels) != value:
+            await asyncio.sleep(0.05)

@@ -1,84 +1,36 @@
-"""The relay, driven by bare streams so that either side can misbehave."""
-
 import asyncio
+from contextlib import suppress
 
 import httpx
 import pytest
 
-from harness.wire import metric
-from moothall.dial import dial
+from harness.streams import Bench
+from moothall.address import Address
+from moothall.client_pipes import WebSocketPipe
 from moothall.errors import MoothallError
 from moothall.pipe import SILENCE_SECONDS
-from moothall.sealed.identity import RELAY_CLAIM, RoomIdentity
-from moothall.v1.relay_pb2 import FromHost, HostRequest, HostResponse, JoinRequest, JoinResponse
+from moothall.sealed.identity import RoomIdentity
+from moothall.service import CHORE_SECONDS
+from moothall.v1.relay_pb2 import FromHost, JoinRequest, JoinResponse
 from moothall_relay.limits import Limits
 
 
-class Stream:
-    def __init__(self, pipe, request, response):
-        self.pipe, self._request, self._response, self._frames = pipe, request, response, []
+@pytest.fixture(
+    params=["grpc", "websocket", pytest.param("two nodes", marks=pytest.mark.needs("redis-server"))]
+)
+def hosted(request, start_relay, start_nodes, stack, clock, dead_port):
+    """A room by each way that frames can take."""
 
-    async def send(self, *frames, **fields):
-        await self.pipe.send(self._request(frames=frames, **fields).SerializeToString())
-
-    async def next(self, kind):
-        while True:
-            while not self._frames:
-                self._frames += self._response.FromString(await self.pipe.receive()).frames
-            if (frame := self._frames.pop(0)).HasField(kind):
-                return frame
-
-    async def reason_it_ended(self):
-        with pytest.raises(MoothallError) as raised:
-            while True:
-                await self.pipe.receive()
-        return raised.value.reason
-
-
-class Bench:
-    def __init__(self, relay, stack):
-        self.relay, self.identity, self._stack = relay, RoomIdentity(), stack
-
-    async def stream(self, op):
-        kinds = (HostRequest, HostResponse) if op == "relay.host" else (JoinRequest, JoinResponse)
-        return Stream(await self._stack.enter_async_context(dial(self.relay.url, op)), *kinds)
-
-    async def claim(self, signer):
-        host = await self.stream("relay.host")
-        await host.send(keys=self.identity.keys)
-        challenge = (await host.next("challenge")).challenge
-        await host.send(FromHost(proof=signer.sign(RELAY_CLAIM, challenge)))
-        return host
-
-    async def knock(self):
-        guest = await self.stream("relay.join")
-        await guest.send(room=self.identity.room)
-        return guest
-
-    async def guest(self, listen=True):
-        guest = await self.knock()
-        await guest.next("keys")
-        guest.number = (await self.host.next("arrived")).guest
-        await self.host.send(FromHost(guest=guest.number, listen=listen))
-        return guest
-
-    async def still_serves(self, guest):
-        await guest.send(b"ping")
-        while (await self.host.next("noise")).guest != guest.number:
-            pass
-        await self.host.send(FromHost(guest=guest.number, noise=b"pong"))
-        return (await guest.next("noise")).noise == b"pong"
-
-    async def disconnects(self, reason):
-        return await metric(self.relay.url, "moothall_relay_disconnects_total", reason=reason)
-
-
-@pytest.fixture
-def hosted(start_relay, stack, clock):
     async def start(**limits):
-        bench = Bench(await start_relay(clock=clock, limits=Limits(**limits)), stack)
-        bench.host = await bench.claim(bench.identity)
-        await bench.host.next("ready")
+        settings = {"clock": clock, "limits": Limits(**limits)}
+        if request.param == "two nodes":
+            near, far = await start_nodes(2, **settings)
+            return await Bench(near, stack).open(relay=far)
+        relay = await start_relay(**settings)
+        if request.param == "websocket":
+            relay.service.grpc = Address("127.0.0.1", dead_port)
+        bench = await Bench(relay, stack).open()
+        assert isinstance(bench.host.pipe, WebSocketPipe) == (request.param == "websocket")
         return bench
 
     return start
@@ -95,7 +47,7 @@ async def test_a_batch_reaches_only_those_whom_the_host_has_named(hosted):
 
 
 @pytest.mark.threat("C6")
-async def test_only_the_holder_of_a_rooms_key_can_take_it(hosted):
+async def test_only_the_holder_of_a_rooms_key_can_take_it(hosted, clock):
     bench = await hosted()
     guest = await bench.guest()
 
@@ -103,6 +55,7 @@ async def test_only_the_holder_of_a_rooms_key_can_take_it(hosted):
     assert await bench.still_serves(guest)
 
     await (await bench.claim(bench.identity)).next("ready")
+    clock.advance(CHORE_SECONDS)
     assert await bench.host.reason_it_ended() == "replaced"
     assert await guest.reason_it_ended() == "host_left"
     await (await bench.knock()).next("keys")
@@ -168,6 +121,8 @@ async def test_connections_are_capped_by_room_and_by_address(hosted):
     ):
         bench = await hosted(**limits)
         first = await bench.guest()
+        with suppress(MoothallError):
+            await (await bench.knock()).next("keys")
         assert await (await bench.knock()).reason_it_ended() == reason
         assert await bench.still_serves(first)
 
@@ -203,3 +158,24 @@ async def test_it_answers_probes_and_tells_a_browser_what_a_link_is(start_relay)
         pages = await asyncio.gather(*map(client.get, ["/healthz", "/readyz", "/r/anything"]))
     assert [page.status_code for page in pages] == [200] * 3
     assert "moothall join" in pages[2].text
+
+
+@pytest.mark.threat("C6")
+async def test_a_proof_cannot_be_used_twice(hosted):
+    bench, challenges = await hosted(), set()
+    for _ in range(2):
+        host = await bench.stream("relay.host")
+        await host.send(keys=bench.identity.keys)
+        challenges.add((await host.next("challenge")).challenge)
+    assert len(challenges) == 2
+
+
+@pytest.mark.threat("T46")
+@pytest.mark.parametrize(
+    ("limits", "reason"),
+    [({"host_frame_bytes": 1000}, "too_large"), ({"host_burst": 5}, "flooding")],
+)
+async def test_a_host_has_limits_too(hosted, limits, reason):
+    bench = await hosted(**limits)
+    await bench.host.send(FromHost(batch=b"x" * 20_000))
+    assert await bench.host.reason_it_ended() == reason

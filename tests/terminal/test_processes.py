@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import signal
-import socket
 import subprocess
 import sys
 
@@ -32,14 +31,6 @@ async def admit(moothall, host, link, name):
 
 def history(program):
     return [line for line in program.lines if "seq" in line]
-
-
-@pytest.fixture
-def dead_port():
-    """Ours, so that nothing else answers there, and not listening."""
-    with socket.socket() as unused:
-        unused.bind(("127.0.0.1", 0))
-        yield unused.getsockname()[1]
 
 
 async def test_a_guests_prompt_edits_a_repository_only_with_the_hosts_yes(

@@ -4,21 +4,34 @@ import os
 import sys
 from typing import Annotated
 
-from cyclopts import App, CycloptsError, Parameter, config
+from cyclopts import App, ArgumentCollection, CycloptsError, Parameter, Token
 
-from moothall_terminal.flags import Json, RoomFlags
+from moothall.variables import read_variable
+from moothall_terminal.flags import Json, RoomFlags, ServiceFlags
+from moothall_terminal.key_commands import keys
+
+
+def _from_variables(_app: App, _commands: tuple[str, ...], arguments: ArgumentCollection) -> None:
+    for argument in arguments:
+        name = "MOOTHALL_" + argument.name.lstrip("-").upper().replace("-", "_")
+        if not argument.tokens and not argument.children and (value := read_variable(name)):
+            for index, each in enumerate(argument.env_var_split(value)):
+                argument.append(Token(keyword=name, value=each, source="env", index=index))
+
 
 app = App(
     name="moothall",
     help="A room where a team works with one coding agent, and the host always decides.",
-    help_epilogue="Any flag can also come from a variable: MOOTHALL_BASE_URL for --base-url.",
-    config=config.Env("MOOTHALL_", command=False, show=False),
+    help_epilogue="A flag such as --base-url can also come from MOOTHALL_BASE_URL, or from the "
+    "file that MOOTHALL_BASE_URL_FILE names.",
+    config=_from_variables,
     default_parameter=Parameter(negative=(), show_default=False),
     result_action="return_value",
 )
 audit = App(name="audit", help="Check and read a room's log.")
 app.command(audit)
-_NO_FLAGS = RoomFlags()
+app.command(keys)
+_NO_FLAGS, _NO_SERVICE_FLAGS = RoomFlags(), ServiceFlags()
 
 
 @app.command
@@ -75,24 +88,25 @@ def join(link: str, *, name: str | None = None, json: Json = False) -> None:
 @app.command
 def relay(
     *,
-    http: str = "127.0.0.1:8470",
-    grpc: str | None = None,
-    trusted_proxy: list[str] | None = None,
+    flags: ServiceFlags = _NO_SERVICE_FLAGS,
+    require_host_token: bool = False,
+    public_grpc: str | None = None,
+    node_address: str | None = None,
 ) -> None:
     """Run a relay, which carries rooms' ciphertext between hosts and guests.
 
     Parameters
     ----------
-    http
-        HOST:PORT for links, health and metrics. The default is 127.0.0.1:8470.
-    grpc
-        HOST:PORT for the streams. The default is the port after that one.
-    trusted_proxy
-        An address or network whose X-Forwarded-For header is believed. It can be repeated.
+    require_host_token
+        Take rooms only from hosts with a token from `moothall keys issue`.
+    public_grpc
+        HOST:PORT of gRPC for those who come by --public-url.
+    node_address
+        HOST:PORT at which other nodes reach this one. The default is its own address.
     """
     from moothall_terminal import process, relaying
 
-    process.run(relaying.relay(http, grpc, trusted_proxy or []), json=False)
+    process.run(relaying.relay(flags, require_host_token, public_grpc, node_address), json=False)
 
 
 @app.command
@@ -122,10 +136,9 @@ def verify(room: str, *, head: str | None = None) -> None:
     head
         A head printed earlier. It catches a log that was swapped for an older copy.
     """
-    from moothall_terminal import auditing, process
+    from moothall_terminal import auditing
 
-    with process.reporting(json=False):
-        print(auditing.verdict(room, head))
+    print(auditing.verdict(room, head))
 
 
 @audit.command
@@ -137,10 +150,9 @@ def show(room: str) -> None:
     room
         The room's id, or the start of it.
     """
-    from moothall_terminal import auditing, process
+    from moothall_terminal import auditing
 
-    with process.reporting(json=False):
-        auditing.show(room)
+    auditing.show(room)
 
 
 def main() -> None:
@@ -154,3 +166,8 @@ def main() -> None:
         sys.exit(2)
     except KeyboardInterrupt:
         sys.exit(130)
+    except Exception:
+        from moothall_terminal import process
+
+        with process.reporting(json="--json" in sys.argv):
+            raise

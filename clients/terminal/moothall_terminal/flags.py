@@ -22,6 +22,8 @@ class RoomFlags:
     """The provider's address. With openai:NAME, any Chat Completions server."""
     relay: str | None = None
     """The relay's HTTP address. Without it, one is started for this room."""
+    relay_token: str | None = None
+    """A host token, if that relay needs one. MOOTHALL_RELAY_TOKEN keeps it out of `ps`."""
     lan: bool | None = None
     """Make that relay reachable from the local network."""
     prompts: Literal["open", "review"] | None = None
@@ -36,6 +38,8 @@ class RoomFlags:
     """What guests and the model call you. The default is your login name."""
     resume: str | None = None
     """Reopen this room, with its link, seats and history."""
+    reopen: bool | None = None
+    """Resume the latest room, or open one if there is none."""
     http: str | None = None
     """HOST:PORT for health, metrics and POST /io."""
     grpc: str | None = None
@@ -44,3 +48,33 @@ class RoomFlags:
     """A PEM certificate chain for --grpc and --http."""
     tls_key: Path | None = None
     """That certificate's private key."""
+
+
+Rate = Annotated[int, Parameter(validator=validators.Number(gt=0))]
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class ServiceFlags:
+    http: str = "127.0.0.1:8470"
+    """HOST:PORT for links, health, metrics and the WebSocket. The default is 127.0.0.1:8470."""
+    grpc: str | None = None
+    """HOST:PORT for gRPC. The default is the port after that one."""
+    public_url: str | None = None
+    """The address by which people reach the service, if it is not --http."""
+    redis: str | None = None
+    """The Redis that the replicas share. Without it, this is a single node."""
+    keys: Path | None = None
+    """The token keys that the replicas share. The default is made in MOOTHALL_HOME."""
+    tls_cert: Path | None = None
+    """A PEM certificate chain for both ports."""
+    tls_key: Path | None = None
+    """That certificate's private key."""
+    trusted_proxy: list[str] | None = None
+    """An address or network whose X-Forwarded-For header is believed. It can be repeated."""
+    address_rate: Rate = 600
+    """Calls a minute from one address without a token. The default is 600."""
+    identity_rate: Rate = 1200
+    """Calls a minute with one name's tokens. The default is 1,200."""
+    drain_seconds: Annotated[float, Parameter(validator=validators.Number(gte=0, lte=3600))] = 0
+    """How long after SIGTERM it fails its readiness probe and still serves. The default is 0."""

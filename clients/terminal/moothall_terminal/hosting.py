@@ -1,6 +1,7 @@
 """`moothall hostd`: from flags to a running room, with a relay of its own if it needs one."""
 
 import asyncio
+import re
 import shutil
 import signal
 from contextlib import AsyncExitStack
@@ -60,7 +61,9 @@ _VIRTUAL_ADAPTERS = (
 
 async def hostd(flags: RoomFlags, *, json: bool, tethered: bool) -> None:
     home = moothall_home()
-    folder = RoomFolder.open(home, flags.resume) if flags.resume is not None else None
+    folder = RoomFolder.latest(home) if flags.reopen and flags.resume is None else None
+    if flags.resume is not None:
+        folder = RoomFolder.open(home, flags.resume)
     flags = _with_saved(flags, folder.settings if folder else {})
     flags = replace(flags, model=flags.model or _default_model(flags))
     settings = _settings(flags, home)
@@ -108,8 +111,9 @@ def _default_model(flags: RoomFlags) -> str:
 def _settings(flags: RoomFlags, home: Path) -> HostSettings:
     if flags.relay and flags.lan:
         raise Invalid("--lan starts a relay of its own, so it cannot go with --relay. Drop one.")
-    if (flags.tls_cert is None) != (flags.tls_key is None):
-        raise Invalid("--tls-cert and --tls-key go together. Give both.")
+    token = (flags.relay_token or "").strip() if flags.relay else ""
+    if not re.fullmatch(r"[\w.-]*", token, re.ASCII):
+        raise Invalid("--relay-token holds characters that no token has. Paste it again.")
     name = (flags.name or login_name()).strip()
     if not (0 < len(name) <= 64 and name.isprintable()):
         raise Invalid("--name must be plain text of 1 to 64 characters.")
@@ -117,6 +121,7 @@ def _settings(flags: RoomFlags, home: Path) -> HostSettings:
         workspace=Workspace(Path(flags.workspace or "."), home),
         model=choose_model(flags.model or "", flags.base_url),
         relay=relay_url(flags.relay) if flags.relay else "",
+        relay_token=token,
         name=name,
         rules=Rules(
             prompts=flags.prompts or Rules.prompts,
@@ -126,7 +131,7 @@ def _settings(flags: RoomFlags, home: Path) -> HostSettings:
         listeners=Listeners(
             http=Address.parse(flags.http, "--http") if flags.http else None,
             grpc=Address.parse(flags.grpc, "--grpc") if flags.grpc else None,
-            tls=Tls(flags.tls_cert, flags.tls_key) if flags.tls_cert and flags.tls_key else None,
+            tls=Tls.from_flags(flags.tls_cert, flags.tls_key),
         ),
     )
 

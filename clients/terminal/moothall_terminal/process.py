@@ -1,7 +1,6 @@
 """Runs a command as a process: its event loop, signals, logs and exit status."""
 
 import asyncio
-import logging
 import os
 import signal
 import sys
@@ -9,11 +8,11 @@ from collections.abc import Coroutine, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import structlog
 import uvloop
 
 from moothall.envelope import error_json
 from moothall.errors import Internal, MoothallError
+from moothall.logs import log_to_stderr
 from moothall.tasks import race
 from moothall_terminal.json_mode import write_line
 from moothall_terminal.text import visible
@@ -52,20 +51,6 @@ def run(command: Coroutine[Any, Any, None], *, json: bool, signals: bool = True)
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         await race(command, stop.wait())
 
-    _log_to_stderr()
+    log_to_stderr()
     with reporting(json=json):
         uvloop.run(until_signalled() if signals else command)
-
-
-def _log_to_stderr() -> None:
-    # These report a peer's bad request or hang-up, which is no fault of ours and theirs to flood.
-    logging.getLogger("uvicorn.error").setLevel(logging.ERROR)
-    structlog.configure(
-        processors=[
-            structlog.processors.add_log_level,
-            structlog.processors.TimeStamper(fmt="iso"),
-            structlog.processors.format_exc_info,
-            structlog.processors.JSONRenderer(),
-        ],
-        logger_factory=structlog.PrintLoggerFactory(sys.stderr),
-    )

@@ -2,10 +2,11 @@
 
 import asyncio
 import json
+import os
 import sys
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 from moothall.envelope import from_json
 from moothall.errors import Internal, MoothallError
@@ -20,9 +21,11 @@ async def tethered_hostd(
     flags: RoomFlags, environment: Mapping[str, str] | None = None
 ) -> AsyncIterator[str]:
     """Yields the room's id. The tether is hostd's standard input, which ends when we do."""
+    # The token goes by the environment, which other users cannot read as they can the arguments.
+    environment = {**(environment or os.environ), "MOOTHALL_RELAY_TOKEN": flags.relay_token or ""}
     arguments = [
         f"--{name.replace('_', '-')}={value}"
-        for name, value in asdict(flags).items()
+        for name, value in asdict(replace(flags, relay_token=None)).items()
         if value is not None
     ]
     hostd = await asyncio.create_subprocess_exec(

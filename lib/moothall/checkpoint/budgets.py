@@ -3,7 +3,6 @@
 from collections import OrderedDict
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from moothall.clock import Clock
 
@@ -21,11 +20,6 @@ class Rates:
     """In place of `identity`."""
     audited_refusals: int = 120
     """Per caller. Further refusals are only counted, so that a flood cannot fill the disk."""
-
-
-class Budgets(Protocol):
-    async def spend(self, name: str, per_minute: int) -> bool:
-        """Take one call from the named budget, if it has one left."""
 
 
 class Bucket:
@@ -55,6 +49,7 @@ class LocalBudgets:
         self._buckets: OrderedDict[str, Bucket] = OrderedDict()
 
     async def spend(self, name: str, per_minute: int) -> bool:
+        """Take one call from the named budget, if it has one left."""
         return self.take(name, per_minute)
 
     def take(self, name: str, per_minute: int) -> bool:

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network, ip_address
 
+from moothall.tasks import Cutoff
+
 ANONYMOUS = "anonymous"
 
 Networks = Sequence[IPv4Network | IPv6Network]
@@ -19,6 +21,8 @@ class Origin:
     retry_id: str = ""
     key: bytes = b""
     """The Noise key that the caller has proved to hold."""
+    authority: str = ""
+    """The HTTP Host header."""
     connection: int = 0
     """The relay's number for a sealed connection."""
 
@@ -28,6 +32,8 @@ class Caller:
     id: str
     role: str
     origin: Origin
+    cutoff: Cutoff
+    """Ends the call from outside."""
 
 
 def bearer_token(header: str) -> str:

@@ -5,7 +5,7 @@ import json
 from contextlib import suppress
 from typing import Any
 
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
@@ -27,18 +27,20 @@ _STATUS = {
 }
 
 
+def origin_of(request: HTTPConnection, transport: str, proxies: Networks) -> Origin:
+    peer, headers = request.client.host if request.client else "local", request.headers
+    return Origin(
+        transport,
+        client_address(peer, headers.getlist("x-forwarded-for"), proxies),
+        token=bearer_token(headers.get("authorization", "")),
+        retry_id=headers.get("idempotency-key", ""),
+        authority=headers.get("host", ""),
+    )
+
+
 def io_route(checkpoint: Checkpoint, proxies: Networks = ()) -> Route:
     async def io(request: Request) -> Response:
-        origin = Origin(
-            "http",
-            client_address(
-                request.client.host if request.client else "local",
-                request.headers.getlist("x-forwarded-for"),
-                proxies,
-            ),
-            token=bearer_token(request.headers.get("authorization", "")),
-            retry_id=request.headers.get("idempotency-key", ""),
-        )
+        origin = origin_of(request, "http", proxies)
         envelope = Envelope({})
         try:
             try:

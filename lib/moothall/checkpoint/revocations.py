@@ -1,30 +1,30 @@
 """Tokens that were ended early."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Mapping, Sequence
 
 from moothall.clock import Clock
 
 
-class Revocations(Protocol):
-    """A name is a token's id, or a subject to revoke all of their tokens."""
+class LocalRevocations:
+    """One node's revocations. Each is kept only until its tokens would have expired anyway.
 
-    async def add(self, name: str, until: float) -> None: ...
+    A name is a token's id, or a subject to revoke all of their tokens.
+    """
+
+    def __init__(self, clock: Clock) -> None:
+        self.until: dict[str, float] = {}
+        self._clock = clock
+
+    def merge(self, more: Mapping[str, float]) -> None:
+        now = self._clock.now()
+        self.until = {name: end for name, end in {**self.until, **more}.items() if end > now}
+
+    async def add(self, name: str, until: float) -> None:
+        self.merge({name: until})
 
     async def among(self, names: Sequence[str]) -> list[str]:
         """Those of the names that are revoked."""
+        return [name for name in names if name in self.until]
 
-
-class LocalRevocations:
-    """One node's revocations. Each is kept only until its tokens would have expired anyway."""
-
-    def __init__(self, clock: Clock) -> None:
-        self._clock = clock
-        self._until: dict[str, float] = {}
-
-    async def add(self, name: str, until: float) -> None:
-        now = self._clock.now()
-        self._until = {each: end for each, end in self._until.items() if end > now} | {name: until}
-
-    async def among(self, names: Sequence[str]) -> list[str]:
-        return [name for name in names if name in self._until]
+    async def sync(self) -> None:
+        """Trade with the other nodes, where there are any."""

@@ -10,10 +10,10 @@ import structlog
 from google.protobuf.message import Message
 from prometheus_client import CollectorRegistry
 
-from moothall.checkpoint.budgets import Budgets, LocalBudgets, Rates
+from moothall.checkpoint.budgets import LocalBudgets, Rates
 from moothall.checkpoint.caller import ANONYMOUS, Caller, Origin
 from moothall.checkpoint.records import Records, Visit
-from moothall.checkpoint.revocations import LocalRevocations, Revocations
+from moothall.checkpoint.revocations import LocalRevocations
 from moothall.checkpoint.schema import check_input, checked_output
 from moothall.checkpoint.tokens import Tokens, expired
 from moothall.clock import Clock
@@ -57,8 +57,8 @@ class Checkpoint:
         registry: CollectorRegistry,
         clock: Clock,
         rates: Rates,
-        budgets: Budgets | None = None,
-        revocations: Revocations | None = None,
+        budgets: LocalBudgets | None = None,
+        revocations: LocalRevocations | None = None,
     ) -> None:
         listed = {name for names in roles.values() for name in names}
         if stray := listed - operations.keys():
@@ -74,7 +74,9 @@ class Checkpoint:
         self._revocations = revocations or LocalRevocations(clock)
         self._records = Records(audit, registry, clock, rates.audited_refusals)
         self._handlers: dict[str, Callable[..., Any]] = {}
-        self._streams: dict[Cutoff, tuple[str, str]] = {}
+        self._streams: dict[Cutoff, tuple[str, ...]] = {}
+        """Those that are open, each with the names by which it can be revoked."""
+        self._closed: MoothallError | None = None
 
     def bind(self, service: object) -> None:
         """Take the handlers. It is a second step because handlers use the checkpoint themselves."""
@@ -89,9 +91,18 @@ class Checkpoint:
     async def revoke(self, name: str, until: float) -> None:
         """End a token by its id, or all those of a subject, and the streams that they opened."""
         await self._revocations.add(name, until)
+        self.end_revoked_streams()
+
+    def end_revoked_streams(self) -> None:
         for cutoff, names in self._streams.items():
-            if name in names:
+            if any(name in self._revocations.until for name in names):
                 cutoff.trip(_revoked())
+
+    def close(self, why: MoothallError) -> None:
+        """End every stream, and refuse new ones."""
+        self._closed = why
+        for cutoff in self._streams:
+            cutoff.trip(why)
 
     def refuse(self, origin: Origin, error: MoothallError) -> None:
         """Record a frame that ends its connection."""
@@ -152,7 +163,7 @@ class Checkpoint:
             failure = error
             if visit.step in ("envelope", "token", "revocation"):
                 # It never got as far as a budget, and must not be free for that.
-                await self._spend(Caller("", ANONYMOUS, origin))
+                await self._spend(Caller("", ANONYMOUS, origin, cutoff))
             raise
         except Exception:
             _log.exception("a handler failed", op=visit.op)
@@ -166,7 +177,7 @@ class Checkpoint:
     def _find(self, visit: Visit, op: str, shape: Shape) -> Operation:
         visit.operation = operation = self.operations[op]
         if operation.shape != shape:
-            raise Malformed(f"{op} is a stream, which this way in cannot carry. Use gRPC.")
+            raise Malformed(f"{op} is a {operation.shape} call, and this way in is not. Use gRPC.")
         return operation
 
     async def _admit(
@@ -201,6 +212,9 @@ class Checkpoint:
             late = Restricted(f"{visit.op} took over {seconds} s. Try again.", reason="too_long")
             cutoff.trip_after(seconds, late, self._clock)
         if operation.shape != "unary":
+            if self._closed:
+                raise self._closed
+            self._streams.setdefault(cutoff, ())
             self._records.opened(visit)
         return caller, request
 
@@ -219,7 +233,7 @@ class Checkpoint:
     async def _identify(self, visit: Visit, cutoff: Cutoff, operation: Operation) -> Caller:
         origin = visit.origin
         if not origin.token:
-            return Caller("", ANONYMOUS, origin)
+            return Caller("", ANONYMOUS, origin, cutoff)
         visit.step = "token"
         claims = self.tokens.open(origin.token, origin.key)
         visit.subject, visit.role = claims.subject, claims.role
@@ -232,4 +246,4 @@ class Checkpoint:
             cutoff.trip_after(claims.expires_at - self._clock.now(), expired(), self._clock)
         if await self._revocations.among(names):
             raise _revoked()
-        return Caller(claims.subject, claims.role, origin)
+        return Caller(claims.subject, claims.role, origin, cutoff)

@@ -43,7 +43,16 @@ class Tokens:
         self._audience = audience
         self._clock = clock
 
-    def issue(self, subject: str, role: str, *, key: bytes = b"", lifetime: float = DAY) -> str:
+    def issue(
+        self,
+        subject: str,
+        role: str,
+        *,
+        key: bytes = b"",
+        lifetime: float = DAY,
+        oldest: bool = False,
+    ) -> str:
+        """With `oldest`, even a replica that has yet to get a new key can open it."""
         claims = Claims(
             token_id=secrets.token_hex(12),
             subject=subject,
@@ -52,7 +61,7 @@ class Tokens:
             key=key,
             expires_at=self._clock.now() + lifetime,
         )
-        key_id, secret = next(reversed(self.keyring.keys.items()))
+        key_id, secret = list(self.keyring.keys.items())[0 if oldest else -1]
         prefix, nonce = f"{_FORMAT}.{key_id}", secrets.token_bytes(_NONCE_BYTES)
         sealed = AESGCM(secret).encrypt(nonce, claims.SerializeToString(), prefix.encode())
         return f"{prefix}.{base64.urlsafe_b64encode(nonce + sealed).decode().rstrip('=')}"

@@ -9,7 +9,7 @@ from moothall.client.cursor import Cursor
 from moothall.client.line import Dropped, Line, News
 from moothall.client.room import CALL_SECONDS, ROOM, Room
 from moothall.clock import SYSTEM_CLOCK, Clock
-from moothall.dial import CONNECT_SECONDS, dial, unreachable
+from moothall.dial import CONNECT_SECONDS, MOVING, dial, unreachable
 from moothall.envelope import from_json
 from moothall.errors import MoothallError, NotFound
 from moothall.link import Link
@@ -22,6 +22,7 @@ from moothall.v1.sealed_pb2 import Call
 
 _KNOCK_SECONDS = 150
 _CALLS_AT_ONCE = 16
+_FIRST_TRIES = 4
 # When the host gives one of these reasons, another try may go better.
 _PASSING = ("stopping", "tampered", "too_fast", "idle")
 
@@ -212,7 +213,9 @@ class Guest(Room):
             return True
         if self.seat.token:
             return False
-        return self._knocked_at is None or self._clock.now() > self._knocked_at + _KNOCK_SECONDS
+        if self._knocked_at is None:
+            return dropped.error.reason not in MOVING or self._failures >= _FIRST_TRIES
+        return self._clock.now() > self._knocked_at + _KNOCK_SECONDS
 
 
 async def _one_output(line: Line, call: Call) -> bytes:

@@ -63,9 +63,6 @@ class Host(Room):
     def __init__(self, folder: Path, channel: grpc.aio.Channel) -> None:
         self._token_file = folder / TOKEN_NAME
         self._channel = channel
-        self._gone = (
-            f"hostd has stopped. Bring it back with `moothall host --resume {folder.name}`."
-        )
 
     async def events(self, after_seq: int = 0) -> AsyncGenerator[Event, None]:
         cursor, told = Cursor(after_seq), dict[str | None, Event]()
@@ -85,7 +82,7 @@ class Host(Room):
                         yield event
                     cursor.confirm()
             except grpc.aio.AioRpcError as failure:
-                error = from_status(failure, self._gone)
+                error = from_status(failure, self._gone())
                 if error.reason == "closed":
                     return
                 if error.reason not in _RESUMABLE:
@@ -100,11 +97,15 @@ class Host(Room):
         try:
             response: bytes = await method(request, metadata=metadata, timeout=CALL_SECONDS)
         except grpc.aio.AioRpcError as failure:
-            raise from_status(failure, self._gone) from None
+            raise from_status(failure, self._gone()) from None
         return response
+
+    def _gone(self) -> NotFound:
+        resume = f"moothall host --resume {self._token_file.parent.name}"
+        return NotFound(f"hostd has stopped. Bring it back with `{resume}`.", reason="unreachable")
 
     def _authorization(self) -> tuple[str, str]:
         try:
             return "authorization", f"Bearer {self._token_file.read_text(encoding='ascii')}"
         except OSError:
-            raise NotFound(self._gone, reason="unreachable") from None
+            raise self._gone() from None

@@ -6,11 +6,12 @@ from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass, field
 from typing import NoReturn
 
+from moothall.client_pipes import RelayPipe
 from moothall.clock import Clock
-from moothall.dial import Pulse, RelayPipe
 from moothall.errors import MoothallError, NotFound, Restricted
 from moothall.outbox import Outbox
 from moothall.pipe import decode
+from moothall.pulse import Pulse
 from moothall.sealed import tampered
 from moothall.sealed.batches import BatchOpener
 from moothall.sealed.identity import check_keys

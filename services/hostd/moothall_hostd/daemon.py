@@ -20,7 +20,7 @@ from moothall.client.host import SOCKET_NAME, TOKEN_NAME
 from moothall.client.room import ROOM
 from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.errors import Invalid
-from moothall.serving import Tls, serve_grpc, serve_http
+from moothall.serving import Tls, new_registry, serve_grpc, serve_http
 from moothall.tasks import race
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.agent.loop import Agent
@@ -29,6 +29,7 @@ from moothall_hostd.folder import RoomFolder
 from moothall_hostd.host_token import HostToken
 from moothall_hostd.live import LiveRoom
 from moothall_hostd.log import Log
+from moothall_hostd.metrics import RoomMetrics
 from moothall_hostd.roles import ROLES
 from moothall_hostd.room.state import HOST, Rules
 from moothall_hostd.service import RoomService
@@ -67,6 +68,7 @@ class HostSettings:
     rules: Rules = field(default_factory=Rules)
     listeners: Listeners = field(default_factory=Listeners)
     rates: Rates = field(default_factory=lambda: Rates(by_role={HOST: 60_000}))
+    relay_token: str = field(default="", repr=False)
 
 
 class Daemon:
@@ -93,7 +95,9 @@ class Daemon:
             log = stack.enter_context(closing(Log(folder.log, identity)))
             room = LiveRoom(settings.rules, log, self._clock)
             audit = stack.enter_context(audit_file(folder.path / "audit.jsonl", room.fail))
-            registry = CollectorRegistry()
+            registry = new_registry()
+            metrics = RoomMetrics(room.state, registry)
+            stack.enter_context(room.listening(metrics.count))
             checkpoint = Checkpoint(
                 ROOM,
                 ROLES,
@@ -105,14 +109,16 @@ class Daemon:
             )
             token = HostToken(folder.path / TOKEN_NAME, checkpoint.tokens, self._clock)
             stack.callback(token.path.unlink, missing_ok=True)
-            uplink = Uplink(settings.relay, room, identity, checkpoint)
+            uplink = Uplink(
+                settings.relay, settings.relay_token, room, identity, checkpoint, metrics
+            )
             service = RoomService(room, identity, checkpoint, token, uplink)
             checkpoint.bind(service)
             place = settings.workspace.root.name
             room.open(
                 ev.RoomOpened(host_name=settings.name, workspace=place, model=settings.model.name)
             )
-            service.whereabouts = await self._listen(stack, checkpoint, registry)
+            service.whereabouts = await self._listen(stack, checkpoint, registry, uplink)
 
             async def serve() -> None:
                 await uplink.reached.wait()
@@ -127,7 +133,11 @@ class Daemon:
             await race(uplink.run(), until_stopped())
 
     async def _listen(
-        self, stack: AsyncExitStack, checkpoint: Checkpoint, registry: CollectorRegistry
+        self,
+        stack: AsyncExitStack,
+        checkpoint: Checkpoint,
+        registry: CollectorRegistry,
+        uplink: Uplink,
     ) -> ev.RoomReady:
         listeners, socket = self._settings.listeners, self._socket(stack)
         grpc = await stack.enter_async_context(
@@ -137,7 +147,7 @@ class Daemon:
         if listeners.http:
             routes = [io_route(checkpoint)] if listeners.may_carry_token(listeners.http) else []
             http = await stack.enter_async_context(
-                serve_http(listeners.http, routes, registry, listeners.tls)
+                serve_http(listeners.http, routes, registry, listeners.tls, uplink.is_up)
             )
         return ev.RoomReady(
             pid=os.getpid(),

@@ -46,6 +46,11 @@ class RoomFolder:
             pass
         raise Malformed(f"{file} is missing or damaged. Restore it from a copy.")
 
+    @classmethod
+    def latest(cls, home: Path) -> "RoomFolder | None":
+        files = sorted(home.glob("rooms/*/room.json"), key=lambda file: file.stat().st_mtime)
+        return cls.open(home, files[-1].parent.name) if files else None
+
     def save(self) -> None:
         saved = {"format": FORMAT, "secret": self.identity.secret.hex(), "settings": self.settings}
         write_private(self.path / "room.json", json.dumps(saved, indent=2) + "\n")

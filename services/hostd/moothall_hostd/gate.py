@@ -18,6 +18,7 @@ from moothall.v1.events_pb2 import Event
 from moothall.v1.relay_pb2 import FromHost, HostRequest, ToHost
 from moothall_hostd.audience import Audience
 from moothall_hostd.live import LiveRoom
+from moothall_hostd.metrics import RoomMetrics
 from moothall_hostd.room import door
 
 MAX_CONNECTIONS = 2000
@@ -37,6 +38,7 @@ class Gate:
         checkpoint: Checkpoint,
         tasks: asyncio.TaskGroup,
         cutoff: Cutoff,
+        metrics: RoomMetrics,
     ) -> None:
         self.outbox = Outbox(_QUEUE_BYTES)
         self._room = room
@@ -44,6 +46,7 @@ class Gate:
         self._checkpoint = checkpoint
         self._tasks = tasks
         self._cutoff = cutoff
+        self._metrics = metrics
         self._audience = Audience(identity, self.send)
         self._sessions: dict[int, SealedSession] = {}
         self._timers: dict[int, Timer] = {}
@@ -102,6 +105,7 @@ class Gate:
         self._sessions[connection] = SealedSession(
             self._checkpoint, noise, origin, self, self._tasks
         )
+        self._metrics.connections.inc()
         self._look_later(connection)
 
     def _pass_on(self, session: SealedSession, frame: bytes) -> None:
@@ -142,6 +146,8 @@ class Gate:
     def _drop(self, connection: int, why: MoothallError | None) -> None:
         if session := self._sessions.pop(connection, None):
             self._timers.pop(connection).cancel()
+            self._metrics.connections.dec()
+            self._metrics.disconnects.labels(why.reason if why else "hung_up").inc()
             session.close(why)
             self._audience.remove(session)
         self.send(FromHost(guest=connection, drop=True))

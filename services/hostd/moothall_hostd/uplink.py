@@ -7,37 +7,53 @@ from typing import NoReturn
 import structlog
 
 from moothall.checkpoint.steps import Checkpoint
+from moothall.client_pipes import RelayPipe
 from moothall.clock import Timer
-from moothall.dial import CONNECT_SECONDS, Pulse, RelayPipe, dial, unreachable
-from moothall.errors import MoothallError
+from moothall.dial import CONNECT_SECONDS, MOVING, dial, unreachable
+from moothall.errors import MoothallError, Unauthenticated
 from moothall.pipe import decode
+from moothall.pulse import Pulse
 from moothall.sealed.identity import RELAY_CLAIM, RoomIdentity
 from moothall.tasks import Cutoff, backoff, forever, race
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.relay_pb2 import FromHost, HostRequest, HostResponse
 from moothall_hostd.gate import Gate
 from moothall_hostd.live import LiveRoom
+from moothall_hostd.metrics import RoomMetrics
 from moothall_hostd.room.state import HOST
 
 _FAREWELL_SECONDS = 2
+_FIRST_TRIES = 4
 _log = structlog.get_logger()
 
 
 class Uplink:
     def __init__(
-        self, relay: str, room: LiveRoom, identity: RoomIdentity, checkpoint: Checkpoint
+        self,
+        relay: str,
+        token: str,
+        room: LiveRoom,
+        identity: RoomIdentity,
+        checkpoint: Checkpoint,
+        metrics: RoomMetrics,
     ) -> None:
         self.gate: Gate | None = None
         self.reached = asyncio.Event()
         """Set once the relay has first taken the room."""
         self._relay = relay
         self.public_url = relay
+        self._token = token
+        self._metrics = metrics
+        self._lost_for: str | None = None
         self._room = room
         self._identity = identity
         self._checkpoint = checkpoint
         self._failures = 0
         self._down = asyncio.Event()
         self._leaving = False
+
+    def is_up(self) -> bool:
+        return self.reached.is_set() and self.gate is not None and not self._failures
 
     async def run(self) -> None:
         """Raises if the relay cannot be reached at the start. Later it keeps trying."""
@@ -46,8 +62,10 @@ class Uplink:
                 await self._connect()
             except MoothallError as error:
                 if not self.reached.is_set():
-                    raise
-                if not self._failures and not self._leaving:
+                    if error.reason not in MOVING or self._failures >= _FIRST_TRIES:
+                        raise
+                elif not self._leaving and self._is_news(error):
+                    self._lost_for = error.type
                     _log.warning("lost the relay", reason=error.reason)
                     lost = ev.ConnectionLost(error=error.to_proto())
                     self._room.tell([ev.Event(only_for=[HOST], connection_lost=lost)])
@@ -72,14 +90,21 @@ class Uplink:
     async def _connect(self) -> None:
         async with Cutoff() as cutoff:
             timer = cutoff.trip_after(CONNECT_SECONDS, unreachable(self._relay), self._room.clock)
-            async with dial(self._relay, "relay.host") as pipe:
+            async with dial(self._relay, "relay.host", self._token) as pipe:
                 self.public_url = pipe.public_url
                 await self._claim(pipe)
                 raise await self._serve(pipe, cutoff, timer)
 
     async def _claim(self, pipe: RelayPipe) -> None:
         await pipe.send(HostRequest(keys=self._identity.keys).SerializeToString())
-        asked = decode(HostResponse, await pipe.receive()).frames
+        try:
+            asked = decode(HostResponse, await pipe.receive()).frames
+        except Unauthenticated as error:
+            problem = "does not accept this host token" if self._token else "needs a host token"
+            raise Unauthenticated(
+                f"The relay {problem}. Get one from its operator, and set MOOTHALL_RELAY_TOKEN.",
+                reason=error.reason,
+            ) from None
         proof = self._identity.sign(RELAY_CLAIM, asked[0].challenge if asked else b"")
         await pipe.send(HostRequest(frames=[FromHost(proof=proof)]).SerializeToString())
 
@@ -101,7 +126,9 @@ class Uplink:
             await forever()
 
         async with asyncio.TaskGroup() as tasks:
-            gate = self.gate = Gate(self._room, self._identity, self._checkpoint, tasks, cutoff)
+            gate = self.gate = Gate(
+                self._room, self._identity, self._checkpoint, tasks, cutoff, self._metrics
+            )
             pulse = Pulse(self._room.clock)
             try:
                 with self._room.listening(gate.publish):
@@ -110,13 +137,19 @@ class Uplink:
                 return error
             finally:
                 self.gate = None
+                self._metrics.relay_up.set(0)
                 gate.close(None)
         return unreachable(self._relay)
 
+    def _is_news(self, error: MoothallError) -> bool:
+        """The host hears that the line is down, and again only if it takes them to mend it."""
+        return self._lost_for is None or (error.type == "unauthenticated" != self._lost_for)
+
     def _on_ready(self) -> None:
-        if self._failures:
+        if self._lost_for:
             self._room.tell(
                 [ev.Event(only_for=[HOST], connection_restored=ev.ConnectionRestored())]
             )
-        self._failures = 0
+        self._failures, self._lost_for = 0, None
+        self._metrics.relay_up.set(1)
         self.reached.set()

@@ -12,6 +12,7 @@ class Limits:
     host_frame_bytes: int = 2 << 20
     guest_queue_bytes: int = 8 << 20
     host_queue_bytes: int = 8 << 20
+    node_queue_bytes: int = 32 << 20
     # A frame costs one unit, and another for each KiB.
     guest_burst: int = 2000
     guest_per_second: int = 200

@@ -1,38 +1,24 @@
-"""The rooms on this node, and where each frame goes."""
+"""A room on one node, and where each of its frames goes.
+
+On the node that the host dialled, other nodes' guests hang from *branches*. On each of those
+nodes there is a `Room` as well, whose host is the stream to the first.
+"""
 
 import itertools
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
 
-from moothall.errors import MoothallError, NotFound, Restricted
-from moothall.outbox import Outbox
-from moothall.tasks import Cutoff
-from moothall.v1.relay_pb2 import FromHost, HostResponse, JoinResponse, RoomKeys, ToGuest, ToHost
-
-
-@dataclass
-class Peer:
-    """One stream: what waits to be written to it, and the means to end it."""
-
-    outbox: Outbox
-    cutoff: Cutoff = field(default_factory=Cutoff)
-    parting: MoothallError | None = None
-    spoke: bool = True
-    """Whether it has sent anything since it was last looked at."""
-
-    def put(self, message: bytes) -> None:
-        """Never waits. A peer that cannot keep up is cut off, so that it slows no one else."""
-        if self.cutoff.error is None and not self.outbox.offer(message):
-            self.cutoff.trip(
-                Restricted(
-                    "This connection fell too far behind. Connect again to catch up.",
-                    reason="too_slow",
-                )
-            )
-
-    def part(self, why: MoothallError) -> None:
-        """End the stream once it has been sent what is queued, which may be a goodbye."""
-        self.parting = why
-        self.outbox.close()
+from moothall.errors import NotFound, Restricted
+from moothall.v1.relay_pb2 import (
+    ForwardResponse,
+    FromHost,
+    HostResponse,
+    JoinResponse,
+    RoomKeys,
+    ToGuest,
+    ToHost,
+)
+from moothall_relay.peer import Peer
 
 
 def to_guest(frame: ToGuest) -> bytes:
@@ -43,19 +29,42 @@ def to_host(frame: ToHost) -> bytes:
     return HostResponse(frames=[frame]).SerializeToString()
 
 
+def to_branch(frame: FromHost) -> bytes:
+    return ForwardResponse(frames=[frame]).SerializeToString()
+
+
+def no_room() -> NotFound:
+    return NotFound(
+        "No such room is open on this relay. Check the link with the host.", reason="no_room"
+    )
+
+
+def _full() -> Restricted:
+    return Restricted("The room is full. Try again later.", reason="room_full")
+
+
 class Room:
-    def __init__(self, keys: RoomKeys, host: Peer) -> None:
+    def __init__(self, keys: RoomKeys, host: Peer, capacity: int) -> None:
         self.keys = keys
         self.host = host
         self.guests: dict[int, Peer] = {}
+        self._capacity = capacity
         self._listening: dict[int, Peer] = {}
+        self._branches: dict[Peer, dict[int, int]] = {}
+        """For each other node, our numbers for its guests by its own."""
+        self._far: dict[int, tuple[Peer, int]] = {}
+        """The other way round."""
         self._numbers = itertools.count(1)
+        self._closed = False
 
     def arrive(self, guest: Peer, address: str) -> int:
-        number = next(self._numbers)
+        if self._closed:
+            raise no_room()
+        if self._is_full():
+            raise _full()
+        number = self._announce(address)
         self.guests[number] = guest
         guest.put(to_guest(ToGuest(keys=self.keys)))
-        self.host.put(to_host(ToHost(guest=number, arrived=address)))
         return number
 
     def leave(self, number: int) -> None:
@@ -63,35 +72,83 @@ class Room:
             self.host.put(to_host(ToHost(guest=number, left=True)))
 
     def from_guest(self, number: int, frame: bytes) -> None:
-        if number in self.guests:
+        if number in self.guests or number in self._far:
             self.host.put(to_host(ToHost(guest=number, noise=frame)))
 
+    @contextmanager
+    def branch(self, node: Peer) -> Iterator[None]:
+        numbers = self._branches[node] = {}
+        node.put(ForwardResponse(keys=self.keys).SerializeToString())
+        try:
+            yield
+        finally:
+            for number in list(numbers.values()):
+                self.leave(number)
+            del self._branches[node]
+
+    def from_branch(self, node: Peer, frame: ToHost) -> None:
+        number = self._branches[node].get(frame.guest)
+        match frame.WhichOneof("kind"):
+            case "arrived" if self._is_full():
+                node.put(to_branch(FromHost(guest=frame.guest, full=True)))
+            case "arrived" if number is None:
+                number = self._branches[node][frame.guest] = self._announce(frame.arrived)
+                self._far[number] = node, frame.guest
+            case "noise" if number:
+                self.from_guest(number, frame.noise)
+            case "left" if number:
+                self.leave(number)
+
     def from_host(self, frame: FromHost) -> None:
-        guest = self.guests.get(frame.guest)
+        number, guest = frame.guest, self.guests.get(frame.guest)
         match frame.WhichOneof("kind"):
             case "batch":
-                message = to_guest(ToGuest(batch=frame.batch))
-                for listener in self._listening.values():
-                    listener.put(message)
+                self._broadcast(frame)
+            case "ping":
+                self.host.put(to_host(ToHost(ping=True)))
+            case kind if number in self._far:
+                node, frame.guest = self._far[number]
+                node.put(to_branch(frame))
+                if kind in ("drop", "full"):
+                    self._remove(number)
             case "noise" if guest:
                 guest.put(to_guest(ToGuest(noise=frame.noise)))
             case "listen" if guest and frame.listen:
-                self._listening[frame.guest] = guest
+                self._listening[number] = guest
             case "listen":
-                self._listening.pop(frame.guest, None)
-            case "drop" if guest:
-                self._remove(frame.guest)
-                guest.part(NotFound("The host ended this connection.", reason="dropped"))
-            case "ping":
-                self.host.put(to_host(ToHost(ping=True)))
+                self._listening.pop(number, None)
+            case "drop" | "full" if guest:
+                self._remove(number)
+                dropped = NotFound("The host ended this connection.", reason="dropped")
+                guest.part(_full() if frame.full else dropped)
 
     def close(self) -> None:
+        self._closed = True
         self.host.outbox.close()
-        for number in list(self.guests):
-            guest = self._remove(number)
-            assert guest
-            guest.part(NotFound("The host has left the relay. Try again.", reason="host_left"))
+        for peer in (*self.guests.values(), *self._branches):
+            peer.part(NotFound("The host has left the relay.", reason="host_left"))
+        for number in (*self.guests, *self._far):
+            self._remove(number)
 
-    def _remove(self, number: int) -> Peer | None:
+    def _is_full(self) -> bool:
+        return len(self.guests) + len(self._far) >= self._capacity
+
+    def _announce(self, address: str) -> int:
+        number = next(self._numbers)
+        self.host.put(to_host(ToHost(guest=number, arrived=address)))
+        return number
+
+    def _broadcast(self, frame: FromHost) -> None:
+        """Encoded once for all guests here, and sent once to each other node."""
+        message = to_guest(ToGuest(batch=frame.batch))
+        for guest in self._listening.values():
+            guest.put(message)
+        message = to_branch(frame) if self._branches else b""
+        for node in self._branches:
+            node.put(message)
+
+    def _remove(self, number: int) -> bool:
         self._listening.pop(number, None)
-        return self.guests.pop(number, None)
+        if far := self._far.pop(number, None):
+            del self._branches[far[0]][far[1]]
+        return bool(far or self.guests.pop(number, None))

@@ -1,74 +1,108 @@
 """Starts a relay node."""
 
 import re
+import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from urllib.parse import urlsplit
 
-from prometheus_client import CollectorRegistry
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
+import grpc
+from prometheus_client import Gauge
+from starlette.responses import PlainTextResponse
 from starlette.routing import Route
 
 from moothall.address import Address
-from moothall.checkpoint.budgets import Rates
-from moothall.checkpoint.caller import Networks
-from moothall.checkpoint.over_http import io_route
-from moothall.checkpoint.steps import Checkpoint
-from moothall.checkpoint.tokens import Tokens
+from moothall.checkpoint.tokens import DAY
+from moothall.client_pipes import grpc_channel
 from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.dial import RELAY
-from moothall.serving import serve_grpc, serve_http
+from moothall.errors import Invalid
+from moothall.service import Service, ServiceSettings
+from moothall.v1.relay_pb2 import DescribeRelayResponse
+from moothall_relay.census import Census
+from moothall_relay.leases import Leases
 from moothall_relay.limits import Limits
-from moothall_relay.service import ROLES, RelayService
+from moothall_relay.roles import AUDIENCE, NODE, ROLES, ROLES_WITH_HOST_TOKENS
+from moothall_relay.service import RelayService
+from moothall_relay.switchboard import Switchboard
+
+_LINK_PAGE = PlainTextResponse(
+    "This is a link to a Moothall room. To join, run this with the whole link:\n\n"
+    "    moothall join 'LINK'\n"
+)
 
 
 @dataclass(frozen=True)
-class RelaySettings:
-    http: Address
-    grpc: Address
-    public_url: str = ""
-    proxies: Networks = ()
+class RelaySettings(ServiceSettings):
+    require_host_token: bool = False
+    public_grpc: Address | None = None
+    node_address: Address | None = None
     limits: Limits = field(default_factory=Limits)
-    rates: Rates = field(default_factory=Rates)
     only_room: str | None = None
     """For the relay that a host starts for itself, which strangers must not use."""
-
-
-@dataclass(frozen=True)
-class Listening:
-    http: Address
-    grpc: Address
-
-
-async def _link_page(_: Request) -> Response:
-    return PlainTextResponse(
-        "This is a link to a Moothall room. To join, run this with the whole link:\n\n"
-        "    moothall join 'LINK'\n"
-    )
 
 
 @asynccontextmanager
 async def serve_relay(
     settings: RelaySettings, audit: Callable[[str], object], clock: Clock = SYSTEM_CLOCK
-) -> AsyncIterator[Listening]:
-    registry = CollectorRegistry()
-    service = RelayService(settings.limits, clock, registry, settings.only_room)
-    checkpoint = Checkpoint(
-        RELAY,
-        ROLES,
-        tokens=Tokens("relay", clock),
-        audit=audit,
-        registry=registry,
-        clock=clock,
-        rates=settings.rates,
+) -> AsyncIterator[Service]:
+    roles = ROLES_WITH_HOST_TOKENS if settings.require_host_token else ROLES
+    service = Service(AUDIENCE, RELAY, roles, settings, audit, clock)
+    leases = Leases(service.shared, clock) if service.shared else None
+    own_host = _own_host(settings) if leases else ""
+
+    def dial_node(node: Address) -> tuple[grpc.aio.Channel, str]:
+        # The nodes share one certificate, which is for the public name and not for each address.
+        name = urlsplit(settings.public_url).hostname or ""
+        tokens = service.checkpoint.tokens
+        token = tokens.issue(f"{NODE}:{own_host}", NODE, lifetime=7 * DAY, oldest=True)
+        return grpc_channel(node, tls=settings.tls is not None, proxy=False, name=name), token
+
+    switchboard = Switchboard(leases, dial_node, settings.limits, clock)
+    handlers = RelayService(
+        switchboard,
+        Census(settings.limits.connections_per_address, service.registry),
+        lambda authority: _describe(settings, service, authority),
+        settings.limits,
+        clock,
+        settings.only_room,
     )
-    checkpoint.bind(service)
-    routes = [io_route(checkpoint, settings.proxies), Route("/r/{room}", _link_page)]
-    async with serve_grpc(checkpoint, settings.grpc, proxies=settings.proxies) as grpc:
-        assert grpc
-        service.description.grpc_port = grpc.port
-        async with serve_http(settings.http, routes, registry, None) as http:
-            # A port of 0 stands for the one that the server got.
-            service.description.public_url = re.sub(r":0$", f":{http.port}", settings.public_url)
-            yield Listening(http, grpc)
+    rooms = Gauge("moothall_relay_rooms", "Rooms whose host is here.", registry=service.registry)
+    rooms.set_function(lambda: len(switchboard.hosted))
+    nodes = Gauge("moothall_relay_nodes", "Nodes that this one knows.", registry=service.registry)
+    nodes.set_function(lambda: 1 + len(leases.others if leases else ()))
+    try:
+        async with service.serving(handlers, [Route("/r/{room}", _LINK_PAGE, methods=["GET"])]):
+            if leases:
+                leases.node = str(settings.node_address or Address(own_host, service.grpc.port))
+                service.chores.append(switchboard.renew)
+                await switchboard.renew()
+            yield service
+    finally:
+        await switchboard.close()
+
+
+def _own_host(settings: RelaySettings) -> str:
+    host = (settings.node_address or settings.grpc).host
+    if host not in ("0.0.0.0", "::"):
+        return host
+    try:
+        return socket.gethostbyname(socket.gethostname())
+    except OSError:
+        raise Invalid("This machine's name has no address. Give --node-address.") from None
+
+
+def _describe(settings: RelaySettings, service: Service, authority: str) -> DescribeRelayResponse:
+    # A port of 0 stands for the one that the server got.
+    url = re.sub(r":0$", f":{service.http.port}", settings.public_url)
+    public, came_by = urlsplit(url), re.sub(r":(80|443)$", "", authority.lower())
+    if settings.public_grpc and came_by == re.sub(r":(80|443)$", "", public.netloc.lower()):
+        host, port, tls = (
+            settings.public_grpc.host,
+            settings.public_grpc.port,
+            public.scheme == "https",
+        )
+    else:
+        host, port, tls = "", service.grpc.port, settings.tls is not None
+    return DescribeRelayResponse(grpc_host=host, grpc_port=port, grpc_tls=tls, public_url=url)

@@ -1,147 +1,91 @@
 """The relay's operations."""
 
 import secrets
-from collections import Counter as Tally
-from collections.abc import AsyncIterator, Coroutine
-from contextlib import asynccontextmanager
-from typing import Any
-
-from prometheus_client import CollectorRegistry, Counter, Gauge
+from collections.abc import Callable
+from typing import NoReturn
 
 from moothall.checkpoint.budgets import Bucket
-from moothall.checkpoint.caller import ANONYMOUS, Caller
+from moothall.checkpoint.caller import Caller
 from moothall.clock import Clock
-from moothall.errors import Conflict, Denied, MoothallError, NotFound, Restricted
-from moothall.outbox import Outbox
-from moothall.pipe import HEARTBEAT_SECONDS, SILENCE_SECONDS, Pipe, decode
+from moothall.errors import Denied, Restricted
+from moothall.pipe import HEARTBEAT_SECONDS, Pipe, decode
 from moothall.sealed.identity import RELAY_CLAIM, check_keys, is_signed, room_id
-from moothall.tasks import race
-from moothall.v1.relay_pb2 import (
-    DescribeRelayRequest,
-    DescribeRelayResponse,
-    HostRequest,
-    JoinRequest,
-    RoomKeys,
-    ToHost,
-)
+from moothall.v1 import relay_pb2 as rpc
+from moothall_relay.census import Census
 from moothall_relay.limits import Limits, cost
-from moothall_relay.rooms import Peer, Room, to_host
-
-ROLES = {ANONYMOUS: {"relay.describe", "relay.host", "relay.join"}}
+from moothall_relay.peer import Peer, silent
+from moothall_relay.rooms import Room, no_room, to_branch, to_host
+from moothall_relay.switchboard import Switchboard
 
 
 class RelayService:
     def __init__(
-        self, limits: Limits, clock: Clock, registry: CollectorRegistry, only_room: str | None
+        self,
+        switchboard: Switchboard,
+        census: Census,
+        describe: Callable[[str], rpc.DescribeRelayResponse],
+        limits: Limits,
+        clock: Clock,
+        only_room: str | None,
     ) -> None:
-        self.description = DescribeRelayResponse()
+        self._switchboard = switchboard
+        self._census = census
+        self._describe = describe
         self._limits = limits
         self._clock = clock
         self._only_room = only_room
-        self._rooms: dict[str, Room] = {}
-        self._by_address: Tally[str] = Tally()
-        self._connections = Gauge(
-            "moothall_relay_connections", "Open streams.", ["side"], registry=registry
-        )
-        self._disconnects = Counter(
-            "moothall_relay_disconnects",
-            "Streams that ended.",
-            ["side", "reason"],
-            registry=registry,
-        )
 
     async def describe_relay(
-        self, caller: Caller, request: DescribeRelayRequest
-    ) -> DescribeRelayResponse:
-        return self.description
+        self, caller: Caller, request: rpc.DescribeRelayRequest
+    ) -> rpc.DescribeRelayResponse:
+        return self._describe(caller.origin.authority)
 
-    async def host(self, caller: Caller, request: HostRequest, pipe: Pipe) -> None:
-        async with self._connection("host", caller, self._limits.host_queue_bytes) as host:
+    async def host(self, caller: Caller, request: rpc.HostRequest, pipe: Pipe) -> None:
+        with self._census.connection("host", caller, self._limits.host_queue_bytes) as host:
             name = await self._check_claim(request.keys, host, pipe)
-            if earlier := self._rooms.get(name):
-                earlier.host.cutoff.trip(
-                    Conflict("The room's host has connected again.", reason="replaced")
-                )
-            room = self._rooms[name] = Room(request.keys, host)
-            host.put(to_host(ToHost(ready=True)))
-            try:
-                await self._carry(host, pipe, self._read_host(room, pipe))
-            finally:
-                room.close()
-                if self._rooms.get(name) is room:
-                    del self._rooms[name]
+            room = Room(request.keys, host, self._limits.guests_per_room)
+            async with self._switchboard.hosting(name, room):
+                host.put(to_host(rpc.ToHost(ready=True)))
+                await host.carry(pipe, self._clock, self._read_host(room, pipe))
 
-    async def join(self, caller: Caller, request: JoinRequest, pipe: Pipe) -> None:
-        async with self._connection("guest", caller, self._limits.guest_queue_bytes) as guest:
-            room = self._rooms.get(request.room)
-            if room is None:
-                raise NotFound(
-                    "No such room is open on this relay. Check the link with the host.",
-                    reason="no_room",
-                )
-            if len(room.guests) >= self._limits.guests_per_room:
-                raise Restricted("The room is full. Try again later.", reason="room_full")
+    async def join(self, caller: Caller, request: rpc.JoinRequest, pipe: Pipe) -> None:
+        with self._census.connection("guest", caller, self._limits.guest_queue_bytes) as guest:
+            room = await self._switchboard.find(request.room)
             number = room.arrive(guest, caller.origin.address)
             try:
-                await self._carry(guest, pipe, self._read_guest(room, number, guest, pipe))
+                await guest.carry(pipe, self._clock, self._read_guest(room, number, guest, pipe))
             finally:
                 room.leave(number)
 
-    @asynccontextmanager
-    async def _connection(self, side: str, caller: Caller, queue: int) -> AsyncIterator[Peer]:
-        """Counts a stream while it lasts, and the reason that it ends."""
-        address, peer, reason = caller.origin.address, Peer(Outbox(queue)), "hung_up"
-        self._by_address[address] += 1
-        self._connections.labels(side).inc()
-        try:
-            if self._by_address[address] > self._limits.connections_per_address:
-                raise Restricted(
-                    "This address has too many connections. Close some.", reason="too_many"
-                )
-            async with peer.cutoff:
-                yield peer
-        except MoothallError as error:
-            reason = error.reason
-            raise
-        finally:
-            self._by_address[address] -= 1
-            if not self._by_address[address]:
-                del self._by_address[address]
-            self._connections.labels(side).dec()
-            self._disconnects.labels(side, reason).inc()
+    async def forward(self, caller: Caller, request: rpc.ForwardRequest, pipe: Pipe) -> None:
+        with self._census.connection("node", caller, self._limits.node_queue_bytes) as node:
+            if (room := self._switchboard.hosted.get(request.room)) is None:
+                raise no_room()
+            with room.branch(node):
+                reading = self._read_node(room, node, pipe)
+                await node.carry(pipe, self._clock, reading, self._ping(node))
 
-    async def _check_claim(self, keys: RoomKeys, host: Peer, pipe: Pipe) -> str:
+    async def _check_claim(self, keys: rpc.RoomKeys, host: Peer, pipe: Pipe) -> str:
         """The room's id, once the caller has proved to hold its key."""
         name, challenge = room_id(keys.signing_key), secrets.token_bytes(32)
         check_keys(keys, name)
         if self._only_room not in (None, name):
             raise Denied("This relay serves one room only. Use another.", reason="private_relay")
-        timer = host.cutoff.trip_after(HEARTBEAT_SECONDS, _silent(), self._clock)
-        await pipe.send(to_host(ToHost(challenge=challenge)))
-        answer = decode(HostRequest, await pipe.receive() or b"")
+        timer = host.cutoff.trip_after(HEARTBEAT_SECONDS, silent(), self._clock)
+        await pipe.send(to_host(rpc.ToHost(challenge=challenge)))
+        answer = decode(rpc.HostRequest, await pipe.receive() or b"")
         timer.cancel()
         proof = answer.frames[0].proof if answer.frames else b""
         if not is_signed(keys.signing_key, RELAY_CLAIM, challenge, proof):
             raise Denied("Only the holder of a room's key can host it.", reason="bad_proof")
         return name
 
-    async def _carry(self, peer: Peer, pipe: Pipe, reading: Coroutine[Any, Any, None]) -> None:
-        await race(reading, peer.outbox.drain(pipe), self._watch(peer))
-        if peer.parting:
-            raise peer.parting
-
-    async def _watch(self, peer: Peer) -> None:
-        while peer.spoke:
-            peer.spoke = False
-            await self._clock.sleep(SILENCE_SECONDS)
-        raise _silent()
-
     async def _read_host(self, room: Room, pipe: Pipe) -> None:
         limits = self._limits
         bucket = Bucket(limits.host_burst, limits.host_per_second)
         while (message := await pipe.receive()) is not None:
-            room.host.spoke = True
-            frames = decode(HostRequest, message).frames
+            room.host.heard()
+            frames = decode(rpc.HostRequest, message).frames
             price = cost(len(frames), len(message))
             if price > limits.host_burst:
                 raise _flooding()
@@ -155,9 +99,8 @@ class RelayService:
     async def _read_guest(self, room: Room, number: int, guest: Peer, pipe: Pipe) -> None:
         bucket = Bucket(self._limits.guest_burst, self._limits.guest_per_second)
         while (message := await pipe.receive()) is not None:
-            # A guest that is being seen off cannot stay by talking while it does not read.
-            guest.spoke = guest.parting is None
-            frames = decode(JoinRequest, message).frames
+            guest.heard()
+            frames = decode(rpc.JoinRequest, message).frames
             if not bucket.take(cost(len(frames), len(message)), self._clock.now()):
                 raise _flooding()
             for frame in frames:
@@ -165,6 +108,19 @@ class RelayService:
                 # Guests wait for the host, so that many of them cannot overflow its queue.
                 await room.host.outbox.wait_for_space()
                 room.from_guest(number, frame)
+
+    async def _read_node(self, room: Room, node: Peer, pipe: Pipe) -> None:
+        """The other node has already held each guest to the limits."""
+        while (message := await pipe.receive()) is not None:
+            node.heard()
+            for frame in decode(rpc.ForwardRequest, message).frames:
+                await room.host.outbox.wait_for_space()
+                room.from_branch(node, frame)
+
+    async def _ping(self, node: Peer) -> NoReturn:
+        while True:
+            await self._clock.sleep(HEARTBEAT_SECONDS)
+            node.put(to_branch(rpc.FromHost(ping=True)))
 
 
 def _check_size(size: int, limit: int) -> None:
@@ -174,7 +130,3 @@ def _check_size(size: int, limit: int) -> None:
 
 def _flooding() -> Restricted:
     return Restricted("This connection sent too much too fast. Slow down.", reason="flooding")
-
-
-def _silent() -> Restricted:
-    return Restricted("This connection went silent. Connect again.", reason="silent")

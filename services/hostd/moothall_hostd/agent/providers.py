@@ -1,7 +1,6 @@
 """Turns `--model` into a model. The providers' libraries take seconds to load, so they wait."""
 
 import asyncio
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -9,6 +8,7 @@ from urllib.parse import urlsplit
 
 from moothall.errors import Invalid
 from moothall.v1.events_pb2 import MessageFinished
+from moothall.variables import read_variable
 from moothall_hostd.agent.model import Model
 from moothall_hostd.agent.script import DemoScript
 from moothall_hostd.room.state import Turn
@@ -23,8 +23,7 @@ class Provider:
     default_model: str
 
     def key(self) -> str:
-        values = (os.environ.get(name, "").strip() for name in self.key_variables)
-        return next(filter(None, values), "")
+        return next(filter(None, map(read_variable, self.key_variables)), "")
 
 
 PROVIDERS = {

@@ -1,0 +1,56 @@
+"""A WebSocket as a way to the checkpoint, for two-way streams: `/ws/OPERATION`.
+
+Binary messages are the same as over gRPC. A text message is an error envelope, and is the last.
+"""
+
+import asyncio
+import json
+from contextlib import suppress
+
+from starlette.routing import WebSocketRoute
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from moothall.checkpoint.caller import Networks
+from moothall.checkpoint.over_http import origin_of
+from moothall.checkpoint.steps import Checkpoint
+from moothall.envelope import error_json
+from moothall.errors import Malformed, MoothallError, NotFound
+
+_LAST_WORD_SECONDS = 30
+# Starlette and uvicorn raise RuntimeError for a send after the peer's close.
+_GONE = (WebSocketDisconnect, RuntimeError)
+
+
+class _SocketPipe:
+    def __init__(self, socket: WebSocket) -> None:
+        self._socket = socket
+
+    async def send(self, message: bytes) -> None:
+        try:
+            await self._socket.send_bytes(message)
+        except _GONE:
+            raise NotFound("The client has gone.", reason="hung_up") from None
+
+    async def receive(self) -> bytes | None:
+        message = await self._socket.receive()
+        if message["type"] == "websocket.disconnect":
+            return None
+        if not isinstance(data := message.get("bytes"), bytes):
+            raise Malformed("Messages are protobuf. Send them as binary.", reason="malformed_frame")
+        return data
+
+
+def websocket_route(checkpoint: Checkpoint, proxies: Networks = ()) -> WebSocketRoute:
+    async def stream(socket: WebSocket) -> None:
+        with suppress(*_GONE, TimeoutError):
+            await socket.accept()
+            try:
+                origin = origin_of(socket, "websocket", proxies)
+                await checkpoint.duplex(socket.path_params["op"], _SocketPipe(socket), origin)
+            except MoothallError as error:
+                async with asyncio.timeout(_LAST_WORD_SECONDS):
+                    await socket.send_text(json.dumps(error_json(None, error)))
+            async with asyncio.timeout(_LAST_WORD_SECONDS):
+                await socket.close()
+
+    return WebSocketRoute("/ws/{op}", stream)

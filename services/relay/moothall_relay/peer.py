@@ -1,0 +1,49 @@
+"""One stream, as the relay holds it."""
+
+from collections.abc import Coroutine
+from typing import Any, NoReturn
+
+from moothall.clock import Clock
+from moothall.errors import MoothallError, Restricted
+from moothall.outbox import Outbox
+from moothall.pipe import SILENCE_SECONDS, Pipe
+from moothall.tasks import Cutoff, race
+
+
+def silent() -> Restricted:
+    return Restricted("This connection went silent. Connect again.", reason="silent")
+
+
+class Peer:
+    def __init__(self, queue_bytes: int, cutoff: Cutoff) -> None:
+        self.outbox = Outbox(queue_bytes)
+        self.cutoff = cutoff
+        self._parting: MoothallError | None = None
+        self._spoke = True
+
+    def put(self, message: bytes) -> None:
+        """Never waits. A peer that cannot keep up is cut off, so that it slows no one else."""
+        if self.cutoff.error is None and not self.outbox.offer(message):
+            behind = "This connection fell too far behind. Connect again to catch up."
+            self.cutoff.trip(Restricted(behind, reason="too_slow"))
+
+    def part(self, why: MoothallError) -> None:
+        """End the stream once it has been sent what is queued, which may be a goodbye."""
+        self._parting = why
+        self.outbox.close()
+
+    def heard(self) -> None:
+        # One that is being seen off cannot stay by talking while it does not read.
+        self._spoke = self._parting is None
+
+    async def carry(self, pipe: Pipe, clock: Clock, *jobs: Coroutine[Any, Any, None]) -> None:
+        """Write to the pipe until one of the jobs ends, or the peer parts or falls silent."""
+        await race(*jobs, self.outbox.drain(pipe), self._watch(clock))
+        if self._parting:
+            raise self._parting
+
+    async def _watch(self, clock: Clock) -> NoReturn:
+        while self._spoke:
+            self._spoke = False
+            await clock.sleep(SILENCE_SECONDS)
+        raise silent()

@@ -1,0 +1,83 @@
+"""The one stream that carries all of this node's guests in a room to the node with its host."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import NoReturn
+
+import grpc
+
+from moothall.address import Address
+from moothall.client_pipes import GrpcPipe
+from moothall.clock import Clock
+from moothall.dial import RELAY
+from moothall.errors import MoothallError
+from moothall.pipe import HEARTBEAT_SECONDS, decode
+from moothall.tasks import Cutoff
+from moothall.v1.relay_pb2 import ForwardRequest, ForwardResponse
+from moothall_relay.limits import Limits
+from moothall_relay.peer import Peer
+from moothall_relay.rooms import Room, no_room
+
+_ANSWER_SECONDS = 3
+
+Dialler = Callable[[Address], tuple[grpc.aio.Channel, str]]
+"""Gives a channel to another node, and the token to show it."""
+
+
+class Trunk:
+    def __init__(self, name: str, stamp: int, limits: Limits, clock: Clock) -> None:
+        self.stamp = stamp
+        """That of the lease which led here, or 0 if Redis was away."""
+        self.room: Room | None = None
+        self._name = name
+        self._limits = limits
+        self._clock = clock
+        self._settled = asyncio.Event()
+
+    async def opened(self) -> Room:
+        await self._settled.wait()
+        if self.room is None:
+            raise no_room()
+        return self.room
+
+    async def run(self, nodes: Sequence[str], dial: Dialler) -> None:
+        """Try the nodes in turn, and stay with the one that has the room while there are guests."""
+        for node in nodes:
+            with suppress(MoothallError):
+                await self._forward(*dial(Address.parse(node, "A node's address")))
+            if self.room:
+                return
+
+    def abandon(self) -> None:
+        """Let go of those who still wait, once `run` has ended."""
+        self._settled.set()
+
+    async def _forward(self, channel: grpc.aio.Channel, token: str) -> None:
+        async with channel, Cutoff() as cutoff:
+            timer = cutoff.trip_after(_ANSWER_SECONDS, no_room(), self._clock)
+            pipe = GrpcPipe(channel, RELAY["relay.forward"].path, token)
+            await pipe.send(ForwardRequest(room=self._name).SerializeToString())
+            first = decode(ForwardResponse, await pipe.receive())
+            timer.cancel()
+            owner = Peer(self._limits.node_queue_bytes, cutoff)
+            room = self.room = Room(first.keys, owner, self._limits.guests_per_room)
+            self._settled.set()
+            try:
+                await owner.carry(
+                    pipe, self._clock, self._read(room, pipe), self._until_empty(room)
+                )
+            finally:
+                room.close()
+
+    async def _read(self, room: Room, pipe: GrpcPipe) -> NoReturn:
+        while True:
+            frames = decode(ForwardResponse, await pipe.receive()).frames
+            room.host.heard()
+            for frame in frames:
+                room.from_host(frame)
+
+    async def _until_empty(self, room: Room) -> None:
+        await self._clock.sleep(HEARTBEAT_SECONDS)
+        while room.guests:
+            await self._clock.sleep(HEARTBEAT_SECONDS)
