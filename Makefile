@@ -17,13 +17,11 @@ test: setup ## Run the tests
 test-cluster: setup ## Install the chart on the Kubernetes in KUBECONFIG, and run a room through it
 	$(BIN)/pytest tests/kubernetes/check_cluster.py
 
-lint: setup ## Check style, types, imports and proto/
+lint: build/moothall.binpb ## Check style, types, imports and proto/
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
-	mkdir -p build
-	$(BIN)/python hatch_build.py build/moothall.binpb
 	$(BIN)/buf lint build/moothall.binpb --path moothall
 
 lock: $(BIN)/uv ## Pin what pyproject.toml asks for
@@ -32,6 +30,11 @@ lock: $(BIN)/uv ## Pin what pyproject.toml asks for
 		$(PIN) --group $$service --constraints requirements/dev.txt \
 			--output-file requirements/$$service.txt || exit; \
 	done
+
+# proto/ with all that it imports, for buf and for clients in other languages.
+build/moothall.binpb: .venv/installed
+	mkdir -p build
+	$(BIN)/python hatch_build.py $@
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Moothall needs Python 3.11 or newer. Try: make PYTHON=python3.12")'

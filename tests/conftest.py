@@ -8,6 +8,7 @@ import tempfile
 from contextlib import AsyncExitStack
 
 import pytest
+import trustme
 from hypothesis import settings
 
 from harness.clock import ManualClock
@@ -15,6 +16,7 @@ from harness.model import serve_model
 from harness.programs import Program
 from harness.redis import Redis
 from harness.rooms import OpenRoom, Relay
+from moothall.serving import Tls
 from moothall_hostd.tools.shell import is_secret_name
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -70,6 +72,18 @@ def dead_port():
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         yield unused.getsockname()[1]
+
+
+@pytest.fixture
+def tls(tmp_path, monkeypatch):
+    """A certificate for loopback, from an authority that our clients then trust."""
+    authority, tls = trustme.CA(), Tls(tmp_path / "cert.pem", tmp_path / "key.pem")
+    issued = authority.issue_cert("127.0.0.1", "localhost")
+    issued.cert_chain_pems[0].write_to_path(tls.certificate)
+    issued.private_key_pem.write_to_path(tls.key)
+    authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
+    return tls
 
 
 @pytest.fixture

@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 import grpc
 import uvicorn
@@ -31,6 +32,7 @@ from moothall.checkpoint.steps import Checkpoint
 from moothall.errors import Conflict, Invalid
 from moothall.pipe import MAX_MESSAGE_BYTES
 
+MAX_SOCKET_PATH_BYTES = 100
 _GRPC_OPTIONS = (
     # With port reuse a second service would silently share the first one's port.
     ("grpc.so_reuseport", 0),
@@ -105,7 +107,7 @@ async def serve_grpc(
     )
     try:
         if unix:
-            server.add_insecure_port(f"unix:{unix}")
+            server.add_insecure_port(f"unix:{quote(str(unix))}")
         if tcp and tls:
             tcp = Address(tcp.host, server.add_secure_port(str(tcp), tls.for_grpc()))
         elif tcp:

@@ -15,6 +15,7 @@ from moothall.errors import Internal, Restricted
 from moothall.tasks import forever
 from moothall.v1 import room_pb2 as rpc
 from moothall_hostd.roles import ROLES
+from moothall_hostd.room import chat
 from moothall_hostd.service import RoomService
 
 SMUGGLED = b"\xfa\x7f\x06secret"
@@ -48,7 +49,7 @@ async def test_undeclared_fields_do_not_leave_in_a_reply_or_a_stream(open_room, 
 
 
 @pytest.mark.threat("C7")
-@pytest.mark.parametrize("wrong", [rpc.ShowInviteResponse(), rpc.Seat(member_id="secret")])
+@pytest.mark.parametrize("wrong", [rpc.ShowInviteResponse(), rpc.KickRequest(member_id="secret")])
 async def test_a_reply_that_breaks_its_schema_does_not_leave(open_room, swap, wrong):
     @swap
     async def show_invite(self, caller, request):
@@ -136,3 +137,19 @@ async def test_a_service_does_not_start_if_an_rpc_lacks_its_handler(open_room, m
 def test_a_service_does_not_start_on_a_role_table_that_does_not_fit(clock, host_may, complaint):
     with pytest.raises(TypeError, match=complaint):
         checkpoint_for(ROLES | {"host": host_may}, clock)
+
+
+@pytest.mark.threat("C7")
+@pytest.mark.parametrize("private", [False, True])
+async def test_undeclared_fields_do_not_leave_in_an_event(open_room, monkeypatch, private):
+    def post(*arguments, real=chat.post):
+        (event,) = real(*arguments)
+        event.MergeFromString(SMUGGLED)
+        return [event]
+
+    monkeypatch.setattr(chat, "post", post)
+    room = await open_room()
+    guest = await room.admit()
+    await room.host.call("chat.post", text="hi", to=guest.id if private else "")
+    await guest.next("chat.posted")
+    assert not any(b"secret" in event.SerializeToString() for event in guest.events)

@@ -1,5 +1,6 @@
 import asyncio
 import json
+from contextlib import suppress
 from ipaddress import ip_network
 
 import pytest
@@ -12,7 +13,7 @@ from moothall.checkpoint.budgets import Rates
 from moothall.client.room import ROOM
 from moothall.dial import RELAY
 from moothall.envelope import Envelope, from_json
-from moothall.errors import Denied, Invalid, MoothallError, Restricted
+from moothall.errors import Denied, Invalid, Malformed, MoothallError, Restricted, Unauthenticated
 from moothall.v1 import room_pb2 as rpc
 
 DESCRIBE = {"op": "relay.describe"}
@@ -24,6 +25,8 @@ async def test_a_malformed_envelope_is_refused_before_its_token_is_looked_at(ope
     for body in (b"", b"{", b"[]", b"\xff", b"[" * 100_000, b'{"op":3}', b'{"op":"a","inpt":{}}'):
         status, reply = await post_io(room.ready.http, body, token="not-a-token")
         assert (status, reply["error"]["type"]) == (400, "malformed"), body[:20]
+    with pytest.raises(Malformed):
+        await grpc_call(room.ready.grpc, "room.describe", b"\xff\xff", "not-a-token")
 
 
 async def test_an_unknown_operation_suggests_the_nearest(open_room):
@@ -154,6 +157,7 @@ async def test_privileged_calls_and_refusals_are_audited_and_counted(open_room):
     room = await open_room()
     guest = await room.admit()
     earlier = room.audit()
+    assert ("join.knock", "opened") in [(each["op"], each["outcome"]) for each in earlier]
 
     await guest.call("room.describe")
     await guest.call("chat.post", text="private words")
@@ -185,9 +189,32 @@ async def test_privileged_calls_and_refusals_are_audited_and_counted(open_room):
     assert room.audit()[: len(records)] == records
 
 
+@pytest.mark.threat("C17")
 async def test_a_flood_of_refusals_is_counted_but_cannot_fill_the_audit_file(open_room):
     room = await open_room(rates=Rates(audited_refusals=3))
     for _ in range(10):
         await post_io(room.ready.http, b"{")
     assert sum(each["outcome"] == "malformed" for each in room.audit()) == 3
     assert await metric(room.ready.http, "moothall_calls_total", outcome="malformed") == 10
+
+
+@pytest.mark.threat("C5")
+async def test_a_field_from_a_later_version_is_refused_and_not_ignored(open_room):
+    room = await open_room()
+    with pytest.raises(Invalid, match="does not know"):
+        await grpc_call(room.ready.grpc, "room.describe", b"\xf8\x7f\x01", room.token)
+
+
+@pytest.mark.threat("C12")
+async def test_the_budgets_are_on_by_default(open_room):
+    room = await open_room()
+    guest, line = await room.admit(), await room.line()
+    for attempt, budget in (
+        (lambda: guest.call("room.describe"), "1,200"),
+        (lambda: raw_call(line, "room.describe"), "600"),
+    ):
+        with pytest.raises(Restricted, match=f"more than {budget} calls"):
+            for _ in range(1200):
+                with suppress(Unauthenticated):
+                    await attempt()
+            await attempt()

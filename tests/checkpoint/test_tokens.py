@@ -87,6 +87,35 @@ async def test_a_revoked_token_fails_and_its_streams_end(open_room, stack, clock
     assert len(room.host.seen("room.ready")) == 1
 
 
+@pytest.mark.threat("C14")
+async def test_a_revocation_lasts_as_long_as_its_token(open_room, clock):
+    room = await open_room()
+    stolen = room.token
+    await room.host.call("token.revoke")
+    clock.advance(DAY - 1)
+    guest = await room.admit()
+    await room.host.call("member.kick", member_id=guest.id)
+    assert await refusal(room, stolen) == "token_revoked"
+
+
+@pytest.mark.threat("C13")
+def test_keys_are_random_and_old_ones_are_dropped(clock):
+    ours, theirs = Tokens("room", clock), Tokens("room", clock)
+    assert not set(ours.keyring.keys.values()) & set(theirs.keyring.keys.values())
+    old = ours.issue("host", "host")
+    for _ in range(3):
+        ours.keyring.rotate(keep=2)
+    with pytest.raises(Unauthenticated):
+        ours.open(old)
+
+
+@pytest.mark.threat("T8")
+def test_a_token_for_another_audience_fails_even_under_the_same_keys(clock):
+    ours = Tokens("ours", clock)
+    with pytest.raises(Unauthenticated):
+        ours.open(Tokens("theirs", clock, ours.keyring).issue("m1", "participant"))
+
+
 @pytest.mark.threat("C13")
 async def test_the_key_rotates_and_nobody_is_logged_out(open_room, clock):
     room = await open_room()
@@ -126,7 +155,8 @@ async def test_a_revocation_is_kept_no_longer_than_its_token(clock):
 
 
 @pytest.mark.threat("T8")
-async def test_a_stolen_token_fits_one_room_one_key_and_one_seat(open_room):
+@pytest.mark.parametrize("kicked", [True, False])
+async def test_a_stolen_token_fits_one_room_one_key_and_one_seat(open_room, kicked):
     room, other, key = await open_room(), await open_room(), token_bytes(32)
     guest = await room.admit(key=key)
     await other.admit(key=key)
@@ -142,7 +172,9 @@ async def test_a_stolen_token_fits_one_room_one_key_and_one_seat(open_room):
         with pytest.raises(Unauthenticated, match="not valid here"):
             await attempt
 
-    await room.host.call("member.kick", member_id=guest.id)
+    await (
+        room.host.call("member.kick", member_id=guest.id) if kicked else guest.call("member.leave")
+    )
     with pytest.raises(Unauthenticated, match="revoked"):
         await raw_call(await room.line(key), "history.list", token=stolen)
 

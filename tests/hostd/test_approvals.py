@@ -3,7 +3,9 @@ import pytest
 from harness.model import Pause, call
 from moothall.errors import Conflict, Denied, Invalid, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
+from moothall_hostd.room.approvals import start_tool
 from moothall_hostd.room.runs import MAX_QUEUED_PER_GUEST
+from moothall_hostd.room.state import RoomState, Run
 
 
 @pytest.mark.threat("T1")
@@ -188,3 +190,34 @@ async def test_a_room_that_reopens_in_review_mode_drops_what_guests_had_queued(o
     queued = await guest.prompt()
     await room.restart(prompts="review")
     assert (await room.host.next("run.finished", run_id=queued)).outcome == ev.RUN_OUTCOME_REFUSED
+
+
+@pytest.mark.threat("T1")
+@pytest.mark.parametrize(
+    "act",
+    [
+        call("write", path="f", content="new"),
+        call("edit", path="f", old="old", new="new"),
+        call("bash", command="echo new > f"),
+    ],
+    ids=lambda act: act.tool,
+)
+async def test_what_the_host_refuses_a_guest_is_not_done(open_room, workspace, act):
+    (workspace / "f").write_text("old")
+    room = await open_room(model=[act])
+    await (await room.admit()).prompt()
+    await room.host.answer("CHOICE_REJECT")
+    await room.host.next("run.finished")
+    assert (workspace / "f").read_text() == "old"
+
+
+@pytest.mark.threat("B4")
+def test_the_rules_start_only_the_call_that_was_approved_and_only_once():
+    approved, other = (ev.ToolCall(call_id=each, tool="bash") for each in "ab")
+    run = Run("r1", "host", "", calls={"a": approved, "b": other})
+    run.grant = ev.ApprovalRequested(call_id="a")
+    with pytest.raises(Denied):
+        start_tool(run, other, "")
+    RoomState(run=run).apply(*start_tool(run, approved, ""))
+    with pytest.raises(Denied):
+        start_tool(run, approved, "")

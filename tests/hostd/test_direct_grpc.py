@@ -6,25 +6,24 @@ from pathlib import Path
 
 import grpc
 import pytest
-import trustme
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from harness.wire import post_io
 from moothall.address import Address
 from moothall.checkpoint.budgets import Rates
 from moothall.client.room import ROOM
+from moothall.client_pipes import grpc_channel
 from moothall.errors import Invalid
-from moothall.serving import Tls
 from moothall.v1.room_pb2 import DescribeRoomResponse
 from moothall_hostd.daemon import Listeners
 
-PROTOCOL_PAGE = Path(__file__).parents[2] / "docs/protocol.md"
+PAGE = Path(__file__).parents[2] / "docs/grpc.md"
 
 
 @pytest.mark.needs("grpcurl")
 async def test_the_grpcurl_commands_in_the_docs_work(open_room):
     room = await open_room()
-    (commands,) = re.findall(r"```sh\n(SOCKET=.*?)```", PROTOCOL_PAGE.read_text(), re.DOTALL)
+    (commands,) = re.findall(r"```sh\n(SOCKET=.*?)```", PAGE.read_text(), re.DOTALL)
     commands = re.sub(r"(?m)^SOCKET=.*", f"SOCKET={room.ready.socket}", commands)
     commands = re.sub(r"(?m)^TOKEN_FILE=.*", f"TOKEN_FILE={room.ready.token_file}", commands)
 
@@ -59,16 +58,9 @@ def test_off_loopback_the_token_needs_tls():
     assert not Listeners().may_carry_token(Address("0.0.0.0", 0))
 
 
-async def test_tcp_with_tls(open_room, tmp_path):
-    authority = trustme.CA()
-    issued = authority.issue_cert("127.0.0.1")
-    tls = Tls(tmp_path / "cert.pem", tmp_path / "key.pem")
-    issued.cert_chain_pems[0].write_to_path(tls.certificate)
-    issued.private_key_pem.write_to_path(tls.key)
+async def test_tcp_with_tls(open_room, tls):
     room = await open_room(tls=tls)
-
-    trust = grpc.ssl_channel_credentials(authority.cert_pem.bytes())
-    async with grpc.aio.secure_channel(room.ready.grpc, trust) as channel:
+    async with grpc_channel(Address.parse(room.ready.grpc, ""), tls=True, proxy=False) as channel:
         describe = channel.unary_unary(ROOM["room.describe"].path)
         reply = await describe(b"", metadata=[("authorization", f"Bearer {room.token}")])
     assert DescribeRoomResponse.FromString(reply).room == room.ready.room

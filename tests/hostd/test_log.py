@@ -8,6 +8,7 @@ import pytest
 from harness.model import call
 from moothall.errors import Conflict, Internal, Malformed
 from moothall.sealed.identity import RoomIdentity
+from moothall.v1.log_pb2 import RecordHeader
 from moothall_hostd.log import Log
 from moothall_hostd.verify import verify
 
@@ -136,3 +137,17 @@ async def test_the_rooms_secrets_are_for_its_owner_alone(room, home):
     folder = room.folder.path
     for path in (home, folder, folder / "token", folder / "room.json", room.folder.log):
         assert path.stat().st_mode & 0o077 == 0, path
+
+
+@pytest.mark.threat("B5")
+async def test_a_record_altered_along_with_its_header_breaks_the_chain(room, tmp_path):
+    forged = copy_of(room.folder.log, tmp_path / "forged", TAMPERING[0])
+    with closing(sqlite3.connect(forged)) as db, db:
+        altered = "SELECT header, salt, body FROM records WHERE instr(body, CAST('RENEW' AS BLOB))"
+        ((encoded, salt, body),) = db.execute(altered)
+        header = RecordHeader.FromString(encoded)
+        header.body_hash = hashlib.sha256(salt + body).digest()
+        change = (header.SerializeToString(), header.seq)
+        db.execute("UPDATE records SET header = ? WHERE seq = ?", change)
+    with pytest.raises(Malformed, match=f"record {header.seq + 1} was altered"):
+        verify(forged, room.ready.room)

@@ -12,6 +12,7 @@ from harness.clock import ManualClock
 from harness.model import Pause, call
 from harness.rooms import LOOPBACK, raw_call
 from moothall.checkpoint.budgets import Rates
+from moothall.checkpoint.over_sealed import MAX_CALLS
 from moothall.client import join
 from moothall.client.line import Dropped
 from moothall.client.room import CALL_SECONDS
@@ -20,6 +21,8 @@ from moothall.sealed.identity import RoomIdentity
 from moothall.sealed.noise import Noise
 from moothall.serving import serve_http
 from moothall.v1 import room_pb2 as rpc
+from moothall.v1.sealed_pb2 import Call
+from moothall_hostd import gate
 from moothall_hostd.gate import MAX_CONNECTIONS_PER_MEMBER, UNSEATED_SECONDS
 
 
@@ -193,3 +196,30 @@ async def test_whatever_a_relay_says_of_itself_gives_a_typed_error(stack, reply)
     )
     with pytest.raises(MoothallError):
         await stack.enter_async_context(join(f"http://{address}/r/{'a' * 26}#{'a' * 26}", "gus"))
+
+
+@pytest.mark.threat("T46")
+async def test_hostd_bounds_its_own_queue_and_connections_whatever_the_relay_does(
+    open_room, monkeypatch
+):
+    monkeypatch.setattr(gate, "_QUEUE_BYTES", 4096)
+    monkeypatch.setattr(gate, "MAX_CONNECTIONS", 1)
+    room = await open_room()
+    await room.admit()
+    with pytest.raises(NotFound, match="host ended"):
+        await room.line()
+    await room.host.call("chat.post", text="x" * 5000)
+    assert (await room.host.next("connection.lost")).error.reason == "too_slow"
+
+
+@pytest.mark.threat("T46")
+async def test_a_connection_cannot_hold_many_calls_open(open_room):
+    room = await open_room()
+    line, knock = await room.line(), rpc.KnockRequest(code=room.link[-26:], name="gus")
+    held = []
+    with pytest.raises(Dropped, match="calls open"):
+        for _ in range(MAX_CALLS + 1):
+            held.append(line.call(Call(op="join.knock", input=knock.SerializeToString())))
+            await anext(held[-1])
+    for each in held:
+        await each.aclose()

@@ -151,8 +151,7 @@ async def test_a_removed_guest_cannot_read_on_even_with_the_relays_help(open_roo
     for batch in batches:
         with suppress(InvalidTag):
             readable += old_key.decrypt(batch.counter.to_bytes(12), batch.ciphertext, None)
-    assert b"before" in readable
-    assert b"after" not in readable
+    assert Batch.FromString(readable).events[-1].chat_posted.text == "before"
     assert (await removed.ended()).reason == "kicked"
     assert chat(removed) == ["before"]
     assert not staying.seen("connection.lost")

@@ -52,7 +52,7 @@ async def test_hostile_text_cannot_act_on_the_terminal_or_pass_for_a_card(
     open_room, moothall, stack
 ):
     padded = f"{HOSTILE}\n{FAKE}{' ' * 16}{FAKE}{'語' * 29}{FAKE}"
-    command = f"printf %s '{padded}'\n: {'x' * 5000} the\u00a0e\u200dnd"
+    command = f"printf %s '{padded}'\n: {'x' * 5000} the\u00a0e\u200dn\u3164d"
     model = [
         [padded, call("bash", command=command), call("write", path=f"a\n{FAKE}", content=padded)]
     ]
@@ -75,7 +75,7 @@ async def test_hostile_text_cannot_act_on_the_terminal_or_pass_for_a_card(
     card = terminal.text.partition("? a1:")[2].partition("\n? TAINTED")[0]
     shown = card.replace("\n  : ", "").split("\n  | ")[1:]
     assert shown == [visible(line, exact=True) for line in command.split("\n")]
-    assert shown[-1].endswith("x" * 5000 + " the<U+00A0>e<U+200D>nd")
+    assert shown[-1].endswith("x" * 5000 + " the<U+00A0>e<U+200D>n<U+3164>d")
 
 
 @pytest.mark.threat("B8")

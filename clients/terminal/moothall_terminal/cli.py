@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import App, ArgumentCollection, CycloptsError, Parameter, Token
@@ -70,7 +71,9 @@ def attach(room: str | None = None, *, json: Json = False) -> None:
 
 
 @app.command
-def join(link: str, *, name: str | None = None, json: Json = False) -> None:
+def join(
+    link: str, *, name: str | None = None, serve: Path | None = None, json: Json = False
+) -> None:
     """Join a room as a guest.
 
     Parameters
@@ -79,10 +82,12 @@ def join(link: str, *, name: str | None = None, json: Json = False) -> None:
         The link that the host sent.
     name
         What the others call you. The default is your login name.
+    serve
+        Also offer the room as gRPC on this Unix socket. Its token is in SOCKET.token.
     """
     from moothall_terminal import process, seats
 
-    process.run(seats.guest(link, name, json), json=json)
+    process.run(seats.guest(link, name, serve, json), json=json)
 
 
 @app.command

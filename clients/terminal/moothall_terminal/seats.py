@@ -6,6 +6,8 @@ import hashlib
 import secrets
 import sys
 from contextlib import aclosing, suppress
+from functools import partial
+from pathlib import Path
 from typing import Protocol
 
 from moothall.client import Room, attach, join
@@ -77,13 +79,24 @@ async def attach_to(room_id: str | None, json: bool) -> None:
         await sit(room, _mode(json))
 
 
-async def guest(pasted: str, name: str | None, json: bool) -> None:
+async def guest(pasted: str, name: str | None, serve: Path | None, json: bool) -> None:
     link, mode = Link.parse(pasted), _mode(json)
     name = login_name() if name is None else name
     waiting = Event(join_waiting=JoinWaiting())
     key = _guest_key(link.room, name)
-    async with join(link, name, key=key, on_waiting=lambda: mode.show(waiting)) as room:
-        await sit(room, mode)
+    enter = partial(join, link, name, key=key, on_waiting=lambda: mode.show(waiting))
+    if serve is None:
+        async with enter() as room:
+            await sit(room, mode)
+        return
+
+    from moothall_terminal import bridge  # Loads the servers, which a plain join does without.
+
+    serve = bridge.checked_socket(serve)
+    # Once we have been put out, a watch must not knock in our name.
+    return_to_seat = partial(join, link, name, key=key, knock=False)
+    async with enter() as room, bridge.serving(serve, room, return_to_seat) as token:
+        await race(sit(room, mode), token.keep_fresh())
 
 
 def login_name() -> str:

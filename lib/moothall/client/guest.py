@@ -33,15 +33,17 @@ async def join(
     name: str,
     *,
     key: bytes | None = None,
+    knock: bool = True,
     on_waiting: Callable[[], None] = lambda: None,
     clock: Clock = SYSTEM_CLOCK,
 ) -> AsyncIterator["Guest"]:
     """Knock, and enter once the host says yes. `on_waiting` is called when they have the knock.
 
     The seat belongs to `key`, 32 random bytes. Give the same ones to return without knocking.
+    With `knock=False`, a key that has no seat is refused.
     """
     link = Link.parse(link) if isinstance(link, str) else link
-    guest = Guest(link, name, key or token_bytes(32), on_waiting, clock)
+    guest = Guest(link, name, key or token_bytes(32), knock, on_waiting, clock)
     staying = asyncio.create_task(guest.stay())
     try:
         await guest.connected()
@@ -53,12 +55,19 @@ async def join(
 
 class Guest(Room):
     def __init__(
-        self, link: Link, name: str, key: bytes, on_waiting: Callable[[], None], clock: Clock
+        self,
+        link: Link,
+        name: str,
+        key: bytes,
+        knock: bool,
+        on_waiting: Callable[[], None],
+        clock: Clock,
     ) -> None:
         self.seat = rpc.Seat()
         self._link = link
         self._knock = from_json(rpc.KnockRequest, {"code": link.code, "name": name})
         self._key = key
+        self._may_knock = knock
         self._on_waiting = on_waiting
         self._clock = clock
         self._knocked_at: float | None = None
@@ -187,7 +196,8 @@ class Guest(Room):
 
     async def _sit(self, line: Line) -> None:
         try:
-            await (self._resume(line) if self.seat.token else self._ask_for_seat(line))
+            knocking = self._may_knock and not self.seat.token
+            await (self._ask_for_seat(line) if knocking else self._resume(line))
         except MoothallError as error:
             raise Dropped(error, from_host=True) from None
         self._line, self._failures = line, 0

@@ -36,7 +36,7 @@ async def attach(room: str | None = None, *, home: Path | None = None) -> AsyncI
 
 def _running_room(home: Path, room: str | None) -> Path:
     folders = [find_room(home, room)] if room else home.glob("rooms/*")
-    running = [folder for folder in folders if _answers(folder / SOCKET_NAME)]
+    running = [folder for folder in folders if answers(folder / SOCKET_NAME)]
     if not running:
         raise NotFound(
             f"That room is not running. Start it with `moothall host --resume {room}`."
@@ -50,7 +50,7 @@ def _running_room(home: Path, room: str | None) -> Path:
     return running[0]
 
 
-def _answers(path: Path) -> bool:
+def answers(path: Path) -> bool:
     with socket.socket(socket.AF_UNIX) as probe:
         probe.settimeout(1)
         try:

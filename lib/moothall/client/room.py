@@ -35,11 +35,14 @@ class Room(ABC):
             request = from_json(operation.request, {**(request or {}), **fields})
         elif fields or not isinstance(request, operation.request):
             raise TypeError(f"{op} takes one {operation.request.__name__}, or its fields")
+        return await self.retriable(operation, request, "")
+
+    async def retriable(self, operation: Operation, request: Message, retry_id: str) -> Message:
+        """A call that the caller may itself repeat, with the same id, to no further effect."""
         encoded = request.SerializeToString()
         operation.check_size(len(encoded))
-        return decode(
-            operation.response, await self._send(operation, encoded, secrets.token_hex(16))
-        )
+        output = await self._send(operation, encoded, retry_id or secrets.token_hex(16))
+        return decode(operation.response, output)
 
     @abstractmethod
     def events(self, after_seq: int = 0) -> AsyncGenerator[Event, None]:

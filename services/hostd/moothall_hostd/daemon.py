@@ -20,13 +20,13 @@ from moothall.client.host import SOCKET_NAME, TOKEN_NAME
 from moothall.client.room import ROOM
 from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.errors import Invalid
-from moothall.serving import Tls, new_registry, serve_grpc, serve_http
+from moothall.serving import MAX_SOCKET_PATH_BYTES, Tls, new_registry, serve_grpc, serve_http
 from moothall.tasks import race
+from moothall.token_file import TokenFile
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.agent.loop import Agent
 from moothall_hostd.agent.model import Model
 from moothall_hostd.folder import RoomFolder
-from moothall_hostd.host_token import HostToken
 from moothall_hostd.live import LiveRoom
 from moothall_hostd.log import Log
 from moothall_hostd.metrics import RoomMetrics
@@ -36,8 +36,6 @@ from moothall_hostd.service import RoomService
 from moothall_hostd.tools.workspace import Workspace
 from moothall_hostd.uplink import Uplink
 from moothall_hostd.verify import verify
-
-_SOCKET_PATH_BYTES = 100
 
 
 @dataclass(frozen=True)
@@ -107,7 +105,7 @@ class Daemon:
                 clock=self._clock,
                 rates=settings.rates,
             )
-            token = HostToken(folder.path / TOKEN_NAME, checkpoint.tokens, self._clock)
+            token = TokenFile(folder.path / TOKEN_NAME, HOST, checkpoint.tokens, self._clock)
             stack.callback(token.path.unlink, missing_ok=True)
             uplink = Uplink(
                 settings.relay, settings.relay_token, room, identity, checkpoint, metrics
@@ -162,7 +160,7 @@ class Daemon:
         known = self._folder.path / SOCKET_NAME
         known.unlink(missing_ok=True)
         stack.callback(known.unlink, missing_ok=True)
-        if len(bytes(known)) <= _SOCKET_PATH_BYTES:
+        if len(bytes(known)) <= MAX_SOCKET_PATH_BYTES:
             return known
         short = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="moothall-")))
         known.symlink_to(short / SOCKET_NAME)

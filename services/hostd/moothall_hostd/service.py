@@ -15,9 +15,9 @@ from moothall.errors import Denied
 from moothall.link import Link
 from moothall.sealed.identity import RoomIdentity
 from moothall.tasks import forever
+from moothall.token_file import TokenFile
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import room_pb2 as rpc
-from moothall_hostd.host_token import HostToken
 from moothall_hostd.live import LiveRoom
 from moothall_hostd.room import approvals, chat, door, runs
 from moothall_hostd.room.state import HOST, Run
@@ -38,7 +38,7 @@ class RoomService:
         room: LiveRoom,
         identity: RoomIdentity,
         checkpoint: Checkpoint,
-        host_token: HostToken,
+        host_token: TokenFile,
         uplink: Uplink,
     ) -> None:
         self.closing = asyncio.Event()

@@ -1,4 +1,4 @@
-"""The host's bearer token, kept fresh in a file that only they can read."""
+"""The bearer token for a local socket, kept fresh in a file that only its owner can read."""
 
 from collections import deque
 from pathlib import Path
@@ -7,15 +7,15 @@ from typing import NoReturn
 from moothall.checkpoint.tokens import DAY, Tokens
 from moothall.clock import Clock
 from moothall.home import write_private
-from moothall_hostd.room.state import HOST
 
 _RENEW_SECONDS = DAY / 2
 _LOOK_SECONDS = 5
 
 
-class HostToken:
-    def __init__(self, path: Path, tokens: Tokens, clock: Clock) -> None:
+class TokenFile:
+    def __init__(self, path: Path, role: str, tokens: Tokens, clock: Clock) -> None:
         self.path = path
+        self._role = role
         self._tokens = tokens
         self._clock = clock
         self._rotated = clock.now()
@@ -29,7 +29,7 @@ class HostToken:
         return earlier
 
     def _renew(self) -> None:
-        token = self._tokens.issue(HOST, HOST)
+        token = self._tokens.issue(self._role, self._role)
         write_private(self.path, token)
         self._in_date.append(self._tokens.open(token).token_id)
 

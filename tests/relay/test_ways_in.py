@@ -1,0 +1,122 @@
+"""gRPC, the WebSocket, TLS and proxies."""
+
+import asyncio
+import json
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+import pytest
+from websockets.asyncio.client import connect
+
+from harness.model import call
+from harness.streams import Bench
+from harness.wire import post_io
+from moothall.address import Address
+from moothall.client_pipes import GrpcPipe, WebSocketPipe
+from moothall.tasks import race
+
+
+async def copy(reader, writer):
+    with suppress(ConnectionError):
+        while data := await reader.read(65536):
+            writer.write(data)
+            await writer.drain()
+
+
+@pytest.fixture
+async def web_proxy(stack, monkeypatch):
+    """An office's proxy. Only it knows the name relay.test, and it opens only the ports listed."""
+    ports, asked = set(), []
+
+    async def serve(reader, writer):
+        head = await reader.readuntil(b"\r\n\r\n")
+        method, target, _ = head.decode().split(" ", 2)
+        url = urlsplit(target if "://" in target else f"//{target}")
+        asked.append((method, url.port))
+        if url.hostname == "relay.test" and url.port in ports:
+            far_reader, far_writer = await asyncio.open_connection("127.0.0.1", url.port)
+            if method == "CONNECT":
+                writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            else:
+                far_writer.write(head.replace(target.encode(), url.path.encode(), 1))
+            await race(copy(reader, far_writer), copy(far_reader, writer))
+            far_writer.close()
+        else:
+            writer.write(b"HTTP/1.1 403 Forbidden\r\ncontent-length: 0\r\n\r\n")
+        writer.close()
+
+    server = await asyncio.start_server(serve, "127.0.0.1", 0)
+    stack.callback(server.close)
+    proxy = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+    return ports, asked, {"http_proxy": proxy}
+
+
+async def test_where_grpc_is_blocked_a_whole_room_runs_over_the_websocket(
+    start_relay, open_room, dead_port, workspace
+):
+    relay = await start_relay()
+    relay.service.grpc = Address("127.0.0.1", dead_port)
+    room = await open_room(relay=relay.url, model=[call("write", path="f", content="x" * 200_000)])
+    guest = await room.admit()
+    await guest.prompt()
+    await room.host.answer()
+    await guest.next("run.finished")
+    await room.host.call("room.close")
+
+    assert await guest.ended() is None
+    assert (workspace / "f").stat().st_size == 200_000
+    assert {each["transport"] for each in relay.audit} == {"websocket"}
+
+
+@pytest.mark.parametrize("transport", ["grpc", "websocket"])
+async def test_a_guest_behind_a_web_proxy_gets_in(open_room, moothall, web_proxy, transport):
+    room = await open_room(admission="open")
+    (ports, asked, variables), service = web_proxy, room.relay.service
+    ports |= {service.http.port, service.grpc.port if transport == "grpc" else 0}
+    link = room.link.replace("127.0.0.1", "relay.test")
+
+    await (await moothall("join", link, "--json", env=variables)).event("room.joined")
+
+    assert asked[:2] == [("POST", service.http.port), ("CONNECT", service.grpc.port)]
+    assert [each["transport"] for each in room.relay.audit if each["op"] == "relay.join"] == [
+        transport
+    ]
+
+
+@pytest.mark.needs("redis-server")
+async def test_tls_covers_clients_and_the_stream_between_nodes(start_nodes, stack, tls, dead_port):
+    near, far = await start_nodes(2, tls=tls, public_url="https://localhost")
+    for node in (near, far):
+        node.url = node.url.replace("http://", "https://")
+    bench = await Bench(near, stack).open(relay=far)
+    by_grpc = await bench.guest()
+    near.service.grpc = Address("127.0.0.1", dead_port)
+    by_websocket = await bench.guest()
+
+    assert (type(by_grpc.pipe), type(by_websocket.pipe)) == (GrpcPipe, WebSocketPipe)
+    assert await bench.still_serves(by_grpc)
+    assert await bench.still_serves(by_websocket)
+
+
+async def test_the_public_grpc_address_is_told_only_to_those_who_came_by_the_public_url(
+    start_relay,
+):
+    relay = await start_relay(public_url="https://moot.test", public_grpc=Address("rpc.test", 443))
+
+    async def described(host):
+        _, reply = await post_io(relay.url, {"op": "relay.describe"}, headers={"host": host})
+        return list(reply["output"].values())
+
+    outside, inside = await described("MOOT.test:443"), await described("relay:8470")
+    assert outside == ["rpc.test", 443, True, "https://moot.test"]
+    assert set(inside) == {"", relay.service.grpc.port, False, "https://moot.test"}
+
+
+async def test_a_websocket_that_sends_text_or_nothing_is_told_why_it_ends(start_relay, clock):
+    url = (await start_relay(clock=clock)).url.replace("http", "ws") + "/ws/relay.join"
+    async with connect(url) as texting:
+        await texting.send("hello")
+        assert json.loads(await texting.recv())["error"]["reason"] == "malformed_frame"
+    async with connect(url) as mute:
+        await clock.pass_wait(10)
+        assert json.loads(await mute.recv())["error"]["reason"] == "silent"
