@@ -1,0 +1,14 @@
+# For docker-compose.yml. The alerts and the dashboard find a job by the "moothall" in its name.
+global:
+  scrape_interval: 5s
+  evaluation_interval: 15s
+
+rule_files: [alerts.yml]
+
+scrape_configs:
+  - job_name: moothall-relay
+    static_configs:
+      - targets: ["relay-1:8470", "relay-2:8470"]
+  - job_name: moothall-hostd
+    static_configs:
+      - targets: ["hostd:8470"]

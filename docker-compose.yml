@@ -1,0 +1,174 @@
+# A relay cluster with one room on it. It needs no model key: the default model is a fixed script.
+#
+#   docker compose up --detach --wait
+#   docker compose exec hostd moothall attach    # seats you as host, and prints the link
+#
+# docs/compose.md lists the variables, which give the room a real model and your own project.
+name: moothall
+
+x-confined: &confined
+  restart: unless-stopped
+  read_only: true
+  tmpfs: ["/tmp:exec"]
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  logging:
+    driver: json-file
+    options: {max-size: 10m, max-file: "3"}
+
+x-probe: &probe
+  interval: 5s
+  timeout: 5s
+  retries: 5
+  start_period: 60s
+
+# What every Moothall service shares. Its image is built here, and never pulled.
+x-service: &service
+  <<: *confined
+  pull_policy: never
+  healthcheck:
+    <<: *probe
+    test:
+      - CMD
+      - python3
+      - -ISc
+      - |
+        from http.client import HTTPConnection
+        connection = HTTPConnection("127.0.0.1", 8470)
+        connection.request("GET", "/readyz")
+        raise SystemExit(connection.getresponse().status != 200)
+
+x-build: &build
+  context: .
+  args:
+    BASE_IMAGE: ${PYTHON_IMAGE:-python:3.12-slim}
+  network: ${BUILD_NETWORK:-default}
+  secrets: [ca]
+
+x-relay: &relay
+  <<: *service
+  image: ${RELAY_IMAGE:-moothall-relay:dev}
+  volumes: ["relay-secrets:/run/moothall:ro"]
+  networks:
+    default: {aliases: [relay]}
+    redis:
+  depends_on:
+    redis: {condition: service_healthy}
+
+x-relay-environment: &relay-environment
+  MOOTHALL_KEYS: /run/moothall/keys
+  MOOTHALL_REDIS_FILE: /run/moothall/redis-url
+  MOOTHALL_REQUIRE_HOST_TOKEN: "true"
+
+services:
+  # Makes what is missing, and ends. Each service's secrets are in a volume that only it mounts.
+  setup:
+    <<: *confined
+    image: &hostd-image ${HOSTD_IMAGE:-moothall-hostd:dev}
+    pull_policy: never
+    restart: "no"
+    user: "0:0"
+    cap_add: [CHOWN, DAC_OVERRIDE]
+    network_mode: none
+    entrypoint: [bash, /setup.sh]
+    command: []
+    environment:
+      HOSTD_USER: &hostd-user ${HOSTD_USER:-10001:10001}
+    volumes:
+      - ./deploy/setup.sh:/setup.sh:ro
+      - redis-secrets:/secrets/redis
+      - relay-secrets:/secrets/relay
+      - hostd-secrets:/secrets/hostd
+      - hostd-home:/var/lib/moothall
+      - demo-project:/workspace
+
+  redis:
+    <<: *confined
+    image: ${REDIS_IMAGE:-redis:7}
+    user: redis
+    command: [redis-server, /run/moothall/redis.conf, --appendonly, "yes"]
+    volumes: ["redis-secrets:/run/moothall:ro", "redis-data:/data"]
+    networks: [redis]
+    healthcheck:
+      <<: *probe
+      test: REDISCLI_AUTH=$$(cat /run/moothall/password) redis-cli ping | grep -q PONG
+    depends_on:
+      setup: {condition: service_completed_successfully}
+
+  relay-1:
+    <<: *relay
+    build: {<<: *build, dockerfile: services/relay/Dockerfile}
+    environment:
+      <<: *relay-environment
+      MOOTHALL_PUBLIC_URL: http://${PUBLIC_HOST:-127.0.0.1}:${RELAY_1_PORT:-8470}
+      MOOTHALL_PUBLIC_GRPC: ${PUBLIC_HOST:-127.0.0.1}:${RELAY_1_GRPC_PORT:-8471}
+    ports:
+      - ${RELAY_BIND:-127.0.0.1}:${RELAY_1_PORT:-8470}:8470
+      - ${RELAY_BIND:-127.0.0.1}:${RELAY_1_GRPC_PORT:-8471}:8471
+
+  relay-2:
+    <<: *relay
+    environment:
+      <<: *relay-environment
+      MOOTHALL_PUBLIC_URL: http://${PUBLIC_HOST:-127.0.0.1}:${RELAY_2_PORT:-8472}
+      MOOTHALL_PUBLIC_GRPC: ${PUBLIC_HOST:-127.0.0.1}:${RELAY_2_GRPC_PORT:-8473}
+    ports:
+      - ${RELAY_BIND:-127.0.0.1}:${RELAY_2_PORT:-8472}:8470
+      - ${RELAY_BIND:-127.0.0.1}:${RELAY_2_GRPC_PORT:-8473}:8471
+
+  hostd:
+    <<: *service
+    image: *hostd-image
+    build: {<<: *build, dockerfile: services/hostd/Dockerfile}
+    user: *hostd-user
+    # The agent's commands leave orphans, which something must reap.
+    init: true
+    command: [hostd, --reopen]
+    environment:
+      MOOTHALL_RELAY: http://relay:8470
+      MOOTHALL_RELAY_TOKEN_FILE: /run/moothall/host-token
+      MOOTHALL_NAME: ${MOOTHALL_NAME:-host}
+      MOOTHALL_MODEL: ${MOOTHALL_MODEL:-script:demo}
+      # Passed on only where they are set.
+      MOOTHALL_BASE_URL:
+      MOOTHALL_ADMISSION:
+      MOOTHALL_PROMPTS:
+      ANTHROPIC_API_KEY:
+      OPENAI_API_KEY:
+      GOOGLE_API_KEY:
+    volumes:
+      - hostd-secrets:/run/moothall:ro
+      - hostd-home:/var/lib/moothall
+      - ${PROJECT_DIR:-demo-project}:/workspace
+    depends_on:
+      relay-1: {condition: service_healthy}
+      relay-2: {condition: service_healthy}
+
+  prometheus:
+    <<: *confined
+    image: ${PROMETHEUS_IMAGE:-prom/prometheus:v2.55.1}
+    volumes:
+      - ./deploy/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./deploy/alerts.yml:/etc/prometheus/alerts.yml:ro
+      - prometheus-data:/prometheus
+    ports: ["127.0.0.1:${PROMETHEUS_PORT:-9090}:9090"]
+    healthcheck:
+      <<: *probe
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
+
+networks:
+  # hostd runs the agent's commands, so it has no way to Redis.
+  redis: {internal: true}
+
+volumes:
+  demo-project:
+  hostd-home:
+  hostd-secrets:
+  prometheus-data:
+  redis-data:
+  redis-secrets:
+  relay-secrets:
+
+secrets:
+  ca:
+    file: ${BUILD_CA_FILE:-/dev/null}
