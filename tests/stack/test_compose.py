@@ -1,0 +1,241 @@
+"""docker-compose.yml, brought up and used as docs/compose.md says."""
+
+import asyncio
+import json
+import os
+import re
+import socket
+from contextlib import ExitStack
+from functools import partial
+from secrets import token_hex
+
+import pytest
+import yaml
+
+from harness.programs import Program
+from harness.wire import post_io
+from stack import engine
+from stack.engine import ROOT, eventually, query
+
+pytestmark = pytest.mark.usefixtures("images")
+
+PORTS = (
+    "RELAY_1_PORT",
+    "RELAY_1_GRPC_PORT",
+    "RELAY_2_PORT",
+    "RELAY_2_GRPC_PORT",
+    "PROMETHEUS_PORT",
+)
+METRIC = r"\b(?:moothall|process)_[a-z_]+\b"
+
+# Follows the source of harness/model.py, to serve the scripted model inside hostd's container.
+SERVE_MODEL = """
+import socket, uvicorn
+from starlette.applications import Starlette
+
+model = ScriptedModel([call("write", path="made.txt", content="by the agent")])
+app = Starlette(routes=[model.route("/v1/chat/completions", _openai)])
+
+async def telling_the_key(scope, receive, send):
+    print(dict(scope["headers"])[b"authorization"].decode(), flush=True)
+    await app(scope, receive, send)
+
+listener = socket.create_server(("127.0.0.1", 8000))
+print("listening", flush=True)
+uvicorn.run(telling_the_key, fd=listener.fileno(), lifespan="off", log_level="error")
+"""
+
+
+def free_ports():
+    """A link names its port, so the engine cannot be left to choose."""
+    with ExitStack() as held:
+        sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in PORTS]
+        return {name: str(each.getsockname()[1]) for name, each in zip(PORTS, sockets, strict=True)}
+
+
+class Compose:
+    def __init__(self, stack):
+        self._stack = stack
+        self._programs = []
+        project = f"moothall-test-{token_hex(4)}"
+        self._command = ("compose", "--env-file", os.devnull, "--project-name", project)
+
+    async def up(self, **variables):
+        named = re.findall(r"\$\{(\w+)", (ROOT / "docker-compose.yml").read_text())
+        self.variables = {name: value for name, value in os.environ.items() if name not in named}
+        self.variables |= free_ports() | variables
+        for image in ("RELAY", "HOSTD", "REDIS", "PROMETHEUS"):
+            self.variables[f"{image}_IMAGE"] = getattr(engine, image)
+        self._stack.push_async_callback(self._down)
+        await self("up", "--detach", "--wait")
+        return self
+
+    async def __call__(self, *arguments):
+        command = (*self._command, *arguments)
+        return await asyncio.to_thread(engine.docker, *command, env=self.variables, input="")
+
+    async def _down(self):
+        try:
+            print(await self("logs", "--tail=40"))
+        finally:
+            await self("down", "--volumes", "--timeout=0")
+        for process in self._programs:
+            await asyncio.wait_for(process.communicate(), engine.PATIENCE)
+
+    def url(self, port):
+        return f"http://127.0.0.1:{self.variables[port]}"
+
+    async def in_hostd(self, *command):
+        """A program that runs until the test ends, or the container does."""
+        pipe = asyncio.subprocess.PIPE
+        process = await asyncio.create_subprocess_exec(
+            *("docker", *self._command, "exec", "-T", "hostd", *command),
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            cwd=ROOT,
+            env=self.variables,
+        )
+        self._programs.append(process)
+        return Program(process)
+
+    async def attach(self):
+        host = await self.in_hostd("moothall", "attach", "--json")
+        host.link = (await host.event("room.ready"))["link"]
+        return host
+
+
+async def admit(moothall, host):
+    guest = await moothall("join", host.link, "--name", "ada", "--json")
+    knock = await host.event("join.requested")
+    await host.call("join.decide", request_id=knock["request_id"], allow=True)
+    await guest.event("room.joined")
+    return guest
+
+
+async def approve(host, tool):
+    card = await host.event("approval.requested")
+    assert card["tool"] == tool
+    await host.call("approval.decide", approval_id=card["approval_id"], choice="CHOICE_ONCE")
+
+
+async def same_history(host, guest, text):
+    await guest.call("chat.post", text=text)
+    for member in (host, guest):
+        await member.json_line(lambda line: line.get("data", {}).get("text") == text)
+    held = [[line for line in member.lines if "seq" in line] for member in (host, guest)]
+    assert held[0] == held[1]
+
+
+async def test_the_stack_runs_a_room_with_no_key_and_keeps_it_through_restarts(stack, moothall):
+    compose = await Compose(stack).up()
+    assert "docker compose exec hostd moothall attach" in await compose("logs", "setup")
+    host = await compose.attach()
+    guest = await admit(moothall, host)
+
+    await guest.call("prompt.submit", text="A cent goes missing.")
+    await approve(host, "edit")
+    await approve(host, "bash")
+    await guest.event("run.finished")
+    assert "no cent is lost" in guest.out
+    assert "divmod" in await compose("exec", "hostd", "cat", "bill.py")
+    await same_history(host, guest, "mended")
+
+    token = await compose("exec", "hostd", "cat", "/run/moothall/host-token")
+    await compose("restart", "hostd")
+    await guest.event("connection.restored")
+    await same_history(await compose.attach(), guest, "after hostd's restart")
+
+    # New containers, on the volumes that the first ones left.
+    await compose("down")
+    await compose("up", "--detach", "--wait")
+    await same_history(await compose.attach(), guest, "after a new start")
+    assert "divmod" in await compose("exec", "hostd", "cat", "bill.py")
+    assert await compose("exec", "hostd", "cat", "/run/moothall/host-token") == token
+
+
+async def test_variables_give_the_room_a_model_and_a_project(stack, moothall, workspace):
+    compose = await Compose(stack).up(
+        PROJECT_DIR=str(workspace),
+        HOSTD_USER=f"{os.getuid()}:{os.getgid()}",
+        MOOTHALL_MODEL="openai:scripted",
+        MOOTHALL_BASE_URL="http://127.0.0.1:8000/v1",
+        OPENAI_API_KEY="not-a-real-key",
+    )
+    source = (ROOT / "tests/harness/model.py").read_text() + SERVE_MODEL
+    model = await compose.in_hostd("/opt/moothall/bin/python", "-c", source)
+    await model.expect("listening")
+    host = await compose.attach()
+    guest = await admit(moothall, host)
+
+    await guest.call("prompt.submit", text="make a file")
+    await approve(host, "write")
+    await guest.event("run.finished")
+    await model.expect("Bearer not-a-real-key")
+    assert {path.name: path.read_text() for path in workspace.iterdir()} == {
+        "made.txt": "by the agent"
+    }
+
+
+async def test_the_stack_keeps_its_secrets_and_can_replace_them(stack, moothall):
+    compose = await Compose(stack).up()
+    services = [json.loads(line) for line in (await compose("ps", "--format=json")).splitlines()]
+    published = [port for each in services for port in each["Publishers"] if port["PublishedPort"]]
+    assert [port["URL"] for port in published] == ["127.0.0.1"] * len(PORTS)
+    assert await compose("exec", "hostd", "ls", "-A", "/run/moothall") == "host-token\n"
+    assert "NOAUTH" in await compose("exec", "redis", "redis-cli", "ping")
+    secrets = [
+        await compose("exec", "redis", "cat", "/run/moothall/password"),
+        await compose("exec", "hostd", "cat", "/run/moothall/host-token"),
+        await compose("exec", "relay-1", "cat", "/run/moothall/keys"),
+    ]
+    shown = await compose("logs") + engine.docker("inspect", *(each["ID"] for each in services))
+    assert [secret for secret in secrets if secret.split()[-1] in shown] == []
+
+    relay = compose.url("RELAY_2_PORT")
+    stranger = await moothall("hostd", "--json", "--model", "script:demo", "--relay", relay)
+    assert (await stranger.error())["error"]["type"] == "unauthenticated"
+
+    old = secrets[1].strip()
+    await compose("run", "--rm", "setup", "keys", "rotate")
+    await compose("run", "--rm", "setup", "new-token")
+    await compose("run", "--rm", "setup", "keys", "retire", old.split(".")[1])
+    await compose("restart", "hostd")
+    await compose("up", "--detach", "--wait")
+    await admit(moothall, await compose.attach())
+    flags = ("--model", "script:demo", "--relay", relay, "--relay-token", old)
+    thief = await moothall("hostd", "--json", *flags)
+    assert (await thief.error())["error"]["type"] == "unauthenticated"
+
+
+def expressions():
+    groups = yaml.safe_load((ROOT / "deploy/alerts.yml").read_text())["groups"]
+    panels = json.loads((ROOT / "deploy/dashboard.json").read_text())["panels"]
+    charted = [target["expr"] for panel in panels for target in panel.get("targets", ())]
+    return [rule["expr"] for group in groups for rule in group["rules"]], charted
+
+
+async def test_the_stack_exports_what_the_alerts_the_dashboard_and_the_docs_name(stack, moothall):
+    compose = await Compose(stack).up()
+    prometheus = compose.url("PROMETHEUS_PORT")
+    # A card, a dropped guest and a refusal, since a counter has no series until it has counted.
+    guest = await admit(moothall, await compose.attach())
+    assert await guest.quit() == 0
+    await post_io(compose.url("RELAY_1_PORT"), {"op": "relay.describe"}, token="wrong")
+
+    alerts, charted = expressions()
+    documented = set(re.findall(METRIC, (ROOT / "docs/metrics.md").read_text()))
+    for name in set(re.findall(METRIC, " ".join(alerts + charted))):
+        await eventually(partial(query, prometheus, name), name)
+    metadata = (await engine.get(f"{prometheus}/api/v1/metadata")).json()["data"]
+    exported = {name for name in metadata if re.fullmatch(r"moothall_\w+(?<!_created)", name)}
+    assert {name.removesuffix("_total") for name in documented if "moothall" in name} == {
+        name.removesuffix("_total") for name in exported
+    }
+
+    for panel in charted:
+        filled = panel.replace("$job", "moothall-.*").replace("$__rate_interval", "1m")
+        await eventually(partial(query, prometheus, filled), f"data for {panel}")
+    assert [each["value"][1] for each in await query(prometheus, "up")] == ["1"] * 3
+    loaded = (await engine.get(f"{prometheus}/api/v1/rules")).json()["data"]["groups"]
+    assert len([rule for group in loaded for rule in group["rules"]]) == len(alerts)

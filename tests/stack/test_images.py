@@ -1,0 +1,50 @@
+"""What the images hold, and the rules that Prometheus is given."""
+
+import re
+
+import pytest
+import yaml
+
+from stack.engine import HOSTD, PROMETHEUS, RELAY, ROOT, run_in
+
+LIST_PACKAGES = "import importlib.metadata as m; print(*(d.name for d in m.distributions()))"
+
+
+def packages(image):
+    names = run_in(image, "/opt/moothall/bin/python", "-c", LIST_PACKAGES).split()
+    return {re.sub(r"[_.]", "-", name.lower()) for name in names}
+
+
+@pytest.mark.usefixtures("images")
+def test_each_image_holds_only_its_own_services_libraries():
+    relay, hostd = packages(RELAY), packages(HOSTD)
+    assert {"pydantic-ai-slim", "anthropic", "openai", "google-genai"} <= hostd - relay
+    assert "redis" in relay - hostd
+    assert not {"grpcio-tools", "hatchling", "pytest"} & (relay | hostd)
+
+
+@pytest.mark.usefixtures("images")
+@pytest.mark.parametrize("image", [RELAY, HOSTD])
+def test_an_image_runs_as_a_user_who_owns_the_home_but_not_the_code(image):
+    look = 'id -u; id -g; stat -c %u "$MOOTHALL_HOME"; find /opt/moothall ! -user root'
+    assert run_in(image, "sh", "-c", look).split() == ["10001"] * 3
+
+
+@pytest.mark.usefixtures("images")
+def test_git_reads_a_workspace_that_is_someone_elses():
+    theirs = ["--tmpfs=/workspace:mode=1777"]
+    look = "git init -q && touch new && git status --porcelain"
+    assert run_in(HOSTD, "bash", "-c", look, options=theirs) == "?? new\n"
+
+
+def test_promtool_accepts_the_rules_and_each_alert_passes_a_test_that_fires_it():
+    deploy = [f"--volume={ROOT / 'deploy'}:/deploy:ro", "--workdir=/deploy"]
+    run_in(PROMETHEUS, "promtool", "check", "config", "prometheus.yml", options=deploy)
+    run_in(PROMETHEUS, "promtool", "test", "rules", "alerts.test.yml", options=deploy)
+
+    groups = yaml.safe_load((ROOT / "deploy/alerts.yml").read_text())["groups"]
+    tests = yaml.safe_load((ROOT / "deploy/alerts.test.yml").read_text())["tests"]
+    cases = [case for test in tests for case in test["alert_rule_test"]]
+    alerts = {rule["alert"] for group in groups for rule in group["rules"]}
+    assert alerts == {case["alertname"] for case in cases if case["exp_alerts"]}
+    assert alerts == set(re.findall(r"`(Moothall\w+)`", (ROOT / "docs/metrics.md").read_text()))
