@@ -62,14 +62,14 @@ async def approve_the_edit(room, guest, run):
 
 
 async def whole_history(room, guests):
-    """Checks that each guest holds every stored event once and in order, as the host does."""
+    """Checks that each guest holds the host's events, but for the knocks, once and in order."""
     await guests[-1].call("chat.post", text="the end")
     for member in (room.host, *guests):
         await member.next("chat.posted", text="the end")
     history = room.host.stored()
     assert [event.seq for event in history] == list(range(1, len(history) + 1))
     for guest in guests:
-        assert guest.stored() == history
+        assert guest.stored() == [event for event in history if not event.only_for]
 
 
 async def in_mid_reply(split_room):

@@ -13,7 +13,7 @@ import pytest
 import yaml
 
 from harness.programs import Program
-from harness.wire import post_io
+from harness.wire import metric, post_io
 from stack import engine
 from stack.engine import ROOT, eventually, query
 
@@ -123,8 +123,8 @@ async def same_history(host, guest, text):
     await guest.call("chat.post", text=text)
     for member in (host, guest):
         await member.json_line(lambda line: line.get("data", {}).get("text") == text)
-    held = [[line for line in member.lines if "seq" in line] for member in (host, guest)]
-    assert held[0] == held[1]
+    public = [line for line in host.lines if "seq" in line and not line["event"].startswith("join")]
+    assert [line for line in guest.lines if "seq" in line] == public
 
 
 async def test_the_stack_runs_a_room_with_no_key_and_keeps_it_through_restarts(stack, moothall):
@@ -152,6 +152,21 @@ async def test_the_stack_runs_a_room_with_no_key_and_keeps_it_through_restarts(s
     await same_history(await compose.attach(), guest, "after a new start")
     assert "divmod" in await compose("exec", "hostd", "cat", "bill.py")
     assert await compose("exec", "hostd", "cat", "/run/moothall/host-token") == token
+
+
+async def test_either_node_serves_the_link_and_hostd_moves_when_its_node_is_killed(stack, moothall):
+    compose = await Compose(stack).up()
+    host = await compose.attach()
+    nodes = {compose.url(f"RELAY_{number}_PORT"): f"relay-{number}" for number in (1, 2)}
+    [url] = [each for each in nodes if await metric(each, "moothall_relay_rooms")]
+    [other] = nodes.keys() - {url}
+    host.link = f"{other}/r/{host.link.partition('/r/')[2]}"
+    guest = await admit(moothall, host)
+
+    await compose("kill", nodes[url])
+    await guest.event("connection.restored")
+    await same_history(host, guest, "on the other node")
+    assert (await compose.attach()).link == host.link
 
 
 async def test_variables_give_the_room_a_model_and_a_project(stack, moothall, workspace):

@@ -32,7 +32,7 @@ def test_an_image_runs_as_a_user_who_owns_the_home_but_not_the_code(image):
 
 @pytest.mark.usefixtures("images")
 def test_git_reads_a_workspace_that_is_someone_elses():
-    theirs = ["--tmpfs=/workspace:mode=1777"]
+    theirs = ["--user=0", "--volume=/workspace"]
     look = "git init -q && touch new && git status --porcelain"
     assert run_in(HOSTD, "bash", "-c", look, options=theirs) == "?? new\n"
 
