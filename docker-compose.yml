@@ -121,6 +121,8 @@ services:
     image: *hostd-image
     build: {<<: *build, dockerfile: services/hostd/Dockerfile}
     user: *hostd-user
+    # A room that its host has closed stays closed until the next `up`.
+    restart: on-failure
     # The agent's commands leave orphans, which something must reap.
     init: true
     command: [hostd, --reopen]

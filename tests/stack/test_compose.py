@@ -191,6 +191,10 @@ async def test_variables_give_the_room_a_model_and_a_project(stack, moothall, wo
         "made.txt": "by the agent"
     }
 
+    await host.call("room.close")
+    await guest.event("room.closed")
+    await eventually(partial(compose, "ps", "--quiet", "--status=exited", "hostd"), "hostd stopped")
+
 
 async def test_the_stack_keeps_its_secrets_and_can_replace_them(stack, moothall):
     compose = await Compose(stack).up()
