@@ -1,6 +1,7 @@
 """A scripted model: an HTTP server that streams as OpenAI, Anthropic and Google do."""
 
 import asyncio
+import itertools
 import json
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -72,6 +73,32 @@ def _openai(parts):
     # As local servers do: "stop" even after calls, and no usage.
     yield chunk({}, "stop")
     yield "data: [DONE]\n\n"
+
+
+def _openai_responses(parts):
+    numbers = itertools.count()
+
+    def event(kind, **data):
+        return _event({"type": f"response.{kind}", "sequence_number": next(numbers), **data})
+
+    response = {"id": "r", "object": "response", "created_at": 1, "model": "m", "output": []}
+    yield event("created", response=response)
+    for index, part in enumerate(parts):
+        place = {"item_id": f"item_{index}", "output_index": index}
+        match part:
+            case str():
+                yield event("output_text.delta", **place, content_index=0, delta=part, logprobs=[])
+            case Thought(_, signature):
+                item = {"type": "reasoning", "id": "rs_1", "summary": []}
+                signed = item | {"encrypted_content": signature}
+                yield event("output_item.added", output_index=index, item=item)
+                yield event("output_item.done", output_index=index, item=signed)
+            case Call(tool, arguments, call_id):
+                item = {"type": "function_call", "id": place["item_id"], "call_id": call_id}
+                item |= {"name": tool, "arguments": ""}
+                yield event("output_item.added", output_index=index, item=item)
+                yield event("function_call_arguments.delta", **place, delta=arguments)
+    yield event("completed", response=response | {"status": "completed"})
 
 
 def _anthropic(parts):
@@ -177,6 +204,7 @@ async def serve_model(replies=()):
     model = ScriptedModel(replies)
     routes = [
         model.route("/v1/chat/completions", _openai),
+        model.route("/v1/responses", _openai_responses),
         model.route("/v1/messages", _anthropic),
         model.route("/v1beta/models/{name}", _google),
     ]

@@ -200,3 +200,27 @@ async def test_commands_get_no_provider_key(open_room, monkeypatch, workspace):
     assert "EDITOR=ed" in seen
     assert KEY not in seen
     assert "MOOTHALL_" not in seen
+
+
+@each_provider
+async def test_with_only_a_key_set_the_default_model_can_use_tools(
+    moothall, start_model, workspace, provider
+):
+    (workspace / "notes").write_text("forty-two")
+    thought = Thought("hmm", "c2lnbmVk")
+    model = await start_model([thought, "Looking.", call("read", path="notes")], "Found it.")
+    # The providers' libraries read these, so Moothall behaves as it would with the real service.
+    addresses = {
+        "OPENAI_BASE_URL": model.base_url("openai"),
+        "ANTHROPIC_BASE_URL": model.url,
+        "GOOGLE_GEMINI_BASE_URL": model.url,
+    }
+    host = await moothall("host", "--json", env=addresses | {PROVIDERS[provider][0]: KEY})
+    assert (await host.event("room.opened"))["model"].startswith(provider)
+
+    await host.call("prompt.submit", text="read the notes")
+
+    finished = await host.event("run.finished")
+    assert finished == {"run_id": "r1", "outcome": "RUN_OUTCOME_COMPLETED"}
+    assert "forty-two" in str(model.requests[1])
+    assert (await host.event("message.finished"))["text"] == "Looking."

@@ -30,7 +30,12 @@ _FAILURES: tuple[tuple[type[Exception], type[MoothallError], bool, str], ...] = 
     (failures.ModelNotFoundError, NotFound, False, "The host should check --model and --base-url."),
     (failures.ModelQuotaExceededError, Restricted, False, "The host should check their account."),
     (failures.ModelContextWindowExceededError, Restricted, False, "The host can /clear it."),
-    (failures.ModelRequestRejectedError, Invalid, False, "The host can /clear the context."),
+    (
+        failures.ModelRequestRejectedError,
+        Invalid,
+        False,
+        "The host can /clear, or try another model.",
+    ),
     (failures.ModelEmptyResponseError, Internal, False, "Prompt again."),
     (failures.ModelRateLimitError, Restricted, True, _LATER),
     (failures.ModelConnectionError, Internal, True, "The host should check that it is reachable."),
@@ -43,14 +48,15 @@ def _connect(provider: str, name: str, key: str, base_url: str | None) -> Model:
     """The clients' own retries are off, because ours are visible in the room."""
     if provider == "anthropic":
         from anthropic import AsyncAnthropic
-        from pydantic_ai.models.anthropic import AnthropicModel
+        from pydantic_ai.models.anthropic import AnthropicModel, AnthropicModelSettings
         from pydantic_ai.providers.anthropic import AnthropicProvider
 
         anthropic = AsyncAnthropic(api_key=key, base_url=base_url, max_retries=0)
         return AnthropicModel(
             name,
             provider=AnthropicProvider(anthropic_client=anthropic),
-            settings={"max_tokens": 32_000},
+            # Every turn sends the whole conversation again, which costs far less from the cache.
+            settings=AnthropicModelSettings(max_tokens=32_000, anthropic_cache=not base_url),
         )
     if provider == "google":
         from pydantic_ai.models.google import GoogleModel
@@ -59,11 +65,20 @@ def _connect(provider: str, name: str, key: str, base_url: str | None) -> Model:
         return GoogleModel(name, provider=GoogleProvider(api_key=key, base_url=base_url))
 
     from openai import AsyncOpenAI
-    from pydantic_ai.models.openai import OpenAIChatModel
+    from pydantic_ai.models import openai as openai_models
     from pydantic_ai.providers.openai import OpenAIProvider
 
-    openai = AsyncOpenAI(api_key=key, base_url=base_url, max_retries=0)
-    return OpenAIChatModel(name, provider=OpenAIProvider(openai_client=openai))
+    openai = OpenAIProvider(
+        openai_client=AsyncOpenAI(api_key=key, base_url=base_url, max_retries=0)
+    )
+    if base_url:
+        return openai_models.OpenAIChatModel(name, provider=openai)
+    # OpenAI's reasoning models take tools only by the Responses API. It accepts earlier reasoning
+    # only amid the very items that it came with, which the log does not keep apart.
+    settings = openai_models.OpenAIResponsesModelSettings(
+        openai_store=False, openai_send_reasoning_ids=False
+    )
+    return openai_models.OpenAIResponsesModel(name, provider=openai, settings=settings)
 
 
 def _definitions() -> list[ToolDefinition]:
