@@ -38,6 +38,8 @@ RUN --mount=from=wheel,source=/wheel,target=/wheel \
     pip --python /opt/moothall install --no-cache-dir --no-index --no-deps /wheel/*.whl \
     && ln -s /opt/moothall/bin/moothall /usr/local/bin/
 ENV HOME=/tmp MOOTHALL_HOME=/var/lib/moothall MOOTHALL_HTTP=0.0.0.0:8470
+# A container's output is a log. `moothall attach` shows the link.
+ENV MOOTHALL_HIDE_LINK=true
 USER 10001:10001
 WORKDIR /workspace
 EXPOSE 8470

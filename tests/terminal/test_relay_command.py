@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import signal
 import subprocess
 import sys
 
@@ -105,13 +106,15 @@ async def test_a_wrong_redis_password_stops_start_up_but_an_absent_redis_does_no
     assert "hunter2" not in relay.err
 
 
-async def test_hostd_reopens_its_latest_room(moothall):
+async def test_hostd_reopens_its_latest_room_unless_the_host_closed_it(moothall):
     links = []
-    for _ in range(2):
-        hostd = await moothall("hostd", "--json", "--reopen", *SCRIPT)
+    for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGTERM):
+        hostd = await moothall("hostd", "--json", "--reopen", "--hide-link", *SCRIPT)
         links.append((await hostd.event("room.ready"))["link"])
-        await hostd.stop()
-    assert links[0] == links[1]
+        hostd.process.send_signal(stop)
+        assert await hostd.exit_status() == 0
+    assert links[0] == links[1] != links[2]
+    assert all(link.endswith("#[hidden]") for link in links)
 
 
 def test_a_key_file_is_read_as_people_save_it(home):

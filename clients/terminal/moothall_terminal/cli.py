@@ -20,11 +20,18 @@ def _from_variables(_app: App, _commands: tuple[str, ...], arguments: ArgumentCo
                 argument.append(Token(keyword=name, value=each, source="env", index=index))
 
 
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("moothall")
+
+
 app = App(
     name="moothall",
     help="A room where a team works with one coding agent, and the host always decides.",
     help_epilogue="A flag such as --base-url can also come from MOOTHALL_BASE_URL, or from the "
     "file that MOOTHALL_BASE_URL_FILE names.",
+    version=_version,
     config=_from_variables,
     default_parameter=Parameter(negative=(), show_default=False),
     result_action="return_value",
@@ -48,12 +55,17 @@ def hostd(
     *,
     flags: RoomFlags = _NO_FLAGS,
     json: Json = False,
+    hide_link: Annotated[bool, Parameter(help="Leave the invite code out of the output.")] = False,
     tether: Annotated[bool, Parameter(show=False)] = False,
 ) -> None:
     """Run a room without a client. `moothall attach` connects to it."""
     from moothall_terminal import hosting, process
 
-    process.run(hosting.hostd(flags, json=json, tethered=tether), json=json, signals=False)
+    process.run(
+        hosting.hostd(flags, json=json, hide_link=hide_link, tethered=tether),
+        json=json,
+        signals=False,
+    )
 
 
 @app.command

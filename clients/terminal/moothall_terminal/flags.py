@@ -39,7 +39,7 @@ class RoomFlags:
     resume: str | None = None
     """Reopen this room, with its link, seats and history."""
     reopen: bool | None = None
-    """Resume the latest room, or open one if there is none."""
+    """Resume the latest room. If there is none, or it was closed, open a new one."""
     http: str | None = None
     """HOST:PORT for health, metrics and POST /io."""
     grpc: str | None = None

@@ -59,9 +59,9 @@ _VIRTUAL_ADAPTERS = (
 )
 
 
-async def hostd(flags: RoomFlags, *, json: bool, tethered: bool) -> None:
+async def hostd(flags: RoomFlags, *, json: bool, hide_link: bool, tethered: bool) -> None:
     home = moothall_home()
-    folder = RoomFolder.latest(home) if flags.reopen and flags.resume is None else None
+    folder = RoomFolder.left_open(home) if flags.reopen and flags.resume is None else None
     if flags.resume is not None:
         folder = RoomFolder.open(home, flags.resume)
     flags = _with_saved(flags, folder.settings if folder else {})
@@ -75,6 +75,8 @@ async def hostd(flags: RoomFlags, *, json: bool, tethered: bool) -> None:
         given = asdict(flags) | {"workspace": str(settings.workspace.root)}
         folder.settings |= {name: given[name] for group in _REMEMBERED for name in group}
         folder.save()
+        if hide_link:
+            ready.room_ready.link = ready.room_ready.link.partition("#")[0] + "#[hidden]"
         (JsonMode().show if json else _print_ready)(ready)
 
     try:

@@ -195,7 +195,9 @@ def _brief(text: str, most: int) -> str:
 def link_warnings(ready: ev.RoomReady) -> list[str]:
     warnings = []
     if Address(urlsplit(ready.link).hostname or "", 0).is_loopback:
-        warnings.append("The link works on this machine only. For others, use --lan or --relay.")
+        warnings.append(
+            "The link works on this machine only. For others, use --lan or a shared relay."
+        )
     if ready.open_admission:
         warnings.append("Admission is open: anyone who holds the link gets in.")
     return warnings

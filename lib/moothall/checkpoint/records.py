@@ -89,7 +89,9 @@ class Records:
         if visit.operation and visit.operation.shape == "unary":
             self._seconds.labels(visit.op).observe(self._clock.now() - visit.began)
         if error:
-            self._refusals.labels(visit.step).inc()
+            # A stream that was let in and has since ended was not refused.
+            if visit.step != "handler" or (visit.operation and visit.operation.shape == "unary"):
+                self._refusals.labels(visit.step).inc()
             caller = visit.subject or f"at {visit.origin.address}"
             if self._refusal_budgets.take(caller, self._audited_refusals):
                 self._write(visit, outcome, step=visit.step, reason=error.reason)

@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +11,9 @@ from typing import Any
 from moothall.errors import Conflict, Malformed
 from moothall.home import find_room, private_folder, write_private
 from moothall.sealed.identity import RoomIdentity
+from moothall.v1.events_pb2 import Event
 from moothall_hostd.log import Log
+from moothall_hostd.verify import verify
 
 FORMAT = 1
 LOG_NAME = "log.sqlite"
@@ -47,9 +50,14 @@ class RoomFolder:
         raise Malformed(f"{file} is missing or damaged. Restore it from a copy.")
 
     @classmethod
-    def latest(cls, home: Path) -> "RoomFolder | None":
+    def left_open(cls, home: Path) -> "RoomFolder | None":
+        """The latest room, unless its host closed it: a restart must not revive that link."""
         files = sorted(home.glob("rooms/*/room.json"), key=lambda file: file.stat().st_mtime)
-        return cls.open(home, files[-1].parent.name) if files else None
+        if not files:
+            return None
+        folder, last = cls.open(home, files[-1].parent.name), deque([Event()], maxlen=1)
+        verify(folder.log, folder.identity.room, each=last.append)
+        return None if last[0].HasField("room_closed") else folder
 
     def save(self) -> None:
         saved = {"format": FORMAT, "secret": self.identity.secret.hex(), "settings": self.settings}
