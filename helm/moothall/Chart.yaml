@@ -1,0 +1,7 @@
+apiVersion: v2
+name: moothall
+description: A Moothall relay cluster, with its Redis and optional hosted rooms.
+type: application
+version: 0.1.0
+appVersion: "0.1.0"
+kubeVersion: ">=1.27.0-0"

@@ -1,0 +1,83 @@
+"""`helm test`: hosts a room on the relay, and has guests see an approved edit through it."""
+
+import asyncio
+import json
+import os
+import tempfile
+from contextlib import AsyncExitStack, aclosing
+from dataclasses import replace
+from pathlib import Path
+
+from moothall.client import attach, join
+from moothall.link import Link
+from moothall_hostd.agent.script import PROJECT
+
+# The Service picks a node for each, so with this many some reach the host through another node.
+GUESTS = 8
+TOKEN = "MOOTHALL_RELAY_TOKEN_FILE"
+
+
+async def start_hostd(stack, workspace, environment):
+    """Its first line, which is either `room.ready` or an error."""
+    hostd = await asyncio.create_subprocess_exec(
+        *("moothall", "hostd", "--json", "--model", "script:demo", "--admission", "open"),
+        cwd=workspace,
+        env=environment,
+        stdout=asyncio.subprocess.PIPE,
+    )
+    line = json.loads(await hostd.stdout.readline())
+    stack.push_async_callback(hostd.wait)
+    if "error" not in line:
+        stack.callback(hostd.terminate)
+    return line
+
+
+async def until(room, kind):
+    async with aclosing(room.events()) as events:
+        async for event in events:
+            if event.HasField(kind):
+                return getattr(event, kind)
+    raise SystemExit(f"The room closed before {kind}.")
+
+
+async def try_a_room(stack, workspace):
+    if TOKEN in os.environ:
+        line = await start_hostd(stack, workspace, os.environ | {TOKEN: ""})
+        if line.get("error", {}).get("type") != "unauthenticated":
+            raise SystemExit(f"A host without a token was not asked for one: {line}")
+        print("ok: a host without a token is refused")
+
+    line = await start_hostd(stack, workspace, os.environ)
+    if "error" in line:
+        raise SystemExit(f"The room did not open: {line['error']['message']}")
+    host = await stack.enter_async_context(attach())
+    print("ok: a room is open")
+
+    # The link names the public address, which a pod may not be able to reach.
+    link = replace(Link.parse(line["data"]["link"]), relay=os.environ["MOOTHALL_RELAY"])
+    guests = [await stack.enter_async_context(join(link, f"guest {n}")) for n in range(GUESTS)]
+    print(f"ok: {GUESTS} guests are in")
+
+    await guests[0].call("prompt.submit", text="Please fix the bill.")
+    card = await until(host, "approval_requested")
+    await host.call("approval.decide", approval_id=card.approval_id, choice="CHOICE_ONCE")
+    async with aclosing(host.events()) as events:
+        async for event in events:
+            if event.approval_requested.command or event.HasField("run_finished"):
+                break
+    for guest in guests:
+        await until(guest, "approval_decided")
+    if (workspace / "bill.py").read_text() == PROJECT["bill.py"]:
+        raise SystemExit("The approved edit was not made.")
+    print("ok: every guest saw the edit approved, and it was made")
+
+
+async def main(workspace):
+    async with asyncio.timeout(180), AsyncExitStack() as stack:
+        await try_a_room(stack, workspace)
+
+
+with tempfile.TemporaryDirectory() as folder:
+    for name, text in PROJECT.items():
+        Path(folder, name).write_text(text)
+    asyncio.run(main(Path(folder)))

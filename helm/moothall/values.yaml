@@ -1,0 +1,137 @@
+# docs/kubernetes.md is the manual. No key or password is ever a value.
+
+# What every object's name starts with. The default comes from the release's name.
+fullnameOverride: ""
+imagePullSecrets: []
+
+# The address that links name, such as https://relay.example.com. The default is ingress.host.
+publicUrl: ""
+# HOST:PORT of gRPC for clients of that address. The default is ingress.grpc.host.
+publicGrpc: ""
+
+keys:
+  # A Secret whose entry `keys` is a key file. Without one, the chart makes a key and keeps it.
+  existingSecret: ""
+
+relay:
+  image:
+    repository: moothall-relay
+    tag: ""  # The default is the chart's appVersion.
+    pullPolicy: IfNotPresent
+  replicas: 2
+  # With false, anyone who reaches the relay can host rooms on it.
+  requireHostToken: true
+  # Networks whose X-Forwarded-For is believed: those of the Ingress controller's pods.
+  trustedProxies: []
+  # How long a stopping pod serves on, so that load balancers drop it before its clients move.
+  drainSeconds: 5
+  service:
+    type: ClusterIP
+    annotations: {}
+    nodePorts: {}  # Such as {http: 30470, grpc: 30471}. Kubernetes picks those left out.
+    externalTrafficPolicy: Cluster  # Local keeps clients' addresses, which rate budgets go by.
+  autoscaling:
+    enabled: false
+    minReplicas: 2
+    maxReplicas: 8
+    cpuPercent: 70  # Of the request.
+  disruptionBudget:
+    enabled: true
+    maxUnavailable: 1
+  resources:
+    requests: {cpu: 250m, memory: 128Mi}
+    limits: {memory: 512Mi}
+  # Any other setting, such as [{name: MOOTHALL_ADDRESS_RATE, value: "1200"}].
+  env: []
+  podSecurityContext: {runAsUser: 10001, runAsGroup: 10001, fsGroup: 10001}
+  # relay, redis and rooms each also take podAnnotations, podLabels, nodeSelector, tolerations,
+  # affinity and priorityClassName.
+
+redis:
+  # With false, existingSecret names your own Redis.
+  bundled: true
+  # A Secret with the entry `url`, and for the bundled Redis `password` too. Without one, the chart
+  # makes a password and keeps it.
+  existingSecret: ""
+  image:
+    repository: redis
+    tag: "7"
+    pullPolicy: IfNotPresent
+  storage:
+    size: 1Gi
+    className: ""  # The default is the cluster's.
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 256Mi}
+  podSecurityContext: {runAsUser: 999, runAsGroup: 999, fsGroup: 999}
+
+# Rooms that run in the cluster, each in a pod with a volume for its log and its workspace.
+rooms:
+  count: 0
+  # `helm test` runs this image too.
+  image:
+    repository: moothall-hostd
+    tag: ""  # The default is the chart's appVersion.
+    pullPolicy: IfNotPresent
+  # PROVIDER:NAME, or script:demo to try a room with no model.
+  model: ""
+  # The provider's address. With openai:NAME, any Chat Completions server.
+  baseUrl: ""
+  # A Secret whose entry `key` is the provider's API key.
+  modelKeySecret: ""
+  # What guests and the model call the host.
+  hostName: host
+  prompts: open  # With review, the host passes each guest's prompt.
+  admission: approve  # With open, anyone who has the link gets in.
+  # A pod gets a new host token each time it is made. It must be replaced within this time.
+  tokenDays: 365
+  storage:
+    size: 10Gi
+    className: ""
+  disruptionBudget:
+    enabled: true
+    maxUnavailable: 1  # With 0, a node that holds a room cannot be drained.
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 2Gi}  # Approved commands count too.
+  env: []
+  podSecurityContext: {runAsUser: 10001, runAsGroup: 10001, fsGroup: 10001}
+
+ingress:
+  enabled: false
+  className: ""
+  # For links, POST /io and the WebSocket.
+  host: ""
+  tlsSecret: ""
+  annotations: {}
+  grpc:
+    # A second name, for gRPC. Without one, clients use the WebSocket.
+    host: ""
+    tlsSecret: ""  # The default is the one above.
+    # Most controllers must be told to speak HTTP/2 to the relay, on the Ingress or its Service.
+    annotations: {}
+    serviceAnnotations: {}
+
+networkPolicy:
+  enabled: true
+  # Who reaches the relay, besides this release's pods and metricsFrom. Empty means anyone.
+  clientsFrom: []
+  # Who may scrape metrics. The default is any pod in the cluster.
+  metricsFrom:
+    - namespaceSelector: {}
+  # How the relay reaches a Redis that is not bundled.
+  redisEgress:
+    - ports: [{port: 6379}]
+  # What hosted rooms and their commands reach, besides DNS and the relay: HTTPS to public addresses.
+  roomEgress:
+    - ports: [{port: 443}]
+      to:
+        - ipBlock:
+            cidr: 0.0.0.0/0
+            except: [10.0.0.0/8, 100.64.0.0/10, 169.254.0.0/16, 172.16.0.0/12, 192.168.0.0/16]
+
+# Needs the Prometheus Operator.
+serviceMonitor:
+  enabled: false
+  interval: 30s
+  labels: {}
