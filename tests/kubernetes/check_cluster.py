@@ -1,0 +1,262 @@
+"""`make test-cluster`: the chart on the Kubernetes in KUBECONFIG, in a namespace of its own.
+
+docs/kubernetes.md lists the variables that it reads.
+"""
+
+import asyncio
+import base64
+import json
+import os
+import secrets
+import shlex
+import shutil
+import subprocess
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import pytest
+
+from harness.model import Pause, call
+from harness.programs import Program
+from harness.rooms import Member, running
+from moothall.client import join
+from moothall.v1 import events_pb2 as ev
+
+pytestmark = pytest.mark.timeout(1800)
+
+ROOT = Path(__file__).parents[2]
+WAIT = "--timeout=300s"
+REDIS_IMAGE = os.environ.get("REDIS_IMAGE", "redis:7")
+
+
+def run(*command, given=None):
+    done = subprocess.run(command, input=given, capture_output=True, text=True, cwd=ROOT)
+    assert done.returncode == 0, f"{shlex.join(command)}\n{done.stdout}\n{done.stderr}"
+    return done.stdout
+
+
+def image_values(image):
+    repository, _, tag = image.rpartition(":")
+    return {"image": {"repository": repository, "tag": tag}}
+
+
+class Release:
+    """Its methods block, so a test with an open room calls them in a thread."""
+
+    def __init__(self, name):
+        self.namespace = name
+        self.url = ""
+
+    def kubectl(self, *arguments, given=None):
+        return run("kubectl", "--namespace", self.namespace, *arguments, given=given)
+
+    def helm(self, *arguments, given=None):
+        return run("helm", "--namespace", self.namespace, *arguments, given=given)
+
+    def get(self, *what):
+        return json.loads(self.kubectl("get", *what, "--output=json"))
+
+    def upgrade(self, **values):
+        flags = ("--install", "--reuse-values", "--values=-", "--wait", WAIT)
+        self.helm("upgrade", "moothall", "helm/moothall", *flags, given=json.dumps(values))
+
+    def relay_pods(self):
+        pods = self.get("pods", "--selector=app.kubernetes.io/component=relay")["items"]
+        return {f"pod/{pod['metadata']['name']}" for pod in pods}
+
+    def roll_relay(self, **values):
+        """Returns once the last of the old pods has gone."""
+        old = self.relay_pods()
+        self.upgrade(relay={"podAnnotations": {"roll": secrets.token_hex(4)}}, **values)
+        self.kubectl("wait", "--for=delete", WAIT, *old)
+        assert len(self.relay_pods() - old) == 2
+
+    def replace_pod(self, name):
+        self.kubectl("delete", "pod", f"moothall-{name}-0", WAIT)
+        self.kubectl("wait", "--for=create", WAIT, f"pod/moothall-{name}-0")
+        self.kubectl("wait", "--for=condition=Ready", WAIT, f"pod/moothall-{name}-0")
+
+    def keys(self, *arguments):
+        command = ("exec", min(self.relay_pods()), "--", "moothall", "keys", *arguments)
+        return self.kubectl(*command).strip()
+
+    def secrets(self):
+        found = self.get("secrets", "moothall-keys", "moothall-redis")["items"]
+        return {each["metadata"]["name"]: each["data"] for each in found}
+
+
+@pytest.fixture(scope="module")
+def images():
+    loader = shlex.split(os.environ.get("LOAD_IMAGE", ""))
+    if not loader and not shutil.which("local-cluster"):
+        pytest.fail("Set LOAD_IMAGE to a command that gives the cluster an image.")
+    if not loader:
+        # That cluster cannot pull.
+        loader = ["local-cluster", "load"]
+        run(*loader, REDIS_IMAGE)
+    flags = ["--network=host"]
+    if base := os.environ.get("PYTHON_IMAGE"):
+        flags += ["--build-arg", f"BASE_IMAGE={base}"]
+    if bundle := os.environ.get("SSL_CERT_FILE"):
+        flags += ["--secret", f"id=ca,src={bundle}"]
+    # A tag of this run's own, so that no node can answer with an earlier build.
+    prefix, tag, built = os.environ.get("IMAGE_PREFIX", ""), f"check-{secrets.token_hex(4)}", {}
+    try:
+        for service in ("relay", "hostd"):
+            image = f"{prefix}moothall-{service}:{tag}"
+            run("docker", "build", *flags, "-f", f"services/{service}/Dockerfile", "-t", image, ".")
+            built[service] = image
+            run(*loader, image)
+        yield built
+    finally:
+        for image in built.values():
+            run("docker", "rmi", "--no-prune", image)
+
+
+@pytest.fixture(scope="module")
+def release(images):
+    release = Release(f"moothall-check-{secrets.token_hex(4)}")
+    run("kubectl", "create", "namespace", release.namespace)
+    try:
+        restricted = "pod-security.kubernetes.io/enforce=restricted"
+        release.kubectl("label", "namespace", release.namespace, restricted)
+        release.upgrade(
+            relay=image_values(images["relay"]) | {"service": {"type": "NodePort"}},
+            rooms=image_values(images["hostd"]),
+            redis=image_values(REDIS_IMAGE),
+        )
+        # Only now are the ports known.
+        ports = release.get("service", "moothall-relay")["spec"]["ports"]
+        port = {each["name"]: each["nodePort"] for each in ports}
+        addresses = release.get("nodes")["items"][0]["status"]["addresses"]
+        node = os.environ.get("NODE_IP") or addresses[0]["address"]
+        release.url = f"http://{node}:{port['http']}"
+        release.roll_relay(publicUrl=release.url, publicGrpc=f"{node}:{port['grpc']}")
+        yield release
+    finally:
+        # pytest shows this only beside a failure.
+        print(release.kubectl("get", "pods,events"))
+        run("kubectl", "delete", "namespace", release.namespace, WAIT)
+
+
+@pytest.fixture
+def start_hostd(release, moothall):
+    """The first line of a hostd on this machine: `room.ready`, or an error."""
+
+    async def start(token):
+        flags = ("--json", "--model", "script:demo", "--relay", release.url)
+        hostd = await moothall("hostd", *flags, env={"MOOTHALL_RELAY_TOKEN": token})
+        line = await hostd.json_line(lambda line: True)
+        await (hostd.exit_status() if "error" in line else hostd.stop())
+        return line.get("event") or line["error"]["type"]
+
+    return start
+
+
+def test_helm_test_passes(release):
+    said = release.helm("test", "moothall", "--logs", WAIT)
+    assert "ok: a host without a token is refused" in said
+    assert "ok: every guest saw the edit approved" in said
+
+
+async def test_only_a_host_with_a_token_gets_in_and_a_revocation_outlives_redis(
+    release, start_hostd
+):
+    token = release.keys("issue", "hana")
+    assert await start_hostd("") == "unauthenticated"
+    assert await start_hostd(token) == "room.ready"
+
+    release.keys("revoke", token)
+    release.replace_pod("redis")
+    # New relay pods can know of it only from what Redis kept.
+    release.roll_relay()
+    assert await start_hostd(token) == "unauthenticated"
+    assert await start_hostd(release.keys("issue", "hana")) == "room.ready"
+
+
+async def test_a_room_loses_nothing_in_a_rolling_upgrade(release, open_room, workspace):
+    words = [f"word{n} " for n in range(1500)]
+    pauses = [Pause() for _ in words]
+    reply = [part for pair in zip(words, pauses, strict=True) for part in pair]
+    (workspace / "greeting.txt").write_text("hello\n")
+    room = await open_room(
+        model=[call("edit", path="greeting.txt", old="hello", new="good day"), "Done.", reply],
+        relay=release.url,
+        relay_token=release.keys("issue", "hana"),
+    )
+    guests = [await room.admit(f"guest {n}") for n in range(4)]
+
+    edit = await guests[0].prompt("Be more formal.")
+    await room.host.answer()
+    await guests[0].next("run.finished", run_id=edit)
+    assert (workspace / "greeting.txt").read_text() == "good day\n"
+
+    before = await asyncio.to_thread(release.secrets)
+    speech = await guests[1].prompt("Now speak at length.")
+    await pauses[0].reached.wait()
+    upgrade = asyncio.create_task(asyncio.to_thread(release.roll_relay))
+    for pause in pauses[:-1]:
+        # The words keep coming for as long as pods are being replaced.
+        await asyncio.wait([upgrade], timeout=0.2)
+        pause.go_on.set()
+    await upgrade
+    pauses[-1].go_on.set()
+
+    for member in (room.host, *guests):
+        finished = await member.next("run.finished", run_id=speech)
+        assert finished.outcome == ev.RUN_OUTCOME_COMPLETED
+    history = [event for event in room.host.stored() if not event.only_for]
+    for guest in guests:
+        assert guest.seen("connection.restored")
+        assert guest.stored() == history
+        assert guest.seen("message.finished")[-1].text == "".join(words)
+    assert await asyncio.to_thread(release.secrets) == before
+
+
+async def test_a_rotated_key_survives_an_upgrade(release, start_hostd, moothall, tmp_path):
+    old_token, file = release.keys("issue", "hana"), tmp_path / "keys"
+    file.write_bytes(base64.b64decode(release.secrets()["moothall-keys"]["keys"]))
+    assert await (await moothall("keys", "rotate", "--keys", file)).exit_status() == 0
+    rotated = {"keys": base64.b64encode(file.read_bytes()).decode()}
+    release.kubectl("patch", "secret", "moothall-keys", "--patch", json.dumps({"data": rotated}))
+
+    release.roll_relay()
+    assert release.secrets()["moothall-keys"] == rotated
+    issuer = await moothall("keys", "issue", "hana", "--keys", file)
+    assert await issuer.exit_status() == 0
+    assert await start_hostd(issuer.out.strip()) == "room.ready"
+    assert await start_hostd(old_token) == "room.ready"
+
+
+@asynccontextmanager
+async def attached(release):
+    """The hosted room's host, seated as the manual says."""
+    kubectl = ("kubectl", "--namespace", release.namespace, "exec", "-i", "moothall-hostd-0")
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    command = (*kubectl, "-c", "hostd", "--", "moothall", "attach", "--json")
+    host = Program(await asyncio.create_subprocess_exec(*command, **pipes))
+    try:
+        yield host
+    finally:
+        await host.quit()
+
+
+async def test_a_hosted_room_keeps_its_link_when_its_pod_is_deleted(release, stack):
+    release.upgrade(rooms={"count": 1, "model": "script:demo", "admission": "open"})
+    shell = ("exec", "moothall-hostd-0", "-c", "hostd", "--", "sh", "-ec")
+    assert release.kubectl(*shell, "git init -q; echo kept >note; ls /run/moothall") == "token\n"
+    async with attached(release) as host:
+        link = (await host.event("room.ready"))["link"]
+    assert link.startswith(f"{release.url}/r/")
+    guest = Member(await stack.enter_async_context(join(link, "gus")))
+    await stack.enter_async_context(running(guest.listen()))
+    await guest.call("chat.post", text="before")
+
+    await asyncio.to_thread(release.replace_pod, "hostd")
+
+    await guest.next("connection.restored")
+    await guest.call("chat.post", text="after")
+    async with attached(release) as host:
+        assert (await host.event("room.ready"))["link"] == link
+        assert [(await host.event("chat.posted"))["text"] for _ in range(2)] == ["before", "after"]
+    assert release.kubectl(*shell, "cat note") == "kept\n"
