@@ -8,6 +8,8 @@ from contextlib import AsyncExitStack, aclosing
 from dataclasses import replace
 from pathlib import Path
 
+import httpx
+
 from moothall.client import attach, join
 from moothall.link import Link
 from moothall_hostd.agent.script import PROJECT
@@ -15,6 +17,7 @@ from moothall_hostd.agent.script import PROJECT
 # The Service picks a node for each, so with this many some reach the host through another node.
 GUESTS = 8
 TOKEN = "MOOTHALL_RELAY_TOKEN_FILE"
+RELAY = os.environ["MOOTHALL_RELAY"]
 
 
 async def start_hostd(stack, workspace, environment):
@@ -40,6 +43,18 @@ async def until(room, kind):
     raise SystemExit(f"The room closed before {kind}.")
 
 
+async def check_redis():
+    """A node is ready without Redis, so nothing else would show a wrong address or password."""
+    async with httpx.AsyncClient() as client:
+        # A node that started before Redis did takes a moment to find it.
+        for _ in range(15):
+            if "\nmoothall_redis_up 1" in (await client.get(f"{RELAY}/metrics")).text:
+                print("ok: the relay reaches Redis")
+                return
+            await asyncio.sleep(1)
+    raise SystemExit("The relay cannot reach Redis. Read its log, and check the Secret's `url`.")
+
+
 async def try_a_room(stack, workspace):
     if TOKEN in os.environ:
         line = await start_hostd(stack, workspace, os.environ | {TOKEN: ""})
@@ -54,7 +69,7 @@ async def try_a_room(stack, workspace):
     print("ok: a room is open")
 
     # The link names the public address, which a pod may not be able to reach.
-    link = replace(Link.parse(line["data"]["link"]), relay=os.environ["MOOTHALL_RELAY"])
+    link = replace(Link.parse(line["data"]["link"]), relay=RELAY)
     guests = [await stack.enter_async_context(join(link, f"guest {n}")) for n in range(GUESTS)]
     print(f"ok: {GUESTS} guests are in")
 
@@ -74,6 +89,7 @@ async def try_a_room(stack, workspace):
 
 async def main(workspace):
     async with asyncio.timeout(180), AsyncExitStack() as stack:
+        await check_redis()
         await try_a_room(stack, workspace)
 
 
