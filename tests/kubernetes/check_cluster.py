@@ -62,7 +62,8 @@ class Release:
 
     def relay_pods(self):
         pods = self.get("pods", "--selector=app.kubernetes.io/component=relay")["items"]
-        return {f"pod/{pod['metadata']['name']}" for pod in pods}
+        staying = [pod["metadata"] for pod in pods if "deletionTimestamp" not in pod["metadata"]]
+        return {f"pod/{pod['name']}" for pod in staying}
 
     def roll_relay(self, **values):
         """Returns once the last of the old pods has gone."""
@@ -213,7 +214,9 @@ async def test_a_room_loses_nothing_in_a_rolling_upgrade(release, open_room, wor
     assert await asyncio.to_thread(release.secrets) == before
 
 
-async def test_a_rotated_key_survives_an_upgrade(release, start_hostd, moothall, tmp_path):
+async def test_a_rotated_key_survives_upgrade_and_rollback(
+    release, start_hostd, moothall, tmp_path
+):
     old_token, file = release.keys("issue", "hana"), tmp_path / "keys"
     file.write_bytes(base64.b64decode(release.secrets()["moothall-keys"]["keys"]))
     assert await (await moothall("keys", "rotate", "--keys", file)).exit_status() == 0
@@ -221,6 +224,7 @@ async def test_a_rotated_key_survives_an_upgrade(release, start_hostd, moothall,
     release.kubectl("patch", "secret", "moothall-keys", "--patch", json.dumps({"data": rotated}))
 
     release.roll_relay()
+    release.helm("rollback", "moothall", "--wait", WAIT)
     assert release.secrets()["moothall-keys"] == rotated
     issuer = await moothall("keys", "issue", "hana", "--keys", file)
     assert await issuer.exit_status() == 0

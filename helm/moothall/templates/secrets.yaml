@@ -1,14 +1,14 @@
-{{- /* Each is made once. An upgrade writes back what the cluster holds, rotated keys included. */}}
-{{- if not .Values.keys.existingSecret }}
-{{- $held := lookup "v1" "Secret" .Release.Namespace (include "moothall.keysSecret" .) }}
-{{- $new := printf "moothall-keys-1\n%s %s\n" (randAlphaNum 8) (randBytes 32) }}
+{{- /*
+A hook, made only where there is none. So it is no part of the release, and no upgrade, rollback or
+removal can undo a rotation or lose the key that every host token depends on.
+*/}}
+{{- if not (or .Values.keys.existingSecret (lookup "v1" "Secret" .Release.Namespace (include "moothall.keysSecret" .))) }}
 ---
 apiVersion: v1
 kind: Secret
-{{- /* It outlives the release, as the volumes do: every host token depends on it. */}}
-{{ include "moothall.metadata" (dict "root" . "name" "keys" "annotations" (dict "helm.sh/resource-policy" "keep")) }}
+{{ include "moothall.metadata" (dict "root" . "name" "keys" "annotations" (dict "helm.sh/hook" "pre-install,pre-upgrade")) }}
 data:
-  keys: {{ dig "data" "keys" (b64enc $new) $held | quote }}
+  keys: {{ printf "moothall-keys-1\n%s %s\n" (randAlphaNum 8) (randBytes 32) | b64enc | quote }}
 {{- end }}
 
 {{- if not .Values.redis.existingSecret }}
