@@ -5,7 +5,7 @@ from harness.model import Pause, call
 from harness.streams import Bench
 from harness.wire import grpc_call, metric, post_io, until_metric
 from moothall.checkpoint.budgets import Rates
-from moothall.checkpoint.tokens import Tokens
+from moothall.checkpoint.tokens import Keyring, Tokens
 from moothall.clock import SYSTEM_CLOCK
 from moothall.dial import RELAY
 from moothall.errors import Denied, Unauthenticated
@@ -197,3 +197,31 @@ async def test_keys_rotate_under_running_nodes_and_nobody_is_logged_out(
     assert await works(new)
     with pytest.raises(Unauthenticated):
         await works(old)
+
+
+@pytest.mark.threat("C13")
+@pytest.mark.parametrize("kept", [slice(0, 1), slice(1, 2)], ids=["rotated", "retired"])
+async def test_nodes_forward_while_a_change_of_keys_spreads(start_nodes, stack, clock, kept):
+    near, far = await start_nodes(2, clock=clock)
+    ours = near.service.checkpoint.tokens.keyring
+    ours.rotate(keep=1)
+    far.service.checkpoint.tokens.keyring = Keyring(dict(list(ours.keys.items())[kept]))
+    bench = await Bench(near, stack).open(relay=far)
+    assert await bench.still_serves(await bench.guest())
+
+
+async def test_a_node_that_does_not_forward_is_not_taken_for_a_wrong_link(
+    start_nodes, stack, clock
+):
+    near, far = await start_nodes(2, clock=clock)
+    far.service.checkpoint.tokens.keyring.rotate(keep=0)
+    bench = await Bench(near, stack).open(relay=far)
+    assert await (await bench.knock()).reason_it_ended() == "node_unreachable"
+    assert await bench.disconnects("node_unreachable") == 1
+
+
+async def test_the_rooms_that_a_node_forwards_share_no_small_budget(start_nodes, stack):
+    near, far = await start_nodes(2, rates=Rates(identity=1))
+    for _ in range(3):
+        bench = await Bench(near, stack).open(relay=far)
+        assert await bench.still_serves(await bench.guest())

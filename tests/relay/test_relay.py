@@ -114,6 +114,16 @@ async def test_a_flooding_host_is_slowed_and_loses_nothing(hosted, clock):
 
 
 @pytest.mark.threat("T46")
+async def test_a_batch_costs_more_as_its_audience_grows(hosted, clock):
+    bench = await hosted(host_burst=16, host_per_second=4, deliveries_per_unit=1)
+    guests = [await bench.guest() for _ in range(4)]
+    await bench.host.send(*[FromHost(batch=b"x")] * 3)
+    await guests[0].next("batch")
+    await clock.pass_wait(1)
+    await guests[0].next("batch")
+
+
+@pytest.mark.threat("T46")
 async def test_connections_are_capped_by_room_and_by_address(hosted):
     for limits, reason in (
         ({"guests_per_room": 1}, "room_full"),

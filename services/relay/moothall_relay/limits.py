@@ -13,7 +13,8 @@ class Limits:
     guest_queue_bytes: int = 8 << 20
     host_queue_bytes: int = 8 << 20
     node_queue_bytes: int = 32 << 20
-    # A frame costs one unit, and another for each KiB.
+    # A frame costs one unit, and another for each KiB. A batch costs more as its audience grows.
+    deliveries_per_unit: int = 10
     guest_burst: int = 2000
     guest_per_second: int = 200
     host_burst: int = 64_000

@@ -57,6 +57,11 @@ class Room:
         self._numbers = itertools.count(1)
         self._closed = False
 
+    @property
+    def size(self) -> int:
+        """How many guests it has, on all nodes."""
+        return len(self.guests) + len(self._far)
+
     def arrive(self, guest: Peer, address: str) -> int:
         if self._closed:
             raise no_room()
@@ -131,7 +136,7 @@ class Room:
             self._remove(number)
 
     def _is_full(self) -> bool:
-        return len(self.guests) + len(self._far) >= self._capacity
+        return self.size >= self._capacity
 
     def _announce(self, address: str) -> int:
         number = next(self._numbers)

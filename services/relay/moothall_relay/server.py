@@ -4,7 +4,7 @@ import re
 import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlsplit
 
 import grpc
@@ -27,6 +27,7 @@ from moothall_relay.roles import AUDIENCE, NODE, ROLES, ROLES_WITH_HOST_TOKENS
 from moothall_relay.service import RelayService
 from moothall_relay.switchboard import Switchboard
 
+_NODE_RATE = 1_000_000
 _LINK_PAGE = PlainTextResponse(
     "This is a link to a Moothall room. To join, run this with the whole link:\n\n"
     "    moothall join 'LINK'\n"
@@ -48,15 +49,18 @@ async def serve_relay(
     settings: RelaySettings, audit: Callable[[str], object], clock: Clock = SYSTEM_CLOCK
 ) -> AsyncIterator[Service]:
     roles = ROLES_WITH_HOST_TOKENS if settings.require_host_token else ROLES
+    # A node opens a stream for each room that it forwards, all at once after a restart.
+    rates = replace(settings.rates, by_role={NODE: _NODE_RATE, **settings.rates.by_role})
+    settings = replace(settings, rates=rates)
     service = Service(AUDIENCE, RELAY, roles, settings, audit, clock)
     leases = Leases(service.shared, clock) if service.shared else None
     own_host = _own_host(settings) if leases else ""
 
-    def dial_node(node: Address) -> tuple[grpc.aio.Channel, str]:
+    def dial_node(node: Address, oldest_key: bool) -> tuple[grpc.aio.Channel, str]:
         # The nodes share one certificate, which is for the public name and not for each address.
         name = urlsplit(settings.public_url).hostname or ""
         tokens = service.checkpoint.tokens
-        token = tokens.issue(f"{NODE}:{own_host}", NODE, lifetime=7 * DAY, oldest=True)
+        token = tokens.issue(f"{NODE}:{own_host}", NODE, lifetime=7 * DAY, oldest=oldest_key)
         return grpc_channel(node, tls=settings.tls is not None, proxy=False, name=name), token
 
     switchboard = Switchboard(leases, dial_node, settings.limits, clock)

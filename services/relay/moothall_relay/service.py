@@ -83,17 +83,23 @@ class RelayService:
     async def _read_host(self, room: Room, pipe: Pipe) -> None:
         limits = self._limits
         bucket = Bucket(limits.host_burst, limits.host_per_second)
+
+        async def pay(price: float) -> None:
+            """A host is slowed and not cut off, since its guests decide how much it must send."""
+            while not bucket.take(price, self._clock.now()):
+                await self._clock.sleep(price / limits.host_per_second)
+
         while (message := await pipe.receive()) is not None:
             room.host.heard()
             frames = decode(rpc.HostRequest, message).frames
             price = cost(len(frames), len(message))
             if price > limits.host_burst:
                 raise _flooding()
-            # A host is slowed and not cut off, since its guests decide how much it must send.
-            while not bucket.take(price, self._clock.now()):
-                await self._clock.sleep(price / limits.host_per_second)
+            await pay(price)
             for frame in frames:
                 _check_size(len(frame.batch or frame.noise), limits.host_frame_bytes)
+                if frame.HasField("batch"):
+                    await pay(room.size // limits.deliveries_per_unit)
                 room.from_host(frame)
 
     async def _read_guest(self, room: Room, number: int, guest: Peer, pipe: Pipe) -> None:

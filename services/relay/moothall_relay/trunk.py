@@ -2,16 +2,16 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import NoReturn
 
 import grpc
+import structlog
 
 from moothall.address import Address
 from moothall.client_pipes import GrpcPipe
 from moothall.clock import Clock
 from moothall.dial import RELAY
-from moothall.errors import MoothallError
+from moothall.errors import MoothallError, NotFound, Unauthenticated
 from moothall.pipe import HEARTBEAT_SECONDS, decode
 from moothall.tasks import Cutoff
 from moothall.v1.relay_pb2 import ForwardRequest, ForwardResponse
@@ -20,9 +20,17 @@ from moothall_relay.peer import Peer
 from moothall_relay.rooms import Room, no_room
 
 _ANSWER_SECONDS = 3
+_log = structlog.get_logger()
 
-Dialler = Callable[[Address], tuple[grpc.aio.Channel, str]]
-"""Gives a channel to another node, and the token to show it."""
+Dialler = Callable[[Address, bool], tuple[grpc.aio.Channel, str]]
+"""Gives a channel to another node, and a token to show it: under the oldest key, or the newest."""
+
+
+def _node_unreachable() -> NotFound:
+    return NotFound(
+        "The relay cannot reach its node that has the room. Try again, or tell its operator.",
+        reason="node_unreachable",
+    )
 
 
 class Trunk:
@@ -34,18 +42,23 @@ class Trunk:
         self._limits = limits
         self._clock = clock
         self._settled = asyncio.Event()
+        self._refusal = no_room
 
     async def opened(self) -> Room:
         await self._settled.wait()
         if self.room is None:
-            raise no_room()
+            raise self._refusal()
         return self.room
 
     async def run(self, nodes: Sequence[str], dial: Dialler) -> None:
         """Try the nodes in turn, and stay with the one that has the room while there are guests."""
         for node in nodes:
-            with suppress(MoothallError):
-                await self._forward(*dial(Address.parse(node, "A node's address")))
+            try:
+                await self._try(Address.parse(node, "A node's address"), dial)
+            except MoothallError as error:
+                if not self.room and error.reason != "no_room":
+                    _log.warning("a node does not forward", node=node, cause=error.reason)
+                    self._refusal = _node_unreachable
             if self.room:
                 return
 
@@ -53,9 +66,18 @@ class Trunk:
         """Let go of those who still wait, once `run` has ended."""
         self._settled.set()
 
+    async def _try(self, node: Address, dial: Dialler) -> None:
+        """While a change of keys spreads, the other node may lack our newest key or our oldest."""
+        try:
+            await self._forward(*dial(node, True))
+        except Unauthenticated:
+            if self.room:
+                raise
+            await self._forward(*dial(node, False))
+
     async def _forward(self, channel: grpc.aio.Channel, token: str) -> None:
         async with channel, Cutoff() as cutoff:
-            timer = cutoff.trip_after(_ANSWER_SECONDS, no_room(), self._clock)
+            timer = cutoff.trip_after(_ANSWER_SECONDS, _node_unreachable(), self._clock)
             pipe = GrpcPipe(channel, RELAY["relay.forward"].path, token)
             await pipe.send(ForwardRequest(room=self._name).SerializeToString())
             first = decode(ForwardResponse, await pipe.receive())
