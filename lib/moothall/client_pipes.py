@@ -16,7 +16,7 @@ from websockets.exceptions import ConnectionClosed
 
 from moothall.address import Address
 from moothall.envelope import Envelope, merge_json
-from moothall.errors import MoothallError, NotFound
+from moothall.errors import Invalid, MoothallError, NotFound
 from moothall.grpc_errors import from_status
 from moothall.v1.error_pb2 import Error
 
@@ -27,9 +27,12 @@ def trust() -> ssl.SSLContext:
 
 
 @cache
-def _trust(_file: str | None) -> ssl.SSLContext:
+def _trust(file: str | None) -> ssl.SSLContext:
     # Loading the certificates takes longer than a request does.
-    return httpx.create_ssl_context()
+    try:
+        return httpx.create_ssl_context()
+    except OSError:
+        raise Invalid(f"SSL_CERT_FILE names {file}, which holds no PEM certificates.") from None
 
 
 def grpc_channel(target: Address, *, tls: bool, proxy: bool, name: str = "") -> grpc.aio.Channel:

@@ -9,6 +9,7 @@ import grpc
 import httpx
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
+from socksio import SOCKSError
 from websockets.asyncio.client import connect
 from websockets.exceptions import WebSocketException
 
@@ -23,7 +24,7 @@ from moothall.v1 import relay_pb2
 
 RELAY = Operations(relay_pb2.DESCRIPTOR.services_by_name["RelayService"])
 CONNECT_SECONDS = 10.0
-MOVING = ("draining", "hung_up", "host_left", "no_room")
+MOVING = ("draining", "hung_up", "host_left", "no_room", "node_unreachable")
 """Reasons that a relay gives while a room moves between nodes, so even a first try is repeated."""
 _GRPC_SECONDS = 3.0
 _DESCRIPTION_BYTES = 16 << 10
@@ -108,7 +109,7 @@ async def _describe(relay: str) -> relay_pb2.DescribeRelayResponse:
             async for chunk in response.aiter_raw():
                 if len(body := body + chunk) > _DESCRIPTION_BYTES:
                     break
-    except (httpx.HTTPError, httpx.InvalidURL, ValueError):
+    except (httpx.HTTPError, httpx.InvalidURL, SOCKSError, ValueError):
         raise unreachable(relay) from None
     try:
         reply = Envelope.parse(body)

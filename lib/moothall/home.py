@@ -28,6 +28,7 @@ def private_folder(home: Path, *names: str) -> Path:
 
 def write_private(path: Path, text: str) -> None:
     """Replace a file durably. It is never readable by others, and never half written."""
+    path = path.resolve()
     with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
         file.write(text)
         file.flush()

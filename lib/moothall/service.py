@@ -107,7 +107,12 @@ class Service:
             self.grpc = bound or settings.grpc
             self.http = await stack.enter_async_context(
                 serve_http(
-                    settings.http, routes, self.registry, settings.tls, self._health.is_ready
+                    settings.http,
+                    routes,
+                    self.registry,
+                    settings.tls,
+                    self._health.is_ready,
+                    self._clock,
                 )
             )
             chores = asyncio.create_task(self._do_chores())

@@ -6,7 +6,9 @@ import ssl
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 import grpc
@@ -29,16 +31,21 @@ from moothall.address import Address
 from moothall.checkpoint.caller import Networks
 from moothall.checkpoint.over_grpc import grpc_handler
 from moothall.checkpoint.steps import Checkpoint
+from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.errors import Conflict, Invalid
+from moothall.http_sockets import HttpSocket, WebSocket
 from moothall.pipe import MAX_MESSAGE_BYTES
 
 MAX_SOCKET_PATH_BYTES = 100
+MAX_STREAMS = 256
 _GRPC_OPTIONS = (
     # With port reuse a second service would silently share the first one's port.
     ("grpc.so_reuseport", 0),
     ("grpc.keepalive_time_ms", 60_000),
     ("grpc.keepalive_timeout_ms", 20_000),
     ("grpc.max_connection_idle_ms", 60_000),
+    # Health and reflection are outside the checkpoint, so nothing else counts their streams.
+    ("grpc.max_concurrent_streams", MAX_STREAMS),
 )
 
 
@@ -136,6 +143,7 @@ async def serve_http(
     registry: CollectorRegistry,
     tls: Tls | None,
     is_ready: Callable[[], bool] = lambda: True,
+    clock: Clock = SYSTEM_CLOCK,
 ) -> AsyncIterator[Address]:
     """Yields the address with the port that it got."""
 
@@ -149,10 +157,13 @@ async def serve_http(
         return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
 
     own = [Route("/healthz", ok), Route("/readyz", ready), Route("/metrics", metrics)]
+    http: Any = partial(HttpSocket, clock=clock)
+    websocket: Any = partial(WebSocket, clock=clock)
     config = uvicorn.Config(
         Starlette(routes=[*own, *routes]),
         lifespan="off",
-        ws="websockets-sansio",
+        http=http,
+        ws=websocket,
         ws_max_size=MAX_MESSAGE_BYTES,
         ws_per_message_deflate=False,
         ws_ping_interval=None,

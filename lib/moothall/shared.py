@@ -10,7 +10,7 @@ from limits.aio.storage import RedisStorage
 from limits.aio.strategies import SlidingWindowCounterRateLimiter
 from redis import RedisError
 from redis.asyncio import BlockingConnectionPool, Redis
-from redis.exceptions import AuthenticationError
+from redis.exceptions import AuthenticationError, ResponseError
 
 from moothall.checkpoint.budgets import LocalBudgets
 from moothall.checkpoint.revocations import LocalRevocations
@@ -28,7 +28,9 @@ class Shared:
     def __init__(self, url: str) -> None:
         try:
             self.pool = BlockingConnectionPool.from_url(url, decode_responses=True)
-        except ValueError:
+            # Only this looks at the address's options.
+            self.pool.make_connection()  # type: ignore[no-untyped-call]
+        except (ValueError, TypeError):
             # The address is not repeated, since it may hold a password.
             raise Invalid(
                 "--redis must be an address such as redis://:PASSWORD@host:6379"
@@ -58,6 +60,8 @@ class Shared:
         error = await self._failure()
         if isinstance(error, AuthenticationError):
             raise Invalid("Redis refuses the password in --redis. Correct it.")
+        if isinstance(error, ResponseError) and "DB index" in str(error):
+            raise Invalid("Redis has no database with the number in --redis. Correct it.")
         if error and must_answer:
             raise NotFound("Redis does not answer. Check --redis.", reason="unreachable")
 

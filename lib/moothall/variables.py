@@ -16,3 +16,8 @@ def read_variable(name: str) -> str:
 
         cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
         raise Invalid(f"{name}_FILE names {file}, which cannot be read: {cause}.") from None
+
+
+def read_path_variable(name: str) -> str:
+    """For a setting that names a file, `NAME_FILE` is only another spelling."""
+    return os.environ.get(name, "").strip() or os.environ.get(f"{name}_FILE", "").strip()

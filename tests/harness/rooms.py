@@ -153,7 +153,7 @@ class OpenRoom:
             Rules(**rules),
             Listeners(http=LOOPBACK, grpc=LOOPBACK, tls=tls),
             rates or Rates(),
-            relay_token,
+            lambda: relay_token,
         )
         await self.start()
         return self

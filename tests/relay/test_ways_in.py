@@ -1,19 +1,29 @@
 """gRPC, the WebSocket, TLS and proxies."""
 
 import asyncio
+import gc
 import json
 from contextlib import suppress
 from urllib.parse import urlsplit
 
+import grpc
 import pytest
+from grpc_health.v1.health_pb2 import HealthCheckRequest
+from grpc_health.v1.health_pb2_grpc import HealthStub
 from websockets.asyncio.client import connect
 
 from harness.model import call
+from harness.rooms import PATIENCE
 from harness.streams import Bench
 from harness.wire import post_io
 from moothall.address import Address
+from moothall.checkpoint import over_websocket
 from moothall.client_pipes import GrpcPipe, WebSocketPipe
+from moothall.http_sockets import STALL_SECONDS, WebSocket
+from moothall.serving import MAX_STREAMS
 from moothall.tasks import race
+from moothall.v1.relay_pb2 import FromHost
+from moothall_relay.limits import Limits
 
 
 async def copy(reader, writer):
@@ -120,3 +130,89 @@ async def test_a_websocket_that_sends_text_or_nothing_is_told_why_it_ends(start_
     async with connect(url) as mute:
         await clock.pass_wait(10)
         assert json.loads(await mute.recv())["error"]["reason"] == "silent"
+
+
+async def until_closed(reader):
+    with suppress(ConnectionError):
+        await asyncio.wait_for(reader.read(), PATIENCE)
+
+
+@pytest.mark.threat("T46")
+@pytest.mark.parametrize("sent", [b"", b"GET /hea", b"GET /healthz HTTP/1.1\r\nhost: a\r\n\r\nG"])
+async def test_a_connection_that_finishes_no_request_is_closed(start_relay, clock, sent):
+    http = (await start_relay(clock=clock)).service.http
+    reader, writer = await asyncio.open_connection(http.host, http.port)
+    writer.write(sent)
+    if b"healthz" in sent:
+        await reader.readuntil(b"ok\n")
+        writer.write(b"E")  # This cancels uvicorn's own timer.
+    await clock.pass_wait(STALL_SECONDS)
+    await until_closed(reader)
+    writer.close()
+
+
+@pytest.mark.threat("T46")
+@pytest.mark.parametrize(
+    ("first", "frame"),
+    [(b"", b"\x89\x80mask"), (b"", b"\x8a\x80mask"), (b"\x02\x80mask", b"\x00\x80mask")],
+    ids=["pings", "pongs", "fragments"],
+)
+async def test_frames_that_reach_no_handler_have_a_budget_too(start_relay, clock, first, frame):
+    url = (await start_relay(clock=clock)).url.replace("http", "ws") + "/ws/relay.join"
+    async with connect(url) as socket:
+        socket.transport.write(first + frame * 200)
+        await asyncio.wait_for(socket.wait_closed(), PATIENCE)
+
+
+@pytest.mark.threat("T46")
+async def test_a_frozen_websocket_loses_its_socket(
+    start_relay, stack, clock, dead_port, monkeypatch
+):
+    monkeypatch.setattr(over_websocket, "_LAST_WORD_SECONDS", 0)
+    limits = Limits(guest_queue_bytes=1 << 20, host_burst=10**6)
+    relay = await start_relay(clock=clock, limits=limits)
+    bench = await Bench(relay, stack).open()
+    relay.service.grpc = Address("127.0.0.1", dead_port)
+    await bench.guest()
+    while not await bench.disconnects("too_slow"):
+        for _ in range(16):
+            await bench.host.send(FromHost(batch=b"x" * (256 << 10)))
+    (held,) = (
+        each for each in gc.get_objects() if type(each) is WebSocket and not each.disconnected
+    )
+    assert held.transport.get_write_buffer_size()
+
+    await clock.pass_wait(STALL_SECONDS)
+
+    await asyncio.wait_for(held.writable.wait(), PATIENCE)
+    assert held.disconnected
+
+
+@pytest.mark.threat("T46")
+async def test_one_grpc_connection_holds_only_so_many_streams(start_relay):
+    async with grpc.aio.insecure_channel((await start_relay()).grpc) as channel:
+        health, request = HealthStub(channel), HealthCheckRequest()
+        watches = [health.Watch(request) for _ in range(MAX_STREAMS)]
+        await asyncio.gather(*(each.read() for each in watches))
+        with pytest.raises(grpc.aio.AioRpcError, match="DEADLINE"):
+            await health.Check(request, timeout=0.5)
+        watches[0].cancel()
+        await health.Check(request)
+
+
+async def test_a_proxy_that_speaks_no_socks_is_a_plain_error(stack, moothall):
+    async def babble(reader, writer):
+        await reader.read(1)
+        writer.write(b"HTTP/1.1 400 What\r\n\r\n")
+        writer.close()
+
+    server = await asyncio.start_server(babble, "127.0.0.1", 0)
+    stack.callback(server.close)
+    proxy = {"all_proxy": f"socks5://127.0.0.1:{server.sockets[0].getsockname()[1]}"}
+    link = f"http://relay.test/r/{'a' * 26}#{'a' * 26}"
+    for variables, named in (
+        (proxy, "proxy variables"),
+        ({"SSL_CERT_FILE": "no"}, "SSL_CERT_FILE"),
+    ):
+        guest = await moothall("join", link, env=proxy | variables)
+        assert (await guest.exit_status(), named in guest.err) == (1, True)

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import httpx
 import pytest
 
 from harness.streams import Bench
-from harness.wire import metric
+from harness.wire import metric, post_io
 from moothall.errors import Invalid
 from moothall.keyfile import ensure_keys, read_keys
 
@@ -46,6 +47,12 @@ async def test_a_host_token_is_required_issued_and_revoked_without_redis(
 
     assert await (await moothall("keys", "revoke", issuing.err.split()[-1])).exit_status() == 0
     assert (await host.event("connection.lost"))["error"]["reason"] == "token_revoked"
+
+    renewing = await moothall("keys", "issue", "ada")
+    assert await renewing.exit_status() == 0
+    (tmp_path / "token").write_text(renewing.out)
+    await host.event("connection.restored")
+    assert await metric(relay.url, "moothall_refusals_total", step="revocation") == 0
     await relay.stop()
     assert issuing.out.strip() not in relay.out + relay.err
 
@@ -76,7 +83,9 @@ async def test_on_sigterm_a_node_fails_its_probe_first_and_then_moves_its_client
         ("HTTP", "8470", "--http"),
         ("REDIS", "http://:hunter2@cache", "--redis"),
         ("REDIS_FILE", "missing", "MOOTHALL_REDIS_FILE"),
+        ("REDIS", "redis://:hunter2@127.0.0.1:1?colour=red", "--redis"),
         ("KEYS", "missing", "--keys"),
+        ("KEYS", ".", "--keys"),
         ("PUBLIC_URL", "relay.test", "--public-url"),
         ("TRUSTED_PROXY", "10.0.0.0/8 balancer", "'balancer'"),
         ("TLS_CERT", "missing", "--tls-key"),
@@ -98,6 +107,8 @@ async def test_a_wrong_redis_password_stops_start_up_but_an_absent_redis_does_no
     redis = await start_redis()
     wrong = await moothall("relay", "--http=127.0.0.1:0", "--redis", redis.url.replace("2", "3", 1))
     assert (await wrong.exit_status(), "refuses the password" in wrong.err) == (1, True)
+    wrong = await moothall("relay", "--http=127.0.0.1:0", "--redis", f"{redis.url}?db=99")
+    assert (await wrong.exit_status(), "no database" in wrong.err) == (1, True)
 
     await redis.stop()
     relay = await run_relay("--redis", redis.url)
@@ -115,6 +126,25 @@ async def test_hostd_reopens_its_latest_room_unless_the_host_closed_it(moothall)
         assert await hostd.exit_status() == 0
     assert links[0] == links[1] != links[2]
     assert all(link.endswith("#[hidden]") for link in links)
+
+
+async def test_a_file_variable_for_a_path_is_that_path_and_a_link_stays_one(moothall, tmp_path):
+    ensure_keys(tmp_path / "real")
+    (tmp_path / "link").symlink_to("real")
+    rotating = await moothall("keys", "rotate", env={"MOOTHALL_KEYS_FILE": str(tmp_path / "link")})
+    assert await rotating.exit_status() == 0
+    assert len(read_keys(tmp_path / "real").keys) == 2
+
+
+async def test_a_relay_stops_when_nothing_reads_its_audit_records(run_relay):
+    reading, writing = os.pipe()
+    relay = await run_relay(stdout=writing)
+    os.close(reading)
+    os.close(writing)
+    assert (await post_io(relay.url, {"op": "no.such"}))[0] == 404
+    assert await relay.process.wait() == 1
+    assert b"audit records" in await relay.process.stderr.read()
+    relay.process.stdout = relay.process.stderr
 
 
 def test_a_key_file_is_read_as_people_save_it(home):

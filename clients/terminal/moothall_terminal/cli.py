@@ -3,11 +3,11 @@
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, get_args
 
 from cyclopts import App, ArgumentCollection, CycloptsError, Parameter, Token
 
-from moothall.variables import read_variable
+from moothall.variables import read_path_variable, read_variable
 from moothall_terminal.flags import Json, RoomFlags, ServiceFlags
 from moothall_terminal.key_commands import keys
 
@@ -15,7 +15,15 @@ from moothall_terminal.key_commands import keys
 def _from_variables(_app: App, _commands: tuple[str, ...], arguments: ArgumentCollection) -> None:
     for argument in arguments:
         name = "MOOTHALL_" + argument.name.lstrip("-").upper().replace("-", "_")
-        if not argument.tokens and not argument.children and (value := read_variable(name)):
+        if argument.tokens or argument.children:
+            continue
+        # A path is no secret, but the file that it names may be, and must not be taken for one.
+        read = (
+            read_path_variable
+            if Path in (argument.hint, *get_args(argument.hint))
+            else read_variable
+        )
+        if value := read(name):
             for index, each in enumerate(argument.env_var_split(value)):
                 argument.append(Token(keyword=name, value=each, source="env", index=index))
 

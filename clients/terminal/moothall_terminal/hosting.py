@@ -4,6 +4,7 @@ import asyncio
 import re
 import shutil
 import signal
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 from dataclasses import asdict, replace
 from functools import partial
@@ -22,6 +23,7 @@ from moothall.link import relay_url
 from moothall.serving import Tls
 from moothall.tasks import forever, race
 from moothall.v1.events_pb2 import Event
+from moothall.variables import read_variable
 from moothall_hostd.agent.providers import choose_model, default_model
 from moothall_hostd.daemon import Daemon, HostSettings, Listeners
 from moothall_hostd.folder import RoomFolder
@@ -45,6 +47,7 @@ _REMEMBERED = (
     ("approval_minutes",),
     ("name",),
 )
+_RELAY_TOKEN = "MOOTHALL_RELAY_TOKEN"
 _VIRTUAL_ADAPTERS = (
     "br-",
     "bridge",
@@ -113,9 +116,6 @@ def _default_model(flags: RoomFlags) -> str:
 def _settings(flags: RoomFlags, home: Path) -> HostSettings:
     if flags.relay and flags.lan:
         raise Invalid("--lan starts a relay of its own, so it cannot go with --relay. Drop one.")
-    token = (flags.relay_token or "").strip() if flags.relay else ""
-    if not re.fullmatch(r"[\w.-]*", token, re.ASCII):
-        raise Invalid("--relay-token holds characters that no token has. Paste it again.")
     name = (flags.name or login_name()).strip()
     if not (0 < len(name) <= 64 and name.isprintable()):
         raise Invalid("--name must be plain text of 1 to 64 characters.")
@@ -123,7 +123,7 @@ def _settings(flags: RoomFlags, home: Path) -> HostSettings:
         workspace=Workspace(Path(flags.workspace or "."), home),
         model=choose_model(flags.model or "", flags.base_url),
         relay=relay_url(flags.relay) if flags.relay else "",
-        relay_token=token,
+        relay_token=_relay_token(flags),
         name=name,
         rules=Rules(
             prompts=flags.prompts or Rules.prompts,
@@ -136,6 +136,19 @@ def _settings(flags: RoomFlags, home: Path) -> HostSettings:
             tls=Tls.from_flags(flags.tls_cert, flags.tls_key),
         ),
     )
+
+
+def _relay_token(flags: RoomFlags) -> Callable[[], str]:
+    given = (flags.relay_token or "").strip()
+    follows_variable = given == read_variable(_RELAY_TOKEN)
+
+    def current() -> str:
+        token = read_variable(_RELAY_TOKEN) if follows_variable else given
+        if not re.fullmatch(r"[\w.-]*", token, re.ASCII):
+            raise Invalid("--relay-token holds characters that no token has. Paste it again.")
+        return token
+
+    return current if flags.relay else lambda: ""
 
 
 async def _own_relay(stack: AsyncExitStack, folder: RoomFolder, lan: bool) -> str:

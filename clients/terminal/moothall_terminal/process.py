@@ -20,6 +20,11 @@ from moothall_terminal.text import visible
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
+def discard_output() -> None:
+    """Whoever read our output has gone. Python would complain again as it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
 @contextmanager
 def reporting(*, json: bool) -> Iterator[None]:
     """Turns a failure into one line and status 1."""
@@ -27,8 +32,7 @@ def reporting(*, json: bool) -> Iterator[None]:
         try:
             yield
         except BrokenPipeError:
-            # Whoever read our output has gone. Python would complain again as it flushes at exit.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            discard_output()
         except OSError as error:
             place = f"{error.filename}: " if error.filename else ""
             raise Internal(

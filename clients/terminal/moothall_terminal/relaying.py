@@ -1,25 +1,40 @@
 """`moothall relay`."""
 
+import asyncio
 import sys
 from ipaddress import ip_network
-from typing import Any
+from typing import Any, NoReturn
 
 import structlog
 
 from moothall.address import Address
 from moothall.checkpoint.budgets import Rates
-from moothall.errors import Invalid
+from moothall.errors import Internal, Invalid
 from moothall.home import KEYS_NAME, REVOKED_NAME, moothall_home
 from moothall.link import relay_url
 from moothall.serving import Tls
-from moothall.tasks import forever
 from moothall_relay.server import RelaySettings, serve_relay
 from moothall_terminal.flags import ServiceFlags
+from moothall_terminal.process import discard_output
 
 
-def _audit(record: str) -> None:
-    sys.stdout.write(record)
-    sys.stdout.flush()
+class _AuditOutput:
+    """A service that cannot keep its records stops, so that its supervisor notices."""
+
+    def __init__(self) -> None:
+        self._failed = asyncio.Event()
+
+    def write(self, record: str) -> None:
+        try:
+            sys.stdout.write(record)
+            sys.stdout.flush()
+        except OSError:
+            self._failed.set()
+
+    async def until_failure(self) -> NoReturn:
+        await self._failed.wait()
+        discard_output()
+        raise Internal("Standard output takes no more audit records. Restore what reads it.")
 
 
 def service_settings(flags: ServiceFlags) -> dict[str, Any]:
@@ -34,8 +49,8 @@ def service_settings(flags: ServiceFlags) -> dict[str, Any]:
         public_url = relay_url(flags.public_url) if flags.public_url else ""
     except Invalid as error:
         raise Invalid(f"--public-url: {error.message}") from None
-    if flags.keys and not flags.keys.exists():
-        raise Invalid(f"--keys: there is no {flags.keys}. Make it with `moothall keys init`.")
+    if flags.keys and not flags.keys.is_file():
+        raise Invalid(f"--keys: {flags.keys} is no file. Make it with `moothall keys init`.")
     return {
         "http": http,
         "grpc": Address.parse(flags.grpc or beside, "--grpc"),
@@ -61,6 +76,7 @@ async def relay(
         public_grpc=Address.parse(public_grpc, "--public-grpc") if public_grpc else None,
         node_address=Address.parse(node, "--node-address") if node else None,
     )
-    async with serve_relay(settings, _audit) as service:
+    audit = _AuditOutput()
+    async with serve_relay(settings, audit.write) as service:
         structlog.get_logger().info("listening", http=str(service.http), grpc=str(service.grpc))
-        await forever()
+        await audit.until_failure()

@@ -11,6 +11,7 @@ from dataclasses import asdict, replace
 from moothall.envelope import from_json
 from moothall.errors import Internal, MoothallError
 from moothall.v1.error_pb2 import Error
+from moothall.variables import read_variable
 from moothall_terminal.flags import RoomFlags
 
 _CLOSE_SECONDS = 15
@@ -21,8 +22,11 @@ async def tethered_hostd(
     flags: RoomFlags, environment: Mapping[str, str] | None = None
 ) -> AsyncIterator[str]:
     """Yields the room's id. The tether is hostd's standard input, which ends when we do."""
+    environment = dict(environment or os.environ)
     # The token goes by the environment, which other users cannot read as they can the arguments.
-    environment = {**(environment or os.environ), "MOOTHALL_RELAY_TOKEN": flags.relay_token or ""}
+    # One that came from a file is left to that file, which hostd reads again.
+    if flags.relay_token and flags.relay_token != read_variable("MOOTHALL_RELAY_TOKEN"):
+        environment["MOOTHALL_RELAY_TOKEN"] = flags.relay_token
     arguments = [
         f"--{name.replace('_', '-')}={value}"
         for name, value in asdict(replace(flags, relay_token=None)).items()

@@ -33,6 +33,8 @@ spec:
     {{- include "moothall.podMetadata" $hostd | nindent 4 }}
     spec:
       {{- include "moothall.podSpec" $hostd | nindent 6 }}
+      {{- /* The pod's first process then reaps what commands leave behind. */}}
+      shareProcessNamespace: true
       initContainers:
         {{- /* Left to the kubelet, the folders would be root's, and as open as the volume is. */}}
         - name: folders

@@ -66,7 +66,8 @@ class HostSettings:
     rules: Rules = field(default_factory=Rules)
     listeners: Listeners = field(default_factory=Listeners)
     rates: Rates = field(default_factory=lambda: Rates(by_role={HOST: 60_000}))
-    relay_token: str = field(default="", repr=False)
+    relay_token: Callable[[], str] = lambda: ""
+    """Asked each time, since a mounted secret can be replaced."""
 
 
 class Daemon:
@@ -145,7 +146,9 @@ class Daemon:
         if listeners.http:
             routes = [io_route(checkpoint)] if listeners.may_carry_token(listeners.http) else []
             http = await stack.enter_async_context(
-                serve_http(listeners.http, routes, registry, listeners.tls, uplink.is_up)
+                serve_http(
+                    listeners.http, routes, registry, listeners.tls, uplink.is_up, self._clock
+                )
             )
         return ev.RoomReady(
             pid=os.getpid(),

@@ -1,6 +1,7 @@
 """hostd's connection to the relay. It dials out, and dials again whenever the line drops."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
@@ -24,6 +25,8 @@ from moothall_hostd.room.state import HOST
 
 _FAREWELL_SECONDS = 2
 _FIRST_TRIES = 4
+_DEAD_TOKEN = ("token_expired", "token_revoked")
+TOKEN_SECONDS = 7
 _log = structlog.get_logger()
 
 
@@ -31,7 +34,7 @@ class Uplink:
     def __init__(
         self,
         relay: str,
-        token: str,
+        token: Callable[[], str],
         room: LiveRoom,
         identity: RoomIdentity,
         checkpoint: Checkpoint,
@@ -42,7 +45,8 @@ class Uplink:
         """Set once the relay has first taken the room."""
         self._relay = relay
         self.public_url = relay
-        self._token = token
+        self._read_token = token
+        self._token = token()
         self._metrics = metrics
         self._lost_for: str | None = None
         self._room = room
@@ -69,6 +73,8 @@ class Uplink:
                     _log.warning("lost the relay", reason=error.reason)
                     lost = ev.ConnectionLost(error=error.to_proto())
                     self._room.tell([ev.Event(only_for=[HOST], connection_lost=lost)])
+                if error.reason in _DEAD_TOKEN:
+                    await self._until_new_token()
             except Exception:
                 # Nothing that a relay or a guest sends may take the room down.
                 if not self.reached.is_set():
@@ -77,6 +83,7 @@ class Uplink:
             self._down.set()
             await asyncio.sleep(backoff(self._failures))
             self._failures += 1
+            self._take_new_token()
 
     async def leave(self, why: MoothallError) -> None:
         """Tell the guests why, and give that a moment to reach the relay."""
@@ -140,6 +147,18 @@ class Uplink:
                 self._metrics.relay_up.set(0)
                 gate.close(None)
         return unreachable(self._relay)
+
+    async def _until_new_token(self) -> None:
+        """The relay would refuse this one again, so it is not asked."""
+        while not self._take_new_token():
+            await self._room.clock.sleep(TOKEN_SECONDS)
+
+    def _take_new_token(self) -> bool:
+        earlier = self._token
+        # The file may be missing for a moment while it is replaced.
+        with suppress(MoothallError):
+            self._token = self._read_token()
+        return self._token != earlier
 
     def _is_news(self, error: MoothallError) -> bool:
         """The host hears that the line is down, and again only if it takes them to mend it."""
