@@ -17,7 +17,7 @@ from harness.programs import Program
 from harness.redis import Redis
 from harness.rooms import OpenRoom, Relay
 from moothall.serving import Tls
-from moothall_hostd.tools.shell import is_secret_name
+from moothall_hostd.secrecy.environment import is_secret_name
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -12,7 +12,7 @@ from moothall.errors import Denied, Internal
 from moothall.tasks import forever, race
 from moothall.v1.events_pb2 import ANSWER_ALLOWED, ANSWER_UNSPECIFIED, Event
 from moothall_hostd.agent.script import PROJECT, TEST_COMMAND, DemoScript
-from moothall_hostd.tools.shell import command_environment
+from moothall_hostd.secrecy.environment import command_environment
 from moothall_terminal import auditing
 from moothall_terminal.flags import RoomFlags
 from moothall_terminal.line_mode import LineMode

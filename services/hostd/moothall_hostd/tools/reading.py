@@ -12,8 +12,9 @@ import re2
 from pathspec import GitIgnoreSpec
 
 from moothall.errors import storable
+from moothall_hostd.protected import is_protected
 from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, Plan, Result, ToolError
-from moothall_hostd.tools.workspace import Workspace, is_protected, open_file
+from moothall_hostd.tools.workspace import Workspace, open_file
 
 _SECONDS = 10
 _LINE_BYTES = 2000

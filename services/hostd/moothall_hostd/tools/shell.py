@@ -2,21 +2,15 @@
 
 import asyncio
 import os
-import re
 import signal
 import subprocess
-from collections.abc import Mapping
 from contextlib import suppress
 
 from moothall.v1 import events_pb2 as ev
+from moothall_hostd.secrecy.environment import command_environment
 from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, Plan, Result, ToolError
 from moothall_hostd.tools.workspace import Workspace
 
-_SECRET_NAME = re.compile(
-    r"(^|_)(API_?)?KEYS?(_|$)|TOKEN(_|$)|SECRET|PASSWORD|PASSWD|CREDENTIAL|^MOOTHALL_",
-    re.IGNORECASE,
-)
-_UNATTENDED = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_TERMINAL_PROMPT": "0", "TERM": "dumb"}
 # Starts a watchdog that kills the group when standard input ends, as it does if hostd is killed.
 _TETHERED = (
     "exec 3<&0 </dev/null; ({ read -r <&3; kill -KILL 0; } >/dev/null 2>&1 &); "
@@ -24,28 +18,6 @@ _TETHERED = (
 )
 _KEPT_BYTES = MAX_OUTPUT_CHARACTERS // 2
 _LAST_OUTPUT_SECONDS = 0.2
-
-
-def is_secret_name(name: str) -> bool:
-    return bool(_SECRET_NAME.search(name)) and not name.startswith("GIT_CONFIG_KEY_")
-
-
-def command_environment(environment: Mapping[str, str]) -> dict[str, str]:
-    """Without the variables that are named as secrets, or that repeat the value of one."""
-    hidden = [
-        value
-        for name, value in environment.items()
-        if is_secret_name(name) and len(value) >= 16 and not value.startswith("/")
-    ]
-    kept = {
-        name: value
-        for name, value in environment.items()
-        if not is_secret_name(name) and not any(secret in value for secret in hidden)
-    }
-    if any(name.startswith("GIT_CONFIG_") for name in environment.keys() - kept.keys()):
-        # git refuses to run when one of the settings that this counts is missing.
-        kept.pop("GIT_CONFIG_COUNT", None)
-    return kept | _UNATTENDED
 
 
 def bash(workspace: Workspace, command: str, timeout_seconds: int = 120) -> Plan:

@@ -1,39 +1,15 @@
 """Which paths the file tools may touch."""
 
-import fnmatch
 import os
-import re
 import stat
-import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
 from typing import BinaryIO
 
 from moothall.errors import Invalid
+from moothall_hostd.protected import folded, is_protected
 from moothall_hostd.tools.plan import ToolError
-
-_PROTECTED = (
-    *(".env", ".env.*"),
-    *("*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.ppk"),
-    *("id_rsa*", "id_dsa*", "id_ecdsa*", "id_ed25519*"),
-    *(".netrc", "_netrc", ".npmrc", ".pypirc", ".git-credentials", ".pgpass"),
-    *(".ssh", ".aws", ".gnupg", ".kube"),
-)
-_ORDINARY = (".env*.example", ".env*.sample", ".env*.template", "id_*.pub")
-_protected = re.compile("|".join(map(fnmatch.translate, _PROTECTED))).match
-_ordinary = re.compile("|".join(map(fnmatch.translate, _ORDINARY))).match
-_INVISIBLE = re.compile("[\u200c-\u200f\u202a-\u202e\u206a-\u206f\ufeff]")
-
-
-def _folded(name: str) -> str:
-    """A name as the most forgiving disk compares it."""
-    return _INVISIBLE.sub("", unicodedata.normalize("NFKC", name)).casefold()
-
-
-def is_protected(name: str) -> bool:
-    name = _folded(name)
-    return bool(_protected(name)) and not _ordinary(name)
 
 
 class Workspace:
@@ -65,7 +41,7 @@ class Workspace:
             names += named.relative_to(self.root).parts
         if any(map(is_protected, names)):
             raise ToolError(f"{given} is protected, as it may hold secrets. Work without it.")
-        if writing and ".git" in map(_folded, names):
+        if writing and ".git" in map(folded, names):
             raise ToolError(f"{given} is part of git's own data, which file tools never write.")
         return real
 
