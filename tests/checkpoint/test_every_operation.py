@@ -29,13 +29,17 @@ SERVICES = {
     ).DESCRIPTOR.services_by_name.values()
 }
 # Stated a second time, so that widening a role takes a change here as well.
-MEMBERS = "chat.post history.list prompt.submit room.describe run.abort "
+GUESTS = "history.list room.describe member.leave room.follow "
+CARDS = "access.decide approval.decide join.decide prompt.decide "
 EXPECTED = {
     "RoomService": {
         ANONYMOUS: "join.knock seat.resume",
-        "participant": MEMBERS + "member.leave room.follow",
-        "host": MEMBERS + "approval.decide context.clear context.trust invite.revoke invite.show "
-        "join.decide member.kick prompt.decide room.close room.watch token.revoke",
+        "viewer": GUESTS + "access.request chat.post",
+        "participant": GUESTS + "chat.post prompt.submit run.abort",
+        "device": GUESTS + CARDS,
+        "host": CARDS + "ban.lift chat.post context.clear context.trust device.pair door.describe "
+        "history.list invite.create invite.revoke invite.show member.kick member.set_role "
+        "prompt.submit room.close room.describe room.watch run.abort token.revoke",
     },
     "RelayService": {
         ANONYMOUS: "relay.describe relay.host relay.join",
@@ -59,8 +63,12 @@ class Way:
 async def ways(open_room):
     """Each role, by each transport that it can use. A call gives the type of its error."""
     room = await open_room(rates=Rates(audited_refusals=10_000))
-    key = token_bytes(32)
-    guest = await room.admit(key=key)
+    keys = {role: token_bytes(32) for role in ("viewer", "participant", "device")}
+    seats = {
+        "viewer": await room.admit("vic", role="viewer", key=keys["viewer"]),
+        "participant": await room.admit(key=keys["participant"]),
+        "device": await room.pair(key=keys["device"]),
+    }
 
     def typed(send):
         async def call(op, request):
@@ -94,12 +102,15 @@ async def ways(open_room):
     def by_noise(line, token=""):
         return typed(lambda op, request: raw_call(line, op, request, token=token))
 
-    ready, relay, seated = room.ready, room.relay, await room.line(key)
+    ready, relay = room.ready, room.relay
     return [
         Way("RoomService", "host", by_grpc("RoomService", f"unix:{ready.socket}", room.token)),
         Way("RoomService", "host", by_grpc("RoomService", ready.grpc, room.token)),
         Way("RoomService", "host", by_http(ready.http, room.token), shapes=["unary"]),
-        Way("RoomService", "participant", by_noise(seated, guest.client.seat.token)),
+        *[
+            Way("RoomService", role, by_noise(await room.line(keys[role]), seat.client.seat.token))
+            for role, seat in seats.items()
+        ],
         Way("RoomService", ANONYMOUS, by_grpc("RoomService", f"unix:{ready.socket}")),
         Way("RoomService", ANONYMOUS, by_http(ready.http), shapes=["unary"]),
         Way("RoomService", ANONYMOUS, by_noise(await room.line())),

@@ -14,9 +14,11 @@ from moothall.client.room import ROOM
 from moothall.errors import Internal, Restricted
 from moothall.tasks import forever
 from moothall.v1 import room_pb2 as rpc
+from moothall_hostd.handlers.people import People
+from moothall_hostd.handlers.watching import Watching
+from moothall_hostd.handlers.work import Work
 from moothall_hostd.roles import ROLES
 from moothall_hostd.room import chat
-from moothall_hostd.service import RoomService
 
 SMUGGLED = b"\xfa\x7f\x06secret"
 
@@ -24,7 +26,8 @@ SMUGGLED = b"\xfa\x7f\x06secret"
 @pytest.fixture
 def swap(monkeypatch):
     def swap_in(handler):
-        monkeypatch.setattr(RoomService, handler.__name__, handler)
+        (group,) = (each for each in (People, Watching, Work) if hasattr(each, handler.__name__))
+        monkeypatch.setattr(group, handler.__name__, handler)
 
     return swap_in
 
@@ -87,13 +90,13 @@ async def test_operations_that_call_operations_stop_at_the_depth_limit(open_room
     entered = []
 
     @swap
-    async def describe_room(self, caller, request):
+    async def show_invite(self, caller, request):
         entered.append(caller.id)
-        return await self._checkpoint.unary("room.describe", b"", caller.origin)
+        return await self._checkpoint.unary("invite.show", b"", caller.origin)
 
     room = await open_room()
     with pytest.raises(Restricted, match="deep"):
-        await room.host.call("room.describe")
+        await room.host.call("invite.show")
     assert entered == ["host"] * MAX_DEPTH
 
 
@@ -125,7 +128,7 @@ def checkpoint_for(roles, clock):
 
 @pytest.mark.threat("C1")
 async def test_a_service_does_not_start_if_an_rpc_lacks_its_handler(open_room, monkeypatch):
-    monkeypatch.delattr(RoomService, "kick")
+    monkeypatch.delattr(People, "kick")
     with pytest.raises(TypeError, match=r"member\.kick needs"):
         await open_room()
 

@@ -6,6 +6,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import replace
 from secrets import token_bytes
 
+import pytest
+
 from harness.model import serve_model
 from moothall.address import Address
 from moothall.checkpoint.budgets import Rates
@@ -20,7 +22,7 @@ from moothall.v1.sealed_pb2 import Call
 from moothall_hostd.agent.providers import choose_model
 from moothall_hostd.daemon import Daemon, HostSettings, Listeners
 from moothall_hostd.folder import RoomFolder
-from moothall_hostd.room.state import Rules
+from moothall_hostd.room.state import Terms
 from moothall_hostd.tools.workspace import Workspace
 from moothall_relay.server import RelaySettings, serve_relay
 
@@ -30,6 +32,13 @@ PATIENCE = 30
 
 def body(event):
     return getattr(event, event.WhichOneof("body"))
+
+
+async def refusal(awaitable):
+    """The error that it must end with."""
+    with pytest.raises(MoothallError) as raised:
+        await awaitable
+    return raised.value
 
 
 @asynccontextmanager
@@ -139,7 +148,7 @@ class OpenRoom:
         self.folder = RoomFolder.create(home)
 
     async def open(
-        self, model=(), provider="openai", relay=None, rates=None, tls=None, relay_token="", **rules
+        self, model=(), provider="openai", relay=None, rates=None, tls=None, relay_token="", **terms
     ):
         self.model = await self.stack.enter_async_context(serve_model(model))
         if relay is None:
@@ -150,7 +159,7 @@ class OpenRoom:
             choose_model(f"{provider}:scripted", self.model.base_url(provider)),
             relay or self.relay.url,
             "hana",
-            Rules(**rules),
+            Terms(**terms),
             Listeners(http=LOOPBACK, grpc=LOOPBACK, tls=tls),
             rates or Rates(),
             lambda: relay_token,
@@ -168,22 +177,28 @@ class OpenRoom:
         self.stack.push_async_callback(self._stop, self.daemon, self.task)
         self.ready = ready.result().room_ready
         self.link = self.ready.link
-        self.host = await self._seat(attach(self.ready.room, home=self.home))
+        await self.attach_host()
+
+    async def attach_host(self):
+        seat = await self.stack.enter_async_context(AsyncExitStack())
+        self.host = await self._seat(attach(self.ready.room, home=self.home), seat)
+        self.detach_host = seat.aclose
 
     async def _stop(self, daemon, task):
         daemon.stop(close=True)
         await asyncio.wait([task])
         assert task.cancelled() or isinstance(task.exception(), MoothallError | None)
 
-    async def restart(self, **rules):
-        self._settings = replace(self._settings, rules=replace(self._settings.rules, **rules))
+    async def restart(self, **terms):
+        self._settings = replace(self._settings, terms=replace(self._settings.terms, **terms))
         self.daemon.stop(close=False)
         await self.task
         await self.start()
 
-    async def _seat(self, entering):
-        member = Member(await self.stack.enter_async_context(entering))
-        await self.stack.enter_async_context(running(member.listen()))
+    async def _seat(self, entering, stack=None):
+        stack = stack or self.stack
+        member = Member(await stack.enter_async_context(entering))
+        await stack.enter_async_context(running(member.listen()))
         await member.next("room.joined")
         return member
 
@@ -193,13 +208,19 @@ class OpenRoom:
         self.stack.push_async_callback(_abandon, task)
         return task
 
-    async def admit(self, name="gus", **options):
+    async def admit(self, name="gus", role="", **options):
         knocking = self.knock(name, **options)
         request = await self.host.next("join.requested", name=name)
-        await self.host.call("join.decide", request_id=request.request_id, allow=True)
+        await self.host.call("join.decide", request_id=request.request_id, allow=True, role=role)
         guest = await knocking
         await guest.next("member.joined", member_id=guest.id)
         return guest
+
+    async def pair(self, hours=0, **options):
+        link = (await self.host.call("device.pair", hours=hours)).link
+        device = await self.knock("phone", link, **options)
+        await device.next("member.joined", member_id=device.id)
+        return device
 
     async def line(self, key=None):
         """A sealed connection with no client around it."""

@@ -62,6 +62,7 @@ async def test_the_context_cannot_be_trusted_or_cleared_under_a_guests_run(open_
             await room.host.call(op)
 
 
+@pytest.mark.threat("T2")
 async def test_a_held_prompt_that_is_refused_or_lapses_never_reaches_the_model(open_room, clock):
     room = await open_room(prompts="review")
     guest = await room.admit()

@@ -34,6 +34,7 @@ async def test_the_door_is_the_hosts_alone_to_watch_and_to_answer(open_room):
     assert not [e for e in guest.events + late.events if event_name(e).startswith("join.")]
 
 
+@pytest.mark.threat("T17")
 async def test_someone_who_waits_sees_nothing_and_can_do_nothing(open_room):
     room, key = await open_room(), token_bytes(32)
     room.knock(key=key)
@@ -46,6 +47,7 @@ async def test_someone_who_waits_sees_nothing_and_can_do_nothing(open_room):
         await raw_call(line, "seat.resume")
 
 
+@pytest.mark.threat("T17")
 async def test_a_knock_lapses_after_two_minutes(open_room, clock):
     room = await open_room()
     knocking = room.knock()
@@ -59,6 +61,7 @@ async def test_a_knock_lapses_after_two_minutes(open_room, clock):
         await room.host.call("join.decide", request_id=knock.request_id, allow=True)
 
 
+@pytest.mark.threat("T17")
 async def test_only_five_may_wait(open_room):
     room = await open_room()
     for number in range(MAX_KNOCKS):
@@ -68,9 +71,10 @@ async def test_only_five_may_wait(open_room):
         await room.knock("one too many")
 
 
+@pytest.mark.threat("T17")
 async def test_a_wrong_or_revoked_code_does_not_reach_the_host(open_room):
     room = await open_room()
-    with pytest.raises(Denied, match="wrong or has been replaced"):
+    with pytest.raises(Denied, match="wrong, used up or replaced"):
         await room.knock(link=replace(Link.parse(room.link), code="a" * 26))
     assert not room.host.seen("join.requested")
 
@@ -93,6 +97,7 @@ async def test_the_door_cannot_be_reached_around_the_relay(open_room):
         await grpc_call(room.ready.grpc, "seat.resume")
 
 
+@pytest.mark.threat("T17")
 async def test_with_open_admission_a_kick_replaces_the_link(open_room):
     room = await open_room(admission="open")
     guest = await room.knock()
@@ -147,6 +152,7 @@ async def test_nobody_can_take_a_name_that_is_in_use(open_room):
     assert [each.name for each in members] == ["hana", "gus", "GUS-2", "Hana-2", "host-2"]
 
 
+@pytest.mark.threat("T23")
 async def test_a_private_message_reaches_its_two_ends_and_no_chat_reaches_the_model(open_room):
     room = await open_room()
     sender, receiver, third = [await room.admit(name) for name in "abc"]

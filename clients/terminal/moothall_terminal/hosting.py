@@ -27,7 +27,7 @@ from moothall.variables import read_variable
 from moothall_hostd.agent.providers import choose_model, default_model
 from moothall_hostd.daemon import Daemon, HostSettings, Listeners
 from moothall_hostd.folder import RoomFolder
-from moothall_hostd.room.state import Rules
+from moothall_hostd.room.state import Terms
 from moothall_hostd.tools.workspace import Workspace
 from moothall_relay.server import RelaySettings, serve_relay
 from moothall_terminal import stdin
@@ -125,10 +125,10 @@ def _settings(flags: RoomFlags, home: Path) -> HostSettings:
         relay=relay_url(flags.relay) if flags.relay else "",
         relay_token=_relay_token(flags),
         name=name,
-        rules=Rules(
-            prompts=flags.prompts or Rules.prompts,
-            admission=flags.admission or Rules.admission,
-            approval_seconds=60 * (flags.approval_minutes or 0) or Rules.approval_seconds,
+        terms=Terms(
+            prompts=flags.prompts or Terms.prompts,
+            admission=flags.admission or Terms.admission,
+            approval_seconds=60 * (flags.approval_minutes or 0) or Terms.approval_seconds,
         ),
         listeners=Listeners(
             http=Address.parse(flags.http, "--http") if flags.http else None,

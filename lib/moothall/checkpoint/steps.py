@@ -59,7 +59,9 @@ class Checkpoint:
         rates: Rates,
         budgets: LocalBudgets | None = None,
         revocations: LocalRevocations | None = None,
+        role_of: Callable[[str], str | None] | None = None,
     ) -> None:
+        """Where roles change, `role_of` gives a subject's present one, or none if it is gone."""
         listed = {name for names in roles.values() for name in names}
         if stray := listed - operations.keys():
             raise TypeError(f"the role table lists unknown operations: {sorted(stray)}")
@@ -68,6 +70,7 @@ class Checkpoint:
         self.operations = operations
         self.tokens = tokens
         self._roles = {role: frozenset(names) for role, names in roles.items()}
+        self._role_of = role_of
         self._clock = clock
         self._rates = rates
         self._budgets = budgets or LocalBudgets(clock)
@@ -78,10 +81,11 @@ class Checkpoint:
         """Those that are open, each with the names by which it can be revoked."""
         self._closed: MoothallError | None = None
 
-    def bind(self, service: object) -> None:
+    def bind(self, *services: object) -> None:
         """Take the handlers. It is a second step because handlers use the checkpoint themselves."""
         for each in self.operations.values():
-            handler = getattr(service, each.handler_name, None)
+            found = (getattr(service, each.handler_name, None) for service in services)
+            handler = next(filter(None, found), None)
             streams = each.shape == "stream"
             fits = inspect.isasyncgenfunction if streams else inspect.iscoroutinefunction
             if handler is None or not fits(handler):
@@ -244,6 +248,9 @@ class Checkpoint:
             # Listed before the check, so that no revocation can fall between the two.
             self._streams[cutoff] = names
             cutoff.trip_after(claims.expires_at - self._clock.now(), expired(), self._clock)
-        if await self._revocations.among(names):
+        revoked = await self._revocations.among(names)
+        role = self._role_of(claims.subject) if self._role_of else claims.role
+        if revoked or role is None:
             raise _revoked()
-        return Caller(claims.subject, claims.role, origin, cutoff)
+        visit.role = role
+        return Caller(claims.subject, role, origin, cutoff)

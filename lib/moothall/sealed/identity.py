@@ -57,8 +57,9 @@ class RoomIdentity:
     def sign(self, purpose: bytes, data: bytes) -> bytes:
         return self._signer.sign(purpose + data)
 
-    def invite_code(self, generation: int) -> str:
-        return short_name(self._derive(f"invite {generation}"))
+    def invite_code(self, which: int | str) -> str:
+        """For a generation of the room's link, or for the id of a one-time invite."""
+        return short_name(self._derive(f"invite {which}"))
 
     def _derive(self, use: str) -> bytes:
         return HKDF(hashes.SHA256(), 32, None, f"moothall/1 {use}".encode()).derive(self.secret)

@@ -7,9 +7,10 @@ from moothall.checkpoint.over_sealed import SealedSession
 from moothall.checkpoint.schema import checked_output
 from moothall.sealed.batches import BatchSealer
 from moothall.sealed.identity import RoomIdentity
-from moothall.v1.events_pb2 import Event
+from moothall.v1.events_pb2 import Event, MemberJoined
 from moothall.v1.relay_pb2 import FromHost
 from moothall.v1.sealed_pb2 import Batch, HostMessage
+from moothall_hostd.room.state import may_see
 
 _BATCH_BYTES = 128 << 10
 
@@ -23,15 +24,15 @@ class Audience:
     def __init__(self, identity: RoomIdentity, send: Callable[[FromHost], None]) -> None:
         self._sealer = BatchSealer(identity)
         self._send = send
-        self._followers: dict[SealedSession, str] = {}
+        self._followers: dict[SealedSession, MemberJoined] = {}
         self._pending = Batch()
         self._pending_bytes = 0
         self._holding: asyncio.TimerHandle | None = None
 
-    def add(self, session: SealedSession, member_id: str) -> None:
+    def add(self, session: SealedSession, member: MemberJoined) -> None:
         """From here on the session gets every event that its member may see, and none before."""
         self.flush()
-        self._followers[session] = member_id
+        self._followers[session] = member
         self._send(FromHost(guest=session.origin.connection, listen=True))
         session.send(HostMessage(epoch=self._sealer.epoch))
         session.last_batch = lambda: self._sealer.epoch.counter
@@ -74,7 +75,7 @@ class Audience:
             self._holding = asyncio.get_running_loop().call_later(hold, self._release)
 
     def _whisper(self, event: Event) -> None:
-        for session, member_id in self._followers.items():
-            if member_id in event.only_for:
+        for session, member in self._followers.items():
+            if may_see(member, event):
                 self.flush()
                 session.send(checked_output(HostMessage, HostMessage(event=event)))

@@ -27,12 +27,15 @@ from moothall.v1 import events_pb2 as ev
 from moothall_hostd.agent.loop import Agent
 from moothall_hostd.agent.model import Model
 from moothall_hostd.folder import RoomFolder
+from moothall_hostd.handlers.people import People
+from moothall_hostd.handlers.watching import Watching
+from moothall_hostd.handlers.work import Work
+from moothall_hostd.links import Links
 from moothall_hostd.live import LiveRoom
 from moothall_hostd.log import Log
 from moothall_hostd.metrics import RoomMetrics
 from moothall_hostd.roles import ROLES
-from moothall_hostd.room.state import HOST, Rules
-from moothall_hostd.service import RoomService
+from moothall_hostd.room.state import HOST, Terms
 from moothall_hostd.tools.workspace import Workspace
 from moothall_hostd.uplink import Uplink
 from moothall_hostd.verify import verify
@@ -63,7 +66,7 @@ class HostSettings:
     model: Model
     relay: str
     name: str
-    rules: Rules = field(default_factory=Rules)
+    terms: Terms = field(default_factory=Terms)
     listeners: Listeners = field(default_factory=Listeners)
     rates: Rates = field(default_factory=lambda: Rates(by_role={HOST: 60_000}))
     relay_token: Callable[[], str] = lambda: ""
@@ -92,7 +95,7 @@ class Daemon:
 
         async with AsyncExitStack() as stack:
             log = stack.enter_context(closing(Log(folder.log, identity)))
-            room = LiveRoom(settings.rules, log, self._clock)
+            room = LiveRoom(settings.terms, log, self._clock)
             audit = stack.enter_context(audit_file(folder.path / "audit.jsonl", room.fail))
             registry = new_registry()
             metrics = RoomMetrics(room.state, registry)
@@ -105,28 +108,30 @@ class Daemon:
                 registry=registry,
                 clock=self._clock,
                 rates=settings.rates,
+                role_of=room.state.role_of,
             )
             token = TokenFile(folder.path / TOKEN_NAME, HOST, checkpoint.tokens, self._clock)
             stack.callback(token.path.unlink, missing_ok=True)
             uplink = Uplink(
                 settings.relay, settings.relay_token, room, identity, checkpoint, metrics
             )
-            service = RoomService(room, identity, checkpoint, token, uplink)
-            checkpoint.bind(service)
+            links = Links(room, identity, uplink)
+            watching = Watching(room, links, uplink)
+            checkpoint.bind(People(room, links, checkpoint, token), Work(room), watching)
             place = settings.workspace.root.name
             room.open(
                 ev.RoomOpened(host_name=settings.name, workspace=place, model=settings.model.name)
             )
-            service.whereabouts = await self._listen(stack, checkpoint, registry, uplink)
+            links.whereabouts = await self._listen(stack, checkpoint, registry, uplink)
 
             async def serve() -> None:
                 await uplink.reached.wait()
-                on_ready(service.ready())
+                on_ready(links.ready())
                 agent = Agent(room, settings.model, settings.workspace)
                 await race(agent.run(), token.keep_fresh(), room.until_failure())
 
             async def until_stopped() -> None:
-                await race(serve(), self._stopping.wait(), service.closing.wait())
+                await race(serve(), self._stopping.wait(), watching.closing.wait())
                 await uplink.leave(room.stop(close=self._close))
 
             await race(uplink.run(), until_stopped())

@@ -87,7 +87,7 @@ class Gate:
         session = self._sessions[caller.origin.connection]
         if session.last_batch:
             raise Conflict("This connection already follows the room. Cancel that call first.")
-        self._audience.add(session, self._room.state.member(caller.id).member_id)
+        self._audience.add(session, self._room.state.member(caller.id))
         try:
             yield
         finally:
@@ -138,8 +138,9 @@ class Gate:
         self._audience.flush()
         for connection, session in list(self._sessions.items()):
             key = session.origin.key
-            kicked = key in state.kicked and not door.knock_of(state, key)
-            if key not in seated and (session.last_batch or kicked):
+            put_out = key in state.kicked or key in state.expired
+            put_out = put_out and not door.knock_of(state, key)
+            if key not in seated and (session.last_batch or put_out):
                 self._drop(connection, door.no_seat(state, key))
         self._audience.rekey()
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import sqlite3
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from typing import NoReturn
@@ -12,7 +13,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1.room_pb2 import ListHistoryResponse
 from moothall_hostd.log import Log
 from moothall_hostd.room import lapses, runs
-from moothall_hostd.room.state import HOST, RoomState, Rules, may_see, timestamp
+from moothall_hostd.room.state import HOST, RoomState, Terms, may_see, timestamp
 
 Listener = Callable[[Sequence[ev.Event]], None]
 
@@ -23,12 +24,14 @@ _PAGE_EVENTS = 1000
 class LiveRoom:
     """Nothing here awaits between a rule and its effects, so each command is atomic."""
 
-    def __init__(self, rules: Rules, log: Log, clock: Clock) -> None:
+    def __init__(self, terms: Terms, log: Log, clock: Clock) -> None:
         self.state = RoomState()
         for event, _ in log.after(0):
             self.state.apply(event)
-        self.rules = rules
+        self.terms = terms
         self.clock = clock
+        self.here: Counter[str] = Counter()
+        """How many clients each member has following the room."""
         self.draft_id = 0
         self._draft: list[str] = []
         self._log = log
@@ -40,7 +43,7 @@ class LiveRoom:
 
     def open(self, opened: ev.RoomOpened) -> None:
         self._interrupt_run()
-        self.commit([ev.Event(room_opened=opened), *runs.drop_unreviewed(self.state, self.rules)])
+        self.commit([ev.Event(room_opened=opened), *runs.drop_unreviewed(self.state, self.terms)])
 
     def stop(self, *, close: bool) -> MoothallError:
         """Take no more commands, and say why. Unless the room closes, hostd is expected back."""
@@ -121,6 +124,23 @@ class LiveRoom:
         with self.listening(look):
             return await found
 
+    @contextmanager
+    def attending(self, member_id: str) -> Iterator[None]:
+        """For as long as a client of this member's follows the room."""
+
+        def count(change: int) -> None:
+            was_here = member_id in self.here
+            self.here += Counter({member_id: change})
+            if was_here != (member_id in self.here) and not self.ended:
+                presence = ev.PresenceChanged(member_id=member_id, here=not was_here)
+                self.tell([ev.Event(presence_changed=presence)])
+
+        count(+1)
+        try:
+            yield
+        finally:
+            count(-1)
+
     def write_draft(self, text: str) -> None:
         """Pass on more of the message that the model is writing."""
         if not self._draft:
@@ -132,7 +152,7 @@ class LiveRoom:
         delta = ev.TextDelta(text="".join(self._draft), draft=self.draft_id, so_far=True)
         return [ev.Event(text_delta=delta)] if self._draft else []
 
-    def page(self, member_id: str, after_seq: int) -> ListHistoryResponse:
+    def page(self, member: ev.MemberJoined, after_seq: int) -> ListHistoryResponse:
         page, total = ListHistoryResponse(last_seq=after_seq), 0
         with closing(self._log.after(after_seq)) as later:
             for event, size in later:
@@ -140,7 +160,7 @@ class LiveRoom:
                     page.more = True
                     break
                 page.last_seq, total = event.seq, total + size
-                if may_see(member_id, event):
+                if may_see(member, event):
                     page.events.append(event)
         return page
 

@@ -25,7 +25,12 @@ class RoomMetrics:
         self._held = {run.id for run in state.queue.values() if run.held_until}
         gauge("queue_depth", "Prompts that wait to run.").set_function(lambda: len(state.queue))
         gauge("open_cards", "Cards that wait for the host.").set_function(
-            lambda: len(state.knocks) + len(self._held) + bool(state.run and state.run.card)
+            lambda: (
+                len(state.knocks)
+                + len(state.access_requests)
+                + len(self._held)
+                + bool(state.run and state.run.card)
+            )
         )
         # Series that exist from the start, so that a rate shows their first increase.
         for outcome in ev.RunOutcome.values()[1:]:
@@ -38,6 +43,8 @@ class RoomMetrics:
             match body := getattr(event, event.WhichOneof("body") or ""):
                 case ev.JoinDecided():
                     self._settle("knock", body.answer)
+                case ev.AccessDecided():
+                    self._settle("access", body.answer)
                 case ev.ApprovalDecided():
                     self._settle("approval", body.answer)
                 case ev.PromptQueued(held=True):

@@ -1,25 +1,32 @@
 """Who may call what. Anything that is not listed is refused."""
 
 from moothall.checkpoint.caller import ANONYMOUS
-from moothall_hostd.room.state import HOST, PARTICIPANT
+from moothall_hostd.room.state import DEVICE, HOST, PARTICIPANT, VIEWER
 
-_MEMBERS = {"chat.post", "history.list", "prompt.submit", "room.describe", "run.abort"}
+_READING = {"history.list", "room.describe"}
+_FROM_AFAR = _READING | {"member.leave", "room.follow"}
+_PROMPTING = {"prompt.submit", "run.abort"}
+_CARDS = {"access.decide", "approval.decide", "join.decide", "prompt.decide"}
+_HOSTING = {
+    "ban.lift",
+    "context.clear",
+    "context.trust",
+    "device.pair",
+    "door.describe",
+    "invite.create",
+    "invite.revoke",
+    "invite.show",
+    "member.kick",
+    "member.set_role",
+    "room.close",
+    "room.watch",
+    "token.revoke",
+}
 
 ROLES = {
     ANONYMOUS: {"join.knock", "seat.resume"},
-    PARTICIPANT: _MEMBERS | {"member.leave", "room.follow"},
-    HOST: _MEMBERS
-    | {
-        "approval.decide",
-        "context.clear",
-        "context.trust",
-        "invite.revoke",
-        "invite.show",
-        "join.decide",
-        "member.kick",
-        "prompt.decide",
-        "room.close",
-        "room.watch",
-        "token.revoke",
-    },
+    VIEWER: _FROM_AFAR | {"access.request", "chat.post"},
+    PARTICIPANT: _FROM_AFAR | _PROMPTING | {"chat.post"},
+    DEVICE: _FROM_AFAR | _CARDS,
+    HOST: _READING | _PROMPTING | _CARDS | _HOSTING | {"chat.post"},
 }

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncGenerator, Sequence
 
 from moothall.errors import Restricted
-from moothall.v1.events_pb2 import Event
+from moothall.v1.events_pb2 import Event, MemberJoined
 from moothall_hostd.live import LiveRoom
 from moothall_hostd.room.state import may_see
 
@@ -13,8 +13,8 @@ _BACKLOG_BYTES = 2 << 20
 
 
 class _Backlog:
-    def __init__(self, member_id: str) -> None:
-        self._member_id = member_id
+    def __init__(self, member: MemberJoined) -> None:
+        self._member = member
         self._events: list[Event] = []
         self._size = 0
         self._overflowed = False
@@ -24,7 +24,7 @@ class _Backlog:
         for event in events:
             if self._size > _BACKLOG_BYTES:
                 self._overflowed = True
-            elif may_see(self._member_id, event):
+            elif may_see(self._member, event):
                 self._events.append(event)
                 self._size += event.ByteSize()
                 self._filled.set()
@@ -42,12 +42,12 @@ class _Backlog:
 
 
 async def watch(
-    room: LiveRoom, member_id: str, after_seq: int
+    room: LiveRoom, member: MemberJoined, after_seq: int
 ) -> AsyncGenerator[list[Event], None]:
-    while (page := room.page(member_id, after_seq)).more:
+    while (page := room.page(member, after_seq)).more:
         yield list(page.events)
         after_seq = page.last_seq
-    backlog = _Backlog(member_id)
+    backlog = _Backlog(member)
     with room.listening(backlog.add):
         if caught_up := [*page.events, *room.draft_so_far()]:
             yield caught_up

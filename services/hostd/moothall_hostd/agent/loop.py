@@ -130,7 +130,7 @@ class Agent:
 
     async def _ask_host(self, call: ev.ToolCall, plan: Plan) -> ev.ApprovalDecided:
         room = self._room
-        room.commit(approvals.ask(self._state, room.rules, call, plan.shown, room.clock.now()))
+        room.commit(approvals.ask(self._state, room.terms, call, plan.shown, room.clock.now()))
         answered = await room.next_event(lambda event: event.HasField("approval_decided"))
         return answered.approval_decided
 

@@ -3,7 +3,7 @@
 from moothall.errors import Denied, NotFound, invalid_fields
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.error_pb2 import FieldError
-from moothall_hostd.room.state import AGENT, HOST, RoomState, Rules, Run, timestamp
+from moothall_hostd.room.state import AGENT, DEVICE, HOST, RoomState, Run, Terms, timestamp
 
 _ONLY_READ = frozenset({"read", "grep", "glob"})
 
@@ -20,7 +20,7 @@ def why_ask(run: Run, tool: str) -> str:
 
 
 def ask(
-    state: RoomState, rules: Rules, call: ev.ToolCall, shown: ev.ApprovalRequested, now: float
+    state: RoomState, terms: Terms, call: ev.ToolCall, shown: ev.ApprovalRequested, now: float
 ) -> list[ev.Event]:
     """Open a card. `shown` has the command, or the path and diff, and any reason of its own."""
     run = state.run
@@ -34,13 +34,16 @@ def ask(
         tainted=run.tainted,
         reason=why_ask(run, call.tool),
         choices=[ev.CHOICE_ONCE, ev.CHOICE_REJECT],
-        expires_at=timestamp(now + rules.approval_seconds),
+        expires_at=timestamp(now + terms.approval_seconds),
     )
     card.MergeFrom(shown)
     return [ev.Event(actor=AGENT, approval_requested=card)]
 
 
-def decide(state: RoomState, approval_id: str, choice: ev.Choice, reason: str) -> list[ev.Event]:
+def decide(
+    state: RoomState, approval_id: str, choice: ev.Choice, reason: str, by: str
+) -> list[ev.Event]:
+    state.member(by, HOST, DEVICE)
     card = state.run and state.run.card
     if not card or card.approval_id != approval_id:
         raise NotFound(f"No card is open as {approval_id!r}. It may have lapsed or been answered.")
@@ -51,7 +54,7 @@ def decide(state: RoomState, approval_id: str, choice: ev.Choice, reason: str) -
     decided = ev.ApprovalDecided(
         approval_id=approval_id, answer=answer, choice=choice, reason=reason
     )
-    return [ev.Event(actor=HOST, approval_decided=decided)]
+    return [ev.Event(actor=by, approval_decided=decided)]
 
 
 def start_tool(run: Run, call: ev.ToolCall, subject: str) -> list[ev.Event]:

@@ -2,11 +2,11 @@
 
 from moothall.errors import NotFound
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.state import HOST, PARTICIPANT, VIEWER, RoomState
 
 
 def post(state: RoomState, text: str, to: str, by: str) -> list[ev.Event]:
-    state.member(by)
+    state.member(by, HOST, PARTICIPANT, VIEWER)
     if to and to not in state.members:
         raise NotFound(f"There is no member {to!r}. room.describe lists them.")
     only_for = sorted({by, to}) if to else []

@@ -1,9 +1,9 @@
 """Who gets in, and who is put out."""
 
-from moothall.errors import Denied, Invalid, NotFound, Restricted
+from moothall.errors import Conflict, Denied, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room import runs
-from moothall_hostd.room.state import HOST, PARTICIPANT, RoomState, Rules, timestamp
+from moothall_hostd.room import access, invites
+from moothall_hostd.room.state import DEVICE, HOST, PARTICIPANT, VIEWER, RoomState, Terms, timestamp
 
 KNOCK_SECONDS = 120
 MAX_KNOCKS = 5
@@ -19,19 +19,43 @@ def knock_of(state: RoomState, key: bytes) -> ev.JoinRequested | None:
 
 
 def no_seat(state: RoomState, key: bytes) -> Denied:
+    if key in state.banned:
+        return Denied("The host has banned you from the room. Ask them why.", reason="banned")
     if key in state.kicked:
         return Denied("The host removed you from the room. Ask them why.", reason="kicked")
+    if key in state.expired:
+        return Denied("This device's pairing has ended. Pair it again.", reason="pairing_ended")
     return Denied("You have no seat in this room. Join with its link.", reason="no_seat")
 
 
-def knock(state: RoomState, rules: Rules, key: bytes, name: str, now: float) -> list[ev.Event]:
-    """For someone who has shown the invite code."""
-    if seat_of(state, key) or knock_of(state, key):
+def bad_code() -> Denied:
+    return Denied(
+        "The link is wrong, used up or replaced. Ask the host for a current one.", reason="bad_code"
+    )
+
+
+def knock(
+    state: RoomState, terms: Terms, key: bytes, name: str, invite_id: str, now: float
+) -> list[ev.Event]:
+    """For someone who has shown the room's code, or that of the one-time invite named."""
+    if key in state.banned:
+        raise no_seat(state, key)
+    invite = state.invites[invite_id] if invite_id else ev.InviteCreated(role=PARTICIPANT)
+    if (seat := seat_of(state, key)) and invite_id and seat.role != invite.role:
+        raise Conflict(
+            f"You have a seat as a {seat.role}. Join under another name to use this link."
+        )
+    if seat or knock_of(state, key):
         return []
+    if invite_id and any(each.invite_id == invite_id for each in state.knocks.values()):
+        raise bad_code()
     if len(state.members) + len(state.knocks) >= MAX_MEMBERS:
         raise Restricted("The room is full. Ask the host to free a seat.", reason="room_full")
-    if rules.admission == "open":
-        return [_seat(state, key, name, by="")]
+    if terms.admission == "open" or invite.without_knock:
+        seated = _seat(state, key, name, invite.role, by="")
+        if invite.seat_seconds:
+            seated.member_joined.expires_at.CopyFrom(timestamp(now + invite.seat_seconds))
+        return [*invites.end(state, invite_id, by=""), seated]
     if len(state.knocks) >= MAX_KNOCKS:
         raise Restricted(
             f"{MAX_KNOCKS} people are already waiting. Try again in two minutes.",
@@ -42,18 +66,22 @@ def knock(state: RoomState, rules: Rules, key: bytes, name: str, now: float) -> 
         name=name.strip(),
         key=key,
         expires_at=timestamp(now + KNOCK_SECONDS),
+        invite_id=invite_id,
+        role=invite.role,
     )
     return [ev.Event(only_for=[HOST], join_requested=request)]
 
 
-def decide(state: RoomState, request_id: str, *, allow: bool) -> list[ev.Event]:
+def decide(state: RoomState, request_id: str, role: str, by: str, *, allow: bool) -> list[ev.Event]:
+    state.member(by, HOST, DEVICE)
     request = state.knocks.get(request_id)
     if request is None:
         raise NotFound(f"Nobody is waiting as {request_id!r}. It may have lapsed or been answered.")
+    used = invites.end(state, request.invite_id, by)
     if not allow:
-        return [settle(request_id, ev.ANSWER_REFUSED, by=HOST)]
-    seated = _seat(state, request.key, request.name, by=HOST)
-    return [settle(request_id, ev.ANSWER_ALLOWED, by=HOST), seated]
+        return [*used, settle(request_id, ev.ANSWER_REFUSED, by)]
+    seated = _seat(state, request.key, request.name, role or request.role, by)
+    return [*used, settle(request_id, ev.ANSWER_ALLOWED, by), seated]
 
 
 def settle(request_id: str, answer: ev.Answer, by: str) -> ev.Event:
@@ -61,35 +89,52 @@ def settle(request_id: str, answer: ev.Answer, by: str) -> ev.Event:
     return ev.Event(actor=by, only_for=[HOST], join_decided=decided)
 
 
-def replace_invite(state: RoomState) -> list[ev.Event]:
-    withdrawn = [settle(each, ev.ANSWER_WITHDRAWN, by=HOST) for each in state.knocks]
-    return [*withdrawn, ev.Event(actor=HOST, only_for=[HOST], invite_replaced=ev.InviteReplaced())]
+def replace_link(state: RoomState) -> list[ev.Event]:
+    return [
+        *(settle(each, ev.ANSWER_WITHDRAWN, by=HOST) for each in state.knocks),
+        *(event for each in state.invites for event in invites.end(state, each, by=HOST)),
+        ev.Event(actor=HOST, only_for=[HOST], invite_replaced=ev.InviteReplaced()),
+    ]
 
 
-def kick(state: RoomState, rules: Rules, member_id: str) -> list[ev.Event]:
-    if member_id == HOST:
-        raise Invalid("The host cannot be removed. Close the room instead.")
-    if member_id not in state.members:
-        raise NotFound(f"There is no member {member_id!r}. room.describe lists them.")
+def revoke_invite(state: RoomState, invite_id: str) -> list[ev.Event]:
+    invites.must_be_open(state, invite_id)
+    knocks = [each.request_id for each in state.knocks.values() if each.invite_id == invite_id]
+    withdrawn = [settle(each, ev.ANSWER_WITHDRAWN, by=HOST) for each in knocks]
+    return [*withdrawn, *invites.end(state, invite_id, by=HOST)]
+
+
+def kick(state: RoomState, terms: Terms, member_id: str, *, ban: bool) -> list[ev.Event]:
+    guest = state.guest(member_id)
     # With nobody at the door, the old link would let them straight back in.
-    new_link = replace_invite(state) if rules.admission == "open" else []
-    return [*_unseat(state, member_id, by=HOST), *new_link]
+    new_link = replace_link(state) if terms.admission == "open" and guest.role != DEVICE else []
+    left = ev.MemberLeft(member_id=member_id, kicked=True, banned=ban)
+    return [*_unseat(state, left, by=HOST), *new_link]
+
+
+def lift_ban(state: RoomState, member_id: str) -> list[ev.Event]:
+    if all(each.member_id != member_id for each in state.banned.values()):
+        raise NotFound(f"{member_id!r} is not banned. door.describe lists those who are.")
+    return [ev.Event(actor=HOST, only_for=[HOST], ban_lifted=ev.BanLifted(member_id=member_id))]
 
 
 def leave(state: RoomState, member_id: str) -> list[ev.Event]:
-    return _unseat(state, state.member(member_id).member_id, by=member_id)
+    state.member(member_id, PARTICIPANT, VIEWER, DEVICE)
+    return _unseat(state, ev.MemberLeft(member_id=member_id), by=member_id)
 
 
-def _unseat(state: RoomState, member_id: str, by: str) -> list[ev.Event]:
-    left = ev.MemberLeft(member_id=member_id, kicked=by == HOST)
-    return [*runs.abort_all_of(state, member_id, by), ev.Event(actor=by, member_left=left)]
+def _unseat(state: RoomState, left: ev.MemberLeft, by: str) -> list[ev.Event]:
+    return [
+        *access.withdraw_all_of(state, left.member_id, by),
+        ev.Event(actor=by, member_left=left),
+    ]
 
 
-def _seat(state: RoomState, key: bytes, name: str, by: str) -> ev.Event:
+def _seat(state: RoomState, key: bytes, name: str, role: str, by: str) -> ev.Event:
     taken = {member.name.casefold() for member in state.members.values()} | {HOST}
     unique, copies = name.strip(), 1
     while unique.casefold() in taken:
         copies += 1
         unique = f"{name.strip()}-{copies}"
-    joined = ev.MemberJoined(member_id=state.next_id("m"), name=unique, role=PARTICIPANT, key=key)
+    joined = ev.MemberJoined(member_id=state.next_id("m"), name=unique, role=role, key=key)
     return ev.Event(actor=by, member_joined=joined)

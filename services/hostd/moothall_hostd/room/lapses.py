@@ -1,16 +1,22 @@
-"""A card that nobody answers lapses as a refusal."""
+"""A card that nobody answers lapses as a refusal, and invites and pairings run out."""
 
 from collections.abc import Iterator
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room import door, runs
+from moothall_hostd.room import access, door, invites, runs
 from moothall_hostd.room.state import RoomState, seconds
 
 
-def _open_cards(state: RoomState) -> Iterator[tuple[float, list[ev.Event]]]:
+def _deadlines(state: RoomState) -> Iterator[tuple[float, list[ev.Event]]]:
     """When each lapses, and what happens then."""
     for knock in state.knocks.values():
         yield seconds(knock.expires_at), [door.settle(knock.request_id, ev.ANSWER_LAPSED, by="")]
+    for asked in state.access_requests.values():
+        yield seconds(asked.expires_at), [access.settle(asked, ev.ANSWER_LAPSED, by="")]
+    for invite in state.invites.values():
+        yield seconds(invite.expires_at), invites.end(state, invite.invite_id, by="")
+    for member_id, until in state.devices.items():
+        yield until, [ev.Event(member_left=ev.MemberLeft(member_id=member_id, expired=True))]
     for run in state.queue.values():
         if run.held_until is not None:
             yield run.held_until, runs.finish(run, ev.RUN_OUTCOME_REFUSED, by="")
@@ -20,8 +26,8 @@ def _open_cards(state: RoomState) -> Iterator[tuple[float, list[ev.Event]]]:
 
 
 def next_lapse(state: RoomState) -> float | None:
-    return min((at for at, _ in _open_cards(state)), default=None)
+    return min((at for at, _ in _deadlines(state)), default=None)
 
 
 def lapse(state: RoomState, now: float) -> list[ev.Event]:
-    return [event for at, events in _open_cards(state) if at <= now for event in events]
+    return [event for at, events in _deadlines(state) if at <= now for event in events]

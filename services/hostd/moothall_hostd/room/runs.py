@@ -2,41 +2,51 @@
 
 from moothall.errors import Conflict, Denied, MoothallError, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.state import AGENT, HOST, RoomState, Rules, Run, timestamp
+from moothall_hostd.room.state import (
+    AGENT,
+    DEVICE,
+    HOST,
+    PARTICIPANT,
+    RoomState,
+    Run,
+    Terms,
+    timestamp,
+)
 
 MAX_QUEUED = 50
 MAX_QUEUED_PER_GUEST = 5
 
 
-def submit(state: RoomState, rules: Rules, text: str, by: str, now: float) -> list[ev.Event]:
-    guest = state.member(by).role != HOST
+def submit(state: RoomState, terms: Terms, text: str, by: str, now: float) -> list[ev.Event]:
+    guest = state.member(by, HOST, PARTICIPANT).role != HOST
     # The host has a queue's worth of their own, so that guests cannot crowd them out.
     alike = [run for run in state.queue.values() if (run.author != HOST) == guest]
     own = sum(run.author == by for run in alike)
     if len(alike) >= MAX_QUEUED or (guest and own >= MAX_QUEUED_PER_GUEST):
         raise Restricted("Too many prompts are queued. Wait for one to run.", reason="queue_full")
     queued = ev.PromptQueued(run_id=state.next_id("r"), text=text)
-    if guest and rules.prompts == "review":
+    if guest and terms.prompts == "review":
         queued.held = True
-        queued.expires_at.CopyFrom(timestamp(now + rules.approval_seconds))
+        queued.expires_at.CopyFrom(timestamp(now + terms.approval_seconds))
     return [ev.Event(actor=by, prompt_queued=queued)]
 
 
-def decide_held(state: RoomState, run_id: str, *, allow: bool) -> list[ev.Event]:
+def decide_held(state: RoomState, run_id: str, by: str, *, allow: bool) -> list[ev.Event]:
+    state.member(by, HOST, DEVICE)
     run = state.queue.get(run_id)
     if run is None or run.held_until is None:
         raise NotFound(f"No prompt is held as {run_id!r}. It may have lapsed or been answered.")
     if allow:
-        return [ev.Event(actor=HOST, prompt_passed=ev.PromptPassed(run_id=run_id))]
-    return finish(run, ev.RUN_OUTCOME_REFUSED, by=HOST)
+        return [ev.Event(actor=by, prompt_passed=ev.PromptPassed(run_id=run_id))]
+    return finish(run, ev.RUN_OUTCOME_REFUSED, by)
 
 
-def drop_unreviewed(state: RoomState, rules: Rules) -> list[ev.Event]:
+def drop_unreviewed(state: RoomState, terms: Terms) -> list[ev.Event]:
     """A room that reopens in `review` mode must not run what guests queued before that."""
     return [
         event
         for run in state.queue.values()
-        if rules.prompts == "review" and run.author != HOST
+        if terms.prompts == "review" and run.author != HOST
         if run.held_until is None and not run.reviewed
         for event in finish(run, ev.RUN_OUTCOME_REFUSED, by="")
     ]

@@ -1,23 +1,28 @@
 """What a room is at one moment: a fold over its log."""
 
 from collections import Counter
+from copy import copy
 from dataclasses import dataclass, field
 from typing import Literal
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
-from moothall.errors import Denied
+from moothall.errors import Denied, Invalid, NotFound
 from moothall.v1 import events_pb2 as ev
 
 HOST = "host"
 """The host's member id, and their role."""
 PARTICIPANT = "participant"
+VIEWER = "viewer"
+DEVICE = "device"
+"""The role of the host's paired device, which answers cards and does nothing else."""
 AGENT = "agent"
 """The actor of what the room's own agent does."""
+_PRIVATE_CARDS = ("join_requested", "join_decided", "access_requested", "access_decided")
 
 
 @dataclass(frozen=True)
-class Rules:
+class Terms:
     """What the host chose when starting hostd."""
 
     prompts: Literal["open", "review"] = "open"
@@ -60,6 +65,14 @@ class RoomState:
     members: dict[str, ev.MemberJoined] = field(default_factory=dict)
     kicked: set[bytes] = field(default_factory=set)
     """Noise keys, so that those who return can be told why they have no seat."""
+    expired: set[bytes] = field(default_factory=set)
+    banned: dict[bytes, ev.MemberJoined] = field(default_factory=dict)
+    invites: dict[str, ev.InviteCreated] = field(default_factory=dict)
+    access_requests: dict[str, ev.AccessRequested] = field(default_factory=dict)
+    access_refused_at: dict[bytes, float] = field(default_factory=dict)
+    """By Noise key, so that leaving and returning does not end the pause."""
+    devices: dict[str, float] = field(default_factory=dict)
+    """When each one's seat ends."""
     knocks: dict[str, ev.JoinRequested] = field(default_factory=dict)
     queue: dict[str, Run] = field(default_factory=dict)
     run: Run | None = None
@@ -69,14 +82,28 @@ class RoomState:
     call_ids: set[str] = field(default_factory=set)
     _made: Counter[str] = field(default_factory=Counter)
 
-    def next_id(self, kind: Literal["a", "k", "m", "r"]) -> str:
-        """The id of the next approval, knock, member or run."""
+    def next_id(self, kind: Literal["a", "i", "k", "m", "r", "w"]) -> str:
+        """The id of the next approval, invite, knock, member, run or request to write."""
         return f"{kind}{self._made[kind] + 1}"
 
-    def member(self, member_id: str) -> ev.MemberJoined:
-        """The member who gives a command."""
+    def role_of(self, member_id: str) -> str | None:
+        return self.members[member_id].role if member_id in self.members else None
+
+    def member(self, member_id: str, *roles: str) -> ev.MemberJoined:
+        """The member who gives a command, which may be for some roles only."""
         if member_id not in self.members:
             raise Denied("You no longer have a seat in this room.", reason="no_seat")
+        member = self.members[member_id]
+        if roles and member.role not in roles:
+            raise Denied(f"A {member.role} may not do that.")
+        return member
+
+    def guest(self, member_id: str) -> ev.MemberJoined:
+        """The member whom the host's command is about."""
+        if member_id == HOST:
+            raise Invalid("That is the host, whose seat stays as it is. Name a guest.")
+        if member_id not in self.members:
+            raise NotFound(f"There is no member {member_id!r}. room.describe lists them.")
         return self.members[member_id]
 
     def apply(self, event: ev.Event) -> None:
@@ -85,21 +112,6 @@ class RoomState:
             case ev.RoomOpened():
                 self.model = body.model
                 self.members[HOST] = ev.MemberJoined(member_id=HOST, name=body.host_name, role=HOST)
-            case ev.InviteReplaced():
-                self.invite += 1
-            case ev.JoinRequested():
-                self._made["k"] += 1
-                self.knocks[body.request_id] = body
-            case ev.JoinDecided():
-                del self.knocks[body.request_id]
-            case ev.MemberJoined():
-                self._made["m"] += 1
-                self.members[body.member_id] = body
-                self.kicked.discard(body.key)
-            case ev.MemberLeft():
-                key = self.members.pop(body.member_id).key
-                if body.kicked:
-                    self.kicked.add(key)
             case ev.PromptQueued():
                 self._made["r"] += 1
                 until = seconds(body.expires_at) if body.held else None
@@ -120,8 +132,55 @@ class RoomState:
                 self.tainted = False
             case ev.ContextCleared():
                 self.conversation, self.tainted = [], False
-            case _ if self.run:
-                self._apply_to_run(self.run, body)
+            case _:
+                self._apply_to_people(body, seconds(event.at))
+                if self.run:
+                    self._apply_to_run(self.run, body)
+
+    def _apply_to_people(self, body: object, at: float) -> None:
+        match body:
+            case ev.InviteReplaced():
+                self.invite += 1
+            case ev.InviteCreated():
+                self._made["i"] += 1
+                self.invites[body.invite_id] = body
+            case ev.InviteEnded():
+                del self.invites[body.invite_id]
+            case ev.JoinRequested():
+                self._made["k"] += 1
+                self.knocks[body.request_id] = body
+            case ev.JoinDecided():
+                del self.knocks[body.request_id]
+            case ev.MemberJoined():
+                self._made["m"] += 1
+                # A copy, since a change of role must not reach into the event.
+                self.members[body.member_id] = copy(body)
+                self.kicked.discard(body.key)
+                self.expired.discard(body.key)
+                if body.role == DEVICE:
+                    self.devices[body.member_id] = seconds(body.expires_at)
+            case ev.MemberLeft():
+                self.devices.pop(body.member_id, None)
+                member = self.members.pop(body.member_id)
+                if body.kicked:
+                    self.kicked.add(member.key)
+                if body.expired:
+                    self.expired.add(member.key)
+                if body.banned:
+                    self.banned[member.key] = member
+            case ev.BanLifted():
+                self.banned = {
+                    k: m for k, m in self.banned.items() if m.member_id != body.member_id
+                }
+            case ev.RoleChanged():
+                self.members[body.member_id].role = body.role
+            case ev.AccessRequested():
+                self._made["w"] += 1
+                self.access_requests[body.request_id] = body
+            case ev.AccessDecided():
+                asker = self.members[self.access_requests.pop(body.request_id).member_id]
+                if body.answer == ev.ANSWER_REFUSED:
+                    self.access_refused_at[asker.key] = at
 
     def _apply_to_run(self, run: Run, body: object) -> None:
         match body:
@@ -142,8 +201,10 @@ class RoomState:
                 run.grant, run.running_call = None, ""
 
 
-def may_see(member_id: str, event: ev.Event) -> bool:
-    return not event.only_for or member_id in event.only_for
+def may_see(member: ev.MemberJoined, event: ev.Event) -> bool:
+    if not event.only_for or member.member_id in event.only_for:
+        return True
+    return member.role == DEVICE and event.WhichOneof("body") in _PRIVATE_CARDS
 
 
 def timestamp(at: float) -> Timestamp:

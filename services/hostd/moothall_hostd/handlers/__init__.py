@@ -1,0 +1,1 @@
+"""The room's operations. The checkpoint has already settled who is calling and that they may."""

@@ -1,0 +1,92 @@
+"""Following the room, and closing it."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+
+from moothall.checkpoint.caller import Caller
+from moothall.tasks import forever
+from moothall.v1 import events_pb2 as ev
+from moothall.v1 import room_pb2 as rpc
+from moothall_hostd.handlers.base import Handlers
+from moothall_hostd.links import Links
+from moothall_hostd.live import LiveRoom
+from moothall_hostd.room.state import Run
+from moothall_hostd.turns import Turns
+from moothall_hostd.uplink import Uplink
+from moothall_hostd.watch import watch
+
+
+class Watching(Handlers):
+    def __init__(self, room: LiveRoom, links: Links, uplink: Uplink) -> None:
+        super().__init__(room)
+        self.closing = asyncio.Event()
+        self._links = links
+        self._uplink = uplink
+        self._turns = Turns()
+
+    async def describe_room(
+        self, caller: Caller, request: rpc.DescribeRoomRequest
+    ) -> rpc.DescribeRoomResponse:
+        state, described = self._state, rpc.DescribeRoomResponse
+
+        def brief(run: Run) -> rpc.DescribeRoomResponse.Run:
+            return described.Run(run_id=run.id, author=run.author, held=run.held_until is not None)
+
+        return described(
+            room=self._links.room_id,
+            model=state.model,
+            members=[
+                described.Member(
+                    member_id=each.member_id,
+                    name=each.name,
+                    role=each.role,
+                    here=each.member_id in self._room.here,
+                )
+                for each in state.members.values()
+            ],
+            running=brief(state.run) if state.run else None,
+            queue=map(brief, state.queue.values()),
+            tainted=state.tainted,
+        )
+
+    async def list_history(
+        self, caller: Caller, request: rpc.ListHistoryRequest
+    ) -> rpc.ListHistoryResponse:
+        await self._turns.take(caller.id)
+        return self._room.page(self._state.member(caller.id), request.after_seq)
+
+    async def watch_room(
+        self, caller: Caller, request: rpc.WatchRoomRequest
+    ) -> AsyncIterator[rpc.WatchRoomResponse]:
+        me = self._state.member(caller.id)
+        joined = ev.RoomJoined(
+            member_id=me.member_id, role=me.role, name=me.name, room=self._links.room_id
+        )
+        with self._room.attending(caller.id):
+            yield rpc.WatchRoomResponse(events=[self._links.ready(), ev.Event(room_joined=joined)])
+            async with aclosing(watch(self._room, me, request.after_seq)) as news:
+                async for events in news:
+                    yield rpc.WatchRoomResponse(events=events)
+
+    async def follow_room(
+        self, caller: Caller, request: rpc.FollowRoomRequest
+    ) -> AsyncIterator[rpc.FollowRoomResponse]:
+        await self._turns.take(caller.id)
+        page = self._room.page(self._state.member(caller.id), request.after_seq)
+        response = rpc.FollowRoomResponse(events=page.events, last_seq=page.last_seq)
+        if page.more:
+            yield response
+            return
+        assert self._uplink.gate, "only a sealed connection gets here"
+        with self._room.attending(caller.id), self._uplink.gate.following(caller):
+            response.events.extend(self._room.draft_so_far())
+            yield response
+            await forever()
+
+    async def close_room(
+        self, caller: Caller, request: rpc.CloseRoomRequest
+    ) -> rpc.CloseRoomResponse:
+        self._room.stop(close=True)
+        self.closing.set()
+        return rpc.CloseRoomResponse()
