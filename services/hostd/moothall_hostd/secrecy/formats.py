@@ -1,0 +1,60 @@
+"""Picks names and values out of credential files. It is lenient: a broken line hides no other."""
+
+import re
+from collections.abc import Iterator
+
+_PRIVATE_KEY = re.compile(
+    r"-----BEGIN [A-Z0-9 ]{0,24}PRIVATE KEY[A-Z ]{0,6}-----\n"
+    r"(?:(?!-----).*\n)*+(?:-----END [A-Z0-9 ]*-----|.*)"
+)
+_CERTIFICATE = re.compile(r"-----BEGIN (?:CERTIFICATE|PUBLIC KEY)-----[\w+/=\s]*+")
+_QUOTED = r""""(?:[^"\\]|\\[\s\S])*+"|'[^']*+'|`[^`]*+`"""
+# .env, INI and YAML. npm puts a registry's address before the name.
+_SETTING = re.compile(
+    r"^[ \t]*+(?:[#;-][ \t]*+)?(?:(?:export|set)[ \t]++)?(?://[^\s=]*:)?([\w.-]++)[ \t]*+"
+    rf"(?:=|:(?!//))[ \t]*+(?=({_QUOTED})?)(.*)",
+    re.MULTILINE,
+)
+_JSON_MEMBER = re.compile(r'"([\w.-]{1,64})"\s*+:\s*+("(?:[^"\\\n]|\\.)*+")')
+_NETRC_PASSWORD = re.compile(rf"(?<!\S)(?:password|account)\s++({_QUOTED}|\S+)")
+_PGPASS_PASSWORD = re.compile(r"^(?:(?:[^:\\\n]|\\.)*+:){4}(.+)", re.MULTILINE)
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+_NO_SECRETS = ("known_hosts", "known_hosts.old", "authorized_keys")
+
+
+def settings_in(file_name: str, text: str) -> Iterator[tuple[str, str]]:
+    """Each value as it is written and as programs read it. A bare one has no name."""
+    file_name = file_name.lower()
+    if file_name in _NO_SECRETS or file_name.endswith(".pub"):
+        return
+    if file_name in (".netrc", "_netrc", ".pgpass"):
+        pattern = _PGPASS_PASSWORD if file_name == ".pgpass" else _NETRC_PASSWORD
+        for written in pattern.findall(text):
+            for value in (*_readings(written), re.sub(r"\\(.)", r"\1", written.strip('"'))):
+                yield f"{file_name[1:]}-password", value
+        return
+
+    for name, quoted, line in _SETTING.findall(_CERTIFICATE.sub("", text)):
+        for value in _readings(quoted or line):
+            # A key that runs on without quotes, or JSON, is picked up below.
+            if not re.fullmatch(r"""-----[A-Z0-9 ]+-----|\{\s*"[\s\S]*""", value):
+                yield name, value
+    for name, quoted in _JSON_MEMBER.findall(text):
+        yield from ((name, value) for value in _readings(quoted))
+    yield from (("private-key", block) for block in _PRIVATE_KEY.findall(text))
+    for line in _CERTIFICATE.sub("", _PRIVATE_KEY.sub("", text)).split("\n"):
+        # Base64's padding makes a bare key look like a name with no value.
+        if len(words := line.split()) == 1 and not _SETTING.match(words[0].rstrip("=")):
+            yield "", words[0]
+
+
+def _readings(written: str) -> Iterator[str]:
+    if not re.fullmatch(_QUOTED, written):
+        # Programs differ on whether a comment can follow a value, and on an unclosed quote.
+        if not written.startswith("# "):
+            yield re.split(r"\s[#;]", written, maxsplit=1)[0].strip().strip("\"'")
+            yield written.strip()
+        return
+    yield written[1:-1]
+    if written[0] == '"':
+        yield re.sub(r"""\\(["\\/$nrt])""", lambda m: _ESCAPES.get(m[1], m[1]), written[1:-1])
