@@ -10,6 +10,7 @@ from cyclopts import App, ArgumentCollection, CycloptsError, Parameter, Token
 from moothall.variables import read_path_variable, read_variable
 from moothall_terminal.flags import Json, RoomFlags, ServiceFlags
 from moothall_terminal.key_commands import keys
+from moothall_terminal.login_commands import login, logout
 
 
 def _from_variables(_app: App, _commands: tuple[str, ...], arguments: ArgumentCollection) -> None:
@@ -47,6 +48,8 @@ app = App(
 audit = App(name="audit", help="Check and read a room's log.")
 app.command(audit)
 app.command(keys)
+app.command(login)
+app.command(logout)
 _NO_FLAGS, _NO_SERVICE_FLAGS = RoomFlags(), ServiceFlags()
 
 

@@ -24,7 +24,7 @@ from moothall.serving import Tls
 from moothall.tasks import forever, race
 from moothall.v1.events_pb2 import Event
 from moothall.variables import read_variable
-from moothall_hostd.agent.providers import choose_model, default_model
+from moothall_hostd.agent.providers import Ask, choose_model, default_model, nobody
 from moothall_hostd.daemon import Daemon, HostSettings, Listeners
 from moothall_hostd.folder import RoomFolder
 from moothall_hostd.room.state import Rules
@@ -35,6 +35,7 @@ from moothall_terminal.flags import RoomFlags
 from moothall_terminal.json_mode import JsonMode
 from moothall_terminal.process import STOP_SIGNALS
 from moothall_terminal.seats import login_name
+from moothall_terminal.tether import ask_client
 from moothall_terminal.transcript import link_warnings
 
 # Settings that only make sense together are remembered, and replaced, together.
@@ -68,8 +69,9 @@ async def hostd(flags: RoomFlags, *, json: bool, hide_link: bool, tethered: bool
     if flags.resume is not None:
         folder = RoomFolder.open(home, flags.resume)
     flags = _with_saved(flags, folder.settings if folder else {})
-    flags = replace(flags, model=flags.model or _default_model(flags))
-    settings = _settings(flags, home)
+    ask = ask_client if tethered else nobody
+    flags = replace(flags, model=flags.model or _default_model(flags, ask))
+    settings = _settings(flags, home, ask)
     folder, is_new = folder or RoomFolder.create(home), folder is None
 
     def announce(ready: Event) -> None:
@@ -107,13 +109,13 @@ def _with_saved(flags: RoomFlags, saved: dict[str, Any]) -> RoomFlags:
     return replace(flags, model=flags.model or saved.get("model"))
 
 
-def _default_model(flags: RoomFlags) -> str:
+def _default_model(flags: RoomFlags, ask: Ask) -> str:
     if flags.base_url:
         raise Invalid("--base-url needs --model, such as --model openai:qwen3.")
-    return default_model()
+    return default_model(ask)
 
 
-def _settings(flags: RoomFlags, home: Path) -> HostSettings:
+def _settings(flags: RoomFlags, home: Path, ask: Ask) -> HostSettings:
     if flags.relay and flags.lan:
         raise Invalid("--lan starts a relay of its own, so it cannot go with --relay. Drop one.")
     name = (flags.name or login_name()).strip()
@@ -121,7 +123,7 @@ def _settings(flags: RoomFlags, home: Path) -> HostSettings:
         raise Invalid("--name must be plain text of 1 to 64 characters.")
     return HostSettings(
         workspace=Workspace(Path(flags.workspace or "."), home),
-        model=choose_model(flags.model or "", flags.base_url),
+        model=choose_model(flags.model or "", flags.base_url, ask),
         relay=relay_url(flags.relay) if flags.relay else "",
         relay_token=_relay_token(flags),
         name=name,

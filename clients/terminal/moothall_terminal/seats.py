@@ -3,6 +3,7 @@
 import asyncio
 import getpass
 import hashlib
+import os
 import secrets
 import sys
 from contextlib import aclosing, suppress
@@ -65,9 +66,9 @@ async def sit(room: Room, mode: Mode) -> None:
 
 
 async def host(flags: RoomFlags, json: bool) -> None:
-    room_id = ""
+    room_id, attended = "", not json and os.isatty(0) and os.isatty(2)
     try:
-        async with tethered_hostd(flags) as room_id:
+        async with tethered_hostd(flags, may_ask=attended) as room_id:
             await attach_to(room_id, json)
     finally:
         if room_id and not json:

@@ -13,13 +13,14 @@ from moothall.errors import Internal, MoothallError
 from moothall.v1.error_pb2 import Error
 from moothall.variables import read_variable
 from moothall_terminal.flags import RoomFlags
+from moothall_terminal.key_prompt import ask
 
 _CLOSE_SECONDS = 15
 
 
 @asynccontextmanager
 async def tethered_hostd(
-    flags: RoomFlags, environment: Mapping[str, str] | None = None
+    flags: RoomFlags, environment: Mapping[str, str] | None = None, *, may_ask: bool = False
 ) -> AsyncIterator[str]:
     """Yields the room's id. The tether is hostd's standard input, which ends when we do."""
     environment = dict(environment or os.environ)
@@ -27,15 +28,10 @@ async def tethered_hostd(
     # One that came from a file is left to that file, which hostd reads again.
     if flags.relay_token and flags.relay_token != read_variable("MOOTHALL_RELAY_TOKEN"):
         environment["MOOTHALL_RELAY_TOKEN"] = flags.relay_token
-    arguments = [
-        f"--{name.replace('_', '-')}={value}"
-        for name, value in asdict(replace(flags, relay_token=None)).items()
-        if value is not None
-    ]
     hostd = await asyncio.create_subprocess_exec(
         # -P keeps the workspace off the import path, where the agent could have put a module.
         *(sys.executable, "-P", "-m", "moothall_terminal", "hostd", "--json", "--tether"),
-        *arguments,
+        *as_arguments(replace(flags, relay_token=None)),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         env=environment,
@@ -44,7 +40,9 @@ async def tethered_hostd(
     assert hostd.stdin
     assert hostd.stdout
     try:
-        first = await hostd.stdout.readline()
+        while (first := await hostd.stdout.readline()) and (asked := json.loads(first).get("ask")):
+            answer = await ask(asked["question"], hidden=asked["hidden"]) if may_ask else ""
+            hostd.stdin.write(json.dumps(answer).encode() + b"\n")
         _raise_its_error(first)
         if not first:
             raise Internal("hostd stopped as it started. Its last words, if any, are above.")
@@ -59,6 +57,25 @@ async def tethered_hostd(
             await hostd.wait()
         else:
             _raise_its_error(last)
+
+
+def as_arguments(flags: RoomFlags) -> list[str]:
+    return [
+        f"--{name.replace('_', '-')}={each}"
+        for name, value in asdict(flags).items()
+        for each in (value if isinstance(value, list | tuple) else [value])
+        if each is not None
+    ]
+
+
+def ask_client(question: str, *, hidden: bool) -> str:
+    """hostd's end, before its room opens. A typed key comes by this pipe and no other way."""
+    print(json.dumps({"ask": {"question": question, "hidden": hidden}}), flush=True)
+    with open(0, "rb", buffering=0, closefd=False) as tether:
+        line = tether.readline()
+    if not line.endswith(b"\n"):
+        sys.exit()  # The client has gone, so there is nobody to open a room for.
+    return str(json.loads(line))
 
 
 def _raise_its_error(output: bytes) -> None:

@@ -1,70 +1,162 @@
 """Turns `--model` into a model. The providers' libraries take seconds to load, so they wait."""
 
 import asyncio
+import os
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
-from urllib.parse import urlsplit
+from typing import TYPE_CHECKING, Protocol
+from urllib.parse import urlsplit, urlunsplit
 
 from moothall.errors import Invalid
+from moothall.home import moothall_home
 from moothall.v1.events_pb2 import MessageFinished
 from moothall.variables import read_variable
 from moothall_hostd.agent.model import Model
 from moothall_hostd.agent.script import DemoScript
 from moothall_hostd.room.state import Turn
+from moothall_hostd.secrecy.credentials import read_credentials
 
 if TYPE_CHECKING:
     from moothall_hostd.agent.exchange import Exchange
 
 
+MAX_KEY_CHARACTERS = 8192
+
+
+class Ask(Protocol):
+    def __call__(self, question: str, *, hidden: bool) -> str:
+        """The host's answer. It is empty if nobody is there to give one."""
+
+
+def nobody(question: str, *, hidden: bool) -> str:
+    return ""
+
+
 @dataclass(frozen=True)
 class Provider:
+    name: str
     key_variables: tuple[str, ...]
     default_model: str
+    own_address: str
+    address_variable: str
+    """The provider's library obeys it, so it decides where a key would go."""
 
-    def key(self) -> str:
+    def address(self, base_url: str | None) -> str:
+        """Where requests go, in the one spelling under which its key is stored."""
+        given = (base_url or "").strip()
+        url = given or os.environ.get(self.address_variable, "").strip() or self.own_address
+        if not (url.isprintable() and _is_web_address(url)):
+            setting = "--base-url" if given else self.address_variable
+            raise Invalid(f"{setting} must be an address such as http://127.0.0.1:11434/v1")
+        parts = urlsplit(url)
+        place = parts.netloc.lower().removesuffix(":443" if parts.scheme == "https" else ":80")
+        return urlunsplit((parts.scheme, place, parts.path.rstrip("/"), parts.query, ""))
+
+    def variable_key(self) -> str:
         return next(filter(None, map(read_variable, self.key_variables)), "")
+
+    def key(self, base_url: str | None = None) -> str | None:
+        """From the variable, or else as stored for this very address."""
+        if key := self.variable_key():
+            return check_key(key, self.key_variables[0])
+        return read_credentials(moothall_home()).get((self.name, self.address(base_url)))
+
+    def key_question(self, address: str) -> str:
+        optional = "" if address == self.own_address else ", or Enter if it needs none"
+        return f"The {self.name} key for {address}{optional} (not shown):"
 
 
 PROVIDERS = {
-    "anthropic": Provider(("ANTHROPIC_API_KEY",), "claude-sonnet-5-5"),
-    "openai": Provider(("OPENAI_API_KEY",), "gpt-6.1-terra"),
-    "google": Provider(("GOOGLE_API_KEY", "GEMINI_API_KEY"), "gemini-3.8-flash"),
+    each.name: each
+    for each in (
+        Provider(
+            "anthropic",
+            ("ANTHROPIC_API_KEY",),
+            "claude-sonnet-5-5",
+            "https://api.anthropic.com",
+            "ANTHROPIC_BASE_URL",
+        ),
+        Provider(
+            "openai",
+            ("OPENAI_API_KEY",),
+            "gpt-6.1-terra",
+            "https://api.openai.com/v1",
+            "OPENAI_BASE_URL",
+        ),
+        Provider(
+            "google",
+            ("GOOGLE_API_KEY", "GEMINI_API_KEY"),
+            "gemini-3.8-flash",
+            "https://generativelanguage.googleapis.com",
+            "GOOGLE_GEMINI_BASE_URL",
+        ),
+    )
 }
+WHICH_PROVIDER = f"Which provider ({', '.join(PROVIDERS)})?"
 
 
-def default_model() -> str:
-    """A model of the first provider that has a key."""
-    for name, provider in PROVIDERS.items():
-        if provider.key():
-            return f"{name}:{provider.default_model}"
+def provider_named(name: str) -> Provider:
+    if provider := PROVIDERS.get(name.strip().lower()):
+        return provider
+    # What was given is not repeated, as it may be the key.
+    raise Invalid(f"Name the provider: one of {', '.join(PROVIDERS)}.")
+
+
+def check_key(key: str, source: str) -> str:
+    if not (key.isascii() and key.isprintable()) or len(key) > MAX_KEY_CHARACTERS:
+        raise Invalid(f"{source} holds characters that no key has. Paste it again.")
+    return key
+
+
+def known_keys() -> dict[str, str]:
+    """Every stored key, under a name that guests may see."""
+    known, counts = {}, Counter[str]()
+    for (provider, _), key in read_credentials(moothall_home()).items():
+        if key:
+            counts[provider] += 1
+            number = f"-{counts[provider]}" if counts[provider] > 1 else ""
+            known[f"{provider}-login{number}"] = key
+    return known
+
+
+def default_model(ask: Ask = nobody) -> str:
+    """A model of the first provider that has a key. A variable comes before a stored key."""
+    for has_key in (Provider.variable_key, Provider.key):
+        if provider := next(filter(has_key, PROVIDERS.values()), None):
+            return f"{provider.name}:{provider.default_model}"
+    if answer := ask(f"There is no model key. {WHICH_PROVIDER}", hidden=False):
+        provider = provider_named(answer)
+        return f"{provider.name}:{provider.default_model}"
     variables = ", ".join(provider.key_variables[0] for provider in PROVIDERS.values())
     raise Invalid(
-        f"There is no model key. Set one of {variables}, or name a local server with "
-        "--model openai:NAME --base-url URL. `moothall demo` needs neither.",
+        f"There is no model key. Set one of {variables}, run `moothall login`, or name a local "
+        "server with --model openai:NAME --base-url URL. `moothall demo` needs none of these.",
         reason="no_model_key",
     )
 
 
-def choose_model(spec: str, base_url: str | None) -> Model:
+def choose_model(spec: str, base_url: str | None, ask: Ask = nobody) -> Model:
     if spec == DemoScript.spec:
         return DemoScript()
-    provider, _, name = spec.partition(":")
-    provider = provider.lower()
-    if provider not in PROVIDERS or not name or not name.isprintable():
+    prefix, _, name = spec.partition(":")
+    provider = PROVIDERS.get(prefix.lower())
+    if not provider or not name or not name.isprintable():
         raise Invalid(
             f"--model must be PROVIDER:NAME, with one of {', '.join(PROVIDERS)}, and not {spec!r}. "
             "For Ollama, llama.cpp or vLLM use openai:NAME with --base-url."
         )
-    base_url = base_url and base_url.strip()
-    if base_url and not (base_url.isprintable() and _is_web_address(base_url)):
-        raise Invalid("--base-url must be an address such as http://127.0.0.1:11434/v1")
-    key, variable = PROVIDERS[provider].key(), PROVIDERS[provider].key_variables[0]
+    base_url = (base_url or "").strip() or None
+    address, key = provider.address(base_url), provider.key(base_url)
+    if key is None:
+        key = check_key(ask(provider.key_question(address), hidden=True), "What you typed")
     if not key and not base_url:
-        raise Invalid(f"{spec} needs a key. Set {variable} and start again.", reason="no_model_key")
-    if not (key.isascii() and key.isprintable()):
-        raise Invalid(f"{variable} holds characters that no key has. Paste it again.")
-    return RemoteModel(provider, name, key, base_url)
+        raise Invalid(
+            f"{spec} needs a key for {address}. Set {provider.key_variables[0]}, or run "
+            f"`moothall login {provider.name}`, and start again.",
+            reason="no_model_key",
+        )
+    return RemoteModel(provider.name, name, key, base_url)
 
 
 def _is_web_address(url: str) -> bool:

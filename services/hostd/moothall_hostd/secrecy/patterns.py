@@ -115,7 +115,8 @@ class _UrlPasswords:
     _MARK = MARK.pattern.encode()
     _WHOLE = re.compile(
         # Digits and then a query are a port, whatever address comes later.
-        rb"://(?:%b|[\w.~%%+@${}-]){0,128}+:(?!\d{1,5}[?#,;)\]])(%b{1,1024})@" % (_MARK, _LETTER)
+        rb"://(?:%b|[\w.~%%+@${}-]){0,128}+:(?!\d{1,5}[?#,;)\]])((?:(?!%b)%b){1,1024})@"
+        % (_MARK, re.escape(_PRIVATE_KEY), _LETTER)
     )
     _OPEN = re.compile(rb":(?:/|//%b*+)?\Z" % _LETTER)
 

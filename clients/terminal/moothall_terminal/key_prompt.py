@@ -1,0 +1,27 @@
+"""Asks the person at the terminal for a provider and its key."""
+
+import sys
+import termios
+from contextlib import aclosing
+
+from moothall_terminal import stdin
+from moothall_terminal.text import visible
+
+_LOCAL_MODES = 3
+
+
+async def ask(question: str, *, hidden: bool) -> str:
+    """Unlike getpass, this can be cancelled, and then still gives the terminal its echo back."""
+    before, during = termios.tcgetattr(0), termios.tcgetattr(0)
+    if hidden:
+        during[_LOCAL_MODES] &= ~termios.ECHO
+    termios.tcsetattr(0, termios.TCSAFLUSH, during)
+    try:
+        print(visible(question), end=" ", file=sys.stderr, flush=True)
+        async with aclosing(stdin.lines()) as lines:
+            return (await anext(lines, b"")).decode("utf-8-sig", errors="replace").strip()
+    finally:
+        # Flushing drops the rest of a paste, which would otherwise go to the room or the shell.
+        termios.tcsetattr(0, termios.TCSAFLUSH, before)
+        if hidden:
+            print(file=sys.stderr)
