@@ -10,8 +10,8 @@ from cyclopts import App, ArgumentCollection, CycloptsError, Parameter, Token
 from moothall.variables import read_path_variable, read_variable
 from moothall_terminal.flags import Json, RoomFlags, ServiceFlags
 from moothall_terminal.key_commands import keys
-from moothall_terminal.policy_commands import policy
 from moothall_terminal.login_commands import login, logout
+from moothall_terminal.policy_commands import policy
 
 
 def _from_variables(_app: App, _commands: tuple[str, ...], arguments: ArgumentCollection) -> None:

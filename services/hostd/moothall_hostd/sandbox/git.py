@@ -114,7 +114,7 @@ def _repositories(top: Path) -> Iterator[Path]:
     ahead = [top]
     while ahead:
         folder = ahead.pop()
-        if folder == top or exists(folder / "config") and not _is_folder(folder / "config"):
+        if folder == top or (exists(folder / "config") and not _is_folder(folder / "config")):
             yield folder
             folder /= "modules"
         if _is_folder(folder):
