@@ -39,7 +39,8 @@ EXPECTED = {
         "device": GUESTS + CARDS,
         "host": CARDS + "ban.lift chat.post context.clear context.trust device.pair door.describe "
         "history.list invite.create invite.revoke invite.show member.kick member.set_role "
-        "prompt.submit room.close room.describe room.watch run.abort token.revoke",
+        "mode.set model.set prompt.submit room.close room.describe room.watch rule.add rule.list "
+        "rule.remove run.abort token.revoke",
     },
     "RelayService": {
         ANONYMOUS: "relay.describe relay.host relay.join",

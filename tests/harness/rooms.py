@@ -19,10 +19,12 @@ from moothall.envelope import event_name
 from moothall.errors import MoothallError
 from moothall.link import Link
 from moothall.v1.sealed_pb2 import Call
-from moothall_hostd.agent.providers import choose_model
+from moothall_hostd.agent.switch import ModelChoice
 from moothall_hostd.daemon import Daemon, HostSettings, Listeners
 from moothall_hostd.folder import RoomFolder
+from moothall_hostd.room.rulebook import Wishes
 from moothall_hostd.room.state import Terms
+from moothall_hostd.sandbox import choose_sandbox
 from moothall_hostd.tools.workspace import Workspace
 from moothall_relay.server import RelaySettings, serve_relay
 
@@ -148,21 +150,37 @@ class OpenRoom:
         self.folder = RoomFolder.create(home)
 
     async def open(
-        self, model=(), provider="openai", relay=None, rates=None, tls=None, relay_token="", **terms
+        self,
+        model=(),
+        provider="openai",
+        relay=None,
+        rates=None,
+        tls=None,
+        relay_token="",
+        mode="",
+        allow=(),
+        deny=(),
+        protect=(),
+        sandbox_with="auto",
+        context_tokens=None,
+        **terms,
     ):
         self.model = await self.stack.enter_async_context(serve_model(model))
         if relay is None:
             self.relay = await Relay().start()
             self.stack.push_async_callback(self.relay.stop)
+        choice = ModelChoice.of(f"{provider}:scripted", self.model.base_url(provider))
         self._settings = HostSettings(
-            Workspace(self.workspace, self.home),
-            choose_model(f"{provider}:scripted", self.model.base_url(provider)),
+            Workspace(self.workspace, self.home, protect),
+            replace(choice, context_tokens=context_tokens),
+            choose_sandbox(sandbox_with, self.workspace, self.home),
             relay or self.relay.url,
             "hana",
             Terms(**terms),
             Listeners(http=LOOPBACK, grpc=LOOPBACK, tls=tls),
             rates or Rates(),
             lambda: relay_token,
+            Wishes(mode, allow, deny),
         )
         await self.start()
         return self
@@ -190,7 +208,8 @@ class OpenRoom:
         assert task.cancelled() or isinstance(task.exception(), MoothallError | None)
 
     async def restart(self, **terms):
-        self._settings = replace(self._settings, terms=replace(self._settings.terms, **terms))
+        terms = replace(self._settings.terms, **terms)
+        self._settings = replace(self._settings, terms=terms, flags=Wishes())
         self.daemon.stop(close=False)
         await self.task
         await self.start()

@@ -10,9 +10,12 @@ from hypothesis import strategies as st
 from harness.model import call
 from moothall.errors import Invalid
 from moothall.v1.events_pb2 import TOOL_OUTCOME_FAILED, ToolCall
+from moothall_hostd.sandbox.confinement import Unconfined
+from moothall_hostd.secrecy.redactor import Redactor
 from moothall_hostd.tools import catalog
 from moothall_hostd.tools.diff import unified_diff
-from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, ToolError
+from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, Permit, ToolError
+from moothall_hostd.tools.toolbox import Toolbox
 from moothall_hostd.tools.workspace import Workspace
 
 
@@ -20,7 +23,7 @@ from moothall_hostd.tools.workspace import Workspace
 def plan(workspace, home):
     def make(tool, **arguments):
         made = ToolCall(tool=tool, arguments=json.dumps(arguments))
-        return catalog.plan(made, Workspace(workspace, home))
+        return catalog.plan(made, Toolbox(Workspace(workspace, home), Redactor(), Unconfined()))
 
     return make
 
@@ -28,7 +31,7 @@ def plan(workspace, home):
 @pytest.fixture
 def use(plan):
     async def run(tool, **arguments):
-        return (await plan(tool, **arguments).run()).output
+        return (await plan(tool, **arguments).run(Permit())).output
 
     return run
 
@@ -59,7 +62,7 @@ async def test_a_guests_run_is_kept_inside_and_off_secrets_without_a_card(open_r
     room = await open_room(model=[calls])
     guest = await room.admit()
 
-    await guest.run()
+    await guest.run(Permit())
 
     results = guest.seen("tool.finished")
     assert [each.outcome for each in results] == [TOOL_OUTCOME_FAILED] * len(calls)
@@ -133,7 +136,7 @@ async def test_an_edit_keeps_a_files_mode_and_goes_through_a_link(plan, workspac
     script.chmod(0o750)
     link.symlink_to("script")
     planned = plan("edit", path="link", old="old", new="new")
-    await planned.run()
+    await planned.run(Permit())
     assert planned.shown.path == "script"
     assert (link.is_symlink(), script.read_text(), script.stat().st_mode & 0o777) == (
         True,

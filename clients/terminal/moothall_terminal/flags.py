@@ -9,6 +9,15 @@ from cyclopts import Parameter, validators
 Json = Annotated[bool, Parameter(help="Read and write JSON lines.")]
 
 
+def _one_a_line(_type: object, value: str) -> list[str]:
+    """A rule has spaces in it, so a variable cannot separate rules by them."""
+    return [line for line in value.splitlines() if line.strip()]
+
+
+Lines = Annotated[list[str] | None, Parameter(env_var_split=_one_a_line)]
+Mode = Literal["ask", "edits", "auto", "plan"]
+
+
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class RoomFlags:
@@ -20,6 +29,24 @@ class RoomFlags:
     """PROVIDER:NAME, with anthropic, openai or google. The default depends on which key is set."""
     base_url: str | None = None
     """The provider's address. With openai:NAME, any Chat Completions server."""
+    context_tokens: Annotated[int | None, Parameter(validator=validators.Number(gte=2000))] = None
+    """The model's context window. The default is 200,000, or 128,000 with --base-url."""
+    mode: Mode | None = None
+    """What passes without a card when no guest is involved. The default is ask."""
+    allow: Lines = None
+    """A rule such as 'pytest *' or 'write:docs/**'. It can be repeated."""
+    deny: Lines = None
+    """A rule such as 'git push *'. It can be repeated."""
+    protect: Lines = None
+    """A glob for more files that hold secrets. It can be repeated."""
+    sandbox: Literal["tainted", "always"] | None = None
+    """With always, your own commands are sandboxed as well as guests'."""
+    sandbox_with: Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"] | None = None
+    """The sandbox's mechanism. The default is the best that works here."""
+    sandbox_read: Lines = None
+    """A folder that sandboxed commands may read. It can be repeated."""
+    config: Path | None = None
+    """Your rules and settings. The default is config.toml in MOOTHALL_HOME."""
     relay: str | None = None
     """The relay's HTTP address. Without it, one is started for this room."""
     relay_token: str | None = None

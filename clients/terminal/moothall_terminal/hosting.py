@@ -24,10 +24,14 @@ from moothall.serving import Tls
 from moothall.tasks import forever, race
 from moothall.v1.events_pb2 import Event
 from moothall.variables import read_variable
-from moothall_hostd.agent.providers import Ask, choose_model, default_model, nobody
+from moothall_hostd.agent.providers import Ask, default_model, nobody
+from moothall_hostd.agent.switch import ModelChoice
+from moothall_hostd.config import read_config
 from moothall_hostd.daemon import Daemon, HostSettings, Listeners
 from moothall_hostd.folder import RoomFolder
+from moothall_hostd.room.rulebook import Wishes
 from moothall_hostd.room.state import Terms
+from moothall_hostd.sandbox import choose_sandbox
 from moothall_hostd.tools.workspace import Workspace
 from moothall_relay.server import RelaySettings, serve_relay
 from moothall_terminal import stdin
@@ -47,6 +51,12 @@ _REMEMBERED = (
     ("admission",),
     ("approval_minutes",),
     ("name",),
+    ("context_tokens",),
+    ("protect",),
+    ("sandbox",),
+    ("sandbox_with",),
+    ("sandbox_read",),
+    ("config",),
 )
 _RELAY_TOKEN = "MOOTHALL_RELAY_TOKEN"
 _VIRTUAL_ADAPTERS = (
@@ -77,7 +87,11 @@ async def hostd(flags: RoomFlags, *, json: bool, hide_link: bool, tethered: bool
     def announce(ready: Event) -> None:
         nonlocal is_new
         is_new = False
-        given = asdict(flags) | {"workspace": str(settings.workspace.root)}
+        given = asdict(flags) | {
+            "workspace": str(settings.workspace.root),
+            "config": flags.config and str(_absolute(flags.config)),
+            "sandbox_read": flags.sandbox_read and [str(_absolute(x)) for x in flags.sandbox_read],
+        }
         folder.settings |= {name: given[name] for group in _REMEMBERED for name in group}
         folder.save()
         if hide_link:
@@ -121,9 +135,20 @@ def _settings(flags: RoomFlags, home: Path, ask: Ask) -> HostSettings:
     name = (flags.name or login_name()).strip()
     if not (0 < len(name) <= 64 and name.isprintable()):
         raise Invalid("--name must be plain text of 1 to 64 characters.")
+    root = Workspace(Path(flags.workspace or "."), home).root
+    config_file = _absolute(flags.config) if flags.config else None
+    config = read_config(home, config_file, root)
+    wishes = Wishes(flags.mode or "", flags.allow or (), flags.deny or ())
+    protect = [*config.protect, *(flags.protect or ())]
+    shut = [_absolute(path) for path in (config_file, flags.tls_key) if path]
+    readable = [_absolute(path) for path in (*config.sandbox_read, *(flags.sandbox_read or ()))]
+    model = ModelChoice.of(flags.model or "", flags.base_url, ask)
     return HostSettings(
-        workspace=Workspace(Path(flags.workspace or "."), home),
-        model=choose_model(flags.model or "", flags.base_url, ask),
+        workspace=Workspace(root, home, protect, shut),
+        model=replace(model, context_tokens=flags.context_tokens),
+        sandbox=choose_sandbox(flags.sandbox_with or config.sandbox_with, root, home, readable),
+        flags=wishes,
+        config=config.wishes,
         relay=relay_url(flags.relay) if flags.relay else "",
         relay_token=_relay_token(flags),
         name=name,
@@ -131,6 +156,7 @@ def _settings(flags: RoomFlags, home: Path, ask: Ask) -> HostSettings:
             prompts=flags.prompts or Terms.prompts,
             admission=flags.admission or Terms.admission,
             approval_seconds=60 * (flags.approval_minutes or 0) or Terms.approval_seconds,
+            sandbox=flags.sandbox or config.sandbox,
         ),
         listeners=Listeners(
             http=Address.parse(flags.http, "--http") if flags.http else None,
@@ -138,6 +164,10 @@ def _settings(flags: RoomFlags, home: Path, ask: Ask) -> HostSettings:
             tls=Tls.from_flags(flags.tls_cert, flags.tls_key),
         ),
     )
+
+
+def _absolute(path: Path | str) -> Path:
+    return Path(path).expanduser().absolute()
 
 
 def _relay_token(flags: RoomFlags) -> Callable[[], str]:

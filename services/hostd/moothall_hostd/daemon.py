@@ -25,9 +25,11 @@ from moothall.tasks import race
 from moothall.token_file import TokenFile
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.agent.loop import Agent
-from moothall_hostd.agent.model import Model
+from moothall_hostd.agent.providers import known_keys
+from moothall_hostd.agent.switch import ModelChoice, ModelSwitch
 from moothall_hostd.folder import RoomFolder
 from moothall_hostd.handlers.people import People
+from moothall_hostd.handlers.steering import Steering
 from moothall_hostd.handlers.watching import Watching
 from moothall_hostd.handlers.work import Work
 from moothall_hostd.links import Links
@@ -35,7 +37,12 @@ from moothall_hostd.live import LiveRoom
 from moothall_hostd.log import Log
 from moothall_hostd.metrics import RoomMetrics
 from moothall_hostd.roles import ROLES
+from moothall_hostd.room.rulebook import Wishes
 from moothall_hostd.room.state import HOST, Terms
+from moothall_hostd.sandbox import Sandbox
+from moothall_hostd.secrecy.redactor import Redactor
+from moothall_hostd.secrecy.sources import learn_environment
+from moothall_hostd.tools.toolbox import Toolbox
 from moothall_hostd.tools.workspace import Workspace
 from moothall_hostd.uplink import Uplink
 from moothall_hostd.verify import verify
@@ -63,7 +70,8 @@ class Listeners:
 @dataclass(frozen=True)
 class HostSettings:
     workspace: Workspace
-    model: Model
+    model: ModelChoice
+    sandbox: Sandbox
     relay: str
     name: str
     terms: Terms = field(default_factory=Terms)
@@ -71,6 +79,8 @@ class HostSettings:
     rates: Rates = field(default_factory=lambda: Rates(by_role={HOST: 60_000}))
     relay_token: Callable[[], str] = lambda: ""
     """Asked each time, since a mounted secret can be replaced."""
+    flags: Wishes = field(default_factory=Wishes)
+    config: Wishes = field(default_factory=Wishes)
 
 
 class Daemon:
@@ -92,10 +102,13 @@ class Daemon:
         """The caller holds the folder's lock."""
         folder, identity, settings = self._folder, self._folder.identity, self._settings
         verify(folder.log, identity.room)
+        toolbox = Toolbox(settings.workspace, self._redactor(), settings.sandbox)
+        await asyncio.to_thread(toolbox.look_for_secrets)
+        models = ModelSwitch(settings.model, toolbox.redactor, self._remember)
 
         async with AsyncExitStack() as stack:
             log = stack.enter_context(closing(Log(folder.log, identity)))
-            room = LiveRoom(settings.terms, log, self._clock)
+            room = LiveRoom(settings.terms, log, self._clock, toolbox.redactor)
             audit = stack.enter_context(audit_file(folder.path / "audit.jsonl", room.fail))
             registry = new_registry()
             metrics = RoomMetrics(room.state, registry)
@@ -117,17 +130,17 @@ class Daemon:
             )
             links = Links(room, identity, uplink)
             watching = Watching(room, links, uplink)
-            checkpoint.bind(People(room, links, checkpoint, token), Work(room), watching)
-            place = settings.workspace.root.name
-            room.open(
-                ev.RoomOpened(host_name=settings.name, workspace=place, model=settings.model.name)
-            )
+            people = People(room, links, checkpoint, token)
+            checkpoint.bind(people, Work(room), Steering(room, models), watching)
+            place, model = settings.workspace.root.name, settings.model.model.name
+            opened = ev.RoomOpened(host_name=settings.name, workspace=place, model=model)
+            room.open(opened, settings.flags, settings.config)
             links.whereabouts = await self._listen(stack, checkpoint, registry, uplink)
 
             async def serve() -> None:
                 await uplink.reached.wait()
                 on_ready(links.ready())
-                agent = Agent(room, settings.model, settings.workspace)
+                agent = Agent(room, models, toolbox)
                 await race(agent.run(), token.keep_fresh(), room.until_failure())
 
             async def until_stopped() -> None:
@@ -135,6 +148,18 @@ class Daemon:
                 await uplink.leave(room.stop(close=self._close))
 
             await race(uplink.run(), until_stopped())
+
+    def _redactor(self) -> Redactor:
+        redactor = Redactor()
+        learn_environment(redactor, os.environ)
+        own = {"room": self._folder.identity.secret.hex(), "relay": self._settings.relay_token()}
+        for name, secret in (known_keys() | own).items():
+            redactor.learn(name, secret)
+        return redactor
+
+    def _remember(self, choice: ModelChoice) -> None:
+        self._folder.settings |= {"model": choice.spec, "base_url": choice.base_url}
+        self._folder.save()
 
     async def _listen(
         self,

@@ -5,15 +5,18 @@ import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from copy import copy
 from typing import NoReturn
 
 from moothall.clock import Clock, Timer
-from moothall.errors import Conflict, Internal, MoothallError
+from moothall.errors import Conflict, Internal, Invalid, MoothallError
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.room_pb2 import ListHistoryResponse
 from moothall_hostd.log import Log
-from moothall_hostd.room import lapses, runs
+from moothall_hostd.room import lapses, rulebook, runs
 from moothall_hostd.room.state import HOST, RoomState, Terms, may_see, timestamp
+from moothall_hostd.secrecy.events import redacted
+from moothall_hostd.secrecy.redactor import Redactor
 
 Listener = Callable[[Sequence[ev.Event]], None]
 
@@ -24,16 +27,18 @@ _PAGE_EVENTS = 1000
 class LiveRoom:
     """Nothing here awaits between a rule and its effects, so each command is atomic."""
 
-    def __init__(self, terms: Terms, log: Log, clock: Clock) -> None:
+    def __init__(self, terms: Terms, log: Log, clock: Clock, redactor: Redactor) -> None:
         self.state = RoomState()
         for event, _ in log.after(0):
             self.state.apply(event)
         self.terms = terms
         self.clock = clock
+        self.redactor = redactor
         self.here: Counter[str] = Counter()
         """How many clients each member has following the room."""
         self.draft_id = 0
         self._draft: list[str] = []
+        self._draft_stream = redactor.stream()
         self._log = log
         self._listeners: list[Listener] = []
         self._lapse_timer: Timer | None = None
@@ -41,9 +46,15 @@ class LiveRoom:
         """Why the room takes no more commands."""
         self._failed = asyncio.Event()
 
-    def open(self, opened: ev.RoomOpened) -> None:
+    def open(self, opened: ev.RoomOpened, flags: rulebook.Wishes, config: rulebook.Wishes) -> None:
         self._interrupt_run()
-        self.commit([ev.Event(room_opened=opened), *runs.drop_unreviewed(self.state, self.terms)])
+        self.commit(
+            [
+                ev.Event(room_opened=opened),
+                *rulebook.at_start(self.state, flags, config),
+                *runs.drop_unreviewed(self.state, self.terms),
+            ]
+        )
 
     def stop(self, *, close: bool) -> MoothallError:
         """Take no more commands, and say why. Unless the room closes, hostd is expected back."""
@@ -73,7 +84,7 @@ class LiveRoom:
         raise self.ended
 
     def commit(self, events: list[ev.Event], cause: bytes | None = None) -> list[ev.Event]:
-        """Make the events durable, then true, then known."""
+        """Make the events safe to show, then durable, then true, then known."""
         if self.ended:
             raise self.ended
         if not events:
@@ -81,19 +92,24 @@ class LiveRoom:
         now = self.clock.now()
         for event in events:
             event.at.CopyFrom(timestamp(now))
+            if self.redactor.redact(event.rule_added.text) != event.rule_added.text:
+                raise Invalid("A rule holds a secret, and rules are logged. End it earlier with *.")
+        stored = [redacted(event, self.redactor) for event in events]
         try:
-            self._log.append(events, cause)
+            self._log.append(stored, cause)
         except sqlite3.Error as error:
             self.fail(error)
             assert self.ended
             raise self.ended from None
-        for event in events:
-            self.state.apply(event)
+        for whole, event in zip(events, stored, strict=True):
+            whole.seq = event.seq
+            # The host approves a card whole. That copy is in memory alone.
+            self.state.apply(whole if event.HasField("approval_requested") else event)
             if event.WhichOneof("body") in ("message_finished", "run_retrying", "run_finished"):
                 self._end_draft(event)
         self._watch_for_lapses(now)
-        self.tell(events)
-        return events
+        self.tell(stored)
+        return stored
 
     def once(self, cause: bytes | None, rule: Callable[[], list[ev.Event]]) -> list[ev.Event]:
         """Commit what the rule gives, or return what it gave when this call was first made."""
@@ -141,8 +157,11 @@ class LiveRoom:
         finally:
             count(-1)
 
-    def write_draft(self, text: str) -> None:
+    def write_draft(self, text: str, *, last: bool = False) -> None:
         """Pass on more of the message that the model is writing."""
+        text = self._draft_stream.finish(text) if last else self._draft_stream.feed(text)
+        if not text:
+            return
         if not self._draft:
             self.draft_id = self.state.seq
         self._draft.append(text)
@@ -161,13 +180,26 @@ class LiveRoom:
                     break
                 page.last_seq, total = event.seq, total + size
                 if may_see(member, event):
-                    page.events.append(event)
+                    page.events.append(self.as_shown_to(member, event))
         return page
+
+    def as_shown_to(self, member: ev.MemberJoined, event: ev.Event) -> ev.Event:
+        """The host's copy of the open card has its secrets in it."""
+        card = self.state.run and self.state.run.card
+        if (
+            card
+            and member.role == HOST
+            and event.approval_requested.approval_id == card.approval_id
+        ):
+            event = copy(event)
+            event.approval_requested.CopyFrom(card)
+        return event
 
     def _end_draft(self, event: ev.Event) -> None:
         # A queued prompt can be withdrawn while another run is writing.
         if not (event.HasField("run_finished") and self.state.run):
             self._draft, self.draft_id = [], 0
+            self._draft_stream = self.redactor.stream()
 
     def _interrupt_run(self) -> None:
         if self.state.run:

@@ -57,7 +57,7 @@ class RoomMetrics:
                     if body.run_id in self._held:
                         self._held.remove(body.run_id)
                         self._settle("prompt", _answer_to_held(event))
-                case ev.MessageFinished():
+                case ev.MessageFinished() | ev.ContextCompacted():
                     self._tokens.labels("input").inc(body.usage.input_tokens)
                     self._tokens.labels("output").inc(body.usage.output_tokens)
 

@@ -18,8 +18,13 @@ _HOSTING = {
     "invite.show",
     "member.kick",
     "member.set_role",
+    "mode.set",
+    "model.set",
     "room.close",
     "room.watch",
+    "rule.add",
+    "rule.list",
+    "rule.remove",
     "token.revoke",
 }
 

@@ -13,7 +13,8 @@ _BACKLOG_BYTES = 2 << 20
 
 
 class _Backlog:
-    def __init__(self, member: MemberJoined) -> None:
+    def __init__(self, room: LiveRoom, member: MemberJoined) -> None:
+        self._room = room
         self._member = member
         self._events: list[Event] = []
         self._size = 0
@@ -25,7 +26,7 @@ class _Backlog:
             if self._size > _BACKLOG_BYTES:
                 self._overflowed = True
             elif may_see(self._member, event):
-                self._events.append(event)
+                self._events.append(self._room.as_shown_to(self._member, event))
                 self._size += event.ByteSize()
                 self._filled.set()
 
@@ -47,7 +48,7 @@ async def watch(
     while (page := room.page(member, after_seq)).more:
         yield list(page.events)
         after_seq = page.last_seq
-    backlog = _Backlog(member)
+    backlog = _Backlog(room, member)
     with room.listening(backlog.add):
         if caught_up := [*page.events, *room.draft_so_far()]:
             yield caught_up

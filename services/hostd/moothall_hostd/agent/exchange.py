@@ -1,5 +1,6 @@
 """One streamed request to a provider. pydantic-ai only translates: it runs no tool."""
 
+import textwrap
 from collections.abc import Callable, Sequence
 
 from pydantic_ai import exceptions as failures
@@ -18,9 +19,15 @@ from moothall.errors import (
     storable,
 )
 from moothall.v1.events_pb2 import MessageFinished
-from moothall_hostd.agent.model import MAX_REPLY_BYTES, Passing, too_long
+from moothall_hostd.agent.model import (
+    MAX_REPLY_BYTES,
+    OVERFLOW,
+    Passing,
+    Shown,
+    SummaryRequest,
+    too_long,
+)
 from moothall_hostd.agent.transcript import to_event, to_messages
-from moothall_hostd.room.state import Turn
 from moothall_hostd.tools.catalog import TOOLS
 
 _LATER = "Prompt again in a while."
@@ -101,12 +108,14 @@ class Exchange:
         self._parameters = ModelRequestParameters(function_tools=_definitions())
 
     async def reply(
-        self, conversation: Sequence[Turn], on_text: Callable[[str], None]
+        self, conversation: Sequence[Shown], on_text: Callable[[str], None]
     ) -> MessageFinished:
         size = 0
+        is_summary = isinstance(conversation[0], SummaryRequest)
+        parameters = ModelRequestParameters() if is_summary else self._parameters
         try:
             async with model_request_stream(
-                self._model, to_messages(conversation), model_request_parameters=self._parameters
+                self._model, to_messages(conversation), model_request_parameters=parameters
             ) as stream:
                 async for event in stream:
                     text, other = _news(event)
@@ -138,6 +147,11 @@ def _news(event: object) -> tuple[str, str]:
 
 def _explained(failure: Exception) -> Exception:
     kind, passing, advice = next(row[1:] for row in _FAILURES if isinstance(failure, row[0]))
-    said = " ".join(str(failure).split())[:400].rstrip(".")
-    error = kind(f"The model failed: {said}. {advice}", reason="model_failed")
+    # Cut between words, since half of a key would get past the redactor.
+    said = textwrap.shorten(str(failure), 400, placeholder="...", break_on_hyphens=False).rstrip(
+        "."
+    )
+    overflowed = isinstance(failure, failures.ModelContextWindowExceededError)
+    reason = OVERFLOW if overflowed else "model_failed"
+    error = kind(f"The model failed: {said}. {advice}", reason=reason)
     return Passing(error, getattr(failure, "retry_after", None)) if passing else error

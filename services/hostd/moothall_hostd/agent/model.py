@@ -1,6 +1,7 @@
 """What the loop needs of a model."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from typing import Protocol
 
 from moothall.errors import MoothallError, Restricted
@@ -15,6 +16,27 @@ def too_long() -> Restricted:
         f"The model's reply passed {MAX_REPLY_BYTES >> 10} KiB. Ask for less at a time.",
         reason="too_large",
     )
+
+
+OVERFLOW = "context_overflow"
+"""The reason of the error for a request that did not fit."""
+
+
+@dataclass(frozen=True)
+class Notes:
+    """The project's AGENTS.md."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class SummaryRequest:
+    """Stands alone in a request, which then offers no tools."""
+
+    transcript: str
+
+
+Shown = Turn | Notes | SummaryRequest
 
 
 class Passing(Exception):
@@ -35,6 +57,6 @@ class Model(Protocol):
         """Get ready for the first reply, without holding up the event loop."""
 
     async def reply(
-        self, conversation: Sequence[Turn], on_text: Callable[[str], None]
+        self, conversation: Sequence[Shown], on_text: Callable[[str], None]
     ) -> MessageFinished:
         """Raises `Passing` or a `MoothallError`."""

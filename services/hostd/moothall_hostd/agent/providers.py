@@ -12,9 +12,8 @@ from moothall.errors import Invalid
 from moothall.home import moothall_home
 from moothall.v1.events_pb2 import MessageFinished
 from moothall.variables import read_variable
-from moothall_hostd.agent.model import Model
+from moothall_hostd.agent.model import Model, Shown
 from moothall_hostd.agent.script import DemoScript
-from moothall_hostd.room.state import Turn
 from moothall_hostd.secrecy.credentials import read_credentials
 
 if TYPE_CHECKING:
@@ -180,7 +179,7 @@ class RemoteModel:
         self._exchange = self._exchange or await asyncio.to_thread(self._load)
 
     async def reply(
-        self, conversation: Sequence[Turn], on_text: Callable[[str], None]
+        self, conversation: Sequence[Shown], on_text: Callable[[str], None]
     ) -> MessageFinished:
         await self.warm()
         assert self._exchange

@@ -6,7 +6,8 @@ import re
 from collections.abc import Callable, Sequence
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.state import Prompt, Turn
+from moothall_hostd.agent.model import Shown, SummaryRequest
+from moothall_hostd.room.state import Prompt
 
 PROJECT = {
     "bill.py": '''\
@@ -50,8 +51,10 @@ class DemoScript:
         """A script has nothing to load."""
 
     async def reply(
-        self, conversation: Sequence[Turn], on_text: Callable[[str], None]
+        self, conversation: Sequence[Shown], on_text: Callable[[str], None]
     ) -> ev.MessageFinished:
+        if isinstance(conversation[0], SummaryRequest):
+            return ev.MessageFinished(text="A script worked on bill.py.")
         start = max(n for n, turn in enumerate(conversation) if isinstance(turn, Prompt))
         message = _next_message(
             [turn for turn in conversation[start:] if isinstance(turn, ev.ToolFinished)]

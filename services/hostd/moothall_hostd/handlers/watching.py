@@ -48,6 +48,7 @@ class Watching(Handlers):
             running=brief(state.run) if state.run else None,
             queue=map(brief, state.queue.values()),
             tainted=state.tainted,
+            mode=state.mode,
         )
 
     async def list_history(

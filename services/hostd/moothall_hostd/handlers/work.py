@@ -33,9 +33,17 @@ class Work(Handlers):
     async def decide_approval(
         self, caller: Caller, request: rpc.DecideApprovalRequest
     ) -> rpc.DecideApprovalResponse:
-        card, choice, reason = request.approval_id, request.choice, request.reason
         self._once(
-            caller, request, lambda: approvals.decide(self._state, card, choice, reason, caller.id)
+            caller,
+            request,
+            lambda: approvals.decide(
+                self._state,
+                request.approval_id,
+                request.choice,
+                caller.id,
+                reason=request.reason,
+                network=request.network,
+            ),
         )
         return rpc.DecideApprovalResponse()
 

@@ -1,72 +1,162 @@
-"""Which tool calls need the host's yes, and what a yes covers."""
+"""Cards: what one offers, what a yes covers, and the last check before a tool runs."""
 
-from moothall.errors import Denied, NotFound, invalid_fields
+from dataclasses import replace
+
+from moothall.errors import Denied, Invalid, NotFound, invalid_fields
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.error_pb2 import FieldError
+from moothall_hostd.room import policy, rulebook
+from moothall_hostd.room.policy import Act, Situation
 from moothall_hostd.room.state import AGENT, DEVICE, HOST, RoomState, Run, Terms, timestamp
+from moothall_hostd.rules import Decision, Judgement, suggest_allow, suggest_deny
+from moothall_hostd.rules.files import rule_for_file
 
-_ONLY_READ = frozenset({"read", "grep", "glob"})
+_YES = (ev.CHOICE_ONCE, ev.CHOICE_ALWAYS)
 
 
-def why_ask(run: Run, tool: str) -> str:
-    """The reason that a call needs a card, or nothing if it needs none."""
-    if tool in _ONLY_READ:
-        return ""
-    if run.author != HOST:
-        return "A guest's prompt led to this."
-    if run.tainted:
-        return "The model's context holds a guest's words."
-    return "Writes and commands need your approval."
+def situation(state: RoomState, terms: Terms) -> Situation:
+    run = _running(state)
+    taint = "The model's context holds a guest's words." if run.tainted else ""
+    return Situation(
+        mode=state.mode,
+        allow=[rule.text for rule in state.rules.values() if rule.effect == "allow"],
+        deny=[rule.text for rule in state.rules.values() if rule.effect == "deny"],
+        taint="A guest's prompt led to this." if run.author != HOST else taint,
+        sandboxed=run.tainted or terms.sandbox == "always",
+        refused=run.refused,
+    )
+
+
+def judge(state: RoomState, terms: Terms, act: Act) -> Judgement:
+    return policy.decide(act, situation(state, terms))
 
 
 def ask(
-    state: RoomState, terms: Terms, call: ev.ToolCall, shown: ev.ApprovalRequested, now: float
+    state: RoomState,
+    terms: Terms,
+    call: ev.ToolCall,
+    act: Act,
+    extras: ev.ApprovalRequested,
+    now: float,
 ) -> list[ev.Event]:
-    """Open a card. `shown` has the command, or the path and diff, and any reason of its own."""
-    run = state.run
-    assert run
-    card = ev.ApprovalRequested(
-        approval_id=state.next_id("a"),
-        tool=call.tool,
-        run_id=run.id,
-        call_id=call.call_id,
-        author=run.author,
-        tainted=run.tainted,
-        reason=why_ask(run, call.tool),
-        choices=[ev.CHOICE_ONCE, ev.CHOICE_REJECT],
-        expires_at=timestamp(now + terms.approval_seconds),
+    """Open a card. `extras` has what only the machine knows: reach, warnings, `masked`."""
+    run, present = _running(state), situation(state, terms)
+    card = _covering(act)
+    card.MergeFrom(
+        ev.ApprovalRequested(
+            approval_id=state.next_id("a"),
+            tool=call.tool,
+            run_id=run.id,
+            call_id=call.call_id,
+            author=run.author,
+            tainted=run.tainted,
+            offers_trust=run.tainted and run.author == HOST,
+            reason=policy.decide(act, present).reason,
+            sandboxed=present.sandboxed and act.kind == "command",
+            expires_at=timestamp(now + terms.approval_seconds),
+        )
     )
-    card.MergeFrom(shown)
+    card.MergeFrom(extras)
+    if not (card.folder or card.masked):
+        card.rule = _allowing(act, present)
+        is_command = act.kind == "command"
+        blocks = suggest_deny(act.subject) if is_command else [rule_for_file(act.subject)]
+        card.blocks.extend(filter(None, blocks))
+    offered = {
+        ev.CHOICE_ONCE: True,
+        ev.CHOICE_ALWAYS: bool(card.rule),
+        ev.CHOICE_REJECT: True,
+        ev.CHOICE_BLOCK: bool(card.blocks),
+    }
+    card.choices.extend(choice for choice in offered if offered[choice])
     return [ev.Event(actor=AGENT, approval_requested=card)]
 
 
 def decide(
-    state: RoomState, approval_id: str, choice: ev.Choice, reason: str, by: str
+    state: RoomState,
+    approval_id: str,
+    choice: ev.Choice,
+    by: str,
+    *,
+    reason: str = "",
+    network: bool = False,
 ) -> list[ev.Event]:
-    state.member(by, HOST, DEVICE)
+    is_device = state.member(by, HOST, DEVICE).role == DEVICE
     card = state.run and state.run.card
     if not card or card.approval_id != approval_id:
         raise NotFound(f"No card is open as {approval_id!r}. It may have lapsed or been answered.")
     if choice not in card.choices:
         offered = " or ".join(map(ev.Choice.Name, card.choices))
         raise invalid_fields([FieldError(field="choice", message=f"this card takes {offered}")])
-    answer = ev.ANSWER_ALLOWED if choice == ev.CHOICE_ONCE else ev.ANSWER_REFUSED
+    if network and not (card.sandboxed and choice in _YES):
+        raise Invalid("The network goes only with a yes to a sandboxed command.")
+    if is_device and choice == ev.CHOICE_ALWAYS:
+        raise Denied("A paired device cannot widen the rules. Allow it once.")
+    if is_device and card.masked and choice in _YES:
+        raise Denied("Part of this card is hidden from a device. Allow it on the host's machine.")
     decided = ev.ApprovalDecided(
-        approval_id=approval_id, answer=answer, choice=choice, reason=reason
+        approval_id=approval_id,
+        answer=ev.ANSWER_ALLOWED if choice in _YES else ev.ANSWER_REFUSED,
+        choice=choice,
+        reason=reason,
+        network=network,
     )
-    return [ev.Event(actor=by, approval_decided=decided)]
+    rules = {
+        ev.CHOICE_ALWAYS: [("allow", card.rule, "card")],
+        ev.CHOICE_BLOCK: [("deny", text, "card") for text in card.blocks],
+    }.get(choice, [])
+    return [ev.Event(actor=by, approval_decided=decided), *rulebook.add(state, rules, by)]
 
 
-def start_tool(run: Run, call: ev.ToolCall, subject: str) -> list[ev.Event]:
+def start_tool(state: RoomState, terms: Terms, call: ev.ToolCall, act: Act) -> list[ev.Event]:
     """The last word before anything runs. It uses up the approval."""
-    grant = run.grant if run.grant and run.grant.call_id == call.call_id else None
-    if run.calls.get(call.call_id) != call or (why_ask(run, call.tool) and not grant):
+    run, present = _running(state), situation(state, terms)
+    verdict = policy.decide(act, present)
+    if verdict.decision is Decision.DENY:
+        raise Denied(verdict.reason)
+    grant = run.grant if run.grant and _covers(run.grant, call, act) else None
+    is_due = call.call_id in run.calls and not run.running_call and not run.card
+    if not is_due or (verdict.decision is Decision.ASK and not grant):
         raise Denied("The host has not approved this call.")
     started = ev.ToolStarted(
-        run_id=run.id,
-        call_id=call.call_id,
-        tool=call.tool,
-        subject=subject,
-        approval_id=grant.approval_id if grant else "",
+        run_id=run.id, call_id=call.call_id, tool=call.tool, subject=act.subject
     )
+    if grant:
+        # As the card promised, even if the host has trusted the context since.
+        started.approval_id, started.sandboxed = grant.approval_id, grant.sandboxed
+        started.network = run.network_granted
+    else:
+        started.reason = verdict.reason
+        started.sandboxed = present.sandboxed and act.kind == "command"
     return [ev.Event(actor=AGENT, tool_started=started)]
+
+
+def _running(state: RoomState) -> Run:
+    assert state.run
+    return state.run
+
+
+def _covering(act: Act) -> ev.ApprovalRequested:
+    """The part of a card that says what would happen."""
+    if act.kind == "command":
+        return ev.ApprovalRequested(command=act.subject, wants_network=act.wants_network)
+    writable = bool(act.folder) and act.kind == "write"
+    return ev.ApprovalRequested(
+        path=act.subject, diff=act.diff, folder=act.folder, folder_writable=writable
+    )
+
+
+def _covers(card: ev.ApprovalRequested, call: ev.ToolCall, act: Act) -> bool:
+    needed = _covering(act)
+    return (card.call_id, card.tool) == (call.call_id, call.tool) and all(
+        getattr(card, name) == getattr(needed, name)
+        for name in ("command", "path", "diff", "folder", "folder_writable")
+    )
+
+
+def _allowing(act: Act, present: Situation) -> str:
+    """The rule for "always", if there is one that would spare the host this very card."""
+    is_command = act.kind == "command"
+    rule = suggest_allow(act.subject, root=act.root) if is_command else rule_for_file(act.subject)
+    with_it = replace(present, allow=[rule])
+    return rule if rule and policy.decide(act, with_it).decision is Decision.ALLOW else ""

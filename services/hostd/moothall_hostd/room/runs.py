@@ -109,3 +109,9 @@ def clear(state: RoomState) -> list[ev.Event]:
     if state.run:
         raise Conflict("A run is using the context. Let it end, or abort it.")
     return [ev.Event(actor=HOST, context_cleared=ev.ContextCleared())]
+
+
+def change_model(state: RoomState, name: str) -> list[ev.Event]:
+    if state.run:
+        raise Conflict("A run is using the model. Let it end, or abort it.")
+    return [ev.Event(actor=HOST, model_changed=ev.ModelChanged(model=name))]

@@ -28,6 +28,7 @@ class Terms:
     prompts: Literal["open", "review"] = "open"
     admission: Literal["approve", "open"] = "approve"
     approval_seconds: float = 30 * 60
+    sandbox: Literal["tainted", "always"] = "tainted"
 
 
 @dataclass
@@ -43,6 +44,9 @@ class Run:
     card: ev.ApprovalRequested | None = None
     grant: ev.ApprovalRequested | None = None
     """A card that the host allowed, until its call starts."""
+    network_granted: bool = False
+    refused: list[ev.ApprovalRequested] = field(default_factory=list)
+    """The cards that the host said no to."""
     running_call: str = ""
 
 
@@ -53,13 +57,22 @@ class Prompt:
     text: str
 
 
-Turn = Prompt | ev.MessageFinished | ev.ToolFinished
+@dataclass(frozen=True)
+class Summary:
+    text: str
+
+
+Turn = Prompt | Summary | ev.MessageFinished | ev.ToolFinished
 
 
 @dataclass
 class RoomState:
     seq: int = 0
     model: str = ""
+    mode: str = "ask"
+    rules: dict[str, ev.RuleAdded] = field(default_factory=dict)
+    dropped_rules: set[tuple[str, str]] = field(default_factory=set)
+    """The effect and text of those that the host removed, which the config file cannot restore."""
     invite: int = 0
     """How often the link has been replaced."""
     members: dict[str, ev.MemberJoined] = field(default_factory=dict)
@@ -78,13 +91,15 @@ class RoomState:
     run: Run | None = None
     conversation: list[Turn] = field(default_factory=list)
     """What the model is shown. Chat is not part of it."""
+    measured: tuple[int, int] | None = None
+    """So many of its first turns came to so many tokens, by the provider's count."""
     tainted: bool = False
     call_ids: set[str] = field(default_factory=set)
     _made: Counter[str] = field(default_factory=Counter)
 
-    def next_id(self, kind: Literal["a", "i", "k", "m", "r", "w"]) -> str:
-        """The id of the next approval, invite, knock, member, run or request to write."""
-        return f"{kind}{self._made[kind] + 1}"
+    def next_id(self, kind: Literal["a", "i", "k", "m", "p", "r", "w"], ahead: int = 0) -> str:
+        """The id of the next approval, invite, knock, member, rule, run or request to write."""
+        return f"{kind}{self._made[kind] + 1 + ahead}"
 
     def role_of(self, member_id: str) -> str | None:
         return self.members[member_id].role if member_id in self.members else None
@@ -128,14 +143,42 @@ class RoomState:
                 del self.queue[body.run_id]
             case ev.RunFinished():
                 self.run = None
-            case ev.ContextTrusted():
-                self.tainted = False
-            case ev.ContextCleared():
-                self.conversation, self.tainted = [], False
             case _:
+                self._apply_to_context(body)
+                self._apply_to_policy(body, event.actor)
                 self._apply_to_people(body, seconds(event.at))
                 if self.run:
                     self._apply_to_run(self.run, body)
+
+    def _apply_to_context(self, body: object) -> None:
+        match body:
+            case ev.ContextTrusted():
+                self.tainted = False
+                if self.run:
+                    self.run.tainted = False
+            case ev.ContextCleared():
+                self.conversation, self.measured, self.tainted = [], None, False
+            case ev.ContextCompacted():
+                older, kept = self.conversation[: body.turns], self.conversation[body.turns :]
+                if not any(isinstance(turn, Prompt) for turn in kept):
+                    # The prompt that is being worked on stays in its author's own words.
+                    kept[:0] = [turn for turn in older if isinstance(turn, Prompt)][-1:]
+                self.conversation, self.measured = [Summary(body.summary), *kept], None
+            case ev.ModelChanged():
+                self.model, self.measured = body.model, None
+
+    def _apply_to_policy(self, body: object, actor: str) -> None:
+        match body:
+            case ev.ModeChanged():
+                self.mode = body.mode
+            case ev.RuleAdded():
+                self._made["p"] += 1
+                self.rules[body.rule_id] = body
+                self.dropped_rules.discard((body.effect, body.text))
+            case ev.RuleRemoved():
+                rule = self.rules.pop(body.rule_id)
+                if actor:
+                    self.dropped_rules.add((rule.effect, rule.text))
 
     def _apply_to_people(self, body: object, at: float) -> None:
         match body:
@@ -188,10 +231,15 @@ class RoomState:
                 self.conversation.append(body)
                 run.calls = {call.call_id: call for call in body.calls}
                 self.call_ids.update(run.calls)
+                if tokens := body.usage.input_tokens + body.usage.output_tokens:
+                    self.measured = len(self.conversation), tokens
             case ev.ApprovalRequested():
                 self._made["a"] += 1
                 run.card, run.grant = body, None
             case ev.ApprovalDecided():
+                if run.card and body.answer == ev.ANSWER_REFUSED:
+                    run.refused.append(run.card)
+                run.network_granted = body.network
                 run.card, run.grant = None, run.card if body.answer == ev.ANSWER_ALLOWED else None
             case ev.ToolStarted():
                 run.grant, run.running_call = None, body.call_id

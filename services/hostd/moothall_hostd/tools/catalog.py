@@ -1,20 +1,28 @@
 """The tools as the model knows them. A class's docstring is its description."""
 
+import asyncio
 from abc import abstractmethod
+from dataclasses import replace
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from moothall.v1.events_pb2 import ToolCall
+from moothall_hostd.room.policy import Act
 from moothall_hostd.tools import reading, shell, writing
-from moothall_hostd.tools.plan import Plan, ToolError
-from moothall_hostd.tools.workspace import Workspace
+from moothall_hostd.tools.plan import Permit, Plan, Result, ToolError
+from moothall_hostd.tools.toolbox import Toolbox
+from moothall_hostd.tools.workspace import Outside
 
 
 class Tool(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     @abstractmethod
-    def plan(self, workspace: Workspace) -> Plan: ...
+    def plan(self, toolbox: Toolbox) -> Plan: ...
+
+    def unseen(self, name: str) -> tuple[Act, str]:
+        """What it would do to a file that may not be opened yet, and a warning."""
+        return Act("read", name), "All that is read here is shown to everyone in the room."
 
 
 class Read(Tool):
@@ -24,8 +32,8 @@ class Read(Tool):
     offset: int = Field(1, ge=1, description="The first line.")
     limit: int = Field(2000, ge=1, description="How many lines.")
 
-    def plan(self, workspace: Workspace) -> Plan:
-        return reading.read(workspace, self.path, self.offset, self.limit)
+    def plan(self, toolbox: Toolbox) -> Plan:
+        return reading.read(toolbox.workspace, toolbox.redactor, self.path, self.offset, self.limit)
 
 
 class Write(Tool):
@@ -34,8 +42,12 @@ class Write(Tool):
     path: str = Field(max_length=4096)
     content: str
 
-    def plan(self, workspace: Workspace) -> Plan:
-        return writing.write(workspace, self.path, self.content)
+    def plan(self, toolbox: Toolbox) -> Plan:
+        return writing.write(toolbox.workspace, self.path, self.content)
+
+    def unseen(self, name: str) -> tuple[Act, str]:
+        diff = writing.reviewable_diff(name, None, self.content.encode())
+        return Act("write", name, diff), "If the file exists, this replaces all of it."
 
 
 class Edit(Tool):
@@ -45,8 +57,12 @@ class Edit(Tool):
     old: str = Field(min_length=1)
     new: str
 
-    def plan(self, workspace: Workspace) -> Plan:
-        return writing.edit(workspace, self.path, self.old, self.new)
+    def plan(self, toolbox: Toolbox) -> Plan:
+        return writing.edit(toolbox.workspace, self.path, self.old, self.new)
+
+    def unseen(self, name: str) -> tuple[Act, str]:
+        diff = writing.reviewable_diff(name, f"{self.old}\n".encode(), f"{self.new}\n".encode())
+        return Act("write", name, diff), "The diff shows the replaced text alone, not its place."
 
 
 class Bash(Tool):
@@ -54,9 +70,10 @@ class Bash(Tool):
 
     command: str = Field(min_length=1, max_length=30_000)
     timeout_seconds: int = Field(120, ge=1, le=1800)
+    network: bool = Field(False, description="Whether it needs the network. A sandbox has none.")
 
-    def plan(self, workspace: Workspace) -> Plan:
-        return shell.bash(workspace, self.command, self.timeout_seconds)
+    def plan(self, toolbox: Toolbox) -> Plan:
+        return shell.bash(toolbox, self.command, self.timeout_seconds, self.network)
 
 
 class Grep(Tool):
@@ -65,23 +82,24 @@ class Grep(Tool):
     pattern: str = Field(max_length=1000)
     path: str = Field(".", max_length=4096)
 
-    def plan(self, workspace: Workspace) -> Plan:
-        return reading.grep(workspace, self.pattern, self.path)
+    def plan(self, toolbox: Toolbox) -> Plan:
+        return reading.grep(toolbox.workspace, toolbox.redactor, self.pattern, self.path)
 
 
 class Glob(Tool):
     """List files by a pattern such as src/**/*.py. One with no slash matches at any depth."""
 
     pattern: str = Field(max_length=1000)
+    path: str = Field(".", max_length=4096, description="The folder to look in.")
 
-    def plan(self, workspace: Workspace) -> Plan:
-        return reading.glob(workspace, self.pattern)
+    def plan(self, toolbox: Toolbox) -> Plan:
+        return reading.glob(toolbox.workspace, self.pattern, self.path)
 
 
 TOOLS: dict[str, type[Tool]] = {tool.__name__.lower(): tool for tool in Tool.__subclasses__()}
 
 
-def plan(call: ToolCall, workspace: Workspace) -> Plan:
+def plan(call: ToolCall, toolbox: Toolbox) -> Plan:
     """Check a call and work out what it would do. It changes nothing."""
     if call.tool not in TOOLS:
         raise ToolError(f"There is no tool {call.tool!r}. There are: {', '.join(TOOLS)}.")
@@ -93,4 +111,29 @@ def plan(call: ToolCall, workspace: Workspace) -> Plan:
             for each in error.errors()[:10]
         )
         raise ToolError(f"Nothing ran, because the arguments are wrong ({problems}).") from None
-    return tool.plan(workspace)
+    try:
+        return tool.plan(toolbox)
+    except Outside as outside:
+        return _outside(tool, toolbox, outside)
+
+
+def _outside(tool: Tool, toolbox: Toolbox, outside: Outside) -> Plan:
+    """Everyone sees a card, so this one is made from the arguments and reads nothing."""
+    workspace = toolbox.workspace
+    act, warning = tool.unseen(workspace.show(outside.real))
+    folder = workspace.show(outside.folder)
+
+    def is_current() -> bool:
+        try:
+            tool.plan(toolbox)
+        except Outside as now:
+            return now.real == outside.real
+        return False
+
+    async def run(permit: Permit) -> Result:
+        opened = replace(toolbox, workspace=workspace.with_open(outside.folder))
+        return await (await asyncio.to_thread(tool.plan, opened)).run(permit)
+
+    access = "to read and write" if act.kind == "write" else "to read"
+    opens = f"This opens {folder}, outside the workspace, {access}, for this one call."
+    return Plan(replace(act, folder=folder), run, is_current, (opens, warning))

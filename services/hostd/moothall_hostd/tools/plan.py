@@ -1,9 +1,10 @@
 """A tool call that has been checked and described, and not yet carried out."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from moothall.v1 import events_pb2 as ev
+from moothall_hostd.room.policy import Act
 
 MAX_OUTPUT_CHARACTERS = 30_000
 
@@ -20,11 +21,19 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Permit:
+    """How the room lets a command run."""
+
+    sandboxed: bool = False
+    network: bool = False
+    on_output: Callable[[str], None] = lambda _text: None
+
+
+@dataclass(frozen=True)
 class Plan:
-    subject: str
-    run: Callable[[], Awaitable[Result]]
-    """Does exactly what `shown` says, or raises."""
-    shown: ev.ApprovalRequested = field(default_factory=ev.ApprovalRequested)
-    """The call's part of its card."""
+    act: Act
+    run: Callable[[Permit], Awaitable[Result]]
+    """Does exactly what `act` says, or raises."""
     is_current: Callable[[], bool] = lambda: True
-    """Whether `shown` is still what would happen."""
+    """Whether `act` is still what would happen."""
+    warnings: tuple[str, ...] = ()

@@ -12,25 +12,35 @@ import re2
 from pathspec import GitIgnoreSpec
 
 from moothall.errors import storable
-from moothall_hostd.protected import is_protected
+from moothall_hostd.room.policy import Act
+from moothall_hostd.secrecy.finding import LONGEST
+from moothall_hostd.secrecy.redactor import Redactor
 from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, Plan, Result, ToolError
 from moothall_hostd.tools.workspace import Workspace, open_file
 
 _SECONDS = 10
-_LINE_BYTES = 2000
+_LINE_CHARACTERS = 2000
 _SEARCHED_LINE_BYTES = 1 << 20
 _MAX_RESULTS = 500
 
 
-def read(workspace: Workspace, path: str, offset: int = 1, limit: int = 2000) -> Plan:
+def read(workspace: Workspace, redactor: Redactor, path: str, offset: int, limit: int) -> Plan:
     real = workspace.resolve(path)
 
     def page(deadline: float) -> Iterator[str]:
         size = 0
         with open_file(real) as file:
-            for number, line in enumerate(_lines(file, _LINE_BYTES, deadline), 1):
+            lines = _lines(file, 4 * _LINE_CHARACTERS + LONGEST, deadline)
+            for number, (line, unread) in enumerate(lines, 1):
                 if number < offset:
                     continue
+                if len(line) > _LINE_CHARACTERS:
+                    # Before the cut, which could leave half of a secret.
+                    line = redactor.redact(line)
+                    unread += len(line[_LINE_CHARACTERS:].encode())
+                    line = line[:_LINE_CHARACTERS]
+                if unread:
+                    line += f" [{unread:,} more bytes on this line]"
                 size += len(line) + 1
                 if number >= offset + limit or size > MAX_OUTPUT_CHARACTERS:
                     yield f"[More follows. Read on with offset {number}.]"
@@ -40,14 +50,15 @@ def read(workspace: Workspace, path: str, offset: int = 1, limit: int = 2000) ->
     return _plan(workspace.show(real), page, "[There are no lines here.]")
 
 
-def grep(workspace: Workspace, pattern: str, path: str = ".") -> Plan:
+def grep(workspace: Workspace, redactor: Redactor, pattern: str, path: str) -> Plan:
     start = workspace.resolve(path)
     search = _compile(pattern).search
 
     def matches_in(real: Path, name: str, deadline: float) -> Iterator[str]:
         with open_file(real) as file:
-            for number, line in enumerate(_lines(file, _SEARCHED_LINE_BYTES, deadline), 1):
-                if search(line):
+            for number, (raw, _) in enumerate(_lines(file, _SEARCHED_LINE_BYTES, deadline), 1):
+                # Twice, or what matches would spell a secret out a letter at a time.
+                if search(raw) and search(line := redactor.redact(raw)):
                     yield f"{name}:{number}: {line[:300]}"
 
     def matches(deadline: float) -> Iterator[str]:
@@ -64,17 +75,20 @@ def grep(workspace: Workspace, pattern: str, path: str = ".") -> Plan:
     return _plan(pattern, lambda deadline: _first(matches(deadline)), "[Nothing matches.]")
 
 
-def glob(workspace: Workspace, pattern: str) -> Plan:
-    wanted = pattern.removeprefix(f"{workspace.root}/").removeprefix("./")
+def glob(workspace: Workspace, pattern: str, path: str) -> Plan:
+    start = workspace.resolve(path)
+    wanted = pattern.removeprefix(f"{start}/").removeprefix("./")
     if wanted.startswith("/") or ".." in wanted.split("/"):
-        raise ToolError("The pattern reaches outside the workspace. Make it relative.")
+        raise ToolError("The pattern reaches outside its folder. Make it relative to `path`.")
     try:
         matches = _spec([wanted]).match_file
     except (ValueError, re2.error) as error:
         raise ToolError(f"The pattern is not a glob: {error}") from None
 
     def names(deadline: float) -> Iterator[str]:
-        return _first(n for n, _ in _files(workspace, workspace.root, deadline) if matches(n))
+        base = "" if start == workspace.root else workspace.show(start).rstrip("/") + "/"
+        found = (name for name, _ in _files(workspace, start, deadline))
+        return _first(name for name in found if matches(name.removeprefix(base)))
 
     return _plan(pattern, names, "[No file matches.]")
 
@@ -102,7 +116,7 @@ def _plan(subject: str, lines: Callable[[float], Iterator[str]], nothing: str) -
             found.append("[Stopped, as this was taking too long. Narrow it down.]")
         return Result("\n".join(found) if found else nothing)
 
-    return Plan(subject, lambda: asyncio.to_thread(gather))
+    return Plan(Act("read", subject), lambda _: asyncio.to_thread(gather))
 
 
 def _first(results: Iterator[str]) -> Iterator[str]:
@@ -120,7 +134,8 @@ def _check(deadline: float) -> None:
         raise TimeoutError
 
 
-def _lines(file: BinaryIO, longest: int, deadline: float) -> Iterator[str]:
+def _lines(file: BinaryIO, longest: int, deadline: float) -> Iterator[tuple[str, int]]:
+    """The start of each line, and how many bytes of it were passed over."""
     while line := file.readline(longest):
         rest, cut = line, 0
         while rest and not rest.endswith(b"\n"):
@@ -128,8 +143,7 @@ def _lines(file: BinaryIO, longest: int, deadline: float) -> Iterator[str]:
             rest = file.readline(1 << 20)
             cut += len(rest.rstrip(b"\r\n"))
         _check(deadline)
-        text = line.rstrip(b"\r\n").decode("utf-8-sig", errors="replace")
-        yield f"{text} [{cut:,} more bytes on this line]" if cut else text
+        yield line.rstrip(b"\r\n").decode("utf-8-sig", errors="replace"), cut
 
 
 def _files(workspace: Workspace, start: Path, deadline: float) -> Iterator[tuple[str, Path]]:
@@ -141,7 +155,7 @@ def _files(workspace: Workspace, start: Path, deadline: float) -> Iterator[tuple
     }
 
     def hidden(path: Path, suffix: str = "") -> bool:
-        if path.name == ".git" or is_protected(path.name):
+        if path.name == ".git" or workspace.is_protected(path, is_folder=bool(suffix)):
             return True
         # The nearest .gitignore that has a view decides.
         for folder in path.parents:

@@ -4,67 +4,106 @@ import asyncio
 import os
 import signal
 import subprocess
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, asynccontextmanager, suppress
 
-from moothall.v1 import events_pb2 as ev
+from moothall.errors import MoothallError
+from moothall_hostd.room.policy import Act
+from moothall_hostd.rules import arguments
+from moothall_hostd.sandbox import Confinement
 from moothall_hostd.secrecy.environment import command_environment
-from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, Plan, Result, ToolError
+from moothall_hostd.secrecy.redactor import MARK
+from moothall_hostd.tools.output import Output
+from moothall_hostd.tools.plan import Permit, Plan, Result, ToolError
+from moothall_hostd.tools.toolbox import Toolbox
 from moothall_hostd.tools.workspace import Workspace
 
 # Starts a watchdog that kills the group when standard input ends, as it does if hostd is killed.
 _TETHERED = (
-    "exec 3<&0 </dev/null; ({ read -r <&3; kill -KILL 0; } >/dev/null 2>&1 &); "
-    'exec bash -c "$0" 3<&-'
+    'exec 3<&0 </dev/null; ({ read -r _ <&3; kill -KILL 0; } >/dev/null 2>&1 &); exec "$@" 3<&-'
 )
-_KEPT_BYTES = MAX_OUTPUT_CHARACTERS // 2
 _LAST_OUTPUT_SECONDS = 0.2
 
 
-def bash(workspace: Workspace, command: str, timeout_seconds: int = 120) -> Plan:
+def bash(toolbox: Toolbox, command: str, timeout_seconds: int, wants_network: bool) -> Plan:
     if "\0" in command:
         raise ToolError("A command cannot hold a NUL character.")
-    shown = ev.ApprovalRequested(command=command)
-    return Plan(command, lambda: _run(workspace, command, timeout_seconds), shown)
+    if mark := MARK.search(command):
+        raise ToolError(f"Not run: {mark[0]} stands for a secret, and is not its value.")
+    toolbox.look_for_secrets()
+    workspace = toolbox.workspace
+    act = Act(
+        "command",
+        command,
+        wants_network=wants_network,
+        root=str(workspace.root),
+        doubts=_doubts(workspace, command),
+    )
+
+    async def run(permit: Permit) -> Result:
+        async with _confined(toolbox, permit) as confinement:
+            output = Output(toolbox.redactor.stream(), permit.on_output)
+            result = await _run(workspace, command, confinement, output, timeout_seconds)
+        # It may have made a secret, and printed it.
+        await asyncio.to_thread(toolbox.look_for_secrets)
+        return result
+
+    return Plan(act, run)
 
 
-class _Output(asyncio.SubprocessProtocol):
-    """Keeps the start and the end of what a command prints, however much that is."""
-
-    def __init__(self) -> None:
-        self.exited = asyncio.Event()
-        self.ended = asyncio.Event()
-        self._start = self._end = b""
-        self._total = 0
-
-    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
-        assert isinstance(data, bytes)
-        self._total += len(data)
-        room = _KEPT_BYTES - len(self._start)
-        self._start += data[:room]
-        self._end = (self._end + data[room:])[-_KEPT_BYTES:]
-
-    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        if fd == 1:
-            self.ended.set()
-
-    def process_exited(self) -> None:
-        self.exited.set()
-
-    def text(self) -> str:
-        dropped = self._total - len(self._start) - len(self._end)
-        gap = f"\n[{dropped:,} bytes left out]\n".encode() if dropped else b""
-        return (self._start + gap + self._end).decode(errors="replace").replace("\0", "\ufffd")
+def _doubts(workspace: Workspace, command: str) -> dict[str, str]:
+    """What the rules cannot tell from a name: where links lead, and what the host protects."""
+    doubts = {}
+    for argument in arguments(command):
+        try:
+            if argument != os.devnull:
+                workspace.resolve(argument)
+        except ToolError as error:
+            doubts[argument] = f"{str(error).rpartition('. ')[0]}."
+    return doubts
 
 
-async def _run(workspace: Workspace, command: str, seconds: int) -> Result:
-    process, output = await asyncio.get_running_loop().subprocess_exec(
-        _Output,
-        *("bash", "-c", _TETHERED, command),
+@asynccontextmanager
+async def _confined(toolbox: Toolbox, permit: Permit) -> AsyncIterator[Confinement]:
+    environment = command_environment(os.environ)
+    if not permit.sandboxed:
+        yield Confinement([], environment)
+        return
+
+    def enter() -> Confinement:
+        # Afresh, since a card can wait for a long time.
+        masked = toolbox.look_for_secrets().protected
+        try:
+            return stack.enter_context(
+                toolbox.sandbox.confine(
+                    network=permit.network, masked=masked, environment=environment
+                )
+            )
+        except MoothallError as error:
+            raise ToolError(f"Not run, as the sandbox failed. {error.message}") from None
+
+    # One thread, so that leaving follows entering even if the run is aborted between them.
+    stack, thread = ExitStack(), ThreadPoolExecutor(1)
+    try:
+        yield await asyncio.wrap_future(thread.submit(enter))
+    finally:
+        leaving = thread.submit(stack.close)
+        thread.shutdown(wait=False)
+        await asyncio.shield(asyncio.wrap_future(leaving))
+
+
+async def _run(
+    workspace: Workspace, command: str, confinement: Confinement, output: Output, seconds: int
+) -> Result:
+    process, _ = await asyncio.get_running_loop().subprocess_exec(
+        lambda: output,
+        *("bash", "-c", _TETHERED, "moothall", *confinement.prefix, "bash", "-c", command),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
         cwd=workspace.root,
-        env=command_environment(os.environ),
+        env=confinement.environment,
         start_new_session=True,
     )
     try:
@@ -75,13 +114,15 @@ async def _run(workspace: Workspace, command: str, seconds: int) -> Result:
         # A child that left the group may hold the pipe open for ever.
         with suppress(TimeoutError):
             await asyncio.wait_for(output.ended.wait(), _LAST_OUTPUT_SECONDS)
+        printed = output.finish()
     finally:
+        output.silence()
         _kill_group(process.get_pid())
         process.close()
     if status == 0:
-        return Result(output.text() or "[It printed nothing.]")
+        return Result(printed or "[It printed nothing.]")
     ending = f"Stopped after {seconds} s" if status is None else f"Exit status {status}"
-    return Result(f"{output.text().rstrip()}\n[{ending}.]".lstrip("\n"), failed=True)
+    return Result(f"{printed.rstrip()}\n[{ending}.]".lstrip("\n"), failed=True)
 
 
 def _kill_group(leader: int) -> None:

@@ -2,18 +2,35 @@
 
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from copy import copy
 from pathlib import Path, PurePath
 from typing import BinaryIO
 
 from moothall.errors import Invalid
 from moothall_hostd.protected import folded, is_protected
+from moothall_hostd.rules.files import Glob
 from moothall_hostd.tools.plan import ToolError
+
+# Through these a process can read its own keys and memory.
+_KERNEL = ("/proc", "/sys", "/dev")
+
+
+class Outside(ToolError):
+    """The path is beyond the workspace, in a folder that the host could open."""
+
+    def __init__(self, given: str, real: Path) -> None:
+        super().__init__(f"{given} is outside the workspace. Use a path inside it.")
+        self.real = real
+        self.folder = real if _is_folder(real) else real.parent
 
 
 class Workspace:
-    def __init__(self, root: Path, home: Path) -> None:
+    def __init__(
+        self, root: Path, home: Path, protect: Sequence[str] = (), shut: Sequence[Path] = ()
+    ) -> None:
+        """`protect` is the host's own globs. `shut` is Moothall's files outside `home`."""
         self.root = root.expanduser().resolve()
         if not self.root.is_dir():
             raise Invalid(f"The workspace {root} is not a folder. Check --workspace.")
@@ -24,29 +41,53 @@ class Workspace:
                 f"The workspace {self.root} overlaps Moothall's own state in {home}, which holds "
                 "the room's keys. Start in a project's folder, or set MOOTHALL_HOME elsewhere."
             )
+        self.home = home
+        self._globs = [Glob.parse(text) for text in protect]
+        own = [home, *shut, *(Path(path) for path in _KERNEL if not self.root.is_relative_to(path))]
+        self._shut = tuple(f"{folded(os.path.realpath(path))}/" for path in own)
+        self._opened = self.root
+
+    def with_open(self, folder: Path) -> "Workspace":
+        widened = copy(self)
+        widened._opened = folder
+        return widened
+
+    def is_protected(self, path: Path, *, is_folder: bool = False) -> bool:
+        """By its own name or the host's globs. The folders above it are the caller's to check."""
+        if is_protected(path.name) or f"{folded(str(path))}/".startswith(self._shut):
+            return True
+        return any(glob.may_match(self.show(path) + "/" * is_folder) for glob in self._globs)
 
     def resolve(self, given: str, *, writing: bool = False) -> Path:
         """The real target of a path, if a tool may touch it."""
         if "\0" in given:
             raise ToolError("A path cannot hold a NUL character.")
-        named = Path(os.path.normpath(self.root / given))
-        real = Path(os.path.realpath(self.root / given))
+        whole = self.root / (Path(given).expanduser() if f"{given}/".startswith("~/") else given)
+        named, real = Path(os.path.normpath(whole)), Path(os.path.realpath(whole))
         # realpath gives up at a loop of links, and leaves the links after it unresolved.
         if os.path.realpath(real) != str(real):
             raise ToolError(f"{given} goes through a loop of links. Use a plain path.")
-        if not real.is_relative_to(self.root):
-            raise ToolError(f"{given} is outside the workspace. Use a path inside it.")
-        names = [*real.relative_to(self.root).parts]
-        if named.is_relative_to(self.root):
-            names += named.relative_to(self.root).parts
-        if any(map(is_protected, names)):
+        names = [*self._below_root(real).parts, *self._below_root(named).parts]
+        if any(map(is_protected, names)) or any(
+            self.is_protected(path, is_folder=_is_folder(real)) for path in (real, named)
+        ):
             raise ToolError(f"{given} is protected, as it may hold secrets. Work without it.")
         if writing and ".git" in map(folded, names):
             raise ToolError(f"{given} is part of git's own data, which file tools never write.")
+        if not (real.is_relative_to(self.root) or real.is_relative_to(self._opened)):
+            raise Outside(given, real)
         return real
 
     def show(self, path: PurePath) -> str:
-        return os.fsencode(path.relative_to(self.root)).decode(errors="backslashreplace")
+        """Relative inside the workspace, and absolute outside it."""
+        return os.fsencode(self._below_root(path)).decode(errors="backslashreplace")
+
+    def _below_root(self, path: PurePath) -> PurePath:
+        return path.relative_to(self.root) if path.is_relative_to(self.root) else path
+
+
+def _is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
 
 
 @contextmanager

@@ -4,11 +4,14 @@ import hashlib
 import os
 import secrets
 import shutil
+from collections import Counter
 from pathlib import Path
 
 from moothall.v1 import events_pb2 as ev
+from moothall_hostd.room.policy import Act
+from moothall_hostd.secrecy.redactor import MARK
 from moothall_hostd.tools.diff import unified_diff
-from moothall_hostd.tools.plan import Plan, Result, ToolError
+from moothall_hostd.tools.plan import Permit, Plan, Result, ToolError
 from moothall_hostd.tools.workspace import Workspace, open_file
 
 MAX_FILE_BYTES = 4 << 20
@@ -42,6 +45,8 @@ def _find(content: bytes, old: str, path: str) -> tuple[int, int]:
     """Where `old` is, whichever line ends it and the file have."""
     plain, wanted = _with_lf(content), _with_lf(old.encode())
     start = plain.find(wanted)
+    if start < 0 and (mark := MARK.search(old)):
+        raise ToolError(f"{mark[0]} stands for a secret that is in {path}. Edit around it.")
     if start < 0:
         raise ToolError(f"`old` is not in {path}, so nothing changed. Read the file again.")
     if plain.find(wanted, start + 1) >= 0:
@@ -72,14 +77,12 @@ def _change(
     name = workspace.show(real)
     if after == before:
         raise ToolError(f"{name} already reads so. Nothing needs to change.")
-    diff = unified_diff(name, before, after)
-    if len(diff.encode()) > MAX_DIFF_BYTES:
-        raise ToolError("The change is too large for the host to review. Make it in parts.")
+    diff = reviewable_diff(name, before, after)
 
     def is_current() -> bool:
         return workspace.resolve(path, writing=True) == real and _contents(real) == before
 
-    async def run() -> Result:
+    async def run(_: Permit) -> Result:
         # Nothing here awaits, so an abort cannot fall between the write and its record.
         _replace(real, after)
         change = ev.FileChange(path=name, after=hashlib.sha256(after).hexdigest())
@@ -87,7 +90,20 @@ def _change(
             change.before = hashlib.sha256(before).hexdigest()
         return Result(f"{'Made' if before is None else 'Changed'} {name}.", change=change)
 
-    return Plan(name, run, ev.ApprovalRequested(path=name, diff=diff), is_current)
+    return Plan(Act("write", name, diff), run, is_current)
+
+
+def reviewable_diff(name: str, before: bytes | None, after: bytes) -> str:
+    had, has = (Counter(MARK.findall(x.decode(errors="replace"))) for x in (before or b"", after))
+    if has - had:
+        raise ToolError(
+            f"Nothing changed: a [redacted:...] mark stands for a secret, and writing it to {name} "
+            "would lose the real value. Edit around it."
+        )
+    diff = unified_diff(name, before, after)
+    if len(diff.encode()) > MAX_DIFF_BYTES:
+        raise ToolError("The change is too large for the host to review. Make it in parts.")
+    return diff
 
 
 def _replace(real: Path, content: bytes) -> None:

@@ -1,0 +1,91 @@
+"""Takes one tool call past the policy and the host, and carries it out."""
+
+import asyncio
+from dataclasses import replace
+
+from moothall.errors import Denied, storable
+from moothall.v1 import events_pb2 as ev
+from moothall_hostd.live import LiveRoom
+from moothall_hostd.room import approvals
+from moothall_hostd.rules import Decision
+from moothall_hostd.secrecy.events import redacted
+from moothall_hostd.tools import catalog
+from moothall_hostd.tools.plan import Permit, Plan, Result, ToolError
+from moothall_hostd.tools.toolbox import MAX_SURVEYED, Toolbox
+
+
+class Calls:
+    def __init__(self, room: LiveRoom, toolbox: Toolbox) -> None:
+        self._room = room
+        self._state = room.state
+        self._terms = room.terms
+        self._toolbox = toolbox
+        self._confines = toolbox.sandbox.name != "none"
+
+    async def result_of(self, call: ev.ToolCall) -> ev.ToolFinished:
+        try:
+            result = await self._carry_out(call, await self._cleared(call))
+        except Denied as refusal:
+            output = f"Not run. {refusal.message}"
+            return ev.ToolFinished(outcome=ev.TOOL_OUTCOME_REFUSED, output=output)
+        except (ToolError, OSError) as error:
+            problem = f"{error.strerror}." if isinstance(error, OSError) else str(error)
+            return ev.ToolFinished(outcome=ev.TOOL_OUTCOME_FAILED, output=storable(problem))
+        outcome = ev.TOOL_OUTCOME_FAILED if result.failed else ev.TOOL_OUTCOME_SUCCEEDED
+        return ev.ToolFinished(outcome=outcome, output=result.output, change=result.change)
+
+    async def _cleared(self, call: ev.ToolCall) -> Plan:
+        """A plan that needs no more asking."""
+        reason = ""
+        while True:
+            plan = await asyncio.to_thread(catalog.plan, call, self._toolbox)
+            if approvals.judge(self._state, self._terms, plan.act).decision is not Decision.ASK:
+                return plan
+            await self._ask_host(call, plan, reason)
+            if plan.is_current():
+                return plan
+            reason = "The file has changed since the diff that you approved."
+
+    async def _ask_host(self, call: ev.ToolCall, plan: Plan, reason: str) -> None:
+        room, extras = self._room, self._extras(plan)
+        extras.reason = reason
+
+        def card() -> list[ev.Event]:
+            return approvals.ask(self._state, self._terms, call, plan.act, extras, room.clock.now())
+
+        extras.masked = any(redacted(event, room.redactor) != event for event in card())
+        room.commit(card())
+        answered = await room.next_event(lambda event: event.HasField("approval_decided"))
+        decided = answered.approval_decided
+        if decided.answer == ev.ANSWER_LAPSED:
+            raise Denied("The host did not answer in time.")
+        if decided.answer != ev.ANSWER_ALLOWED:
+            how = "blocked it in this room" if decided.choice == ev.CHOICE_BLOCK else "refused"
+            raise Denied(f"The host {how}. {decided.reason}".strip())
+
+    def _extras(self, plan: Plan) -> ev.ApprovalRequested:
+        if plan.act.kind != "command":
+            return ev.ApprovalRequested(warnings=plan.warnings)
+        if not approvals.situation(self._state, self._terms).sandboxed:
+            return ev.ApprovalRequested(reach="It runs as you, with no sandbox.")
+        survey = self._toolbox.survey
+        reach = self._toolbox.sandbox.reach(network=False, masked=survey.protected)
+        extras = ev.ApprovalRequested(reach=reach.summary, warnings=reach.gaps)
+        if not survey.complete:
+            extras.warnings.append(
+                f"Only {MAX_SURVEYED:,} files were checked for secrets. It can read deeper ones."
+            )
+        return extras
+
+    async def _carry_out(self, call: ev.ToolCall, plan: Plan) -> Result:
+        def on_output(text: str) -> None:
+            self._room.tell([ev.Event(tool_output=ev.ToolOutput(call_id=call.call_id, text=text))])
+
+        (event,) = self._room.commit(approvals.start_tool(self._state, self._terms, call, plan.act))
+        started = event.tool_started
+        result = await plan.run(Permit(started.sandboxed, started.network, on_output))
+        if result.failed and started.sandboxed and not started.network and self._confines:
+            return replace(
+                result, output=f"{result.output}\n[It ran in a sandbox, with no network.]"
+            )
+        return result

@@ -1,0 +1,138 @@
+"""Whether a tool call runs, asks the host, or is refused, and why."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Literal
+
+from moothall.v1 import events_pb2 as ev
+from moothall_hostd.protected import folded
+from moothall_hostd.rules import (
+    Decision,
+    Judgement,
+    Rule,
+    judge_command,
+    parse_rule,
+    programs,
+    suggest_deny,
+)
+from moothall_hostd.rules.files import WRITE, Glob
+from moothall_hostd.rules.syntax import shown
+
+REFUSALS_PER_CLASS = 2
+
+
+@dataclass(frozen=True)
+class Act:
+    """What a call would do, as far as the policy needs to know. The tool works it out."""
+
+    kind: Literal["read", "write", "command"]
+    subject: str
+    """The command, the real path, or the pattern."""
+    diff: str = ""
+    folder: str = ""
+    """The folder outside the workspace that it needs."""
+    wants_network: bool = False
+    root: str = ""
+    doubts: Mapping[str, str] = field(default_factory=dict)
+    """Arguments of the command that lead to a protected file or out of the workspace, and why."""
+
+
+@dataclass(frozen=True)
+class Situation:
+    mode: str = "ask"
+    allow: Sequence[str] = ()
+    deny: Sequence[str] = ()
+    taint: str = ""
+    """Why the run is tainted, if it is."""
+    sandboxed: bool = False
+    refused: Sequence[ev.ApprovalRequested] = ()
+    """The cards that the host has refused in this run."""
+
+
+def decide(act: Act, situation: Situation) -> Judgement:
+    by_rules = _by_rules(act, situation)
+    if by_rules.decision is Decision.DENY:
+        return by_rules
+    if situation.mode == "plan" and act.kind != "read":
+        return Judgement(Decision.DENY, "The room is in plan mode: nothing is written or run.")
+    if not (question := _question(act, situation, by_rules)):
+        passes = by_rules.decision is Decision.ALLOW
+        reason = by_rules.reason if passes else f"The room is in {situation.mode} mode."
+        return Judgement(Decision.ALLOW, reason)
+    if worn := _refused_before(act, situation.refused):
+        return Judgement(Decision.DENY, f"The host has refused {worn} twice in this run.")
+    return Judgement(Decision.ASK, question, opaque=by_rules.opaque)
+
+
+@lru_cache(maxsize=4096)
+def parse(text: str) -> Rule | Glob:
+    """Either kind of rule. Raises `Invalid`."""
+    text = text.lstrip("\ufeff \t")
+    return Glob.parse(text[len(WRITE) :]) if text.lower().startswith(WRITE) else parse_rule(text)
+
+
+def spelling(text: str) -> str:
+    rule = parse(text)
+    return WRITE + rule.text if isinstance(rule, Glob) else rule.text
+
+
+def _by_rules(act: Act, situation: Situation) -> Judgement:
+    allow, deny = list(map(parse, situation.allow)), list(map(parse, situation.deny))
+    if act.kind == "command":
+        return judge_command(
+            act.subject, _commands(allow), _commands(deny), root=act.root, doubts=act.doubts
+        )
+    if act.kind == "read":
+        return Judgement(Decision.ALLOW, "")
+    for rule in deny:
+        if isinstance(rule, Glob) and rule.may_match(act.subject):
+            return Judgement(Decision.DENY, f"The deny rule {shown(WRITE + rule.text)} matches it.")
+    for rule in allow:
+        if isinstance(rule, Glob) and rule.matches(act.subject):
+            reason = f"The allow rule {shown(WRITE + rule.text)} matches it."
+            return Judgement(Decision.ALLOW, reason)
+    return Judgement(Decision.ASK, "No allow rule matches it.")
+
+
+def _commands(rules: Iterable[Rule | Glob]) -> list[Rule]:
+    return [rule for rule in rules if isinstance(rule, Rule)]
+
+
+def _question(act: Act, situation: Situation, by_rules: Judgement) -> str:
+    """Why the host must be asked, or nothing."""
+    if act.folder:
+        return f"It is outside the workspace. {situation.taint}".strip()
+    if act.kind == "read":
+        return ""
+    if situation.taint:
+        return f"{situation.taint} {by_rules.reason}" if by_rules.opaque else situation.taint
+    if act.wants_network and situation.sandboxed:
+        return "It wants the network, which only a card can grant."
+    if by_rules.decision is Decision.ALLOW:
+        return ""
+    modes = ("auto",) if act.kind == "command" else ("auto", "edits")
+    return "" if situation.mode in modes and not by_rules.opaque else by_rules.reason
+
+
+def _refused_before(act: Act, refused: Sequence[ev.ApprovalRequested]) -> str:
+    """The class of call, if any, that this one is of and that the host has had enough of."""
+    if len(refused) < REFUSALS_PER_CLASS:
+        return ""
+    counts = Counter(
+        name for card in refused for name in _classes(card.command, card.path, card.folder)
+    )
+    command = act.subject if act.kind == "command" else ""
+    own = [*_classes(command, act.subject, act.folder), *map(shown, programs(command))]
+    return next((name for name in own if counts[name] >= REFUSALS_PER_CLASS), "")
+
+
+def _classes(command: str, path: str, folder: str) -> set[str]:
+    if folder:
+        return {f"the folder {folded(folder)}"}
+    if not command:
+        return {f"a write to {folded(path)}"}
+    # A refusal of `cd x && curl y | head` is about curl.
+    working = {shown(parse_rule(rule).words[0].name) for rule in suggest_deny(command)}
+    return working or {"a command whose program is unclear"}
