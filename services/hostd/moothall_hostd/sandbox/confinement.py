@@ -1,0 +1,125 @@
+"""What every mechanism offers, and the scratch folder and environment that they share."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from moothall_hostd.sandbox import git, toolchains
+from moothall_hostd.sandbox.view import Site, View
+
+# They name the host's folders and sockets. Without them, programs fall back on HOME.
+_DROPPED = (
+    *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"),
+    *("GIT_CONFIG_GLOBAL", "CARGO_HOME", "SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "TMUX"),
+)
+_LOADS_CODE = ("PATH", "BASH_ENV", "LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT")
+
+
+@dataclass(frozen=True)
+class Reach:
+    summary: str
+    gaps: tuple[str, ...]
+    """What this mechanism cannot hold here, a sentence each."""
+
+
+@dataclass(frozen=True)
+class Confinement:
+    prefix: list[str]
+    """Goes before the command. Run it in the workspace, in a new session."""
+    environment: dict[str, str]
+
+
+class Sandbox(ABC):
+    """`masked` is the absolute paths of the protected files and folders in the workspace."""
+
+    name: ClassVar[str]
+
+    @abstractmethod
+    def reach(self, *, network: bool, masked: Sequence[Path]) -> Reach: ...
+
+    @abstractmethod
+    def confine(
+        self, *, network: bool, masked: Sequence[Path], environment: Mapping[str, str]
+    ) -> AbstractContextManager[Confinement]:
+        """Kill the command's process group before leaving: its scratch folder goes then."""
+
+
+class Unconfined(Sandbox):
+    name = "none"
+
+    def reach(self, *, network: bool, masked: Sequence[Path]) -> Reach:
+        gap = "There is no sandbox: it can read your secrets and Moothall's, and answer cards."
+        return Reach("It can reach all that you can, the network included.", (gap,))
+
+    def confine(
+        self, *, network: bool, masked: Sequence[Path], environment: Mapping[str, str]
+    ) -> AbstractContextManager[Confinement]:
+        return nullcontext(Confinement([], dict(environment)))
+
+
+class Confining(Sandbox):
+    """Making one raises `Invalid` where the machine plainly lacks the mechanism."""
+
+    def __init__(self, site: Site) -> None:
+        self._site = site
+
+    @abstractmethod
+    def _prefix(self, view: View, network: bool, masked: Sequence[Path]) -> list[str]: ...
+
+    @abstractmethod
+    def _gaps(self, masked: Sequence[Path]) -> Iterator[str]: ...
+
+    def reach(self, *, network: bool, masked: Sequence[Path]) -> Reach:
+        opened = "".join(f", {path}" for path in self._site.readable)
+        summary = (
+            f"In the {self.name} sandbox it can write to the workspace and a scratch folder, "
+            f"read system folders{opened} and toolchains, and "
+            + ("use the network, this machine's ports included." if network else "use no network.")
+        )
+        gaps = list(self._gaps(masked))
+        own = (sys.prefix, sys.base_prefix, __file__)
+        if any(Path(path).resolve().is_relative_to(self._site.workspace) for path in own):
+            gaps.append("It can change Moothall itself, which is installed in the workspace.")
+        return Reach(summary, tuple(gaps))
+
+    @contextmanager
+    def confine(
+        self, *, network: bool, masked: Sequence[Path], environment: Mapping[str, str]
+    ) -> Iterator[Confinement]:
+        site = self._site
+        outside = {name: value for name, value in environment.items() if name not in _DROPPED}
+        # What starts the sandbox is not yet in it, so it must load nothing from the workspace.
+        inside = [f"{name}={outside[name]}" for name in _LOADS_CODE if name in outside]
+        for name in outside.keys() & _LOADS_CODE:
+            if kept := os.pathsep.join(site.trusted(outside.pop(name))):
+                outside[name] = kept
+        with _scratch() as scratch, git.without_redirection(site.workspace):
+            git.copy_identity(site, environment, scratch / "home")
+            outside |= toolchains.variables(site)
+            outside |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(scratch / "tmp"))
+            outside["HOME"] = str(scratch / "home")
+            needed = [*toolchains.needed(site, environment), *git.linked_repository(site.workspace)]
+            prefix = self._prefix(View(site, scratch, needed), network, masked)
+            yield Confinement([*prefix, "/usr/bin/env", *inside], outside)
+
+
+@contextmanager
+def _scratch() -> Iterator[Path]:
+    folder = Path(tempfile.mkdtemp(prefix="moothall-")).resolve()
+    try:
+        (folder / "home").mkdir()
+        (folder / "tmp").mkdir()
+        yield folder
+    finally:
+        # Unlike shutil, these cope with any depth and any mode, and follow no link.
+        remove = ["/bin/rm", "-rf", str(folder)]
+        if subprocess.call(remove, stderr=subprocess.DEVNULL):
+            subprocess.call(["/bin/chmod", "-R", "u+rwX", folder], stderr=subprocess.DEVNULL)
+            subprocess.call(remove, stderr=subprocess.DEVNULL)

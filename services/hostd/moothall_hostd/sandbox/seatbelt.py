@@ -1,0 +1,51 @@
+"""Seatbelt, on macOS. No test has run it there."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from moothall_hostd.sandbox import git
+from moothall_hostd.sandbox.confinement import Confining
+from moothall_hostd.sandbox.view import Access, View
+
+_BASE = """(version 1)
+(deny default)
+(allow process-exec process-fork sysctl-read file-read-metadata ipc-posix-sem)
+(allow signal process-info* (target same-sandbox))
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo"))
+(allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
+(allow file-read* file-write-data (literal "/dev/null") (literal "/dev/zero") (subpath "/dev/fd"))
+"""
+_NETWORK = """(allow system-socket)
+(allow network-bind network-inbound (local ip))
+(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
+(allow mach-lookup (global-name "com.apple.trustd.agent")
+  (global-name "com.apple.SystemConfiguration.configd")
+  (global-name "com.apple.SystemConfiguration.DNSConfiguration"))
+"""
+_RULES = {
+    Access.HIDDEN: "(deny file-read* file-write* (subpath {0}))",
+    Access.READ: "(allow file-read* (subpath {0})) (deny file-write* (subpath {0}))",
+    Access.WRITE: "(allow file-read* file-write* (subpath {0}))",
+}
+_ANCHOR = "(deny file-write-unlink (literal {0}))"
+
+
+class Seatbelt(Confining):
+    name = "seatbelt"
+
+    def _prefix(self, view: View, network: bool, masked: Sequence[Path]) -> list[str]:
+        view.freeze(git.made_controls(self._site.workspace))
+        view.hide(masked)
+        # The last rule that matches decides, so the deepest go last.
+        rules = [(_RULES[view.rules[path]], path) for path in sorted(view.rules)]
+        rules += [(_ANCHOR, path) for path in sorted(view.anchors())]
+        # Paths are parameters, so that no file's name is read as part of the profile.
+        lines = [rule.format(f'(param "P{index}")') for index, (rule, _) in enumerate(rules)]
+        values = [f"-DP{index}={path}" for index, (_, path) in enumerate(rules)]
+        profile = _BASE + (_NETWORK if network else "") + "\n".join(lines)
+        return ["/usr/bin/sandbox-exec", "-p", profile, *values]
+
+    def _gaps(self, masked: Sequence[Path]) -> Iterator[str]:
+        yield "Moothall's Seatbelt profile is untested."
+        yield "It may read other processes' arguments and environments, and outlive its call."
+        yield from git.link_gaps(self._site.workspace)
