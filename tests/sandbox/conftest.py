@@ -1,0 +1,124 @@
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+
+from moothall_hostd.sandbox import choose_sandbox
+from moothall_hostd.sandbox.kernel import Kernel
+
+PYTHON = Path(sys.executable).resolve()
+# Landlock 5 is Linux 6.10, which leaves Unix sockets to seccomp. 0 is no Landlock at all.
+MECHANISMS = ["bubblewrap", "bubblewrap-0", "landlock", "landlock-5"]
+
+
+class Shell:
+    """Runs a command as the `bash` tool does."""
+
+    def __init__(self, mechanism, workspace, state):
+        self.mechanism, self.workspace, self.state = mechanism, workspace, state
+        self.readable = []
+
+    @property
+    def sandbox(self):
+        return choose_sandbox(self.mechanism, self.workspace, self.state, self.readable)
+
+    def gaps(self, masked=()):
+        return " ".join(self.sandbox.reach(network=False, masked=masked).gaps)
+
+    @contextmanager
+    def start(self, command, *, network=False, masked=()):
+        with self.sandbox.confine(network=network, masked=masked, environment=os.environ) as inside:
+            process = subprocess.Popen(
+                [*inside.prefix, "bash", "-c", command],
+                cwd=self.workspace,
+                env=inside.environment,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+                start_new_session=True,
+            )
+            with process:
+                try:
+                    yield process
+                finally:
+                    if process.returncode is None:
+                        with suppress(ProcessLookupError):
+                            os.killpg(process.pid, signal.SIGKILL)
+
+    def run(self, command, **options):
+        with self.start(f"echo started; {command}", **options) as process:
+            output = process.communicate(timeout=60)[0]
+        assert output.startswith("started\n"), output
+        return process.returncode, output.removeprefix("started\n")
+
+    def allows(self, command, **options):
+        status, output = self.run(command, **options)
+        assert status == 0, output
+        return output
+
+    def unconfined(self, command):
+        return Shell("none", self.workspace, self.state).allows(command)
+
+    def stops(self, command, **options):
+        """The command fails in the sandbox, and then succeeds without one."""
+        status, output = self.run(command, **options)
+        assert status != 0, output
+        return self.unconfined(command)
+
+
+@pytest.fixture(autouse=True)
+def user(tmp_path, monkeypatch):
+    """A made-up HOME, and a PATH with the system's programs and a Python."""
+    folder = tmp_path / "user"
+    for name in ("bin", ".ssh", ".config/tool", "notes"):
+        (folder / name).mkdir(parents=True)
+    for name in (".ssh/id_ed25519", ".config/tool/token", ".bash_history", "notes/plan"):
+        (folder / name).write_text("private")
+    (folder / ".gitconfig").write_text(
+        '[user]\nname = "Ada \\"L\\" Ö"\nemail = ada@example.org\n[github]\ntoken = private\n'
+    )
+    (folder / "bin/python").symlink_to(PYTHON)
+    for name in [name for name in os.environ if name.startswith(("GIT_", "XDG_"))]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("HOME", str(folder))
+    monkeypatch.setenv("PATH", f"{folder}/bin:/usr/local/bin:/usr/bin:/bin")
+    return folder
+
+
+@pytest.fixture
+def shell_under(workspace, home, monkeypatch):
+    def make(mechanism):
+        name, _, version = mechanism.partition("-")
+        if not os.environ.get("CI") and sys.platform != "linux":
+            pytest.skip(f"{name} needs Linux")
+        if version:
+            older = Kernel(min(int(version), Kernel.running().version))
+            monkeypatch.setattr(Kernel, "running", lambda: older)
+        home.mkdir(exist_ok=True)
+        (home / "token").write_text("private")
+        return Shell(name, workspace, home)
+
+    return make
+
+
+@pytest.fixture(
+    params=[
+        pytest.param(name, marks=[pytest.mark.needs("bwrap")] if "bubblewrap" in name else [])
+        for name in MECHANISMS
+    ]
+)
+def shell(request, shell_under):
+    return shell_under(request.param)
+
+
+@pytest.fixture
+def short_folder():
+    """A Unix socket's path holds about a hundred bytes."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield Path(folder)

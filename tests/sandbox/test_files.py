@@ -1,0 +1,155 @@
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from moothall_hostd.sandbox.bubblewrap import MAX_MASKS
+
+
+def test_a_command_writes_to_the_workspace_and_nowhere_else(shell, workspace, user):
+    shell.allows("mkdir a b && echo made > a/file && mv a/file b/ && ln -s b/file link")
+    assert (workspace / "link").read_text() == "made\n"
+    shell.readable = [user / "notes"]
+    shell.stops("echo x > ../beside")
+    shell.stops(f"echo x > {user}/bin/program")
+    shell.stops(f"python -c \"import os; os.truncate('{user}/notes/plan', 0)\"")
+    shell.stops(f"rm {user}/notes/plan")
+
+
+def test_the_scratch_folder_goes_whatever_is_left_in_it(shell, user):
+    (user / "notes").chmod(0o500)
+    folders = shell.allows(
+        f'echo "$HOME" "$TMPDIR"; touch ~/file && cd "$TMPDIR" && mkdir -p a/b'
+        f" && ln -s {user}/notes a/link && chmod 0 a"
+    ).split()
+    assert [Path(folder).parent.exists() for folder in folders] == [False, False]
+    assert (user / "notes").stat().st_mode & 0o777 == 0o500
+
+
+def test_the_home_and_the_state_are_closed_by_any_route(shell, user, home):
+    for file in (user / ".ssh/id_ed25519", user / "notes/plan", home / "token"):
+        assert shell.stops(f"cat {file}") == "private"
+    shell.stops(f"ls {user}/.ssh/id_* | grep ed25519")
+    shell.stops(f"ln -sf {home}/token soft && cat soft")
+    shell.stops(f"ln {home}/token hard")
+    shell.stops(f"cat /proc/{os.getpid()}/root{home}/token")
+
+
+def test_secrets_stay_closed_under_a_readable_folder(shell, user, home, tmp_path):
+    shell.readable = [tmp_path]
+    assert shell.allows(f"cat {user}/notes/plan") == "private"
+    for name in (".ssh/id_ed25519", ".config/tool/token", ".bash_history"):
+        shell.stops(f"grep private {user}/{name}")
+    shell.stops(f"cat {home}/token")
+    shell.allows("touch made")
+
+
+def test_a_dot_folder_opens_when_it_is_named_but_a_known_secret_never_does(shell, user, home):
+    shell.readable = [user, user / ".config/tool", user / ".ssh", home]
+    shell.allows(f"cat {user}/.config/tool/token")
+    shell.stops(f"cat {user}/.ssh/id_ed25519")
+    shell.stops(f"cat {home}/token")
+
+
+def test_state_in_the_workspace_is_closed_and_cannot_be_moved_into_the_open(shell, workspace):
+    shell.state = workspace / "var/state"
+    shell.state.mkdir(parents=True)
+    (shell.state / "token").write_text("private")
+    (workspace / "src").mkdir()
+    shell.allows("touch src/made")
+    shell.stops("cat var/state/token")
+    shell.stops("touch var/state/made")
+    shell.stops("mv var elsewhere")
+
+
+def test_a_workspace_that_is_the_home_leaves_its_secrets_closed(shell, user):
+    shell.workspace = user
+    shell.allows("echo more >> notes/plan")
+    shell.stops("cat .ssh/id_ed25519")
+    shell.stops("echo more >> .bash_history")
+
+
+def test_a_folder_on_path_opens_its_toolchain_and_not_its_neighbours(shell, user, monkeypatch):
+    for name in (".cargo/bin", ".cargo/lib", ".local/bin", ".local/share", "tools/it/bin"):
+        (user / name).mkdir(parents=True)
+    for name in (".cargo/credentials.toml", ".cargo/lib/data", ".local/share/data"):
+        (user / name).write_text("data")
+    (user / "tools/it/bin/it").write_text(f"#!/bin/sh\ncat {user}/.cargo/lib/data")
+    (user / "tools/it/bin/it").chmod(0o755)
+    (user / ".local/bin/it").symlink_to("../../tools/it/bin/it")
+    monkeypatch.setenv("PATH", f"{user}/.cargo/bin:{user}/.local/bin:{user}", prepend=":")
+    assert shell.allows("it") == "data"
+    for name in (".cargo/credentials.toml", ".local/share/data", "notes/plan"):
+        shell.stops(f"cat {user}/{name}")
+
+
+def test_links_left_by_one_command_open_nothing_for_the_next(shell, workspace, user, monkeypatch):
+    monkeypatch.setenv("PATH", f"{workspace}/tools", prepend=":")
+    shell.allows(
+        f"ln -s {user}/notes tools && ln -s loop loop && mkdir -p .venv/bin"
+        f" && touch .venv/pyvenv.cfg && ln -s {user}/notes/plan .venv/bin/python"
+        f" && echo 'gitdir: {user}/notes/worktrees/x' > .git"
+    )
+    shell.stops(f"cat {user}/notes/plan")
+
+
+def test_nothing_from_the_workspace_runs_before_the_sandbox_is_up(shell, workspace, monkeypatch):
+    (workspace / "bin").mkdir()
+    for name in ("bin/bwrap", "bin/git", "bin/mine", "startup"):
+        (workspace / name).write_text("#!/bin/sh\necho ran > ../escaped")
+        (workspace / name).chmod(0o755)
+    (workspace / "ctypes.py").write_text("open('../escaped', 'w')")
+    monkeypatch.setenv("PATH", f"{workspace}/bin:bin", prepend=":")
+    monkeypatch.setenv("PYTHONPATH", str(workspace))
+    assert shell.allows("command -v mine") == f"{workspace}/bin/mine\n"
+    assert not (workspace.parent / "escaped").exists()
+
+    monkeypatch.setenv("BASH_ENV", "startup")
+    with shell.sandbox.confine(network=False, masked=(), environment=os.environ) as confined:
+        assert "BASH_ENV" not in confined.environment
+        assert confined.environment["PATH"] == os.environ["PATH"].split(":", 2)[2]
+
+
+def test_protected_files_are_masked_or_named_as_a_gap(shell, workspace):
+    (workspace / "deep/.aws").mkdir(parents=True)
+    for name in (".env", "deep/.aws/credentials", "deep/odd: -name\n.key"):
+        (workspace / name).write_text("private")
+    masked = [workspace / name for name in (".env", "deep/.aws", "deep/odd: -name\n.key", "gone")]
+    assert shell.gaps().count("protected") == 0
+    if shell.mechanism == "landlock":
+        assert "protected files: .env, deep/.aws" in shell.gaps(masked)
+        shell.allows("grep private .env", masked=masked)
+        return
+    assert shell.gaps(masked) == ""
+    shell.stops("grep -rq private .", masked=masked)
+    shell.stops("ln .env copy", masked=masked)
+    shell.stops("echo x > deep/.aws/config", masked=masked)
+    shell.stops("echo x > .env", masked=masked)
+    shell.stops("rm .env", masked=masked)
+
+
+@pytest.mark.needs("bwrap")
+def test_more_protected_files_than_can_be_masked_are_a_gap(shell_under, workspace):
+    shell = shell_under("bubblewrap")
+    (workspace / "keys").mkdir()
+    masked = [*(workspace / f"keys/{n}.pem" for n in range(MAX_MASKS)), workspace / ".env"]
+    for file in masked:
+        file.write_text("private")
+    assert f"only the {MAX_MASKS} shallowest" in shell.gaps(masked)
+    shell.stops("cat .env", masked=masked)
+
+
+def test_modes_outside_the_workspace_are_held_or_named_as_a_gap(shell, user):
+    command = f"chmod 600 {user}/notes/plan"
+    if "modes and times" in shell.gaps():
+        shell.allows(command)
+    else:
+        shell.stops(command)
+
+
+def test_the_hosts_shared_memory_cannot_be_listed(shell):
+    with tempfile.NamedTemporaryFile(dir="/dev/shm") as file:
+        shell.stops(f"ls /dev/shm | grep -x {Path(file.name).name}")
+        if "/dev/shm" not in shell.gaps():
+            shell.stops(f"cat {file.name}")
