@@ -23,6 +23,7 @@ RUN --mount=type=secret,id=ca \
     && pip --python /opt/moothall install --no-deps --requirement hostd.txt
 
 FROM ${BASE_IMAGE}
+# No bubblewrap: a container's default profile refuses it namespaces. Landlock needs no package.
 # A mounted project often belongs to another user, and git would refuse to read it.
 RUN apt-get update -qq \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends bash git \

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -12,8 +13,9 @@ from moothall_hostd.sandbox import choose_sandbox
 from moothall_hostd.sandbox.kernel import Kernel
 
 PYTHON = Path(sys.executable).resolve()
+MECHANISMS = ["bubblewrap", "landlock"]
 # Landlock 5 is Linux 6.10, which leaves Unix sockets to seccomp. 0 is no Landlock at all.
-MECHANISMS = ["bubblewrap", "bubblewrap-0", "landlock", "landlock-5"]
+ON_OLDER_KERNELS = ["bubblewrap-0", "landlock-5"]
 
 
 class Shell:
@@ -22,10 +24,11 @@ class Shell:
     def __init__(self, mechanism, workspace, state):
         self.mechanism, self.workspace, self.state = mechanism, workspace, state
         self.readable = []
+        self._choose = cache(choose_sandbox)
 
     @property
     def sandbox(self):
-        return choose_sandbox(self.mechanism, self.workspace, self.state, self.readable)
+        return self._choose(self.mechanism, self.workspace, self.state, tuple(self.readable))
 
     def gaps(self, masked=()):
         return " ".join(self.sandbox.reach(network=False, masked=masked).gaps)
@@ -107,12 +110,16 @@ def shell_under(workspace, home, monkeypatch):
     return make
 
 
-@pytest.fixture(
-    params=[
-        pytest.param(name, marks=[pytest.mark.needs("bwrap")] if "bubblewrap" in name else [])
-        for name in MECHANISMS
-    ]
-)
+def pytest_generate_tests(metafunc):
+    if "shell" in metafunc.fixturenames:
+        older = metafunc.definition.get_closest_marker("older_kernels")
+        names = MECHANISMS + (ON_OLDER_KERNELS if older else [])
+        needs = [pytest.mark.needs("bwrap")]
+        cases = [pytest.param(name, marks=needs if "bubblewrap" in name else []) for name in names]
+        metafunc.parametrize("shell", cases, indirect=True)
+
+
+@pytest.fixture
 def shell(request, shell_under):
     return shell_under(request.param)
 

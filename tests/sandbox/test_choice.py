@@ -83,3 +83,25 @@ def test_seatbelts_profile_masks_after_it_grants_and_holds_no_file_name(workspac
     assert profile.index(granted) < profile.index(denied)
     assert "allow default" not in profile
     assert "network" not in profile
+
+
+def test_seatbelts_profile_closes_the_state_freezes_hooks_and_opens_only_ip(workspace):
+    (workspace / ".git/hooks").mkdir(parents=True)
+    state = workspace / "state"
+    state.mkdir()
+    sandbox = Seatbelt(Site.at(workspace, state, ()))
+    with sandbox.confine(network=True, masked=(), environment=os.environ) as confined:
+        profile = confined.prefix[2]
+        for match in filter(None, map(re.compile(r"-D(P\d+)=(.*)").fullmatch, confined.prefix)):
+            profile = profile.replace(f'(param "{match[1]}")', match[2])
+    granted = profile.index(f"(allow file-read* file-write* (subpath {workspace}))")
+    for rule in (
+        f"(deny file-read* file-write* (subpath {state}))",
+        f"(deny file-write* (subpath {workspace}/.git/hooks))",
+        f"(deny file-write* (subpath {workspace}/.git/config))",
+        f"(deny file-write-unlink (literal {workspace}/.git))",
+    ):
+        assert profile.index(rule) > granted
+    assert "(allow network-outbound (remote ip)" in profile
+    assert "unix-socket" not in profile
+    assert "untested" in sandbox.reach(network=True, masked=()).gaps[0]

@@ -7,6 +7,7 @@ import pytest
 from moothall_hostd.sandbox.bubblewrap import MAX_MASKS
 
 
+@pytest.mark.older_kernels
 def test_a_command_writes_to_the_workspace_and_nowhere_else(shell, workspace, user):
     shell.allows("mkdir a b && echo made > a/file && mv a/file b/ && ln -s b/file link")
     assert (workspace / "link").read_text() == "made\n"
@@ -27,6 +28,7 @@ def test_the_scratch_folder_goes_whatever_is_left_in_it(shell, user):
     assert (user / "notes").stat().st_mode & 0o777 == 0o500
 
 
+@pytest.mark.older_kernels
 def test_the_home_and_the_state_are_closed_by_any_route(shell, user, home):
     for file in (user / ".ssh/id_ed25519", user / "notes/plan", home / "token"):
         assert shell.stops(f"cat {file}") == "private"

@@ -27,11 +27,13 @@ def neighbour():
         yield process.pid
 
 
+@pytest.mark.older_kernels
 def test_another_process_keeps_its_environment_and_memory(shell, neighbour):
     shell.stops(f"grep -q KEPT=private /proc/{neighbour}/environ")
     shell.stops(f": < /proc/{neighbour}/mem")
 
 
+@pytest.mark.older_kernels
 def test_signals_and_command_lines_are_held_or_named_as_gaps(shell, neighbour):
     for gap, command in {
         "kill your processes": f"kill -0 {neighbour}",
@@ -56,9 +58,11 @@ def test_a_command_has_no_capabilities_even_for_root(shell):
 
 
 @pytest.mark.parametrize("ending", ["exit", "kill"])
+@pytest.mark.older_kernels
 def test_a_daemon_does_not_outlive_its_command(shell, ending):
-    daemon = "(setsid sh -c 'touch left; echo ready; sleep 20; echo outlived' &)"
-    wait = "until [ -e left ]; do sleep 0.01; done" if ending == "exit" else "sleep 20"
+    os.mkfifo(shell.workspace / "up")
+    daemon = "(setsid sh -c 'touch left; : > up; echo ready; sleep 20; echo outlived' &); : < up"
+    wait = "exit" if ending == "exit" else "sleep 20"
     with shell.start(f"{daemon}; {wait}") as process:
         if ending == "kill":
             assert process.stdout.readline() == "ready\n"

@@ -6,6 +6,8 @@ import pytest
 
 from moothall_hostd.sandbox.kernel import Kernel
 
+pytestmark = pytest.mark.older_kernels
+
 
 def python(code):
     return f"python -c {shlex.quote('from socket import *; ' + code)}"

@@ -34,6 +34,7 @@ def repository(shell):
     shell.unconfined("git init -q && echo one > file && git add . && git commit -qm first")
 
 
+@pytest.mark.older_kernels
 def test_a_projects_tests_run_in_its_virtual_environment(shell, workspace):
     (workspace / "test_project.py").write_text(PROJECT_TEST)
     shell.unconfined("python -m venv --without-pip .venv")
@@ -121,3 +122,31 @@ def test_hooks_behind_a_link_are_a_gap(shell_under):
     shell.unconfined("git init -q --template= && mkdir hooks && ln -s ../hooks .git/hooks")
     assert "the link .git/hooks" in shell.gaps()
     shell.stops("touch hooks/pre-commit")
+
+
+@pytest.mark.needs("bwrap")
+def test_hooks_and_settings_that_git_is_sent_to_are_read_only_or_a_gap(shell_under):
+    shell = shell_under("bubblewrap")
+    shell.unconfined(
+        "git init -q && git config core.hooksPath .husky/_ && git config include.path ../team.cfg"
+    )
+    assert "write .husky/_," in shell.gaps()
+    assert "write team.cfg," in shell.gaps()
+
+    shell.unconfined("mkdir -p .husky/_ && touch team.cfg")
+    assert shell.gaps() == ""
+    shell.allows("git status && touch made")
+    shell.stops("touch .husky/_/pre-commit")
+    shell.stops("echo >> team.cfg")
+    shell.stops("mv .husky moved")
+
+    shell.unconfined("ln -s moved .husky")
+    assert "the link .husky," in shell.gaps()
+
+
+def test_git_reads_a_repository_above_the_workspace_once_it_is_opened(shell, repository, workspace):
+    shell.workspace = workspace / "part"
+    shell.workspace.mkdir()
+    shell.stops("git status")
+    shell.readable = [workspace]
+    assert shell.allows("touch new && git status --short -uall") == "?? new\n"

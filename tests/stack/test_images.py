@@ -8,6 +8,18 @@ import yaml
 from stack.engine import HOSTD, PROMETHEUS, RELAY, ROOT, run_in
 
 LIST_PACKAGES = "import importlib.metadata as m; print(*(d.name for d in m.distributions()))"
+RUN_SANDBOXED = """
+import os, pathlib, subprocess, sys
+from moothall_hostd.sandbox import choose_sandbox
+
+state = pathlib.Path(os.environ["MOOTHALL_HOME"])
+(state / "token").write_text("private")
+sandbox = choose_sandbox("auto", pathlib.Path.cwd(), state)
+print(sandbox.name, flush=True)
+with sandbox.confine(network=False, masked=(), environment=os.environ) as inside:
+    command = [*inside.prefix, "bash", "-c", sys.argv[1]]
+    subprocess.run(command, env=inside.environment, start_new_session=True)
+"""
 
 
 def packages(image):
@@ -35,6 +47,18 @@ def test_git_reads_a_workspace_that_is_someone_elses():
     theirs = ["--user=0", "--volume=/workspace"]
     look = "git init -q && touch new && git status --porcelain"
     assert run_in(HOSTD, "bash", "-c", look, options=theirs) == "?? new\n"
+
+
+@pytest.mark.usefixtures("images")
+def test_landlock_confines_commands_in_a_container_with_no_privileges():
+    options = ["--cap-drop=ALL", "--security-opt=no-new-privileges"]
+    options += ["--volume=/workspace", "--volume=/var/lib/moothall"]
+    look = (
+        'git init -q && python3 -c \'open("new", "w")\' && git status --porcelain;'
+        'cat "$MOOTHALL_HOME/token" || echo closed; touch /tmp/beside || echo refused'
+    )
+    said = run_in(HOSTD, "/opt/moothall/bin/python", "-c", RUN_SANDBOXED, look, options=options)
+    assert said.splitlines() == ["landlock", "?? new", "closed", "refused"]
 
 
 def test_promtool_accepts_the_rules_and_each_alert_passes_a_test_that_fires_it():

@@ -28,7 +28,7 @@ class Bubblewrap(Confining):
         self._program = program
 
     def _prefix(self, view: View, network: bool, masked: Sequence[Path]) -> list[str]:
-        view.freeze(git.made_controls(self._site.workspace))
+        view.freeze(git.made_controls(self._site))
         # A mount point cannot be renamed. Protected files need none: they are found by name.
         view.rules |= dict.fromkeys(view.anchors(), Access.WRITE)
         view.hide(sorted(masked, key=lambda path: len(path.parts))[:MAX_MASKS])
@@ -46,7 +46,7 @@ class Bubblewrap(Confining):
         ]
 
     def _gaps(self, masked: Sequence[Path]) -> Iterator[str]:
-        yield from git.link_gaps(self._site.workspace)
+        yield from git.gaps(self._site)
         if len(masked) > MAX_MASKS:
             yield f"Of {len(masked):,} protected files, only the {MAX_MASKS} shallowest are masked."
 

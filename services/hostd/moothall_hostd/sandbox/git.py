@@ -7,9 +7,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from moothall_hostd.sandbox.view import Site, children, exists, real
+from moothall_hostd.sandbox.view import Site, children, exists, links_along, real
 
 _COPIED = r"^(user\.(name|email)|init\.defaultbranch|core\.(autocrlf|excludesfile))$"
+_LEADS_ELSEWHERE = r"^(core\.hookspath|include(if\..*)?\.path)$"
 _SECONDS = 5
 _MAX_POINTER_BYTES = 4096
 
@@ -32,13 +33,19 @@ def copy_identity(site: Site, environment: Mapping[str, str], home: Path) -> Non
 
 
 def _global_settings(site: Site, environment: Mapping[str, str]) -> dict[str, str]:
+    listed = _config(site, environment, "--global", "--get-regexp", _COPIED)
+    entries = (entry.partition("\n") for entry in listed)
+    return {key: value for key, _, value in entries if value}
+
+
+def _config(site: Site, environment: Mapping[str, str], *arguments: str) -> list[str]:
     git = site.program("git")
     if not git:
-        return {}
+        return []
     names = ("HOME", "XDG_CONFIG_HOME", "GIT_CONFIG_GLOBAL")
     try:
         listed = subprocess.run(
-            [git, "config", "--global", "--includes", "--null", "--get-regexp", _COPIED],
+            [git, "config", "--includes", "--null", *arguments],
             cwd=site.workspace,
             env={name: environment[name] for name in names if name in environment},
             stdin=subprocess.DEVNULL,
@@ -46,9 +53,8 @@ def _global_settings(site: Site, environment: Mapping[str, str]) -> dict[str, st
             timeout=_SECONDS,
         )
     except (OSError, subprocess.TimeoutExpired):
-        return {}
-    entries = (entry.partition("\n") for entry in os.fsdecode(listed.stdout).split("\0"))
-    return {key: value for key, _, value in entries if value}
+        return []
+    return os.fsdecode(listed.stdout).split("\0")[:-1]
 
 
 def linked_repository(workspace: Path) -> list[Path]:
@@ -80,18 +86,40 @@ def controls(workspace: Path) -> list[Path]:
     return found
 
 
-def made_controls(workspace: Path) -> list[Path]:
-    """As `controls`, with the missing ones made empty, so that a command cannot make them."""
-    found = controls(workspace)
+def _configured(site: Site) -> Iterator[Path]:
+    """Hook folders and included settings in the workspace that git's settings name."""
+    if not exists(site.workspace / ".git"):
+        return
+    listed = _config(site, os.environ, "--show-origin", "--path", "--get-regexp", _LEADS_ELSEWHERE)
+    for origin, entry in zip(listed[::2], listed[1::2], strict=False):
+        key, _, value = entry.partition("\n")
+        source = site.workspace / origin.removeprefix("file:")
+        path = (site.workspace if key == "core.hookspath" else source.parent) / value
+        if value and site.steerable(path):
+            yield path
+
+
+def made_controls(site: Site) -> list[Path]:
+    """What to make read-only. Missing `controls` are made empty, so a command cannot make them."""
+    found = controls(site.workspace)
     for path in found:
         if not os.path.lexists(path):
             with suppress(OSError):
                 path.mkdir() if path.name == "hooks" else path.touch(exist_ok=False)
+    found += [path for path in _configured(site) if real(path) != site.workspace]
     return list(filter(exists, found))
 
 
-def link_gaps(workspace: Path) -> Iterator[str]:
-    for link in filter(os.path.islink, controls(workspace)):
+def gaps(site: Site) -> Iterator[str]:
+    """What making `made_controls` read-only does not hold."""
+    workspace = site.workspace
+    links = set(filter(os.path.islink, controls(workspace)))
+    for path in _configured(site):
+        links.update(link for link in links_along(path) if link.is_relative_to(workspace))
+        if not exists(path) or real(path) == workspace:
+            name = os.path.relpath(path, workspace)
+            yield f"It can write {name}, where git looks for hooks or settings, and so run code."
+    for link in sorted(links):
         yield f"It can replace the link {link.relative_to(workspace)}, and so have git run code."
 
 

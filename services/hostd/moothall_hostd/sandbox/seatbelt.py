@@ -34,7 +34,7 @@ class Seatbelt(Confining):
     name = "seatbelt"
 
     def _prefix(self, view: View, network: bool, masked: Sequence[Path]) -> list[str]:
-        view.freeze(git.made_controls(self._site.workspace))
+        view.freeze(git.made_controls(self._site))
         view.hide(masked)
         # The last rule that matches decides, so the deepest go last.
         rules = [(_RULES[view.rules[path]], path) for path in sorted(view.rules)]
@@ -48,4 +48,4 @@ class Seatbelt(Confining):
     def _gaps(self, masked: Sequence[Path]) -> Iterator[str]:
         yield "Moothall's Seatbelt profile is untested."
         yield "It may read other processes' arguments and environments, and outlive its call."
-        yield from git.link_gaps(self._site.workspace)
+        yield from git.gaps(self._site)
