@@ -150,3 +150,22 @@ def test_git_reads_a_repository_above_the_workspace_once_it_is_opened(shell, rep
     shell.stops("git status")
     shell.readable = [workspace]
     assert shell.allows("touch new && git status --short -uall") == "?? new\n"
+
+
+def test_git_reads_borrowed_objects_once_they_are_opened(shell, repository, workspace, tmp_path):
+    shell.unconfined("git clone -q --shared . ../borrower")
+    shell.workspace = tmp_path / "borrower"
+    shell.stops("git status")
+    shell.readable = [workspace / ".git/objects"]
+    assert shell.allows("echo two > file && git status --short") == " M file\n"
+
+
+@pytest.mark.needs("bwrap")
+def test_git_works_around_a_tracked_masked_file_and_still_has_its_history(shell_under):
+    shell = shell_under("bubblewrap")
+    shell.unconfined("git init -q && echo kept > .npmrc && git add . && git commit -qm first")
+    masked = [shell.workspace / ".npmrc"]
+    shell.stops("git diff", masked=masked)
+    shell.allows("touch new && git diff ':!.npmrc' && git add -A ':!.npmrc'", masked=masked)
+    assert shell.unconfined("git status --short") == "A  new\n"
+    assert shell.allows("git show HEAD:.npmrc", masked=masked) == "kept\n"
