@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from moothall_hostd.sandbox import choose_sandbox, probe
 from moothall_hostd.sandbox.bubblewrap import MAX_MASKS
 
 
@@ -97,15 +98,18 @@ def test_links_left_by_one_command_open_nothing_for_the_next(shell, workspace, u
 
 
 def test_nothing_from_the_workspace_runs_before_the_sandbox_is_up(shell, workspace, monkeypatch):
+    escaped = workspace.parent / "escaped"
     (workspace / "bin").mkdir()
     for name in ("bin/bwrap", "bin/git", "bin/mine", "startup"):
-        (workspace / name).write_text("#!/bin/sh\necho ran > ../escaped")
+        (workspace / name).write_text(f"#!/bin/sh\necho ran > {escaped}")
         (workspace / name).chmod(0o755)
-    (workspace / "ctypes.py").write_text("open('../escaped', 'w')")
+    (workspace / "ctypes.py").write_text(f"open('{escaped}', 'w')")
     monkeypatch.setenv("PATH", f"{workspace}/bin:bin", prepend=":")
     monkeypatch.setenv("PYTHONPATH", str(workspace))
     assert shell.allows("command -v mine") == f"{workspace}/bin/mine\n"
-    assert not (workspace.parent / "escaped").exists()
+    assert probe(workspace)[shell.mechanism] == ""
+    assert choose_sandbox("auto", workspace, shell.state).name != "none"
+    assert not escaped.exists()
 
     monkeypatch.setenv("BASH_ENV", "startup")
     with shell.sandbox.confine(network=False, masked=(), environment=os.environ) as confined:

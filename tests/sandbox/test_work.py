@@ -110,7 +110,7 @@ def test_hooks_and_settings_are_read_only_or_named_as_a_gap(shell, repository, c
 
 
 def test_git_is_not_left_pointing_at_other_settings(shell, repository):
-    redirect = "mkdir -p other && cp -r .git/{objects,refs} other && echo ../other > .git/commondir"
+    redirect = "mkdir -p other/{objects,refs} && echo ../other > .git/commondir"
     shell.allows(redirect)
     assert shell.unconfined("git rev-parse --git-common-dir") == ".git\n"
     assert shell.unconfined(f"{redirect} && git rev-parse --git-common-dir").endswith("other\n")

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +15,7 @@ from moothall_hostd.sandbox.bubblewrap import Bubblewrap
 from moothall_hostd.sandbox.confinement import Confining, Sandbox, Unconfined
 from moothall_hostd.sandbox.landlock import Landlock
 from moothall_hostd.sandbox.seatbelt import Seatbelt
-from moothall_hostd.sandbox.view import Site
+from moothall_hostd.sandbox.view import Site, real
 
 Mechanism = Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"]
 
@@ -37,22 +38,27 @@ def choose_sandbox(
         raise Invalid(f"There is no {mechanism} sandbox on this system. Choose one of: {known}.")
     site = Site.at(workspace, private_folder(state), readable)
     if mechanism == "auto":
-        return next((kind(site) for kind in _KINDS.values() if not _fault(kind)), Unconfined())
-    if fault := _fault(_KINDS[mechanism]):
+        working = (kind(site) for kind in _KINDS.values() if not _fault(kind, workspace))
+        return next(working, Unconfined())
+    if fault := _fault(_KINDS[mechanism], workspace):
         raise Invalid(f"The {mechanism} sandbox does not work here: {fault}. Choose another.")
     return _KINDS[mechanism](site)
 
 
-def probe() -> dict[str, str]:
-    """Each mechanism of this system, with why it does not work, or "" if it does."""
-    return {name: _fault(kind) for name, kind in _KINDS.items()}
+def probe(workspace: Path | None = None) -> dict[str, str]:
+    """Each mechanism of this system, with why it does not work, or "" if it does.
+
+    Give the workspace if there is one, so that no program in it is run.
+    """
+    return {name: _fault(kind, workspace) for name, kind in _KINDS.items()}
 
 
-def _fault(kind: type[Confining]) -> str:
+def _fault(kind: type[Confining], workspace: Path | None) -> str:
     # Tried in an empty folder, so that nothing in a workspace can force a weaker mechanism.
     try:
         with tempfile.TemporaryDirectory() as folder:
-            sandbox = kind(Site.at(Path(folder), Path(folder, "state"), ()))
+            site = Site.at(Path(folder), Path(folder, "state"), ())
+            sandbox = kind(replace(site, stands_in_for=real(workspace) if workspace else None))
             with sandbox.confine(network=False, masked=(), environment=os.environ) as confined:
                 trial = subprocess.run(
                     [*confined.prefix, "/bin/sh", "-c", ":"],

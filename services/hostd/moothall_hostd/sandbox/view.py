@@ -77,6 +77,8 @@ class Site:
     home: Path
     homes: frozenset[Path]
     """HOME and the account's own home, where they differ."""
+    stands_in_for: Path | None = None
+    """In a trial, the true workspace, from which nothing may run either."""
 
     @classmethod
     def at(cls, workspace: Path, state: Path, readable: Sequence[Path]) -> "Site":
@@ -99,7 +101,9 @@ class Site:
     def steerable(self, path: Path) -> bool:
         """Whether a command could change where this path leads."""
         steps = (*links_along(path), real(path))
-        return not path.is_absolute() or any(step.is_relative_to(self.workspace) for step in steps)
+        written = (self.workspace, self.stands_in_for or self.workspace)
+        inside = (step.is_relative_to(folder) for step in steps for folder in written)
+        return not path.is_absolute() or any(inside)
 
     def trusted(self, search_path: str) -> list[str]:
         return [each for each in search_path.split(os.pathsep) if not self.steerable(Path(each))]
