@@ -34,6 +34,7 @@ def repository(shell):
     shell.unconfined("git init -q && echo one > file && git add . && git commit -qm first")
 
 
+@pytest.mark.older_kernels
 def test_a_projects_tests_run_in_its_virtual_environment(shell, workspace):
     (workspace / "test_project.py").write_text(PROJECT_TEST)
     shell.unconfined("python -m venv --without-pip .venv")
@@ -109,7 +110,7 @@ def test_hooks_and_settings_are_read_only_or_named_as_a_gap(shell, repository, c
 
 
 def test_git_is_not_left_pointing_at_other_settings(shell, repository):
-    redirect = "mkdir -p other && cp -r .git/{objects,refs} other && echo ../other > .git/commondir"
+    redirect = "mkdir -p other/{objects,refs} && echo ../other > .git/commondir"
     shell.allows(redirect)
     assert shell.unconfined("git rev-parse --git-common-dir") == ".git\n"
     assert shell.unconfined(f"{redirect} && git rev-parse --git-common-dir").endswith("other\n")
@@ -121,3 +122,50 @@ def test_hooks_behind_a_link_are_a_gap(shell_under):
     shell.unconfined("git init -q --template= && mkdir hooks && ln -s ../hooks .git/hooks")
     assert "the link .git/hooks" in shell.gaps()
     shell.stops("touch hooks/pre-commit")
+
+
+@pytest.mark.needs("bwrap")
+def test_hooks_and_settings_that_git_is_sent_to_are_read_only_or_a_gap(shell_under):
+    shell = shell_under("bubblewrap")
+    shell.unconfined(
+        "git init -q && git config core.hooksPath .husky/_ && git config include.path ../team.cfg"
+    )
+    assert "write .husky/_," in shell.gaps()
+    assert "write team.cfg," in shell.gaps()
+
+    shell.unconfined("mkdir -p .husky/_ && touch team.cfg")
+    assert shell.gaps() == ""
+    shell.allows("git status && touch made")
+    shell.stops("touch .husky/_/pre-commit")
+    shell.stops("echo >> team.cfg")
+    shell.stops("mv .husky moved")
+
+    shell.unconfined("ln -s moved .husky")
+    assert "the link .husky," in shell.gaps()
+
+
+def test_git_reads_a_repository_above_the_workspace_once_it_is_opened(shell, repository, workspace):
+    shell.workspace = workspace / "part"
+    shell.workspace.mkdir()
+    shell.stops("git status")
+    shell.readable = [workspace]
+    assert shell.allows("touch new && git status --short -uall") == "?? new\n"
+
+
+def test_git_reads_borrowed_objects_once_they_are_opened(shell, repository, workspace, tmp_path):
+    shell.unconfined("git clone -q --shared . ../borrower")
+    shell.workspace = tmp_path / "borrower"
+    shell.stops("git status")
+    shell.readable = [workspace / ".git/objects"]
+    assert shell.allows("echo two > file && git status --short") == " M file\n"
+
+
+@pytest.mark.needs("bwrap")
+def test_git_works_around_a_tracked_masked_file_and_still_has_its_history(shell_under):
+    shell = shell_under("bubblewrap")
+    shell.unconfined("git init -q && echo kept > .npmrc && git add . && git commit -qm first")
+    masked = [shell.workspace / ".npmrc"]
+    shell.stops("git diff", masked=masked)
+    shell.allows("touch new && git diff ':!.npmrc' && git add -A ':!.npmrc'", masked=masked)
+    assert shell.unconfined("git status --short") == "A  new\n"
+    assert shell.allows("git show HEAD:.npmrc", masked=masked) == "kept\n"
