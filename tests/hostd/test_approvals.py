@@ -4,8 +4,9 @@ from harness.model import Pause, call
 from moothall.errors import Conflict, Denied, Invalid, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.approvals import start_tool
+from moothall_hostd.room.policy import Act
 from moothall_hostd.room.runs import MAX_QUEUED_PER_GUEST
-from moothall_hostd.room.state import RoomState, Run
+from moothall_hostd.room.state import RoomState, Run, Terms
 
 
 @pytest.mark.threat("T1")
@@ -89,8 +90,8 @@ async def test_a_refusal_or_a_lapse_runs_nothing_and_the_model_is_told(open_room
     await room.host.next("run.finished")
     assert not list(workspace.iterdir())
     assert room.model.told() == [
-        "Not run, because the host refused. Use b instead.",
-        "Not run, because the host did not answer in time.",
+        "Not run. The host refused. Use b instead.",
+        "Not run. The host did not answer in time.",
     ]
 
 
@@ -216,9 +217,11 @@ async def test_what_the_host_refuses_a_guest_is_not_done(open_room, workspace, a
 def test_the_rules_start_only_the_call_that_was_approved_and_only_once():
     approved, other = (ev.ToolCall(call_id=each, tool="bash") for each in "ab")
     run = Run("r1", "host", "", calls={"a": approved, "b": other})
-    run.grant = ev.ApprovalRequested(call_id="a")
+    run.grant = ev.ApprovalRequested(call_id="a", tool="bash", command="make")
+    state, terms, act = RoomState(run=run), Terms(), Act("command", "make")
+    for attempt in ((other, act), (approved, Act("command", "make install"))):
+        with pytest.raises(Denied):
+            start_tool(state, terms, *attempt)
+    state.apply(*start_tool(state, terms, approved, act))
     with pytest.raises(Denied):
-        start_tool(run, other, "")
-    RoomState(run=run).apply(*start_tool(run, approved, ""))
-    with pytest.raises(Denied):
-        start_tool(run, approved, "")
+        start_tool(state, terms, approved, act)

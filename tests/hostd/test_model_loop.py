@@ -165,7 +165,7 @@ async def test_a_provider_error_is_typed_hides_the_key_and_the_room_goes_on(
     room = await open_room(provider=provider, model=[Failure(401, f"{KEY} is no good")])
     error = (await room.host.run()).error
     assert error.type == "unauthenticated"
-    assert "[model key] is no good" in error.message
+    assert "_API_KEY] is no good" in error.message
     assert error.message.endswith("The host should check the key.")
     assert (await room.host.run()).outcome == ev.RUN_OUTCOME_COMPLETED
 
@@ -195,7 +195,7 @@ async def test_commands_get_no_provider_key(open_room, monkeypatch, workspace):
     room = await open_room(model=[call("bash", command="env > seen; cat leaked")])
     await room.host.prompt()
     await room.host.answer()
-    assert (await room.host.next("tool.finished")).output == "[model key]"
+    assert (await room.host.next("tool.finished")).output == "[redacted:OPENAI_API_KEY]"
     seen = (workspace / "seen").read_text()
     assert "EDITOR=ed" in seen
     assert KEY not in seen

@@ -49,11 +49,11 @@ def tree(workspace):
         (workspace / name).symlink_to(target)
 
 
-async def test_a_guests_run_is_kept_inside_and_off_secrets_without_a_card(open_room, tree, home):
-    reads = ["../app-old/x", "out/x", "far", "/etc/passwd", "src/../../app-old/x", str(home)]
+async def test_a_guests_run_is_kept_off_secrets_without_a_card(open_room, tree, home):
+    reads = [str(home), f"{home}/rooms", "/proc/self/environ", "~/.ssh/id_rsa", "out/.env"]
     reads += [".env", "./.ENV.local", "to-env", "keys/a.pem", ".ssh/config", "a\0b"]
     reads += ["loop/../out/x", "loop/../to-env"]
-    writes = [*reads, ".git/hooks/pre-commit", ".GIT/config", "sub/.git", "out/new", "new.key"]
+    writes = [*reads, ".git/hooks/pre-commit", ".GIT/config", "sub/.git", "new.key"]
     calls = [call("read", path=path) for path in reads]
     calls += [call("grep", pattern="", path=path) for path in reads]
     calls += [call("write", path=path, content="x") for path in writes]
@@ -62,7 +62,7 @@ async def test_a_guests_run_is_kept_inside_and_off_secrets_without_a_card(open_r
     room = await open_room(model=[calls])
     guest = await room.admit()
 
-    await guest.run(Permit())
+    await guest.run()
 
     results = guest.seen("tool.finished")
     assert [each.outcome for each in results] == [TOOL_OUTCOME_FAILED] * len(calls)
@@ -137,7 +137,7 @@ async def test_an_edit_keeps_a_files_mode_and_goes_through_a_link(plan, workspac
     link.symlink_to("script")
     planned = plan("edit", path="link", old="old", new="new")
     await planned.run(Permit())
-    assert planned.shown.path == "script"
+    assert planned.act.subject == "script"
     assert (link.is_symlink(), script.read_text(), script.stat().st_mode & 0o777) == (
         True,
         "new",

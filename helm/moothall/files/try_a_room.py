@@ -69,7 +69,7 @@ async def try_a_room(stack, workspace):
     print("ok: a room is open")
 
     # The link names the public address, which a pod may not be able to reach.
-    link = replace(Link.parse(line["data"]["link"]), relay=RELAY)
+    link = replace(Link.parse((await host.call("invite.show")).link), relay=RELAY)
     guests = [await stack.enter_async_context(join(link, f"guest {n}")) for n in range(GUESTS)]
     print(f"ok: {GUESTS} guests are in")
 
