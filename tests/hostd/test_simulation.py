@@ -1,0 +1,85 @@
+"""Random operations from random roles. `harness/witness.py` holds what must never happen.
+
+SIMULATION_SEEDS=7 replays one seed, and SIMULATION_SEEDS=0-5000 searches further.
+"""
+
+import os
+from collections import Counter
+
+import pytest
+
+from harness.simulation import WEIGHTS, Simulation
+from moothall.v1.events_pb2 import Event
+from moothall_hostd.roles import ROLES
+
+SEEDS, STEPS = 100, 600
+# They are asked of the room and put nothing in its log.
+NOT_PLAYED = {
+    *("door.describe", "invite.show", "room.describe", "room.follow", "room.watch"),
+    *("rule.list", "seat.resume", "token.revoke"),
+}
+STORED = [each.name for each in Event.DESCRIPTOR.oneofs[0].fields if each.number >= 20]
+CASES = [
+    *(f"{op}: done" for op in WEIGHTS),
+    *(name.replace("_", ".", 1) for name in STORED if name != "run_retrying"),
+    *(
+        f"the checkpoint stopped a {role}"
+        for role in ("host", "participant", "viewer", "device", "former member")
+    ),
+    *(
+        f"a tainted {kind} ran with a {role}'s yes"
+        for kind in ("write", "command")
+        for role in ("host", "device")
+    ),
+    *(f"stopped {what}" for what in ("other arguments", "another call", "a second start")),
+    *(
+        f"stopped by {guard}{when}"
+        for guard in ("plan mode", "a deny rule")
+        for when in ("", " after a yes")
+    ),
+    *(f"taint outlasted {what}" for what in ("compaction", "a restart")),
+    *(
+        f"{name} was kept from a {role}"
+        for name in ("chat.posted", "join.requested", "access.requested", "rule.added")
+        for role in ("participant", "viewer")
+    ),
+    *(f"chat.posted was kept from a {role}" for role in ("host", "device")),
+    "the history left something out",
+    "context.trust: conflict",
+    "it ran unasked",
+    "it ran unasked after /trust",
+    "a card lapsed",
+    "a tool was cut short",
+]
+
+
+def play(seed, reached):
+    simulation = Simulation(seed, reached)
+    try:
+        simulation.play(STEPS)
+    except Exception as error:
+        lately = (" ".join(str(each).split()) for each in simulation.story[-15:])
+        error.add_note("\n".join([f"Replay it with SIMULATION_SEEDS={seed}. It ended:", *lately]))
+        raise
+
+
+@pytest.mark.threat("T1")
+@pytest.mark.threat("T22")
+@pytest.mark.threat("B4")
+def test_nothing_tainted_runs_unapproved_and_nothing_private_strays():
+    chosen = [int(each) for each in os.environ.get("SIMULATION_SEEDS", "").split("-") if each]
+    reached = Counter()
+    for seed in range(chosen[0], chosen[-1] + 1) if chosen else range(SEEDS):
+        play(seed, reached)
+    assert chosen or [case for case in CASES if not reached[case]] == []
+
+
+def test_every_operation_that_changes_the_room_is_played():
+    assert WEIGHTS.keys() == set().union(*ROLES.values()) - NOT_PLAYED
+
+
+def test_a_seed_tells_the_same_story_again():
+    first, second = Simulation(1, Counter()), Simulation(1, Counter())
+    first.play(STEPS)
+    second.play(STEPS)
+    assert first.story == second.story
