@@ -219,7 +219,7 @@ class Witness:
         """Enough for the simulation's plain commands and paths, and no kin of the real parser."""
         parts = act.subject.split(" && ") if act.kind == "command" else [f"write:{act.subject}"]
         return any(
-            fnmatchcase(part, rule.text) or f"{part} *" == rule.text
+            fnmatchcase(part, rule.text.replace(":/", ":")) or f"{part} *" == rule.text
             for rule in self.rules.values()
             for part in parts
             if rule.effect == effect
