@@ -4,7 +4,7 @@ import asyncio
 import os
 import tempfile
 from collections.abc import Callable
-from contextlib import AsyncExitStack, closing
+from contextlib import AsyncExitStack, closing, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -191,6 +191,12 @@ class Daemon:
     def _socket(self, stack: AsyncExitStack) -> Path:
         """In the room's folder, or linked from there if that path is too long for a socket."""
         known = self._folder.path / SOCKET_NAME
+        # A hostd that was killed has left its short folder.
+        with suppress(OSError):
+            stale = known.readlink()
+            if stale.is_socket() and stale.parent.name.startswith("moothall-"):
+                stale.unlink()
+                stale.parent.rmdir()
         known.unlink(missing_ok=True)
         stack.callback(known.unlink, missing_ok=True)
         if len(bytes(known)) <= MAX_SOCKET_PATH_BYTES:

@@ -6,12 +6,12 @@ import sys
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from moothall_hostd.sandbox import git, toolchains
+from moothall_hostd.sandbox import git, sweeper, toolchains
 from moothall_hostd.sandbox.view import Site, View
 
 # They name the host's folders and sockets. Without them, programs fall back on HOME.
@@ -20,6 +20,12 @@ _DROPPED = (
     *("GIT_CONFIG_GLOBAL", "CARGO_HOME", "SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "TMUX"),
 )
 _LOADS_CODE = ("PATH", "BASH_ENV", "LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT")
+# Waits for its standard input to end, as it does if hostd is killed. The sweeper is read now and
+# passed as text, so that a command that can edit the file gains nothing by it.
+_SWEEP_IF_KILLED = (
+    *("/bin/sh", "-c", 'read -r _; exec "$@"', "moothall", str(Path(sys.executable).resolve())),
+    *("-I", "-S", "-c", Path(sweeper.__file__).read_text(encoding="utf-8")),
+)
 
 
 @dataclass(frozen=True)
@@ -100,7 +106,7 @@ class Confining(Sandbox):
         for name in outside.keys() & _LOADS_CODE:
             if kept := os.pathsep.join(site.trusted(outside.pop(name))):
                 outside[name] = kept
-        with _scratch() as scratch, git.without_redirection(site.workspace):
+        with _scratch(git.redirections(site.workspace)) as scratch:
             git.copy_identity(site, environment, scratch / "home")
             outside |= toolchains.variables(site)
             outside |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(scratch / "tmp"))
@@ -111,15 +117,24 @@ class Confining(Sandbox):
 
 
 @contextmanager
-def _scratch() -> Iterator[Path]:
+def _scratch(strays: Sequence[Path]) -> Iterator[Path]:
+    """The folder and `strays` go afterwards, even if hostd is killed."""
     folder = Path(tempfile.mkdtemp(prefix="moothall-")).resolve()
-    try:
-        (folder / "home").mkdir()
-        (folder / "tmp").mkdir()
-        yield folder
-    finally:
-        # Unlike shutil, these cope with any depth and any mode, and follow no link.
-        remove = ["/bin/rm", "-rf", str(folder)]
-        if subprocess.call(remove, stderr=subprocess.DEVNULL):
-            subprocess.call(["/bin/chmod", "-R", "u+rwX", folder], stderr=subprocess.DEVNULL)
-            subprocess.call(remove, stderr=subprocess.DEVNULL)
+    with ExitStack() as stack:
+        try:
+            waiting = subprocess.Popen(
+                [*_SWEEP_IF_KILLED, folder, *strays],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                cwd="/",
+                env={},
+                start_new_session=True,
+            )
+            stack.enter_context(waiting)
+            stack.callback(waiting.kill)
+            (folder / "home").mkdir()
+            (folder / "tmp").mkdir()
+            yield folder
+        finally:
+            sweeper.sweep(folder, *strays)

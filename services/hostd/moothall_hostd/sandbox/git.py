@@ -4,7 +4,7 @@ import os
 import shutil
 import subprocess
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 from moothall_hostd.sandbox.view import Site, children, exists, links_along, real
@@ -123,19 +123,11 @@ def gaps(site: Site) -> Iterator[str]:
         yield f"It can replace the link {link.relative_to(workspace)}, and so have git run code."
 
 
-@contextmanager
-def without_redirection(workspace: Path) -> Iterator[None]:
-    """Remove a new `commondir`, which sends git elsewhere for its hooks and settings."""
+def redirections(workspace: Path) -> list[Path]:
+    """Where a new `commondir` would send git elsewhere for its hooks and settings."""
     top = workspace / ".git"
     pointers = [folder / "commondir" for folder in _repositories(top)] if _is_folder(top) else []
-    absent = [path for path in pointers if not os.path.lexists(path)]
-    try:
-        yield
-    finally:
-        for path in absent:
-            if real(path.parent) == path.parent:
-                with suppress(OSError):
-                    path.unlink()
+    return [path for path in pointers if not os.path.lexists(path)]
 
 
 def _repositories(top: Path) -> Iterator[Path]:
