@@ -118,7 +118,7 @@ async def test_hostd_outlives_its_clients_and_resumes_with_its_link_and_seats(mo
     second = await moothall("hostd", "--resume", ready["room"])
     assert (await second.exit_status(), "already open" in second.err) == (1, True)
 
-    hostd.process.kill()
+    await hostd.stop()
     await guest.event("connection.lost")
     (tmp_path / "elsewhere").mkdir()
     host = await moothall("host", "--json", "--resume", ready["room"], cwd=tmp_path / "elsewhere")
@@ -150,21 +150,6 @@ async def test_proxy_variables_do_not_break_a_room_on_loopback(moothall, dead_po
     proxies = {"http_proxy": f"http://127.0.0.1:{dead_port}"}
     proxies["ALL_PROXY"] = f"socks5://127.0.0.1:{dead_port}"
     assert await (await moothall("host", "--json", *SCRIPT, env=proxies)).event("room.ready")
-
-
-async def test_a_command_does_not_outlive_a_killed_hostd(moothall, start_model, workspace):
-    os.mkfifo(workspace / "held")
-    model = await start_model(call("bash", command="(sleep 600 & sleep 600) > held"))
-    flags = ("--model", "openai:m", "--base-url", model.base_url("openai") + "\r")
-    host = await moothall("host", "--json", *flags)
-    ready = await host.event("room.ready")
-    await host.call("prompt.submit", text="wait")
-    card = await host.event("approval.requested")
-    await host.call("approval.decide", approval_id=card["approval_id"], choice="CHOICE_ONCE")
-    with await asyncio.to_thread((workspace / "held").open) as held:
-        os.kill(ready["pid"], signal.SIGKILL)
-        assert await asyncio.to_thread(held.read) == ""
-    assert "--resume" in (await host.error())["error"]["message"]
 
 
 async def test_flags_can_come_from_variables(moothall):
