@@ -125,11 +125,19 @@ class Member:
                 self._news.clear()
                 await self._news.wait()
 
-    async def ended(self):
+    async def until(self, condition):
         async with asyncio.timeout(PATIENCE):
-            while not self._over:
+            while not condition():
                 self._news.clear()
                 await self._news.wait()
+
+    async def skip_history(self):
+        """After a restart: wait for the history, and keep `next` from returning any of it."""
+        await self.until(lambda: len(self.seen("room.opened")) > 1)
+        self._taken.update(range(len(self.events)))
+
+    async def ended(self):
+        await self.until(lambda: self._over)
         return self.error
 
     async def prompt(self, text="go on"):

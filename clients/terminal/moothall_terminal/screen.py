@@ -14,6 +14,7 @@ from wcwidth import wcwidth
 from moothall_terminal.text import visible
 
 BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
+MARGIN = "  | "
 _WORDS = re.compile(r" *[^ ]+| +")
 
 

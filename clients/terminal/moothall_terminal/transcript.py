@@ -4,10 +4,10 @@ from urllib.parse import urlsplit
 
 from moothall.address import Address
 from moothall.v1 import events_pb2 as ev
-from moothall_terminal.screen import BOLD, CYAN, DIM, GREEN, RED, YELLOW, Screen
+from moothall_terminal.approval_card import other_answers, show_card
+from moothall_terminal.screen import BOLD, CYAN, DIM, MARGIN, RED, YELLOW, Screen
 from moothall_terminal.text import visible
 
-_MARGIN = "  | "
 _OUTPUT_LINES = 12
 _MESSAGE_LINES = 30
 _ANSWERS = {
@@ -15,6 +15,18 @@ _ANSWERS = {
     ev.ANSWER_REFUSED: "refused",
     ev.ANSWER_LAPSED: "lapsed without an answer",
     ev.ANSWER_WITHDRAWN: "withdrawn",
+}
+_WELCOMES = {
+    "host": "Type a prompt, or /help.",
+    "participant": "Type a prompt, or /help.",
+    "viewer": "You can watch and /say things. /access asks the host to let you prompt.",
+    "device": "This device answers the host's cards. See /help.",
+}
+_MODES = {
+    "ask": "Writes and commands ask.",
+    "edits": "Writes pass and commands ask. Both ask once a guest has prompted.",
+    "auto": "Writes and commands pass. Both ask once a guest has prompted.",
+    "plan": "Nothing is written or run.",
 }
 _OUTCOMES = {
     ev.RUN_OUTCOME_COMPLETED: "is done",
@@ -31,10 +43,18 @@ class Transcript:
         """Those that await the host's answer, by id."""
         self._showing = ev.Event()
         self.names: dict[str, str] = {}
-        self.is_host = False
+        self.rules: set[str] = set()
+        self.role = ""
+        self._me = ""
+        self._printed = ""
+        """The end of what the running command has printed."""
         self._screen = screen
         self._draft = 0
         self._cut_in = False
+
+    @property
+    def answers_cards(self) -> bool:
+        return self.role in ("host", "device")
 
     def who(self, member_id: str) -> str:
         """The id comes first, since that is the part that its owner did not choose."""
@@ -53,7 +73,7 @@ class Transcript:
         if kind and (show := getattr(self, f"_{kind}", None)):
             self._showing = event
             show(getattr(event, kind), event.actor)
-            self._cut_in |= kind != "text_delta"
+            self._cut_in |= kind not in ("text_delta", "tool_output")
 
     def _room_ready(self, ready: ev.RoomReady, _: str) -> None:
         self.note("Invite people with this link. They run `moothall join LINK`.", "")
@@ -62,9 +82,11 @@ class Transcript:
             self.note(warning, YELLOW)
 
     def _room_joined(self, joined: ev.RoomJoined, _: str) -> None:
-        self.is_host = joined.role == "host"
+        self.role, self._me = joined.role, joined.member_id
         self.names[joined.member_id] = joined.name
-        self.note(f"You are {self.who(joined.member_id)}. Type a prompt, or /help.", "")
+        self.note(
+            f"You are {self.who(joined.member_id)}. {_WELCOMES.get(joined.role, 'See /help.')}", ""
+        )
 
     def _join_waiting(self, _: ev.JoinWaiting, __: str) -> None:
         self.note("You have knocked. The host has two minutes to answer.", "")
@@ -84,28 +106,60 @@ class Transcript:
 
     def _join_requested(self, knock: ev.JoinRequested, _: str) -> None:
         self._screen.line("?", f"{knock.request_id}: someone knocks, under the name", YELLOW)
-        self._screen.block(_MARGIN, visible(knock.name, exact=True), exact=True)
-        self._ask(knock.request_id, "lets them in")
+        self._screen.block(MARGIN, visible(knock.name, exact=True), exact=True)
+        other = "participant" if knock.role == "viewer" else "viewer"
+        otherwise = f"/yes {knock.request_id} {other} seats them as one."
+        self._ask(knock.request_id, f"lets them in as a {knock.role}", otherwise)
 
     def _join_decided(self, decided: ev.JoinDecided, _: str) -> None:
         self._settle(decided.request_id, decided.answer)
 
     def _member_joined(self, joined: ev.MemberJoined, _: str) -> None:
         self.names[joined.member_id] = joined.name
-        self.note(f"{self.who(joined.member_id)} joined.")
+        how = {"viewer": " as a viewer", "device": " as the host's device"}.get(joined.role, "")
+        self.note(f"{self.who(joined.member_id)} joined{how}.")
 
     def _member_left(self, left: ev.MemberLeft, _: str) -> None:
-        self.note(f"{self.who(left.member_id)} {'was removed' if left.kicked else 'left'}.")
+        how = "was banned" if left.banned else "was removed" if left.kicked else "left"
+        self.note(f"{self.who(left.member_id)} {'is no longer paired' if left.expired else how}.")
+
+    def _ban_lifted(self, lifted: ev.BanLifted, _: str) -> None:
+        self.note(f"{self.who(lifted.member_id)} may knock again.")
+
+    def _presence_changed(self, presence: ev.PresenceChanged, _: str) -> None:
+        if presence.member_id == "host" != self._me:
+            self.note(
+                "The host is here." if presence.here else "The host is away. Cards will wait."
+            )
+
+    def _access_requested(self, asked: ev.AccessRequested, _: str) -> None:
+        asker = self.who(asked.member_id)
+        self._screen.line("?", f"{asked.request_id}: {asker} asks to prompt", YELLOW)
+        if asked.note:
+            self._screen.block(MARGIN, _brief(asked.note, _OUTPUT_LINES))
+        self._ask(asked.request_id, "makes them a participant")
+
+    def _access_decided(self, decided: ev.AccessDecided, _: str) -> None:
+        self._settle(decided.request_id, decided.answer)
+
+    def _role_changed(self, changed: ev.RoleChanged, _: str) -> None:
+        if changed.member_id == self._me:
+            self.role = changed.role
+        self.note(f"{self.who(changed.member_id)} is now a {changed.role}.")
 
     def _chat_posted(self, chat: ev.ChatPosted, actor: str) -> None:
         private = f" privately to {self.who(chat.to)} (the host's log keeps it)" if chat.to else ""
         self._screen.line("#", f"{self.who(actor)} says{private}:", CYAN)
-        self._screen.block(_MARGIN, _brief(chat.text, _MESSAGE_LINES))
+        self._screen.block(MARGIN, _brief(chat.text, _MESSAGE_LINES))
 
     def _prompt_queued(self, prompt: ev.PromptQueued, actor: str) -> None:
         self._screen.line(">", f"{self.who(actor)} prompts ({prompt.run_id}):", BOLD)
-        text = prompt.text if prompt.held and self.is_host else _brief(prompt.text, _MESSAGE_LINES)
-        self._screen.block(_MARGIN, text, exact=prompt.held)
+        text = (
+            prompt.text
+            if prompt.held and self.answers_cards
+            else _brief(prompt.text, _MESSAGE_LINES)
+        )
+        self._screen.block(MARGIN, text, exact=prompt.held)
         if prompt.held:
             self._ask(prompt.run_id, "passes it to the agent")
 
@@ -125,31 +179,17 @@ class Transcript:
         if delta.draft != self._draft or self._cut_in:
             self._screen.line("<", "agent:", BOLD)
         self._draft, self._cut_in = delta.draft, False
-        self._screen.stream(_MARGIN, delta.text)
+        self._screen.stream(MARGIN, delta.text)
 
     def _message_finished(self, message: ev.MessageFinished, _: str) -> None:
         if message.text and not (self._draft and message.draft == self._draft):
             self._screen.line("<", "agent:", BOLD)
-            self._screen.block(_MARGIN, message.text)
+            self._screen.block(MARGIN, message.text)
         self._screen.end_row()
 
     def _approval_requested(self, card: ev.ApprovalRequested, _: str) -> None:
-        body = card.command or card.diff.removesuffix("\n")
-        lines = body.split("\n")
-        act = "run this command" if card.command else "make this change"
-        self._screen.line("?", f"{card.approval_id}: the agent asks to {act}", YELLOW)
-        for line in lines:
-            style = {"+": GREEN, "-": RED}.get(line[:1], "") if card.diff else BOLD
-            self._screen.block(_MARGIN, line, style, exact=True)
-        # The facts come last, where a long command cannot push them off the screen.
-        if card.path:
-            self._screen.block("  in ", card.path, BOLD, exact=True)
-        size = f" All {len(lines):,} lines count." if len(lines) > 10 else ""
-        size = size or (f" All {len(body):,} characters count." if len(body) > 400 else "")
-        taint = "TAINTED. " if card.tainted else ""
-        about = f"{taint}{card.reason}{size} Prompted by {self.who(card.author)}."
-        self._screen.line("?", about, RED if card.tainted else YELLOW)
-        self._ask(card.approval_id, "allows it once")
+        show_card(self._screen, card, self.who(card.author), self.role)
+        self._ask(card.approval_id, "allows it once", *other_answers(card, self.role))
 
     def _approval_decided(self, decided: ev.ApprovalDecided, _: str) -> None:
         self._settle(decided.approval_id, decided.answer)
@@ -157,14 +197,25 @@ class Transcript:
     def _tool_started(self, started: ev.ToolStarted, _: str) -> None:
         subject = started.subject if len(started.subject) <= 200 else f"{started.subject[:200]}..."
         self._screen.line("$", f"{started.tool} {subject}", CYAN)
+        self._printed = ""
+
+    def _tool_output(self, output: ev.ToolOutput, _: str) -> None:
+        self._screen.stream(MARGIN, output.text)
+        self._printed = (self._printed + output.text)[-200:]
 
     def _tool_finished(self, finished: ev.ToolFinished, _: str) -> None:
         if finished.outcome == ev.TOOL_OUTCOME_SUCCEEDED and finished.tool == "read":
             return
+        printed, self._printed = self._printed.strip(), ""
+        # What was shown live is not shown again.
+        rest = finished.output.rpartition(printed)[2].strip("\n") if printed else finished.output
+        self._screen.end_row()
+        if not rest.strip():
+            return
         if finished.outcome != ev.TOOL_OUTCOME_SUCCEEDED:
             self._screen.line("$", f"{finished.tool} did not succeed:", CYAN)
-        lines = (line[:500] for line in finished.output.rstrip().split("\n"))
-        self._screen.block(_MARGIN, _brief("\n".join(lines), _OUTPUT_LINES), DIM)
+        lines = (line[:500] for line in rest.rstrip().split("\n"))
+        self._screen.block(MARGIN, _brief("\n".join(lines), _OUTPUT_LINES), DIM)
 
     def _context_trusted(self, _: ev.ContextTrusted, __: str) -> None:
         self.note("The host trusts what has been said so far.")
@@ -172,10 +223,30 @@ class Transcript:
     def _context_cleared(self, _: ev.ContextCleared, __: str) -> None:
         self.note("The host emptied the model's context.")
 
-    def _ask(self, card_id: str, yes_does: str) -> None:
+    def _context_compacted(self, compacted: ev.ContextCompacted, _: str) -> None:
+        self.note(f"The context was filling up, so {compacted.turns:,} turns became a summary.")
+
+    def _mode_changed(self, changed: ev.ModeChanged, _: str) -> None:
+        self.note(f"The mode is {changed.mode}. {_MODES.get(changed.mode, '')}")
+
+    def _model_changed(self, changed: ev.ModelChanged, _: str) -> None:
+        self.note(f"The model is now {changed.model}")
+
+    def _rule_added(self, rule: ev.RuleAdded, _: str) -> None:
+        self.rules.add(rule.rule_id)
+        if rule.source != "config":
+            self.note(f"Rule {rule.rule_id}: {rule.effect} {rule.text}")
+
+    def _rule_removed(self, removed: ev.RuleRemoved, _: str) -> None:
+        self.rules.discard(removed.rule_id)
+        self.note(f"Rule {removed.rule_id} is removed.")
+
+    def _ask(self, card_id: str, yes_does: str, *others: str) -> None:
         self.cards[card_id] = self._showing
-        if self.is_host:
+        if self.answers_cards:
             self._screen.line("?", f"/yes {card_id} {yes_does}. /no {card_id} refuses.", YELLOW)
+            for answer in others:
+                self._screen.line("?", answer, DIM)
         else:
             self.note(f"{card_id} waits for the host.")
 

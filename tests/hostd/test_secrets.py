@@ -1,0 +1,159 @@
+"""No secret reaches the log, a guest or the model."""
+
+import subprocess
+
+import pytest
+
+from harness.model import Pause, call
+from harness.rooms import refusal
+from moothall.errors import Denied, Invalid
+from moothall.v1 import events_pb2 as ev
+
+pytestmark = pytest.mark.threat("T11")
+
+SECRET = "plum-Tr4ctor-orbit-9917"
+MARK = "[redacted:DB_PASSWORD]"
+
+
+@pytest.fixture(autouse=True)
+def dotenv(workspace):
+    (workspace / ".env").write_text(f"DEBUG=true\nPORT=3000\nDB_PASSWORD={SECRET}\n")
+
+
+def assert_kept(room, guest, secret=SECRET):
+    """Nor even its first half."""
+    stored = b"".join(x.read_bytes() for x in room.folder.path.iterdir() if x.is_file())
+    half = secret[: len(secret) // 2]
+    assert half.encode() not in stored
+    assert half not in str(guest.events) + guest.text() + str(room.model.requests)
+    assert half not in "".join(each.text for each in guest.seen("tool.output"))
+
+
+async def watched_run(room, text="go on"):
+    guest = await room.admit()
+    await guest.next("run.finished", run_id=await room.host.prompt(text))
+    return guest
+
+
+async def test_commands_that_print_a_protected_files_values_are_masked(open_room, workspace):
+    subprocess.run(
+        "git init -q && git add -f .env && git -c user.name=a -c user.email=a@b commit -qm a && "
+        "git remote add origin https://ada:hunter2hunter2@example.test/a.git",
+        shell=True,
+        check=True,
+        cwd=workspace,
+    )
+    commands = [
+        "grep -r = .env",
+        "git show HEAD:.env",
+        "tail -1 .env | head -c 26; sleep 0.3; tail -c 10 .env",
+        "head -c 14975 /dev/zero | tr '\\0' .; tail -1 .env; seq 20000",
+        "git remote -v",
+    ]
+    room = await open_room(mode="auto", model=[[call("bash", command=x) for x in commands]])
+    guest = await watched_run(room)
+
+    assert room.model.told()[1] == f"DEBUG=true\nPORT=3000\nDB_PASSWORD={MARK}\n"
+    assert room.model.told()[2] == f"DB_PASSWORD={MARK}\n"
+    assert_kept(room, guest)
+    assert_kept(room, guest, "hunter2hunter2")
+
+
+async def test_a_secret_is_masked_in_prompts_chat_and_a_reply_split_across_deltas(open_room):
+    room = await open_room(model=[["It is ", *SECRET, " or ", SECRET[:4]]])
+    guest = await watched_run(room, f"is it {SECRET}?")
+    await room.host.call("chat.post", text=SECRET)
+
+    assert (await guest.next("chat.posted")).text == MARK
+    assert guest.text() == guest.seen("message.finished")[0].text == f"It is {MARK} or plum"
+    assert_kept(room, guest)
+
+
+async def test_someone_who_joins_mid_secret_gets_none_of_it(open_room):
+    pause = Pause()
+    room = await open_room(model=[["It is ", SECRET[:-3], pause, SECRET[-3:]]])
+    await room.host.prompt()
+    await room.host.next("text.delta")
+    guest = await room.admit()
+    pause.go_on.set()
+    await guest.next("run.finished")
+    assert_kept(room, guest)
+
+
+async def test_variables_are_absent_and_their_values_masked(open_room, monkeypatch, workspace):
+    token = "walnut-Harb0ur-5521-lamp"
+    monkeypatch.setenv("DEPLOY_TOKEN", token)
+    (workspace / "copy").write_text(token)
+    room = await open_room(
+        mode="auto", model=[[call("bash", command="env"), call("read", path="copy")]]
+    )
+    guest = await watched_run(room)
+    assert "DEPLOY_TOKEN" not in room.model.told()[0]
+    assert room.model.told()[1] == "[redacted:DEPLOY_TOKEN]"
+    assert_kept(room, guest, token)
+
+
+async def test_file_tools_give_no_part_of_a_secret_away(open_room, workspace):
+    (workspace / "copy").write_text(f"{'.' * 1985} {SECRET}\n{'.' * 285} {SECRET}\n")
+    guesses = [call("grep", pattern=pattern) for pattern in (r"\.", "plum-T", "plum-X")]
+    room = await open_room(model=[[call("read", path="copy"), *guesses]])
+    guest = await watched_run(room)
+    assert room.model.told()[2:] == ["[Nothing matches.]"] * 2
+    assert_kept(room, guest)
+
+
+async def test_files_that_the_host_protects_are_shut_and_learned(open_room, workspace):
+    value = "cedar-L4ntern-8830-moss"
+    room = await open_room(
+        mode="auto",
+        protect=["config/*.json"],
+        model=[[call("read", path="Config/Live.JSON"), call("bash", command="cat config/*")]],
+    )
+    (workspace / "config").mkdir()
+    (workspace / "config/live.json").write_text(f'{{"password": "{value}"}}')
+    guest = await watched_run(room)
+    assert "protected" in room.model.told()[0]
+    assert_kept(room, guest, value)
+
+
+async def test_the_host_alone_sees_a_card_whole_and_that_is_what_runs(open_room, workspace):
+    command = f"printf %s {SECRET} > made"
+    room = await open_room(model=[call("bash", command=command)])
+    guest, device = await room.admit(), await room.pair()
+    await room.host.prompt()
+    await room.host.next("approval.requested")
+    await room.detach_host()
+    await room.attach_host()
+
+    shared = await device.next("approval.requested")
+    blind = device.call("approval.decide", approval_id="a1", choice="CHOICE_ONCE")
+    assert isinstance(await refusal(blind), Denied)
+    card = await room.host.answer()
+    await guest.next("run.finished")
+
+    assert (card.command, shared.command) == (command, f"printf %s {MARK} > made")
+    assert list(card.choices) == [ev.CHOICE_ONCE, ev.CHOICE_REJECT]
+    assert (workspace / "made").read_text() == SECRET
+    assert_kept(room, guest)
+    assert_kept(room, device)
+    assert SECRET not in str(await room.host.call("history.list"))
+
+
+async def test_a_mark_is_never_written_over_the_real_value(open_room, workspace):
+    (workspace / "app.py").write_text(before := f"a = 1\npassword = '{SECRET}'\n")
+    calls = [
+        call("write", path="app.py", content=f"a = 2\npassword = '{MARK}'\n"),
+        call("edit", path="app.py", old=f"'{MARK}'", new=f'"{MARK}"'),
+        call("bash", command=f"echo '{MARK}' > app.py"),
+        call("edit", path="app.py", old="a = 1", new="a = 3"),
+    ]
+    room = await open_room(mode="auto", model=[calls])
+    await room.host.run()
+    assert all("stands for a secret" in told for told in room.model.told()[:3])
+    assert (workspace / "app.py").read_text() == before.replace("a = 1", "a = 3")
+
+
+async def test_a_rule_cannot_put_a_secret_in_the_log(open_room):
+    room = await open_room()
+    adding = room.host.call("rule.add", effect="allow", text=f"login {SECRET}")
+    assert isinstance(await refusal(adding), Invalid)
