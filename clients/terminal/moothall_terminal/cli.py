@@ -10,6 +10,7 @@ from cyclopts import App, ArgumentCollection, CycloptsError, Parameter, Token
 from moothall.variables import read_path_variable, read_variable
 from moothall_terminal.flags import Json, RoomFlags, ServiceFlags
 from moothall_terminal.key_commands import keys
+from moothall_terminal.policy_commands import policy
 
 
 def _from_variables(_app: App, _commands: tuple[str, ...], arguments: ArgumentCollection) -> None:
@@ -47,6 +48,7 @@ app = App(
 audit = App(name="audit", help="Check and read a room's log.")
 app.command(audit)
 app.command(keys)
+app.command(policy)
 _NO_FLAGS, _NO_SERVICE_FLAGS = RoomFlags(), ServiceFlags()
 
 
