@@ -112,7 +112,7 @@ WRAPPED = [
     "bash -euo pipefail -c 'wget x'",
     "bash --norc -lc 'wget x' name",
     "bash -c -- 'wget x'",
-    "zsh -c \"sh -c 'eval \\\"wget x\\\"'\"",
+    'zsh -c "sh -c \'eval \\"wget x\\"\'"',
     "su -c 'wget x'",
     "eval 'ls;' wget x",
     "trap 'wget x' EXIT",
