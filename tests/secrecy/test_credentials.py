@@ -62,6 +62,11 @@ class Terminal:
         return bool(termios.tcgetattr(self._slave)[3] & termios.ECHO)
 
 
+@pytest.fixture(autouse=True)
+def no_keys_from_earlier_tests(monkeypatch):
+    monkeypatch.setattr(providers, "_chosen_keys", {})
+
+
 @pytest.fixture
 def on_terminal(moothall, stack):
     return lambda *arguments: Terminal(stack).start(moothall, *arguments)
@@ -115,6 +120,7 @@ async def test_a_typed_key_reaches_the_model_and_nothing_else(
     assert await guest.exit_status() == 0
     assert KEY not in f"{processes} {host.text} {second.out} {guest.out} {model.requests}"
     assert files_with_the_key(home) == []
+    assert "[redacted" not in second.out + guest.out, "it reached the room, if only to be masked"
 
 
 async def test_giving_up_at_the_prompt_leaves_the_echo_on_and_no_room(on_terminal, address, home):
@@ -125,6 +131,35 @@ async def test_giving_up_at_the_prompt_leaves_the_echo_on_and_no_room(on_termina
     assert await host.program.exit_status() == 0
     assert host.echoes()
     assert not list(home.glob("rooms/*"))
+
+
+async def test_ending_the_input_at_the_prompt_keeps_the_stored_key(on_terminal, address, home):
+    with changing_credentials(home) as keys:
+        keys["openai", address] = KEY
+    login = await on_terminal("login", "openai", "--base-url", address)
+    await login.expect("not shown")
+    os.write(login.master, b"\x04")
+    await login.expect("nothing was changed")
+    assert await login.program.exit_status() == 1
+    assert providers.known_keys() == {"openai-login": KEY}
+
+
+def test_a_key_is_known_wherever_it_came_from(home, address, tmp_path, monkeypatch):
+    (tmp_path / "mounted").write_text("from-a-file\n")
+    monkeypatch.setenv("GOOGLE_API_KEY", "from-a-variable")
+    monkeypatch.setenv("GEMINI_API_KEY_FILE", str(tmp_path / "mounted"))
+    with changing_credentials(home) as keys:
+        keys["anthropic", address] = "stored"
+    providers.choose_model("anthropic:m", address)
+    providers.choose_model("openai:m", address, lambda question, hidden: "typed")
+    assert providers.known_keys() == {
+        "GOOGLE_API_KEY": "from-a-variable",
+        "GEMINI_API_KEY": "from-a-file",
+        "anthropic-login": "stored",
+        "openai-key": "typed",
+    }
+    (home / "credentials.json").unlink()
+    assert providers.known_keys()["anthropic-key"] == "stored"
 
 
 async def test_a_server_that_needs_no_key_is_asked_about_once(on_terminal, address):
@@ -214,11 +249,13 @@ def test_with_no_key_at_all_the_host_names_the_provider():
 async def test_logins_at_once_are_all_kept_listed_and_removed(moothall, address):
     logins = [("google", address), ("openai", address), ("openai", f"{address}/b")]
     await asyncio.gather(
-        *(finished(moothall, "login", name, "--base-url", url, given=KEY) for name, url in logins)
+        *(
+            finished(moothall, "login", name, "--base-url", url, given=f"{KEY}{number}")
+            for number, (name, url) in enumerate(logins)
+        )
     )
-    assert providers.known_keys() == dict.fromkeys(
-        ["google-login", "openai-login", "openai-login-2"], KEY
-    )
+    assert sorted(providers.known_keys()) == ["google-login", "openai-login", "openai-login-2"]
+    assert sorted(providers.known_keys().values()) == [f"{KEY}{number}" for number in range(3)]
     listed = await finished(moothall, "login", "--list")
     assert [tuple(line.split()) for line in listed.out.splitlines()] == logins
     assert [(await finished(moothall, "logout", "openai")).status for _ in range(2)] == [0, 1]

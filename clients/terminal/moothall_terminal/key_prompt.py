@@ -4,6 +4,7 @@ import sys
 import termios
 from contextlib import aclosing
 
+from moothall.errors import Invalid
 from moothall_terminal import stdin
 from moothall_terminal.text import visible
 
@@ -19,7 +20,11 @@ async def ask(question: str, *, hidden: bool) -> str:
     try:
         print(visible(question), end=" ", file=sys.stderr, flush=True)
         async with aclosing(stdin.lines()) as lines:
-            return (await anext(lines, b"")).decode("utf-8-sig", errors="replace").strip()
+            line = await anext(lines, None)
+        # Ctrl-D gives up. Taken for Enter, it would replace a stored key with none.
+        if line is None:
+            raise Invalid("The input ended with no answer, so nothing was changed.")
+        return line.decode("utf-8-sig", errors="replace").strip()
     finally:
         # Flushing drops the rest of a paste, which would otherwise go to the room or the shell.
         termios.tcsetattr(0, termios.TCSAFLUSH, before)

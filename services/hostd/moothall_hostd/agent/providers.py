@@ -94,6 +94,8 @@ PROVIDERS = {
     )
 }
 WHICH_PROVIDER = f"Which provider ({', '.join(PROVIDERS)})?"
+# Each with its provider. A key that was typed, or logged out since, is on record nowhere else.
+_chosen_keys: dict[str, str] = {}
 
 
 def provider_named(name: str) -> Provider:
@@ -110,13 +112,18 @@ def check_key(key: str, source: str) -> str:
 
 
 def known_keys() -> dict[str, str]:
-    """Every stored key, under a name that guests may see."""
-    known, counts = {}, Counter[str]()
-    for (provider, _), key in read_credentials(moothall_home()).items():
-        if key:
-            counts[provider] += 1
-            number = f"-{counts[provider]}" if counts[provider] > 1 else ""
-            known[f"{provider}-login{number}"] = key
+    """Every key in a variable, in the store or given to a model, under a name fit for guests."""
+    stored = read_credentials(moothall_home())
+    found = [
+        *((name, read_variable(name)) for p in PROVIDERS.values() for name in p.key_variables),
+        *((f"{provider}-login", key) for (provider, _), key in stored.items()),
+        *((f"{provider}-key", key) for key, provider in _chosen_keys.items()),
+    ]
+    known, counts = dict[str, str](), Counter[str]()
+    for name, key in found:
+        if key and key not in known.values():
+            counts[name] += 1
+            known[name if counts[name] == 1 else f"{name}-{counts[name]}"] = key
     return known
 
 
@@ -156,6 +163,7 @@ def choose_model(spec: str, base_url: str | None, ask: Ask = nobody) -> Model:
             f"`moothall login {provider.name}`, and start again.",
             reason="no_model_key",
         )
+    _chosen_keys[key] = provider.name
     return RemoteModel(provider.name, name, key, base_url)
 
 

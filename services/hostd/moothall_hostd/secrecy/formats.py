@@ -15,6 +15,10 @@ _SETTING = re.compile(
     rf"(?:=|:(?!//))[ \t]*+(?=({_QUOTED})?)(.*)",
     re.MULTILINE,
 )
+# "# Secrets: never commit these" is a remark, where "# token: abc" is an old setting.
+_REMARK = re.compile(
+    r"^[ \t]*+[#;][ \t]*+[\w.-]++:(?:[ \t]++[A-Za-z][a-z,.'!]*+){2,}+[ \t]*+$", re.M
+)
 _JSON_MEMBER = re.compile(r'"([\w.-]{1,64})"\s*+:\s*+("(?:[^"\\\n]|\\.)*+")')
 _NETRC_PASSWORD = re.compile(rf"(?<!\S)(?:password|account)\s++({_QUOTED}|\S+)")
 _PGPASS_PASSWORD = re.compile(r"^(?:(?:[^:\\\n]|\\.)*+:){4}(.+)", re.MULTILINE)
@@ -34,7 +38,7 @@ def settings_in(file_name: str, text: str) -> Iterator[tuple[str, str]]:
                 yield f"{file_name[1:]}-password", value
         return
 
-    for name, quoted, line in _SETTING.findall(_CERTIFICATE.sub("", text)):
+    for name, quoted, line in _SETTING.findall(_REMARK.sub("", _CERTIFICATE.sub("", text))):
         for value in _readings(quoted or line):
             # A key that runs on without quotes, or JSON, is picked up below.
             if not re.fullmatch(r"""-----[A-Z0-9 ]+-----|\{\s*"[\s\S]*""", value):
