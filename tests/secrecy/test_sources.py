@@ -64,6 +64,11 @@ def learned(path, text, encoding="utf-8", newline="\n"):
         ("config", f"users:\n- user:\n    token: {WORD}\n", WORD),
         ("config", f"users:\n- user:\n    client-key-data: {encoded(BLOCK)}\n", LINES[1]),
         ("cache.json", json.dumps({"accessToken": WORD}, indent=2), WORD),
+        ("cache.json", json.dumps({"password": "wrén 4471 🐦"}), "wrén 4471 🐦"),
+        ("cache.json", '{"password": "wren\\u00264471"}', "wren&4471"),
+        ("config", f"users:\n- token: >-\n    {WORD}\n  name: ada\n", WORD),
+        ("config", "password: 'wren''s 4471'\n", "wren's 4471"),
+        (".netrc", f"machine a\0 password {WORD}\0\n", WORD),
     ],
     ids=lambda each: each[:16],
 )
@@ -100,6 +105,12 @@ def test_ordinary_settings_are_not_masked(tmp_path):
     assert redactor.redact(text) == text
 
 
+def test_a_yaml_block_ends_with_its_indentation(tmp_path):
+    text = f"user:\n  token: |\n    {WORD}\n  region: eu-west-1\n"
+    redacted = learned(tmp_path / "config", text).redact(text)
+    assert redacted == text.replace(WORD, "[redacted:token]")
+
+
 def test_certificates_and_public_keys_are_not_masked(tmp_path):
     certificate = BLOCK.replace("PRIVATE KEY", "CERTIFICATE")
     for name, text in (("a.pem", certificate), ("id_rsa.pub", LINES[0]), ("known_hosts", LINES[0])):
@@ -123,7 +134,7 @@ def test_the_environment_is_learned_by_name(tmp_path):
 def test_what_cannot_be_read_as_text_is_passed_over(tmp_path):
     os.mkfifo(tmp_path / "fifo")
     (tmp_path / "loop").symlink_to("loop")
-    (tmp_path / "binary").write_bytes(f"\0\nTOKEN={WORD}\n".encode())
+    (tmp_path / "binary").write_bytes(random.Random(3).randbytes(MAX_FILE_BYTES))
     redactor = Redactor()
     for name in ("fifo", "loop", "binary", "missing", ".", "a\0b"):
         learn_file(redactor, tmp_path / name)
@@ -131,7 +142,7 @@ def test_what_cannot_be_read_as_text_is_passed_over(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "unit", ["a", "\n", " ", 'A="\n', "A=://:", '"a":"', "password ", "TOKEN=/a"]
+    "unit", ["a", "\n", " ", 'A="\n', "A=://:", '"a":"', "password ", "TOKEN=/a", " a: |\n", "A=''"]
 )
 @pytest.mark.parametrize("name", [".env", ".netrc"])
 def test_only_the_start_of_a_huge_file_is_read(tmp_path, name, unit):

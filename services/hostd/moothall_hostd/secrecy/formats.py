@@ -1,14 +1,16 @@
 """Picks names and values out of credential files. It is lenient: a broken line hides no other."""
 
+import json
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 _PRIVATE_KEY = re.compile(
     r"-----BEGIN [A-Z0-9 ]{0,24}PRIVATE KEY[A-Z ]{0,6}-----\n"
     r"(?:(?!-----).*\n)*+(?:-----END [A-Z0-9 ]*-----|.*)"
 )
 _CERTIFICATE = re.compile(r"-----BEGIN (?:CERTIFICATE|PUBLIC KEY)-----[\w+/=\s]*+")
-_QUOTED = r""""(?:[^"\\]|\\[\s\S])*+"|'[^']*+'|`[^`]*+`"""
+_QUOTED = r""""(?:[^"\\]|\\[\s\S])*+"|(?:'[^']*+')++|`[^`]*+`"""
 # .env, INI and YAML. npm puts a registry's address before the name.
 _SETTING = re.compile(
     r"^[ \t]*+(?:[#;-][ \t]*+)?(?:(?:export|set)[ \t]++)?(?://[^\s=]*:)?([\w.-]++)[ \t]*+"
@@ -18,6 +20,9 @@ _SETTING = re.compile(
 # "# Secrets: never commit these" is a remark, where "# token: abc" is an old setting.
 _REMARK = re.compile(
     r"^[ \t]*+[#;][ \t]*+[\w.-]++:(?:[ \t]++[A-Za-z][a-z,.'!]*+){2,}+[ \t]*+$", re.M
+)
+_YAML_BLOCK = re.compile(
+    r"^( *+)(?:- ++)?([\w.-]++): ++[|>][+-]? *+\n((?:\1 ++.*+\n?)++)", re.MULTILINE
 )
 _JSON_MEMBER = re.compile(r'"([\w.-]{1,64})"\s*+:\s*+("(?:[^"\\\n]|\\.)*+")')
 _NETRC_PASSWORD = re.compile(rf"(?<!\S)(?:password|account)\s++({_QUOTED}|\S+)")
@@ -38,7 +43,11 @@ def settings_in(file_name: str, text: str) -> Iterator[tuple[str, str]]:
                 yield f"{file_name[1:]}-password", value
         return
 
-    for name, quoted, line in _SETTING.findall(_REMARK.sub("", _CERTIFICATE.sub("", text))):
+    body = _REMARK.sub("", _CERTIFICATE.sub("", text))
+    settings = _SETTING.findall(body)
+    for _, name, block in _YAML_BLOCK.findall(body):
+        settings += [(name, "", line.strip()) for line in block.splitlines()]
+    for name, quoted, line in settings:
         for value in _readings(quoted or line):
             # A key that runs on without quotes, or JSON, is picked up below.
             if not re.fullmatch(r"""-----[A-Z0-9 ]+-----|\{\s*"[\s\S]*""", value):
@@ -60,5 +69,9 @@ def _readings(written: str) -> Iterator[str]:
             yield written.strip()
         return
     yield written[1:-1]
-    if written[0] == '"':
+    if written[0] == "'":
+        yield written[1:-1].replace("''", "'")
+    elif written[0] == '"':
+        with suppress(ValueError):
+            yield json.loads(written)
         yield re.sub(r"""\\(["\\/$nrt])""", lambda m: _ESCAPES.get(m[1], m[1]), written[1:-1])

@@ -57,7 +57,7 @@ def _read(path: Path) -> str:
             with open(path, "rb", opener=without_waiting) as file:
                 if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
                     text = file.read(MAX_FILE_BYTES).decode("utf-8-sig", errors="replace")
-                    return "" if "\0" in text else re.sub(r"\r\n?", "\n", text)
+                    return re.sub(r"\r\n?|\0", "\n", text)
     return ""
 
 
