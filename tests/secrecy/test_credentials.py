@@ -206,7 +206,7 @@ async def test_a_stored_key_is_its_owners_alone_and_no_file_tool_reads_it(
 
     assert model.headers[0]["authorization"] == f"Bearer {KEY}"
     *refused, searched = model.told()
-    assert ["outside the workspace" in each for each in refused] == [True] * 7
+    assert ["is protected" in each for each in refused] == [True] * 7
     assert "credentials" not in searched
     assert KEY not in f"{login.text} {guest.out} {model.requests}"
     assert files_with_the_key(home) == ["credentials.json"]
