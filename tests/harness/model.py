@@ -183,7 +183,8 @@ class ScriptedModel:
             reply = self.replies.pop(0) if self.replies else "done"
             parts = reply if isinstance(reply, list) else [reply]
             if parts and isinstance(parts[0], Failure):
-                error = {"message": parts[0].message, "code": parts[0].status, "type": "error"}
+                kind = "invalid_request_error" if parts[0].status == 400 else "error"
+                error = {"message": parts[0].message, "code": parts[0].status, "type": kind}
                 return JSONResponse({"error": error}, parts[0].status)
             return StreamingResponse(_paced(dialect(parts)), media_type="text/event-stream")
 

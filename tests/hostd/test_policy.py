@@ -150,7 +150,7 @@ async def test_auto_mode_asks_when_a_denied_command_may_be_hiding(open_room):
 @pytest.mark.threat("T6")
 async def test_neither_always_nor_any_rule_lifts_a_deny(open_room):
     # Both are harmless if they do run.
-    built_in, own = "mkfs.ext4 /dev/moothall-has-no-such-disk", "ls forbidden"
+    built_in, own = "moothall login --list", "ls forbidden"
     model = [call("bash", command="ls"), "", call("bash", command=own), ""]
     room = await open_room(deny=[own], model=[*model, call("bash", command=built_in)])
     await room.host.prompt()

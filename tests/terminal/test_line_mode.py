@@ -178,3 +178,56 @@ async def test_an_unattended_demo_refuses_a_models_own_commands_and_reports_fail
     demo = await moothall("demo", *flags, stdin=subprocess.DEVNULL)
     assert (await demo.exit_status(), "still fails" in demo.err) == (1, True)
     assert "the host refused" in model.told()[0]
+
+
+async def test_the_policy_in_line_mode(open_room, moothall):
+    commands = ("echo one; exit 3", "ls", "ls -a", "curl x", "true")
+    calls = [call("bash", command=command) for command in commands]
+    room = await open_room(model=[calls[:4], "", calls[4], call("read", path="../x")])
+    host = await moothall("attach")
+    for line, then in [
+        ("go", "/yes a1"),
+        ("/yes a1", "/always a2 allows `ls *`"),
+        ("/always a2", "/block a3 denies `curl *`"),
+        ("/block a3 not that", "r1 is done"),
+        ("/rules", "p2 deny (card): curl *"),
+        ("/rules remove p2", "p2 is removed"),
+        ("/deny write:*.lock", "p3: deny write:*.lock"),
+        ("/allow ls *", "p1 already"),
+        ("/mode Auto", "The mode is auto"),
+        ("/model openai:other", "now openai:other"),
+    ]:
+        await host.type(line)
+        await host.expect(then)
+    assert host.out.count("| one") == host.out.count("[Exit status 3.]") == 1
+
+    await (await room.admit()).prompt()
+    await host.expect("/yes a4 network")
+    await host.type("/yes a4 network")
+    await host.expect("a5: the agent asks to read outside the workspace")
+    assert (await room.host.next("approval.decided", approval_id="a4")).network
+
+
+async def test_roles_and_invites_in_line_mode(open_room, moothall, tmp_path):
+    await open_room()
+    host = await moothall("attach")
+    await host.type("/invite once viewer")
+    await host.expect("i1 lets one viewer knock")
+    link = (await host.expect("http://")).strip()
+    guest = await moothall(
+        "join", link, "--name", "vi", env={"MOOTHALL_HOME": str(tmp_path / "vi")}
+    )
+    await host.expect("/yes k1 lets them in as a viewer")
+    for who, line, reader, then in [
+        (host, "/yes k1", guest, "/access asks the host"),
+        (guest, "/access I know this bug", host, "/yes w1"),
+        (host, "/yes w1", guest, "vi is now a participant"),
+        (host, "/who", host, "[m1] participant, here: vi"),
+        (host, "/role vi viewer", guest, "vi is now a viewer"),
+        (host, "/ban vi", host, "vi was banned"),
+        (host, "/invite", host, "Banned: [m1] vi"),
+        (host, "/unban vi", host, "may knock again"),
+        (host, "/pair", host, "browser"),
+    ]:
+        await who.type(line)
+        await reader.expect(then)

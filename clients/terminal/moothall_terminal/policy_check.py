@@ -1,53 +1,75 @@
 """`moothall policy check`."""
 
 import asyncio
-from dataclasses import asdict, dataclass
+import os
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from moothall.envelope import Envelope, error_json
 from moothall.errors import Invalid, Malformed, MoothallError, Restricted
-from moothall_hostd.rules import Judgement, Rule, judge_command, parse_rule
+from moothall.home import moothall_home
+from moothall_hostd.config import Config, read_config
+from moothall_hostd.room import policy
+from moothall_hostd.room.policy import Act, Situation
+from moothall_hostd.rules import Decision, Judgement
+from moothall_hostd.tools.plan import ToolError
+from moothall_hostd.tools.shell import act_of
+from moothall_hostd.tools.workspace import Outside, Workspace
 from moothall_terminal import stdin
 from moothall_terminal.json_mode import write_line
+from moothall_terminal.policy_commands import CheckFlags
 from moothall_terminal.text import visible
 
 _ADVICE = 'Send one object a line, such as {"allow":["ls *"],"deny":[],"command":"ls -l"}'
 
 
-@dataclass(frozen=True)
-class _Flags:
-    allow: list[Rule]
-    deny: list[Rule]
-    root: str
-
-
-def check(
-    command: str | None, allow: list[str], deny: list[str], workspace: Path | None, *, batch: bool
-) -> None:
-    if batch == (command is not None):
+def check(command: str | None, flags: CheckFlags) -> None:
+    if flags.batch == (command is not None) or (flags.batch and flags.write):
         raise Invalid("Give either one command, in quotes, or --batch.")
-    root = (workspace or Path()).resolve()
-    if not root.is_dir():
-        raise Invalid(f"The workspace {root} is not a folder. Correct --workspace.")
-    flags = _Flags([*map(parse_rule, allow)], [*map(parse_rule, deny)], str(root))
+    # A script's lines mean the same on every machine, unless it names a config file.
+    plain = flags.batch and not flags.config
+    config = Config() if plain else read_config(moothall_home(), flags.config, None)
+    # Nothing runs here, so any folder will do, even one that holds Moothall's state.
+    protect = [*config.protect, *(flags.protect or ())]
+    workspace = Workspace(flags.workspace or Path(), Path(os.devnull), protect)
+    situation = Situation(
+        mode=flags.mode or config.mode,
+        allow=[*map(policy.spelling, [*config.allow, *(flags.allow or ())])],
+        deny=[*map(policy.spelling, [*config.deny, *(flags.deny or ())])],
+        taint="The run is tainted." if flags.tainted else "",
+    )
     if command is None:
-        asyncio.run(_batch(flags))
-    else:
-        judgement = judge_command(command, flags.allow, flags.deny, root=flags.root)
-        print(f"{judgement.decision}: {visible(judgement.reason)}")
+        asyncio.run(_batch(workspace, situation))
+        return
+    judgement = (
+        _judge_write(command, workspace, situation)
+        if flags.write
+        else policy.decide(act_of(workspace, command), situation)
+    )
+    print(f"{judgement.decision}: {visible(judgement.reason)}")
 
 
-async def _batch(flags: _Flags) -> None:
+def _judge_write(path: str, workspace: Workspace, situation: Situation) -> Judgement:
+    try:
+        act = Act("write", workspace.show(workspace.resolve(path, writing=True)))
+    except Outside as outside:
+        act = Act("write", str(outside.real), folder=str(outside.folder))
+    except ToolError as error:
+        return Judgement(Decision.DENY, str(error), built_in=True)
+    return policy.decide(act, situation)
+
+
+async def _batch(workspace: Workspace, situation: Situation) -> None:
     async for line in stdin.lines():
         if not line.decode("utf-8-sig", errors="replace").strip():
             continue
         try:
-            write_line(asdict(_judge_line(line, flags)))
+            write_line(asdict(_judge_line(line, workspace, situation)))
         except MoothallError as error:
             write_line({"error": error_json(None, error)["error"]})
 
 
-def _judge_line(line: bytes, flags: _Flags) -> Judgement:
+def _judge_line(line: bytes, workspace: Workspace, situation: Situation) -> Judgement:
     try:
         fields = Envelope.parse(line).fields
     except Malformed:
@@ -55,13 +77,13 @@ def _judge_line(line: bytes, flags: _Flags) -> Judgement:
     except Restricted:
         raise Restricted("This line is over 1 MiB. Send less.", reason="too_large") from None
 
-    def rules(name: str) -> list[Rule]:
+    def rules(name: str) -> list[str]:
         texts = fields.get(name, [])
         if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
             raise Invalid(f'"{name}" must be a list of strings. {_ADVICE}')
-        return [parse_rule(text) for text in texts]
+        return texts
 
     if not isinstance(command := fields.get("command"), str):
         raise Invalid(f'"command" must be a string. {_ADVICE}')
-    allow, deny = flags.allow + rules("allow"), flags.deny + rules("deny")
-    return judge_command(command, allow, deny, root=flags.root)
+    allow, deny = [*situation.allow, *rules("allow")], [*situation.deny, *rules("deny")]
+    return policy.decide(act_of(workspace, command), replace(situation, allow=allow, deny=deny))

@@ -50,12 +50,12 @@ class Config(BaseModel):
         return Wishes(self.mode, self.allow, self.deny)
 
 
-def read_config(home: Path, given: Path | None, workspace: Path) -> Config:
+def read_config(home: Path, given: Path | None, workspace: Path | None) -> Config:
     path = (given or home / CONFIG_NAME).expanduser().absolute()
     if not given and not os.path.lexists(path):
         return Config()
     ways = (path, *Path(os.path.normpath(path)).parents)
-    if any(way.resolve().is_relative_to(workspace.resolve()) for way in ways):
+    if workspace and any(way.resolve().is_relative_to(workspace.resolve()) for way in ways):
         raise Invalid(f"{path} is in the workspace, where the agent could change it. Move it out.")
     try:
         with path.open("rb") as file:

@@ -7,6 +7,7 @@ import subprocess
 from collections.abc import AsyncIterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import replace
 
 from moothall.errors import MoothallError
 from moothall_hostd.room.policy import Act
@@ -33,13 +34,6 @@ def bash(toolbox: Toolbox, command: str, timeout_seconds: int, wants_network: bo
         raise ToolError(f"Not run: {mark[0]} stands for a secret, and is not its value.")
     toolbox.look_for_secrets()
     workspace = toolbox.workspace
-    act = Act(
-        "command",
-        command,
-        wants_network=wants_network,
-        root=str(workspace.root),
-        doubts=_doubts(workspace, command),
-    )
 
     async def run(permit: Permit) -> Result:
         async with _confined(toolbox, permit) as confinement:
@@ -49,11 +43,11 @@ def bash(toolbox: Toolbox, command: str, timeout_seconds: int, wants_network: bo
         await asyncio.to_thread(toolbox.look_for_secrets)
         return result
 
-    return Plan(act, run)
+    return Plan(replace(act_of(workspace, command), wants_network=wants_network), run)
 
 
-def _doubts(workspace: Workspace, command: str) -> dict[str, str]:
-    """What the rules cannot tell from a name: where links lead, and what the host protects."""
+def act_of(workspace: Workspace, command: str) -> Act:
+    """With what the rules cannot tell from a name: where links lead, and what the host protects."""
     doubts = {}
     for argument in arguments(command):
         try:
@@ -61,7 +55,7 @@ def _doubts(workspace: Workspace, command: str) -> dict[str, str]:
                 workspace.resolve(argument)
         except ToolError as error:
             doubts[argument] = f"{str(error).rpartition('. ')[0]}."
-    return doubts
+    return Act("command", command, root=str(workspace.root), doubts=doubts)
 
 
 @asynccontextmanager
