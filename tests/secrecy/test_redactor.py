@@ -298,3 +298,8 @@ def test_threads_can_learn_and_redact_at_once():
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(learn_and_redact, range(100)))
     assert results == [f"[redacted:N{number}]" for number in range(100)]
+
+
+@pytest.mark.parametrize("text", ["Hello", "It is done.", "Agent", "token 12 "])
+def test_a_stream_does_not_hold_back_what_can_start_no_secret(text):
+    assert Redactor().stream().feed(text) == text

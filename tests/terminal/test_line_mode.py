@@ -129,8 +129,8 @@ async def test_a_visit_in_line_mode(moothall, start_model, workspace):
         (host, "/yes r1", guest, "a1 waits for the host"),
         (guest, "/yes a1", guest, "denied: A participant may not call approval.decide"),
         (host, "/yes a1", host, "/yes a2 allows it once"),
-        (host, "/no a2 enough", guest, "the host refused. enough"),
-        (host, "/who", host, "[m1] gus"),
+        (host, "/no a2 enough", guest, "The host refused. enough"),
+        (host, "/who", host, "[m1] participant, here: gus"),
         (host, "/tell GUS psst", guest, "privately to [m1] gus (the host's log keeps it)"),
         (guest, "/nonsense", guest, "There is no /nonsense"),
         (guest, "/help", guest, "/leave"),
@@ -177,7 +177,7 @@ async def test_an_unattended_demo_refuses_a_models_own_commands_and_reports_fail
     flags = ("--model", "openai:m", "--base-url", model.base_url("openai"))
     demo = await moothall("demo", *flags, stdin=subprocess.DEVNULL)
     assert (await demo.exit_status(), "still fails" in demo.err) == (1, True)
-    assert "the host refused" in model.told()[0]
+    assert "The host refused" in model.told()[0]
 
 
 async def test_the_policy_in_line_mode(open_room, moothall):

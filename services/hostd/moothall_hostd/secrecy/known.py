@@ -96,7 +96,7 @@ class KnownValues:
 
     def unsettled(self, text: bytes, at: int) -> int:
         # What follows a number decides whether it is part of a longer one.
-        number = last_word(text, at, NUMBER_LETTERS)
+        number = len(text) - len(text[last_word(text, at, NUMBER_LETTERS) :].lstrip(b"eE.+"))
         for start in range(max(at, len(text) - self._longest), number):
             if text[start : start + 2] in self._openings:
                 index = bisect_left(self._sorted, rest := text[start:])

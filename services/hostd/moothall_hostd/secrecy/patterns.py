@@ -3,6 +3,7 @@
 import base64
 import re
 import string
+from collections.abc import Iterable
 from contextlib import suppress
 
 from moothall_hostd.secrecy.finding import LONGEST, MARK, Finder, Found, last_word, mark
@@ -38,6 +39,7 @@ _KEYS = (
     ("moothall-token", r"mh1\.[A-Za-z\d]{1,16}\.[\w-]{38}…"),
     ("jwt", r"eyJ[\w-]{8,512}+\.eyJ[\w-]{2,10000}+(?:\.[\w-]…)?"),
 )
+_FIXED_LETTER = r"(?:[\w-]|\[[A-Za-z]+\])(?![?*{])"
 _KEY_MARKS = [mark(name) for name, _ in _KEYS]
 _CREDENTIAL, _PASSWORD, _PRIVATE_KEY = map(mark, ("credential", "password", "private-key"))
 MARKS = (*_KEY_MARKS, _CREDENTIAL, _PASSWORD, _PRIVATE_KEY)
@@ -59,6 +61,22 @@ def _first_open(pattern: re.Pattern[bytes], text: bytes, at: int) -> int:
     return match.start() if match else len(text)
 
 
+def _openings(shapes: Iterable[str]) -> re.Pattern[bytes]:
+    """Matches the fixed start of any shape, or as much of one as there is text for."""
+    branches = []
+    for shape in shapes:
+        fixed = re.match(rf"(?:{_FIXED_LETTER})+", shape)
+        assert fixed
+        first, *rest = re.findall(_FIXED_LETTER, fixed[0])
+        branches.append(first + "".join(rf"(?:{letter}|\Z)" for letter in rest))
+    return re.compile("|".join(branches).encode())
+
+
+def _open_word(openings: re.Pattern[bytes], text: bytes, at: int) -> int:
+    """Only a word that may become a secret is held back, so that prose streams without delay."""
+    return _first_open(openings, text, last_word(text, at, _WORD))
+
+
 class _Keys:
     """Keys and tokens that announce themselves with a prefix."""
 
@@ -66,6 +84,7 @@ class _Keys:
     _KEY = re.compile(
         "|".join(shape.replace("…", r"[\w-]{0,4096}+") + "()" for _, shape in _KEYS).encode()
     )
+    _OPENINGS = _openings(shape for _, shape in _KEYS)
 
     def find(self, text: bytes, at: int) -> Found | None:
         if (match := self._KEY.search(text, at)) and match.lastindex:
@@ -73,7 +92,7 @@ class _Keys:
         return None
 
     def unsettled(self, text: bytes, at: int) -> int:
-        return last_word(text, at, _WORD)
+        return _open_word(self._OPENINGS, text, at)
 
 
 class _Labelled:
@@ -87,6 +106,12 @@ class _Labelled:
     )
     _WHOLE = re.compile(_LABEL + rb"(?P<value>[\w.~+/-]{7,4096}[\w+/-]={0,2})")
     _OPEN = re.compile(_LABEL + rb"[\w.~+/-]{0,4097}+={0,2}\Z")
+    _OPENINGS = _openings(
+        [
+            *("[Aa][Uu][Tt][Hh][Oo]", "Bearer", "[Xx]-[AaGg]"),
+            *("aws_secret", "AWS_SECRET", "SecretAccess"),
+        ]
+    )
 
     def find(self, text: bytes, at: int) -> Found | None:
         if not (match := self._WHOLE.search(text, at)):
@@ -97,7 +122,7 @@ class _Labelled:
         return Found(match.start(), start, start, None)
 
     def unsettled(self, text: bytes, at: int) -> int:
-        return min(last_word(text, at, _WORD), _first_open(self._OPEN, text, at))
+        return min(_open_word(self._OPENINGS, text, at), _first_open(self._OPEN, text, at))
 
     @staticmethod
     def _is_secret(value: str, has_scheme: bool) -> bool:

@@ -1,6 +1,7 @@
 """Which paths the file tools may touch."""
 
 import os
+import re
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -60,8 +61,8 @@ class Workspace:
 
     def resolve(self, given: str, *, writing: bool = False) -> Path:
         """The real target of a path, if a tool may touch it."""
-        if "\0" in given:
-            raise ToolError("A path cannot hold a NUL character.")
+        if "\0" in given or re.search("[\ud800-\udc7f\udd00-\udfff]", given):
+            raise ToolError("The path holds NUL or half a character. No file is named so.")
         whole = self.root / (Path(given).expanduser() if f"{given}/".startswith("~/") else given)
         named, real = Path(os.path.normpath(whole)), Path(os.path.realpath(whole))
         # realpath gives up at a loop of links, and leaves the links after it unresolved.
