@@ -1,6 +1,7 @@
 """Where Moothall keeps its state, and how it keeps it private."""
 
 import os
+import socket
 import tempfile
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from moothall.errors import Conflict, NotFound
 
 KEYS_NAME = "keys"
 REVOKED_NAME = "revoked"
+SOCKET_NAME = "hostd.sock"
 
 
 def moothall_home() -> Path:
@@ -45,3 +47,12 @@ def find_room(home: Path, room: str) -> Path:
     if len(found) > 1:
         raise Conflict(f"{len(found)} rooms have ids that start with {room!r}. Give more of it.")
     return found[0]
+
+
+def answers(path: Path) -> bool:
+    with socket.socket(socket.AF_UNIX) as probe:
+        probe.settimeout(1)
+        try:
+            return probe.connect_ex(str(path.resolve())) == 0
+        except OSError:
+            return False

@@ -12,10 +12,10 @@ from moothall.checkpoint.caller import Caller
 from moothall.checkpoint.steps import Checkpoint
 from moothall.checkpoint.tokens import Tokens
 from moothall.client import Room
-from moothall.client.host import answers
 from moothall.client.room import ROOM
 from moothall.clock import SYSTEM_CLOCK
 from moothall.errors import Conflict, Invalid
+from moothall.home import answers
 from moothall.operations import Operation
 from moothall.serving import MAX_SOCKET_PATH_BYTES, new_registry, serve_grpc
 from moothall.token_file import TokenFile

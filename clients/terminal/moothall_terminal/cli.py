@@ -12,6 +12,7 @@ from moothall_terminal.flags import Json, RoomFlags, ServiceFlags
 from moothall_terminal.key_commands import keys
 from moothall_terminal.login_commands import login, logout
 from moothall_terminal.policy_commands import policy
+from moothall_terminal.room_commands import rooms
 
 
 def _from_variables(_app: App, _commands: tuple[str, ...], arguments: ArgumentCollection) -> None:
@@ -48,6 +49,7 @@ app = App(
 )
 audit = App(name="audit", help="Check and read a room's log.")
 app.command(audit)
+app.command(rooms)
 app.command(keys)
 app.command(policy)
 app.command(login)
@@ -162,7 +164,7 @@ def verify(room: str, *, head: str | None = None) -> None:
     Parameters
     ----------
     room
-        The room's id, or the start of it.
+        The room's id, or the start of it; or a file from `rooms export --format json`.
     head
         A head printed earlier. It catches a log that was swapped for an older copy.
     """

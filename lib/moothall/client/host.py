@@ -1,7 +1,6 @@
 """The host's client: plain gRPC to hostd's Unix socket, with the token from its file."""
 
 import asyncio
-import socket
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -14,12 +13,11 @@ from moothall.client.cursor import Cursor
 from moothall.client.room import CALL_SECONDS, ROOM, Room
 from moothall.errors import Conflict, NotFound
 from moothall.grpc_errors import from_status
-from moothall.home import find_room, moothall_home
+from moothall.home import SOCKET_NAME, answers, find_room, moothall_home
 from moothall.operations import Operation
 from moothall.v1.events_pb2 import Event
 from moothall.v1.room_pb2 import WatchRoomRequest, WatchRoomResponse
 
-SOCKET_NAME = "hostd.sock"
 TOKEN_NAME = "token"
 _RESUMABLE = ("too_slow", "too_fast", "token_expired", "token_revoked")
 
@@ -48,15 +46,6 @@ def _running_room(home: Path, room: str | None) -> Path:
             f"Name one of the running rooms: {', '.join(each.name for each in running)}."
         )
     return running[0]
-
-
-def answers(path: Path) -> bool:
-    with socket.socket(socket.AF_UNIX) as probe:
-        probe.settimeout(1)
-        try:
-            return probe.connect_ex(str(path.resolve())) == 0
-        except OSError:
-            return False
 
 
 class Host(Room):

@@ -16,10 +16,11 @@ from moothall.checkpoint.over_http import io_route
 from moothall.checkpoint.records import audit_file
 from moothall.checkpoint.steps import Checkpoint
 from moothall.checkpoint.tokens import Tokens
-from moothall.client.host import SOCKET_NAME, TOKEN_NAME
+from moothall.client.host import TOKEN_NAME
 from moothall.client.room import ROOM
 from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.errors import Invalid
+from moothall.home import SOCKET_NAME
 from moothall.serving import MAX_SOCKET_PATH_BYTES, Tls, new_registry, serve_grpc, serve_http
 from moothall.tasks import race
 from moothall.token_file import TokenFile

@@ -53,11 +53,13 @@ class RoomFolder:
     def left_open(cls, home: Path) -> "RoomFolder | None":
         """The latest room, unless its host closed it: a restart must not revive that link."""
         files = sorted(home.glob("rooms/*/room.json"), key=lambda file: file.stat().st_mtime)
-        if not files:
-            return None
-        folder, last = cls.open(home, files[-1].parent.name), deque([Event()], maxlen=1)
-        verify(folder.log, folder.identity.room, each=last.append)
-        return None if last[0].HasField("room_closed") else folder
+        for file in reversed(files):
+            folder, last = cls.open(home, file.parent.name), deque([Event()], maxlen=1)
+            verify(folder.log, folder.identity.room, each=last.append)
+            # A fork that was never opened must not take the place of the room that was running.
+            if not last[0].HasField("room_forked"):
+                return None if last[0].HasField("room_closed") else folder
+        return None
 
     def save(self) -> None:
         saved = {"format": FORMAT, "secret": self.identity.secret.hex(), "settings": self.settings}

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Callable, Sequence
+from itertools import count
 from typing import NoReturn
 
 import structlog
@@ -140,7 +141,9 @@ class Agent:
             # in every later request, so it must be something that any provider accepts.
             used = call.call_id in self._state.call_ids or call.call_id in fresh
             if used or not self._is_plain(call.call_id):
-                call.call_id = f"moothall_{self._state.seq}_{place}"
+                # A fork numbers its events anew, so a call that it copied may have this number.
+                ids = (f"moothall_{number}_{place}" for number in count(self._state.seq))
+                call.call_id = next(each for each in ids if each not in self._state.call_ids)
             fresh.add(call.call_id)
             if not self._is_plain(call.tool):
                 call.tool = "unknown"

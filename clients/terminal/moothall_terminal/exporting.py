@@ -1,0 +1,58 @@
+"""`moothall rooms export`."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterable
+from contextlib import closing
+from pathlib import Path
+
+from moothall.errors import Invalid
+from moothall.home import find_room, moothall_home
+from moothall_hostd.export import export_json
+from moothall_hostd.folder import LOG_NAME
+from moothall_hostd.verify import Snapshot
+from moothall_terminal.markdown import export_markdown
+
+
+def export(room: str, form: str | None, output: Path | None, *, include_private: bool) -> None:
+    home = moothall_home()
+    folder = find_room(home, room)
+    is_json = form == "json" if form else output is not None and output.suffix.lower() == ".json"
+    render = export_json if is_json else export_markdown
+    with closing(Snapshot(folder / LOG_NAME, folder.name)) as log:
+        # Once through first, so that nothing is written from a log that then turns out false.
+        log.check()
+        pieces = map(str.encode, render(log, include_private=include_private))
+        if output is None or str(output) == "-":
+            sys.stdout.buffer.writelines(pieces)
+            sys.stdout.buffer.flush()
+        else:
+            _write(output.expanduser(), pieces, home)
+
+
+def _write(output: Path, pieces: Iterable[bytes], home: Path) -> None:
+    real = Path(os.path.realpath(output))
+    if real.is_relative_to(home):
+        raise Invalid(f"{output} is among Moothall's own files. Give another --output.")
+    try:
+        if output.exists() and not output.is_file():
+            # A pipe or a device is written to, and not replaced.
+            with output.open("wb") as file:
+                file.writelines(pieces)
+        else:
+            _replace(real, pieces)
+    except OSError as error:
+        raise Invalid(f"{output} cannot be written: {error.strerror}. Check --output.") from None
+
+
+def _replace(path: Path, pieces: Iterable[bytes]) -> None:
+    descriptor, partial = tempfile.mkstemp(prefix=".moothall-export-", dir=path.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.writelines(pieces)
+            file.flush()
+            os.fsync(descriptor)
+        Path(partial).replace(path)
+    finally:
+        Path(partial).unlink(missing_ok=True)

@@ -1,0 +1,201 @@
+"""A room's log as a transcript in Markdown.
+
+Text from people, the model and tools goes only into indented code blocks and code spans. Unlike a
+fence, an indented block has no closing mark to imitate, and it stands out in the raw file too.
+"""
+
+import textwrap
+from collections.abc import Iterator
+
+from moothall.v1 import events_pb2 as ev
+from moothall_hostd.room.state import HOST
+from moothall_hostd.verify import Snapshot
+from moothall_terminal.text import visible
+
+_PROSE_COLUMNS = 96
+_TOOL_LINES = 40
+_ANSWERS = {
+    ev.ANSWER_ALLOWED: "was allowed",
+    ev.ANSWER_REFUSED: "was refused",
+    ev.ANSWER_LAPSED: "lapsed without an answer",
+    ev.ANSWER_WITHDRAWN: "was withdrawn",
+}
+_CHOICES = {ev.CHOICE_ALWAYS: ", from now on", ev.CHOICE_BLOCK: ", from now on"}
+_RUN_OUTCOMES = {
+    ev.RUN_OUTCOME_ABORTED: "was stopped",
+    ev.RUN_OUTCOME_FAILED: "failed",
+    ev.RUN_OUTCOME_INTERRUPTED: "was interrupted",
+    ev.RUN_OUTCOME_REFUSED: "was not passed",
+}
+_TOOL_OUTCOMES = {
+    ev.TOOL_OUTCOME_SUCCEEDED: "Result",
+    ev.TOOL_OUTCOME_FAILED: "It failed",
+    ev.TOOL_OUTCOME_REFUSED: "It did not run",
+    ev.TOOL_OUTCOME_INTERRUPTED: "It was interrupted",
+}
+
+
+def export_markdown(log: Snapshot, *, include_private: bool) -> Iterator[str]:
+    private = "included" if include_private else "left out"
+    yield f"# Room {log.room}\n\nTimes are in UTC. Private chat is {private}.\n"
+    story = _Story()
+    for record in log.records():
+        if include_private or not record.event.only_for:
+            yield from (f"\n{block}\n" for block in story.tell(record.event) if block)
+    yield from (f"\n{block}\n" for block in story.still_queued() if block)
+    yield f"\n---\n\nThe log's head: `{log.signed.head}`\n"
+
+
+class _Story:
+    """Gives blocks. A line of our own comes before each code block, so that two never merge."""
+
+    def __init__(self) -> None:
+        self._names: dict[str, str] = {}
+        self._queued: dict[str, ev.Event] = {}
+        """A prompt is told when its run starts, so that it does not break into another run."""
+        self._passed_by: dict[str, str] = {}
+        self._unshown_calls: dict[str, ev.ToolCall] = {}
+
+    def tell(self, event: ev.Event) -> Iterator[str]:
+        match body := getattr(event, event.WhichOneof("body") or "", None):
+            case ev.PromptQueued():
+                self._queued[body.run_id] = event
+            case ev.PromptPassed():
+                self._passed_by[body.run_id] = self._by(event)
+            case ev.RunStarted():
+                yield from self._prompt(body.run_id)
+            case ev.RunFinished():
+                yield from self._ending(body, self._by(event))
+            case ev.MessageFinished():
+                self._unshown_calls = {call.call_id: call for call in body.calls}
+                if body.text.strip():
+                    yield from ("**The agent:**", _prose(body.text))
+            case ev.ApprovalRequested():
+                yield from self._card(body)
+            case ev.ApprovalDecided():
+                yield from self._answer(body, self._by(event))
+            case ev.ToolStarted():
+                yield from self._call(body)
+            case ev.ToolFinished():
+                if call := self._unshown_calls.pop(body.call_id, None):
+                    yield from (f"**Tool call** {_span(call.tool)}:", _brief(call.arguments))
+                yield f"{_TOOL_OUTCOMES.get(body.outcome, 'It ended')}:"
+                yield _brief(body.output) or "*Nothing.*"
+            case ev.ChatPosted():
+                to = f", privately to {self._who(body.to)}" if body.to else ""
+                yield f"**Chat** from {self._who(event.actor)}{to}, {_when(event)}:"
+                yield _prose(body.text)
+            case _ if note := self._note(body):
+                yield f"*{_when(event)}:* {note}"
+
+    def still_queued(self) -> Iterator[str]:
+        for run_id in list(self._queued):
+            yield from (*self._prompt(run_id), "It has not started.")
+
+    def _note(self, body: object) -> str:
+        match body:
+            case ev.RoomOpened():
+                self._names[HOST] = body.host_name
+                place, model = _span(body.workspace), _span(body.model)
+                return f"{self._who(HOST)} opened the room in {place}, with {model}."
+            case ev.RoomClosed():
+                return "The host closed the room."
+            case ev.RoomForked():
+                return f"The room was forked from {_span(body.source)}."
+            case ev.MemberJoined():
+                self._names[body.member_id] = body.name
+                return f"{self._who(body.member_id)} joined as a {_span(body.role)}."
+            case ev.MemberLeft():
+                how = "was banned" if body.banned else "was removed" if body.kicked else "left"
+                return f"{self._who(body.member_id)} {how}."
+            case ev.ModeChanged():
+                return f"The mode is now {_span(body.mode)}."
+            case ev.ModelChanged():
+                return f"The model is now {_span(body.model)}."
+            case ev.ContextTrusted():
+                return "The host trusted what had been said so far."
+            case ev.ContextCleared():
+                return "The host emptied the model's context."
+            case ev.ContextCompacted():
+                return "The oldest part of the model's context gave way to a summary."
+        return ""
+
+    def _prompt(self, run_id: str) -> Iterator[str]:
+        event = self._queued.pop(run_id)
+        yield f"## Prompt {_span(run_id)} from {self._who(event.actor)}, {_when(event)}"
+        yield _prose(event.prompt_queued.text)
+        if run_id in self._passed_by:
+            yield f"It was held, and passed{self._passed_by.pop(run_id)}."
+
+    def _ending(self, finished: ev.RunFinished, by: str) -> Iterator[str]:
+        outcome = f"{_RUN_OUTCOMES.get(finished.outcome, 'ended')}{by}"
+        if event := self._queued.pop(finished.run_id, None):
+            self._passed_by.pop(finished.run_id, None)
+            prompt = f"**Prompt** {_span(finished.run_id)} from {self._who(event.actor)}"
+            yield f"{prompt}, {_when(event)}, never ran. It {outcome}:"
+            yield _prose(event.prompt_queued.text)
+        elif finished.outcome != ev.RUN_OUTCOME_COMPLETED:
+            yield f"The run {outcome}."
+            yield _prose(finished.error.message)
+
+    def _card(self, card: ev.ApprovalRequested) -> Iterator[str]:
+        self._unshown_calls.pop(card.call_id, None)
+        taint = ", tainted" if card.tainted else ""
+        target = f" on {_span(card.path)}" if card.path else ""
+        yield f"**Card** {_span(card.approval_id)}{taint}: {_span(card.tool)}{target}"
+        yield _exact(card.command or card.diff.removesuffix("\n"))
+
+    def _answer(self, decided: ev.ApprovalDecided, by: str) -> Iterator[str]:
+        answer = _ANSWERS.get(decided.answer, "was settled")
+        terms = _CHOICES.get(decided.choice, "") + (", with the network" if decided.network else "")
+        yield f"Card {_span(decided.approval_id)} {answer}{by}{terms}."
+        yield _prose(decided.reason)
+
+    def _call(self, started: ev.ToolStarted) -> Iterator[str]:
+        # One that had a card was shown there.
+        if call := self._unshown_calls.pop(started.call_id, None):
+            yield f"**Tool call** {_span(started.tool)}:"
+            yield _exact(started.subject) if call.tool == "bash" else _brief(call.arguments)
+
+    def _who(self, member_id: str) -> str:
+        """The id comes first, since that is the part that its owner did not choose."""
+        return _span(f"[{member_id}] {self._names.get(member_id, '')}".rstrip())
+
+    def _by(self, event: ev.Event) -> str:
+        return f" by {self._who(event.actor)}" if event.actor in self._names else ""
+
+
+def _when(event: ev.Event) -> str:
+    return f"{event.at.ToDatetime():%Y-%m-%d %H:%M}"
+
+
+def _span(text: str) -> str:
+    return "`" + (visible(text, exact=True).replace("`", "<U+0060>") or " ") + "`"
+
+
+def _block(lines: list[str]) -> str:
+    return "\n".join(f"    {line}" if line else "" for line in lines).strip("\n")
+
+
+def _lines(text: str) -> list[str]:
+    return [visible(line).rstrip(" \t") for line in text.replace("\r\n", "\n").split("\n")]
+
+
+def _exact(text: str) -> str:
+    return _block([visible(line, exact=True) for line in text.split("\n")])
+
+
+def _prose(text: str) -> str:
+    """Wrapped, since a reader of Markdown does not wrap a code block."""
+    wrapper = textwrap.TextWrapper(_PROSE_COLUMNS, break_long_words=False, break_on_hyphens=False)
+    rows = []
+    for line in _lines(text):
+        rows += wrapper.wrap(line) if len(line) > _PROSE_COLUMNS else [line]
+    return _block(rows)
+
+
+def _brief(text: str) -> str:
+    lines = _lines(text.rstrip())
+    more = len(lines) - _TOOL_LINES
+    note = f"\n\n*{more:,} more lines are in the JSON export.*" if more > 1 else ""
+    return _block(lines[:_TOOL_LINES] if note else lines) + note

@@ -1,0 +1,69 @@
+"""The commands of `moothall rooms`."""
+
+from pathlib import Path
+from typing import Literal
+
+from cyclopts import App
+
+rooms = App(name="rooms", help="List, fork and export the rooms that you host.")
+
+
+@rooms.command(name="list")
+def list_rooms(*, json: bool = False) -> None:
+    """List your rooms, the latest first.
+
+    Parameters
+    ----------
+    json
+        Print a line of JSON for each.
+    """
+    from moothall_terminal import room_list
+
+    room_list.show(json=json)
+
+
+@rooms.command
+def fork(room: str, /) -> None:
+    """Make a room with this one's history, rules and settings, and no guests. Print its id.
+
+    Parameters
+    ----------
+    room
+        The room's id, or the start of it. It may be open.
+    """
+    import sys
+
+    from moothall.clock import SYSTEM_CLOCK
+    from moothall.home import moothall_home
+    from moothall_hostd.fork import fork_room
+
+    new = fork_room(moothall_home(), room, SYSTEM_CLOCK.now())
+    print(new, flush=True)
+    print(f"To open the fork: moothall host --resume {new}", file=sys.stderr)
+
+
+@rooms.command
+def export(
+    room: str,
+    /,
+    *,
+    format: Literal["markdown", "json"] | None = None,
+    output: Path | None = None,
+    include_private: bool = False,
+) -> None:
+    """Write a room out as a transcript, or as JSON that `moothall audit verify` can check.
+
+    Parameters
+    ----------
+    room
+        The room's id, or the start of it. It may be open.
+    format
+        The default is markdown, or json if --output ends in .json.
+    output
+        The file to write. The default is standard output.
+    include_private
+        Also write private chat, and in JSON every other event that not all members saw.
+    """
+    from moothall_terminal import exporting
+
+    exporting.export(room, format, output, include_private=include_private)

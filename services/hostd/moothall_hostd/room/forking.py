@@ -1,0 +1,37 @@
+"""Which of a room's events its fork keeps, and how the fork ends what was under way."""
+
+from copy import copy
+
+from moothall.v1 import events_pb2 as ev
+from moothall_hostd.room import runs
+from moothall_hostd.room.state import HOST, RoomState
+
+# Ids come from counting events, so a kind that makes an id goes whole, with every kind that names
+# that id. Members stay: a newcomer with an old member's id would see what was for that member.
+_LEFT_BEHIND = frozenset(
+    {"invite_created", "invite_ended", "invite_replaced"}
+    | {"join_requested", "join_decided"}
+    | {"access_requested", "access_decided"}
+)
+
+
+def carried(event: ev.Event) -> ev.Event | None:
+    """The fork's copy of the event, if it has one."""
+    kind = event.WhichOneof("body")
+    if kind in _LEFT_BEHIND or (kind == "chat_posted" and event.only_for):
+        return None
+    event = copy(event)
+    if event.message_finished.draft:
+        # It is a place in the old log, and a client would take it for a draft of the new one.
+        event.message_finished.draft = 0
+    return event
+
+
+def wind_down(state: RoomState, forked: ev.RoomForked) -> list[ev.Event]:
+    """What follows the copied events, whose fold is `state`."""
+    events = runs.finish(state.run, ev.RUN_OUTCOME_INTERRUPTED, by="") if state.run else []
+    for queued in state.queue.values():
+        events += runs.finish(queued, ev.RUN_OUTCOME_ABORTED, by="")
+    guests = [member_id for member_id in state.members if member_id != HOST]
+    events += [ev.Event(member_left=ev.MemberLeft(member_id=each)) for each in guests]
+    return [*events, ev.Event(actor=HOST, room_forked=forked)]
