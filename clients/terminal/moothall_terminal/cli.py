@@ -8,6 +8,7 @@ from typing import Annotated, get_args
 from cyclopts import App, ArgumentCollection, CycloptsError, Parameter, Token
 
 from moothall.variables import read_path_variable, read_variable
+from moothall_terminal.doctor_command import doctor
 from moothall_terminal.flags import Json, RoomFlags, ServiceFlags
 from moothall_terminal.key_commands import keys
 from moothall_terminal.login_commands import login, logout
@@ -54,6 +55,7 @@ app.command(keys)
 app.command(policy)
 app.command(login)
 app.command(logout)
+app.command(doctor)
 _NO_FLAGS, _NO_SERVICE_FLAGS = RoomFlags(), ServiceFlags()
 
 
