@@ -161,19 +161,19 @@ async def test_what_was_under_way_is_ended_in_the_fork_and_goes_on_in_the_origin
 async def test_a_call_in_the_fork_never_gets_the_id_of_one_that_was_copied(moothall, open_room):
     nameless = Call("glob", '{"pattern": "*"}', id="no id!")
     room = await open_room(model=[nameless] * 4)
-    for _ in range(14):
+    for _ in range(15):
         await room.host.call("chat.post", text="left behind", to="host")
     await room.host.run()
 
     new = await fork(moothall, room.ready.room)
     forked = await hosting(moothall, "--resume", new, *using(room.model))
-    # Runs of different lengths, so that whichever numbers the copied calls have, one is met.
-    for _ in range(3):
-        room.model.replies = [nameless] * 2
-        await about(forked, "run.finished", run_id=await prompt(forked, "again"))
+    room.model.replies = [nameless]
+    await about(forked, "run.finished", run_id=await prompt(forked, "again"))
 
     ids = [x["tool_call_id"] for x in room.model.requests[-1]["messages"] if x["role"] == "tool"]
-    assert len(ids) == len(set(ids)) == 10
+    started = [line["seq"] for line in forked.lines if line.get("event") == "run.started"]
+    assert f"moothall_{started[-1]}_0" in ids[:4], "the usual id was free, so nothing was tried"
+    assert len(ids) == len(set(ids)) == 5
 
 
 async def test_a_fork_made_in_mid_reply_has_no_half_message(moothall, open_room):
