@@ -96,10 +96,11 @@ def files_with_the_key(home):
 
 @pytest.mark.threat("T9")
 async def test_a_typed_key_reaches_the_model_and_nothing_else(
-    on_terminal, moothall, start_model, home
+    on_terminal, moothall, start_model, home, monkeypatch
 ):
     model = await start_model("Hello.")
-    host = await on_terminal("host", *model_flags(model), "--admission", "open")
+    monkeypatch.setenv("OPENAI_BASE_URL", model.base_url("openai"))
+    host = await on_terminal("host", "--model", "openai:m", "--admission", "open")
     await host.expect(f"key for {model.base_url('openai')}.*not shown")
     host.type(f"{KEY}\n{KEY}")  # Pasted twice.
     await host.expect("http://127.0.0.1")
@@ -123,8 +124,11 @@ async def test_a_typed_key_reaches_the_model_and_nothing_else(
     assert "[redacted" not in second.out + guest.out, "it reached the room, if only to be masked"
 
 
-async def test_giving_up_at_the_prompt_leaves_the_echo_on_and_no_room(on_terminal, address, home):
-    host = await on_terminal("host", "--model", "openai:m", "--base-url", address)
+async def test_giving_up_at_the_prompt_leaves_the_echo_on_and_no_room(
+    on_terminal, address, home, monkeypatch
+):
+    monkeypatch.setenv("OPENAI_BASE_URL", address)
+    host = await on_terminal("host", "--model", "openai:m")
     await host.expect("not shown")
     assert not host.echoes()
     host.program.process.send_signal(signal.SIGINT)
@@ -308,3 +312,15 @@ def test_a_list_is_passed_to_hostd_as_a_repeated_flag():
 
     arguments = as_arguments(Flags(name="ada", some_rule=["git status", "-x"]))
     assert arguments == ["--name=ada", "--some-rule=git status", "--some-rule=-x"]
+
+
+def test_only_a_server_elsewhere_is_asked_about(address):
+    asked = []
+
+    def ask(question, *, hidden):
+        asked.append(question)
+        return ""
+
+    for url in (address, "http://localhost:11434/v1", "https://llm.example.test/v1"):
+        choose_model("openai:m", url, ask)
+    assert ["llm.example.test" in question for question in asked] == [True]

@@ -104,6 +104,9 @@ class Transcript:
     def _room_closed(self, _: ev.RoomClosed, __: str) -> None:
         self.note("The host closed the room.")
 
+    def _room_forked(self, forked: ev.RoomForked, _: str) -> None:
+        self.note(f"The above was forked from the room {forked.source}. Its guests stayed there.")
+
     def _join_requested(self, knock: ev.JoinRequested, _: str) -> None:
         self._screen.line("?", f"{knock.request_id}: someone knocks, under the name", YELLOW)
         self._screen.block(MARGIN, visible(knock.name, exact=True), exact=True)

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 from urllib.parse import urlsplit, urlunsplit
 
+from moothall.address import Address
 from moothall.errors import Invalid
 from moothall.home import moothall_home
 from moothall.v1.events_pb2 import MessageFinished
@@ -154,6 +155,9 @@ def choose_model(spec: str, base_url: str | None, ask: Ask = nobody) -> Model:
         )
     base_url = (base_url or "").strip() or None
     address, key = provider.address(base_url), provider.key(base_url)
+    # A server on this machine seldom needs a key, and `moothall login` serves one that does.
+    if key is None and base_url and Address(urlsplit(address).hostname or "", 0).is_loopback:
+        key = ""
     if key is None:
         key = check_key(ask(provider.key_question(address), hidden=True), "What you typed")
     if not key and not base_url:
