@@ -22,6 +22,8 @@ from moothall_terminal.flags import RoomFlags
 from moothall_terminal.tether import as_arguments
 
 # No pattern knows it, so only keeping it away keeps it out of the room.
+ELSEWHERE = "https://llm.example.test/v1"
+"""Named, and never dialled."""
 KEY = "-".join(["wren", "4471", "nightjar"])
 
 
@@ -148,14 +150,14 @@ async def test_ending_the_input_at_the_prompt_keeps_the_stored_key(on_terminal, 
     assert providers.known_keys() == {"openai-login": KEY}
 
 
-def test_a_key_is_known_wherever_it_came_from(home, address, tmp_path, monkeypatch):
+def test_a_key_is_known_wherever_it_came_from(home, tmp_path, monkeypatch):
     (tmp_path / "mounted").write_text("from-a-file\n")
     monkeypatch.setenv("GOOGLE_API_KEY", "from-a-variable")
     monkeypatch.setenv("GEMINI_API_KEY_FILE", str(tmp_path / "mounted"))
     with changing_credentials(home) as keys:
-        keys["anthropic", address] = "stored"
-    providers.choose_model("anthropic:m", address)
-    providers.choose_model("openai:m", address, lambda question, hidden: "typed")
+        keys["anthropic", ELSEWHERE] = "stored"
+    providers.choose_model("anthropic:m", ELSEWHERE)
+    providers.choose_model("openai:m", ELSEWHERE, lambda question, hidden: "typed")
     assert providers.known_keys() == {
         "GOOGLE_API_KEY": "from-a-variable",
         "GEMINI_API_KEY": "from-a-file",
@@ -166,7 +168,8 @@ def test_a_key_is_known_wherever_it_came_from(home, address, tmp_path, monkeypat
     assert providers.known_keys()["anthropic-key"] == "stored"
 
 
-async def test_a_server_that_needs_no_key_is_asked_about_once(on_terminal, address):
+async def test_a_server_that_needs_no_key_is_asked_about_once(on_terminal):
+    address = ELSEWHERE
     login = await on_terminal("login", "--base-url", address)
     await login.expect("Which provider")
     login.type("OpenAI")
@@ -321,6 +324,6 @@ def test_only_a_server_elsewhere_is_asked_about(address):
         asked.append(question)
         return ""
 
-    for url in (address, "http://localhost:11434/v1", "https://llm.example.test/v1"):
-        choose_model("openai:m", url, ask)
+    for url in (address, "http://localhost:11434/v1", ELSEWHERE):
+        providers.choose_model("openai:m", url, ask)
     assert ["llm.example.test" in question for question in asked] == [True]

@@ -67,7 +67,7 @@ class Calls:
         if plan.act.kind != "command":
             return ev.ApprovalRequested(warnings=plan.warnings)
         if not approvals.situation(self._state, self._terms).sandboxed:
-            return ev.ApprovalRequested(reach="It runs as you, with no sandbox.")
+            return ev.ApprovalRequested(reach="It runs as the host, with no sandbox.")
         survey = self._toolbox.survey
         reach = self._toolbox.sandbox.reach(network=False, masked=survey.protected)
         extras = ev.ApprovalRequested(reach=reach.summary, warnings=reach.gaps)
