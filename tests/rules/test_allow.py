@@ -76,7 +76,7 @@ PROTECTED = [
     "cat $'\\x2eenv'",
     "cat sub/.ssh/config",
     "cat .netrc/",
-    "cat /work/app/tls.key",
+    "cat /srv/app/tls.key",
     "grep -f.env a",
     "grep -rnf.env a",
     "git show HEAD:.env",
@@ -90,8 +90,8 @@ OUTSIDE = [
     "ls /",
     "ls ~",
     "ls ~root/a",
-    "ls /work/app-old",
-    "ls /work/app/../other",
+    "ls /srv/app-old",
+    "ls /srv/app/../other",
     "git -C .. status",
     "cc -I/usr/include a.c",
     "cc -I../include a.c",
@@ -139,7 +139,7 @@ WRAPPERS = ["sudo ls", "xargs ls", "nice ls", "time ls", "exec ls", "bash -c ls"
 )
 def test_a_matching_command_still_asks_and_says_why(command, why):
     for rule in ("", command):
-        judgement = judge(command, rule, root="/work/app")
+        judgement = judge(command, rule, root="/srv/app")
         assert judgement.decision == "ask"
         assert why in judgement.reason
 
@@ -148,7 +148,7 @@ def test_a_matching_command_still_asks_and_says_why(command, why):
     "command",
     [
         "cat .env.sample .envrc id_rsa.pub keyboard.py",
-        "ls . a/../b ..a /work/app /work/app/src",
+        "ls . a/../b ..a /srv/app /srv/app/src",
         "git diff HEAD~2 origin/main...HEAD @{u} -- src",
         "git log -c -p --format=%h:%s",
         "git switch -c topic",
@@ -171,12 +171,12 @@ def test_a_matching_command_still_asks_and_says_why(command, why):
     ],
 )
 def test_everyday_commands_are_allowed(command):
-    judgement = judge(command, root="/work/app")
+    judgement = judge(command, root="/srv/app")
     assert judgement.decision == "allow", judgement.reason
 
 
 def test_without_a_root_every_absolute_path_is_outside():
-    assert judge("ls /work/app").decision == "ask"
+    assert judge("ls /srv/app").decision == "ask"
 
 
 def test_the_caller_can_cast_doubt_on_an_argument():

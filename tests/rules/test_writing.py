@@ -59,7 +59,7 @@ def test_a_bad_rule_is_refused_with_its_problem(written, problem):
         ("python -m pytest -k slow 2>&1", "python -m pytest *"),
         ("git push origin main", "git push origin main"),
         ("rm 'old notes'", "rm 'old notes'"),
-        ("ls /work/app/src", "ls *"),
+        ("ls /srv/app/src", "ls *"),
         ("ls /work", ""),
         ("cat .env", ""),
         ("ls | wc", ""),
@@ -70,7 +70,7 @@ def test_a_bad_rule_is_refused_with_its_problem(written, problem):
     ],
 )
 def test_always_offers_a_narrow_rule_or_none(command, rule):
-    assert suggest_allow(command, root="/work/app") == rule
+    assert suggest_allow(command, root="/srv/app") == rule
 
 
 @pytest.mark.parametrize(
