@@ -22,6 +22,8 @@ from moothall_terminal.flags import RoomFlags
 from moothall_terminal.tether import as_arguments
 
 # No pattern knows it, so only keeping it away keeps it out of the room.
+ELSEWHERE = "https://llm.example.test/v1"
+"""Named, and never dialled."""
 KEY = "-".join(["wren", "4471", "nightjar"])
 
 
@@ -62,6 +64,11 @@ class Terminal:
         return bool(termios.tcgetattr(self._slave)[3] & termios.ECHO)
 
 
+@pytest.fixture(autouse=True)
+def no_keys_from_earlier_tests(monkeypatch):
+    monkeypatch.setattr(providers, "_chosen_keys", {})
+
+
 @pytest.fixture
 def on_terminal(moothall, stack):
     return lambda *arguments: Terminal(stack).start(moothall, *arguments)
@@ -91,10 +98,11 @@ def files_with_the_key(home):
 
 @pytest.mark.threat("T9")
 async def test_a_typed_key_reaches_the_model_and_nothing_else(
-    on_terminal, moothall, start_model, home
+    on_terminal, moothall, start_model, home, monkeypatch
 ):
     model = await start_model("Hello.")
-    host = await on_terminal("host", *model_flags(model), "--admission", "open")
+    monkeypatch.setenv("OPENAI_BASE_URL", model.base_url("openai"))
+    host = await on_terminal("host", "--model", "openai:m", "--admission", "open")
     await host.expect(f"key for {model.base_url('openai')}.*not shown")
     host.type(f"{KEY}\n{KEY}")  # Pasted twice.
     await host.expect("http://127.0.0.1")
@@ -115,10 +123,14 @@ async def test_a_typed_key_reaches_the_model_and_nothing_else(
     assert await guest.exit_status() == 0
     assert KEY not in f"{processes} {host.text} {second.out} {guest.out} {model.requests}"
     assert files_with_the_key(home) == []
+    assert "[redacted" not in second.out + guest.out, "it reached the room, if only to be masked"
 
 
-async def test_giving_up_at_the_prompt_leaves_the_echo_on_and_no_room(on_terminal, address, home):
-    host = await on_terminal("host", "--model", "openai:m", "--base-url", address)
+async def test_giving_up_at_the_prompt_leaves_the_echo_on_and_no_room(
+    on_terminal, address, home, monkeypatch
+):
+    monkeypatch.setenv("OPENAI_BASE_URL", address)
+    host = await on_terminal("host", "--model", "openai:m")
     await host.expect("not shown")
     assert not host.echoes()
     host.program.process.send_signal(signal.SIGINT)
@@ -127,7 +139,37 @@ async def test_giving_up_at_the_prompt_leaves_the_echo_on_and_no_room(on_termina
     assert not list(home.glob("rooms/*"))
 
 
-async def test_a_server_that_needs_no_key_is_asked_about_once(on_terminal, address):
+async def test_ending_the_input_at_the_prompt_keeps_the_stored_key(on_terminal, address, home):
+    with changing_credentials(home) as keys:
+        keys["openai", address] = KEY
+    login = await on_terminal("login", "openai", "--base-url", address)
+    await login.expect("not shown")
+    os.write(login.master, b"\x04")
+    await login.expect("nothing was changed")
+    assert await login.program.exit_status() == 1
+    assert providers.known_keys() == {"openai-login": KEY}
+
+
+def test_a_key_is_known_wherever_it_came_from(home, tmp_path, monkeypatch):
+    (tmp_path / "mounted").write_text("from-a-file\n")
+    monkeypatch.setenv("GOOGLE_API_KEY", "from-a-variable")
+    monkeypatch.setenv("GEMINI_API_KEY_FILE", str(tmp_path / "mounted"))
+    with changing_credentials(home) as keys:
+        keys["anthropic", ELSEWHERE] = "stored"
+    providers.choose_model("anthropic:m", ELSEWHERE)
+    providers.choose_model("openai:m", ELSEWHERE, lambda question, hidden: "typed")
+    assert providers.known_keys() == {
+        "GOOGLE_API_KEY": "from-a-variable",
+        "GEMINI_API_KEY": "from-a-file",
+        "anthropic-login": "stored",
+        "openai-key": "typed",
+    }
+    (home / "credentials.json").unlink()
+    assert providers.known_keys()["anthropic-key"] == "stored"
+
+
+async def test_a_server_that_needs_no_key_is_asked_about_once(on_terminal):
+    address = ELSEWHERE
     login = await on_terminal("login", "--base-url", address)
     await login.expect("Which provider")
     login.type("OpenAI")
@@ -171,7 +213,7 @@ async def test_a_stored_key_is_its_owners_alone_and_no_file_tool_reads_it(
 
     assert model.headers[0]["authorization"] == f"Bearer {KEY}"
     *refused, searched = model.told()
-    assert ["outside the workspace" in each for each in refused] == [True] * 7
+    assert ["is protected" in each for each in refused] == [True] * 7
     assert "credentials" not in searched
     assert KEY not in f"{login.text} {guest.out} {model.requests}"
     assert files_with_the_key(home) == ["credentials.json"]
@@ -214,11 +256,13 @@ def test_with_no_key_at_all_the_host_names_the_provider():
 async def test_logins_at_once_are_all_kept_listed_and_removed(moothall, address):
     logins = [("google", address), ("openai", address), ("openai", f"{address}/b")]
     await asyncio.gather(
-        *(finished(moothall, "login", name, "--base-url", url, given=KEY) for name, url in logins)
+        *(
+            finished(moothall, "login", name, "--base-url", url, given=f"{KEY}{number}")
+            for number, (name, url) in enumerate(logins)
+        )
     )
-    assert providers.known_keys() == dict.fromkeys(
-        ["google-login", "openai-login", "openai-login-2"], KEY
-    )
+    assert sorted(providers.known_keys()) == ["google-login", "openai-login", "openai-login-2"]
+    assert sorted(providers.known_keys().values()) == [f"{KEY}{number}" for number in range(3)]
     listed = await finished(moothall, "login", "--list")
     assert [tuple(line.split()) for line in listed.out.splitlines()] == logins
     assert [(await finished(moothall, "logout", "openai")).status for _ in range(2)] == [0, 1]
@@ -271,3 +315,15 @@ def test_a_list_is_passed_to_hostd_as_a_repeated_flag():
 
     arguments = as_arguments(Flags(name="ada", some_rule=["git status", "-x"]))
     assert arguments == ["--name=ada", "--some-rule=git status", "--some-rule=-x"]
+
+
+def test_only_a_server_elsewhere_is_asked_about(address):
+    asked = []
+
+    def ask(question, *, hidden):
+        asked.append(question)
+        return ""
+
+    for url in (address, "http://localhost:11434/v1", ELSEWHERE):
+        providers.choose_model("openai:m", url, ask)
+    assert ["llm.example.test" in question for question in asked] == [True]
