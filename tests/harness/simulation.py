@@ -20,6 +20,7 @@ from moothall_hostd.room import (
     chat,
     compaction,
     door,
+    forking,
     invites,
     rulebook,
     runs,
@@ -89,10 +90,10 @@ class Simulation:
         self._room = None
 
     def play(self, steps):
-        moves = (self._person_acts, self._agent_acts, self._time_passes, self._restart)
+        moves = (self._person_acts, self._agent_acts, self._time_passes, self._restart, self._fork)
         with self._listening:
             self._restart()
-            for move in self._random.choices(moves, (50, 48, 1.2, 0.8), k=steps):
+            for move in self._random.choices(moves, (50, 48, 1.2, 0.8, 0.1), k=steps):
                 move()
             self._restart()
             self._begin("the end")
@@ -155,6 +156,21 @@ class Simulation:
             for _ in range(2)
         )
         room.open(ev.RoomOpened(host_name="hana"), flags, config)
+
+    def _fork(self):
+        """Play goes on in the fork, whose events are numbered afresh."""
+        self._begin("fork", HOST)
+        kept = [each for event, _ in self._log.after(0) if (each := forking.carried(event))]
+        self._witness.follow_into_fork([event.seq for event in kept])
+        self._pairings.clear()
+        self._log = _Log()
+        self._log.append(kept, None)
+        self._listening.close()
+        self._room = LiveRoom(self._terms, self._log, self._clock, Redactor())
+        self._state = self._room.state
+        self._listening.enter_context(self._room.listening(self._hear))
+        self._room.commit(forking.wind_down(self._state, ev.RoomForked()))
+        self._restart()
 
     def _few_rules(self):
         return [rule for rule in RULES if self._chance(0.04)]

@@ -66,6 +66,11 @@ class Witness:
         self._note_context(body(event), deed)
         self._note_calls(body(event), deed)
 
+    def follow_into_fork(self, kept):
+        self.audiences = {new: self.audiences[old] for new, old in enumerate(kept, 1)}
+        self.askers.clear()
+        self.survived.add("a fork")
+
     def check_context(self, conversation):
         """What the model is about to be shown."""
         assert marks(conversation) <= self.heard, "the model has words from outside its context"

@@ -37,7 +37,7 @@ CASES = [
         for guard in ("plan mode", "a deny rule")
         for when in ("", " after a yes")
     ),
-    *(f"taint outlasted {what}" for what in ("compaction", "a restart")),
+    *(f"taint outlasted {what}" for what in ("compaction", "a restart", "a fork")),
     *(
         f"{name} was kept from a {role}"
         for name in ("chat.posted", "join.requested", "access.requested", "rule.added")
