@@ -247,7 +247,10 @@ async def test_only_the_host_sees_or_changes_the_rules(open_room):
     assert await rules(room) == []
 
 
-@pytest.mark.parametrize("text", ["ls; rm *", "ls *.py", "write:", "write:!a", "write:../x", " "])
+@pytest.mark.parametrize(
+    "text",
+    ["ls; rm *", "ls *.py", "write:", "write:!a", "write:../x", " ", "write:*.{a,b}", "read:x"],
+)
 async def test_a_rule_that_cannot_be_understood_is_refused(open_room, text):
     room = await open_room()
     assert isinstance(await refusal(room.host.call("rule.add", effect="deny", text=text)), Invalid)
@@ -269,3 +272,17 @@ async def test_the_model_changes_between_runs_and_the_context_stays(open_room):
     assert "remember the milk" in str(room.model.requests[-1])
     assert (await room.host.call("room.describe")).model == "openai:other"
     assert room.folder.settings["model"] == "openai:other"
+
+
+async def test_a_glob_may_spell_out_the_workspaces_path(open_room, workspace):
+    (workspace / "notes").write_text("words")
+    model = [[WRITE, call("read", path="notes")]]
+    rules = {"deny": [f"write:{workspace}/made"], "protect": [f"{workspace}/notes"]}
+    assert await fate(await open_room(mode="auto", model=model, **rules)) == "refused"
+
+
+async def test_a_program_named_like_a_kind_of_rule_gets_a_plain_card(open_room):
+    room = await open_room(model=[call("bash", command="write:x")])
+    await room.host.prompt()
+    card = await room.host.next("approval.requested")
+    assert list(card.choices) == [ev.CHOICE_ONCE, ev.CHOICE_REJECT]

@@ -157,3 +157,68 @@ async def test_a_rule_cannot_put_a_secret_in_the_log(open_room):
     room = await open_room()
     adding = room.host.call("rule.add", effect="allow", text=f"login {SECRET}")
     assert isinstance(await refusal(adding), Invalid)
+
+
+TOKEN = "ghp_" + "Zq7Lm2Xv9Rt4" * 3
+BEARER = "Hk3Vb8Nw1Qs6Yd0Pf5Jc"
+PEM_LINES = [
+    f"MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7VJTUt9Us8cK{n}" for n in range(6)
+]
+PEM = "\n".join(["-----BEGIN PRIVATE KEY-----", *PEM_LINES, "-----END PRIVATE KEY-----"])
+
+
+async def test_no_page_search_or_edit_tells_anything_of_a_secret(open_room, workspace):
+    # So that the key lies across the pieces in which a file is read.
+    padding = "#" * 99 + "\n"
+    (workspace / "app").write_text(f"{padding * 2292}{PEM}\npw = {SECRET}\n{padding * 900}")
+    probes = [
+        call(tool, path="app", **arguments)
+        for guess in ("plum-T", "plum-X")
+        for tool, arguments in (
+            ("grep", {"pattern": rf"pw = ({guess}|nothing)|pw = (\[\[)"}),
+            ("grep", {"pattern": rf"pw = ({guess}|\[)"}),
+            ("edit", {"old": f"pw = {guess}", "new": f"pw = {guess}"}),
+        )
+    ]
+    pages = [call("read", path="app", offset=2296, limit=6), call("grep", pattern="MIIE")]
+    room = await open_room(model=[[*probes, *pages]])
+    guest = await watched_run(room)
+
+    told = room.model.told()
+    assert told[:3] == told[3:6]
+    assert told[1] == f"app:2301: pw = {MARK}"
+    assert told[6].splitlines()[5] == f"pw = {MARK}"
+    assert_kept(room, guest, PEM_LINES[0])
+
+
+async def test_a_diff_does_not_show_a_secret_by_changing_what_marks_it(open_room, workspace):
+    (workspace / "app").write_text(f"a = {TOKEN}\nAuthorization: Bearer {BEARER}\n{PEM}\nend\n")
+    changes = {"ghp_": "ghp ", "Authorization: Bearer": "x", "end": "over"}
+    edits = [call("edit", path="app", old=old, new=new) for old, new in changes.items()]
+    room = await open_room(model=[edits])
+    guest = await room.admit()
+    await guest.prompt()
+    cards = [await room.host.answer("CHOICE_REJECT") for _ in range(2)]
+    await guest.next("run.finished")
+
+    assert BEARER in cards[0].diff
+    for secret in (TOKEN[4:], BEARER, PEM_LINES[0]):
+        assert_kept(room, guest, secret)
+
+
+async def test_what_a_protected_link_leads_to_is_protected(open_room, workspace):
+    (workspace / "dev.settings").write_text("COLOUR=mauve")
+    (workspace / ".env.local").symlink_to("dev.settings")
+    room = await open_room(model=[[call("read", path="dev.settings"), call("grep", pattern="=")]])
+    await room.host.run()
+    assert "mauve" not in str(room.model.told())
+
+
+async def test_a_virtual_environment_named_dot_env_teaches_nothing(open_room, workspace):
+    (workspace / "sub/.env/bin").mkdir(parents=True)
+    (workspace / "sub/.env/pyvenv.cfg").touch()
+    for file in ("sub/.env/bin/tool.py", "app.py"):
+        (workspace / file).write_text("password = self.password")
+    room = await open_room(model=[call("read", path="app.py")])
+    await room.host.run()
+    assert room.model.told() == ["password = self.password"]

@@ -121,6 +121,7 @@ def test_a_workspace_that_holds_moothalls_state_is_refused(tmp_path, home):
         (b"a\r\nb\r\n", "\nb", "", b"a\r\n"),
         (b"a\nb\n", "a\r\nb", "c\r\nd", b"c\nd\n"),
         (b"\xef\xbb\xbfcaf\xe9\r\nend", "end", "the\nend", b"\xef\xbb\xbfcaf\xe9\r\nthe\r\nend"),
+        (b"a\r\nb\nc\nd", "a\nb\nc\nd", "A\nb\nc\nD", b"A\r\nb\nc\nD"),
         (b"x", "x", r"\1 $& \n", rb"\1 $& \n"),
     ],
 )
@@ -167,6 +168,39 @@ def test_the_diff_on_a_card_is_the_whole_change(workspace, old, new):
     assert (workspace / "f").read_bytes() == after
 
 
+@given(LINES, LINES)
+@settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
+def test_changes_far_apart_give_a_short_diff_that_is_whole(workspace, old, new):
+    middle = b"".join(b"line %d\n" % number for number in range(3000))
+    before, after = (b"".join([*ends, middle, *ends]) for ends in (old, new))
+    assume(before != after)
+    (workspace / "f").write_bytes(before)
+    diff = unified_diff("f", before, after).encode()
+    subprocess.run(["git", "apply", "--whitespace=nowarn"], input=diff, cwd=workspace, check=True)
+    assert (workspace / "f").read_bytes() == after
+    assert diff.count(b"\n") < 200
+
+
+async def test_a_write_keeps_a_bom_and_line_ends_and_spares_a_read_only_file(use, workspace):
+    (workspace / "f").write_bytes(b"\xef\xbb\xbfa\r\n")
+    await use("write", path="f", content="b\nc\n")
+    (workspace / "f").chmod(0o444)
+    with pytest.raises(ToolError, match="read-only"):
+        await use("write", path="f", content="d")
+    assert (workspace / "f").read_bytes() == b"\xef\xbb\xbfb\r\nc\r\n"
+
+
+async def test_globs_mean_what_they_do_in_a_shell(use, workspace):
+    for name in ("src/a.ts", "src/deep/b.tsx", "src/x.ts/c.md", "out/d.ts"):
+        (workspace / name).parent.mkdir(parents=True, exist_ok=True)
+        (workspace / name).write_text("." * 1000 + "needle")
+    (workspace / ".gitignore").write_text("build\\\nout/\n")
+    assert await use("glob", pattern="**/*.{ts,tsx}") == "src/a.ts\nsrc/deep/b.tsx"
+    assert await use("glob", pattern="src/*") == "src/a.ts"
+    assert await use("glob", pattern="*", path="src/deep") == "src/deep/b.tsx"
+    assert (await use("grep", pattern="needle", path="src/a.ts")).endswith(".needle")
+
+
 def test_a_change_too_large_to_show_whole_is_refused(plan, workspace):
     (workspace / "f").write_text("line\n" * 200_000)
     with pytest.raises(ToolError, match="too large for the host to review"):
@@ -201,6 +235,7 @@ async def test_odd_files_get_a_refusal_or_one_page(use, workspace):
     [
         ("sleep 600 & echo started", "started\n"),
         ("cat; [ -t 0 ] || [ -t 1 ] || echo no terminal", "no terminal\n"),
+        ("echo $PAGER $GIT_PAGER; (: </dev/tty) 2>/dev/null || echo none", "cat cat\nnone\n"),
         (r"printf 'a\0b\377'", "a\ufffdb\ufffd"),
         ("echo out; echo err >&2; exit 3", "out\nerr\n[Exit status 3.]"),
     ],

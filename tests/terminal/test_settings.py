@@ -59,7 +59,7 @@ async def test_protection_and_the_sandbox_outlast_a_resume(host, start_model, wo
     flags = ("--model", "openai:m", "--base-url", model.base_url("openai"), "--mode", "auto")
     first = await host(*flags, "--protect", "vault.*", "--sandbox", "always")
     await first.quit()
-    second = await host("--resume", first.room)
+    second = await host("--resume", first.room, "--protect", "other")
     await second.call("prompt.submit", text="go")
     assert "protected" in (await second.event("tool.finished"))["output"]
     assert (await second.event("tool.started"))["sandboxed"]

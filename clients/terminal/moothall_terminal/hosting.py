@@ -119,6 +119,9 @@ def _with_saved(flags: RoomFlags, saved: dict[str, Any]) -> RoomFlags:
     for group in _REMEMBERED:
         if all(getattr(flags, name) is None for name in group):
             flags = replace(flags, **{name: saved.get(name) for name in group})
+    if flags.protect:
+        # A file must not be opened to guests because another was shut.
+        flags = replace(flags, protect=sorted({*flags.protect, *(saved.get("protect") or ())}))
     # A new address for the same model needs no --model.
     return replace(flags, model=flags.model or saved.get("model"))
 

@@ -31,7 +31,8 @@ def check(command: str | None, flags: CheckFlags) -> None:
     config = Config() if plain else read_config(moothall_home(), flags.config, None)
     # Nothing runs here, so any folder will do, even one that holds Moothall's state.
     protect = [*config.protect, *(flags.protect or ())]
-    workspace = Workspace(flags.workspace or Path(), Path(os.devnull), protect)
+    own = [moothall_home()]
+    workspace = Workspace(flags.workspace or Path(), Path(os.devnull), protect, own)
     situation = Situation(
         mode=flags.mode or config.mode,
         allow=[*map(policy.spelling, [*config.allow, *(flags.allow or ())])],
@@ -51,7 +52,8 @@ def check(command: str | None, flags: CheckFlags) -> None:
 
 def _judge_write(path: str, workspace: Workspace, situation: Situation) -> Judgement:
     try:
-        act = Act("write", workspace.show(workspace.resolve(path, writing=True)))
+        real = workspace.resolve(path, writing=True)
+        act = Act("write", workspace.show(real), root=str(workspace.root))
     except Outside as outside:
         act = Act("write", str(outside.real), folder=str(outside.folder))
     except ToolError as error:

@@ -59,9 +59,7 @@ def ask(
     card.MergeFrom(extras)
     if not (card.folder or card.masked):
         card.rule = _allowing(act, present)
-        is_command = act.kind == "command"
-        blocks = suggest_deny(act.subject) if is_command else [rule_for_file(act.subject)]
-        card.blocks.extend(filter(None, blocks))
+        card.blocks.extend(_blocking(act))
     offered = {
         ev.CHOICE_ONCE: True,
         ev.CHOICE_ALWAYS: bool(card.rule),
@@ -158,5 +156,13 @@ def _allowing(act: Act, present: Situation) -> str:
     """The rule for "always", if there is one that would spare the host this very card."""
     is_command = act.kind == "command"
     rule = suggest_allow(act.subject, root=act.root) if is_command else rule_for_file(act.subject)
-    with_it = replace(present, allow=[rule])
-    return rule if rule and policy.decide(act, with_it).decision is Decision.ALLOW else ""
+    if not rule or (is_command and policy.names_a_kind(rule)):
+        return ""
+    passes = policy.decide(act, replace(present, allow=[rule])).decision is Decision.ALLOW
+    return rule if passes else ""
+
+
+def _blocking(act: Act) -> list[str]:
+    if act.kind == "command":
+        return [rule for rule in suggest_deny(act.subject) if not policy.names_a_kind(rule)]
+    return [rule] if (rule := rule_for_file(act.subject)) else []

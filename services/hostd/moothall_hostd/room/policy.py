@@ -1,11 +1,13 @@
 """Whether a tool call runs, asks the host, or is refused, and why."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Literal
 
+from moothall.errors import Invalid
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.protected import folded
 from moothall_hostd.rules import (
@@ -70,7 +72,20 @@ def decide(act: Act, situation: Situation) -> Judgement:
 def parse(text: str) -> Rule | Glob:
     """Either kind of rule. Raises `Invalid`."""
     text = text.lstrip("\ufeff \t")
-    return Glob.parse(text[len(WRITE) :]) if text.lower().startswith(WRITE) else parse_rule(text)
+    if text.lower().startswith(WRITE):
+        return Glob.parse(text[len(WRITE) :])
+    if names_a_kind(text):
+        raise Invalid(
+            f"The rule {shown(text)} would never match. A rule is the words of a command, or "
+            "`write:` and a glob. To keep a file from being read, use --protect.",
+            reason="bad_rule",
+        )
+    return parse_rule(text)
+
+
+def names_a_kind(text: str) -> bool:
+    """Whether it starts as `write:` does, and so is not about a program."""
+    return bool(re.match(r"[A-Za-z]+:", text))
 
 
 def spelling(text: str) -> str:
@@ -87,10 +102,10 @@ def _by_rules(act: Act, situation: Situation) -> Judgement:
     if act.kind == "read":
         return Judgement(Decision.ALLOW, "")
     for rule in deny:
-        if isinstance(rule, Glob) and rule.may_match(act.subject):
+        if isinstance(rule, Glob) and rule.within(act.root).may_match(act.subject):
             return Judgement(Decision.DENY, f"The deny rule {shown(WRITE + rule.text)} matches it.")
     for rule in allow:
-        if isinstance(rule, Glob) and rule.matches(act.subject):
+        if isinstance(rule, Glob) and rule.within(act.root).matches(act.subject):
             reason = f"The allow rule {shown(WRITE + rule.text)} matches it."
             return Judgement(Decision.ALLOW, reason)
     return Judgement(Decision.ASK, "No allow rule matches it.")

@@ -12,6 +12,7 @@ from moothall_hostd.rules.rule import MAX_RULE_CHARACTERS
 from moothall_hostd.rules.syntax import shown
 
 WRITE = "write:"
+_BRACES = re.compile(r"(?<!\\)\{")
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,12 @@ class Glob:
     def parse(cls, given: str) -> "Glob":
         text = re.sub(r"^\./", "/", given.strip())
         plain = text.isprintable() and 0 < len(text) <= MAX_RULE_CHARACTERS - len(WRITE)
-        if plain and text[0] not in "!#~" and ".." not in text.split("/"):
+        if (
+            plain
+            and text[0] not in "!#~"
+            and not _BRACES.search(text)
+            and ".." not in text.split("/")
+        ):
             try:
                 exact, blind = (
                     GitIgnoreSpec.from_lines([each], backend="re2") for each in (text, folded(text))
@@ -37,9 +43,14 @@ class Glob:
                 pass
         raise Invalid(
             f"{shown(given)} is not a glob for files in the workspace. Write one as in a "
-            ".gitignore, such as `docs/**` or `*.sql`, with no `!`.",
+            ".gitignore, such as `docs/**` or `*.sql`, with no `!`, `~` or braces.",
             reason="bad_rule",
         )
+
+    def within(self, root: str) -> "Glob":
+        """One that spells out the workspace's own path means what follows that."""
+        spelled = root and self.text.startswith(f"{root}/")
+        return Glob.parse(self.text.removeprefix(root)) if spelled else self
 
     def matches(self, path: str) -> bool:
         return self._exact.match_file(path)
@@ -51,7 +62,7 @@ class Glob:
 
 def rule_for_file(path: str) -> str:
     """The rule that covers this one path, or "" if none can."""
-    text = "/" + re.sub(r"[][*?\\]", r"\\\g<0>", path)
+    text = "/" + re.sub(r"[][*?{\\]", r"\\\g<0>", path)
     try:
         return WRITE + text if Glob.parse(text).matches(path) else ""
     except Invalid:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import structlog
 
 from moothall_hostd.secrecy import patterns
-from moothall_hostd.secrecy.finding import MARK, Finder, mark
+from moothall_hostd.secrecy.finding import MARK, Finder, Found, mark
 from moothall_hostd.secrecy.json_guard import JsonGuard
 from moothall_hostd.secrecy.known import KnownValues, is_worth_hiding, spellings
 
@@ -49,6 +49,22 @@ class Redactor:
 
     def redact(self, text: str) -> str:
         return self.stream().finish(text)
+
+    def find_all(self, text: bytes) -> list[Found]:
+        """Where the secrets are, in order. Those that overlap come as one."""
+        each: list[Found] = []
+        for finder in self._finders():
+            at = 0
+            while found := finder.find(text, at):
+                each += [found] if found.mark else []
+                at = found.end
+        merged: list[Found] = []
+        for found in sorted(each, key=lambda found: found.start):
+            if merged and found.start < merged[-1].end:
+                merged[-1] = merged[-1]._replace(end=max(merged[-1].end, found.end))
+            else:
+                merged.append(found)
+        return merged
 
     def stream(self) -> "Stream":
         return Stream(self._finders)

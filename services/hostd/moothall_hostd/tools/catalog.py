@@ -43,7 +43,7 @@ class Write(Tool):
     content: str
 
     def plan(self, toolbox: Toolbox) -> Plan:
-        return writing.write(toolbox.workspace, self.path, self.content)
+        return writing.write(toolbox, self.path, self.content)
 
     def unseen(self, name: str) -> tuple[Act, str]:
         diff = writing.reviewable_diff(name, None, self.content.encode())
@@ -58,7 +58,7 @@ class Edit(Tool):
     new: str
 
     def plan(self, toolbox: Toolbox) -> Plan:
-        return writing.edit(toolbox.workspace, self.path, self.old, self.new)
+        return writing.edit(toolbox, self.path, self.old, self.new)
 
     def unseen(self, name: str) -> tuple[Act, str]:
         diff = writing.reviewable_diff(name, f"{self.old}\n".encode(), f"{self.new}\n".encode())

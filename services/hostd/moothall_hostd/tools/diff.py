@@ -2,6 +2,7 @@
 
 import difflib
 import io
+from collections import Counter
 from collections.abc import Iterator
 
 _CONTEXT = 3
@@ -17,11 +18,9 @@ def unified_diff(name: str, before: bytes | None, after: bytes) -> str:
     old, new = old[skipped : len(old) - trimmed], new[skipped : len(new) - trimmed]
 
     lines = [f"--- {'/dev/null' if before is None else f'a/{name}'}\n", f"+++ b/{name}\n"]
-    if max(len(old), len(new)) <= _MAX_COMPARED_LINES:
-        hunks = list(difflib.SequenceMatcher(None, old, new).get_grouped_opcodes(_CONTEXT))
-    else:
-        hunks = [[("replace", 0, len(old), 0, len(new))]]
-    for hunk in hunks:
+    is_small = max(len(old), len(new)) <= _MAX_COMPARED_LINES
+    matcher = difflib.SequenceMatcher(None, old, new) if is_small else _ByUniqueLines(old, new)
+    for hunk in matcher.get_grouped_opcodes(_CONTEXT):
         old_span = _span(skipped + hunk[0][1], skipped + hunk[-1][2])
         new_span = _span(skipped + hunk[0][3], skipped + hunk[-1][4])
         lines.append(f"@@ -{old_span} +{new_span} @@\n")
@@ -30,6 +29,31 @@ def unified_diff(name: str, before: bytes | None, after: bytes) -> str:
             if tag != "equal":
                 lines += _marked("+", new[new_from:new_to])
     return "".join(lines)
+
+
+class _ByUniqueLines(difflib.SequenceMatcher[bytes]):
+    """One pass, which finds its place again at each line that both sides have just once."""
+
+    def __init__(self, old: list[bytes], new: list[bytes]) -> None:
+        super().__init__(None, [], [])
+        self._old, self._new = old, new
+
+    def get_matching_blocks(self) -> list[difflib.Match]:
+        old, new, blocks = self._old, self._new, []
+        in_old, in_new = Counter(old), Counter(new)
+        places = {line: n for n, line in enumerate(new) if in_old[line] == in_new[line] == 1}
+        old_end = new_end = 0
+        for anchor, line in enumerate(old):
+            if anchor < old_end or (b := places.get(line, -1)) < new_end:
+                continue
+            a, size = anchor, 0
+            while a > old_end and b > new_end and old[a - 1] == new[b - 1]:
+                a, b = a - 1, b - 1
+            while a + size < len(old) and b + size < len(new) and old[a + size] == new[b + size]:
+                size += 1
+            blocks.append(difflib.Match(a, b, size))
+            old_end, new_end = a + size, b + size
+        return [*blocks, difflib.Match(len(old), len(new), 0)]
 
 
 def _alike(old: list[bytes], new: list[bytes]) -> int:

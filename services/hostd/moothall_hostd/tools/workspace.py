@@ -43,10 +43,12 @@ class Workspace:
                 "the room's keys. Start in a project's folder, or set MOOTHALL_HOME elsewhere."
             )
         self.home = home
-        self._globs = [Glob.parse(text) for text in protect]
+        self._globs = [Glob.parse(text).within(str(self.root)) for text in protect]
         own = [home, *shut, *(Path(path) for path in _KERNEL if not self.root.is_relative_to(path))]
         self._shut = tuple(f"{folded(os.path.realpath(path))}/" for path in own)
         self._opened = self.root
+        self.linked_secrets: frozenset[Path] = frozenset()
+        """Where links with protected names lead."""
 
     def with_open(self, folder: Path) -> "Workspace":
         widened = copy(self)
@@ -57,6 +59,11 @@ class Workspace:
         """By its own name or the host's globs. The folders above it are the caller's to check."""
         if is_protected(path.name) or f"{folded(str(path))}/".startswith(self._shut):
             return True
+        if self.linked_secrets and not self.linked_secrets.isdisjoint([path, *path.parents]):
+            return True
+        return self.is_named_by_host(path, is_folder=is_folder)
+
+    def is_named_by_host(self, path: Path, *, is_folder: bool) -> bool:
         return any(glob.may_match(self.show(path) + "/" * is_folder) for glob in self._globs)
 
     def resolve(self, given: str, *, writing: bool = False) -> Path:

@@ -2,49 +2,90 @@
 
 import hashlib
 import os
-import secrets
 import shutil
-from collections import Counter
+import stat
+from codecs import BOM_UTF8
+from collections import Counter, defaultdict, deque
+from io import BytesIO
 from pathlib import Path
+from secrets import token_hex
 
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.policy import Act
-from moothall_hostd.secrecy.redactor import MARK
+from moothall_hostd.secrecy.concealment import blanked
+from moothall_hostd.secrecy.finding import MARK, MARK_START, Found
+from moothall_hostd.secrecy.redactor import Redactor
 from moothall_hostd.tools.diff import unified_diff
 from moothall_hostd.tools.plan import Permit, Plan, Result, ToolError
+from moothall_hostd.tools.toolbox import Toolbox
 from moothall_hostd.tools.workspace import Workspace, open_file
 
 MAX_FILE_BYTES = 4 << 20
 MAX_DIFF_BYTES = 512 << 10
+_MAX_SECRETS = 200
 
 
-def write(workspace: Workspace, path: str, content: str) -> Plan:
-    real = workspace.resolve(path, writing=True)
-    return _change(workspace, path, real, _contents(real), content.encode())
+def write(toolbox: Toolbox, path: str, content: str) -> Plan:
+    if path.endswith("/"):
+        raise ToolError(f"{path} names a folder. Give a file, and its folders are made too.")
+    real = toolbox.workspace.resolve(path, writing=True)
+    before, after = _contents(real), content.encode()
+    if before:
+        _secrets_in(before, toolbox.redactor)
+        # `read` shows neither a BOM nor line ends, so the model cannot have meant to change them.
+        if before.count(b"\n") == before.count(b"\r\n") > 0 and b"\r" not in after:
+            after = after.replace(b"\n", b"\r\n")
+        if before.startswith(BOM_UTF8):
+            after = BOM_UTF8 + after.removeprefix(BOM_UTF8)
+    return _change(toolbox.workspace, path, real, before, after)
 
 
-def edit(workspace: Workspace, path: str, old: str, new: str) -> Plan:
-    real = workspace.resolve(path, writing=True)
+def edit(toolbox: Toolbox, path: str, old: str, new: str) -> Plan:
+    real = toolbox.workspace.resolve(path, writing=True)
     before = _contents(real)
     if before is None:
         raise ToolError(f"{path} does not exist. Use write to make it.")
-    start, end = _find(before, old, path)
+    start, end = _find(blanked(before, _secrets_in(before, toolbox.redactor)), old, path)
     line_end = before.find(b"\n", start)
     if line_end < 0:
         line_end = before.rfind(b"\n")
     ending = b"\r\n" if before[max(line_end - 1, 0) : line_end + 1] == b"\r\n" else b"\n"
-    replacement = _with_lf(new.encode()).replace(b"\n", ending)
-    return _change(workspace, path, real, before, before[:start] + replacement + before[end:])
+    replacement = _with_endings(new.encode(), before[start:end], ending)
+    after = before[:start] + replacement + before[end:]
+    return _change(toolbox.workspace, path, real, before, after)
+
+
+def _secrets_in(content: bytes, redactor: Redactor) -> list[Found]:
+    """It learns them too, as a diff can show one without the label or header that marks it."""
+    secrets = redactor.find_all(content)
+    values = {content[found.start : found.end]: found.mark or b"" for found in secrets}
+    if len(values) > _MAX_SECRETS:
+        raise ToolError("The file holds too many secrets for a change to it to be shown safely.")
+    for value, mark in values.items():
+        name = mark.removeprefix(MARK_START).removesuffix(b"]").decode()
+        redactor.learn(name, value.decode(errors="replace"))
+    return secrets
 
 
 def _with_lf(content: bytes) -> bytes:
     return content.replace(b"\r\n", b"\n")
 
 
+def _with_endings(new: bytes, replaced: bytes, ending: bytes) -> bytes:
+    """A line that stays keeps its own ending, and a new one takes this one."""
+    staying: defaultdict[bytes, deque[bytes]] = defaultdict(deque)
+    for line in BytesIO(replaced):
+        staying[_with_lf(line)].append(line)
+    return b"".join(
+        staying[line].popleft() if staying[line] else line.replace(b"\n", ending)
+        for line in BytesIO(_with_lf(new))
+    )
+
+
 def _find(content: bytes, old: str, path: str) -> tuple[int, int]:
     """Where `old` is, whichever line ends it and the file have."""
     plain, wanted = _with_lf(content), _with_lf(old.encode())
-    start = plain.find(wanted)
+    start = -1 if "\0" in old else plain.find(wanted)
     if start < 0 and (mark := MARK.search(old)):
         raise ToolError(f"{mark[0]} stands for a secret that is in {path}. Edit around it.")
     if start < 0:
@@ -64,6 +105,8 @@ def _contents(real: Path) -> bytes | None:
     try:
         with open_file(real) as file:
             content = file.read(MAX_FILE_BYTES + 1)
+            if not os.fstat(file.fileno()).st_mode & stat.S_IWUSR:
+                raise ToolError(f"{real.name} is read-only, so nothing changed.")
     except FileNotFoundError:
         return None
     if len(content) > MAX_FILE_BYTES:
@@ -90,7 +133,7 @@ def _change(
             change.before = hashlib.sha256(before).hexdigest()
         return Result(f"{'Made' if before is None else 'Changed'} {name}.", change=change)
 
-    return Plan(Act("write", name, diff), run, is_current)
+    return Plan(Act("write", name, diff, root=str(workspace.root)), run, is_current)
 
 
 def reviewable_diff(name: str, before: bytes | None, after: bytes) -> str:
@@ -108,7 +151,7 @@ def reviewable_diff(name: str, before: bytes | None, after: bytes) -> str:
 
 def _replace(real: Path, content: bytes) -> None:
     real.parent.mkdir(parents=True, exist_ok=True)
-    draft = real.with_name(f".moothall-{secrets.token_hex(8)}")
+    draft = real.with_name(f".moothall-{token_hex(8)}")
     try:
         with draft.open("xb") as file:
             if real.exists():

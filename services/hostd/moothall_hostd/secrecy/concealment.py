@@ -1,0 +1,42 @@
+"""A file as the file tools see it: with its secrets hidden before anything is cut or matched.
+
+Redacting only their results would not do. A page can start in the middle of a key, and whether a
+pattern matches can spell a secret out a letter at a time.
+"""
+
+import re
+from collections.abc import Iterator
+from typing import BinaryIO
+
+from moothall_hostd.secrecy.finding import LONGEST, Found
+from moothall_hostd.secrecy.redactor import Redactor
+
+_CHUNK_BYTES = 256 << 10
+
+
+def concealed(file: BinaryIO, redactor: Redactor) -> Iterator[bytes]:
+    """In pieces, with a mark for each secret. Every line keeps its number."""
+    text, is_last = b"", False
+    while not is_last:
+        more = file.read(_CHUNK_BYTES)
+        text, is_last = text + more, len(more) < _CHUNK_BYTES
+        settled = len(text) if is_last else len(text) - 2 * LONGEST
+        pieces, at = [], 0
+        for found in redactor.find_all(text):
+            if found.begins >= settled:
+                break
+            assert found.mark
+            pieces += [text[at : found.start], found.mark]
+            pieces.append(b"\n" * text.count(b"\n", found.start, found.end))
+            at = found.end
+        end = max(at, settled)
+        yield b"".join([*pieces, text[at:end]])
+        text = text[end:]
+
+
+def blanked(content: bytes, secrets: list[Found]) -> bytes:
+    """Of the same length and with the same line ends, and NULs in place of each secret."""
+    copy = bytearray(content)
+    for found in secrets:
+        copy[found.start : found.end] = re.sub(rb"[^\r\n]", b"\0", content[found.start : found.end])
+    return bytes(copy)

@@ -1,0 +1,108 @@
+"""Which files a search looks at, and which of them a glob names."""
+
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import re2
+from pathspec import GitIgnoreSpec
+
+from moothall.errors import storable
+from moothall_hostd.tools.plan import ToolError
+from moothall_hostd.tools.workspace import Workspace, open_file
+
+_MAX_ALTERNATIVES = 64
+_BRACES = re.compile(r"(?<!\\)\{([^{},]*,[^{}]*)\}")
+
+
+def check_time(deadline: float) -> None:
+    if time.monotonic() > deadline:
+        raise TimeoutError
+
+
+def files_under(workspace: Workspace, start: Path, deadline: float) -> Iterator[tuple[str, Path]]:
+    """The name and real target of each file under a folder that is neither ignored nor shut."""
+    ignores = {
+        folder: _ignores(folder)
+        for folder in start.parents
+        if folder.is_relative_to(workspace.root)
+    }
+
+    def hidden(path: Path, suffix: str = "") -> bool:
+        if path.name == ".git" or workspace.is_protected(path, is_folder=bool(suffix)):
+            return True
+        # The nearest .gitignore that has a view decides.
+        for folder in path.parents:
+            if spec := ignores.get(folder):
+                verdict = spec.check_file(storable(f"{path.relative_to(folder)}{suffix}")).include
+                if verdict is not None:
+                    return verdict
+        return False
+
+    for top, folders, files in os.walk(start):
+        here = Path(top)
+        ignores[here] = _ignores(here)
+        folders[:] = sorted(name for name in folders if not hidden(here / name, "/"))
+        check_time(deadline)
+        for path in (here / name for name in sorted(files)):
+            check_time(deadline)
+            with suppress(ToolError):
+                if not hidden(path):
+                    real = workspace.resolve(str(path)) if path.is_symlink() else path
+                    if real.is_file():
+                        yield workspace.show(path), real
+
+
+def glob_matcher(pattern: str) -> Callable[[str], bool]:
+    """As a shell has it, except that a pattern with no slash matches at any depth."""
+    waiting = [pattern]
+    matchers: list[Callable[[str], bool]] = []
+    while waiting:
+        if len(waiting) + len(matchers) > _MAX_ALTERNATIVES:
+            raise ToolError(f"The pattern has over {_MAX_ALTERNATIVES} alternatives. Use fewer.")
+        if found := _BRACES.search(each := waiting.pop()):
+            waiting += [
+                each[: found.start()] + x + each[found.end() :] for x in found[1].split(",")
+            ]
+        else:
+            matchers.append(_matcher(each + "**" * each.endswith("/")))
+    return lambda name: any(matches(name) for matches in matchers)
+
+
+def _matcher(pattern: str) -> Callable[[str], bool]:
+    try:
+        whole, last = _spec([pattern]), _spec(["/" + pattern.rpartition("/")[2]])
+    except (ValueError, re2.error) as error:
+        raise ToolError(f"The pattern is not a glob: {error}") from None
+    depth = 0 if "**" in pattern else pattern.count("/")
+    # In a .gitignore, a pattern that names a folder would take in all that is under it.
+    return lambda name: (
+        whole.match_file(name)
+        and last.match_file(name.rpartition("/")[2])
+        and depth in (0, name.count("/"))
+    )
+
+
+def _spec(lines: list[str]) -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines(lines, backend="re2")
+
+
+def _ignores(folder: Path) -> GitIgnoreSpec | None:
+    try:
+        with open_file(folder / ".gitignore") as file:
+            lines = file.read(1 << 20).decode("utf-8-sig", errors="replace").splitlines()
+        return _spec(list(filter(_is_pattern, lines)))
+    except (OSError, ToolError, ValueError, re2.error):
+        return None
+
+
+def _is_pattern(line: str) -> bool:
+    """As for git, one line that means nothing does not spoil the others."""
+    try:
+        GitIgnoreSpec.from_lines([line], backend="simple")
+    except (ValueError, re.error):
+        return False
+    return True
