@@ -3,6 +3,7 @@
 import shlex
 import socket
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -15,6 +16,12 @@ pytestmark = pytest.mark.threat("B3")
 each_mechanism = pytest.mark.parametrize(
     "mechanism", [pytest.param("bubblewrap", marks=pytest.mark.needs("bwrap")), "landlock"]
 )
+
+
+@pytest.fixture(autouse=True)
+def python_on_path(monkeypatch):
+    """A sandbox opens the toolchains on PATH, and no others."""
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=":")
 
 
 def connecting(family, address):
@@ -43,6 +50,7 @@ async def test_a_guests_command_works_inside_and_reaches_nothing_else(
     assert await succeeds(room, guest, 'echo a > made && echo b > "$TMPDIR/x" && git --version')
     assert (workspace / "made").read_text() == "a\n"
     assert mechanism in room.host.seen("approval.requested")[0].reach
+    assert await succeeds(room, guest, f"{sys.executable} -c 'import socket'")
     for attempt in (
         f"cat {tmp_path}/user/.ssh/id_rsa",
         f"cat {room.ready.token_file}",

@@ -55,7 +55,7 @@ async def test_a_relay_restart_in_mid_reply_loses_and_doubles_nothing(
     open_room, finished_meanwhile
 ):
     first, second = Pause(), Pause()
-    room = await open_room(model=[["a", first, "b", second, "c", call("bash", command="true")]])
+    room = await open_room(model=[["o", first, "b", second, "c", call("bash", command="true")]])
     guest = await room.admit()
     await guest.prompt()
     await guest.next("text.delta")
@@ -76,7 +76,7 @@ async def test_a_relay_restart_in_mid_reply_loses_and_doubles_nothing(
     await room.host.answer()
     await guest.next("run.finished")
     await room.host.next("run.finished")
-    assert guest.text() == "abcdone"
+    assert guest.text() == "obcdone"
     assert guest.stored() == [event for event in room.host.stored() if not event.only_for]
 
 
@@ -206,7 +206,8 @@ async def test_hostd_bounds_its_own_queue_and_connections_whatever_the_relay_doe
     monkeypatch.setattr(gate, "MAX_CONNECTIONS", 1)
     room = await open_room()
     await room.admit()
-    with pytest.raises(NotFound, match="host ended"):
+    # gRPC loses a stream's status if our first write crosses it.
+    with pytest.raises(NotFound, match=r"host ended|was lost"):
         await room.line()
     await room.host.call("chat.post", text="x" * 5000)
     assert (await room.host.next("connection.lost")).error.reason == "too_slow"
