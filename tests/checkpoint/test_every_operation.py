@@ -34,13 +34,13 @@ CARDS = "access.decide approval.decide join.decide prompt.decide "
 EXPECTED = {
     "RoomService": {
         ANONYMOUS: "join.knock seat.resume",
-        "viewer": GUESTS + "access.request chat.post",
-        "participant": GUESTS + "chat.post prompt.submit run.abort",
+        "viewer": GUESTS + "access.request chat.post presence.typing",
+        "participant": GUESTS + "chat.post file.find presence.typing prompt.submit run.abort",
         "device": GUESTS + CARDS,
         "host": CARDS + "ban.lift chat.post context.clear context.trust device.pair door.describe "
         "history.list invite.create invite.revoke invite.show member.kick member.set_role "
         "mode.set model.set prompt.submit room.close room.describe room.watch rule.add rule.list "
-        "rule.remove run.abort token.revoke",
+        "file.find presence.typing rule.remove run.abort token.revoke",
     },
     "RelayService": {
         ANONYMOUS: "relay.describe relay.host relay.join",

@@ -16,7 +16,7 @@ SEEDS, STEPS = 100, 600
 # They are asked of the room and put nothing in its log.
 NOT_PLAYED = {
     *("door.describe", "invite.show", "room.describe", "room.follow", "room.watch"),
-    *("rule.list", "seat.resume", "token.revoke"),
+    *("file.find", "presence.typing", "rule.list", "seat.resume", "token.revoke"),
 }
 STORED = [each.name for each in Event.DESCRIPTOR.oneofs[0].fields if each.number >= 20]
 CASES = [

@@ -55,7 +55,7 @@ async def test_guests_on_another_node_share_one_stream_and_complete_an_edit(
 async def test_a_restart_in_mid_reply_loses_and_doubles_nothing(start_nodes, open_room, stopped):
     near, far = await start_nodes(2)
     first, second = Pause(), Pause()
-    room = await open_room(relay=far.url, model=[["o", first, "b", second, "c"]])
+    room = await open_room(relay=far.url, model=[["o", first, "u", second, "t"]])
     guests = [await room.admit(name, link=by(near, room)) for name in "ab"]
     await guests[0].prompt()
     await guests[1].next("text.delta")
@@ -63,7 +63,7 @@ async def test_a_restart_in_mid_reply_loses_and_doubles_nothing(start_nodes, ope
 
     await part.stop()
     first.go_on.set()
-    await room.host.next("text.delta", text="b")
+    await room.host.next("text.delta", text="u")
     await part.start()
     second.go_on.set()
 
@@ -73,7 +73,7 @@ async def test_a_restart_in_mid_reply_loses_and_doubles_nothing(start_nodes, ope
     for guest in guests:
         await guest.next("chat.posted")
         assert guest.stored() == guests[0].stored()
-    assert guests[0].text() == guests[1].text() == "obc"
+    assert guests[0].text() == guests[1].text() == "out"
     assert bool(guests[0].seen("connection.lost")) == (stopped != "redis")
 
 

@@ -55,7 +55,7 @@ async def test_a_relay_restart_in_mid_reply_loses_and_doubles_nothing(
     open_room, finished_meanwhile
 ):
     first, second = Pause(), Pause()
-    room = await open_room(model=[["o", first, "b", second, "c", call("bash", command="true")]])
+    room = await open_room(model=[["o", first, "u", second, "t", call("bash", command="true")]])
     guest = await room.admit()
     await guest.prompt()
     await guest.next("text.delta")
@@ -63,20 +63,20 @@ async def test_a_relay_restart_in_mid_reply_loses_and_doubles_nothing(
     await room.relay.stop()
     await room.host.next("connection.lost")
     first.go_on.set()
-    await room.host.next("text.delta", text="b")
+    await room.host.next("text.delta", text="u")
     if finished_meanwhile:
         second.go_on.set()
         await room.host.next("message.finished")
     await room.relay.start()
     await room.host.next("connection.restored")
-    await guest.next("text.delta", text="bc" if finished_meanwhile else "b")
+    await guest.next("text.delta", text="ut" if finished_meanwhile else "u")
     second.go_on.set()
 
     await guest.next("approval.requested")
     await room.host.answer()
     await guest.next("run.finished")
     await room.host.next("run.finished")
-    assert guest.text() == "obcdone"
+    assert guest.text() == "outdone"
     assert guest.stored() == [event for event in room.host.stored() if not event.only_for]
 
 

@@ -29,6 +29,7 @@ from moothall_hostd.agent.loop import Agent
 from moothall_hostd.agent.providers import known_keys
 from moothall_hostd.agent.switch import ModelChoice, ModelSwitch
 from moothall_hostd.folder import RoomFolder
+from moothall_hostd.handlers.composing import Composing
 from moothall_hostd.handlers.people import People
 from moothall_hostd.handlers.steering import Steering
 from moothall_hostd.handlers.watching import Watching
@@ -132,7 +133,8 @@ class Daemon:
             links = Links(room, identity, uplink)
             watching = Watching(room, links, uplink)
             people = People(room, links, checkpoint, token)
-            checkpoint.bind(people, Work(room), Steering(room, models), watching)
+            composing = Composing(room, settings.workspace)
+            checkpoint.bind(people, Work(room), Steering(room, models), composing, watching)
             place, model = settings.workspace.root.name, settings.model.model.name
             opened = ev.RoomOpened(host_name=settings.name, workspace=place, model=model)
             room.open(opened, settings.flags, settings.config)

@@ -5,7 +5,8 @@ from moothall_hostd.room.state import DEVICE, HOST, PARTICIPANT, VIEWER
 
 _READING = {"history.list", "room.describe"}
 _FROM_AFAR = _READING | {"member.leave", "room.follow"}
-_PROMPTING = {"prompt.submit", "run.abort"}
+_PROMPTING = {"file.find", "prompt.submit", "run.abort"}
+_TALKING = {"chat.post", "presence.typing"}
 _CARDS = {"access.decide", "approval.decide", "join.decide", "prompt.decide"}
 _HOSTING = {
     "ban.lift",
@@ -30,8 +31,8 @@ _HOSTING = {
 
 ROLES = {
     ANONYMOUS: {"join.knock", "seat.resume"},
-    VIEWER: _FROM_AFAR | {"access.request", "chat.post"},
-    PARTICIPANT: _FROM_AFAR | _PROMPTING | {"chat.post"},
+    VIEWER: _FROM_AFAR | _TALKING | {"access.request"},
+    PARTICIPANT: _FROM_AFAR | _PROMPTING | _TALKING,
     DEVICE: _FROM_AFAR | _CARDS,
-    HOST: _READING | _PROMPTING | _CARDS | _HOSTING | {"chat.post"},
+    HOST: _READING | _PROMPTING | _CARDS | _HOSTING | _TALKING,
 }

@@ -1,7 +1,10 @@
 """One streamed request to a provider. pydantic-ai only translates: it runs no tool."""
 
+import asyncio
 import textwrap
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
 
 from pydantic_ai import exceptions as failures
 from pydantic_ai import messages as ai
@@ -105,6 +108,8 @@ def _definitions() -> list[ToolDefinition]:
 class Exchange:
     def __init__(self, provider: str, name: str, key: str, base_url: str | None) -> None:
         self._model = _connect(provider, name, key, base_url)
+        self._name = name
+        self._has_list_price = not base_url
         self._parameters = ModelRequestParameters(function_tools=_definitions())
 
     async def reply(
@@ -124,9 +129,15 @@ class Exchange:
                         raise too_long()
                     if text:
                         on_text(text)
-                return to_event(stream.get())
+                response = stream.get()
         except failures.AgentRunError as failure:
             raise _explained(failure) from None
+        message = to_event(response)
+        if self._has_list_price and message.HasField("usage"):
+            with suppress(LookupError):
+                price = await asyncio.to_thread(replace(response, model_name=self._name).cost)
+                message.usage.cost_usd = float(price.total_price)
+        return message
 
 
 def _news(event: object) -> tuple[str, str]:

@@ -18,7 +18,7 @@ from moothall_hostd.agent.switch import ModelSwitch
 from moothall_hostd.live import LiveRoom
 from moothall_hostd.room import compaction, runs
 from moothall_hostd.room.compaction import BYTES_PER_TOKEN
-from moothall_hostd.room.state import AGENT, Run
+from moothall_hostd.room.state import AGENT, Run, Summary
 from moothall_hostd.tools.toolbox import Toolbox
 
 MAX_TURNS = 50
@@ -111,6 +111,8 @@ class Agent:
         summary = wording.shortened(self._room.redactor.redact(reply.text), room_for // 8)
         usage = reply.usage if reply.HasField("usage") else None
         compacted = ev.ContextCompacted(summary=summary, turns=turns, usage=usage)
+        left = compaction.estimate([Summary(summary), *conversation[turns:]])
+        compacted.context.CopyFrom(self._use_of(compaction.STANDING_TOKENS + left))
         self._room.commit([ev.Event(actor=AGENT, context_compacted=compacted)])
         return True
 
@@ -147,9 +149,15 @@ class Agent:
             fresh.add(call.call_id)
             if not self._is_plain(call.tool):
                 call.tool = "unknown"
+        measured = message.usage.input_tokens + message.usage.output_tokens
+        tokens = measured or compaction.tokens_used(self._state) + compaction.estimate([message])
+        message.context.CopyFrom(self._use_of(tokens))
         if message.text.strip() or message.calls:
             self._room.commit([ev.Event(actor=AGENT, message_finished=message)])
         return message
+
+    def _use_of(self, tokens: int) -> ev.ContextUse:
+        return ev.ContextUse(tokens=tokens, window=self._models.current.window)
 
     def _is_plain(self, name: str) -> bool:
         return bool(_PLAIN_NAME.fullmatch(self._room.redactor.redact(name)))

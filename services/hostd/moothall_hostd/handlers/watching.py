@@ -11,6 +11,7 @@ from moothall.v1 import room_pb2 as rpc
 from moothall_hostd.handlers.base import Handlers
 from moothall_hostd.links import Links
 from moothall_hostd.live import LiveRoom
+from moothall_hostd.roles import ROLES
 from moothall_hostd.room.state import Run
 from moothall_hostd.turns import Turns
 from moothall_hostd.uplink import Uplink
@@ -49,6 +50,7 @@ class Watching(Handlers):
             queue=map(brief, state.queue.values()),
             tainted=state.tainted,
             mode=state.mode,
+            operations=sorted(ROLES[state.member(caller.id).role]),
         )
 
     async def list_history(

@@ -7,7 +7,7 @@ from moothall_hostd.room.state import Prompt, RoomState, Summary, Turn
 
 BYTES_PER_TOKEN = 3
 """Between code and prose. A provider's own count is used wherever there is one."""
-_STANDING_TOKENS = 1000
+STANDING_TOKENS = 1000
 """The instructions and the tools."""
 
 
@@ -16,9 +16,13 @@ def estimate(turns: Sequence[Turn]) -> int:
 
 
 def is_due(state: RoomState, window: int, notes: str) -> bool:
-    unmeasured = 0, _STANDING_TOKENS + len(notes.encode()) // BYTES_PER_TOKEN
+    return tokens_used(state, notes) >= window * 3 // 4
+
+
+def tokens_used(state: RoomState, notes: str = "") -> int:
+    unmeasured = 0, STANDING_TOKENS + len(notes.encode()) // BYTES_PER_TOKEN
     turns, tokens = state.measured or unmeasured
-    return tokens + estimate(state.conversation[turns:]) >= window * 3 // 4
+    return tokens + estimate(state.conversation[turns:])
 
 
 def turns_to_replace(conversation: Sequence[Turn], window: int) -> int:
