@@ -3,10 +3,13 @@ BIN := .venv/bin
 SERVICES := relay hostd
 PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 PROTOS := $(wildcard proto/moothall/v1/*.proto)
+WEB := $(shell find clients/web/src clients/web/scripts -type f ! -path '*/gen/*') \
+	$(wildcard clients/web/*.json)
+BUNDLE := services/relay/moothall_relay/web/index.html
 
 .PHONY: setup run test test-cluster lint lock
 
-setup: .venv/installed ## Make .venv, with Moothall and the tools to work on it
+setup: .venv/installed $(BUNDLE) ## Make .venv, with Moothall and the tools to work on it
 
 run: setup ## Run the demo
 	$(BIN)/moothall demo
@@ -17,12 +20,13 @@ test: setup ## Run the tests
 test-cluster: setup ## Install the chart on the Kubernetes in KUBECONFIG, and run a room through it
 	$(BIN)/pytest tests/kubernetes/check_cluster.py
 
-lint: build/moothall.binpb ## Check style, types, imports and proto/
+lint: setup build/moothall.binpb ## Check style, types, imports, proto/ and the browser client
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/buf lint build/moothall.binpb --path moothall
+	npm --prefix clients/web run --silent lint
 
 lock: $(BIN)/uv ## Pin what pyproject.toml asks for
 	$(PIN) pyproject.toml --group dev --output-file requirements/dev.txt
@@ -35,6 +39,10 @@ lock: $(BIN)/uv ## Pin what pyproject.toml asks for
 build/moothall.binpb: .venv/installed
 	mkdir -p build
 	$(BIN)/python hatch_build.py $@
+
+# Installing Moothall makes it too. This is for a change to the client alone.
+$(BUNDLE): $(WEB) | .venv/installed
+	$(BIN)/python hatch_build.py --web
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Moothall needs Python 3.11 or newer. Try: make PYTHON=python3.12")'

@@ -42,6 +42,7 @@ x-build: &build
   context: .
   args:
     BASE_IMAGE: ${PYTHON_IMAGE:-python:3.12-slim}
+    NODE_IMAGE: ${NODE_IMAGE:-node:22-slim}
   network: ${BUILD_NETWORK:-default}
   secrets: [ca]
 

@@ -1,10 +1,14 @@
-"""Compiles `proto/` into `moothall.v1` when the package is built or installed.
+"""When the package is built or installed: compiles `proto/`, and bundles the browser client.
 
-Run as a script, it also writes the descriptor set that `buf` checks to the path given.
+Run as a script, it writes `proto/` as a descriptor set to the path given. With `--web` in place
+of a path, it bundles the browser client again.
 """
 
+import hashlib
+import os
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -18,6 +22,9 @@ from protovalidate._gen.buf.validate import validate_pb
 ROOT = Path(__file__).parent
 STUBS = ROOT / "lib/moothall/v1"
 RULES = "buf/validate/validate.proto"
+WEB = ROOT / "clients/web"
+BUNDLE = ROOT / "services/relay/moothall_relay/web"
+OLDEST_NODE = 20
 
 
 def _imports() -> bytes:
@@ -53,10 +60,62 @@ def write_stubs() -> None:
             (STUBS / stub.name).write_text(code, encoding="utf-8")
 
 
-class StubsHook(BuildHookInterface):  # type: ignore[type-arg]
+def write_descriptors(path: Path) -> None:
+    _protoc(f"--descriptor_set_out={path}", "--include_imports", "--include_source_info")
+
+
+def _has_node() -> bool:
+    if not (shutil.which("npm") and shutil.which("node")):
+        return False
+    version = subprocess.run(["node", "--version"], capture_output=True, text=True).stdout
+    major = re.match(r"v(\d+)", version)
+    return major is not None and int(major[1]) >= OLDEST_NODE
+
+
+def _run_in_web(*command: str | Path) -> None:
+    if subprocess.run(command, cwd=WEB, stdin=subprocess.DEVNULL).returncode:
+        raise RuntimeError(
+            "The browser client does not build. To do without it, set MOOTHALL_BUILD_WEB=no."
+        )
+
+
+def _install_packages(*, tools: bool) -> None:
+    """Unless they are there. `tools` adds what linting and testing need."""
+    stamp = WEB / "node_modules/.installed"
+    lock = hashlib.sha256((WEB / "package-lock.json").read_bytes()).hexdigest()
+    wanted = f"{lock} with tools" if tools else lock
+    if not (stamp.exists() and stamp.read_text(encoding="ascii").startswith(wanted)):
+        which = "--include=dev" if tools else "--omit=dev"
+        _run_in_web("npm", "ci", "--loglevel=error", "--ignore-scripts", which)
+        stamp.write_text(wanted, encoding="ascii")
+
+
+def write_bundle(*, tools: bool) -> None:
+    # A bundle that was made from other sources must not be shipped.
+    shutil.rmtree(BUNDLE, ignore_errors=True)
+    if os.environ.get("MOOTHALL_BUILD_WEB") == "no":
+        return
+    if not _has_node():
+        print(
+            f"warning: the browser client needs npm and Node.js {OLDEST_NODE} or newer, and is "
+            "left out. Links will work with `moothall join` only.",
+            file=sys.stderr,
+        )
+        return
+    _install_packages(tools=tools)
+    with tempfile.NamedTemporaryFile() as descriptors:
+        write_descriptors(Path(descriptors.name))
+        _run_in_web("node", "scripts/build.mjs", descriptors.name, BUNDLE)
+
+
+class BuildHook(BuildHookInterface):  # type: ignore[type-arg]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         write_stubs()
+        write_bundle(tools=version == "editable")
 
 
 if __name__ == "__main__":
-    _protoc(f"--descriptor_set_out={sys.argv[1]}", "--include_imports", "--include_source_info")
+    if sys.argv[1] == "--web":
+        write_bundle(tools=True)
+    else:
+        write_descriptors(Path(sys.argv[1]))

@@ -1,6 +1,7 @@
 # Build from the repository's root: docker build -f services/relay/Dockerfile -t moothall-relay:dev .
 # Behind a proxy that inspects TLS, add: --secret id=ca,src=BUNDLE.pem
 ARG BASE_IMAGE=python:3.12-slim
+ARG NODE_IMAGE=node:22-slim
 
 # Every service's Dockerfile has this same stage, so one build's cache serves the others.
 FROM ${BASE_IMAGE} AS wheel
@@ -12,6 +13,20 @@ RUN --mount=type=secret,id=ca \
     pip install --constraint dev.txt hatchling grpcio-tools protovalidate
 COPY . .
 RUN pip wheel --no-deps --no-build-isolation --check-build-dependencies --wheel-dir /wheel .
+
+FROM wheel AS descriptors
+RUN python hatch_build.py /moothall.binpb
+
+# The wheel's stage has no Node.js, so the browser client is built here and added below.
+FROM ${NODE_IMAGE} AS web
+WORKDIR /src
+COPY clients/web/package.json clients/web/package-lock.json ./
+RUN --mount=type=secret,id=ca \
+    if [ -s /run/secrets/ca ]; then export NODE_EXTRA_CA_CERTS=/run/secrets/ca; fi; \
+    npm ci --omit=dev --ignore-scripts --no-audit --no-fund
+COPY clients/web ./
+COPY --from=descriptors /moothall.binpb /
+RUN node scripts/build.mjs /moothall.binpb /web
 
 FROM ${BASE_IMAGE} AS dependencies
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PIP_ROOT_USER_ACTION=ignore
@@ -27,8 +42,9 @@ RUN groupadd --gid 10001 moothall \
     && useradd --no-log-init --uid 10001 --gid 10001 --home-dir /tmp moothall \
     && install -d -o 10001 -g 10001 -m 700 /var/lib/moothall
 COPY --from=dependencies /opt/moothall /opt/moothall
-RUN --mount=from=wheel,source=/wheel,target=/wheel \
+RUN --mount=from=wheel,source=/wheel,target=/wheel --mount=from=web,source=/web,target=/web \
     pip --python /opt/moothall install --no-cache-dir --no-index --no-deps /wheel/*.whl \
+    && cp -r /web /opt/moothall/lib/python3*/site-packages/moothall_relay/ \
     && ln -s /opt/moothall/bin/moothall /usr/local/bin/
 ENV MOOTHALL_HOME=/var/lib/moothall MOOTHALL_HTTP=0.0.0.0:8470
 USER 10001:10001

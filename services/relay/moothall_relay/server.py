@@ -9,8 +9,6 @@ from urllib.parse import urlsplit
 
 import grpc
 from prometheus_client import Gauge
-from starlette.responses import PlainTextResponse
-from starlette.routing import Route
 
 from moothall.address import Address
 from moothall.checkpoint.tokens import DAY
@@ -23,15 +21,12 @@ from moothall.v1.relay_pb2 import DescribeRelayResponse
 from moothall_relay.census import Census
 from moothall_relay.leases import Leases
 from moothall_relay.limits import Limits
+from moothall_relay.page import page_routes
 from moothall_relay.roles import AUDIENCE, NODE, ROLES, ROLES_WITH_HOST_TOKENS
 from moothall_relay.service import RelayService
 from moothall_relay.switchboard import Switchboard
 
 _NODE_RATE = 1_000_000
-_LINK_PAGE = PlainTextResponse(
-    "This is a link to a Moothall room. To join, run this with the whole link:\n\n"
-    "    moothall join 'LINK'\n"
-)
 
 
 @dataclass(frozen=True)
@@ -77,7 +72,7 @@ async def serve_relay(
     nodes = Gauge("moothall_relay_nodes", "Nodes that this one knows.", registry=service.registry)
     nodes.set_function(lambda: 1 + len(leases.others if leases else ()))
     try:
-        async with service.serving(handlers, [Route("/r/{room}", _LINK_PAGE, methods=["GET"])]):
+        async with service.serving(handlers, page_routes()):
             if leases:
                 leases.node = str(settings.node_address or Address(own_host, service.grpc.port))
                 service.chores.append(switchboard.renew)

@@ -1,0 +1,211 @@
+// A guest's client: gets a seat, and keeps it through broken connections.
+
+import type {
+  DescMessage,
+  DescMethodUnary,
+  MessageInitShape,
+  MessageShape,
+} from "@bufbuild/protobuf";
+import { bytesToHex, randomBytes } from "@noble/hashes/utils.js";
+import { asRoomError, decode, RoomError } from "../errors";
+import type { Event } from "../gen/events_pb";
+import type { Seat } from "../gen/room_pb";
+import type { Link } from "../sealed/link";
+import { Cursor } from "./cursor";
+import { type Call, Dropped, Line } from "./line";
+import { encodeCall, ops } from "./operations";
+
+const CALL_MS = 20_000;
+const KNOCK_MS = 150_000;
+const FIRST_TRIES = 4;
+// When the host gives one of these reasons, another try may go better.
+const PASSING = ["stopping", "tampered", "too_fast", "idle"];
+// A relay gives these while a room moves between nodes, so even a first try is repeated.
+const MOVING = ["draining", "hung_up", "host_left", "no_room", "node_unreachable"];
+
+export interface Listener {
+  /** The host has the knock. */
+  waiting(): void;
+  seated(seat: Seat): void;
+  /** The history and then the news, with nothing lost or doubled. */
+  events(events: Event[]): void;
+  /** The history has ended, on the first connection or a later one. */
+  caughtUp(): void;
+  /** The connection is down, and will be made again. */
+  lost(why: RoomError): void;
+}
+
+/** Milliseconds before the next try. The jitter spreads out those who were dropped together. */
+export function backoff(failures: number): number {
+  return Math.min(200 * 2 ** failures, 5000) * (0.5 + Math.random() / 2);
+}
+
+export class Guest {
+  private seat?: Seat;
+  private line?: Line;
+  private ended?: RoomError;
+  private knockedAt?: number;
+  private failures = 0;
+  private readonly cursor = new Cursor();
+  private readonly sleepers = new Set<() => void>();
+
+  /** With a name it knocks. Without one it returns to the seat that its key holds. */
+  constructor(
+    private readonly link: Link,
+    private readonly key: Uint8Array,
+    private readonly name: string | undefined,
+    private readonly listener: Listener,
+  ) {}
+
+  /** Keeps a line open until there is no point, and then says why. */
+  async stay(): Promise<RoomError> {
+    for (; ; this.failures++) {
+      const dropped = await this.connect();
+      if (this.isFinal(dropped)) {
+        this.ended = dropped;
+        this.wake();
+        return dropped;
+      }
+      this.listener.lost(dropped);
+      await this.sleep(backoff(this.failures));
+    }
+  }
+
+  /** The device has woken or found a network, so do not wait out a back-off or a dead line. */
+  nudge(): void {
+    this.line?.probe();
+    this.wake();
+  }
+
+  /** It takes effect once, however often a broken connection makes it be sent. */
+  async call<I extends DescMessage, O extends DescMessage>(
+    method: DescMethodUnary<I, O>,
+    fields: MessageInitShape<I>,
+  ): Promise<MessageShape<O>> {
+    const call = { ...encodeCall<I>(method, fields), retryId: bytesToHex(randomBytes(16)) };
+    const attempt = { abandoned: false };
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    const deadline = new Promise<never>((_, reject) => {
+      const late = "The room cannot be reached. When it is back, look whether this got through.";
+      timer = setTimeout(() => reject(new RoomError(late, "unreachable")), CALL_MS);
+    });
+    try {
+      return decode<O>(method.output, await Promise.race([this.send(call, attempt), deadline]));
+    } finally {
+      attempt.abandoned = true;
+      clearTimeout(timer);
+    }
+  }
+
+  private async send(call: Call, attempt: { abandoned: boolean }): Promise<Uint8Array> {
+    while (!attempt.abandoned) {
+      if (this.ended) throw this.ended;
+      const line = this.line;
+      try {
+        if (!line || line.dropped) await this.sleep(CALL_MS);
+        else return await this.withToken(line, (token) => line.call({ ...call, token }));
+      } catch (error) {
+        if (error instanceof Dropped) continue;
+        if (asRoomError(error).reason !== "stopping") throw error;
+        await this.sleep(backoff(0));
+      }
+    }
+    return new Uint8Array();
+  }
+
+  private async withToken<T>(line: Line, act: (token?: string) => Promise<T>): Promise<T> {
+    for (;;) {
+      try {
+        return await act(this.seat?.token);
+      } catch (error) {
+        if (error instanceof Dropped || asRoomError(error).reason !== "token_expired") throw error;
+        await this.resume(line);
+      }
+    }
+  }
+
+  private async connect(): Promise<Dropped> {
+    const line = new Line(this.link, this.key);
+    try {
+      await line.opened;
+      await (this.name !== undefined && !this.seat ? this.knock(line) : this.resume(line));
+      this.line = line;
+      this.wake();
+      for (;;) await this.follow(line);
+    } catch (error) {
+      const dropped = error instanceof Dropped ? error : new Dropped(asRoomError(error), true);
+      line.drop(dropped, dropped.fromHost);
+      return dropped;
+    }
+  }
+
+  private async knock(line: Line): Promise<void> {
+    const call = encodeCall(ops.knock, { code: this.link.code, name: this.name });
+    await line.call(call, (output) => {
+      const { seat } = decode(ops.knock.output, output);
+      if (seat) return this.sit(seat);
+      this.knockedAt ??= Date.now();
+      this.listener.waiting();
+    });
+  }
+
+  private async resume(line: Line): Promise<void> {
+    const { seat } = decode(ops.resumeSeat.output, await line.call(encodeCall(ops.resumeSeat, {})));
+    if (seat) this.sit(seat);
+  }
+
+  private sit(seat: Seat): void {
+    this.seat = seat;
+    this.listener.seated(seat);
+  }
+
+  /** One page, and after the last page the news. When it returns, call it again. */
+  private async follow(line: Line): Promise<void> {
+    const onPage = (output: Uint8Array, last: boolean) => {
+      const page = decode(ops.followRoom.output, output);
+      this.listener.events(this.cursor.admit(page.events));
+      this.cursor.confirm(page.lastSeq);
+      if (!last) return;
+      line.onNews = (events, confirmed) => {
+        if (events.length) this.listener.events(this.cursor.admit(events));
+        if (confirmed) this.cursor.confirm();
+      };
+      this.failures = 0;
+      this.listener.caughtUp();
+    };
+    try {
+      await this.withToken(line, (token) => {
+        line.onNews = undefined;
+        const call = encodeCall(ops.followRoom, { afterSeq: this.cursor.confirmed });
+        return line.call({ ...call, token }, onPage);
+      });
+    } catch (error) {
+      if (error instanceof Dropped || asRoomError(error).reason !== "too_fast") throw error;
+      await this.sleep(1000);
+    }
+  }
+
+  private isFinal({ fromHost, reason }: Dropped): boolean {
+    if (fromHost && !PASSING.includes(reason)) return true;
+    if (this.seat || this.name === undefined) return false;
+    if (this.knockedAt !== undefined) return Date.now() > this.knockedAt + KNOCK_MS;
+    return !MOVING.includes(reason) || this.failures >= FIRST_TRIES;
+  }
+
+  /** Until the time is up, or something changes. */
+  private sleep(ms: number): Promise<void> {
+    return new Promise((resolve) => {
+      const wake = () => {
+        clearTimeout(timer);
+        this.sleepers.delete(wake);
+        resolve();
+      };
+      const timer = setTimeout(wake, ms);
+      this.sleepers.add(wake);
+    });
+  }
+
+  private wake(): void {
+    for (const wake of [...this.sleepers]) wake();
+  }
+}

@@ -1,0 +1,80 @@
+// The events that a person reads as one line in the conversation.
+
+import { Answer, type Event, RunOutcome } from "../gen/events_pb";
+import type { Entry, RoomView } from "./view";
+
+type Note = Omit<Extract<Entry, { kind: "note" }>, "kind">;
+
+export const MODES: Partial<Record<string, string>> = {
+  ask: "Writes and commands ask.",
+  edits: "Writes pass and commands ask. Both ask once a guest has prompted.",
+  auto: "Writes and commands pass. Both ask once a guest has prompted.",
+  plan: "Nothing is written or run.",
+};
+const JOINED_AS: Partial<Record<string, string>> = {
+  viewer: " as a viewer",
+  device: " as the host's device",
+};
+const OUTCOMES: Partial<Record<RunOutcome, string>> = {
+  [RunOutcome.ABORTED]: "The run was stopped.",
+  [RunOutcome.FAILED]: "The run failed.",
+  [RunOutcome.INTERRUPTED]: "The run was interrupted.",
+  [RunOutcome.REFUSED]: "The host did not pass this prompt.",
+};
+const UNMET: Partial<Record<Answer, string>> = {
+  [Answer.REFUSED]: "was refused",
+  [Answer.LAPSED]: "lapsed without an answer",
+  [Answer.WITHDRAWN]: "was withdrawn",
+};
+
+export function noteOn(view: RoomView, { body }: Event): Note | undefined {
+  switch (body.case) {
+    case "roomOpened":
+      return { who: view.person("host"), text: `opened ${body.value.workspace}.` };
+    case "roomClosed":
+      return { text: "The host closed the room." };
+    case "roomForked":
+      return { text: "The above was forked from another room. Its guests stayed there." };
+    case "memberJoined": {
+      const { memberId, role } = body.value;
+      return { who: view.person(memberId), text: `joined${JOINED_AS[role] ?? ""}.` };
+    }
+    case "memberLeft": {
+      const { memberId, banned, kicked, expired } = body.value;
+      const how = banned ? "was banned." : kicked ? "was removed." : "left.";
+      return { who: view.person(memberId), text: expired ? "is no longer paired." : how };
+    }
+    case "roleChanged":
+      return { who: view.person(body.value.memberId), text: `is now a ${body.value.role}.` };
+    case "joinDecided": {
+      const how = UNMET[body.value.answer];
+      return how ? { text: `A knock ${how}.` } : undefined;
+    }
+    case "accessRequested":
+      return { who: view.person(body.value.memberId), text: "asked to write." };
+    case "accessDecided":
+      return { text: `The request to write ${UNMET[body.value.answer] ?? "was allowed"}.` };
+    case "runRetrying": {
+      const { error, waitSeconds } = body.value;
+      const text = `${error?.message ?? ""} Trying again in ${Math.ceil(waitSeconds)} s.`;
+      return { text, bad: true };
+    }
+    case "runFinished": {
+      const { outcome, error } = body.value;
+      const text = [OUTCOMES[outcome], error?.message].filter(Boolean).join(" ");
+      return text ? { text, bad: outcome === RunOutcome.FAILED } : undefined;
+    }
+    case "contextTrusted":
+      return { text: "The host trusts what has been said so far." };
+    case "contextCleared":
+      return { text: "The host emptied the model's context." };
+    case "contextCompacted":
+      return { text: `The context was filling up, so ${body.value.turns} turns became a summary.` };
+    case "modeChanged":
+      return { text: `The mode is ${body.value.mode}. ${MODES[body.value.mode] ?? ""}` };
+    case "modelChanged":
+      return { text: `The model is now ${body.value.model}.` };
+    default:
+      return undefined;
+  }
+}

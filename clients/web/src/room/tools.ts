@@ -1,0 +1,59 @@
+// A tool call's events as one entry, which grows from the card to the result.
+
+import type { RoomView, ToolEntry } from "./view";
+
+/** What is kept of a running command's output. Its result has the whole. */
+const LIVE_CHARACTERS = 8000;
+
+export function toolEntry(view: RoomView, callId: string): ToolEntry | undefined {
+  const entry = view.entries[view.calls.get(callId)?.place ?? -1];
+  return entry?.kind === "tool" ? entry : undefined;
+}
+
+export function updateTool(view: RoomView, callId: string, change: Partial<ToolEntry>): void {
+  const call = view.calls.get(callId) ?? { arguments: "" };
+  const before: ToolEntry = toolEntry(view, callId) ?? {
+    kind: "tool",
+    tool: "",
+    // A call that was refused without a card has no event that names its subject.
+    subject: change.subject ?? subjectIn(call.arguments),
+    arguments: call.arguments,
+    started: false,
+    sandboxed: false,
+    output: "",
+  };
+  call.place ??= view.entries.length;
+  view.calls.set(callId, call);
+  view.entries[call.place] = { ...before, ...change };
+}
+
+export function addOutput(view: RoomView, callId: string, text: string): void {
+  const entry = toolEntry(view, callId);
+  if (entry) updateTool(view, callId, { output: (entry.output + text).slice(-LIVE_CHARACTERS) });
+}
+
+/** The card's diff. A change that passed without a card is drawn from the call. */
+export function diffOf(entry: ToolEntry): string {
+  if (entry.card) return entry.card.diff;
+  const given = textsIn(entry.arguments);
+  const marked = (mark: string, text = "") =>
+    text ? `${mark}${text.replace(/\n$/, "").replaceAll("\n", `\n${mark}`)}\n` : "";
+  if (entry.tool === "edit") return marked("-", given.old) + marked("+", given.new);
+  return entry.tool === "write" ? marked("+", given.content) : "";
+}
+
+function subjectIn(json: string): string {
+  const { command, pattern, path } = textsIn(json);
+  return command ?? pattern ?? path ?? "";
+}
+
+function textsIn(json: string): Partial<Record<string, string>> {
+  try {
+    const fields = Object.entries(JSON.parse(json));
+    return Object.fromEntries(
+      fields.filter((x): x is [string, string] => typeof x[1] === "string"),
+    );
+  } catch {
+    return {};
+  }
+}

@@ -1,0 +1,80 @@
+// What is going on now: the run, the queue, who is typing, and a lost connection.
+
+import { ops } from "../client/operations";
+import type { Visit } from "../client/visit";
+import type { Prompt, RoomView } from "../room/view";
+import { oneLine } from "../text/visible";
+import { useAction, useNow } from "./hooks";
+import { Name, Problem } from "./Text";
+
+const TYPING_MS = 5000;
+
+export function Activity({ visit }: { visit: Visit }) {
+  const { view, trouble } = visit;
+  const { run, problem } = useAction();
+  const now = useNow();
+  const abort = (prompt: Prompt, label: string) =>
+    visit.may(ops.abortRun) &&
+    prompt.author.id === view.me && (
+      <button
+        type="button"
+        class="link"
+        key={prompt.runId}
+        onClick={() => run(() => visit.call(ops.abortRun, { runId: prompt.runId }))}
+      >
+        {label}
+      </button>
+    );
+  return (
+    <>
+      {view.queue.size > 0 && (
+        <ol class="queue" aria-label="Queue" tabIndex={view.queue.size > 2 ? 0 : undefined}>
+          {[...view.queue.values()].map((prompt) => (
+            <li key={prompt.runId}>
+              <span class="tag">{prompt.held ? "Held for the host" : "Queued"}</span>
+              <Name who={prompt.author} />
+              <bdi class="gist">{oneLine(prompt.text.slice(0, 200).replace(/\n+/g, " "))}</bdi>
+              {abort(prompt, "Withdraw")}
+            </li>
+          ))}
+        </ol>
+      )}
+      <div class="activity">
+        {trouble ? (
+          <span class="trouble">Reconnecting. Nothing is lost meanwhile.</span>
+        ) : (
+          view.running && (
+            <>
+              <span class="pulse" />
+              <span>{doing(view)}</span>
+              {abort(view.running, "Stop")}
+            </>
+          )
+        )}
+        <span class="typing">{typing(view, now)}</span>
+      </div>
+      <Problem text={problem} />
+    </>
+  );
+}
+
+function doing(view: RoomView): string {
+  if (![...view.cards.values()].some((card) => card.kind === "approval")) {
+    return "The agent is working";
+  }
+  const answerers = [...view.members.values()].filter((x) => ["host", "device"].includes(x.role));
+  return answerers.some((x) => x.here)
+    ? "Waiting for the host"
+    : "Waiting for the host, who is away";
+}
+
+function typing(view: RoomView, now: number) {
+  const [first, ...others] = [...view.typing].filter(([, at]) => now - at < TYPING_MS);
+  if (!first) return null;
+  if (others.length) return `${others.length + 1} people are typing`;
+  return (
+    <>
+      <bdi>{oneLine(view.person(first[0]).name)}</bdi> is typing
+    </>
+  );
+}

@@ -1,0 +1,47 @@
+// What a screen reader says unasked. The conversation itself is silent: it is redrawn as it
+// scrolls, and a reply would be read out a word at a time.
+
+import { useRef } from "preact/hooks";
+import type { Card, Entry, RoomView } from "../room/view";
+import { oneLine } from "../text/visible";
+import { headingOf } from "./Cards";
+
+const KEPT = 5;
+const SPOKEN_CHARACTERS = 600;
+
+export function Announcer({ view }: { view: RoomView }) {
+  const told = useRef({ entries: view.entries.length, cards: new Set<Card>(), count: 0 }).current;
+  const lines = useRef<{ key: number; text: string }[]>([]);
+  const cards = [...view.cards.values()];
+  const news = [
+    ...view.entries.slice(told.entries).slice(-KEPT).map(spoken),
+    ...cards.filter((x) => !told.cards.has(x)).map((x) => `Card for the host: ${headingOf(x)}.`),
+  ];
+  told.entries = view.entries.length;
+  told.cards = new Set(cards);
+  const fresh = news.filter(Boolean).map((text) => ({ key: told.count++, text }));
+  lines.current = [...lines.current, ...fresh].slice(-KEPT);
+  return (
+    <div class="unseen" role="log" aria-label="Announcements">
+      {lines.current.map(({ key, text }) => (
+        <p key={key}>{oneLine(text.slice(0, SPOKEN_CHARACTERS).replaceAll("\n", " "))}</p>
+      ))}
+    </div>
+  );
+}
+
+// Others' words always come after ours, so that they cannot be heard as a card.
+function spoken(entry: Entry): string {
+  switch (entry.kind) {
+    case "prompt":
+      return `Prompt from ${entry.author.name}: ${entry.text}`;
+    case "chat":
+      return `${entry.to ? "Private chat" : "Chat"} from ${entry.author.name}: ${entry.text}`;
+    case "reply":
+      return `The agent says: ${entry.text}`;
+    case "note":
+      return entry.who ? `Member ${entry.who.name} ${entry.text}` : entry.text;
+    case "tool":
+      return "";
+  }
+}

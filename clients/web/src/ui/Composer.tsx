@@ -1,0 +1,122 @@
+// Where a guest writes: to the agent, to everyone, or to one person.
+
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { ops } from "../client/operations";
+import { recall, remember } from "../client/storage";
+import type { Visit } from "../client/visit";
+import { oneLine } from "../text/visible";
+import { useFileNames } from "./FileNames";
+import { useAction } from "./hooks";
+import { Icon } from "./Icon";
+import { Problem } from "./Text";
+
+const TYPING_GAP_MS = 3000;
+const AGENT = "agent";
+const EVERYONE = "everyone";
+// Enter is the only way to start a line on a touch keyboard.
+const touch = matchMedia("(pointer: coarse)");
+
+export function Composer({ visit }: { visit: Visit }) {
+  const { view } = visit;
+  const mayPrompt = visit.may(ops.submitPrompt);
+  // Kept together, so that a reload cannot turn a private message into a prompt.
+  const slot = `unsent.${location.pathname}.${view.me}`;
+  const [, savedTo, savedText] = recall(slot, "sessionStorage")?.match(/^(\w+) (.*)$/s) ?? [];
+  const [text, setText] = useState(savedText ?? "");
+  const [chosen, setTo] = useState(savedTo ?? (mayPrompt ? AGENT : EVERYONE));
+  const to = chosen === AGENT && !mayPrompt ? EVERYONE : chosen;
+  const field = useRef<HTMLTextAreaElement>(null);
+  const typedAt = useRef(0);
+  const { run, busy, problem } = useAction();
+  const files = useFileNames(visit, field, to === AGENT, setText);
+
+  useLayoutEffect(
+    () => remember(slot, text && `${to} ${text}`, "sessionStorage"),
+    [slot, to, text],
+  );
+  useLayoutEffect(() => {
+    if (!touch.matches) field.current?.focus();
+  }, []);
+  // A new right to prompt is taken up at once, unless that would redirect what is being written.
+  useLayoutEffect(() => {
+    if (!field.current?.value) setTo(mayPrompt ? AGENT : EVERYONE);
+  }, [mayPrompt]);
+  useLayoutEffect(() => {
+    if (!field.current) return;
+    field.current.style.height = "auto";
+    field.current.style.height = `${field.current.scrollHeight}px`;
+  }, [text]);
+
+  async function send(event: Event) {
+    event.preventDefault();
+    if (!text.trim()) return;
+    setText("");
+    files.close();
+    typedAt.current = 0;
+    const sent = await run(() =>
+      to === AGENT
+        ? visit.call(ops.submitPrompt, { text })
+        : visit.call(ops.postChat, { text, to: to === EVERYONE ? "" : to }),
+    );
+    if (sent) return;
+    setText((since) => (since ? `${text}\n${since}` : text));
+    setTo(to);
+  }
+
+  function onInput({ currentTarget }: { currentTarget: HTMLTextAreaElement }) {
+    setText(currentTarget.value);
+    files.look();
+    const isPublic = to === AGENT || to === EVERYONE;
+    if (!isPublic || visit.trouble || Date.now() - typedAt.current < TYPING_GAP_MS) return;
+    typedAt.current = Date.now();
+    if (visit.may(ops.signalTyping)) visit.call(ops.signalTyping, {}).catch(() => {});
+  }
+
+  function onKeyDown(event: KeyboardEvent) {
+    if (event.isComposing || files.takes(event) || event.key !== "Enter") return;
+    if (event.ctrlKey || event.metaKey || !(event.shiftKey || touch.matches)) void send(event);
+  }
+
+  const others = [...view.members.values()].filter((x) => x.id !== view.me && x.role !== "device");
+  const isPrivate = to !== AGENT && to !== EVERYONE;
+  // Someone who has left stays chosen. Falling back to everyone would publish a private message.
+  const people = isPrivate && !view.members.has(to) ? [...others, view.person(to)] : others;
+  const hint = isPrivate
+    ? "A private message. The host's log keeps it."
+    : to === AGENT
+      ? "Ask the agent. @ names a file."
+      : "Say something. The agent does not see chat.";
+  return (
+    <form class={to === AGENT ? "composer" : "composer chatting"} onSubmit={send}>
+      {files.list}
+      <Problem text={problem} />
+      <textarea
+        ref={field}
+        rows={1}
+        dir="auto"
+        aria-label="Message"
+        placeholder={hint}
+        value={text}
+        onBlur={files.close}
+        {...{ onInput, onKeyDown }}
+        {...files.attributes}
+      />
+      <div class="composer-row">
+        <label for="to">To</label>
+        <select id="to" value={to} onChange={(event) => setTo(event.currentTarget.value)}>
+          {mayPrompt && <option value={AGENT}>Agent</option>}
+          <option value={EVERYONE}>Everyone (chat)</option>
+          {people.map(({ id, name }) => (
+            <option key={id} value={id}>{`Only ${id}: ${oneLine(name)}`}</option>
+          ))}
+        </select>
+        <span class="keys">
+          {busy ? "Sending" : touch.matches ? "" : "Enter sends. Shift+Enter adds a line."}
+        </span>
+        <button type="submit" class="primary" aria-label="Send" aria-disabled={!text.trim()}>
+          <Icon name="send" />
+        </button>
+      </div>
+    </form>
+  );
+}

@@ -1,0 +1,71 @@
+import { Component } from "preact";
+import type { Entry as Shown } from "../room/view";
+import { oneLine } from "../text/visible";
+import { Markdown, Name, Plain } from "./Text";
+import { Tool } from "./Tool";
+
+const TIME = new Intl.DateTimeFormat(undefined, { hour: "numeric", minute: "2-digit" });
+
+interface Props {
+  entry: Shown;
+  place: number;
+  /** The entry before it is not the agent's. */
+  leads: boolean;
+  /** The places of the tool calls that the reader has unfolded. */
+  unfolded: Set<number>;
+}
+
+export function isAgents(entry: Shown | undefined): boolean {
+  return entry?.kind === "reply" || entry?.kind === "tool";
+}
+
+export class Entry extends Component<Props> {
+  override shouldComponentUpdate(next: Props): boolean {
+    return next.entry !== this.props.entry || next.leads !== this.props.leads;
+  }
+
+  override render({ entry, place, leads, unfolded }: Props) {
+    if (entry.kind === "note") {
+      return (
+        <p class={entry.bad ? "entry note bad" : "entry note"}>
+          {entry.who && <Name who={entry.who} />} {oneLine(entry.text)}
+        </p>
+      );
+    }
+    if (entry.kind === "reply" || entry.kind === "tool") {
+      return (
+        <div class={`entry ${entry.kind}`}>
+          {leads && <div class="byline agent">Agent</div>}
+          {entry.kind === "reply" ? (
+            <Markdown text={entry.text} />
+          ) : (
+            <Tool entry={entry} place={place} unfolded={unfolded} />
+          )}
+        </div>
+      );
+    }
+    const to = entry.kind === "chat" && entry.to;
+    return (
+      <div class={`entry ${entry.kind}`}>
+        <div class="byline">
+          <Name who={entry.author} />
+          {entry.kind === "chat" && (
+            <span>
+              {to ? (
+                <>
+                  privately to <Name who={to} />
+                </>
+              ) : (
+                "in chat"
+              )}
+            </span>
+          )}
+          <time>{TIME.format(entry.at)}</time>
+        </div>
+        <div class="said">
+          <Plain text={entry.text} />
+        </div>
+      </div>
+    );
+  }
+}

@@ -1,0 +1,48 @@
+import { useState } from "preact/hooks";
+import { ops } from "../client/operations";
+import type { Visit } from "../client/visit";
+import { useAction } from "./hooks";
+import { Name, Problem } from "./Text";
+
+/** `shown` matters on a narrow page only. A wide one always has room for it. */
+export function People({ visit, shown }: { visit: Visit; shown: boolean }) {
+  const { members, me } = visit.view;
+  return (
+    <aside id="people" class={shown ? "shown" : ""} aria-label="People">
+      <h2>People</h2>
+      <ul tabIndex={members.size > 5 ? 0 : undefined}>
+        {[...members.values()].map((member) => (
+          <li key={member.id} class={member.here && !visit.ending ? "here" : ""}>
+            <Name who={member} />
+            <span class="role">
+              {member.id === me && "you, "}
+              {member.role}
+              {!member.here && ", away"}
+            </span>
+          </li>
+        ))}
+      </ul>
+      {visit.may(ops.leave) && <Leave visit={visit} />}
+    </aside>
+  );
+}
+
+function Leave({ visit }: { visit: Visit }) {
+  const [asked, setAsked] = useState(false);
+  const { run, problem } = useAction();
+  const back = visit.view.role === "device" ? "a new pairing link" : "to knock";
+  return (
+    <div class="leave">
+      <button type="button" aria-expanded={asked} onClick={() => setAsked(!asked)}>
+        {asked ? "Stay" : "Leave the room"}
+      </button>
+      {asked && (
+        <button type="button" class="danger" onClick={() => run(() => visit.call(ops.leave, {}))}>
+          Give up my seat
+        </button>
+      )}
+      {asked && <p>You will need {back} to come back.</p>}
+      <Problem text={problem} />
+    </div>
+  );
+}

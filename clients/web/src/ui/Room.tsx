@@ -1,0 +1,64 @@
+import { useState } from "preact/hooks";
+import { ops } from "../client/operations";
+import type { Visit } from "../client/visit";
+import { oneLine } from "../text/visible";
+import { Activity } from "./Activity";
+import { Announcer } from "./Announcer";
+import { AskToWrite } from "./AskToWrite";
+import { Cards } from "./Cards";
+import { Composer } from "./Composer";
+import { Ended } from "./Ended";
+import { Icon } from "./Icon";
+import { People } from "./People";
+import { StatusLine } from "./StatusLine";
+import { Transcript } from "./Transcript";
+import { switchTheme } from "./theme";
+
+export function Room({ visit }: { visit: Visit }) {
+  const { view, ending } = visit;
+  const [showPeople, setShowPeople] = useState(false);
+  const here = [...view.members.values()].filter((member) => member.here).length;
+  return (
+    <div class="room">
+      <header>
+        <img src="assets/icon.svg" alt="" width="24" height="24" />
+        <h1>
+          <bdi>{oneLine(view.workspace)}</bdi>
+        </h1>
+        <span class="hosted">
+          hosted by <bdi>{oneLine(view.person("host").name)}</bdi>
+        </span>
+        <button
+          type="button"
+          class="quiet show-people"
+          aria-label={`People: ${here} here`}
+          aria-expanded={showPeople}
+          aria-controls="people"
+          onClick={() => setShowPeople(!showPeople)}
+        >
+          <Icon name="people" /> {here}
+        </button>
+        <button type="button" class="quiet" aria-label="Switch theme" onClick={switchTheme}>
+          <Icon name="theme" />
+        </button>
+      </header>
+      <People visit={visit} shown={showPeople} />
+      <main>
+        <Transcript view={view} />
+        <Cards visit={visit} />
+        <div class="desk">
+          {ending ? <Ended visit={visit} ending={ending} /> : <Activity visit={visit} />}
+          {visit.may(ops.requestAccess) && <AskToWrite visit={visit} />}
+          {visit.may(ops.postChat) && <Composer visit={visit} />}
+          {view.role === "device" && !ending && (
+            <p class="fine">
+              This device answers as the host, and trusts the relay to serve honest code.
+            </p>
+          )}
+        </div>
+        <Announcer view={view} />
+      </main>
+      <StatusLine visit={visit} />
+    </div>
+  );
+}
