@@ -1,8 +1,10 @@
 """The demo, away from the checkout, as someone who installed Moothall would run it."""
 
+import os
 import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -51,3 +53,20 @@ def test_the_demo_runs_from_a_plain_install(repository, workspace, tmp_path, sou
 
     assert "The project's test passes." in output
     assert "The log is verified" in output
+    if shutil.which("npm") or os.environ.get("CI"):
+        (bundle,) = venv.glob("lib/*/site-packages/moothall_relay/web")
+        assert 'src="assets/app.js"' in (bundle / "index.html").read_text()
+        assert "Noise_XK_25519_ChaChaPoly_SHA256" in (bundle / "app.js").read_text()
+
+
+def test_without_npm_the_build_warns_and_leaves_the_browser_client_out(repository, tmp_path):
+    build = [sys.executable, "-m", "hatchling", "build", "--target", "wheel", "-d", tmp_path]
+    done = subprocess.run(
+        build, cwd=repository, env=os.environ | {"PATH": ""}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert "the browser client needs npm" in done.stderr
+    (wheel,) = tmp_path.glob("*.whl")
+    with zipfile.ZipFile(wheel) as packed:
+        assert "moothall_relay/page.py" in packed.namelist()
+        assert not [name for name in packed.namelist() if "/web/" in name]

@@ -110,10 +110,10 @@ class Tab:
     async def read_card(self):
         """To its end, which is when it offers a yes."""
         await expect(self.card).to_be_visible()
-        while await self.card.locator(".card-body").evaluate(
-            "(x) => x.scrollHeight - x.scrollTop - x.clientHeight >= 12"
-        ):
-            await self.button("Read on").click()
+        body, read_on = self.card.locator(".card-body"), self.button("Read on")
+        unread = "(x) => x.scrollHeight - x.scrollTop - x.clientHeight >= 12"
+        while await body.evaluate(unread) and await read_on.count():
+            await read_on.click()
 
     async def answer(self, label):
         await self.read_card()

@@ -98,6 +98,8 @@ def images():
     flags = ["--network=host"]
     if base := os.environ.get("PYTHON_IMAGE"):
         flags += ["--build-arg", f"BASE_IMAGE={base}"]
+    if node := os.environ.get("NODE_IMAGE"):
+        flags += ["--build-arg", f"NODE_IMAGE={node}"]
     if bundle := os.environ.get("SSL_CERT_FILE"):
         flags += ["--secret", f"id=ca,src={bundle}"]
     # A tag of this run's own, so that no node can answer with an earlier build.

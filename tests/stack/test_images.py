@@ -8,6 +8,16 @@ import yaml
 from stack.engine import HOSTD, PROMETHEUS, RELAY, ROOT, run_in
 
 LIST_PACKAGES = "import importlib.metadata as m; print(*(d.name for d in m.distributions()))"
+FETCH_THE_PAGE = """
+MOOTHALL_HOME=/tmp/home moothall relay >/dev/null 2>&1 &
+timeout 60 bash -c 'until (: </dev/tcp/127.0.0.1/8470) 2>/dev/null; do sleep 0.1; done'
+python3 -c '
+from urllib.request import Request, urlopen
+for path in ("room", "assets/app.js"):
+    request = Request(f"http://127.0.0.1:8470/r/{path}", headers={"accept": "text/html"})
+    print(urlopen(request).read())
+'
+"""
 RUN_SANDBOXED = """
 import os, pathlib, subprocess, sys
 from moothall_hostd.sandbox import choose_sandbox
@@ -33,6 +43,13 @@ def test_each_image_holds_only_its_own_services_libraries():
     assert {"pydantic-ai-slim", "anthropic", "openai", "google-genai"} <= hostd - relay
     assert "redis" in relay - hostd
     assert not {"grpcio-tools", "hatchling", "pytest"} & (relay | hostd)
+
+
+@pytest.mark.usefixtures("images")
+def test_the_relays_image_serves_the_browser_client():
+    page, script = run_in(RELAY, "bash", "-c", FETCH_THE_PAGE).splitlines()
+    assert 'src="assets/app.js"' in page
+    assert "Noise_XK_25519_ChaChaPoly_SHA256" in script
 
 
 @pytest.mark.usefixtures("images")

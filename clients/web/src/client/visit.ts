@@ -59,10 +59,20 @@ export class Visit {
     this.stage = "door";
     if (remedy === "newSeat") this.save(this.link, undefined);
     if (remedy === "reconnect") {
-      if (this.saved?.stage === "seated") void this.enter(this.link, this.saved);
+      const seat = this.saved?.invite === inviteOf(this.link) ? this.saved : undefined;
+      if (seat?.stage === "seated") void this.enter(this.link, seat);
       else this.knock(this.name);
     }
     this.changed();
+  }
+
+  async leave(): Promise<void> {
+    try {
+      await this.call(ops.leave, {});
+    } catch (error) {
+      // Leaving ends the connection that would have carried its reply.
+      if (asRoomError(error).reason !== "no_seat") throw error;
+    }
   }
 
   nudge(): void {

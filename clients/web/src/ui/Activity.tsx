@@ -62,6 +62,7 @@ function doing(view: RoomView): string {
   if (![...view.cards.values()].some((card) => card.kind === "approval")) {
     return "The agent is working";
   }
+  if (view.role === "device") return "Waiting for you";
   const answerers = [...view.members.values()].filter((x) => ["host", "device"].includes(x.role));
   return answerers.some((x) => x.here)
     ? "Waiting for the host"

@@ -8,6 +8,9 @@ import { useAction, useNow } from "./hooks";
 import { Icon } from "./Icon";
 import { Problem } from "./Text";
 
+// On a small page, an open card would leave someone who only watches no conversation.
+const small = matchMedia("(max-width: 40rem), (max-height: 40rem)");
+
 export interface Reply {
   label: string;
   /** A yes is offered only once the end of the card has been in view. */
@@ -33,6 +36,7 @@ interface Props extends Framing {
 export function CardFrame({ heading, expiresAt, answers, red, replies, fields, children }: Props) {
   const body = useRef<HTMLDivElement>(null);
   const [read, setRead] = useState(false);
+  const [folded, setFolded] = useState(!answers && small.matches);
   const { run, busy, problem } = useAction();
   useLayoutEffect(() => {
     const box = body.current;
@@ -53,8 +57,18 @@ export function CardFrame({ heading, expiresAt, answers, red, replies, fields, c
       <div class="card-head">
         <h2>{heading}</h2>
         <Countdown until={expiresAt} />
+        {!answers && (
+          <button
+            type="button"
+            class="link"
+            aria-expanded={!folded}
+            onClick={() => setFolded(!folded)}
+          >
+            {folded ? "Show" : "Hide"}
+          </button>
+        )}
       </div>
-      <div class="card-body" ref={body} tabIndex={0}>
+      <div class="card-body" ref={body} tabIndex={0} hidden={folded}>
         {children}
       </div>
       {answers && (
@@ -86,8 +100,8 @@ export function CardFrame({ heading, expiresAt, answers, red, replies, fields, c
 
 function Countdown({ until }: { until: number }) {
   return (
-    <span role="timer" title="Unanswered, it lapses as a refusal.">
-      {countdown(until - useNow())} left
+    <span role="timer" aria-label="Time left" title="Unanswered, it lapses as a refusal.">
+      {countdown(until - useNow())}
     </span>
   );
 }

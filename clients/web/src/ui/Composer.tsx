@@ -16,7 +16,7 @@ const EVERYONE = "everyone";
 // Enter is the only way to start a line on a touch keyboard.
 const touch = matchMedia("(pointer: coarse)");
 
-export function Composer({ visit }: { visit: Visit }) {
+export function Composer({ visit, onSend }: { visit: Visit; onSend(): void }) {
   const { view } = visit;
   const mayPrompt = visit.may(ops.submitPrompt);
   // Kept together, so that a reload cannot turn a private message into a prompt.
@@ -52,6 +52,7 @@ export function Composer({ visit }: { visit: Visit }) {
     if (!text.trim()) return;
     setText("");
     files.close();
+    onSend();
     typedAt.current = 0;
     const sent = await run(() =>
       to === AGENT
@@ -82,10 +83,10 @@ export function Composer({ visit }: { visit: Visit }) {
   // Someone who has left stays chosen. Falling back to everyone would publish a private message.
   const people = isPrivate && !view.members.has(to) ? [...others, view.person(to)] : others;
   const hint = isPrivate
-    ? "A private message. The host's log keeps it."
+    ? "Private, but in the host's log."
     : to === AGENT
       ? "Ask the agent. @ names a file."
-      : "Say something. The agent does not see chat.";
+      : "Chat. The agent does not see it.";
   return (
     <form class={to === AGENT ? "composer" : "composer chatting"} onSubmit={send}>
       {files.list}

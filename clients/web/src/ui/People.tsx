@@ -16,7 +16,7 @@ export function People({ visit, shown }: { visit: Visit; shown: boolean }) {
             <Name who={member} />
             <span class="role">
               {member.id === me && "you, "}
-              {member.role}
+              {member.role === "host" ? "decides what runs" : member.role}
               {!member.here && ", away"}
             </span>
           </li>
@@ -37,7 +37,7 @@ function Leave({ visit }: { visit: Visit }) {
         {asked ? "Stay" : "Leave the room"}
       </button>
       {asked && (
-        <button type="button" class="danger" onClick={() => run(() => visit.call(ops.leave, {}))}>
+        <button type="button" class="danger" onClick={() => run(() => visit.leave())}>
           Give up my seat
         </button>
       )}

@@ -17,6 +17,7 @@ import { switchTheme } from "./theme";
 export function Room({ visit }: { visit: Visit }) {
   const { view, ending } = visit;
   const [showPeople, setShowPeople] = useState(false);
+  const [sent, setSent] = useState(0);
   const here = [...view.members.values()].filter((member) => member.here).length;
   return (
     <div class="room">
@@ -44,12 +45,14 @@ export function Room({ visit }: { visit: Visit }) {
       </header>
       <People visit={visit} shown={showPeople} />
       <main>
-        <Transcript view={view} />
+        <Transcript view={view} sent={sent} />
+        {/* Above the cards, so that what guests do cannot move the host's buttons. */}
+        <div class="desk">{!ending && <Activity visit={visit} />}</div>
         <Cards visit={visit} />
         <div class="desk">
-          {ending ? <Ended visit={visit} ending={ending} /> : <Activity visit={visit} />}
+          {ending && <Ended visit={visit} ending={ending} />}
           {visit.may(ops.requestAccess) && <AskToWrite visit={visit} />}
-          {visit.may(ops.postChat) && <Composer visit={visit} />}
+          {visit.may(ops.postChat) && <Composer visit={visit} onSend={() => setSent(sent + 1)} />}
           {view.role === "device" && !ending && (
             <p class="fine">
               This device answers as the host, and trusts the relay to serve honest code.

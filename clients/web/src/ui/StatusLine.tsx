@@ -11,7 +11,9 @@ export function StatusLine({ visit }: { visit: Visit }) {
       <span role="status" class={`connection ${connection.toLowerCase()}`}>
         {connection}
       </span>
-      <span class="model">{oneLine(view.model)}</span>
+      <span class="model" title={oneLine(view.model)}>
+        {oneLine(view.model)}
+      </span>
       <span title={MODES[view.mode]}>{oneLine(view.mode)} mode</span>
       <span>{contextUsed(view)}</span>
       <span>{costSoFar(view)}</span>

@@ -7,7 +7,8 @@ import { Scroller } from "./scroller";
 const CHUNK = 12;
 const GUESSED_PX = 70 * CHUNK;
 
-export function Transcript({ view }: { view: RoomView }) {
+/** `sent` counts the reader's own messages. Each takes them to the end. */
+export function Transcript({ view, sent }: { view: RoomView; sent: number }) {
   const frame = useRef<HTMLElement>(null);
   const list = useRef<HTMLDivElement>(null);
   const scroller = useRef<Scroller | undefined>(undefined);
@@ -17,10 +18,10 @@ export function Transcript({ view }: { view: RoomView }) {
   useLayoutEffect(() => {
     if (!frame.current || !list.current) return;
     scroller.current = new Scroller(frame.current, list.current, redraw);
-    scroller.current.jump("end");
     return () => scroller.current?.stop();
   }, []);
   useLayoutEffect(() => scroller.current?.watch());
+  useLayoutEffect(() => scroller.current?.jump("end"), [sent]);
 
   // The draft is drawn in the place that its message will take.
   const draft = useMemo<Shown | undefined>(

@@ -1,0 +1,50 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { create } from "@bufbuild/protobuf";
+import { Cursor } from "../src/client/cursor";
+import { backoff } from "../src/client/guest";
+import { encodeCall, ops } from "../src/client/operations";
+import { Pulse } from "../src/client/pulse";
+import { EventSchema } from "../src/gen/events_pb";
+
+test("a private event that the relay held back is taken later, and nothing twice", () => {
+  const cursor = new Cursor();
+  const admit = (...seqs: number[]) =>
+    cursor.admit(seqs.map((seq) => create(EventSchema, { seq }))).map(({ seq }) => seq);
+  assert.deepEqual(admit(1, 2), [1, 2]);
+  cursor.confirm();
+  assert.deepEqual(admit(4, 0), [4, 0]);
+  assert.equal(cursor.confirmed, 2);
+  assert.deepEqual(admit(2, 3, 4, 5, 0), [3, 5, 0]);
+});
+
+test("a line is silent after three beats with no answer, or soon after a probe", (context) => {
+  context.mock.timers.enable({ apis: ["setTimeout"] });
+  const heard: string[] = [];
+  const pulse = new Pulse(
+    () => heard.push("beat"),
+    () => heard.push("silent"),
+  );
+  const during = (seconds: number) => {
+    for (let second = 0; second < seconds; second++) context.mock.timers.tick(1000);
+    return heard.splice(0);
+  };
+  pulse.start();
+  assert.deepEqual(during(20), ["beat", "beat"]);
+  pulse.heard();
+  assert.deepEqual(during(60), ["beat", "beat", "beat", "silent"]);
+  pulse.probe();
+  assert.deepEqual(during(5), ["beat", "silent"]);
+});
+
+test("the back-off grows to five seconds, with jitter", () => {
+  const late = Array.from({ length: 50 }, () => backoff(5000));
+  assert.ok(backoff(0) <= 200 && late.every((ms) => ms >= 2500 && ms <= 5000));
+  assert.ok(new Set(late).size > 1);
+});
+
+test("a call has the name and the size budget that proto/ gives it", () => {
+  const text = "x".repeat(40_000);
+  assert.equal(encodeCall(ops.submitPrompt, { text }).op, "prompt.submit");
+  assert.throws(() => encodeCall(ops.postChat, { text }), { reason: "too_large" });
+});

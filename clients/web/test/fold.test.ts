@@ -1,0 +1,70 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { fromJson, type JsonObject } from "@bufbuild/protobuf";
+import { EventSchema } from "../src/gen/events_pb";
+import { fold } from "../src/room/fold";
+import { diffOf } from "../src/room/tools";
+import { RoomView } from "../src/room/view";
+import { contextUsed, costSoFar } from "../src/text/figures";
+
+function after(events: JsonObject[], view = new RoomView()): RoomView {
+  for (const event of events) fold(view, fromJson(EventSchema, event), 0);
+  return view;
+}
+
+const texts = (view: RoomView) => view.entries.map((x) => (x.kind === "tool" ? x.subject : x.text));
+const queued = (run_id: string) => ({ actor: "m1", prompt_queued: { run_id, text: run_id } });
+const delta = (text: string, so_far = false) => ({ text_delta: { text, draft: 4, so_far } });
+
+test("a draft that is sent again after a drop is not doubled", () => {
+  const view = after([delta("one "), delta("one two ", true), delta("three")]);
+  assert.equal(view.draft?.text, "one two three");
+  after([{ message_finished: { text: "one two three.", draft: 4 } }], view);
+  assert.deepEqual([view.draft, texts(view)], [undefined, ["one two three."]]);
+});
+
+test("a retry voids the draft, and a withdrawn prompt does not", () => {
+  const view = after([queued("r1"), { run_started: { run_id: "r1" } }, queued("r2"), delta("so")]);
+  after([{ run_finished: { run_id: "r2", outcome: "RUN_OUTCOME_ABORTED" } }], view);
+  assert.deepEqual([view.draft?.text, view.running?.runId, view.queue.size], ["so", "r1", 0]);
+  assert.equal(after([{ run_retrying: { run_id: "r1" } }], view).draft, undefined);
+});
+
+test("a queued prompt comes after the reply to the one before it", () => {
+  const view = after([
+    queued("r1"),
+    { run_started: { run_id: "r1" } },
+    queued("r2"),
+    { message_finished: { text: "reply" } },
+    { run_finished: { run_id: "r1", outcome: "RUN_OUTCOME_COMPLETED" } },
+    { run_started: { run_id: "r2" } },
+  ]);
+  assert.deepEqual(texts(view), ["r1", "reply", "r2"]);
+});
+
+test("a call that was refused without a card still shows what it was", () => {
+  const edit = JSON.stringify({ path: ".env", old: "a\nb\n", new: "c" });
+  const calls = [edit, "null", '{"path": 3'].map((x, n) => ({ call_id: `c${n}`, arguments: x }));
+  const outcome = "TOOL_OUTCOME_REFUSED";
+  const view = after([
+    { message_finished: { calls } },
+    ...calls.map(({ call_id }) => ({ tool_finished: { call_id, tool: "edit", outcome } })),
+  ]);
+  assert.deepEqual(texts(view), [".env", "", ""]);
+  assert.deepEqual(
+    view.entries.map((x) => x.kind === "tool" && diffOf(x)),
+    ["-a\n-b\n+c\n", "", ""],
+  );
+  assert.equal(view.calls.size, 0);
+});
+
+test("the cost never passes for whole when a price is missing", () => {
+  const context = { tokens: 25, window: 100 };
+  const priced = { message_finished: { usage: { cost_usd: 0.5 }, context } };
+  const unpriced = { message_finished: { usage: {} } };
+  assert.equal(costSoFar(after([priced, priced])), "cost $1.00");
+  assert.equal(costSoFar(after([unpriced])), "cost unknown");
+  assert.equal(costSoFar(after([priced, unpriced])), "cost over $0.50");
+  assert.equal(contextUsed(after([priced])), "context 25%");
+  assert.equal(contextUsed(after([priced, { context_cleared: {} }])), "context 0%");
+});

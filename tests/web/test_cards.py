@@ -1,0 +1,137 @@
+"""The host's paired phone."""
+
+import re
+
+import pytest
+from playwright.async_api import expect
+
+from harness.model import call
+from moothall.v1 import events_pb2 as ev
+
+pytestmark = pytest.mark.needs("chromium", "npm")
+
+
+async def test_a_phone_answers_knocks_requests_and_held_prompts(open_room, pair):
+    room = await open_room(prompts="review")
+    phone = await pair(room)
+    await expect(phone.page.get_by_text("trusts the relay to serve honest code")).to_be_visible()
+    await expect(phone.message).to_have_count(0)
+
+    stranger = room.knock("stranger")
+    await expect(phone.card).to_contain_text("stranger")
+    knocking = room.knock("gus")
+    await expect(phone.page).to_have_title(re.compile(r"^\(2\)"))
+    await expect(phone.card.get_by_role("timer")).to_have_text(re.compile(r"^[12]:\d\d$"))
+    await phone.button("Next: someone knocks").tap()
+    await expect(phone.card).to_contain_text("gus")
+    await phone.button("As a viewer").tap()
+    gus = await knocking
+    assert gus.client.seat.role == "viewer"
+    await expect(phone.card).to_contain_text("stranger")
+    await phone.button("Refuse").tap()
+    with pytest.raises(Exception, match="did not let you in"):
+        await stranger
+
+    await gus.call("access.request", note="I know this bug")
+    await expect(phone.card).to_contain_text("I know this bug")
+    await phone.button("Let them prompt").tap()
+    await gus.next("role.changed", role="participant")
+
+    for text, answer, outcome in [
+        ("delete it all", "Refuse", ev.RUN_OUTCOME_REFUSED),
+        ("add a test", "Pass to the agent", ev.RUN_OUTCOME_COMPLETED),
+    ]:
+        run = await gus.prompt(text)
+        await expect(phone.card).to_contain_text(f"From gus {gus.id}{text}")
+        await phone.button(answer).tap()
+        await gus.next("run.finished", run_id=run, outcome=outcome)
+    await expect(phone.card).to_have_count(0)
+
+
+async def test_a_phone_answers_approvals(open_room, pair, workspace, tmp_path, monkeypatch):
+    secret = "hunter2-hunter2-hunter2"
+    monkeypatch.setenv("SHOP_API_KEY", secret)
+    (tmp_path / "beside").mkdir()
+    room = await open_room(
+        model=[
+            call("write", path="made.txt", content="new\n"),
+            call("bash", command=f"echo {secret}"),
+            "that was mine",
+            call("bash", command="echo fetched", network=True),
+            call("read", path=str(tmp_path / "beside/notes")),
+            call("bash", command="touch unwanted"),
+        ]
+    )
+    host, phone, gus = room.host, await pair(room), await room.admit()
+    answers = phone.card.get_by_role("button")
+
+    await host.prompt()
+    assert ev.CHOICE_ALWAYS in (await host.next("approval.requested")).choices
+    await expect(answers).to_have_text(["Block", "Refuse", "Allow once"])
+    await expect(phone.card).not_to_contain_text("Tainted")
+    await phone.button("Allow once").tap()
+
+    await expect(phone.card).to_contain_text("It holds a secret")
+    assert (workspace / "made.txt").read_text() == "new\n"
+    await expect(answers).to_have_text(["Refuse"])
+    assert secret not in await phone.page.content()
+    await phone.page.get_by_label("Reason for a refusal").fill("never print keys")
+    await phone.button("Refuse").tap()
+    await host.next("run.finished")
+    assert "never print keys" in room.model.told()[-1]
+
+    await gus.prompt()
+    card = await host.next("approval.requested", command="echo fetched")
+    for fact in (f"Tainted Prompted by gus {gus.id}", card.reach, "It asks for the network."):
+        await expect(phone.card).to_contain_text(fact)
+    await phone.page.get_by_label("Give it the network").tap()
+    await phone.answer("Allow once")
+    await host.next("tool.started", subject="echo fetched", network=True)
+
+    card = await host.next("approval.requested", tool="read")
+    await expect(phone.card).to_have_class(re.compile(r"\bred\b"))
+    await expect(phone.card.locator(".warning")).to_have_text(list(card.warnings))
+    await phone.button("Refuse").tap()
+
+    await expect(phone.card).to_contain_text("touch unwanted")
+    await expect(phone.page.get_by_label("Give it the network")).not_to_be_checked()
+    await phone.button("Block").tap()
+    await host.next("rule.added", effect="deny")
+    await expect(phone.button("bash touch unwanted blocked")).to_be_visible()
+    assert not (workspace / "unwanted").exists()
+
+
+async def test_a_new_or_moved_card_takes_no_tap_that_was_meant_for_something_else(open_room, pair):
+    room = await open_room(model=[call("bash", command=f"echo {n}") for n in ("one", "two")])
+    host, phone = room.host, await pair(room)
+    page, allow = phone.page, phone.button("Allow once")
+    await page.clock.install()
+    await page.reload()
+    await host.prompt()
+    await expect(allow).to_be_enabled()
+    # From here the page's time passes only when we say so.
+    await page.clock.pause_at(await page.evaluate("() => Date.now() / 1000") + 5)
+
+    async def point_at_allow():
+        box = await allow.bounding_box()
+        await page.mouse.move(box["x"] + 20, box["y"] + 20)
+
+    await allow.tap()
+    card = await host.next("approval.requested", command="echo two")
+    while "echo two" not in "".join(await phone.card.all_inner_texts()):
+        await page.clock.run_for(20)
+    await allow.tap(force=True)
+    await allow.press("Enter")
+    await point_at_allow()
+    await page.mouse.down()
+    await page.clock.run_for(1000)
+    await expect(allow).to_be_enabled()
+    await page.mouse.up()
+
+    await page.set_viewport_size({"width": 390, "height": 700})
+    await allow.tap(force=True)
+
+    await page.clock.run_for(1000)
+    await phone.button("Refuse").tap()
+    decided = await host.next("approval.decided", approval_id=card.approval_id)
+    assert decided.answer == ev.ANSWER_REFUSED
