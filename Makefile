@@ -4,6 +4,9 @@ SERVICES := relay hostd
 PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 PROTOS := $(wildcard proto/moothall/v1/*.proto)
 
+# The tests start hundreds of processes, each of which would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: setup run test test-cluster lint lock
 
 setup: .venv/installed ## Make .venv, with Moothall and the tools to work on it
@@ -44,5 +47,5 @@ $(BIN)/uv:
 # Installing Moothall compiles proto/, so a change there installs it again.
 .venv/installed: $(BIN)/uv requirements/dev.txt pyproject.toml hatch_build.py $(PROTOS)
 	$(BIN)/uv pip install --quiet --python .venv --requirements requirements/dev.txt \
-		--reinstall-package moothall --editable .
+		--compile-bytecode --reinstall-package moothall --editable .
 	touch $@

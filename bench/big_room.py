@@ -11,6 +11,7 @@ from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
+from typing import Any
 
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.folder import RoomFolder
@@ -49,7 +50,7 @@ async def big_room(events: int = 10_000) -> AsyncIterator[BigRoom]:
     """With at least so many events, all of which a guest may see."""
     with tempfile.TemporaryDirectory(prefix="moothall-bench-") as scratch:
         home, workspace = Path(scratch, "home"), Path(scratch, "bills")
-        workspace.mkdir()
+        await asyncio.to_thread(workspace.mkdir)
         folder = RoomFolder.create(home)
         with closing(Log(folder.log, folder.identity)) as log:
             log.append(_history(events))
@@ -112,7 +113,7 @@ def _run(number: int) -> Iterator[ev.Event]:
 def _call(
     run: str, tool: str, arguments: dict[str, str], output: str, card: ev.ApprovalRequested | None
 ) -> Iterator[ev.Event]:
-    ids = {"run_id": run, "call_id": f"{run}_{tool}", "tool": tool}
+    ids: dict[str, Any] = {"run_id": run, "call_id": f"{run}_{tool}", "tool": tool}
     call = ev.ToolCall(call_id=ids["call_id"], tool=tool, arguments=json.dumps(arguments))
     message = ev.MessageFinished(run_id=run, text=f"Next I will use `{tool}`.", calls=[call])
     yield ev.Event(actor=AGENT, message_finished=message)
