@@ -126,6 +126,8 @@ async def test_the_host_alone_sees_a_card_whole_and_that_is_what_runs(open_room,
     await room.attach_host()
 
     shared = await device.next("approval.requested")
+    for member in (guest, device):
+        assert SECRET not in str(await member.call("history.list"))
     blind = device.call("approval.decide", approval_id="a1", choice="CHOICE_ONCE")
     assert isinstance(await refusal(blind), Denied)
     card = await room.host.answer()
