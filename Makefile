@@ -7,6 +7,9 @@ WEB := $(shell find clients/web/src clients/web/scripts -type f ! -path '*/gen/*
 	$(wildcard clients/web/*.json)
 BUNDLE := services/relay/moothall_relay/web/index.html
 
+# The tests start hundreds of processes, each of which would compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: setup run test test-cluster lint lock
 
 setup: .venv/installed $(BUNDLE) ## Make .venv, with Moothall and the tools to work on it
@@ -52,5 +55,5 @@ $(BIN)/uv:
 # Installing Moothall compiles proto/, so a change there installs it again.
 .venv/installed: $(BIN)/uv requirements/dev.txt pyproject.toml hatch_build.py $(PROTOS)
 	$(BIN)/uv pip install --quiet --python .venv --requirements requirements/dev.txt \
-		--reinstall-package moothall --editable .
+		--compile-bytecode --reinstall-package moothall --editable .
 	touch $@
