@@ -100,6 +100,8 @@ async def test_a_long_history_is_drawn_in_part_and_holds_still_while_it_is_read(
     assert await entries.count() < 100
 
     await ada.button("Latest").click()
+    await ada.message.fill("a long\nmessage\nthat is\nnot sent")
+    await ada.message.press_sequentially(" just yet", delay=30)
     await room.host.call("chat.post", text="the last word")
     await expect(said("the last word")).to_be_in_viewport()
 

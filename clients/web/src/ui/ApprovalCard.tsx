@@ -40,7 +40,7 @@ export function ApprovalCard({ visit, request, author, ...framing }: Props) {
       )}
       <input
         aria-label="Reason for a refusal"
-        placeholder="If you refuse, tell the agent why"
+        placeholder="If you refuse, say why"
         maxLength={1000}
         value={reason}
         onInput={(event) => setReason(event.currentTarget.value)}

@@ -5,7 +5,6 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { countdown } from "../text/figures";
 import { AnswerButton } from "./AnswerButton";
 import { useAction, useNow } from "./hooks";
-import { Icon } from "./Icon";
 import { Problem } from "./Text";
 
 // On a small page, an open card would leave someone who only watches no conversation.
@@ -88,7 +87,7 @@ export function CardFrame({ heading, expiresAt, answers, red, replies, fields, c
             ))}
             {offered.length < replies.length && (
               <button type="button" onClick={readOn}>
-                <Icon name="down" /> Read on
+                Read on
               </button>
             )}
           </div>

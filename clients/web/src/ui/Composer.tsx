@@ -42,9 +42,13 @@ export function Composer({ visit, onSend }: { visit: Visit; onSend(): void }) {
     if (!field.current?.value) setTo(mayPrompt ? AGENT : EVERYONE);
   }, [mayPrompt]);
   useLayoutEffect(() => {
-    if (!field.current) return;
-    field.current.style.height = "auto";
-    field.current.style.height = `${field.current.scrollHeight}px`;
+    const [box, form] = [field.current, field.current?.form];
+    if (!box || !form) return;
+    // If the form shrank while it is measured, the conversation would lose its place.
+    form.style.minHeight = `${form.offsetHeight}px`;
+    box.style.height = "auto";
+    box.style.height = `${box.scrollHeight}px`;
+    form.style.minHeight = "";
   }, [text]);
 
   async function send(event: Event) {
