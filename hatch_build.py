@@ -72,11 +72,16 @@ def _has_node() -> bool:
     return major is not None and int(major[1]) >= OLDEST_NODE
 
 
+def _warn(problem: str) -> None:
+    print(
+        f"warning: the browser client {problem}, and is left out. "
+        "Links will work with `moothall join` only.",
+        file=sys.stderr,
+    )
+
+
 def _run_in_web(*command: str | Path) -> None:
-    if subprocess.run(command, cwd=WEB, stdin=subprocess.DEVNULL).returncode:
-        raise RuntimeError(
-            "The browser client does not build. To do without it, set MOOTHALL_BUILD_WEB=no."
-        )
+    subprocess.run(command, cwd=WEB, stdin=subprocess.DEVNULL, check=True)
 
 
 def _install_packages(*, tools: bool) -> None:
@@ -90,32 +95,38 @@ def _install_packages(*, tools: bool) -> None:
         stamp.write_text(wanted, encoding="ascii")
 
 
-def write_bundle(*, tools: bool) -> None:
+def write_bundle(*, developing: bool) -> None:
+    """Someone who only installs Moothall can do without it. A developer must know that it broke."""
     # A bundle that was made from other sources must not be shipped.
     shutil.rmtree(BUNDLE, ignore_errors=True)
-    if os.environ.get("MOOTHALL_BUILD_WEB") == "no":
+    wanted = os.environ.get("MOOTHALL_BUILD_WEB")
+    if wanted == "no":
         return
-    if not _has_node():
-        print(
-            f"warning: the browser client needs npm and Node.js {OLDEST_NODE} or newer, and is "
-            "left out. Links will work with `moothall join` only.",
-            file=sys.stderr,
-        )
+    if wanted != "yes" and not _has_node():
+        _warn(f"needs npm and Node.js {OLDEST_NODE} or newer")
         return
-    _install_packages(tools=tools)
-    with tempfile.NamedTemporaryFile() as descriptors:
-        write_descriptors(Path(descriptors.name))
-        _run_in_web("node", "scripts/build.mjs", descriptors.name, BUNDLE)
+    try:
+        _install_packages(tools=developing)
+        with tempfile.NamedTemporaryFile() as descriptors:
+            write_descriptors(Path(descriptors.name))
+            _run_in_web("node", "scripts/build.mjs", descriptors.name, BUNDLE)
+    except (OSError, subprocess.CalledProcessError) as error:
+        shutil.rmtree(BUNDLE, ignore_errors=True)
+        if developing or wanted == "yes":
+            raise RuntimeError(
+                "The browser client does not build. To do without it, set MOOTHALL_BUILD_WEB=no."
+            ) from error
+        _warn("does not build")
 
 
 class BuildHook(BuildHookInterface):  # type: ignore[type-arg]
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
         write_stubs()
-        write_bundle(tools=version == "editable")
+        write_bundle(developing=version == "editable")
 
 
 if __name__ == "__main__":
     if sys.argv[1] == "--web":
-        write_bundle(tools=True)
+        write_bundle(developing=True)
     else:
         write_descriptors(Path(sys.argv[1]))
