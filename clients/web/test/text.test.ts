@@ -1,6 +1,7 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { countdown } from "../src/text/figures";
+import { highlighted } from "../src/text/highlight";
 import { exactPieces, oneLine, visible } from "../src/text/visible";
 
 const exact = (text: string, lines = true) =>
@@ -23,6 +24,12 @@ test("on a card nothing is unseen, and a spelled character differs from its spel
   assert.equal(exact("a \\ \n  b\t"), "a \\[<U+0020>]\n  b[<U+0009>]");
   assert.equal(exact("<U+202E>"), "<U+202E>");
   assert.equal(exact("a\nb", false), "a[<U+000A>]b");
+});
+
+test("code that a grammar would be slow on stays plain", () => {
+  assert.match(highlighted("int a;\n".repeat(1000), "java") ?? "", /hljs-type/);
+  for (const unit of ["a", "a ", "\n"])
+    assert.equal(highlighted(unit.repeat(4000), "java"), undefined);
 });
 
 test("a countdown", () => {

@@ -9,6 +9,9 @@ const BLANK = String.raw`\p{Zs}\p{Default_Ignorable_Code_Point}\u2800`;
 const TRAILING = String.raw`(?<=[^ \t\n])[ \t]+(?=\n|$)`;
 const ON_A_CARD = new RegExp(String.raw`(?![ \t\n])[${ACTING}${BLANK}]|${TRAILING}`, "gu");
 
+// Each is an element. A text with more is marked from there to its end.
+const MAX_PIECES = 400;
+
 export interface Piece {
   text: string;
   spelled: boolean;
@@ -32,7 +35,8 @@ export function oneLine(text: string): string {
 /** What the host is asked to allow. Whatever could pass for a space is spelled out too. */
 export function exactPieces(text: string, { lines = true } = {}): Piece[] {
   const pieces: Piece[] = [];
-  const add = (part: string, spelled: boolean) => {
+  const add = (part: string, hidden: boolean) => {
+    const spelled = hidden || pieces.length >= MAX_PIECES;
     const last = pieces.at(-1);
     if (last?.spelled === spelled) last.text += part;
     else if (part) pieces.push({ text: part, spelled });

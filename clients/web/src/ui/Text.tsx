@@ -7,6 +7,8 @@ import { exactPieces, oneLine, visible } from "../text/visible";
 
 const BRIEF_LINES = 20;
 const BRIEF_CHARACTERS = 1500;
+const STRETCH_LINES = 200;
+const KINDS: Partial<Record<string, string>> = { "+": "added", "-": "removed", " ": "same" };
 
 /** With the id, since that is the part that its owner did not choose. */
 export function Name({ who }: { who: Person }) {
@@ -27,21 +29,46 @@ export function Exact({ text, lines = false }: { text: string; lines?: boolean }
 }
 
 export function Diff({ diff }: { diff: string }) {
-  const rows = useMemo(() => {
+  const stretches = useMemo(() => {
     const lines = diff.replace(/\n$/, "").split("\n");
     const headed = lines[0]?.startsWith("--- ") && lines[1]?.startsWith("+++ ");
-    const kinds: Partial<Record<string, string>> = { "+": "added", "-": "removed", " ": "same" };
-    return lines.map((line, index) => {
-      const kind = headed && index < 2 ? undefined : kinds[line.charAt(0)];
-      return (
-        <div class={kind ?? "place"}>
-          <span class="sign">{kind ? line.charAt(0) : ""}</span>
-          <Exact text={kind ? line.slice(1) : line} />
-        </div>
-      );
-    });
+    const count = Math.ceil(lines.length / STRETCH_LINES);
+    // The last is drawn at once, so that the end of a card is truly its end.
+    return Array.from({ length: count }, (_, number) => (
+      <Stretch
+        lines={lines.slice(number * STRETCH_LINES, (number + 1) * STRETCH_LINES)}
+        head={headed && number === 0 ? 2 : 0}
+        eager={number === 0 || number === count - 1}
+      />
+    ));
   }, [diff]);
-  return <div class="code diff">{rows}</div>;
+  return <div class="code diff">{stretches}</div>;
+}
+
+/** Some lines of a diff, which are drawn when they come into view. */
+function Stretch({ lines, head, eager }: { lines: string[]; head: number; eager: boolean }) {
+  const box = useRef<HTMLDivElement>(null);
+  const [seen, setSeen] = useState(false);
+  useLayoutEffect(() => {
+    if (eager || seen || !box.current) return;
+    const sightings = new IntersectionObserver((all) => setSeen(all.some((x) => x.isIntersecting)));
+    sightings.observe(box.current);
+    return () => sightings.disconnect();
+  }, [eager, seen]);
+  if (!eager && !seen) return <div ref={box} style={{ height: `${lines.length * 1.55}em` }} />;
+  return (
+    <div>
+      {lines.map((line, index) => {
+        const kind = index < head ? undefined : KINDS[line.charAt(0)];
+        return (
+          <div class={kind ?? "place"}>
+            <span class="sign">{kind ? line.charAt(0) : ""}</span>
+            <Exact text={kind ? line.slice(1) : line} />
+          </div>
+        );
+      })}
+    </div>
+  );
 }
 
 /** Cut short until it is asked for, so that one message cannot bury the rest. */
@@ -65,10 +92,14 @@ export function Plain({ text }: { text: string }) {
 export function Markdown({ text }: { text: string }) {
   const target = useRef<HTMLDivElement>(null);
   const drawn = useRef<string[]>([]);
+  const [tooHeavy, setTooHeavy] = useState(false);
   useLayoutEffect(() => {
-    if (target.current) drawn.current = drawMarkdown(target.current, text, drawn.current);
+    if (!target.current) return;
+    const blocks = drawMarkdown(target.current, text, drawn.current);
+    if (blocks) drawn.current = blocks;
+    else setTooHeavy(true);
   }, [text]);
-  return <div class="markdown" ref={target} />;
+  return tooHeavy ? <Plain text={text} /> : <div class="markdown" ref={target} />;
 }
 
 export function Problem({ text }: { text: string }) {

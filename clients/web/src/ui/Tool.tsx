@@ -1,6 +1,6 @@
 // A tool call as one line, which unfolds to the whole command or change and what came of it.
 
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Answer, Choice, ToolOutcome } from "../gen/events_pb";
 import { diffOf } from "../room/tools";
 import type { ToolEntry } from "../room/view";
@@ -19,7 +19,13 @@ interface Props {
 
 export function Tool({ entry, place, unfolded }: Props) {
   const [open, setOpen] = useState(unfolded.has(place));
-  const toggle = () => {
+  const pressed = useRef<HTMLElement | null>(null);
+  // The last line of the conversation would unfold out of sight.
+  useLayoutEffect(() => {
+    if (open) pressed.current?.parentElement?.scrollIntoView({ block: "nearest" });
+  }, [open]);
+  const toggle = ({ currentTarget }: { currentTarget: HTMLElement }) => {
+    pressed.current = currentTarget;
     if (!unfolded.delete(place)) unfolded.add(place);
     setOpen(!open);
   };
