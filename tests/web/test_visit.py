@@ -161,3 +161,62 @@ async def test_under_a_path_on_plain_http_a_resent_prompt_runs_once(open_room, a
     await room.host.next("chat.posted")
     assert len(room.host.seen("prompt.queued")) == 1
     await expect(ada.conversation.locator(".said")).to_have_text(["just once", "that is all"])
+
+
+async def test_a_message_on_its_way_survives_a_reload_and_arrives_once(open_room, admit, stack):
+    room = await open_room()
+    proxy = await stack.enter_async_context(Proxy(room.relay))
+    ada = await admit(room, link=room.link.replace(room.relay.url, proxy.url))
+    unconfirmed = ada.page.get_by_label("Unconfirmed").get_by_role("listitem")
+
+    proxy.loses_replies = True
+    await ada.prompt("got through")
+    await room.host.next("run.finished")
+    await room.relay.stop()
+    await ada.say("did not", to="host")
+    await ada.page.goto("about:blank")
+    await room.relay.start()
+    proxy.cut()
+    await ada.page.go_back()
+
+    await expect(unconfirmed).to_contain_text(["got through", "did not"])
+    for left in (1, 0):
+        await ada.button("Send again").first.click()
+        await expect(unconfirmed).to_have_count(left)
+    await room.host.next("chat.posted", text="did not", to="host")
+    await expect(ada.page.get_by_text("Sending")).to_have_count(0)
+    await expect(ada.conversation.locator(".said")).to_have_text(["got through", "did not"])
+    assert len(room.host.seen("prompt.queued")) == 1
+
+
+async def test_a_refused_prompt_does_not_take_over_a_private_message(open_room, admit):
+    room = await open_room()
+    ada = await admit(room)
+    await room.relay.stop()
+    await ada.prompt("x" * 32_001)
+    await ada.page.get_by_label("To", exact=True).select_option("host")
+    await ada.message.fill("between us")
+    await room.relay.start()
+
+    await expect(ada.alert).to_contain_text("32000")
+    await expect(ada.message).to_have_value("between us")
+    await ada.message.press("Enter")
+    await room.host.next("chat.posted", text="between us", to="host")
+    await ada.button("Edit").click()
+    await expect(ada.message).to_have_value("x" * 32_001)
+    await expect(ada.page.get_by_label("To", exact=True)).to_have_value("agent")
+
+
+async def test_another_guests_new_role_shows_without_a_reconnection(open_room, admit):
+    room = await open_room()
+    gus = await room.admit("gus", role="viewer")
+    ada = await admit(room, device=PHONE)
+    role = ada.page.locator("#people li", has_text="gus").locator(".role")
+    await expect(role).to_have_text("viewer")
+
+    await room.host.call("member.set_role", member_id=gus.id, role="participant")
+    await gus.prompt()
+    await expect(role).to_have_text("participant")
+    await room.host.call("member.set_role", member_id=gus.id, role="viewer")
+    await ada.button("People: 3 here").tap()
+    await expect(role).to_have_text("viewer")

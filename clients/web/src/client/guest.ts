@@ -40,6 +40,10 @@ export function backoff(failures: number): number {
   return Math.min(200 * 2 ** failures, 5000) * (0.5 + Math.random() / 2);
 }
 
+export function newRetryId(): string {
+  return bytesToHex(randomBytes(16));
+}
+
 export class Guest {
   private seat?: Seat;
   private line?: Line;
@@ -81,8 +85,9 @@ export class Guest {
   async call<I extends DescMessage, O extends DescMessage>(
     method: DescMethodUnary<I, O>,
     fields: MessageInitShape<I>,
+    retryId = newRetryId(),
   ): Promise<MessageShape<O>> {
-    const call = { ...encodeCall<I>(method, fields), retryId: bytesToHex(randomBytes(16)) };
+    const call = { ...encodeCall<I>(method, fields), retryId };
     const attempt = { abandoned: false };
     let timer: ReturnType<typeof setTimeout> | undefined;
     const deadline = new Promise<never>((_, reject) => {

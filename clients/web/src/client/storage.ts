@@ -10,6 +10,13 @@ export function recall(name: string, place: Place = "localStorage"): string | un
   }
 }
 
+export function canRemember(): boolean {
+  remember("probe", "1");
+  const kept = recall("probe") !== undefined;
+  remember("probe", "");
+  return kept;
+}
+
 /** An empty value is forgotten. */
 export function remember(name: string, value: string, place: Place = "localStorage"): void {
   try {

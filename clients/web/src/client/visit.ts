@@ -79,13 +79,19 @@ export class Visit {
     this.guest?.nudge();
   }
 
+  /** A guest is sent no event when another guest's role changes. */
+  refreshPeople(): void {
+    if (this.stage === "inside") void this.describe();
+  }
+
   /** Whether the host offers this operation to our role. */
   may(method: DescMethod): boolean {
     return !this.ending && this.view.operations.includes(nameOf(method));
   }
 
-  readonly call: Guest["call"] = (method, fields) =>
-    this.guest?.call(method, fields) ?? Promise.reject(new RoomError("Join the room first."));
+  readonly call: Guest["call"] = (method, fields, retryId) =>
+    this.guest?.call(method, fields, retryId) ??
+    Promise.reject(new RoomError("Join the room first."));
 
   private async enter(link: Link, seat: SavedSeat): Promise<void> {
     const view = new RoomView();
@@ -100,8 +106,9 @@ export class Visit {
         this.update({ stage: "waiting", trouble: undefined });
       },
       seated: (given) => {
+        // Only once: by the time of a reconnection, another tab may have taken a new seat.
+        if (!view.me && name !== undefined) this.save(link, { ...seat, stage: "seated" });
         view.me = given.memberId;
-        this.save(link, { ...seat, stage: "seated" });
         if (this.stage !== "inside") this.update({ stage: "loading", trouble: undefined });
       },
       events: (events) => this.take(events),
@@ -114,7 +121,8 @@ export class Visit {
     this.changed();
     const why = await this.guest.stay();
     // A reload must never knock in someone's name once they have been turned away.
-    if (this.saved?.stage === "knocking" || why.reason === "no_seat") {
+    const ours = this.savedKey(link) === seat.key;
+    if (ours && (this.saved?.stage === "knocking" || why.reason === "no_seat")) {
       this.save(link, { ...seat, stage: "outside" });
     }
     view.cards.clear();
@@ -126,7 +134,12 @@ export class Visit {
     const has = (kind: Event["body"]["case"]) => events.some(({ body }) => body.case === kind);
     // An answer that is on its way may be older than this change of presence.
     const overtaken = this.describing && has("presenceChanged");
-    if (overtaken || (has("roleChanged") && (this.describing || this.stage === "inside"))) {
+    const promoted = events.some(
+      ({ body, actor }) =>
+        body.case === "promptQueued" && this.view.members.get(actor)?.role === "viewer",
+    );
+    const roles = promoted || has("roleChanged");
+    if (overtaken || (roles && (this.describing || this.stage === "inside"))) {
       void this.describe();
     }
     this.changed();

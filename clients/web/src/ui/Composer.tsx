@@ -2,17 +2,18 @@
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { ops } from "../client/operations";
+import { AGENT, EVERYONE, type Message, Outbox } from "../client/outbox";
 import { recall, remember } from "../client/storage";
 import type { Visit } from "../client/visit";
+import { asRoomError } from "../errors";
 import { oneLine } from "../text/visible";
 import { useFileNames } from "./FileNames";
 import { useAction } from "./hooks";
 import { Icon } from "./Icon";
 import { Problem } from "./Text";
+import { Unconfirmed } from "./Unconfirmed";
 
 const TYPING_GAP_MS = 3000;
-const AGENT = "agent";
-const EVERYONE = "everyone";
 // Enter is the only way to start a line on a touch keyboard.
 const touch = matchMedia("(pointer: coarse)");
 
@@ -25,6 +26,7 @@ export function Composer({ visit, onSend }: { visit: Visit; onSend(): void }) {
   const [text, setText] = useState(savedText ?? "");
   const [chosen, setTo] = useState(savedTo ?? (mayPrompt ? AGENT : EVERYONE));
   const to = chosen === AGENT && !mayPrompt ? EVERYONE : chosen;
+  const [outbox] = useState(() => new Outbox(visit, `${slot}.outbox`));
   const field = useRef<HTMLTextAreaElement>(null);
   const typedAt = useRef(0);
   const { run, busy, problem } = useAction();
@@ -51,21 +53,33 @@ export function Composer({ visit, onSend }: { visit: Visit; onSend(): void }) {
     form.style.minHeight = "";
   }, [text]);
 
-  async function send(event: Event) {
+  function send(event: Event) {
     event.preventDefault();
     if (!text.trim()) return;
     setText("");
     files.close();
-    onSend();
     typedAt.current = 0;
-    const sent = await run(() =>
-      to === AGENT
-        ? visit.call(ops.submitPrompt, { text })
-        : visit.call(ops.postChat, { text, to: to === EVERYONE ? "" : to }),
+    deliver(outbox.add(to, text));
+  }
+
+  function deliver(message: Message) {
+    onSend();
+    void run(() =>
+      outbox.send(message).catch((error) => {
+        // Only one that surely did not arrive may lose its retry id. Beside newer text it would
+        // take that to its own reader.
+        const refused = !visit.ending && asRoomError(error).reason !== "unreachable";
+        if (refused && field.current?.value === "") edit(message);
+        throw error;
+      }),
     );
-    if (sent) return;
-    setText((since) => (since ? `${text}\n${since}` : text));
-    setTo(to);
+  }
+
+  function edit(message: Message) {
+    outbox.remove(message);
+    setText(message.text);
+    setTo(message.to);
+    if (!touch.matches) field.current?.focus();
   }
 
   function onInput({ currentTarget }: { currentTarget: HTMLTextAreaElement }) {
@@ -79,7 +93,7 @@ export function Composer({ visit, onSend }: { visit: Visit; onSend(): void }) {
 
   function onKeyDown(event: KeyboardEvent) {
     if (event.isComposing || files.takes(event) || event.key !== "Enter") return;
-    if (event.ctrlKey || event.metaKey || !(event.shiftKey || touch.matches)) void send(event);
+    if (event.ctrlKey || event.metaKey || !(event.shiftKey || touch.matches)) send(event);
   }
 
   const others = [...view.members.values()].filter((x) => x.id !== view.me && x.role !== "device");
@@ -93,6 +107,12 @@ export function Composer({ visit, onSend }: { visit: Visit; onSend(): void }) {
       : "Chat. The agent does not see it.";
   return (
     <form class={to === AGENT ? "composer" : "composer chatting"} onSubmit={send}>
+      <Unconfirmed
+        view={view}
+        messages={outbox.stuck}
+        onSend={deliver}
+        onEdit={text ? undefined : edit}
+      />
       {files.list}
       <Problem text={problem} />
       <textarea

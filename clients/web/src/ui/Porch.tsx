@@ -2,7 +2,9 @@
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { endingFor } from "../client/endings";
+import { canRemember } from "../client/storage";
 import type { Visit } from "../client/visit";
+import { oneLine } from "../text/visible";
 import { Ended } from "./Ended";
 
 export function Porch({ visit }: { visit: Visit }) {
@@ -31,6 +33,7 @@ export function Porch({ visit }: { visit: Visit }) {
 
 function Door({ visit }: { visit: Visit }) {
   const [name, setName] = useState(visit.name);
+  const [remembers] = useState(canRemember);
   const field = useRef<HTMLInputElement>(null);
   useLayoutEffect(() => field.current?.focus(), []);
   const knock = (event: Event) => {
@@ -43,6 +46,7 @@ function Door({ visit }: { visit: Visit }) {
       <p>
         People here work with one coding agent, on the host's machine. The host decides what runs.
       </p>
+      {!remembers && <p>This browser blocks storage, so a reload will lose your seat.</p>}
       <label for="name">Your name</label>
       <input
         id="name"
@@ -67,7 +71,7 @@ function Waiting({ visit }: { visit: Visit }) {
   return (
     <div role="status">
       <h2>{title}</h2>
-      <p>{advice}</p>
+      <p>{oneLine(advice)}</p>
       <span class="pulse" />
     </div>
   );

@@ -35,7 +35,10 @@ export function Room({ visit }: { visit: Visit }) {
           aria-label={`People: ${here} here`}
           aria-expanded={showPeople}
           aria-controls="people"
-          onClick={() => setShowPeople(!showPeople)}
+          onClick={() => {
+            if (!showPeople) visit.refreshPeople();
+            setShowPeople(!showPeople);
+          }}
         >
           <Icon name="people" /> {here}
         </button>

@@ -1,0 +1,36 @@
+import { AGENT, EVERYONE, type Message } from "../client/outbox";
+import type { RoomView } from "../room/view";
+import { oneLine } from "../text/visible";
+
+interface Props {
+  view: RoomView;
+  messages: Message[];
+  onSend(message: Message): void;
+  /** Absent while something else is being written. */
+  onEdit?(message: Message): void;
+}
+
+export function Unconfirmed({ view, messages, onSend, onEdit }: Props) {
+  if (!messages.length) return null;
+  const whom = (to: string) => (to === AGENT || to === EVERYONE ? to : view.person(to).name);
+  return (
+    <ol class="queue unconfirmed" aria-label="Unconfirmed">
+      {messages.map((message) => (
+        <li key={message.id}>
+          <span class="tag">Unconfirmed</span>
+          <bdi class="gist">
+            {oneLine(`To ${whom(message.to)}: ${message.text.slice(0, 200).replace(/\n+/g, " ")}`)}
+          </bdi>
+          <button type="button" class="link" onClick={() => onSend(message)}>
+            Send again
+          </button>
+          {onEdit && (
+            <button type="button" class="link" onClick={() => onEdit(message)}>
+              Edit
+            </button>
+          )}
+        </li>
+      ))}
+    </ol>
+  );
+}
