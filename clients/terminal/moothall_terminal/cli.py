@@ -9,7 +9,7 @@ from cyclopts import App, ArgumentCollection, CycloptsError, Parameter, Token
 
 from moothall.variables import read_path_variable, read_variable
 from moothall_terminal.doctor_command import doctor
-from moothall_terminal.flags import Json, RoomFlags, ServiceFlags
+from moothall_terminal.flags import Json, Plain, RoomFlags, ServiceFlags
 from moothall_terminal.key_commands import keys
 from moothall_terminal.login_commands import login, logout
 from moothall_terminal.policy_commands import policy
@@ -60,11 +60,11 @@ _NO_FLAGS, _NO_SERVICE_FLAGS = RoomFlags(), ServiceFlags()
 
 
 @app.command
-def host(*, flags: RoomFlags = _NO_FLAGS, json: Json = False) -> None:
+def host(*, flags: RoomFlags = _NO_FLAGS, json: Json = False, plain: Plain = False) -> None:
     """Open a room in a project, and sit in it as its host."""
     from moothall_terminal import process, seats
 
-    process.run(seats.host(flags, json), json=json)
+    process.run(seats.host(flags, json, plain), json=json)
 
 
 @app.command
@@ -86,7 +86,7 @@ def hostd(
 
 
 @app.command
-def attach(room: str | None = None, *, json: Json = False) -> None:
+def attach(room: str | None = None, *, json: Json = False, plain: Plain = False) -> None:
     """Sit as host in a room that runs on this machine.
 
     Parameters
@@ -96,12 +96,17 @@ def attach(room: str | None = None, *, json: Json = False) -> None:
     """
     from moothall_terminal import process, seats
 
-    process.run(seats.attach_to(room, json), json=json)
+    process.run(seats.attach_to(room, json, plain), json=json)
 
 
 @app.command
 def join(
-    link: str, *, name: str | None = None, serve: Path | None = None, json: Json = False
+    link: str,
+    *,
+    name: str | None = None,
+    serve: Path | None = None,
+    json: Json = False,
+    plain: Plain = False,
 ) -> None:
     """Join a room as a guest.
 
@@ -116,7 +121,7 @@ def join(
     """
     from moothall_terminal import process, seats
 
-    process.run(seats.guest(link, name, serve, json), json=json)
+    process.run(seats.guest(link, name, serve, json, plain), json=json)
 
 
 @app.command
@@ -144,7 +149,7 @@ def relay(
 
 
 @app.command
-def demo(*, model: str | None = None, base_url: str | None = None) -> None:
+def demo(*, model: str | None = None, base_url: str | None = None, plain: Plain = False) -> None:
     """Try a real room on a scratch project, with a scripted guest. It needs no key.
 
     Parameters
@@ -156,7 +161,7 @@ def demo(*, model: str | None = None, base_url: str | None = None) -> None:
     """
     from moothall_terminal import demo, process
 
-    process.run(demo.demo(model, base_url), json=False)
+    process.run(demo.demo(model, base_url, plain), json=False)
 
 
 @audit.command

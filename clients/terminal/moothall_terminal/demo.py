@@ -17,7 +17,7 @@ from moothall_terminal import auditing
 from moothall_terminal.flags import RoomFlags
 from moothall_terminal.line_mode import LineMode
 from moothall_terminal.screen import GREEN, RED
-from moothall_terminal.seats import sit
+from moothall_terminal.seats import sit, wants_app
 from moothall_terminal.tether import tethered_hostd
 from moothall_terminal.transcript import Transcript
 
@@ -25,25 +25,39 @@ _GUEST = "Scripted guest"
 _REQUEST = (
     f"test_bill.py fails: a cent goes missing. Please fix bill.py, then run `{TEST_COMMAND}`."
 )
+_YOUR_TURN = "Now be a guest yourself: open this link in a browser. /quit ends the demo."
+
+
+class _Story:
+    """Notices when the scripted guest's visit is over."""
+
+    def __init__(self) -> None:
+        self.over = asyncio.Event()
+        self._guests_run = self._guests_knock = ""
+
+    def follow(self, event: Event) -> None:
+        if event.prompt_queued.text == _REQUEST:
+            self._guests_run = event.prompt_queued.run_id
+        if event.join_requested.name == _GUEST:
+            self._guests_knock = event.join_requested.request_id
+        decided = event.join_decided
+        turned_away = decided.answer not in (ANSWER_UNSPECIFIED, ANSWER_ALLOWED)
+        done = event.HasField("run_finished") and event.run_finished.run_id == self._guests_run
+        if done or (turned_away and decided.request_id == self._guests_knock):
+            self.over.set()
 
 
 class _UntilTheVisitEnds(LineMode):
     def __init__(self) -> None:
         super().__init__()
-        self.over = asyncio.Event()
-        self._guests_run = ""
+        self.story = _Story()
 
     def show(self, event: Event) -> None:
         super().show(event)
-        if event.prompt_queued.text == _REQUEST:
-            self._guests_run = event.prompt_queued.run_id
-        turned_away = event.join_decided.answer not in (ANSWER_UNSPECIFIED, ANSWER_ALLOWED)
-        done = event.HasField("run_finished") and event.run_finished.run_id == self._guests_run
-        if turned_away or done:
-            self.over.set()
+        self.story.follow(event)
 
 
-async def demo(model: str | None, base_url: str | None) -> None:
+async def demo(model: str | None, base_url: str | None, plain: bool) -> None:
     mode, attended = _UntilTheVisitEnds(), sys.stdin.isatty()
     say = mode.transcript.note
     # The tests need only a Python, and ours is the one that is sure to be there.
@@ -57,22 +71,52 @@ async def demo(model: str | None, base_url: str | None) -> None:
         for name, content in PROJECT.items():
             (project / name).write_text(content, encoding="utf-8")
         scripted = "The guest is a script." if model else "The guest and the model are scripts."
-        say(f"This is a real room on a scratch project, and you are its host. {scripted}", "")
+        welcome = f"This is a real room on a scratch project, and you are its host. {scripted}"
+        say(welcome, "")
         await _run_tests(project, environment, mode.transcript)
 
         flags = RoomFlags(workspace=project, model=model or DemoScript.spec, base_url=base_url)
-        async with tethered_hostd(flags, environment) as room_id, attach(room_id) as room:
-            link = (await room.call("invite.show")).link
-            hosting = sit(room, mode) if attended else _answer_every_card(room, mode)
-            await race(hosting, _visit(link), mode.over.wait())
+        if wants_app(plain):
+            room_id = await _in_the_app(flags, environment, welcome)
+        else:
+            async with tethered_hostd(flags, environment) as room_id, attach(room_id) as room:
+                link = (await room.call("invite.show")).link
+                hosting = sit(room, mode) if attended else _answer_every_card(room, mode)
+                await race(hosting, _visit(link), mode.story.over.wait())
 
         passed = await _run_tests(project, environment, mode.transcript)
-    for line in auditing.verdict(room_id).splitlines():
-        say(line, "")
-    say(f"Read it with `moothall audit show {room_id}`.", "")
+    if room_id:
+        for line in auditing.verdict(room_id).splitlines():
+            say(line, "")
+        say(f"Read it with `moothall audit show {room_id}`.", "")
     say("Next, run `moothall host` in a project of your own.", "")
     if not passed and not attended:
         raise Internal("The demo's test still fails. The lines above show what the model did.")
+
+
+async def _in_the_app(flags: RoomFlags, environment: dict[str, str], welcome: str) -> str:
+    """It stays open until the person quits. The room's id is empty if they quit at once."""
+    from moothall_terminal.app.launch import run_app
+    from moothall_terminal.app.room_app import RoomApp
+
+    room_id, story = "", _Story()
+
+    async def hand_over(app: RoomApp, link: str) -> None:
+        await story.over.wait()
+        app.desk.note(_YOUR_TURN, GREEN)
+        app.desk.put_link(link)
+        await forever()
+
+    async def visit(app: RoomApp) -> None:
+        nonlocal room_id
+        app.desk.note(welcome, "")
+        async with tethered_hostd(flags, environment, ask=app.ask) as room_id:  # noqa: SIM117
+            async with attach(room_id) as room:
+                link = (await room.call("invite.show")).link
+                await race(app.sit(room, story.follow), _visit(link), hand_over(app, link))
+
+    await run_app(visit)
+    return room_id
 
 
 async def _visit(link: str) -> None:
@@ -84,6 +128,7 @@ async def _visit(link: str) -> None:
 
 
 async def _answer_every_card(room: Room, mode: LineMode) -> None:
+    await mode.meet(room)
     async with aclosing(room.events()) as events:
         async for event in events:
             mode.show(event)

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter, validators
 
 Json = Annotated[bool, Parameter(help="Read and write JSON lines.")]
+Plain = Annotated[bool, Parameter(help="Use line mode, and not the full-screen app.")]
 
 
 def _one_a_line(_type: object, value: str) -> list[str]:

@@ -24,7 +24,7 @@ from moothall.serving import Tls
 from moothall.tasks import forever, race
 from moothall.v1.events_pb2 import Event
 from moothall.variables import read_variable
-from moothall_hostd.agent.providers import Ask, default_model, nobody
+from moothall_hostd.agent.providers import Ask, default_model, nobody, provider_named
 from moothall_hostd.agent.switch import ModelChoice
 from moothall_hostd.config import read_config
 from moothall_hostd.daemon import Daemon, HostSettings, Listeners
@@ -32,15 +32,17 @@ from moothall_hostd.folder import RoomFolder
 from moothall_hostd.room.rulebook import Wishes
 from moothall_hostd.room.state import Terms
 from moothall_hostd.sandbox import choose_sandbox
+from moothall_hostd.secrecy.credentials import changing_credentials
 from moothall_hostd.tools.workspace import Workspace
 from moothall_relay.server import RelaySettings, serve_relay
 from moothall_terminal import stdin
 from moothall_terminal.flags import RoomFlags
 from moothall_terminal.json_mode import JsonMode
+from moothall_terminal.logins import storable_address
+from moothall_terminal.notices import link_warnings
 from moothall_terminal.process import STOP_SIGNALS
 from moothall_terminal.seats import login_name
-from moothall_terminal.tether import ask_client
-from moothall_terminal.transcript import link_warnings
+from moothall_terminal.tether import ClientQuestions
 
 # Settings that only make sense together are remembered, and replaced, together.
 _REMEMBERED = (
@@ -79,9 +81,12 @@ async def hostd(flags: RoomFlags, *, json: bool, hide_link: bool, tethered: bool
     if flags.resume is not None:
         folder = RoomFolder.open(home, flags.resume)
     flags = _with_saved(flags, folder.settings if folder else {})
-    ask = ask_client if tethered else nobody
+    questions = ClientQuestions()
+    ask: Ask = questions.ask if tethered else nobody
     flags = replace(flags, model=flags.model or _default_model(flags, ask))
     settings = _settings(flags, home, ask)
+    if questions.store_key:
+        _store_key(settings.model, home)
     folder, is_new = folder or RoomFolder.create(home), folder is None
 
     def announce(ready: Event) -> None:
@@ -130,6 +135,12 @@ def _default_model(flags: RoomFlags, ask: Ask) -> str:
     if flags.base_url:
         raise Invalid("--base-url needs --model, such as --model openai:qwen3.")
     return default_model(ask)
+
+
+def _store_key(choice: ModelChoice, home: Path) -> None:
+    provider = provider_named(choice.spec.partition(":")[0])
+    with changing_credentials(home) as keys:
+        keys[provider.name, storable_address(provider, choice.base_url)] = choice.model.key
 
 
 def _settings(flags: RoomFlags, home: Path, ask: Ask) -> HostSettings:
@@ -227,5 +238,6 @@ async def _close_when_let_go(daemon: Daemon) -> None:
 
 def _print_ready(event: Event) -> None:
     ready = event.room_ready
-    lines = [f"Link: {ready.link}", *link_warnings(ready), f"Host it: moothall attach {ready.room}"]
+    warnings = link_warnings(ready.link, ready.open_admission)
+    lines = [f"Link: {ready.link}", *warnings, f"Host it: moothall attach {ready.room}"]
     print(*lines, sep="\n", flush=True)

@@ -19,6 +19,9 @@ def write_line(content: dict[str, Any]) -> None:
 
 
 class JsonMode:
+    async def meet(self, room: "Room") -> None:
+        """A program asks for what it needs."""
+
     def show(self, event: Event) -> None:
         write_line(event_json(event))
 

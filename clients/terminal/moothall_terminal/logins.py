@@ -19,9 +19,7 @@ async def login(name: str | None, base_url: str | None) -> None:
     if name is None and attended:
         name = await ask(providers.WHICH_PROVIDER, hidden=False)
     provider = providers.provider_named(name or "")
-    address = provider.address(base_url)
-    if "@" in urlsplit(address).netloc or "?" in address:
-        raise Invalid("A key's address cannot hold a user, a password or a query. Leave them out.")
+    address = storable_address(provider, base_url)
 
     if attended:
         key = await ask(provider.key_question(address), hidden=True)
@@ -38,6 +36,13 @@ async def login(name: str | None, base_url: str | None) -> None:
     if provider.variable_key():
         variables = " or ".join(provider.key_variables)
         print(f"While {variables} is set, that key is used instead.", file=sys.stderr)
+
+
+def storable_address(provider: providers.Provider, base_url: str | None) -> str:
+    address = provider.address(base_url)
+    if "@" in urlsplit(address).netloc or "?" in address:
+        raise Invalid("A key's address cannot hold a user, a password or a query. Leave them out.")
+    return address
 
 
 async def _piped_key() -> str:

@@ -6,8 +6,10 @@ import hashlib
 import os
 import secrets
 import sys
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol
 
@@ -17,24 +19,66 @@ from moothall.home import moothall_home, private_folder, write_private
 from moothall.link import Link
 from moothall.tasks import forever, race
 from moothall.v1.events_pb2 import Event, JoinWaiting
-from moothall_terminal import stdin
+from moothall_terminal import key_prompt, stdin
 from moothall_terminal.flags import RoomFlags
 from moothall_terminal.json_mode import JsonMode
 from moothall_terminal.line_mode import LineMode
-from moothall_terminal.tether import tethered_hostd
+from moothall_terminal.tether import Reply, tethered_hostd
 
 _KEY_FORMAT = "moothall-guest-key-1"
 
 
 class Mode(Protocol):
+    async def meet(self, room: Room) -> None:
+        """Before its first event."""
+
     def show(self, event: Event) -> None: ...
 
     async def obey(self, room: Room, line: bytes) -> bool:
         """Act on a line of input, and say whether to go on."""
 
 
-def _mode(json: bool) -> Mode:
-    return JsonMode() if json else LineMode()
+class Face(Protocol):
+    """The client as the person or program meets it: the app, or lines."""
+
+    def show(self, event: Event) -> None: ...
+
+    async def ask(self, question: str, hidden: bool) -> Reply: ...
+
+    async def sit(self, room: Room) -> None: ...
+
+
+class _Lines:
+    def __init__(self, json: bool) -> None:
+        self._mode: Mode = JsonMode() if json else LineMode()
+        self._attended = not json and os.isatty(0) and os.isatty(2)
+
+    def show(self, event: Event) -> None:
+        self._mode.show(event)
+
+    async def ask(self, question: str, hidden: bool) -> Reply:
+        return Reply(await key_prompt.ask(question, hidden=hidden) if self._attended else "")
+
+    async def sit(self, room: Room) -> None:
+        await sit(room, self._mode)
+
+
+def wants_app(plain: bool) -> bool:
+    can_draw = os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb"
+    # The services' images leave Textual out, and people attach inside them.
+    return not plain and can_draw and find_spec("textual") is not None
+
+
+async def _present(
+    visit: Callable[[Face], Awaitable[None]], json: bool, plain: bool, *, owns_room: bool = False
+) -> None:
+    if json or not wants_app(plain):
+        await visit(_Lines(json))
+        return
+
+    from moothall_terminal.app.launch import run_app
+
+    await run_app(visit, owns_room=owns_room)
 
 
 async def sit(room: Room, mode: Mode) -> None:
@@ -62,42 +106,52 @@ async def sit(room: Room, mode: Mode) -> None:
                     if not await mode.obey(room, line):
                         return
 
+    await mode.meet(room)
     await race(listen(), speak())
 
 
-async def host(flags: RoomFlags, json: bool) -> None:
-    room_id, attended = "", not json and os.isatty(0) and os.isatty(2)
+async def host(flags: RoomFlags, json: bool, plain: bool) -> None:
+    room_id = ""
+
+    async def visit(face: Face) -> None:
+        nonlocal room_id
+        async with tethered_hostd(flags, ask=face.ask) as room_id, attach(room_id) as room:
+            await face.sit(room)
+
     try:
-        async with tethered_hostd(flags, may_ask=attended) as room_id:
-            await attach_to(room_id, json)
+        await _present(visit, json, plain, owns_room=True)
     finally:
         if room_id and not json:
             print(f"\nTo reopen the room: moothall host --resume {room_id}", file=sys.stderr)
 
 
-async def attach_to(room_id: str | None, json: bool) -> None:
+async def attach_to(room_id: str | None, json: bool, plain: bool) -> None:
     async with attach(room_id) as room:
-        await sit(room, _mode(json))
+        await _present(lambda face: face.sit(room), json, plain)
 
 
-async def guest(pasted: str, name: str | None, serve: Path | None, json: bool) -> None:
-    link, mode = Link.parse(pasted), _mode(json)
+async def guest(pasted: str, name: str | None, serve: Path | None, json: bool, plain: bool) -> None:
+    link = Link.parse(pasted)
     name = login_name() if name is None else name
     waiting = Event(join_waiting=JoinWaiting())
-    key = _guest_key(link.room, name)
-    enter = partial(join, link, name, key=key, on_waiting=lambda: mode.show(waiting))
-    if serve is None:
-        async with enter() as room:
-            await sit(room, mode)
-        return
+    entering = partial(join, link, name, key=_guest_key(link.room, name))
 
-    from moothall_terminal import bridge  # Loads the servers, which a plain join does without.
+    async def visit(face: Face) -> None:
+        enter = partial(entering, on_waiting=lambda: face.show(waiting))
+        if serve is None:
+            async with enter() as room:
+                await face.sit(room)
+            return
 
-    serve = bridge.checked_socket(serve)
-    # Once we have been put out, a watch must not knock in our name.
-    return_to_seat = partial(join, link, name, key=key, knock=False)
-    async with enter() as room, bridge.serving(serve, room, return_to_seat) as token:
-        await race(sit(room, mode), token.keep_fresh())
+        from moothall_terminal import bridge  # Loads the servers, which a plain join does without.
+
+        socket = bridge.checked_socket(serve)
+        # Once we have been put out, a watch must not knock in our name.
+        return_to_seat = partial(entering, knock=False)
+        async with enter() as room, bridge.serving(socket, room, return_to_seat) as token:
+            await race(face.sit(room), token.keep_fresh())
+
+    await _present(visit, json, plain)
 
 
 def login_name() -> str:

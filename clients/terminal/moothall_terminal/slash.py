@@ -1,48 +1,96 @@
-"""The slash commands. A method's docstring is its help."""
+"""What is typed, in line mode and the app: a prompt, unless it starts with a slash.
 
-from collections.abc import Awaitable, Callable
+A command is one method with `@_command`. Its docstring is its help.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC
+from typing import Protocol
 
 from moothall.client import Room
-from moothall.errors import Invalid
-from moothall_terminal.screen import YELLOW, Screen
-from moothall_terminal.transcript import Transcript
+from moothall.errors import Invalid, NotFound
+from moothall_terminal.notices import INVITATION, MODES, link_warnings
+from moothall_terminal.view import RoomView
 
 _Run = Callable[["Slash", str], Awaitable[None]]
-_HOST = ("host",)
-_DECIDERS = ("host", "device")
-_PEOPLE = ("host", "participant", "viewer")
-_ALL = (*_PEOPLE, "device")
+_DECIDING = ("approval.decide", "join.decide", "prompt.decide", "access.decide")
+
+
+class Output(Protocol):
+    """Where a command's results go."""
+
+    def note(self, text: str, style: str = ...) -> None: ...
+
+    def table(self, rows: Sequence[tuple[str, str]]) -> None: ...
+
+    def link(self, about: str, link: str, warnings: Sequence[str]) -> None: ...
+
+    def show_cards(self) -> None: ...
+
+
+class Quit(Exception):
+    """The person wants this client to stop."""
 
 
 @dataclass(frozen=True)
 class Command:
     usage: str
     help: str
-    roles: tuple[str, ...]
-    """Whose help lists it. What is allowed is for the room to say."""
+    needs: tuple[str, ...]
+    """Help and completion offer it to those whom the room allows all of these operations."""
+    words: tuple[str, ...]
+    """What completion offers for its last argument. A MEMBER in `usage` is completed too."""
     run: _Run
+
+    @property
+    def answers_a_card(self) -> bool:
+        return any(operation in _DECIDING for operation in self.needs)
 
 
 COMMANDS: dict[str, Command] = {}
 
 
-def _command(usage: str, roles: tuple[str, ...]) -> Callable[[_Run], _Run]:
+def _command(usage: str, *needs: str, words: Sequence[str] = ()) -> Callable[[_Run], _Run]:
     def register(run: _Run) -> _Run:
-        COMMANDS[usage.split(maxsplit=1)[0]] = Command(usage, run.__doc__ or "", roles, run)
+        COMMANDS[usage.split()[0]] = Command(usage, run.__doc__ or "", needs, tuple(words), run)
         return run
 
     return register
 
 
-class Slash:
-    def __init__(self, room: Room, transcript: Transcript, screen: Screen) -> None:
-        self._call = room.call
-        self._transcript = transcript
-        self._screen = screen
+def offered(view: RoomView) -> dict[str, Command]:
+    return {name: command for name, command in COMMANDS.items() if view.may(*command.needs)}
 
-    @_command("/yes ID", _DECIDERS)
+
+def parse(text: str) -> tuple[str, str]:
+    """A command's name and its arguments. A prompt has no name."""
+    text = text.strip()
+    if not text.startswith("/") or text.startswith("//"):
+        return "", text.removeprefix("/")
+    name, rest = _split(text)
+    return name.lower(), rest
+
+
+class Slash:
+    def __init__(self, room: Room, view: RoomView, output: Output) -> None:
+        self._call = room.call
+        self._view = view
+        self._output = output
+
+    async def obey(self, text: str) -> None:
+        name, words = parse(text)
+        has_cards = self._view.cards and self._view.may(*_DECIDING)
+        if name in COMMANDS:
+            await COMMANDS[name].run(self, words)
+        elif name:
+            raise NotFound(f"There is no {name[:40]}. See /help, or start a prompt with //.")
+        elif words.lower() in ("y", "yes", "n", "no") and has_cards:
+            raise self._which_card()
+        elif words:
+            await self._call("prompt.submit", text=words)
+
+    @_command("/yes ID", *_DECIDING)
     async def yes(self, words: str) -> None:
         """Allow what a card asks, once."""
         # Always by id: a card that is withdrawn and replaced must not take the other's answer.
@@ -57,7 +105,7 @@ class Slash:
             case _:
                 raise Invalid("Only `network` can follow a command's id, and `viewer` a knock's.")
 
-    @_command("/no ID [REASON]", _DECIDERS)
+    @_command("/no ID [REASON]", *_DECIDING)
     async def no(self, words: str) -> None:
         """Refuse it. The model is told the reason."""
         card, reason = _split(words)
@@ -66,47 +114,46 @@ class Slash:
         else:
             await self._answer_plainly(card.lower(), allow=False)
 
-    @_command("/always ID", _HOST)
+    @_command("/always ID", "approval.decide", "rule.add")
     async def always(self, words: str) -> None:
         """Allow it, and add the card's allow rule."""
         await self._decide(words, "CHOICE_ALWAYS")
 
-    @_command("/block ID [REASON]", _DECIDERS)
+    @_command("/block ID [REASON]", "approval.decide")
     async def block(self, words: str) -> None:
         """Refuse it, and add the card's deny rule."""
         card, reason = _split(words)
         await self._decide(card, "CHOICE_BLOCK", reason=reason)
 
-    @_command("/cards", _ALL)
+    @_command("/cards")
     async def cards(self, _: str) -> None:
         """Show the open cards again."""
-        if not self._transcript.cards:
-            raise self.which_card()
-        for card in list(self._transcript.cards.values()):
-            self._transcript.show(card)
+        if not self._view.cards:
+            raise self._which_card()
+        self._output.show_cards()
 
-    @_command("/abort [RUN]", ("host", "participant"))
+    @_command("/abort [RUN]", "run.abort")
     async def abort(self, words: str) -> None:
         """Stop the run, or withdraw a queued prompt."""
         await self._call("run.abort", run_id=words.lower())
 
-    @_command("/say TEXT", _PEOPLE)
+    @_command("/say TEXT", "chat.post")
     async def say(self, words: str) -> None:
         """Talk to people. The model does not see it."""
         await self._call("chat.post", text=words)
 
-    @_command("/tell MEMBER TEXT", _PEOPLE)
+    @_command("/tell MEMBER TEXT", "chat.post")
     async def tell(self, words: str) -> None:
         """Talk to one person."""
         member, text = _split(words)
         await self._call("chat.post", to=self._member_id(member), text=text)
 
-    @_command("/access [NOTE]", ("viewer",))
+    @_command("/access [NOTE]", "access.request")
     async def access(self, words: str) -> None:
         """Ask the host to let you prompt."""
         await self._call("access.request", note=words)
 
-    @_command("/who", _ALL)
+    @_command("/who", "room.describe")
     async def who(self, _: str) -> None:
         """List the members, the queue and the mode."""
         room = await self._call("room.describe")
@@ -120,24 +167,30 @@ class Slash:
         taint = " The context is tainted." if room.tainted else ""
         self._print(f"Mode: {room.mode}. Model: {room.model}.{taint}")
 
-    @_command("/mode MODE", _HOST)
+    @_command("/files [TEXT]", "file.find")
+    async def files(self, words: str) -> None:
+        """Name files whose path holds the text."""
+        for path in (await self._call("file.find", query=words)).paths or ["No file matches."]:
+            self._print(path)
+
+    @_command("/mode MODE", "mode.set", words=list(MODES))
     async def mode(self, words: str) -> None:
         """Change to ask, edits, auto or plan."""
-        if words.lower() not in ("ask", "edits", "auto", "plan"):
+        if words.lower() not in MODES:
             raise Invalid("Use /mode with ask, edits, auto or plan. /who shows the present one.")
         await self._call("mode.set", mode=words.lower())
 
-    @_command("/allow RULE", _HOST)
+    @_command("/allow RULE", "rule.add")
     async def allow(self, words: str) -> None:
         """Add a rule, such as pytest * or write:docs/**."""
         await self._add_rule("allow", words)
 
-    @_command("/deny RULE", _HOST)
+    @_command("/deny RULE", "rule.add")
     async def deny(self, words: str) -> None:
         """Add a rule, such as git push *."""
         await self._add_rule("deny", words)
 
-    @_command("/rules [remove ID]", _HOST)
+    @_command("/rules [remove ID]", "rule.list", "rule.remove", words=["remove"])
     async def rules(self, words: str) -> None:
         """List the rules, or remove one."""
         match words.lower().split():
@@ -151,34 +204,42 @@ class Slash:
             case _:
                 raise Invalid("Use /rules, or /rules remove p1.")
 
-    @_command("/trust", _HOST)
+    @_command("/trust", "context.trust")
     async def trust(self, _: str) -> None:
         """Lift the taint of what guests have said so far."""
         await self._call("context.trust")
 
-    @_command("/clear", _HOST)
+    @_command("/clear", "context.clear")
     async def clear(self, _: str) -> None:
         """Empty the model's context."""
         await self._call("context.clear")
 
-    @_command("/model NAME [URL]", _HOST)
+    @_command("/model NAME [URL]", "model.set")
     async def model(self, words: str) -> None:
         """Go on with another PROVIDER:NAME."""
         model, base_url = _split(words)
         await self._call("model.set", model=model, base_url=base_url)
 
-    @_command("/invite [once|revoke]", _HOST)
+    @_command(
+        "/invite [once|revoke]",
+        "invite.show",
+        "invite.create",
+        "invite.revoke",
+        "door.describe",
+        words=["once", "revoke"],
+    )
     async def invite(self, words: str) -> None:
         """Show the link, make one for one person, or replace it."""
         match words.lower().split():
             case []:
-                self._screen.whole((await self._call("invite.show")).link)
+                link = (await self._call("invite.show")).link
+                self._output.link(INVITATION, link, link_warnings(link))
                 await self._list_door()
             case ["once", *role] if role in ([], ["viewer"], ["participant"]):
                 made = await self._call("invite.create", role="".join(role))
                 invite = made.invite
-                self._print(f"{invite.invite_id} lets one {invite.role} knock, within an hour:")
-                self._screen.whole(made.link)
+                about = f"{invite.invite_id} lets one {invite.role} knock, within an hour."
+                self._output.link(about, made.link, link_warnings(made.link))
             case ["revoke"]:
                 await self._call("invite.revoke")
             case ["revoke", invite_id]:
@@ -187,55 +248,67 @@ class Slash:
             case _:
                 raise Invalid("Use /invite, /invite once [viewer], or /invite revoke [ID].")
 
-    @_command("/pair", _HOST)
-    async def pair(self, _: str) -> None:
+    @_command("/pair [HOURS]", "device.pair")
+    async def pair(self, words: str) -> None:
         """Make a link by which your other device answers cards."""
-        made = await self._call("device.pair")
-        self._print(f"Open {made.invite.invite_id} on your other device within ten minutes:")
-        self._screen.whole(made.link)
-        self._transcript.note(made.warning, YELLOW)
+        if words and not (words.isascii() and words.isdecimal() and len(words) < 9):
+            raise Invalid("Use /pair, or /pair 2 for a pairing that lasts two hours.")
+        made = await self._call("device.pair", hours=int(words or 0))
+        about = f"Open {made.invite.invite_id} on your other device within ten minutes."
+        self._output.link(about, made.link, [made.warning, *link_warnings(made.link)])
 
-    @_command("/role MEMBER ROLE", _HOST)
+    @_command("/role MEMBER ROLE", "member.set_role", words=["participant", "viewer"])
     async def role(self, words: str) -> None:
         """Make a guest a viewer or a participant."""
         member, _, role = words.rpartition(" ")
         await self._call("member.set_role", member_id=self._member_id(member), role=role.lower())
 
-    @_command("/kick MEMBER", _HOST)
+    @_command("/kick MEMBER", "member.kick")
     async def kick(self, words: str) -> None:
         """Remove a guest or a device."""
         await self._call("member.kick", member_id=self._member_id(words))
 
-    @_command("/ban MEMBER", _HOST)
+    @_command("/ban MEMBER", "member.kick")
     async def ban(self, words: str) -> None:
         """Remove a guest, whose key can then not knock."""
         await self._call("member.kick", member_id=self._member_id(words), ban=True)
 
-    @_command("/unban MEMBER", _HOST)
+    @_command("/unban MEMBER", "ban.lift")
     async def unban(self, words: str) -> None:
         """Let them knock again."""
         await self._call("ban.lift", member_id=self._member_id(words))
 
-    @_command("/close", _HOST)
+    @_command("/token revoke", "token.revoke", words=["revoke"])
+    async def token(self, words: str) -> None:
+        """Replace the token that your own programs use."""
+        if words.lower() != "revoke":
+            raise Invalid("Use /token revoke. A program must then read the token file again.")
+        await self._call("token.revoke")
+        self._print("The old token is revoked, and the token file has a new one.")
+
+    @_command("/close", "room.close")
     async def close(self, _: str) -> None:
         """Close the room."""
         await self._call("room.close")
 
-    @_command("/leave", ("participant", "viewer", "device"))
+    @_command("/leave", "member.leave")
     async def leave(self, _: str) -> None:
         """Give up your seat."""
         await self._call("member.leave")
 
-    @_command("/help", _ALL)
+    @_command("/help")
     async def help(self, _: str) -> None:
         """Show this list."""
-        for command in COMMANDS.values():
-            if self._transcript.role in command.roles:
-                self._print(f"{command.usage:<23}{command.help}")
-        self._print(f"{'/quit':<23}Stop this client.")
+        self._view.learn(await self._call("room.describe"))
+        self._output.table([(each.usage, each.help) for each in offered(self._view).values()])
 
-    def which_card(self) -> Invalid:
-        cards = self._transcript.cards
+    @_command("/quit")
+    async def quit(self, _: str) -> None:
+        """Stop this client."""
+        raise Quit
+
+    def _which_card(self) -> Invalid:
+        cards = self._view.cards
         if not cards:
             return Invalid("No card is open.")
         return Invalid(f"Answer a card by its id, as in /yes {next(iter(cards))}. See /cards.")
@@ -244,7 +317,7 @@ class Slash:
         self, card: str, choice: str, reason: str = "", network: bool = False
     ) -> None:
         if not card:
-            raise self.which_card()
+            raise self._which_card()
         answer = {"choice": choice, "reason": reason, "network": network}
         await self._call("approval.decide", answer, approval_id=card.lower())
 
@@ -257,10 +330,10 @@ class Slash:
             case "w":
                 await self._call("access.decide", request_id=card, allow=allow)
             case _:
-                raise self.which_card()
+                raise self._which_card()
 
     async def _add_rule(self, effect: str, text: str) -> None:
-        known = set(self._transcript.rules)
+        known = set(self._view.rules)
         rule = (await self._call("rule.add", effect=effect, text=text)).rule
         if rule.rule_id in known:
             self._print(f"That is {rule.rule_id} already.")
@@ -271,11 +344,11 @@ class Slash:
             until = invite.expires_at.ToDatetime(UTC).astimezone()
             self._print(f"{invite.invite_id} is open for one {invite.role} until {until:%H:%M}.")
         for member in door.banned:
-            self._print(f"Banned: {self._transcript.who(member.member_id)}")
+            self._print(f"Banned: {self._view.who(member.member_id)}")
 
     def _member_id(self, word: str) -> str:
         """An id as it is, and otherwise the latest member of that name."""
-        names = self._transcript.names
+        names = self._view.names
         if not word:
             raise Invalid("Name a member, by id or by name. /who lists them.")
         if word in names:
@@ -285,9 +358,9 @@ class Slash:
         return next((n for n in reversed(names) if names[n].casefold() == word.casefold()), word)
 
     def _print(self, text: str) -> None:
-        self._transcript.note(text, "")
+        self._output.note(text, "")
 
 
 def _split(words: str) -> tuple[str, str]:
-    first, _, rest = words.partition(" ")
-    return first, rest.strip()
+    first, rest, *_ = *words.split(maxsplit=1), "", ""
+    return first, rest

@@ -4,23 +4,33 @@ import asyncio
 import json
 import os
 import sys
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field, replace
 
 from moothall.envelope import from_json
 from moothall.errors import Internal, MoothallError
 from moothall.v1.error_pb2 import Error
 from moothall.variables import read_variable
 from moothall_terminal.flags import RoomFlags
-from moothall_terminal.key_prompt import ask
 
 _CLOSE_SECONDS = 15
 
 
+@dataclass(frozen=True)
+class Reply:
+    text: str = field(default="", repr=False)
+    store: bool = False
+    """It is a key, to be kept as `moothall login` would keep it."""
+
+
+Asking = Callable[[str, bool], Awaitable[Reply]]
+"""Puts one of hostd's questions to the person. The flag says that the reply must be hidden."""
+
+
 @asynccontextmanager
 async def tethered_hostd(
-    flags: RoomFlags, environment: Mapping[str, str] | None = None, *, may_ask: bool = False
+    flags: RoomFlags, environment: Mapping[str, str] | None = None, *, ask: Asking | None = None
 ) -> AsyncIterator[str]:
     """Yields the room's id. The tether is hostd's standard input, which ends when we do."""
     environment = dict(environment or os.environ)
@@ -41,8 +51,8 @@ async def tethered_hostd(
     assert hostd.stdout
     try:
         while (first := await hostd.stdout.readline()) and (asked := json.loads(first).get("ask")):
-            answer = await ask(asked["question"], hidden=asked["hidden"]) if may_ask else ""
-            hostd.stdin.write(json.dumps(answer).encode() + b"\n")
+            reply = await ask(asked["question"], asked["hidden"]) if ask else Reply()
+            hostd.stdin.write(json.dumps(asdict(reply)).encode() + b"\n")
         _raise_its_error(first)
         if not first:
             raise Internal("hostd stopped as it started. Its last words, if any, are above.")
@@ -68,14 +78,20 @@ def as_arguments(flags: RoomFlags) -> list[str]:
     ]
 
 
-def ask_client(question: str, *, hidden: bool) -> str:
+class ClientQuestions:
     """hostd's end, before its room opens. A typed key comes by this pipe and no other way."""
-    print(json.dumps({"ask": {"question": question, "hidden": hidden}}), flush=True)
-    with open(0, "rb", buffering=0, closefd=False) as tether:
-        line = tether.readline()
-    if not line.endswith(b"\n"):
-        sys.exit()  # The client has gone, so there is nobody to open a room for.
-    return str(json.loads(line))
+
+    store_key = False
+
+    def ask(self, question: str, *, hidden: bool) -> str:
+        print(json.dumps({"ask": {"question": question, "hidden": hidden}}), flush=True)
+        with open(0, "rb", buffering=0, closefd=False) as tether:
+            line = tether.readline()
+        if not line.endswith(b"\n"):
+            sys.exit()  # The client has gone, so there is nobody to open a room for.
+        reply = Reply(**json.loads(line))
+        self.store_key = reply.store
+        return reply.text
 
 
 def _raise_its_error(output: bytes) -> None:

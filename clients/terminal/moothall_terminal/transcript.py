@@ -1,64 +1,26 @@
 """A room's events as lines for a person to read."""
 
-from urllib.parse import urlsplit
+from collections.abc import Sequence
 
-from moothall.address import Address
 from moothall.v1 import events_pb2 as ev
-from moothall_terminal.approval_card import other_answers, show_card
-from moothall_terminal.screen import BOLD, CYAN, DIM, MARGIN, RED, YELLOW, Screen
+from moothall_terminal import notices
+from moothall_terminal.cards import Card, card_of
+from moothall_terminal.screen import BOLD, CYAN, DIM, GREEN, MARGIN, RED, YELLOW, Screen
 from moothall_terminal.text import visible
+from moothall_terminal.view import RoomView
 
 _OUTPUT_LINES = 12
 _MESSAGE_LINES = 30
-_ANSWERS = {
-    ev.ANSWER_ALLOWED: "allowed",
-    ev.ANSWER_REFUSED: "refused",
-    ev.ANSWER_LAPSED: "lapsed without an answer",
-    ev.ANSWER_WITHDRAWN: "withdrawn",
-}
-_WELCOMES = {
-    "host": "Type a prompt, or /help.",
-    "participant": "Type a prompt, or /help.",
-    "viewer": "You can watch and /say things. /access asks the host to let you prompt.",
-    "device": "This device answers the host's cards. See /help.",
-}
-_MODES = {
-    "ask": "Writes and commands ask.",
-    "edits": "Writes pass and commands ask. Both ask once a guest has prompted.",
-    "auto": "Writes and commands pass. Both ask once a guest has prompted.",
-    "plan": "Nothing is written or run.",
-}
-_OUTCOMES = {
-    ev.RUN_OUTCOME_COMPLETED: "is done",
-    ev.RUN_OUTCOME_ABORTED: "was stopped",
-    ev.RUN_OUTCOME_FAILED: "failed",
-    ev.RUN_OUTCOME_INTERRUPTED: "was interrupted",
-    ev.RUN_OUTCOME_REFUSED: "was not passed by the host",
-}
 
 
 class Transcript:
     def __init__(self, screen: Screen) -> None:
-        self.cards: dict[str, ev.Event] = {}
-        """Those that await the host's answer, by id."""
-        self._showing = ev.Event()
-        self.names: dict[str, str] = {}
-        self.rules: set[str] = set()
-        self.role = ""
-        self._me = ""
+        self.view = RoomView()
         self._printed = ""
         """The end of what the running command has printed."""
         self._screen = screen
         self._draft = 0
         self._cut_in = False
-
-    @property
-    def answers_cards(self) -> bool:
-        return self.role in ("host", "device")
-
-    def who(self, member_id: str) -> str:
-        """The id comes first, since that is the part that its owner did not choose."""
-        return f"[{member_id}] {self.names.get(member_id, '')}".rstrip()
 
     def note(self, text: str, style: str = DIM) -> None:
         self._cut_in = True
@@ -68,145 +30,86 @@ class Transcript:
         self._cut_in = True
         self._screen.line("!", f"{kind}: {message}", RED)
 
-    def show(self, event: ev.Event) -> None:
-        kind = event.WhichOneof("body")
-        if kind and (show := getattr(self, f"_{kind}", None)):
-            self._showing = event
-            show(getattr(event, kind), event.actor)
-            self._cut_in |= kind not in ("text_delta", "tool_output")
+    def table(self, rows: Sequence[tuple[str, str]]) -> None:
+        for term, meaning in rows:
+            self.note(f"{term:<22} {meaning}", "")
 
-    def _room_ready(self, ready: ev.RoomReady, _: str) -> None:
-        self.note("Invite people with this link. They run `moothall join LINK`.", "")
-        self._screen.whole(ready.link)
-        for warning in link_warnings(ready):
+    def link(self, about: str, link: str, warnings: Sequence[str]) -> None:
+        self.note(about, "")
+        self._screen.whole(link)
+        for warning in warnings:
             self.note(warning, YELLOW)
 
-    def _room_joined(self, joined: ev.RoomJoined, _: str) -> None:
-        self.role, self._me = joined.role, joined.member_id
-        self.names[joined.member_id] = joined.name
-        self.note(
-            f"You are {self.who(joined.member_id)}. {_WELCOMES.get(joined.role, 'See /help.')}", ""
-        )
+    def show_cards(self) -> None:
+        for event in self.view.cards.values():
+            self._print(event)
 
-    def _join_waiting(self, _: ev.JoinWaiting, __: str) -> None:
-        self.note("You have knocked. The host has two minutes to answer.", "")
+    def show(self, event: ev.Event) -> None:
+        self.view.apply(event)
+        self._print(event)
+        if notice := notices.notice_of(event, self.view):
+            self.note(*notice)
 
-    def _connection_lost(self, lost: ev.ConnectionLost, _: str) -> None:
-        self.note(f"{lost.error.message} Reconnecting.", YELLOW)
+    def _print(self, event: ev.Event) -> None:
+        kind = event.WhichOneof("body")
+        if kind and (show := getattr(self, f"_{kind}", None)):
+            show(getattr(event, kind), event)
+            self._cut_in |= kind not in ("text_delta", "tool_output")
 
-    def _connection_restored(self, _: ev.ConnectionRestored, __: str) -> None:
-        self.note("Connected again.")
+    def _room_ready(self, ready: ev.RoomReady, _: ev.Event) -> None:
+        warnings = notices.link_warnings(ready.link, ready.open_admission)
+        self.link(notices.INVITATION, ready.link, warnings)
 
-    def _room_opened(self, opened: ev.RoomOpened, _: str) -> None:
-        self.names["host"] = opened.host_name
-        self.note(f"{self.who('host')} opened {opened.workspace}. Model: {opened.model}")
+    def _join_requested(self, knock: ev.JoinRequested, event: ev.Event) -> None:
+        self._card(card_of(event, self.view), [visible(knock.name, exact=True)])
 
-    def _room_closed(self, _: ev.RoomClosed, __: str) -> None:
-        self.note("The host closed the room.")
+    def _access_requested(self, asked: ev.AccessRequested, event: ev.Event) -> None:
+        note = _brief(asked.note, _OUTPUT_LINES)
+        self._card(card_of(event, self.view), note.split("\n") if note else [])
 
-    def _room_forked(self, forked: ev.RoomForked, _: str) -> None:
-        self.note(f"The above was forked from the room {forked.source}. Its guests stayed there.")
+    def _approval_requested(self, _: ev.ApprovalRequested, event: ev.Event) -> None:
+        card = card_of(event, self.view)
+        self._card(card, card.text.split("\n") if card.text else [])
 
-    def _join_requested(self, knock: ev.JoinRequested, _: str) -> None:
-        self._screen.line("?", f"{knock.request_id}: someone knocks, under the name", YELLOW)
-        self._screen.block(MARGIN, visible(knock.name, exact=True), exact=True)
-        other = "participant" if knock.role == "viewer" else "viewer"
-        otherwise = f"/yes {knock.request_id} {other} seats them as one."
-        self._ask(knock.request_id, f"lets them in as a {knock.role}", otherwise)
-
-    def _join_decided(self, decided: ev.JoinDecided, _: str) -> None:
-        self._settle(decided.request_id, decided.answer)
-
-    def _member_joined(self, joined: ev.MemberJoined, _: str) -> None:
-        self.names[joined.member_id] = joined.name
-        how = {"viewer": " as a viewer", "device": " as the host's device"}.get(joined.role, "")
-        self.note(f"{self.who(joined.member_id)} joined{how}.")
-
-    def _member_left(self, left: ev.MemberLeft, _: str) -> None:
-        how = "was banned" if left.banned else "was removed" if left.kicked else "left"
-        self.note(f"{self.who(left.member_id)} {'is no longer paired' if left.expired else how}.")
-
-    def _ban_lifted(self, lifted: ev.BanLifted, _: str) -> None:
-        self.note(f"{self.who(lifted.member_id)} may knock again.")
-
-    def _presence_changed(self, presence: ev.PresenceChanged, _: str) -> None:
-        if presence.member_id == "host" != self._me:
-            self.note(
-                "The host is here." if presence.here else "The host is away. Cards will wait."
-            )
-
-    def _access_requested(self, asked: ev.AccessRequested, _: str) -> None:
-        asker = self.who(asked.member_id)
-        self._screen.line("?", f"{asked.request_id}: {asker} asks to prompt", YELLOW)
-        if asked.note:
-            self._screen.block(MARGIN, _brief(asked.note, _OUTPUT_LINES))
-        self._ask(asked.request_id, "makes them a participant")
-
-    def _access_decided(self, decided: ev.AccessDecided, _: str) -> None:
-        self._settle(decided.request_id, decided.answer)
-
-    def _role_changed(self, changed: ev.RoleChanged, _: str) -> None:
-        if changed.member_id == self._me:
-            self.role = changed.role
-        self.note(f"{self.who(changed.member_id)} is now a {changed.role}.")
-
-    def _chat_posted(self, chat: ev.ChatPosted, actor: str) -> None:
-        private = f" privately to {self.who(chat.to)} (the host's log keeps it)" if chat.to else ""
-        self._screen.line("#", f"{self.who(actor)} says{private}:", CYAN)
+    def _chat_posted(self, chat: ev.ChatPosted, event: ev.Event) -> None:
+        heading = f"{self.view.who(event.actor)} {notices.saying(chat, self.view)}:"
+        self._screen.line("#", heading, CYAN)
         self._screen.block(MARGIN, _brief(chat.text, _MESSAGE_LINES))
 
-    def _prompt_queued(self, prompt: ev.PromptQueued, actor: str) -> None:
-        self._screen.line(">", f"{self.who(actor)} prompts ({prompt.run_id}):", BOLD)
-        text = (
-            prompt.text
-            if prompt.held and self.answers_cards
-            else _brief(prompt.text, _MESSAGE_LINES)
-        )
+    def _prompt_queued(self, prompt: ev.PromptQueued, event: ev.Event) -> None:
+        self._screen.line(">", f"{self.view.who(event.actor)} prompts ({prompt.run_id}):", BOLD)
+        is_ours_to_pass = prompt.held and self.view.may("prompt.decide")
+        text = prompt.text if is_ours_to_pass else _brief(prompt.text, _MESSAGE_LINES)
         self._screen.block(MARGIN, text, exact=prompt.held)
         if prompt.held:
-            self._ask(prompt.run_id, "passes it to the agent")
+            self._ask(card_of(event, self.view))
 
-    def _prompt_passed(self, passed: ev.PromptPassed, _: str) -> None:
-        self._settle(passed.run_id, ev.ANSWER_ALLOWED)
-
-    def _run_retrying(self, retry: ev.RunRetrying, _: str) -> None:
-        self.note(f"{retry.error.message} Trying again in {retry.wait_seconds:g} s.", YELLOW)
-
-    def _run_finished(self, finished: ev.RunFinished, _: str) -> None:
-        self.cards.pop(finished.run_id, None)
+    def _run_finished(self, finished: ev.RunFinished, _: ev.Event) -> None:
         if finished.HasField("error"):
             self.error(finished.error.type, finished.error.message)
-        self.note(f"{finished.run_id} {_OUTCOMES.get(finished.outcome, 'ended')}.")
 
-    def _text_delta(self, delta: ev.TextDelta, _: str) -> None:
+    def _text_delta(self, delta: ev.TextDelta, _: ev.Event) -> None:
         if delta.draft != self._draft or self._cut_in:
             self._screen.line("<", "agent:", BOLD)
         self._draft, self._cut_in = delta.draft, False
         self._screen.stream(MARGIN, delta.text)
 
-    def _message_finished(self, message: ev.MessageFinished, _: str) -> None:
+    def _message_finished(self, message: ev.MessageFinished, _: ev.Event) -> None:
         if message.text and not (self._draft and message.draft == self._draft):
             self._screen.line("<", "agent:", BOLD)
             self._screen.block(MARGIN, message.text)
         self._screen.end_row()
 
-    def _approval_requested(self, card: ev.ApprovalRequested, _: str) -> None:
-        show_card(self._screen, card, self.who(card.author), self.role)
-        self._ask(card.approval_id, "allows it once", *other_answers(card, self.role))
-
-    def _approval_decided(self, decided: ev.ApprovalDecided, _: str) -> None:
-        self._settle(decided.approval_id, decided.answer)
-
-    def _tool_started(self, started: ev.ToolStarted, _: str) -> None:
+    def _tool_started(self, started: ev.ToolStarted, _: ev.Event) -> None:
         subject = started.subject if len(started.subject) <= 200 else f"{started.subject[:200]}..."
         self._screen.line("$", f"{started.tool} {subject}", CYAN)
         self._printed = ""
 
-    def _tool_output(self, output: ev.ToolOutput, _: str) -> None:
+    def _tool_output(self, output: ev.ToolOutput, _: ev.Event) -> None:
         self._screen.stream(MARGIN, output.text)
         self._printed = (self._printed + output.text)[-200:]
 
-    def _tool_finished(self, finished: ev.ToolFinished, _: str) -> None:
+    def _tool_finished(self, finished: ev.ToolFinished, _: ev.Event) -> None:
         if finished.outcome == ev.TOOL_OUTCOME_SUCCEEDED and finished.tool == "read":
             return
         printed, self._printed = self._printed.strip(), ""
@@ -220,42 +123,28 @@ class Transcript:
         lines = (line[:500] for line in rest.rstrip().split("\n"))
         self._screen.block(MARGIN, _brief("\n".join(lines), _OUTPUT_LINES), DIM)
 
-    def _context_trusted(self, _: ev.ContextTrusted, __: str) -> None:
-        self.note("The host trusts what has been said so far.")
+    def _card(self, card: Card, lines: Sequence[str]) -> None:
+        self._screen.line("?", f"{card.id}: {card.heading}", RED if card.is_red else YELLOW)
+        for line in lines:
+            style = {"+": GREEN, "-": RED}.get(line[:1], "") if card.is_diff else BOLD
+            self._screen.block(MARGIN, line, style, exact=True)
+        # The facts come last, where a long command cannot push them off the screen.
+        if card.path:
+            self._screen.block("  in ", visible(card.path, exact=True), BOLD, exact=True)
+        for fact in card.facts:
+            self._screen.line("?", *fact)
+        for warning in card.warnings:
+            self._screen.line("!", warning, RED)
+        self._ask(card)
 
-    def _context_cleared(self, _: ev.ContextCleared, __: str) -> None:
-        self.note("The host emptied the model's context.")
-
-    def _context_compacted(self, compacted: ev.ContextCompacted, _: str) -> None:
-        self.note(f"The context was filling up, so {compacted.turns:,} turns became a summary.")
-
-    def _mode_changed(self, changed: ev.ModeChanged, _: str) -> None:
-        self.note(f"The mode is {changed.mode}. {_MODES.get(changed.mode, '')}")
-
-    def _model_changed(self, changed: ev.ModelChanged, _: str) -> None:
-        self.note(f"The model is now {changed.model}")
-
-    def _rule_added(self, rule: ev.RuleAdded, _: str) -> None:
-        self.rules.add(rule.rule_id)
-        if rule.source != "config":
-            self.note(f"Rule {rule.rule_id}: {rule.effect} {rule.text}")
-
-    def _rule_removed(self, removed: ev.RuleRemoved, _: str) -> None:
-        self.rules.discard(removed.rule_id)
-        self.note(f"Rule {removed.rule_id} is removed.")
-
-    def _ask(self, card_id: str, yes_does: str, *others: str) -> None:
-        self.cards[card_id] = self._showing
-        if self.answers_cards:
-            self._screen.line("?", f"/yes {card_id} {yes_does}. /no {card_id} refuses.", YELLOW)
-            for answer in others:
-                self._screen.line("?", answer, DIM)
-        else:
-            self.note(f"{card_id} waits for the host.")
-
-    def _settle(self, card_id: str, answer: ev.Answer) -> None:
-        self.cards.pop(card_id, None)
-        self.note(f"{card_id} {_ANSWERS.get(answer, 'settled')}.")
+    def _ask(self, card: Card) -> None:
+        if not card.answers:
+            self.note(f"{notices.waiting(card.id)}.")
+            return
+        yes, no, *others = (f"{answer.command} {answer.effect}." for answer in card.answers)
+        self._screen.line("?", f"{yes} {no}", YELLOW)
+        for other in others:
+            self._screen.line("?", other, DIM)
 
 
 def _brief(text: str, most: int) -> str:
@@ -264,14 +153,3 @@ def _brief(text: str, most: int) -> str:
     if len(lines) > most:
         lines[most // 2 : 1 - most // 2] = [f"[{len(lines) - most + 1:,} more lines]"]
     return "\n".join(lines)
-
-
-def link_warnings(ready: ev.RoomReady) -> list[str]:
-    warnings = []
-    if Address(urlsplit(ready.link).hostname or "", 0).is_loopback:
-        warnings.append(
-            "The link works on this machine only. For others, use --lan or a shared relay."
-        )
-    if ready.open_admission:
-        warnings.append("Admission is open: anyone who holds the link gets in.")
-    return warnings

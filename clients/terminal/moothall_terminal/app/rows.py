@@ -1,0 +1,116 @@
+"""Text as rows of a given width. All that the app draws passes through here, and is made visible.
+
+Nothing is parsed as markup. Other people's text gets a margin on every row, so the first column
+is always ours.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from rich.cells import cell_len, chop_cells
+from rich.segment import Segment
+from rich.style import Style
+from textual.strip import Strip
+
+from moothall_terminal import screen
+from moothall_terminal.text import visible
+
+Span = tuple[str, Style]
+
+# The terminal's own colours, so that the app suits a light theme and a dark one.
+PLAIN, BOLD, DIM, REVERSE = Style(), Style(bold=True), Style(dim=True), Style(reverse=True)
+RED, GREEN, YELLOW, BLUE, MAGENTA, CYAN = (
+    Style(color=name) for name in ("red", "green", "yellow", "blue", "magenta", "cyan")
+)
+NOTICE_STYLES = {
+    "": PLAIN,
+    screen.DIM: DIM,
+    screen.RED: RED,
+    screen.GREEN: GREEN,
+    screen.YELLOW: YELLOW,
+}
+BLANK = Strip([], 0)
+NO_MARGIN: Span = ("", PLAIN)
+INDENT: Span = ("  ", PLAIN)
+_WORDS = re.compile(r" +|[^ ]+")
+_DIFF_STYLES = {"+": GREEN, "-": RED, "@": CYAN}
+
+
+def _segments(spans: Iterable[Span]) -> list[Segment]:
+    return [Segment(visible(text).replace("\t", "    "), style) for text, style in spans if text]
+
+
+def row(spans: Iterable[Span], width: int) -> Strip:
+    """One row, cut short if need be."""
+    strip = Strip(_segments(spans))
+    if strip.cell_length <= width:
+        return strip
+    return Strip([*strip.crop(0, max(width - 1, 0)), Segment("…", DIM)])
+
+
+def apart(left: Iterable[Span], right: Iterable[Span], width: int, fill: Span = INDENT) -> Strip:
+    """One row with something at each end. The left gives way."""
+    end = row(right, width)
+    start = row(left, width - end.cell_length - 1)
+    gap = fill[0][0] * (width - start.cell_length - end.cell_length)
+    return Strip([*start, Segment(gap, fill[1]), *end])
+
+
+def flow(
+    spans: Iterable[Span], width: int, margin: Span = NO_MARGIN, rest: Span | None = None
+) -> list[Strip]:
+    """One line, wrapped between words. `rest` is the margin after the first row."""
+    room = max(width - cell_len(margin[0]), 2)
+    segments = _segments(spans)
+    if sum(segment.cell_length for segment in segments) <= room:
+        return [Strip([Segment(*margin), *segments])]
+    rows: list[list[Segment]] = [[]]
+    used = 0
+    for text, style, _ in segments:
+        for word in _WORDS.findall(text):
+            if used + cell_len(word) > room and word[0] == " ":
+                used = room
+                continue
+            for piece in chop_cells(word, room):
+                if used and used + cell_len(piece) > room:
+                    rows.append([])
+                    used = 0
+                rows[-1].append(Segment(piece, style))
+                used += cell_len(piece)
+    return [
+        Strip([Segment(*(rest if place and rest else margin)), *each]).simplify()
+        for place, each in enumerate(rows)
+    ]
+
+
+def exactly(line: str, style: Style, width: int, margin: Span, rest: Span) -> list[Strip]:
+    """One line with every character accounted for. `rest` marks a row that continues it."""
+    shown = visible(line, exact=True).replace("\t", "    ")
+    pieces = chop_cells(shown, max(width - cell_len(margin[0]), 2)) or [""]
+    return [
+        Strip([Segment(*(rest if place else margin)), Segment(piece, style)])
+        for place, piece in enumerate(pieces)
+    ]
+
+
+def behind(margin: Span, rows: Sequence[Strip], rest: Span | None = None) -> list[Strip]:
+    return [
+        Strip([Segment(*(rest if place and rest else margin)), *each])
+        for place, each in enumerate(rows)
+    ]
+
+
+def lines_of(text: str) -> list[str]:
+    return text.replace("\r\n", "\n").split("\n")
+
+
+def diff_style(line: str) -> Style:
+    return _DIFF_STYLES.get(line[:1], PLAIN)
+
+
+def changes_in(diff: str, path: str) -> list[str]:
+    """A diff's lines, less the two that only name the file."""
+    for old in (f"a/{path}", "/dev/null"):
+        if diff.startswith(header := f"--- {old}\n+++ b/{path}\n"):
+            return diff.removeprefix(header).removesuffix("\n").split("\n")
+    return diff.removesuffix("\n").split("\n")

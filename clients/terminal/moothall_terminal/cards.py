@@ -1,0 +1,144 @@
+"""What a card says and which answers it takes, for line mode and the app alike."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from moothall.v1 import events_pb2 as ev
+from moothall_terminal.notices import Notice
+from moothall_terminal.screen import RED, YELLOW
+from moothall_terminal.view import RoomView, body
+
+
+@dataclass(frozen=True)
+class Answer:
+    key: str
+    label: str
+    command: str
+    """The slash command that gives it. It names the card, so it cannot land on another."""
+    effect: str
+    takes_reason: bool = False
+
+
+@dataclass(frozen=True)
+class Card:
+    id: str
+    heading: str
+    text: str
+    """Someone else's, to be shown whole."""
+    expires_at: int
+    answers: Sequence[Answer]
+    """A plain yes, a plain no, and then the rest. None, for someone who only watches."""
+    facts: Sequence[Notice] = ()
+    warnings: Sequence[str] = ()
+    path: str = ""
+    is_diff: bool = False
+    is_red: bool = False
+
+
+def card_of(event: ev.Event, view: RoomView) -> Card:
+    match body(event):
+        case ev.JoinRequested() as knock:
+            return _knock(knock, view)
+        case ev.AccessRequested() as asked:
+            return _access(asked, view)
+        case ev.PromptQueued() as held:
+            return _held(held, event.actor, view)
+    return _approval(event.approval_requested, view)
+
+
+def _yes_and_no(card_id: str, label: str, effect: str, *, reason: bool = False) -> list[Answer]:
+    return [
+        Answer("y", label, f"/yes {card_id}", effect),
+        Answer("n", "refuse", f"/no {card_id}", "refuses", reason),
+    ]
+
+
+def _knock(knock: ev.JoinRequested, view: RoomView) -> Card:
+    name, other = knock.request_id, "participant" if knock.role == "viewer" else "viewer"
+    answers = [
+        *_yes_and_no(name, f"let in as a {knock.role}", f"lets them in as a {knock.role}"),
+        Answer(other[0], f"as a {other}", f"/yes {name} {other}", "seats them as one"),
+    ]
+    link = f"the invite {knock.invite_id}" if knock.invite_id else "the room's link"
+    return Card(
+        name,
+        "someone knocks, under the name",
+        knock.name,
+        knock.expires_at.seconds,
+        answers if view.may("join.decide") else (),
+        [Notice(f"They hold {link}, and chose that name. Once in, they read the history.", YELLOW)],
+    )
+
+
+def _access(asked: ev.AccessRequested, view: RoomView) -> Card:
+    answers = _yes_and_no(asked.request_id, "let them prompt", "makes them a participant")
+    return Card(
+        asked.request_id,
+        "a viewer asks to prompt",
+        asked.note,
+        asked.expires_at.seconds,
+        answers if view.may("access.decide") else (),
+        [Notice(f"Asked by {view.who(asked.member_id)}.", YELLOW)],
+    )
+
+
+def _held(held: ev.PromptQueued, author: str, view: RoomView) -> Card:
+    answers = _yes_and_no(held.run_id, "pass it on", "passes it to the agent")
+    about = f"Its run will be tainted.{_size(held.text)} Prompted by {view.who(author)}."
+    return Card(
+        held.run_id,
+        "a guest's prompt is held",
+        held.text,
+        held.expires_at.seconds,
+        answers if view.may("prompt.decide") else (),
+        [Notice(about, YELLOW)],
+    )
+
+
+def _approval(card: ev.ApprovalRequested, view: RoomView) -> Card:
+    text = card.command or card.diff.removesuffix("\n")
+    act = "run this command" if card.command else "make this change" if card.diff else card.tool
+    about = f"{card.reason}{_size(text)} Prompted by {view.who(card.author)}."
+    facts = [Notice(f"TAINTED. {about}", RED) if card.tainted else Notice(about, YELLOW)]
+    if card.reach:
+        asks = " It asks for the network." if card.wants_network and card.sandboxed else ""
+        facts.append(Notice(card.reach + asks, YELLOW))
+    if card.masked:
+        seen = "Only you see it whole." if view.me == "host" else "Only the host sees it whole."
+        facts.append(Notice(f"It holds a secret. {seen}", YELLOW))
+    return Card(
+        card.approval_id,
+        f"the agent asks to {act}{' outside the workspace' if card.folder else ''}",
+        text,
+        card.expires_at.seconds,
+        _approval_answers(card, view) if view.may("approval.decide") else (),
+        facts,
+        card.warnings,
+        card.path,
+        is_diff=bool(card.diff),
+        is_red=bool(card.folder),
+    )
+
+
+def _approval_answers(card: ev.ApprovalRequested, view: RoomView) -> list[Answer]:
+    name = card.approval_id
+    answers = _yes_and_no(name, "allow once", "allows it once", reason=True)
+    if card.sandboxed:
+        effect = "allows it with the network"
+        answers.append(Answer("w", "with network", f"/yes {name} network", effect))
+    if ev.CHOICE_ALWAYS in card.choices and view.may("rule.add"):
+        effect = f"allows `{card.rule}` from now on"
+        answers.append(Answer("a", "always", f"/always {name}", effect))
+    if ev.CHOICE_BLOCK in card.choices:
+        effect = f"denies `{'`, `'.join(card.blocks)}` from now on"
+        answers.append(Answer("b", "block", f"/block {name}", effect, takes_reason=True))
+    if card.offers_trust and view.tainted and view.may("context.trust"):
+        effect = "vouches for what guests have said, for the calls after this one"
+        answers.append(Answer("t", "trust", "/trust", effect))
+    return answers
+
+
+def _size(text: str) -> str:
+    if (lines := text.count("\n") + 1) > 10:
+        return f" All {lines:,} lines count."
+    return f" All {len(text):,} characters count." if len(text) > 400 else ""

@@ -1,0 +1,130 @@
+"""The sentences in which line mode and the app tell what has happened."""
+
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from moothall.address import Address
+from moothall.v1 import events_pb2 as ev
+from moothall_terminal.screen import DIM, YELLOW
+from moothall_terminal.view import RoomView, body
+
+INVITATION = "Invite people with this link. They open it in a browser, or run `moothall join LINK`."
+CLOSED = "The host closed the room. If they reopen it, the same link brings you back."
+MODES = {
+    "ask": "Writes and commands ask.",
+    "edits": "Writes pass and commands ask. Both ask once a guest has prompted.",
+    "auto": "Writes and commands pass. Both ask once a guest has prompted.",
+    "plan": "Nothing is written or run.",
+}
+_ANSWERS = {
+    ev.ANSWER_ALLOWED: "allowed",
+    ev.ANSWER_REFUSED: "refused",
+    ev.ANSWER_LAPSED: "lapsed without an answer",
+    ev.ANSWER_WITHDRAWN: "withdrawn",
+}
+_WELCOMES = {
+    "host": "Type a prompt, or /help.",
+    "participant": "Type a prompt, or /help.",
+    "viewer": "You can watch and /say things. /access asks the host to let you prompt.",
+    "device": "This device answers the host's cards. See /help.",
+}
+_OUTCOMES = {
+    ev.RUN_OUTCOME_COMPLETED: "is done",
+    ev.RUN_OUTCOME_ABORTED: "was stopped",
+    ev.RUN_OUTCOME_FAILED: "failed",
+    ev.RUN_OUTCOME_INTERRUPTED: "was interrupted",
+    ev.RUN_OUTCOME_REFUSED: "was not passed by the host",
+}
+
+
+class Notice(NamedTuple):
+    """Our own sentence, which may quote a name."""
+
+    text: str
+    style: str = DIM
+
+
+def notice_of(event: ev.Event, view: RoomView) -> Notice | None:
+    """For an event that a sentence tells in full. The view has applied it."""
+    who = view.who
+    match body(event):
+        case ev.RoomJoined() as joined:
+            welcome = _WELCOMES.get(joined.role, "See /help.")
+            return Notice(f"You are {who(joined.member_id)}. {welcome}", "")
+        case ev.JoinWaiting():
+            return Notice("You have knocked. The host has two minutes to answer.", "")
+        case ev.ConnectionLost(error=error):
+            return Notice(f"{error.message} Reconnecting.", YELLOW)
+        case ev.ConnectionRestored():
+            return Notice("Connected again.")
+        case ev.RoomOpened() as opened:
+            return Notice(f"{who('host')} opened {opened.workspace}. Model: {opened.model}")
+        case ev.RoomClosed():
+            return Notice("The host closed the room.")
+        case ev.RoomForked(source=source):
+            return Notice(f"The above was forked from the room {source}. Its guests stayed there.")
+        case ev.MemberJoined() as joined:
+            how = {"viewer": " as a viewer", "device": " as the host's device"}.get(joined.role, "")
+            return Notice(f"{who(joined.member_id)} joined{how}.")
+        case ev.MemberLeft() as left:
+            how = "was banned" if left.banned else "was removed" if left.kicked else "left"
+            return Notice(
+                f"{who(left.member_id)} {'is no longer paired' if left.expired else how}."
+            )
+        case ev.BanLifted(member_id=member_id):
+            return Notice(f"{who(member_id)} may knock again.")
+        case ev.PresenceChanged(member_id="host", here=here) if view.me != "host":
+            return Notice("The host is here." if here else "The host is away. Cards will wait.")
+        case ev.RoleChanged() as changed:
+            return Notice(f"{who(changed.member_id)} is now a {changed.role}.")
+        case ev.JoinDecided() | ev.AccessDecided() as decided:
+            return Notice(f"{settled(decided.request_id, decided.answer)}.")
+        case ev.ApprovalDecided() as approval:
+            return Notice(f"{settled(approval.approval_id, approval.answer)}.")
+        case ev.PromptPassed(run_id=run_id):
+            return Notice(f"{settled(run_id, ev.ANSWER_ALLOWED)}.")
+        case ev.RunRetrying() as retry:
+            again = f"Trying again in {retry.wait_seconds:g} s."
+            return Notice(f"{retry.error.message} {again}", YELLOW)
+        case ev.RunFinished() as finished:
+            return Notice(f"{finished.run_id} {_OUTCOMES.get(finished.outcome, 'ended')}.")
+        case ev.ContextTrusted():
+            return Notice("The host trusts what has been said so far.")
+        case ev.ContextCleared():
+            return Notice("The host emptied the model's context.")
+        case ev.ContextCompacted(turns=turns):
+            return Notice(f"The context was filling up, so {turns:,} turns became a summary.")
+        case ev.ModeChanged(mode=mode):
+            return Notice(f"The mode is {mode}. {MODES.get(mode, '')}")
+        case ev.ModelChanged(model=model):
+            return Notice(f"The model is now {model}")
+        case ev.RuleAdded() as rule if rule.source != "config":
+            return Notice(f"Rule {rule.rule_id}: {rule.effect} {rule.text}")
+        case ev.RuleRemoved(rule_id=rule_id):
+            return Notice(f"Rule {rule_id} is removed.")
+    return None
+
+
+def settled(card_id: str, answer: ev.Answer) -> str:
+    return f"{card_id} {_ANSWERS.get(answer, 'settled')}"
+
+
+def waiting(card_id: str) -> str:
+    return f"{card_id} waits for the host"
+
+
+def saying(chat: ev.ChatPosted, view: RoomView) -> str:
+    """What follows the speaker's name."""
+    to = f" privately to {view.who(chat.to)} (the host's log keeps it)" if chat.to else ""
+    return f"says{to}"
+
+
+def link_warnings(link: str, open_admission: bool = False) -> list[str]:
+    warnings = []
+    if Address(urlsplit(link).hostname or "", 0).is_loopback:
+        warnings.append(
+            "The link works on this machine only. For others, use --lan or a shared relay."
+        )
+    if open_admission:
+        warnings.append("Admission is open: anyone who holds the link gets in.")
+    return warnings
