@@ -102,7 +102,7 @@ async def test_a_typed_key_reaches_the_model_and_nothing_else(
 ):
     model = await start_model("Hello.")
     monkeypatch.setenv("OPENAI_BASE_URL", model.base_url("openai"))
-    host = await on_terminal("host", "--model", "openai:m", "--admission", "open")
+    host = await on_terminal("host", "--plain", "--model", "openai:m", "--admission", "open")
     await host.expect(f"key for {model.base_url('openai')}.*not shown")
     host.type(f"{KEY}\n{KEY}")  # Pasted twice.
     await host.expect("http://127.0.0.1")
@@ -130,7 +130,7 @@ async def test_giving_up_at_the_prompt_leaves_the_echo_on_and_no_room(
     on_terminal, address, home, monkeypatch
 ):
     monkeypatch.setenv("OPENAI_BASE_URL", address)
-    host = await on_terminal("host", "--model", "openai:m")
+    host = await on_terminal("host", "--plain", "--model", "openai:m")
     await host.expect("not shown")
     assert not host.echoes()
     host.program.process.send_signal(signal.SIGINT)
@@ -176,7 +176,7 @@ async def test_a_server_that_needs_no_key_is_asked_about_once(on_terminal):
     await login.expect("not shown")
     login.type("")
     await login.expect("needs no key")
-    host = await on_terminal("host", "--model", "openai:m", "--base-url", address)
+    host = await on_terminal("host", "--plain", "--model", "openai:m", "--base-url", address)
     await host.expect("/r/")
     assert "not shown" not in host.text
     assert providers.known_keys() == {}

@@ -57,7 +57,7 @@ async def test_hostile_text_cannot_act_on_the_terminal_or_pass_for_a_card(
         [padded, call("bash", command=command), call("write", path=f"a\n{FAKE}", content=padded)]
     ]
     room = await open_room(model=model)
-    terminal = await Terminal().start(moothall, stack, "attach")
+    terminal = await Terminal().start(moothall, stack, "attach", "--plain")
     guest = await room.admit(f"\x1b[2J\n{FAKE}")
     await guest.call("chat.post", text=padded)
     await guest.prompt(padded)
@@ -161,7 +161,7 @@ async def test_the_demo_answers_its_own_cards_when_there_is_no_terminal(moothall
 
 
 async def test_in_the_demo_the_person_at_the_keyboard_decides(moothall, stack):
-    terminal = await Terminal().start(moothall, stack, "demo")
+    terminal = await Terminal().start(moothall, stack, "demo", "--plain")
     for prompt, answer in (("/yes k1", "/yes k1"), ("/yes a1", "/no a1")):
         await terminal.expect(prompt)
         terminal.type(answer)

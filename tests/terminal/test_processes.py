@@ -197,4 +197,5 @@ def test_help_loads_no_model_or_grpc_library():
     loaded = {line.rpartition("|")[2].strip().split(".")[0] for line in shown.stderr.splitlines()}
     assert "cyclopts" in loaded
     assert not loaded & {"anthropic", "google", "grpc", "openai", "protovalidate", "pydantic_ai"}
+    assert "textual" not in loaded
     assert all(command in shown.stdout for command in ("host", "join", "relay", "audit", "demo"))

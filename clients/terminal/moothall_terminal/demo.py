@@ -123,7 +123,10 @@ async def _visit(link: str) -> None:
     with suppress(Denied):
         async with join(link, _GUEST) as room:
             await room.call("prompt.submit", text=_REQUEST)
-            await forever()
+            # A guest counts as here while they follow the room.
+            async with aclosing(room.events()) as events:
+                async for _ in events:
+                    pass
     await forever()
 
 

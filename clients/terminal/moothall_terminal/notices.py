@@ -8,7 +8,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall_terminal.screen import DIM, YELLOW
 from moothall_terminal.view import RoomView, body
 
-INVITATION = "Invite people with this link. They open it in a browser, or run `moothall join LINK`."
+INVITATION = "Invite people with this link. It opens in a browser, or with `moothall join`."
 CLOSED = "The host closed the room. If they reopen it, the same link brings you back."
 MODES = {
     "ask": "Writes and commands ask.",

@@ -147,7 +147,7 @@ class CardPanel:
             if used + size > width:
                 lines.append([])
                 used = 0
-            look = REVERSE if answer == self.picked else PLAIN if self.has_keys else DIM
+            look = YELLOW + REVERSE if answer == self.picked else PLAIN if self.has_keys else DIM
             lines[-1] += [(f" {answer.key}", look + BOLD), (f" {answer.label} ", look)]
             places.append((len(lines) - 1, range(used + 2, used + 2 + size), answer))
             used += size

@@ -38,7 +38,7 @@ def for_command(before: str, view: RoomView) -> list[Suggestion]:
     commands = offered(view)
     name, *words = before.lower().split(" ")
     if not words:
-        names = sorted((x for x in commands if x.startswith(name)), key=lambda x: x != name)
+        names = sorted((x for x in commands if x.startswith(name)), key=lambda x: (x != name, x))
         return [Suggestion(x, commands[x].usage, commands[x].help) for x in names]
     if name not in commands:
         return []

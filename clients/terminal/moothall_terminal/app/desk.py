@@ -92,14 +92,16 @@ class Desk(Screen[None], inherit_bindings=False):
         self._wheel(event, 3)
 
     def on_click(self, event: events.Click) -> None:
-        if event.widget is self.panes["card"] and not self.get_selected_text():
-            place = event.screen_offset - self.panes["card"].region.offset
+        at, card = event.screen_offset, self.panes["card"].region
+        if self.page or self.get_selected_text():
+            return
+        if card.contains(*at):
             self.cards.has_keys = self.cards.card is not None
-            self.cards.pick(self.cards.answer_at(*place))
-        elif not self.get_selected_text():
+            self.cards.pick(self.cards.answer_at(*(at - card.offset)))
+        else:
             self.cards.release_keys()
-            if event.widget is self.panes["conversation"]:
-                self.scroller.fold_at(event.screen_y)
+        if self.panes["conversation"].region.contains(*at):
+            self.scroller.fold_at(at.y)
         self.changed()
 
     def apply(self, event: Event) -> None:
@@ -157,7 +159,7 @@ class Desk(Screen[None], inherit_bindings=False):
         is_reading = self.cards.has_keys
         written = 1 if is_reading else min(self.composer.wrapped_document.height, _COMPOSER_ROWS)
         self.composer.styles.height = written
-        self.composer.show_cursor = not is_reading
+        self.set_focus(None if is_reading or self.ending else self.composer)
         self.composer.placeholder = self._placeholder()
         rule = rows.row([("─" * width, rows.DIM)], width)
         fixed = {

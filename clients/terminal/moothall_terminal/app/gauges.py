@@ -41,10 +41,8 @@ def _cost(view: RoomView) -> str:
 
 def working(view: RoomView, now: float) -> list[Span]:
     run = view.running
-    if run is None:
+    if run is None or any(each.HasField("approval_requested") for each in view.cards.values()):
         return []
-    if any(event.HasField("approval_requested") for event in view.cards.values()):
-        return [(f"  {run.run_id} waits for an answer", DIM)]
     whose = "" if run.author == view.me else f" for {view.who(run.author)}"
     stop = " · Esc twice stops it" if view.me in (run.author, "host") else ""
     spinner = _SPINNER[int(now * 8) % len(_SPINNER)]

@@ -24,6 +24,7 @@ _NEW_LINE = ("ctrl+j", "shift+enter", "alt+enter", "ctrl+enter")
 _QUITTING = ("ctrl+c", "ctrl+d", "ctrl+q")
 _STEPS = {"up": -1, "down": 1, "left": -1, "right": 1, "pageup": -1, "pagedown": 1}
 _AT_A_REASON = re.compile(r"/\S+ +\S+ ")
+_BARE_ANSWER = re.compile(r"[a-z]|yes|no", re.IGNORECASE)
 _FAR = 10**9
 
 
@@ -212,7 +213,7 @@ class Keyboard:
         elif name in COMMANDS and COMMANDS[name].answers_a_card and self._is_unread(words):
             self._clear()
             desk.hint = "Not sent: it was pasted, or begun before that card came. Type it again."
-        elif len(text) == 1 and text.isalpha() and (desk.cards.card or desk.cards.is_settling):
+        elif _BARE_ANSWER.fullmatch(text.strip()) and self._may_mean_a_card():
             self._clear()
             desk.hint = "Not sent. To answer a card, press Shift+Tab first."
         elif text.strip():
@@ -220,6 +221,10 @@ class Keyboard:
             self._clear()
             desk.scroller.to_end()
             self._seat.send(text, lambda: self._give_back(text))
+
+    def _may_mean_a_card(self) -> bool:
+        cards = self._desk.cards
+        return self._view.may("approval.decide") and (bool(cards.card) or cards.is_settling)
 
     def _is_unread(self, words: str) -> bool:
         """Whether an answer names a card that it may not. The room refuses one that is gone."""

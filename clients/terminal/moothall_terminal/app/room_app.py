@@ -72,6 +72,9 @@ class RoomApp(App[None], inherit_bindings=False):
         self.run_worker(self.desk.keep_painted())
         self.desk.changed()
 
+    async def on_unmount(self) -> None:
+        await self.wind_up()
+
     async def wind_up(self) -> None:
         """However the app was stopped, the visit gets to clean up."""
         self._leaving.set()
