@@ -165,7 +165,8 @@ async def test_a_key_for_one_card_does_not_answer_the_next(open_room, host_app, 
     await room.host.answer("CHOICE_REJECT")
     await host.sees("a2: the agent asks")
     await host.press("enter", "y", "enter", "shift+tab", "y", "enter", "right", "enter")
-    assert len(room.host.seen("approval.decided")) == 1
+    await host.sees("a2: the agent asks", "Press a letter")
+    assert (await room.host.call("history.list")).events[-1].approval_requested.approval_id == "a2"
 
     clock.advance(1)
     await host.press("y", "enter")

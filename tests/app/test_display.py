@@ -114,6 +114,10 @@ async def test_warnings_cannot_be_pushed_out_of_a_small_window(open_room, host_a
     await host.sees("more below", "y allow once", "> Ask the agent")
     await host.press("shift+tab")
     await host.sees("! This opens")
+    for size in ((3, 2), (12, 7), (200, 4), (80, 24)):
+        await host.pilot.resize_terminal(*size)
+        await host.press("pagedown", "right")
+    await host.sees("! This opens", "more above")
 
 
 def test_markdown():
@@ -125,6 +129,8 @@ def test_markdown():
     assert drawn("[http://a.test](http://b.test) ![x](http://c.test)\n\n[hidden]: http://d") == [
         *("http://a.test (http://b.test) x (http://c.test)", "", "[hidden]: http://d")
     ]
+    assert drawn("one two (`three`)", 14) == ["one two", "(three)"]
+    assert "deep" in "".join(drawn(f"{'*' * 3000}deep{'*' * 3000}"))
     (code,) = Prose(60).draw("```python\ndef f(): return 'x'\n```")
     colours = {each.text: each.style.color.name for each in code if each.style.color}
     assert (colours["def"], colours["x"]) == ("magenta", "green")

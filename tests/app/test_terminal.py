@@ -169,3 +169,7 @@ async def test_why_a_guest_is_out_stays_on_the_terminal(open_room, on_terminal):
     await guest.expect(re.escape(LEAVE_SCREEN))
     await guest.expect("same link brings you back")
     assert await guest.program.exit_status() == 0
+
+    await room.relay.stop()
+    late = await on_terminal("join", room.link)
+    await late.expect("If the host has closed the room, ask them to reopen it")

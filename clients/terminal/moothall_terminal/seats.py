@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Protocol
 
 from moothall.client import Room, attach, join
-from moothall.errors import Denied, Malformed
+from moothall.errors import Denied, Malformed, NotFound
 from moothall.home import moothall_home, private_folder, write_private
 from moothall.link import Link
 from moothall.tasks import forever, race
@@ -151,7 +151,14 @@ async def guest(pasted: str, name: str | None, serve: Path | None, json: bool, p
         async with enter() as room, bridge.serving(socket, room, return_to_seat) as token:
             await race(face.sit(room), token.keep_fresh())
 
-    await _present(visit, json, plain)
+    try:
+        await _present(visit, json, plain)
+    except NotFound as error:
+        if error.reason != "unreachable":
+            raise
+        # A room's own relay stops with it.
+        advice = "If the host has closed the room, ask them to reopen it."
+        raise NotFound(f"{error.message} {advice}", reason=error.reason) from None
 
 
 def login_name() -> str:

@@ -12,7 +12,7 @@ from textual.strip import Strip
 
 from moothall.clock import Clock
 from moothall_terminal.app import rows
-from moothall_terminal.app.rows import BOLD, DIM, PLAIN, RED, REVERSE, YELLOW, Span
+from moothall_terminal.app.rows import BOLD, DIM, MARKED, PLAIN, RED, YELLOW, Span
 from moothall_terminal.cards import Answer, Card, card_of
 from moothall_terminal.view import RoomView
 
@@ -85,6 +85,7 @@ class CardPanel:
             self.pick(answers[place % len(answers)])
 
     def draw(self, width: int, height: int) -> list[Strip]:
+        """Until the person turns to it, a long text leaves room for the conversation."""
         card, inner = self.card, width - 4
         if card is None:
             return []
@@ -93,7 +94,10 @@ class CardPanel:
         text, facts = self._text_rows(card, inner), _facts(card, inner)
         choices, places = self._choices(card, inner)
         free = height - 2 - len(choices)
-        if len(facts) + min(len(text), _LEAST_TEXT_ROWS + 1) > free:
+        least = len(facts) + min(len(text), _LEAST_TEXT_ROWS + 1)
+        if not self.has_keys:
+            free = min(free, max(least, free - height // (3 if card.answers else 2)))
+        if least > free:
             # With no room for both, the facts come first, where a long text cannot bury them.
             text, facts = [*facts, *text], []
         content = [*self._in_window(text, free - len(facts), inner), *facts]
@@ -134,7 +138,7 @@ class CardPanel:
         hidden = [f"↑ {self._top:,} more above"] * bool(self._top)
         hidden += [f"↓ {below:,} more below"] * bool(below)
         how = "↑ ↓ PgUp PgDn scroll" if self.has_keys else "Shift+Tab to read it all"
-        sign = [(f" {', '.join(hidden)} ", YELLOW + REVERSE), (f" {how}", DIM)]
+        sign = [(f" {', '.join(hidden)} ", YELLOW + MARKED), (f" {how}", DIM)]
         return [*text[self._top : self._top + self._window], rows.row(sign, width)]
 
     def _choices(
@@ -147,7 +151,7 @@ class CardPanel:
             if used + size > width:
                 lines.append([])
                 used = 0
-            look = YELLOW + REVERSE if answer == self.picked else PLAIN if self.has_keys else DIM
+            look = YELLOW + MARKED if answer == self.picked else PLAIN if self.has_keys else DIM
             lines[-1] += [(f" {answer.key}", look + BOLD), (f" {answer.label} ", look)]
             places.append((len(lines) - 1, range(used + 2, used + 2 + size), answer))
             used += size

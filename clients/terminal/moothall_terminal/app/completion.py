@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from textual.strip import Strip
 
 from moothall_terminal.app import rows
-from moothall_terminal.app.rows import CYAN, DIM, PLAIN, REVERSE
+from moothall_terminal.app.rows import CYAN, DIM, MARKED, PLAIN
 from moothall_terminal.slash import offered
 from moothall_terminal.view import RoomView
 
@@ -80,7 +80,7 @@ class Menu:
         drawn = []
         for place, each in enumerate(self.suggestions[first : first + _ROWS], first):
             is_chosen = place == self._place and bool(each.text)
-            label = (f" {each.label:<22} ", CYAN + REVERSE if is_chosen else CYAN)
+            label = (f" {each.label:<22} ", CYAN + MARKED if is_chosen else CYAN)
             count = f"{place + 1}/{len(self.suggestions)}" * (len(self.suggestions) > _ROWS)
             about = (f" {each.help}", PLAIN if is_chosen else DIM)
             drawn.append(

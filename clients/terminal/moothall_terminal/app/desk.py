@@ -25,7 +25,6 @@ from moothall_terminal.screen import DIM
 
 _WIDE, _SIDE_WIDTH = 116, 32
 _COMPOSER_ROWS = 8
-_KEPT_CONVERSATION_ROWS = 4
 _TYPING_SECONDS = 5
 _FRAME_SECONDS = 1 / 60
 _PANES = ("conversation", "side", "page", "card", "activity", "above", "mark", "below", "status")
@@ -57,6 +56,7 @@ class Desk(Screen[None], inherit_bindings=False):
         """What the next key will do, in place of what the room is doing."""
         self.ending = ""
         """Why the visit is over."""
+        self.is_catching_up = False
         self.panes = {name: Pane(name, grows=name not in _PANES[:3]) for name in _PANES}
         self._clock = clock
         self._typed_at: dict[str, float] = {}
@@ -160,6 +160,8 @@ class Desk(Screen[None], inherit_bindings=False):
         written = 1 if is_reading else min(self.composer.wrapped_document.height, _COMPOSER_ROWS)
         self.composer.styles.height = written
         self.set_focus(None if is_reading or self.ending else self.composer)
+        # The terminal's own cursor is hidden, but an input method opens its window there.
+        self.app.cursor_position = self.composer.cursor_screen_offset
         self.composer.placeholder = self._placeholder()
         rule = rows.row([("─" * width, rows.DIM)], width)
         fixed = {
@@ -169,15 +171,14 @@ class Desk(Screen[None], inherit_bindings=False):
             "status": self.menu.draw(width) or [gauges.status(view, self._connection(), width)],
         }
         free = height - written - sum(map(len, fixed.values()))
-        kept = 0 if is_reading else max(_KEPT_CONVERSATION_ROWS, free // 4)
-        fixed["card"] = [] if self.ending else self.cards.draw(width, free - kept)
+        fixed["card"] = [] if self.ending else self.cards.draw(width, free)
         for name, drawn in fixed.items():
             panes[name].show(drawn)
         panes["mark"].show([rows.row([("> ", rows.DIM if is_reading else rows.CYAN)], 2)])
         panes["conversation"].show(self.scroller.draw(width, max(free - len(fixed["card"]), 0)))
 
     def _tick(self) -> None:
-        if self.view.running or self.view.cards or self._typed_at:
+        if not self.is_catching_up and (self.view.running or self.view.cards or self._typed_at):
             self.changed()
 
     def _wheel(self, event: events.MouseEvent, by: int) -> None:
@@ -193,11 +194,13 @@ class Desk(Screen[None], inherit_bindings=False):
 
     def _activity(self, typing: set[str], width: int, is_wide: bool) -> list[Strip]:
         if self.ending:
-            ending = rows.flow([(self.ending, rows.YELLOW + rows.BOLD)], width, rows.INDENT)
-            return [rows.BLANK, *ending]
+            ending = [(self.ending, rows.YELLOW + rows.BOLD), (" Ctrl+C leaves.", rows.PLAIN)]
+            return [rows.BLANK, *rows.flow(ending, width, rows.INDENT)]
         doing = gauges.working(self.view, time.monotonic())
         if (place := self.scroller.place) is not None:
-            doing = [(f"↓ {place:.0%} of the way through · Esc goes to the end", rows.YELLOW)]
+            doing = [
+                (f"↓ {int(100 * place)}% of the way through · Esc goes to the end", rows.YELLOW)
+            ]
         if self.hint:
             return [rows.row([(f"  {self.hint}", rows.YELLOW)], width)]
         if is_wide:
@@ -214,7 +217,7 @@ class Desk(Screen[None], inherit_bindings=False):
 
     def _placeholder(self) -> str:
         if self.ending:
-            return "Ctrl+C leaves"
+            return ""
         if self.view.may("prompt.submit"):
             return "Ask the agent · / for commands · @ for files"
         return "/say to chat · / for commands" if self.view.may("chat.post") else "/ for commands"

@@ -80,7 +80,10 @@ class Keyboard:
         """`character` is empty unless the key prints one."""
         desk = self._desk
         armed, self._armed, desk.hint = self._armed, "", ""
+        was_selecting = bool(desk.get_selected_text())
         desk.clear_selection()
+        if was_selecting and key == "ctrl+c":
+            return  # It was copied as it was selected.
         desk.cards.update()
         if desk.page and self._on_page(desk.page, key, character):
             return
@@ -209,7 +212,7 @@ class Keyboard:
         elif name == "/quit":
             self._seat.leave()
         elif desk.ending or not self._view.me:
-            desk.hint = "You are not in the room yet."
+            desk.hint = "Not sent: you are not in the room yet."
         elif name in COMMANDS and COMMANDS[name].answers_a_card and self._is_unread(words):
             self._clear()
             desk.hint = "Not sent: it was pasted, or begun before that card came. Type it again."

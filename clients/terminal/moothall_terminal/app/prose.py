@@ -51,6 +51,14 @@ class Prose:
     def draw(self, text: str) -> list[Strip]:
         # The parser would take a lone carriage return for a line's end.
         text = text.replace("\r\n", "\n").replace("\r", "<U+000D>")
+        try:
+            return self._draw(text)
+        except RecursionError:
+            # Emphasis can be nested without end.
+            lines = ([(line, PLAIN)] for line in text.split("\n"))
+            return [each for line in lines for each in rows.flow(line, self._width)]
+
+    def _draw(self, text: str) -> list[Strip]:
         if not text.startswith(self._settled):
             self._settled, self._rows = "", []
         rest = text[len(self._settled) :]

@@ -55,6 +55,7 @@ class RoomApp(App[None], inherit_bindings=False):
         self._room: Room | None = None
         self._began_at = clock.now()
         self._signalled_at = -math.inf
+        self._is_closing = False
         self._in_order = asyncio.Lock()
         self._undescribed = asyncio.Event()
         self._replaying = asyncio.Event()
@@ -126,6 +127,8 @@ class RoomApp(App[None], inherit_bindings=False):
                     observe(event)
             if self._view.me != "host":
                 self.farewell = notices.CLOSED
+            elif not self._is_closing:
+                self.farewell = "Another client of yours closed the room."
 
         self._room = room
         try:
@@ -209,6 +212,7 @@ class RoomApp(App[None], inherit_bindings=False):
             # It stays up: what they were typing must not fall through to their shell.
             self.desk.ending, self.desk.page = ending, None
             self.desk.cards.release_keys()
+            self.desk.menu.offer(())
             self._view.cards.clear()
             self.desk.changed()
             await self._leaving.wait()
@@ -221,6 +225,8 @@ class RoomApp(App[None], inherit_bindings=False):
 
     async def _obey(self, text: str, on_failure: Callable[[], None] | None) -> None:
         name = parse(text)[0]
+        self._is_closing |= name == "/close"
+        self._signalled_at = -math.inf
         try:
             # Words keep their order. A command, such as a card's answer, does not wait for them.
             async with self._in_order if name in ("", "/say", "/tell") else asyncio.Lock():
@@ -253,9 +259,11 @@ class RoomApp(App[None], inherit_bindings=False):
         """Paint when it pauses, so that it loads fast and old cards do not flash by."""
         while True:
             await self._replaying.wait()
+            self.desk.is_catching_up = True
             while self._replaying.is_set():
                 self._replaying.clear()
                 await asyncio.sleep(_HISTORY_PAUSE_SECONDS)
+            self.desk.is_catching_up = False
             self.desk.changed()
             # Nobody tells a client of those who came and went while it caught up.
             self._undescribed.set()

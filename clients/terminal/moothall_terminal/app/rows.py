@@ -5,7 +5,8 @@ is always ours.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 from rich.cells import cell_len, chop_cells
 from rich.segment import Segment
@@ -22,6 +23,8 @@ PLAIN, BOLD, DIM, REVERSE = Style(), Style(bold=True), Style(dim=True), Style(re
 RED, GREEN, YELLOW, BLUE, MAGENTA, CYAN = (
     Style(color=name) for name in ("red", "green", "yellow", "blue", "magenta", "cyan")
 )
+MARKED = Style(bgcolor="black", reverse=True)
+"""With a colour: black on that colour. It still shows where colours are turned off."""
 NOTICE_STYLES = {
     "": PLAIN,
     screen.DIM: DIM,
@@ -66,12 +69,16 @@ def flow(
         return [Strip([Segment(*margin), *segments])]
     rows: list[list[Segment]] = [[]]
     used = 0
-    for text, style, _ in segments:
-        for word in _WORDS.findall(text):
-            if used + cell_len(word) > room and word[0] == " ":
-                used = room
-                continue
-            for piece in chop_cells(word, room):
+    for word in _words(segments):
+        cells = sum(part.cell_length for part in word)
+        if used + cells > room and word[0].text[0] == " ":
+            used = room
+            continue
+        if used and used + cells > room:
+            rows.append([])
+            used = 0
+        for text, style, _ in word:
+            for piece in chop_cells(text, room):
                 if used and used + cell_len(piece) > room:
                     rows.append([])
                     used = 0
@@ -81,6 +88,12 @@ def flow(
         Strip([Segment(*(rest if place and rest else margin)), *each]).simplify()
         for place, each in enumerate(rows)
     ]
+
+
+def _words(segments: Iterable[Segment]) -> Iterator[list[Segment]]:
+    """Words and runs of spaces. A word's style may change within it."""
+    parts = (Segment(part, style) for text, style, _ in segments for part in _WORDS.findall(text))
+    return (list(word) for _, word in groupby(parts, lambda part: part.text[0] == " "))
 
 
 def exactly(line: str, style: Style, width: int, margin: Span, rest: Span) -> list[Strip]:
