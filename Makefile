@@ -10,7 +10,7 @@ BUNDLE := services/relay/moothall_relay/web/index.html
 # The tests start hundreds of processes, each of which would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup run test test-cluster lint lock
+.PHONY: setup run test test-cluster lint lock pictures
 
 setup: .venv/installed $(BUNDLE) ## Make .venv, with Moothall and the tools to work on it
 
@@ -30,6 +30,9 @@ lint: setup build/moothall.binpb ## Check style, types, imports, proto/ and the 
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/buf lint build/moothall.binpb --path moothall
 	npm --prefix clients/web run --silent lint
+
+pictures: setup ## Draw the README's pictures
+	GRPC_ENABLE_FORK_SUPPORT=0 PYTHONPATH=tests $(BIN)/python docs/pictures/make.py
 
 lock: $(BIN)/uv ## Pin what pyproject.toml asks for
 	$(PIN) pyproject.toml --group dev --output-file requirements/dev.txt

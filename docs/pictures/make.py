@@ -1,10 +1,8 @@
-"""Makes the README's pictures from a real room. Only the model is a script.
-
-PYTHONPATH=tests .venv/bin/python docs/pictures/make.py
-"""
+"""Makes the README's pictures from a real room. Only the model is a script."""
 
 import asyncio
 import os
+import re
 import sys
 import tempfile
 from contextlib import AsyncExitStack
@@ -15,8 +13,10 @@ from playwright.async_api import expect
 from harness.browser import PHONE, chromium
 from harness.model import call
 from harness.rooms import OpenRoom
+from moothall.client import attach
 from moothall.clock import SYSTEM_CLOCK
 from moothall_hostd.agent.script import PROJECT, TEST_COMMAND
+from moothall_terminal.app.room_app import RoomApp
 
 HERE = Path(__file__).parent
 OLD = "    return [cents // people] * people"
@@ -37,6 +37,21 @@ MODEL = [
 ]
 
 
+async def picture_of_the_app(browser):
+    async with attach() as host:
+        app = RoomApp(lambda app: app.sit(host))
+        async with app.run_test(size=(120, 32)) as pilot:
+            await pilot.pause(2)
+            await pilot.press("shift+tab")
+            await pilot.pause(1)
+            drawing = app.export_screenshot(title="moothall host")
+    # The drawing names a web font, which is left out so that nothing is fetched.
+    drawing = re.sub(r"@font-face \{.*?\}", "", drawing, flags=re.DOTALL)
+    page = await browser.launched.new_page(viewport={"width": 1500, "height": 900})
+    await page.set_content(drawing.replace("Fira Code", "DejaVu Sans Mono"))
+    await page.locator("svg").screenshot(path=HERE / "terminal.png", omit_background=True)
+
+
 async def visit(stack, room):
     browser = await stack.enter_async_context(chromium())
     ada = await browser.open(
@@ -54,6 +69,7 @@ async def visit(stack, room):
 
     await ada.prompt("A cent goes missing when we split the bill. Please fix it.")
     await expect(phone.card).to_contain_text("divmod")
+    await picture_of_the_app(browser)
     await room.host.answer()
     await ben.call("chat.post", text="So that is where my cent went.")
     await expect(phone.card).to_contain_text(TEST_COMMAND)
