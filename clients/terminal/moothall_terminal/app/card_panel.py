@@ -5,6 +5,7 @@ gives it, so a stray word is not an answer.
 """
 
 import math
+from collections.abc import Sequence
 
 from rich.segment import Segment
 from rich.style import Style
@@ -22,6 +23,9 @@ _MARGIN: Span = ("│ ", DIM)
 _CONTINUED: Span = (": ", DIM)
 _LEAST_TEXT_ROWS = 3
 
+_Piece = tuple[Span, str, Style]
+"""A row's margin, text and style. Only those in view are worth making into rows."""
+
 
 class CardPanel:
     def __init__(self, view: RoomView, clock: Clock) -> None:
@@ -33,7 +37,7 @@ class CardPanel:
         self._left_at = -math.inf
         self._top = 0
         self._window = 1
-        self._text: tuple[str, int, list[Strip]] = ("", 0, [])
+        self._text: tuple[str, str, int, list[_Piece]] = ("", "", 0, [])
         self._answer_at: list[tuple[int, range, Answer]] = []
 
     @property
@@ -97,10 +101,9 @@ class CardPanel:
         least = len(facts) + min(len(text), _LEAST_TEXT_ROWS + 1)
         if not self.has_keys:
             free = min(free, max(least, free - height // (3 if card.answers else 2)))
-        if least > free:
-            # With no room for both, the facts come first, where a long text cannot bury them.
-            text, facts = [*facts, *text], []
-        content = [*self._in_window(text, free - len(facts), inner), *facts]
+        # With no room for both, the facts come first, where a long text cannot bury them.
+        above, below = (facts, []) if least > free else ([], facts)
+        content = [*self._in_window(above, text, free - len(below), inner), *below]
         self._answer_at = [(1 + len(content) + y, span, answer) for y, span, answer in places]
 
         left, right, edge = "┏┓┃" if self.has_keys else "╭╮│"
@@ -119,27 +122,38 @@ class CardPanel:
     def _show(self, card: Card | None) -> None:
         self.card, self.picked, self._top = card, None, 0
 
-    def _text_rows(self, card: Card, width: int) -> list[Strip]:
-        if self._text[:2] != (card.id, width):
+    def _text_rows(self, card: Card, width: int) -> list[_Piece]:
+        if self._text[:3] != (card.id, card.text, width):
             lines = rows.changes_in(card.text, card.path) if card.is_diff else card.text.split("\n")
-            drawn = []
-            for line in lines if card.text else ():
-                style = rows.diff_style(line) if card.is_diff else BOLD
-                drawn += rows.exactly(line, style, width, _MARGIN, _CONTINUED)
-            self._text = (card.id, width, drawn)
-        return self._text[2]
+            pieces = [
+                (_CONTINUED if place else _MARGIN, piece, style)
+                for line in (lines if card.text else ())
+                for style in [rows.diff_style(line) if card.is_diff else BOLD]
+                for place, piece in enumerate(rows.exact_pieces(line, width - 2))
+            ]
+            self._text = (card.id, card.text, width, pieces)
+        return self._text[3]
 
-    def _in_window(self, text: list[Strip], height: int, width: int) -> list[Strip]:
-        if len(text) <= height:
-            return text
+    def _in_window(
+        self, above: list[Strip], text: Sequence[_Piece], height: int, width: int
+    ) -> list[Strip]:
+        def between(start: int, end: int) -> list[Strip]:
+            pieces = text[max(start - len(above), 0) : max(end - len(above), 0)]
+            return above[start:end] + [
+                Strip([Segment(*margin), Segment(piece, style)]) for margin, piece, style in pieces
+            ]
+
+        total = len(above) + len(text)
+        if total <= max(height, 1):
+            return between(0, total)
         self._window = max(height - 1, 1)
-        self._top = min(self._top, len(text) - self._window)
-        below = len(text) - self._top - self._window
+        self._top = min(self._top, total - self._window)
+        below = total - self._top - self._window
         hidden = [f"↑ {self._top:,} more above"] * bool(self._top)
         hidden += [f"↓ {below:,} more below"] * bool(below)
         how = "↑ ↓ PgUp PgDn scroll" if self.has_keys else "Shift+Tab to read it all"
         sign = [(f" {', '.join(hidden)} ", YELLOW + MARKED), (f" {how}", DIM)]
-        return [*text[self._top : self._top + self._window], rows.row(sign, width)]
+        return [*between(self._top, self._top + self._window), rows.row(sign, width)]
 
     def _choices(
         self, card: Card, width: int

@@ -176,6 +176,8 @@ class Desk(Screen[None], inherit_bindings=False):
             panes[name].show(drawn)
         panes["mark"].show([rows.row([("> ", rows.DIM if is_reading else rows.CYAN)], 2)])
         panes["conversation"].show(self.scroller.draw(width, max(free - len(fixed["card"]), 0)))
+        if self.scroller.is_behind:
+            self.changed()
 
     def _tick(self) -> None:
         if not self.is_catching_up and (self.view.running or self.view.cards or self._typed_at):

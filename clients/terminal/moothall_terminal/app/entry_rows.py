@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
@@ -15,6 +16,7 @@ from moothall_terminal.app.conversation import Entry, Note, OwnLink, Speech, Tab
 from moothall_terminal.app.rows import BOLD, CYAN, DIM, INDENT, PLAIN, Span
 
 _SPEECH_ROWS, _DIFF_ROWS, _OUTPUT_ROWS = 20, 14, 5
+_UNFOLDED_ROWS = 3000
 _MAX_COMPARED_LINES = 300
 _MARGIN: Span = ("  │ ", DIM)
 _CONTINUED: Span = ("  : ", DIM)
@@ -108,14 +110,24 @@ def _folded(
 ) -> list[Strip]:
     """The first `most` rows, or the last ones if it is negative, and a sign for the rest."""
     if most is None:
-        return [each for line in lines for each in draw_line(line)]
-    near = lines[: most + 2] if most > 0 else lines[most - 2 :]
-    drawn = [each for line in near for each in draw_line(line)]
-    if len(drawn) <= abs(most) + 1:
-        return drawn
-    hidden = _count(len(drawn) - abs(most) + len(lines) - len(near), "more line")
-    sign = rows.row([(f"  … {hidden} (Ctrl+O)", DIM)], width)
-    return [*drawn[:most], sign] if most > 0 else [sign, *drawn[most:]]
+        most, where = _UNFOLDED_ROWS, "in `moothall export`"
+    else:
+        where = "Ctrl+O"
+    # No more is drawn than can be shown, however many and long the lines are.
+    step, enough = (1 if most > 0 else -1), abs(most) + 2
+    drawn: list[Strip] = []
+    undrawn = len(lines)
+    for line in lines[::step]:
+        if len(drawn) >= enough:
+            break
+        kept = line[::step][: enough * width][::step]
+        drawn += draw_line(kept)[::step]
+        undrawn += math.ceil((len(line) - len(kept)) / width) - 1
+    if len(drawn) < enough and not undrawn:
+        return drawn[::step]
+    shown = drawn[: abs(most)]
+    hidden = _count(len(drawn) - len(shown) + undrawn, "more line")
+    return [*shown, rows.row([(f"  … {hidden} ({where})", DIM)], width)][::step]
 
 
 def _changes(use: ToolUse, given: dict[str, str]) -> list[str]:

@@ -213,9 +213,9 @@ class Keyboard:
             self._seat.leave()
         elif desk.ending or not self._view.me:
             desk.hint = "Not sent: you are not in the room yet."
-        elif name in COMMANDS and COMMANDS[name].answers_a_card and self._is_unread(words):
+        elif name in COMMANDS and COMMANDS[name].answers_a_card and (why := self._unread(words)):
             self._clear()
-            desk.hint = "Not sent: it was pasted, or begun before that card came. Type it again."
+            desk.hint = f"Not sent: {why}"
         elif _BARE_ANSWER.fullmatch(text.strip()) and self._may_mean_a_card():
             self._clear()
             desk.hint = "Not sent. To answer a card, press Shift+Tab first."
@@ -229,10 +229,15 @@ class Keyboard:
         cards = self._desk.cards
         return self._view.may("approval.decide") and (bool(cards.card) or cards.is_settling)
 
-    def _is_unread(self, words: str) -> bool:
-        """Whether an answer names a card that it may not. The room refuses one that is gone."""
+    def _unread(self, words: str) -> str:
+        """Why an answer may not name its card."""
         card = next(iter(words.lower().split()), "")
-        return card in self._view.cards and card not in self._draft.may_answer
+        if not card or card in self._draft.may_answer:
+            return ""
+        if card in self._view.cards:
+            return "it was pasted, or begun before that card came. Type it again."
+        # The room may hold such a card that has not reached us yet.
+        return f"no card {card[:20]} is open."
 
     def _give_back(self, text: str) -> None:
         if parse(text)[0] not in ("", "/say", "/tell"):

@@ -1,5 +1,6 @@
 """The model's Markdown as rows. HTML stays text, and a link shows where it leads."""
 
+import time
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 from itertools import zip_longest
@@ -9,8 +10,6 @@ from markdown_it.tree import SyntaxTreeNode as Node
 from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Comment, Generic, Keyword, Name, Number, String, is_token_subtype
-from pygments.util import ClassNotFound
-from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 from textual.strip import Strip
@@ -18,8 +17,9 @@ from textual.strip import Strip
 from moothall_terminal.app import rows
 from moothall_terminal.app.rows import BLANK, BOLD, CYAN, DIM, INDENT, PLAIN, Span
 
+_DEEPEST = 20
 # A reference's definition is drawn nowhere, so it could hide text.
-_PARSER = MarkdownIt("js-default").disable("reference")
+_PARSER = MarkdownIt("js-default", {"maxNesting": _DEEPEST}).disable("reference")
 _EMPHASIS = {"strong": BOLD, "em": Style(italic=True), "s": Style(strike=True)}
 _UNDERLINE = Style(underline=True)
 _CODE_STYLES = (
@@ -35,38 +35,97 @@ _CODE_STYLES = (
     (Generic.Inserted, rows.GREEN),
     (Generic.Deleted, rows.RED),
 )
-# Some lexers take time in the square of a line's length.
-_MAX_HIGHLIGHTED, _MAX_HIGHLIGHTED_LINE = 30_000, 400
+# Each lexer takes a moment to load, and some of the rare ones take for ever on odd input.
+_LANGUAGES = frozenset(
+    """bash c c# c++ console cpp cs csharp css dart diff docker dockerfile elixir go golang graphql
+    haskell hcl html ini java javascript js json jsx kotlin lua make makefile markdown md nix perl
+    php powershell proto protobuf py python python3 r rb rs ruby rust scala scss sh shell sql swift
+    terraform toml ts tsx typescript xml yaml zig zsh""".split()  # noqa: SIM905
+)
+_MAX_HIGHLIGHTED_LINE = 400
 _NARROWEST = 12
+_PART = 4000
+"""The most characters that are parsed at once."""
+_MAX_CELLS, _MAX_REOPENING = 2000, 500
 
 
 class Prose:
-    """A text that may grow. Blocks that later text cannot change are drawn once."""
+    """A text that may grow. It is drawn a part at a time, and a settled part only once."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, seconds: float = 0.05) -> None:
+        self.is_behind = False
+        """The last `draw` used up its seconds. The next goes on from there."""
         self._width = width
+        self._seconds = seconds
         self._settled = ""
         self._rows: list[Strip] = []
+        self._reopening = ""
+        """What opens the code block or table that the settled text ends within."""
 
     def draw(self, text: str) -> list[Strip]:
         # The parser would take a lone carriage return for a line's end.
         text = text.replace("\r\n", "\n").replace("\r", "<U+000D>")
-        try:
-            return self._draw(text)
-        except RecursionError:
-            # Emphasis can be nested without end.
-            lines = ([(line, PLAIN)] for line in text.split("\n"))
-            return [each for line in lines for each in rows.flow(line, self._width)]
-
-    def _draw(self, text: str) -> list[Strip]:
         if not text.startswith(self._settled):
-            self._settled, self._rows = "", []
-        rest = text[len(self._settled) :]
-        blocks = Node(_PARSER.parse(rest)).children
-        if len(blocks) > 2 and (place := blocks[-2].map):
+            self._settled, self._rows, self._reopening = "", [], ""
+        deadline = time.monotonic() + self._seconds
+        while True:
+            start = len(self._settled)
+            self.is_behind = len(text) - start > _PART
+            part = _cut(text[start : start + _PART]) if self.is_behind else text[start:]
+            unsettled = self._draw(part)
+            if not self.is_behind or time.monotonic() >= deadline:
+                return self._rows + unsettled
+
+    def _draw(self, part: str) -> list[Strip]:
+        source = self._reopening + part
+        lines = source.split("\n")
+        blocks = _parsed(source)
+        if blocks and len(blocks) > 2 and (place := blocks[-2].map):
+            before = "".join(f"{line}\n" for line in lines[: place[0]])
             self._rows += [*_blocks(blocks[:-2], self._width), BLANK]
-            self._settled += "".join(f"{line}\n" for line in rest.split("\n")[: place[0]])
-        return self._rows + _blocks(blocks[-2:], self._width)
+            self._settled += before.removeprefix(self._reopening)
+            self._reopening = ""
+            return [] if self.is_behind else _blocks(blocks[-2:], self._width)
+        if blocks is None:
+            plain = ([(line, PLAIN)] for line in part.removesuffix("\n").split("\n"))
+            drawn = [each for line in plain for each in rows.flow(line, self._width)]
+        else:
+            drawn = _blocks(blocks, self._width)
+        if not self.is_behind:
+            return drawn
+        self._rows += drawn
+        self._settled += part
+        self._reopening = _reopening(blocks[-1], lines) if blocks else ""
+        return []
+
+
+def _cut(text: str) -> str:
+    """After its last whole line, or else word."""
+    return text[: text.rfind("\n") + 1 or text.rfind(" ") + 1 or None]
+
+
+def _parsed(source: str) -> list[Node] | None:
+    """None for what must be shown as it was written."""
+    lines = source.split("\n")
+    # The parser fills out a table's short rows, so a little text can make a great many cells.
+    rules = (line for line in lines if not line.strip("|-: >\t"))
+    if max((rule.count("|") for rule in rules), default=0) * len(lines) > _MAX_CELLS:
+        return None
+    tokens = _PARSER.parse(source)
+    # It drops blocks below its deepest level, and lets emphasis nest without end.
+    if any(x.level >= _DEEPEST - 1 for token in tokens for x in (token, *(token.children or ()))):
+        return None
+    return Node(tokens).children
+
+
+def _reopening(last: Node, lines: Sequence[str]) -> str:
+    first, end = last.map or (0, 0)
+    opening = ""
+    if last.type == "fence" and len(last.content.removesuffix("\n").split("\n")) >= end - first - 1:
+        opening = f"{lines[first]}\n"
+    elif last.type == "table" and end >= len(lines) - 1:
+        opening = f"{lines[first]}\n{lines[first + 1]}\n"
+    return opening if len(opening) <= _MAX_REOPENING else ""
 
 
 def _blocks(nodes: Sequence[Node], width: int, *, tight: bool = False) -> list[Strip]:
@@ -142,7 +201,7 @@ def _table(table: Node, width: int) -> list[Strip]:
         return _paragraph(node, BOLD if node.type == "th" else PLAIN, cells)
 
     widths = [
-        max(each.cell_length for node in column for each in cell(node, width))
+        max(rows.cells(each.text) for node in column for each in cell(node, width))
         for column in zip(*lines, strict=False)
     ]
     if 8 * len(widths) > width:
@@ -164,8 +223,9 @@ def _table(table: Node, width: int) -> list[Strip]:
 
 def _highlighted(code: str, info: str) -> list[list[Span]]:
     plain = code.split("\n")
-    is_small = len(code) <= _MAX_HIGHLIGHTED and max(map(cell_len, plain)) <= _MAX_HIGHLIGHTED_LINE
-    lexer = _lexer(info.strip().partition(" ")[0].lower()[:40]) if is_small else None
+    # Some lexers take time in the square of a line's length.
+    is_small = max(map(len, plain)) <= _MAX_HIGHLIGHTED_LINE
+    lexer = _lexer(info.strip().partition(" ")[0].lower()) if is_small else None
     if lexer is None:
         return [[(line, PLAIN)] for line in plain]
     lines: list[list[Span]] = [[]]
@@ -177,9 +237,6 @@ def _highlighted(code: str, info: str) -> list[list[Span]]:
     return lines[: len(plain)]
 
 
-@lru_cache(64)
+@lru_cache(128)
 def _lexer(name: str) -> Lexer | None:
-    try:
-        return get_lexer_by_name(name, stripnl=False) if name else None
-    except ClassNotFound:
-        return None
+    return get_lexer_by_name(name, stripnl=False) if name in _LANGUAGES else None

@@ -6,9 +6,10 @@ is always ours.
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import groupby
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 from textual.strip import Strip
@@ -39,6 +40,32 @@ _WORDS = re.compile(r" +|[^ ]+")
 _DIFF_STYLES = {"+": GREEN, "-": RED, "@": CYAN}
 
 
+@lru_cache(4096)
+def _widest(character: str) -> int:
+    is_skin_tone = "\U0001f3fb" <= character <= "\U0001f3ff"
+    return 2 if is_skin_tone else max(cell_len(character), 1)
+
+
+def cells(text: str) -> int:
+    """The most that a terminal may give it. They differ on marks, joiners and skin tones."""
+    return len(text) if text.isascii() else sum(map(_widest, text))
+
+
+def _chopped(text: str, room: int) -> list[str]:
+    """A row that overflowed would lose its end, so each piece fits on any terminal."""
+    if cells(text) <= room:
+        return [text]
+    if text.isascii():
+        return [text[start : start + room] for start in range(0, len(text), room)]
+    pieces, start, used = [], 0, 0
+    for place, size in enumerate(map(_widest, text)):
+        if used + size > room:
+            pieces.append(text[start:place])
+            start, used = place, 0
+        used += size
+    return [*pieces, text[start:]]
+
+
 def _segments(spans: Iterable[Span]) -> list[Segment]:
     return [Segment(visible(text).replace("\t", "    "), style) for text, style in spans if text]
 
@@ -65,25 +92,25 @@ def flow(
     """One line, wrapped between words. `rest` is the margin after the first row."""
     room = max(width - cell_len(margin[0]), 2)
     segments = _segments(spans)
-    if sum(segment.cell_length for segment in segments) <= room:
+    if sum(cells(segment.text) for segment in segments) <= room:
         return [Strip([Segment(*margin), *segments])]
     rows: list[list[Segment]] = [[]]
     used = 0
     for word in _words(segments):
-        cells = sum(part.cell_length for part in word)
-        if used + cells > room and word[0].text[0] == " ":
+        size = sum(cells(part.text) for part in word)
+        if used + size > room and word[0].text[0] == " ":
             used = room
             continue
-        if used and used + cells > room:
+        if used and used + size > room:
             rows.append([])
             used = 0
         for text, style, _ in word:
-            for piece in chop_cells(text, room):
-                if used and used + cell_len(piece) > room:
+            for piece in _chopped(text, room):
+                if used and used + cells(piece) > room:
                     rows.append([])
                     used = 0
                 rows[-1].append(Segment(piece, style))
-                used += cell_len(piece)
+                used += cells(piece)
     return [
         Strip([Segment(*(rest if place and rest else margin)), *each]).simplify()
         for place, each in enumerate(rows)
@@ -96,10 +123,13 @@ def _words(segments: Iterable[Segment]) -> Iterator[list[Segment]]:
     return (list(word) for _, word in groupby(parts, lambda part: part.text[0] == " "))
 
 
+def exact_pieces(line: str, room: int) -> list[str]:
+    return _chopped(visible(line, exact=True).replace("\t", "    "), max(room, 2))
+
+
 def exactly(line: str, style: Style, width: int, margin: Span, rest: Span) -> list[Strip]:
     """One line with every character accounted for. `rest` marks a row that continues it."""
-    shown = visible(line, exact=True).replace("\t", "    ")
-    pieces = chop_cells(shown, max(width - cell_len(margin[0]), 2)) or [""]
+    pieces = exact_pieces(line, width - cell_len(margin[0]))
     return [
         Strip([Segment(*(rest if place else margin)), Segment(piece, style)])
         for place, piece in enumerate(pieces)

@@ -24,6 +24,8 @@ class _Drawn:
 
 class Scroller:
     def __init__(self, entries: list[Entry]) -> None:
+        self.is_behind = False
+        """A long reply needs another frame."""
         self._entries = entries
         self._top: tuple[int, int] | None = None
         """None while it follows the end."""
@@ -32,6 +34,7 @@ class Scroller:
         self._toggled: set[int] = set()
         self._drawn: OrderedDict[int, _Drawn] = OrderedDict()
         self._owners: list[int] = []
+        self._advanced: set[int] = set()
 
     @property
     def place(self) -> float | None:
@@ -41,7 +44,8 @@ class Scroller:
     def draw(self, width: int, height: int) -> list[Strip]:
         if width != self._width:
             self._drawn.clear()
-        self._width, self._height = width, height
+        self._width, self._height, self.is_behind = width, height, False
+        self._advanced.clear()
         shown: list[Strip] = []
         self._owners = []
         index, skipped = self._top or self._end()
@@ -52,7 +56,7 @@ class Scroller:
             shown += part
             self._owners += [index] * len(part)
             index, skipped = index + 1, 0
-        if self._top and len(shown) < height:
+        if self._top and len(shown) < height and not self.is_behind:
             self._top = None
             return self.draw(width, height)
         return shown
@@ -107,7 +111,8 @@ class Scroller:
                 self._drawn.popitem(last=False)
         self._drawn.move_to_end(index)
         drawn = self._drawn[index]
-        if drawn.state != state:
+        if drawn.state != state or (drawn.prose.is_behind and index not in self._advanced):
+            self._advanced.add(index)
             if isinstance(entry, Message):
                 own = rows.behind(("● ", rows.PLAIN), drawn.prose.draw(entry.text), rows.INDENT)
             else:
@@ -118,6 +123,7 @@ class Scroller:
                 else []
             )
             drawn.state, drawn.rows = state, gap + own
+        self.is_behind |= drawn.prose.is_behind
         return drawn.rows
 
 
