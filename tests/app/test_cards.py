@@ -188,3 +188,24 @@ async def test_a_card_from_before_does_not_ring_and_its_secret_does_not_stay(
     await host.answer("a1", "n")
     await host.sees("a1 refused", "● done")
     assert (secret in host.screen, host.app.bells) == (False, 0)
+
+
+async def test_an_answer_to_a_card_that_has_not_arrived_is_not_sent(open_room, host_app):
+    await open_room()
+    host = await host_app()
+    await host.type("/yes a1\n")
+    await host.sees("Not sent: no card a1 is open.")
+
+
+async def test_a_letter_that_the_card_does_not_offer_stays_out_of_the_draft(open_room, host_app):
+    room = await open_room(model=[call("bash", command="touch made")])
+    host = await host_app()
+    await (await room.admit()).prompt()
+    await host.sees("type /yes a1")
+    await host.press("shift+tab", "a")
+    await host.sees("This card has no answer `a`.")
+    await host.press("enter", "escape")
+    assert host.draft == ""
+    await host.press("shift+tab", *"any")
+    assert host.draft == "any"
+    assert not room.host.seen("approval.decided")

@@ -96,10 +96,3 @@ async def test_a_huge_card_after_a_heavy_reply_can_be_read_and_answered(
     await host.press("y", "enter")
     await host.sees("● done")
     assert (workspace / "big").read_text() == content
-
-
-async def test_an_answer_to_a_card_that_has_not_arrived_is_not_sent(open_room, host_app):
-    await open_room()
-    host = await host_app()
-    await host.type("/yes a1\n")
-    await host.sees("Not sent: no card a1 is open.")

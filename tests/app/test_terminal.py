@@ -173,3 +173,13 @@ async def test_why_a_guest_is_out_stays_on_the_terminal(open_room, on_terminal):
     await room.relay.stop()
     late = await on_terminal("join", room.link)
     await late.expect("If the host has closed the room, ask them to reopen it")
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+async def test_a_signal_restores_the_terminal_even_at_the_key_question(on_terminal, number):
+    host = await on_terminal("host", "--model", "openai:m")
+    await host.expect("The openai key")
+    assert not host.echoes()
+    host.program.process.send_signal(number)
+    await host.expect(re.escape(LEAVE_SCREEN))
+    assert (await host.program.exit_status(), host.echoes()) == (0, True)

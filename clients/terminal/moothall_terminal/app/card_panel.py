@@ -32,6 +32,8 @@ class CardPanel:
         self.card: Card | None = None
         self.has_keys = False
         self.picked: Answer | None = None
+        self.letter = ""
+        """What was pressed to pick an answer, in case it turns out to start a word."""
         self._view = view
         self._clock = clock
         self._left_at = -math.inf
@@ -65,7 +67,7 @@ class CardPanel:
         self.has_keys = self.card is not None
 
     def release_keys(self) -> None:
-        self.has_keys, self.picked = False, None
+        self.has_keys, self.picked, self.letter = False, None, ""
 
     def scroll(self, by: int) -> None:
         self._top = max(self._top + by, 0)
@@ -120,7 +122,7 @@ class CardPanel:
         return [*drawn, rows.apart(hint, [(more, BOLD), (line[0] + right, colour)], width, line)]
 
     def _show(self, card: Card | None) -> None:
-        self.card, self.picked, self._top = card, None, 0
+        self.card, self.picked, self.letter, self._top = card, None, "", 0
 
     def _text_rows(self, card: Card, width: int) -> list[_Piece]:
         if self._text[:3] != (card.id, card.text, width):

@@ -110,7 +110,7 @@ def _folded(
 ) -> list[Strip]:
     """The first `most` rows, or the last ones if it is negative, and a sign for the rest."""
     if most is None:
-        most, where = _UNFOLDED_ROWS, "in `moothall export`"
+        most, where = _UNFOLDED_ROWS, "too many to show"
     else:
         where = "Ctrl+O"
     # No more is drawn than can be shown, however many and long the lines are.

@@ -25,6 +25,7 @@ _QUITTING = ("ctrl+c", "ctrl+d", "ctrl+q")
 _STEPS = {"up": -1, "down": 1, "left": -1, "right": 1, "pageup": -1, "pagedown": 1}
 _AT_A_REASON = re.compile(r"/\S+ +\S+ ")
 _BARE_ANSWER = re.compile(r"[a-z]|yes|no", re.IGNORECASE)
+_ANSWER_LETTERS = frozenset("ynabwtvp")
 _FAR = 10**9
 
 
@@ -61,8 +62,6 @@ class Keyboard:
         self._draft = _Draft()
         self._armed = ""
         """What the last key asked to have confirmed."""
-        self._letter = ""
-        """What picked the card's answer, in case it turns out to start a word."""
 
     def paste(self, text: str) -> None:
         desk = self._desk
@@ -131,7 +130,8 @@ class Keyboard:
 
     def _on_card(self, key: str, character: str) -> bool:
         cards = self._desk.cards
-        letter, self._letter = self._letter if cards.picked else "", ""
+        letter, cards.letter = cards.letter, ""
+        is_retry = character == letter and not cards.picked
         match key:
             case "shift+tab":
                 cards.take_keys()
@@ -156,9 +156,13 @@ class Keyboard:
                 cards.release_keys()
             case "escape" | "ctrl+c":
                 cards.release_keys()
-            case _ if not letter and (answer := cards.answer_for(character)):
-                cards.pick(answer)
-                self._letter = character
+            case _ if character in _ANSWER_LETTERS and (not letter or is_retry):
+                cards.pick(answer := cards.answer_for(character))
+                cards.letter = character
+                if answer is None:
+                    self._desk.hint = f"This card has no answer `{character}`."
+                elif cards.picked is None:
+                    self._desk.hint = "This is a new card. Read it, then press the letter again."
             case _ if character:
                 cards.release_keys()
                 self._type(letter)
