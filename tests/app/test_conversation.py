@@ -127,3 +127,21 @@ def test_only_what_is_in_view_is_drawn_and_paging_skips_nothing(monkeypatch):
         scroller.page(-1)
     assert seen == set(range(min(seen), 10_000))
     assert len(seen) <= len(drawn) < 80
+
+
+async def test_a_drop_and_a_resize_in_mid_reply_lose_and_double_nothing(open_room, guest_app):
+    pause = Pause()
+    reply = ["First half, ", pause, "second half.", call("bash", command="touch made")]
+    room = await open_room(model=[reply])
+    guest = await guest_app(room)
+    await guest.type("begin\nunsent")
+    await guest.sees("● First half,")
+    await room.relay.stop()
+    await guest.sees("reconnecting")
+    pause.go_on.set()
+    await room.host.next("approval.requested")
+    await guest.pilot.resize_terminal(130, 40)
+    await room.relay.start()
+    await guest.sees("● First half, second half.", "╭─ a1: the agent asks", "│ │ touch made")
+    once = ("│ begin", "First half", "second half", "▸ bash", "> unsent")
+    assert [guest.screen.count(each) for each in once] == [1] * len(once)
