@@ -35,7 +35,7 @@ pictures: setup ## Draw the README's pictures
 	GRPC_ENABLE_FORK_SUPPORT=0 PYTHONPATH=tests $(BIN)/python docs/pictures/make.py
 
 lock: $(BIN)/uv ## Pin what pyproject.toml asks for
-	$(PIN) pyproject.toml --group dev --output-file requirements/dev.txt
+	$(PIN) pyproject.toml --all-extras --group dev --output-file requirements/dev.txt
 	for service in $(SERVICES); do \
 		$(PIN) --group $$service --constraints requirements/dev.txt \
 			--output-file requirements/$$service.txt || exit; \

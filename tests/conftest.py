@@ -12,6 +12,7 @@ import trustme
 from hypothesis import settings
 
 from harness.clock import ManualClock
+from harness.directory import Directory
 from harness.model import serve_model
 from harness.programs import Program
 from harness.redis import Redis
@@ -62,6 +63,18 @@ def start_relay(stack):
         relay = await Relay(**settings).start()
         stack.push_async_callback(relay.stop)
         return relay
+
+    return start
+
+
+@pytest.fixture
+def start_directory(stack, tmp_path, clock):
+    """With its admin, Hana."""
+
+    async def start(**settings):
+        directory = await Directory(tmp_path / "directory", clock, **settings).start()
+        stack.push_async_callback(directory.stop)
+        return await directory.with_admin()
 
     return start
 

@@ -58,7 +58,9 @@ class Service:
         settings: ServiceSettings,
         audit: Callable[[str], object],
         clock: Clock,
+        revocations: LocalRevocations | None = None,
     ) -> None:
+        """`revocations` is for a service that keeps its own record of which tokens hold."""
         self.http, self.grpc = settings.http, settings.grpc
         """With the ports that they got, once it is serving."""
         self.registry = new_registry()
@@ -77,6 +79,8 @@ class Service:
             budgets = shared.SharedBudgets(redis, name, clock)
             up = Gauge("moothall_redis_up", "Whether Redis answers.", registry=self.registry)
             up.set_function(lambda: redis.up)
+        self._revocations = revocations or self._revocations
+        self.budgets = budgets
         self.checkpoint = Checkpoint(
             operations,
             roles,

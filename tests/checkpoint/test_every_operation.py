@@ -18,6 +18,7 @@ from moothall.checkpoint.budgets import Rates
 from moothall.checkpoint.caller import ANONYMOUS
 from moothall.errors import MoothallError
 from moothall.operations import Operations
+from moothall_directory.roles import ROLES as DIRECTORY_ROLES
 from moothall_hostd.roles import ROLES as ROOM_ROLES
 from moothall_relay.roles import ROLES as RELAY_ROLES
 
@@ -31,6 +32,7 @@ SERVICES = {
 # Stated a second time, so that widening a role takes a change here as well.
 GUESTS = "history.list room.describe member.leave room.follow "
 CARDS = "access.decide approval.decide join.decide prompt.decide "
+OWN_ACCOUNT = "accounts.connect accounts.disconnect accounts.register accounts.set_credentials "
 EXPECTED = {
     "RoomService": {
         ANONYMOUS: "join.knock seat.resume",
@@ -41,6 +43,11 @@ EXPECTED = {
         "history.list invite.create invite.revoke invite.show member.kick member.set_role "
         "mode.set model.set prompt.submit room.close room.describe room.watch rule.add rule.list "
         "file.find presence.typing rule.remove run.abort token.revoke",
+    },
+    "DirectoryService": {
+        ANONYMOUS: "accounts.connect accounts.register",
+        "member": OWN_ACCOUNT,
+        "admin": OWN_ACCOUNT + "accounts.invite accounts.set_disabled",
     },
     "RelayService": {
         ANONYMOUS: "relay.describe relay.host relay.join",
@@ -61,9 +68,11 @@ class Way:
 
 
 @pytest.fixture
-async def ways(open_room):
+async def ways(open_room, start_directory):
     """Each role, by each transport that it can use. A call gives the type of its error."""
     room = await open_room(rates=Rates(audited_refusals=10_000))
+    directory = await start_directory()
+    logins = {ANONYMOUS: "", "member": await directory.member(), "admin": directory.admin}
     keys = {role: token_bytes(32) for role in ("viewer", "participant", "device")}
     seats = {
         "viewer": await room.admit("vic", role="viewer", key=keys["viewer"]),
@@ -127,12 +136,24 @@ async def ways(open_room):
                 Way("RelayService", role, by_websocket(token), shapes=["duplex"]),
             )
         ),
+        *(
+            Way(
+                "DirectoryService",
+                role,
+                by_grpc("DirectoryService", str(directory.service.grpc), x),
+            )
+            for role, x in logins.items()
+        ),
     ]
 
 
 @pytest.mark.threat("C4")
 async def test_each_role_reaches_just_what_is_listed_for_it(ways):
-    tables = {"RoomService": ROOM_ROLES, "RelayService": RELAY_ROLES}
+    tables = {
+        "RoomService": ROOM_ROLES,
+        "RelayService": RELAY_ROLES,
+        "DirectoryService": DIRECTORY_ROLES,
+    }
     roles = {(service, role) for service in SERVICES for role in tables[service]}
     assert {(way.service, way.role) for way in ways} == roles
 

@@ -9,7 +9,7 @@ from cyclopts import App, ArgumentCollection, CycloptsError, Parameter, Token
 
 from moothall.variables import read_path_variable, read_variable
 from moothall_terminal.doctor_command import doctor
-from moothall_terminal.flags import Json, Plain, RoomFlags, ServiceFlags
+from moothall_terminal.flags import DirectoryFlags, Json, Plain, RoomFlags, ServiceFlags
 from moothall_terminal.key_commands import keys
 from moothall_terminal.login_commands import login, logout
 from moothall_terminal.policy_commands import policy
@@ -57,6 +57,7 @@ app.command(login)
 app.command(logout)
 app.command(doctor)
 _NO_FLAGS, _NO_SERVICE_FLAGS = RoomFlags(), ServiceFlags()
+_NO_DIRECTORY_FLAGS = DirectoryFlags()
 
 
 @app.command
@@ -146,6 +147,14 @@ def relay(
     from moothall_terminal import process, relaying
 
     process.run(relaying.relay(flags, require_host_token, public_grpc, node_address), json=False)
+
+
+@app.command
+def directory(*, flags: DirectoryFlags = _NO_DIRECTORY_FLAGS) -> None:
+    """Run a directory, which holds accounts."""
+    from moothall_terminal import directory, process
+
+    process.run(directory.directory(flags), json=False)
 
 
 @app.command

@@ -106,3 +106,10 @@ class ServiceFlags:
     """Calls a minute with one name's tokens. The default is 1,200."""
     drain_seconds: Annotated[float, Parameter(validator=validators.Number(gte=0, lte=3600))] = 0
     """How long after SIGTERM it fails its readiness probe and still serves. The default is 0."""
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class DirectoryFlags(ServiceFlags):
+    http: str = "127.0.0.1:8480"
+    """HOST:PORT for POST /io, health and metrics. The default is 127.0.0.1:8480."""

@@ -1,68 +1,12 @@
 """`moothall relay`."""
 
-import asyncio
-import sys
-from ipaddress import ip_network
-from typing import Any, NoReturn
-
 import structlog
 
 from moothall.address import Address
-from moothall.checkpoint.budgets import Rates
-from moothall.errors import Internal, Invalid
-from moothall.home import KEYS_NAME, REVOKED_NAME, moothall_home
-from moothall.link import relay_url
-from moothall.serving import Tls
+from moothall.errors import Invalid
 from moothall_relay.server import RelaySettings, serve_relay
 from moothall_terminal.flags import ServiceFlags
-from moothall_terminal.process import discard_output
-
-
-class _AuditOutput:
-    """A service that cannot keep its records stops, so that its supervisor notices."""
-
-    def __init__(self) -> None:
-        self._failed = asyncio.Event()
-
-    def write(self, record: str) -> None:
-        try:
-            sys.stdout.write(record)
-            sys.stdout.flush()
-        except OSError:
-            self._failed.set()
-
-    async def until_failure(self) -> NoReturn:
-        await self._failed.wait()
-        discard_output()
-        raise Internal("Standard output takes no more audit records. Restore what reads it.")
-
-
-def service_settings(flags: ServiceFlags) -> dict[str, Any]:
-    """The fields of `ServiceSettings`. A wrong flag is named."""
-    http, home = Address.parse(flags.http, "--http"), moothall_home()
-    beside = str(Address(http.host, http.port and http.port + 1))
-    try:
-        proxies = [ip_network(each, strict=False) for each in flags.trusted_proxy or ()]
-    except ValueError as error:
-        raise Invalid(f"--trusted-proxy: {error}. Give one such as 10.0.0.0/8.") from None
-    try:
-        public_url = relay_url(flags.public_url) if flags.public_url else ""
-    except Invalid as error:
-        raise Invalid(f"--public-url: {error.message}") from None
-    if flags.keys and not flags.keys.is_file():
-        raise Invalid(f"--keys: {flags.keys} is no file. Make it with `moothall keys init`.")
-    return {
-        "http": http,
-        "grpc": Address.parse(flags.grpc or beside, "--grpc"),
-        "public_url": public_url,
-        "redis": flags.redis or "",
-        "keys": flags.keys or home / KEYS_NAME,
-        "revoked": home / REVOKED_NAME,
-        "tls": Tls.from_flags(flags.tls_cert, flags.tls_key),
-        "proxies": proxies,
-        "rates": Rates(address=flags.address_rate, identity=flags.identity_rate),
-        "drain_seconds": flags.drain_seconds,
-    }
+from moothall_terminal.service_process import AuditOutput, service_settings
 
 
 async def relay(
@@ -76,7 +20,7 @@ async def relay(
         public_grpc=Address.parse(public_grpc, "--public-grpc") if public_grpc else None,
         node_address=Address.parse(node, "--node-address") if node else None,
     )
-    audit = _AuditOutput()
+    audit = AuditOutput()
     async with serve_relay(settings, audit.write) as service:
         structlog.get_logger().info("listening", http=str(service.http), grpc=str(service.grpc))
         await audit.until_failure()

@@ -1,0 +1,1 @@
+"""The directory: who has an account."""

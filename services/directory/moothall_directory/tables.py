@@ -1,0 +1,46 @@
+"""The schema as the code sees it. A change here needs a migration, as a test checks."""
+
+from sqlalchemy import Boolean, Column, Double, ForeignKey, Integer, MetaData, String, Table
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_name)s",
+    }
+)
+
+accounts = Table(
+    "accounts",
+    metadata,
+    # The name in lower case.
+    Column("id", String(32), primary_key=True),
+    Column("name", String(32), nullable=False),
+    Column("role", String(16), nullable=False),
+    Column("salt", String(32), nullable=False),
+    Column("rounds", Integer, nullable=False),
+    Column("hash", String(96), nullable=False),
+    Column("disabled", Boolean, nullable=False),
+    # Being unique here is what lets an invite work once, however many replicas race for it.
+    Column("invite", String(64), nullable=False, unique=True),
+)
+
+invites = Table(
+    "invites",
+    metadata,
+    # The SHA-256 of its code.
+    Column("id", String(64), primary_key=True),
+    Column("made_by", ForeignKey("accounts.id"), nullable=False),
+    Column("expires_at", Double, nullable=False),
+)
+
+logins = Table(
+    "logins",
+    metadata,
+    Column("token_id", String(32), primary_key=True),
+    Column("account", ForeignKey("accounts.id"), nullable=False, index=True),
+    # A login holds only while this is its account's salt, so it cannot outlive its secret.
+    Column("salt", String(32), nullable=False),
+    Column("expires_at", Double, nullable=False, index=True),
+)
