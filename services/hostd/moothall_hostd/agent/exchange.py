@@ -159,10 +159,8 @@ def _news(event: object) -> tuple[str, str]:
 def _explained(failure: Exception) -> Exception:
     kind, passing, advice = next(row[1:] for row in _FAILURES if isinstance(failure, row[0]))
     # Cut between words, since half of a key would get past the redactor.
-    said = textwrap.shorten(str(failure), 400, placeholder="...", break_on_hyphens=False).rstrip(
-        "."
-    )
+    said = textwrap.shorten(str(failure), 400, placeholder="...", break_on_hyphens=False)
     overflowed = isinstance(failure, failures.ModelContextWindowExceededError)
     reason = OVERFLOW if overflowed else "model_failed"
-    error = kind(f"The model failed: {said}. {advice}", reason=reason)
+    error = kind(f"The model failed: {said.rstrip('.')}. {advice}", reason=reason)
     return Passing(error, getattr(failure, "retry_after", None)) if passing else error

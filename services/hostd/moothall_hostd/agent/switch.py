@@ -35,7 +35,6 @@ class ModelSwitch:
         self.current = first
         self._redactor = redactor
         self._remember = remember
-        redactor.learn("model-key", first.model.key)
 
     async def prepare(self, spec: str, base_url: str) -> ModelChoice:
         now, ask = self.current, nobody

@@ -42,7 +42,6 @@ class Workspace:
                 f"The workspace {self.root} overlaps Moothall's own state in {home}, which holds "
                 "the room's keys. Start in a project's folder, or set MOOTHALL_HOME elsewhere."
             )
-        self.home = home
         self._globs = [Glob.parse(text).within(str(self.root)) for text in protect]
         own = [home, *shut, *(Path(path) for path in _KERNEL if not self.root.is_relative_to(path))]
         self._shut = tuple(f"{folded(os.path.realpath(path))}/" for path in own)
@@ -76,8 +75,9 @@ class Workspace:
         if os.path.realpath(real) != str(real):
             raise ToolError(f"{given} goes through a loop of links. Use a plain path.")
         names = [*self._below_root(real).parts, *self._below_root(named).parts]
+        is_folder = _is_folder(real)
         if any(map(is_protected, names)) or any(
-            self.is_protected(path, is_folder=_is_folder(real)) for path in (real, named)
+            self.is_protected(path, is_folder=is_folder) for path in {real, named}
         ):
             raise ToolError(f"{given} is protected, as it may hold secrets. Work without it.")
         if writing and ".git" in map(folded, names):
