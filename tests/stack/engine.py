@@ -70,6 +70,11 @@ async def get(url, **params):
 
 
 async def query(prometheus, expression):
+    async def is_ready():
+        # Its port opens before its storage does, and it answers 503 meanwhile.
+        return (await get(f"{prometheus}/-/ready")).status_code == 200
+
+    await eventually(is_ready, "Prometheus to be ready")
     reply = (await get(f"{prometheus}/api/v1/query", query=expression)).json()
     assert reply["status"] == "success", (expression, reply)
     return reply["data"]["result"]
