@@ -13,12 +13,13 @@ from moothall.link import short_name
 from moothall.sealed import tampered
 from moothall.v1.relay_pb2 import RoomKeys
 
-# One key signs for four purposes. The prefix keeps a signature from serving for another, which
+# One key signs for several purposes. The prefix keeps a signature from serving for another, which
 # matters most where the relay chooses what is signed.
 NOISE_KEY = b"moothall/1 noise key\0"
 RELAY_CLAIM = b"moothall/1 relay claim\0"
 BATCH = b"moothall/1 batch\0"
 LOG_HEAD = b"moothall/1 log head\0"
+LISTING_CLAIM = b"moothall/1 listing claim\0"
 
 
 def room_id(signing_key: bytes) -> str:

@@ -1,0 +1,30 @@
+"""Calls to a directory. Nothing that it answers is believed before it is checked."""
+
+from typing import Any
+
+from moothall.checkpoint.schema import check_input
+from moothall.dial import Server, post
+from moothall.envelope import to_json
+from moothall.errors import Invalid, Malformed
+from moothall.operations import Operations
+from moothall.v1 import directory_pb2
+
+DIRECTORY = Operations(directory_pb2.DESCRIPTOR.services_by_name["DirectoryService"])
+
+
+class Directory:
+    def __init__(self, url: str) -> None:
+        self.server = Server("directory", url, DIRECTORY)
+
+    async def call(self, op: str, token: str = "", /, **fields: Any) -> Any:
+        """The fields are those of the request's constructor."""
+        request = DIRECTORY[op].request(**fields)
+        check_input(request)
+        response = await post(self.server, op, to_json(request), token)
+        try:
+            check_input(response)
+        except Invalid:
+            raise Malformed(
+                f"The directory's answer to {op} breaks the protocol.", reason="bad_answer"
+            ) from None
+        return response
