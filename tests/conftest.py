@@ -17,6 +17,7 @@ from harness.model import serve_model
 from harness.programs import Program
 from harness.redis import Redis
 from harness.rooms import OpenRoom, Relay
+from harness.teams import Team
 from moothall.serving import Tls
 from moothall_hostd.secrecy.environment import is_secret_name
 
@@ -77,6 +78,11 @@ def start_directory(stack, tmp_path, clock):
         return await directory.with_admin()
 
     return start
+
+
+@pytest.fixture
+async def team(stack, tmp_path, clock, start_directory):
+    return await Team(stack, tmp_path, clock).start(await start_directory())
 
 
 @pytest.fixture

@@ -59,7 +59,7 @@ def error_in(envelope: Envelope) -> MoothallError:
 
 
 def _hung_up() -> NotFound:
-    return NotFound("The connection to the relay was lost.", reason="hung_up")
+    return NotFound("The connection was lost.", reason="hung_up")
 
 
 class RelayPipe(ABC):

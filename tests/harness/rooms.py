@@ -171,6 +171,7 @@ class OpenRoom:
         protect=(),
         sandbox_with="auto",
         context_tokens=None,
+        membership=None,
         **terms,
     ):
         self.model = await self.stack.enter_async_context(serve_model(model))
@@ -189,6 +190,7 @@ class OpenRoom:
             rates or Rates(),
             lambda: relay_token,
             Wishes(mode, allow, deny),
+            membership=membership,
         )
         await self.start()
         return self

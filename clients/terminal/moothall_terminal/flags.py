@@ -58,12 +58,16 @@ class RoomFlags:
     """With review, you pass each guest's prompt before it runs. The default is open."""
     admission: Literal["approve", "open"] | None = None
     """With open, anyone who has the link gets in without knocking. The default is approve."""
+    private: bool | None = None
+    """Keep the room out of your team's listings. Only its link then leads in."""
+    team_viewers: Literal["open", "ask"] | None = None
+    """With ask, a teammate knocks before watching. The default is open."""
     approval_minutes: Annotated[
         float | None, Parameter(validator=validators.Number(gt=0, lte=7 * 24 * 60))
     ] = None
     """How long a card waits for your answer. The default is 30."""
     name: str | None = None
-    """What guests and the model call you. The default is your login name."""
+    """What guests and the model call you. The default is your name in the team, or your login."""
     resume: str | None = None
     """Reopen this room, with its link, seats and history."""
     reopen: bool | None = None

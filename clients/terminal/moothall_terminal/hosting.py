@@ -22,6 +22,7 @@ from moothall.home import moothall_home
 from moothall.link import relay_url
 from moothall.serving import Tls
 from moothall.tasks import forever, race
+from moothall.team.membership import Membership
 from moothall.v1.events_pb2 import Event
 from moothall.variables import read_variable
 from moothall_hostd.agent.providers import Ask, default_model, nobody, provider_named
@@ -51,6 +52,8 @@ _REMEMBERED = (
     ("relay", "lan"),
     ("prompts",),
     ("admission",),
+    ("private",),
+    ("team_viewers",),
     ("approval_minutes",),
     ("name",),
     ("context_tokens",),
@@ -146,7 +149,8 @@ def _store_key(choice: ModelChoice, home: Path) -> None:
 def _settings(flags: RoomFlags, home: Path, ask: Ask) -> HostSettings:
     if flags.relay and flags.lan:
         raise Invalid("--lan starts a relay of its own, so it cannot go with --relay. Drop one.")
-    name = (flags.name or login_name()).strip()
+    membership = Membership.find(home)
+    name = (flags.name or (membership.name if membership else login_name())).strip()
     if not (0 < len(name) <= 64 and name.isprintable()):
         raise Invalid("--name must be plain text of 1 to 64 characters.")
     root = Workspace(Path(flags.workspace or "."), home).root
@@ -166,11 +170,14 @@ def _settings(flags: RoomFlags, home: Path, ask: Ask) -> HostSettings:
         relay=relay_url(flags.relay) if flags.relay else "",
         relay_token=_relay_token(flags),
         name=name,
+        membership=membership,
         terms=Terms(
             prompts=flags.prompts or Terms.prompts,
             admission=flags.admission or Terms.admission,
             approval_seconds=60 * (flags.approval_minutes or 0) or Terms.approval_seconds,
             sandbox=flags.sandbox or config.sandbox,
+            private=bool(flags.private),
+            team_viewers=flags.team_viewers or Terms.team_viewers,
         ),
         listeners=Listeners(
             http=Address.parse(flags.http, "--http") if flags.http else None,

@@ -21,6 +21,8 @@ class Origin:
     retry_id: str = ""
     key: bytes = b""
     """The Noise key that the caller has proved to hold."""
+    handshake: bytes = b""
+    """The hash of a sealed connection's handshake, which no other connection has."""
     authority: str = ""
     """The HTTP Host header."""
     connection: int = 0

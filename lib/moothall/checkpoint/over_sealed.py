@@ -48,7 +48,8 @@ class SealedSession:
             if not self._noise.established:
                 if answer := self._noise.handshake(frame):
                     self._carrier.transmit(self.origin.connection, answer)
-                self.origin = replace(self.origin, key=self._noise.peer_key)
+                noise = self._noise
+                self.origin = replace(self.origin, key=noise.peer_key, handshake=noise.hash)
             elif (plain := self._noise.open(frame)) is not None:
                 self._dispatch(decode(GuestMessage, plain))
         except MoothallError as error:

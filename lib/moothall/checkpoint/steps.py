@@ -239,7 +239,7 @@ class Checkpoint:
         if not origin.token:
             return Caller("", ANONYMOUS, origin, cutoff)
         visit.step = "token"
-        claims = self.tokens.open(origin.token, origin.key)
+        claims = self.tokens.open(origin.token, origin.key, origin.handshake)
         visit.subject, visit.role = claims.subject, claims.role
 
         visit.step = "revocation"

@@ -49,6 +49,7 @@ class Tokens:
         role: str,
         *,
         key: bytes = b"",
+        handshake: bytes = b"",
         lifetime: float = DAY,
         oldest: bool = False,
     ) -> str:
@@ -59,6 +60,7 @@ class Tokens:
             role=role,
             audience=self._audience,
             key=key,
+            handshake=handshake,
             expires_at=self._clock.now() + lifetime,
         )
         key_id, secret = list(self.keyring.keys.items())[0 if oldest else -1]
@@ -66,10 +68,14 @@ class Tokens:
         sealed = AESGCM(secret).encrypt(nonce, claims.SerializeToString(), prefix.encode())
         return f"{prefix}.{base64.urlsafe_b64encode(nonce + sealed).decode().rstrip('=')}"
 
-    def open(self, token: str, key: bytes = b"") -> Claims:
+    def open(self, token: str, key: bytes = b"", handshake: bytes = b"") -> Claims:
         """The claims of a token that is ours, in date, and shown by the holder of its key."""
         claims = self._unseal(token[:_MAX_CHARACTERS])
-        if claims is None or claims.audience != self._audience or claims.key != key:
+        if (
+            claims is None
+            or (claims.audience, claims.key) != (self._audience, key)
+            or claims.handshake not in (b"", handshake)
+        ):
             raise Unauthenticated("The token is not valid here. Get a new one.", reason="bad_token")
         if claims.expires_at <= self._clock.now():
             raise expired()

@@ -43,14 +43,10 @@ async def join(
     With `knock=False`, a key that has no seat is refused.
     """
     link = Link.parse(link) if isinstance(link, str) else link
-    guest = Guest(link, name, key or token_bytes(32), knock, on_waiting, clock)
-    staying = asyncio.create_task(guest.stay())
-    try:
-        await guest.connected()
+    async with Guest(
+        link, name, key or token_bytes(32), knock, on_waiting, clock
+    ).seated() as guest:
         yield guest
-    finally:
-        staying.cancel()
-        await asyncio.wait([staying])
 
 
 class Guest(Room):
@@ -77,7 +73,17 @@ class Guest(Room):
         self._changed = asyncio.Event()
         self._slots = asyncio.Semaphore(_CALLS_AT_ONCE)
 
-    async def stay(self) -> None:
+    @asynccontextmanager
+    async def seated(self) -> AsyncIterator["Guest"]:
+        staying = asyncio.create_task(self._stay())
+        try:
+            await self.connected()
+            yield self
+        finally:
+            staying.cancel()
+            await asyncio.wait([staying])
+
+    async def _stay(self) -> None:
         """Keep a line open until there is no point. Whoever then needs one is told why."""
         try:
             while True:
@@ -204,8 +210,14 @@ class Guest(Room):
         self._changed.set()
         await forever()
 
+    async def _knocking(self, line: Line) -> rpc.KnockRequest:
+        return self._knock
+
+    async def _resuming(self, line: Line) -> rpc.ResumeSeatRequest:
+        return rpc.ResumeSeatRequest()
+
     async def _ask_for_seat(self, line: Line) -> None:
-        request = self._knock.SerializeToString()
+        request = (await self._knocking(line)).SerializeToString()
         ROOM["join.knock"].check_size(len(request))
         async for output in line.call(Call(op="join.knock", input=request)):
             assert isinstance(output, bytes)
@@ -215,10 +227,13 @@ class Guest(Room):
                 self._on_waiting()
 
     async def _resume(self, line: Line) -> None:
-        output = await _one_output(line, Call(op="seat.resume"))
+        request = (await self._resuming(line)).SerializeToString()
+        output = await _one_output(line, Call(op="seat.resume", input=request))
         self.seat = decode(rpc.ResumeSeatResponse, output).seat
 
     def _is_final(self, dropped: Dropped) -> bool:
+        if dropped.error.reason == "roster_stale":
+            return not self.seat.token
         if dropped.from_host and dropped.error.reason not in _PASSING:
             return True
         if self.seat.token:

@@ -82,6 +82,7 @@ class Line:
 
     def __init__(self, pipe: RelayPipe, noise: Noise, signing_key: bytes, clock: Clock) -> None:
         self.dropped: Dropped | None = None
+        self.handshake = noise.hash
         self._pipe = pipe
         self._noise = noise
         self._signing_key = signing_key

@@ -42,6 +42,11 @@ class Noise:
         """The other end's public key, once it has proved to hold it."""
         return bytes(self._handshake.rs.public_bytes) if self.established else b""
 
+    @property
+    def hash(self) -> bytes:
+        """The handshake's hash, once it is done. What is signed over it serves here alone."""
+        return bytes(self._noise.get_handshake_hash()) if self.established else b""
+
     def handshake(self, frame: bytes | None = None) -> bytes:
         """Take the other end's frame (none for a guest's first move) and give ours, if any."""
         try:

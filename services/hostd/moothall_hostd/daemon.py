@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections.abc import Callable
 from contextlib import AsyncExitStack, closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from prometheus_client import CollectorRegistry
@@ -22,7 +22,9 @@ from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.errors import Invalid
 from moothall.home import SOCKET_NAME
 from moothall.serving import MAX_SOCKET_PATH_BYTES, Tls, new_registry, serve_grpc, serve_http
-from moothall.tasks import race
+from moothall.tasks import forever, race
+from moothall.team.device import Device
+from moothall.team.membership import Membership
 from moothall.token_file import TokenFile
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.agent.loop import Agent
@@ -44,6 +46,8 @@ from moothall_hostd.room.state import HOST, Terms
 from moothall_hostd.sandbox import Sandbox
 from moothall_hostd.secrecy.redactor import Redactor
 from moothall_hostd.secrecy.sources import learn_environment
+from moothall_hostd.team.conflicts import Conflicts
+from moothall_hostd.team.side import TeamSide
 from moothall_hostd.tools.toolbox import Toolbox
 from moothall_hostd.tools.workspace import Workspace
 from moothall_hostd.uplink import Uplink
@@ -83,6 +87,7 @@ class HostSettings:
     """Asked each time, since a mounted secret can be replaced."""
     flags: Wishes = field(default_factory=Wishes)
     config: Wishes = field(default_factory=Wishes)
+    membership: Membership | None = None
 
 
 class Daemon:
@@ -110,7 +115,10 @@ class Daemon:
 
         async with AsyncExitStack() as stack:
             log = stack.enter_context(closing(Log(folder.log, identity)))
-            room = LiveRoom(settings.terms, log, self._clock, toolbox.redactor)
+            terms = replace(
+                settings.terms, team=settings.membership.team if settings.membership else ""
+            )
+            room = LiveRoom(terms, log, self._clock, toolbox.redactor)
             audit = stack.enter_context(audit_file(folder.path / "audit.jsonl", room.fail))
             registry = new_registry()
             metrics = RoomMetrics(room.state, registry)
@@ -130,9 +138,9 @@ class Daemon:
             uplink = Uplink(
                 settings.relay, settings.relay_token, room, identity, checkpoint, metrics
             )
-            links = Links(room, identity, uplink)
-            watching = Watching(room, links, uplink)
-            people = People(room, links, checkpoint, token)
+            links, team = Links(room, identity, uplink), self._team(room, uplink)
+            watching = Watching(room, links, uplink, team)
+            people = People(room, links, checkpoint, token, team)
             composing = Composing(room, settings.workspace)
             checkpoint.bind(people, Work(room), Steering(room, models), composing, watching)
             place, model = settings.workspace.root.name, settings.model.model.name
@@ -143,8 +151,9 @@ class Daemon:
             async def serve() -> None:
                 await uplink.reached.wait()
                 on_ready(links.ready())
-                agent = Agent(room, models, toolbox)
-                await race(agent.run(), token.keep_fresh(), room.until_failure())
+                agent = Agent(room, models, toolbox, team.lister.conflicts if team else Conflicts())
+                teamwork = team.run() if team else forever()
+                await race(agent.run(), token.keep_fresh(), room.until_failure(), teamwork)
 
             async def until_stopped() -> None:
                 await race(serve(), self._stopping.wait(), watching.closing.wait())
@@ -152,10 +161,19 @@ class Daemon:
 
             await race(uplink.run(), until_stopped())
 
+    def _team(self, room: LiveRoom, uplink: Uplink) -> TeamSide | None:
+        settings, identity = self._settings, self._folder.identity
+        if settings.membership is None:
+            return None
+        device = Device(settings.membership, self._clock)
+        return TeamSide(room, device, identity, settings.workspace.root, lambda: uplink.public_url)
+
     def _redactor(self) -> Redactor:
         redactor = Redactor()
         learn_environment(redactor, os.environ)
         own = {"room": self._folder.identity.secret.hex(), "relay": self._settings.relay_token()}
+        if membership := self._settings.membership:
+            own["device"] = membership.key.secret.hex()
         for name, secret in (known_keys() | own).items():
             redactor.learn(name, secret)
         return redactor

@@ -138,7 +138,7 @@ class Gate:
         self._audience.flush()
         for connection, session in list(self._sessions.items()):
             key = session.origin.key
-            put_out = key in state.kicked or key in state.expired
+            put_out = key in state.kicked or key in state.expired or key in state.off_team
             put_out = put_out and not door.knock_of(state, key)
             if key not in seated and (session.last_batch or put_out):
                 self._drop(connection, door.no_seat(state, key))

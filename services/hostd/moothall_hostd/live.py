@@ -13,7 +13,7 @@ from moothall.errors import Conflict, Internal, Invalid, MoothallError
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.room_pb2 import ListHistoryResponse
 from moothall_hostd.log import Log
-from moothall_hostd.room import lapses, rulebook, runs
+from moothall_hostd.room import lapses, rulebook, runs, teammates
 from moothall_hostd.room.state import HOST, RoomState, Terms, may_see, timestamp
 from moothall_hostd.secrecy.events import redacted
 from moothall_hostd.secrecy.redactor import Redactor
@@ -55,6 +55,7 @@ class LiveRoom:
                 *runs.drop_unreviewed(self.state, self.terms),
             ]
         )
+        self.commit(teammates.at_start(self.state, self.terms))
 
     def stop(self, *, close: bool) -> MoothallError:
         """Take no more commands, and say why. Unless the room closes, hostd is expected back."""

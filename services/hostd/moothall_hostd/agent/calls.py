@@ -9,13 +9,15 @@ from moothall_hostd.live import LiveRoom
 from moothall_hostd.room import approvals
 from moothall_hostd.rules import Decision
 from moothall_hostd.secrecy.events import redacted
+from moothall_hostd.team.conflicts import Conflicts
 from moothall_hostd.tools import catalog
 from moothall_hostd.tools.plan import Permit, Plan, Result, ToolError
 from moothall_hostd.tools.toolbox import MAX_SURVEYED, Toolbox
 
 
 class Calls:
-    def __init__(self, room: LiveRoom, toolbox: Toolbox) -> None:
+    def __init__(self, room: LiveRoom, toolbox: Toolbox, conflicts: Conflicts) -> None:
+        self._conflicts = conflicts
         self._room = room
         self._state = room.state
         self._terms = room.terms
@@ -65,7 +67,8 @@ class Calls:
 
     def _extras(self, plan: Plan) -> ev.ApprovalRequested:
         if plan.act.kind != "command":
-            return ev.ApprovalRequested(warnings=plan.warnings)
+            overlaps = self._conflicts.warnings(plan.act.subject, self._room.clock.now())
+            return ev.ApprovalRequested(warnings=[*plan.warnings, *overlaps])
         if not approvals.situation(self._state, self._terms).sandboxed:
             return ev.ApprovalRequested(reach="It runs as the host, with no sandbox.")
         survey = self._toolbox.survey

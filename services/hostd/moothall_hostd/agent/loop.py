@@ -19,6 +19,7 @@ from moothall_hostd.live import LiveRoom
 from moothall_hostd.room import compaction, runs
 from moothall_hostd.room.compaction import BYTES_PER_TOKEN
 from moothall_hostd.room.state import AGENT, Run, Summary
+from moothall_hostd.team.conflicts import Conflicts
 from moothall_hostd.tools.toolbox import Toolbox
 
 MAX_TURNS = 50
@@ -30,12 +31,14 @@ _log = structlog.get_logger()
 
 
 class Agent:
-    def __init__(self, room: LiveRoom, models: ModelSwitch, toolbox: Toolbox) -> None:
+    def __init__(
+        self, room: LiveRoom, models: ModelSwitch, toolbox: Toolbox, conflicts: Conflicts
+    ) -> None:
         self._room = room
         self._state = room.state
         self._models = models
         self._toolbox = toolbox
-        self._calls = Calls(room, toolbox)
+        self._calls = Calls(room, toolbox, conflicts)
 
     async def run(self) -> NoReturn:
         await self._models.current.model.warm()

@@ -9,11 +9,13 @@ from moothall.errors import Denied
 from moothall.token_file import TokenFile
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import room_pb2 as rpc
+from moothall.v1.team_pb2 import Teammate
 from moothall_hostd.handlers.base import Handlers
 from moothall_hostd.links import Links
 from moothall_hostd.live import LiveRoom
-from moothall_hostd.room import access, chat, door, invites
-from moothall_hostd.room.state import PARTICIPANT
+from moothall_hostd.room import access, chat, door, invites, teammates
+from moothall_hostd.room.state import PARTICIPANT, teammate_of
+from moothall_hostd.team.side import TeamSide, not_shared
 
 _TURNED_AWAY = {
     ev.ANSWER_REFUSED: ("refused", "The host did not let you in. Talk to them before you retry."),
@@ -28,12 +30,18 @@ _PAIRING_WARNING = (
 
 class People(Handlers):
     def __init__(
-        self, room: LiveRoom, links: Links, checkpoint: Checkpoint, host_token: TokenFile
+        self,
+        room: LiveRoom,
+        links: Links,
+        checkpoint: Checkpoint,
+        host_token: TokenFile,
+        team: TeamSide | None,
     ) -> None:
         super().__init__(room)
         self._links = links
         self._checkpoint = checkpoint
         self._host_token = host_token
+        self._team = team
 
     async def knock(
         self, caller: Caller, request: rpc.KnockRequest
@@ -41,15 +49,18 @@ class People(Handlers):
         key = caller.origin.key
         if not key:
             raise Denied("Guests come in through the relay. Use `moothall join` with the link.")
-        self._room.once(None, lambda: self._answer_knock(key, request))
+        who = await self._teammate(caller, request, "join.knock")
+        self._room.once(None, lambda: self._answer_knock(key, who, request))
         if waiting := door.knock_of(self._state, key):
             yield rpc.KnockResponse()
             decided = await self._room.next_event(
                 lambda event: event.join_decided.request_id == waiting.request_id
             )
+            if who and decided.join_decided.answer == ev.ANSWER_WITHDRAWN:
+                raise door.off_team()
             if refusal := _TURNED_AWAY.get(decided.join_decided.answer):
                 raise Denied(refusal[1], reason=refusal[0])
-        yield rpc.KnockResponse(seat=self._seat(key))
+        yield rpc.KnockResponse(seat=self._seat(caller, who))
 
     async def decide_join(
         self, caller: Caller, request: rpc.DecideJoinRequest
@@ -63,7 +74,8 @@ class People(Handlers):
     async def resume_seat(
         self, caller: Caller, request: rpc.ResumeSeatRequest
     ) -> rpc.ResumeSeatResponse:
-        return rpc.ResumeSeatResponse(seat=self._seat(caller.origin.key))
+        who = await self._teammate(caller, request, "seat.resume")
+        return rpc.ResumeSeatResponse(seat=self._seat(caller, who))
 
     async def leave(self, caller: Caller, request: rpc.LeaveRequest) -> rpc.LeaveResponse:
         self._once(caller, request, lambda: door.leave(self._state, caller.id))
@@ -71,10 +83,14 @@ class People(Handlers):
         return rpc.LeaveResponse()
 
     async def kick(self, caller: Caller, request: rpc.KickRequest) -> rpc.KickResponse:
-        guest, ban = request.member_id, request.ban
-        events = self._once(
-            caller, request, lambda: door.kick(self._state, self._terms, guest, ban=ban)
-        )
+        guest = request.member_id
+
+        def rule() -> list[ev.Event]:
+            if teammate_of(self._state.guest(guest)):
+                return teammates.kick(self._state, guest)
+            return door.kick(self._state, self._terms, guest, ban=request.ban)
+
+        events = self._once(caller, request, rule)
         await self._revoke(guest)
         if events[-1].HasField("invite_replaced"):
             self._room.tell([self._links.ready()])
@@ -169,7 +185,20 @@ class People(Handlers):
         )
         return rpc.PostChatResponse()
 
-    def _answer_knock(self, key: bytes, request: rpc.KnockRequest) -> list[ev.Event]:
+    async def _teammate(
+        self, caller: Caller, request: rpc.KnockRequest | rpc.ResumeSeatRequest, op: str
+    ) -> Teammate | None:
+        if not request.HasField("proof"):
+            return None
+        if self._team is None:
+            raise not_shared()
+        return await self._team.identify(request.proof, op, caller.origin)
+
+    def _answer_knock(
+        self, key: bytes, who: Teammate | None, request: rpc.KnockRequest
+    ) -> list[ev.Event]:
+        if who:
+            return teammates.knock(self._state, self._terms, key, who, self._room.clock.now())
         state, invite_id = self._state, self._links.invite_with(request.code)
         if invite_id is not None:
             return door.knock(
@@ -180,11 +209,19 @@ class People(Handlers):
             return []
         raise door.bad_code()
 
-    def _seat(self, key: bytes) -> rpc.Seat:
+    def _seat(self, caller: Caller, who: Teammate | None) -> rpc.Seat:
+        key = caller.origin.key
         member = door.seat_of(self._state, key)
         if member is None:
             raise door.no_seat(self._state, key)
-        token = self._checkpoint.tokens.issue(member.member_id, member.role, key=key)
+        if teammate_of(member) != who:
+            raise Denied(
+                "This seat needs the proof of the device that took it.", reason="bad_proof"
+            )
+        # A teammate's token ends with its connection, so that the next one meets the roster again.
+        handshake = caller.origin.handshake if who else b""
+        tokens = self._checkpoint.tokens
+        token = tokens.issue(member.member_id, member.role, key=key, handshake=handshake)
         return rpc.Seat(member_id=member.member_id, role=member.role, name=member.name, token=token)
 
     async def _revoke(self, name: str) -> None:

@@ -12,18 +12,20 @@ from moothall_hostd.handlers.base import Handlers
 from moothall_hostd.links import Links
 from moothall_hostd.live import LiveRoom
 from moothall_hostd.roles import ROLES
-from moothall_hostd.room.state import Run
+from moothall_hostd.room.state import HOST, Run, teammate_of
+from moothall_hostd.team.side import TeamSide
 from moothall_hostd.turns import Turns
 from moothall_hostd.uplink import Uplink
 from moothall_hostd.watch import watch
 
 
 class Watching(Handlers):
-    def __init__(self, room: LiveRoom, links: Links, uplink: Uplink) -> None:
+    def __init__(self, room: LiveRoom, links: Links, uplink: Uplink, team: TeamSide | None) -> None:
         super().__init__(room)
         self.closing = asyncio.Event()
         self._links = links
         self._uplink = uplink
+        self._team = team
         self._turns = Turns()
 
     async def describe_room(
@@ -43,6 +45,7 @@ class Watching(Handlers):
                     name=each.name,
                     role=each.role,
                     here=each.member_id in self._room.here,
+                    teammate=teammate_of(each),
                 )
                 for each in state.members.values()
             ],
@@ -66,8 +69,11 @@ class Watching(Handlers):
         joined = ev.RoomJoined(
             member_id=me.member_id, role=me.role, name=me.name, room=self._links.room_id
         )
+        first = [self._links.ready(), ev.Event(room_joined=joined)]
+        if self._team:
+            first.append(ev.Event(only_for=[HOST], listing_changed=self._team.lister.status))
         with self._room.attending(caller.id):
-            yield rpc.WatchRoomResponse(events=[self._links.ready(), ev.Event(room_joined=joined)])
+            yield rpc.WatchRoomResponse(events=first)
             async with aclosing(watch(self._room, me, request.after_seq)) as news:
                 async for events in news:
                     yield rpc.WatchRoomResponse(events=events)

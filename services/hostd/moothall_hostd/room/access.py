@@ -5,7 +5,16 @@ import math
 from moothall.errors import Conflict, Invalid, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room import runs
-from moothall_hostd.room.state import DEVICE, HOST, PARTICIPANT, VIEWER, RoomState, Terms, timestamp
+from moothall_hostd.room.state import (
+    DEVICE,
+    HOST,
+    PARTICIPANT,
+    VIEWER,
+    RoomState,
+    Terms,
+    teammate_of,
+    timestamp,
+)
 
 MAX_REQUESTS = 5
 PAUSE_SECONDS = 5 * 60
@@ -29,6 +38,7 @@ def request(state: RoomState, terms: Terms, note: str, by: str, now: float) -> l
         request_id=state.next_id("w"),
         member_id=by,
         note=note,
+        teammate=teammate_of(viewer),
         expires_at=timestamp(now + terms.approval_seconds),
     )
     return [ev.Event(actor=by, only_for=[HOST, by], access_requested=asked)]

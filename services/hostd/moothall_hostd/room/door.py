@@ -2,12 +2,24 @@
 
 from moothall.errors import Conflict, Denied, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
+from moothall.v1.team_pb2 import Teammate
 from moothall_hostd.room import access, invites
-from moothall_hostd.room.state import DEVICE, HOST, PARTICIPANT, VIEWER, RoomState, Terms, timestamp
+from moothall_hostd.room.state import (
+    DEVICE,
+    HOST,
+    PARTICIPANT,
+    VIEWER,
+    RoomState,
+    Terms,
+    teammate_of,
+    timestamp,
+)
 
 KNOCK_SECONDS = 120
 MAX_KNOCKS = 5
 MAX_MEMBERS = 1000
+TYPED = "~"
+"""In a team, it starts each name that nobody has vouched for. No account's name can hold it."""
 
 
 def seat_of(state: RoomState, key: bytes) -> ev.MemberJoined | None:
@@ -25,7 +37,16 @@ def no_seat(state: RoomState, key: bytes) -> Denied:
         return Denied("The host removed you from the room. Ask them why.", reason="kicked")
     if key in state.expired:
         return Denied("This device's pairing has ended. Pair it again.", reason="pairing_ended")
+    if key in state.off_team:
+        return off_team()
     return Denied("You have no seat in this room. Join with its link.", reason="no_seat")
+
+
+def off_team() -> Denied:
+    return Denied(
+        "You are not in this room's team, or the room is no longer shared with it.",
+        reason="not_a_member",
+    )
 
 
 def bad_code() -> Denied:
@@ -41,34 +62,39 @@ def knock(
     if key in state.banned:
         raise no_seat(state, key)
     invite = state.invites[invite_id] if invite_id else ev.InviteCreated(role=PARTICIPANT)
-    if (seat := seat_of(state, key)) and invite_id and seat.role != invite.role:
+    if (held := seat_of(state, key)) and invite_id and held.role != invite.role:
         raise Conflict(
-            f"You have a seat as a {seat.role}. Join under another name to use this link."
+            f"You have a seat as a {held.role}. Join under another name to use this link."
         )
-    if seat or knock_of(state, key):
+    if held or knock_of(state, key):
         return []
     if invite_id and any(each.invite_id == invite_id for each in state.knocks.values()):
         raise bad_code()
-    if len(state.members) + len(state.knocks) >= MAX_MEMBERS:
-        raise Restricted("The room is full. Ask the host to free a seat.", reason="room_full")
+    check_space(state, MAX_MEMBERS)
+    name = (TYPED if terms.team else "") + name.strip()
     if terms.admission == "open" or invite.without_knock:
-        seated = _seat(state, key, name, invite.role, by="")
+        seated = seat(state, key, name, invite.role, by="")
         if invite.seat_seconds:
             seated.member_joined.expires_at.CopyFrom(timestamp(now + invite.seat_seconds))
         return [*invites.end(state, invite_id, by=""), seated]
+    return wait(
+        state, ev.JoinRequested(name=name, key=key, invite_id=invite_id, role=invite.role), now
+    )
+
+
+def check_space(state: RoomState, limit: int) -> None:
+    if len(state.members) + len(state.knocks) >= limit:
+        raise Restricted("The room is full. Ask the host to free a seat.", reason="room_full")
+
+
+def wait(state: RoomState, request: ev.JoinRequested, now: float) -> list[ev.Event]:
     if len(state.knocks) >= MAX_KNOCKS:
         raise Restricted(
             f"{MAX_KNOCKS} people are already waiting. Try again in two minutes.",
             reason="door_busy",
         )
-    request = ev.JoinRequested(
-        request_id=state.next_id("k"),
-        name=name.strip(),
-        key=key,
-        expires_at=timestamp(now + KNOCK_SECONDS),
-        invite_id=invite_id,
-        role=invite.role,
-    )
+    request.request_id = state.next_id("k")
+    request.expires_at.CopyFrom(timestamp(now + KNOCK_SECONDS))
     return [ev.Event(only_for=[HOST], join_requested=request)]
 
 
@@ -80,7 +106,7 @@ def decide(state: RoomState, request_id: str, role: str, by: str, *, allow: bool
     used = invites.end(state, request.invite_id, by)
     if not allow:
         return [*used, settle(request_id, ev.ANSWER_REFUSED, by)]
-    seated = _seat(state, request.key, request.name, role or request.role, by)
+    seated = seat(state, request.key, request.name, role or request.role, by, teammate_of(request))
     return [*used, settle(request_id, ev.ANSWER_ALLOWED, by), seated]
 
 
@@ -90,8 +116,9 @@ def settle(request_id: str, answer: ev.Answer, by: str) -> ev.Event:
 
 
 def replace_link(state: RoomState) -> list[ev.Event]:
+    by_link = [each.request_id for each in state.knocks.values() if not teammate_of(each)]
     return [
-        *(settle(each, ev.ANSWER_WITHDRAWN, by=HOST) for each in state.knocks),
+        *(settle(each, ev.ANSWER_WITHDRAWN, by=HOST) for each in by_link),
         *(event for each in state.invites for event in invites.end(state, each, by=HOST)),
         ev.Event(actor=HOST, only_for=[HOST], invite_replaced=ev.InviteReplaced()),
     ]
@@ -109,7 +136,7 @@ def kick(state: RoomState, terms: Terms, member_id: str, *, ban: bool) -> list[e
     # With nobody at the door, the old link would let them straight back in.
     new_link = replace_link(state) if terms.admission == "open" and guest.role != DEVICE else []
     left = ev.MemberLeft(member_id=member_id, kicked=True, banned=ban)
-    return [*_unseat(state, left, by=HOST), *new_link]
+    return [*unseat(state, left, by=HOST), *new_link]
 
 
 def lift_ban(state: RoomState, member_id: str) -> list[ev.Event]:
@@ -120,21 +147,26 @@ def lift_ban(state: RoomState, member_id: str) -> list[ev.Event]:
 
 def leave(state: RoomState, member_id: str) -> list[ev.Event]:
     state.member(member_id, PARTICIPANT, VIEWER, DEVICE)
-    return _unseat(state, ev.MemberLeft(member_id=member_id), by=member_id)
+    return unseat(state, ev.MemberLeft(member_id=member_id), by=member_id)
 
 
-def _unseat(state: RoomState, left: ev.MemberLeft, by: str) -> list[ev.Event]:
+def unseat(state: RoomState, left: ev.MemberLeft, by: str) -> list[ev.Event]:
     return [
         *access.withdraw_all_of(state, left.member_id, by),
         ev.Event(actor=by, member_left=left),
     ]
 
 
-def _seat(state: RoomState, key: bytes, name: str, role: str, by: str) -> ev.Event:
+def seat(
+    state: RoomState, key: bytes, name: str, role: str, by: str, teammate: Teammate | None = None
+) -> ev.Event:
     taken = {member.name.casefold() for member in state.members.values()} | {HOST}
-    unique, copies = name.strip(), 1
+    unique, copies = name, 1
     while unique.casefold() in taken:
         copies += 1
-        unique = f"{name.strip()}-{copies}"
-    joined = ev.MemberJoined(member_id=state.next_id("m"), name=unique, role=role, key=key)
+        # "ada-2" could be another teammate's own name.
+        unique = f"{name}{'#' if teammate else '-'}{copies}"
+    joined = ev.MemberJoined(
+        member_id=state.next_id("m"), name=unique, role=role, key=key, teammate=teammate
+    )
     return ev.Event(actor=by, member_joined=joined)

@@ -11,7 +11,7 @@ from moothall_hostd.room.state import HOST, RoomState
 _LEFT_BEHIND = frozenset(
     {"invite_created", "invite_ended", "invite_replaced"}
     | {"join_requested", "join_decided"}
-    | {"access_requested", "access_decided"}
+    | {"access_requested", "access_decided", "conflict_noticed"}
 )
 
 

@@ -9,6 +9,7 @@ from google.protobuf.timestamp_pb2 import Timestamp
 
 from moothall.errors import Denied, Invalid, NotFound
 from moothall.v1 import events_pb2 as ev
+from moothall.v1.team_pb2 import Teammate
 
 HOST = "host"
 """The host's member id, and their role."""
@@ -18,6 +19,8 @@ DEVICE = "device"
 """The role of the host's paired device, which answers cards and does nothing else."""
 AGENT = "agent"
 """The actor of what the room's own agent does."""
+RECENT_SECONDS = 30 * 60
+"""How long a change to a file is listed, and can conflict with another room's."""
 _PRIVATE_CARDS = ("join_requested", "join_decided", "access_requested", "access_decided")
 
 
@@ -29,6 +32,10 @@ class Terms:
     admission: Literal["approve", "open"] = "approve"
     approval_seconds: float = 30 * 60
     sandbox: Literal["tainted", "always"] = "tainted"
+    team: str = ""
+    """The id of the host's team."""
+    private: bool = False
+    team_viewers: Literal["open", "ask"] = "open"
 
 
 @dataclass
@@ -79,6 +86,9 @@ class RoomState:
     kicked: set[bytes] = field(default_factory=set)
     """Noise keys, so that those who return can be told why they have no seat."""
     expired: set[bytes] = field(default_factory=set)
+    off_team: set[bytes] = field(default_factory=set)
+    accepted: set[str] = field(default_factory=set)
+    """The teammates' devices that the host has said yes to."""
     banned: dict[bytes, ev.MemberJoined] = field(default_factory=dict)
     invites: dict[str, ev.InviteCreated] = field(default_factory=dict)
     access_requests: dict[str, ev.AccessRequested] = field(default_factory=dict)
@@ -95,6 +105,8 @@ class RoomState:
     """So many of its first turns came to so many tokens, by the provider's count."""
     tainted: bool = False
     call_ids: set[str] = field(default_factory=set)
+    changed: dict[str, float] = field(default_factory=dict)
+    """When the agent last wrote each of the workspace's files, the latest last."""
     _made: Counter[str] = field(default_factory=Counter)
 
     def next_id(self, kind: Literal["a", "i", "k", "m", "p", "r", "w"], ahead: int = 0) -> str:
@@ -147,8 +159,20 @@ class RoomState:
                 self._apply_to_context(body)
                 self._apply_to_policy(body, event.actor)
                 self._apply_to_people(body, seconds(event.at))
+                self._note_change(event.tool_finished.change.path, seconds(event.at))
                 if self.run:
                     self._apply_to_run(self.run, body)
+
+    def _note_change(self, path: str, at: float) -> None:
+        if path and not path.startswith("/"):
+            self.changed.pop(path, None)
+            self.changed[path] = at
+            while self.changed[oldest := next(iter(self.changed))] < at - RECENT_SECONDS:
+                del self.changed[oldest]
+
+    def _accept(self, teammate: Teammate) -> None:
+        if teammate.device:
+            self.accepted.add(teammate.device)
 
     def _apply_to_context(self, body: object) -> None:
         match body:
@@ -193,13 +217,16 @@ class RoomState:
                 self._made["k"] += 1
                 self.knocks[body.request_id] = body
             case ev.JoinDecided():
-                del self.knocks[body.request_id]
+                knock = self.knocks.pop(body.request_id)
+                if body.answer == ev.ANSWER_ALLOWED:
+                    self._accept(knock.teammate)
             case ev.MemberJoined():
                 self._made["m"] += 1
                 # A copy, since a change of role must not reach into the event.
                 self.members[body.member_id] = copy(body)
                 self.kicked.discard(body.key)
                 self.expired.discard(body.key)
+                self.off_team.discard(body.key)
                 if body.role == DEVICE:
                     self.devices[body.member_id] = seconds(body.expires_at)
             case ev.MemberLeft():
@@ -209,6 +236,10 @@ class RoomState:
                     self.kicked.add(member.key)
                 if body.expired:
                     self.expired.add(member.key)
+                if body.off_team:
+                    self.off_team.add(member.key)
+                if body.kicked or body.off_team:
+                    self.accepted.discard(member.teammate.device)
                 if body.banned:
                     self.banned[member.key] = member
             case ev.BanLifted():
@@ -217,6 +248,8 @@ class RoomState:
                 }
             case ev.RoleChanged():
                 self.members[body.member_id].role = body.role
+                if body.role == PARTICIPANT:
+                    self._accept(self.members[body.member_id].teammate)
             case ev.AccessRequested():
                 self._made["w"] += 1
                 self.access_requests[body.request_id] = body
@@ -253,6 +286,10 @@ def may_see(member: ev.MemberJoined, event: ev.Event) -> bool:
     if not event.only_for or member.member_id in event.only_for:
         return True
     return member.role == DEVICE and event.WhichOneof("body") in _PRIVATE_CARDS
+
+
+def teammate_of(who: ev.MemberJoined | ev.JoinRequested) -> Teammate | None:
+    return who.teammate if who.HasField("teammate") else None
 
 
 def timestamp(at: float) -> Timestamp:

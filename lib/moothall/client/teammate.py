@@ -1,0 +1,50 @@
+"""Entering a listed room with a team's certificate, in place of a link."""
+
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, suppress
+
+from moothall.client.guest import Guest
+from moothall.client.line import Line
+from moothall.clock import SYSTEM_CLOCK, Clock
+from moothall.errors import MoothallError
+from moothall.link import Link, relay_url
+from moothall.team.device import Device
+from moothall.team.trust import Channel
+from moothall.v1 import room_pb2 as rpc
+from moothall.v1.team_pb2 import Listing, Proof
+
+
+def enter(
+    listing: Listing,
+    device: Device,
+    *,
+    on_waiting: Callable[[], None] = lambda: None,
+    clock: Clock = SYSTEM_CLOCK,
+) -> AbstractAsyncContextManager[Guest]:
+    """Take a viewer's seat, or return to this device's. `on_waiting` is called if it must knock."""
+    return _Teammate(listing, device, on_waiting, clock).seated()
+
+
+class _Teammate(Guest):
+    """It proves its membership on every connection."""
+
+    def __init__(
+        self, listing: Listing, device: Device, on_waiting: Callable[[], None], clock: Clock
+    ) -> None:
+        link, mine = Link(relay_url(listing.relay), listing.room, ""), device.membership
+        super().__init__(
+            link, mine.name, mine.key.derive(f"seat {link.room}"), True, on_waiting, clock
+        )
+        self._device = device
+
+    async def _knocking(self, line: Line) -> rpc.KnockRequest:
+        return rpc.KnockRequest(name=self._knock.name, proof=await self._prove("join.knock", line))
+
+    async def _resuming(self, line: Line) -> rpc.ResumeSeatRequest:
+        return rpc.ResumeSeatRequest(proof=await self._prove("seat.resume", line))
+
+    async def _prove(self, op: str, line: Line) -> Proof:
+        # The present certificate may serve for weeks yet.
+        with suppress(MoothallError):
+            await self._device.renew_if_due()
+        return self._device.prove(op, Channel(self._link.room, self._link.relay, line.handshake))

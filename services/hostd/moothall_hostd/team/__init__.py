@@ -1,0 +1,1 @@
+"""A room's dealings with its host's team."""

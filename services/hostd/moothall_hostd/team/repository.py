@@ -1,0 +1,61 @@
+"""Which repository a workspace is part of."""
+
+import re
+import subprocess
+from dataclasses import dataclass
+
+from moothall_hostd.sandbox.view import Site
+
+_SECONDS = 5
+# Where a forge's two spellings differ by more than their syntax.
+_FORGES = re.compile(r"^(?:alt)?ssh\.|(?<=/)_git/|(?<=azure\.com/)v3/|(?<=/)scm/")
+
+
+@dataclass(frozen=True)
+class Repository:
+    name: str = ""
+    branch: str = ""
+    prefix: str = ""
+    """The way from the repository's top to the workspace, ending in a slash."""
+
+
+def repository_name(remote: str) -> str:
+    """HOST/PATH, with no user, password, port or query."""
+    remote = remote.strip().lower().removeprefix("file://")
+    if not remote.startswith("/"):
+        scheme, _, rest = remote.rpartition("://")
+        # The last "@", as a password that was never escaped may hold anything.
+        rest = re.split(r"[?#]", rest.rpartition("@")[2])[0]
+        port = r"(?::\d*)?/" if scheme else ":"
+        found = re.fullmatch(rf"(\[[^]]+\]|[^/:]+){port}/*(.+)", rest)
+        remote = _FORGES.sub("", "/".join(found.groups())) if found else ""
+    return remote.rstrip("/").removesuffix(".git")
+
+
+def read_repository(site: Site) -> Repository:
+    """Empty outside a repository. None of these commands runs a hook or a helper."""
+    program = site.program("git")
+    if not program:
+        return Repository()
+
+    def git(*arguments: str) -> str:
+        try:
+            done = subprocess.run(
+                [program, *arguments],
+                cwd=site.workspace,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                timeout=_SECONDS,
+            )
+        except (OSError, subprocess.TimeoutExpired):
+            return ""
+        return done.stdout.decode(errors="backslashreplace").removesuffix("\n")
+
+    remotes = git("remote").splitlines()
+    # A fork's `origin` is its owner's own, and `upstream` is what the team shares.
+    remote = next((each for each in ("upstream", "origin", *remotes) if each in remotes), "")
+    return Repository(
+        name=repository_name(git("remote", "get-url", "--", remote)) if remote else "",
+        branch=git("symbolic-ref", "--quiet", "--short", "HEAD"),
+        prefix=git("rev-parse", "--show-prefix"),
+    )
