@@ -11,7 +11,7 @@ import pytest
 from harness.model import serve_model
 from moothall.address import Address
 from moothall.checkpoint.budgets import Rates
-from moothall.client import attach, join
+from moothall.client import attach, enter, join
 from moothall.client.line import Line
 from moothall.clock import SYSTEM_CLOCK
 from moothall.dial import dial
@@ -217,6 +217,10 @@ class OpenRoom:
         await asyncio.wait([task])
         assert task.cancelled() or isinstance(task.exception(), MoothallError | None)
 
+    def join_team(self, membership):
+        """It takes effect at the next start."""
+        self._settings = replace(self._settings, membership=membership)
+
     async def restart(self, **terms):
         terms = replace(self._settings.terms, **terms)
         self._settings = replace(self._settings, terms=terms, flags=Wishes())
@@ -237,9 +241,16 @@ class OpenRoom:
         self.stack.push_async_callback(_abandon, task)
         return task
 
+    def enter(self, device, listing):
+        """The same for a teammate."""
+        task = asyncio.create_task(self._seat(enter(listing, device)))
+        self.stack.push_async_callback(_abandon, task)
+        return task
+
     async def admit(self, name="gus", role="", **options):
         knocking = self.knock(name, **options)
-        request = await self.host.next("join.requested", name=name)
+        shown = f"~{name}" if self._settings.membership else name
+        request = await self.host.next("join.requested", name=shown)
         await self.host.call("join.decide", request_id=request.request_id, allow=True, role=role)
         guest = await knocking
         await guest.next("member.joined", member_id=guest.id)

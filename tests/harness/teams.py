@@ -2,8 +2,7 @@
 
 import asyncio
 
-from harness.rooms import PATIENCE, OpenRoom, Relay, _abandon
-from moothall.client import enter
+from harness.rooms import PATIENCE, OpenRoom, Relay
 
 
 class Team:
@@ -43,22 +42,20 @@ class Team:
         listed = await self.owner.listings()
         return next((each for each in listed if each.room == room.ready.room), None)
 
-    def knock(self, room, device, listing):
-        """A task that gives the teammate once they are in, or raises the refusal."""
-        task = asyncio.create_task(room._seat(enter(listing, device)))
-        self.stack.push_async_callback(_abandon, task)
-        return task
-
     async def enter(self, room, name):
-        return await self.knock(room, await self.device(name), await self.listing(room))
+        return await room.enter(await self.device(name), await self.listing(room))
 
     async def remove(self, name):
         await self.owner.call("teams.remove", team=self.id, name=name)
 
     async def tick_until(self, look, step=1):
-        """Move the clock a step at a time until `look` gives something."""
-        async with asyncio.timeout(PATIENCE):
-            while not (found := await look()):
-                self.clock.advance(step)
-                await asyncio.sleep(0.02)
-        return found
+        return await tick_until(self.clock, look, step)
+
+
+async def tick_until(clock, look, step=1):
+    """Move the clock a step at a time until `look` gives something."""
+    async with asyncio.timeout(PATIENCE):
+        while not (found := await look()):
+            clock.advance(step)
+            await asyncio.sleep(0.02)
+    return found

@@ -18,10 +18,11 @@ NOT_PLAYED = {
     *("door.describe", "invite.show", "room.describe", "room.follow", "room.watch"),
     *("file.find", "presence.typing", "rule.list", "seat.resume", "token.revoke"),
 }
+FROM_OUTSIDE = ("run_retrying", "conflict_noticed")
 STORED = [each.name for each in Event.DESCRIPTOR.oneofs[0].fields if each.number >= 20]
 CASES = [
     *(f"{op}: done" for op in WEIGHTS),
-    *(name.replace("_", ".", 1) for name in STORED if name != "run_retrying"),
+    *(name.replace("_", ".", 1) for name in STORED if name not in FROM_OUTSIDE),
     *(
         f"the checkpoint stopped a {role}"
         for role in ("host", "participant", "viewer", "device", "former member")
