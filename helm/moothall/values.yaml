@@ -44,7 +44,7 @@ relay:
   # Any other setting, such as [{name: MOOTHALL_ADDRESS_RATE, value: "1200"}].
   env: []
   podSecurityContext: {runAsUser: 10001, runAsGroup: 10001, fsGroup: 10001}
-  # relay, redis and rooms each also take podAnnotations, podLabels, nodeSelector, tolerations,
+  # Each block that has an image also takes podAnnotations, podLabels, nodeSelector, tolerations,
   # affinity and priorityClassName.
 
 redis:
@@ -63,6 +63,75 @@ redis:
   resources:
     requests: {cpu: 50m, memory: 64Mi}
     limits: {memory: 256Mi}
+  podSecurityContext: {runAsUser: 999, runAsGroup: 999, fsGroup: 999}
+
+# Accounts, teams and listings. What has no comment here is as for the relay.
+directory:
+  enabled: false
+  image:
+    repository: moothall-directory
+    tag: ""
+    pullPolicy: IfNotPresent
+  replicas: 2
+  # A Secret with the entries `team-key-secret`, which encrypts the teams' keys, and
+  # `bootstrap-secret`, which makes the first account. Without one, the chart makes both and keeps
+  # them. The database is of no use without the first: see docs/backup.md.
+  existingSecret: ""
+  keys:
+    existingSecret: ""  # Not the relay's, or a relay could make an admin's token.
+  # The address that invites name. The default is directory.ingress.host.
+  publicUrl: ""
+  publicGrpc: ""
+  # Accounts' secrets pass through it, so give it TLS.
+  ingress:
+    enabled: false
+    className: ""
+    host: ""
+    tlsSecret: ""
+    annotations: {}
+    grpc:
+      host: ""
+      tlsSecret: ""
+      annotations: {}
+      serviceAnnotations: {}
+  trustedProxies: []
+  drainSeconds: 5
+  service:
+    type: ClusterIP
+    annotations: {}
+    nodePorts: {}
+    externalTrafficPolicy: Cluster
+  autoscaling:
+    enabled: false
+    minReplicas: 2
+    maxReplicas: 8
+    cpuPercent: 70
+  disruptionBudget:
+    enabled: true
+    maxUnavailable: 1
+  resources:
+    requests: {cpu: 250m, memory: 192Mi}
+    limits: {memory: 512Mi}
+  env: []
+  podSecurityContext: {runAsUser: 10001, runAsGroup: 10001, fsGroup: 10001}
+
+# The directory's database. Without the directory there is none.
+postgres:
+  # With false, existingSecret names your own PostgreSQL.
+  bundled: true
+  # A Secret with the entry `url`, and for the bundled PostgreSQL `password` too. Without one, the
+  # chart makes a password and keeps it.
+  existingSecret: ""
+  image:
+    repository: postgres
+    tag: "15"  # A new major version takes a dump and a restore.
+    pullPolicy: IfNotPresent
+  storage:
+    size: 5Gi
+    className: ""
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
   podSecurityContext: {runAsUser: 999, runAsGroup: 999, fsGroup: 999}
 
 # Rooms that run in the cluster, each in a pod with a volume for its log and its workspace.
@@ -97,6 +166,7 @@ rooms:
   env: []
   podSecurityContext: {runAsUser: 10001, runAsGroup: 10001, fsGroup: 10001}
 
+# The relay's.
 ingress:
   enabled: false
   className: ""
@@ -114,15 +184,19 @@ ingress:
 
 networkPolicy:
   enabled: true
-  # Who reaches the relay, besides this release's pods and metricsFrom. Empty means anyone.
+  # Who reaches the relay and the directory, besides this release's pods and metricsFrom. Empty
+  # means anyone.
   clientsFrom: []
   # Who may scrape metrics. The default is any pod in the cluster.
   metricsFrom:
     - namespaceSelector: {}
-  # How the relay reaches a Redis that is not bundled.
+  # How the services reach a Redis or a PostgreSQL that is not bundled.
   redisEgress:
     - ports: [{port: 6379}]
-  # What hosted rooms and their commands reach, besides DNS and the relay: HTTPS to public addresses.
+  postgresEgress:
+    - ports: [{port: 5432}]
+  # What hosted rooms and their commands reach, besides DNS, the relay and the directory: HTTPS to
+  # public addresses.
   roomEgress:
     - ports: [{port: 443}]
       to:

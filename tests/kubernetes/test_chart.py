@@ -3,17 +3,14 @@
 import base64
 import json
 import re
-import subprocess
 import tomllib
-from pathlib import Path
 
 import pytest
-import yaml
+
+from harness.chart import ROOT, Release, helm
 
 pytestmark = pytest.mark.needs("helm")
 
-ROOT = Path(__file__).parents[2]
-CHART = ROOT / "helm/moothall"
 ROOMS = {"count": 2, "model": "anthropic:some-model", "modelKeySecret": "model-key"}
 INGRESS = {
     "enabled": True,
@@ -25,82 +22,24 @@ INGRESS = {
 EVERYTHING = {
     "rooms": ROOMS,
     "ingress": INGRESS,
+    "directory": {
+        "enabled": True,
+        "autoscaling": {"enabled": True},
+        "ingress": {"enabled": True, "host": "a.example.com", "grpc": {"host": "b.example.com"}},
+    },
     "relay": {"autoscaling": {"enabled": True}, "trustedProxies": ["10.0.0.0/8", "fd00::/8"]},
     "serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}},
 }
 OWN_SECRETS = {
     "keys": {"existingSecret": "our-keys"},
     "redis": {"bundled": False, "existingSecret": "our-redis"},
+    "directory": {"enabled": True, "existingSecret": "ours", "keys": {"existingSecret": "others"}},
+    "postgres": {"bundled": False, "existingSecret": "our-postgres"},
     "rooms": ROOMS,
 }
 each_value_set = pytest.mark.parametrize(
     "values", [{}, EVERYTHING, OWN_SECRETS], ids=["defaults", "everything", "own secrets"]
 )
-
-
-def helm(*arguments, values):
-    command = ["helm", *arguments, CHART, "--values", "-"]
-    return subprocess.run(command, input=json.dumps(values), capture_output=True, text=True)
-
-
-class Release:
-    def __init__(self, values, name="moothall"):
-        done = helm("template", name, "--namespace", "hall", values=values)
-        assert done.returncode == 0, done.stderr
-        self.objects = [each for each in yaml.safe_load_all(done.stdout) if each]
-
-    def all(self, kind):
-        return {each["metadata"]["name"]: each for each in self.objects if each["kind"] == kind}
-
-    def spec(self, kind, name):
-        return self.all(kind)[f"moothall-{name}"]["spec"]
-
-    def secret(self, name, entry):
-        return base64.b64decode(self.all("Secret")[f"moothall-{name}"]["data"][entry]).decode()
-
-    @property
-    def pods(self):
-        owners = [*self.all("Deployment").values(), *self.all("StatefulSet").values()]
-        pods = [*(owner["spec"]["template"] for owner in owners), *self.all("Pod").values()]
-        return {pod["metadata"]["labels"]["app.kubernetes.io/component"]: pod for pod in pods}
-
-    def container(self, name):
-        (container,) = self.pods[name]["spec"]["containers"]
-        return container
-
-    def env(self, name):
-        return {each["name"]: each.get("value") for each in self.container(name)["env"]}
-
-    def selected(self, labels):
-        pods = self.pods.items()
-        return {name for name, pod in pods if labels.items() <= pod["metadata"]["labels"].items()}
-
-    def secrets_seen(self, name, container=None):
-        """Where each Secret's entry appears in a container."""
-        pod = self.pods[name]["spec"]
-        volumes = {each["name"]: each["secret"] for each in pod["volumes"] if "secret" in each}
-        return {
-            f"{mount['mountPath']}/{item['path']}": (secret["secretName"], item["key"])
-            for mount in (container or self.container(name))["volumeMounts"]
-            if (secret := volumes.get(mount["name"])) and "subPath" not in mount
-            for item in secret["items"]
-        }
-
-    def may_call(self, caller, callee, port):
-        """Whether the policies at both ends let one of the release's pods call another."""
-
-        def allows(name, direction, side, peer):
-            return any(
-                port in [each["port"] for each in rule["ports"]]
-                and (side not in rule or any(is_peer(each, peer) for each in rule[side]))
-                for rule in self.spec("NetworkPolicy", name).get(direction, [])
-            )
-
-        def is_peer(given, name):
-            labels = given.get("podSelector", {}).get("matchLabels", {})
-            return "ipBlock" not in given and name in self.selected(labels)
-
-        return allows(caller, "egress", "to", callee) and allows(callee, "ingress", "from", caller)
 
 
 @each_value_set
@@ -111,9 +50,9 @@ def test_the_chart_lints(values):
 
 def test_the_default_images_are_of_this_version():
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
-    release = Release({"rooms": ROOMS})
-    assert release.container("relay")["image"] == f"moothall-relay:{version}"
-    assert release.container("hostd")["image"] == f"moothall-hostd:{version}"
+    release = Release(EVERYTHING)
+    for name in ("relay", "hostd", "directory"):
+        assert release.container(name)["image"] == f"moothall-{name}:{version}"
 
 
 @each_value_set
@@ -236,20 +175,12 @@ def test_hosted_rooms_are_optional_and_each_has_a_volume():
 def test_the_ingress_serves_clients_and_hides_metrics():
     assert not Release({}).all("Ingress")
     release = Release(EVERYTHING)
-
-    def routes(name):
+    for name, host in (("relay", "relay.example.com"), ("relay-grpc", "grpc.example.com")):
         ingress = release.spec("Ingress", name)
-        (rule,) = ingress["rules"]
         assert ingress["ingressClassName"] == "edge"
-        assert ingress["tls"] == [{"hosts": [rule["host"]], "secretName": "certificate"}]
-        for path in rule["http"]["paths"]:
-            backend = path["backend"]["service"]
-            ports = release.all("Service")[backend["name"]]["spec"]["ports"]
-            (port,) = (each["port"] for each in ports if each["name"] == backend["port"]["name"])
-            yield rule["host"] + path["path"], port
-
-    assert dict(routes("relay")) == {f"relay.example.com/{x}": 8470 for x in ("io", "r/", "ws/")}
-    assert dict(routes("relay-grpc")) == {"grpc.example.com/": 8471}
+        assert ingress["tls"] == [{"hosts": [host], "secretName": "certificate"}]
+    assert release.routes("relay") == {f"relay.example.com/{x}": 8470 for x in ("io", "r/", "ws/")}
+    assert release.routes("relay-grpc") == {"grpc.example.com/": 8471}
     grpc = release.all("Service")["moothall-relay-grpc"]
     assert grpc["metadata"]["annotations"] == {"scheme": "h2c"}
     assert release.env("relay")["MOOTHALL_TRUSTED_PROXY"] == "10.0.0.0/8 fd00::/8"
@@ -345,7 +276,7 @@ def test_the_service_monitor_scrapes_each_service_once():
         <= service["metadata"]["labels"].items()
         and endpoint["port"] in [each["name"] for each in service["spec"]["ports"]]
     ]
-    assert sorted(jobs) == ["moothall-hostd", "moothall-relay"]
+    assert sorted(jobs) == ["moothall-directory", "moothall-hostd", "moothall-relay"]
     assert monitor["metadata"]["labels"]["release"] == "prometheus"
 
 
@@ -369,8 +300,9 @@ def test_the_longest_release_name_gives_names_that_kubernetes_takes():
     release = Release(EVERYTHING, name="x" * 53)
     names = [(each["kind"], each["metadata"]["name"]) for each in release.objects]
     assert len(set(names)) == len(names)
+    assert max(len(name) for _, name in names) <= 63
     # A StatefulSet's name and a revision's hash must fit in one label.
-    assert max(len(name) for _, name in names) <= 52
+    assert max(map(len, release.all("StatefulSet"))) <= 52
 
 
 @pytest.mark.parametrize(

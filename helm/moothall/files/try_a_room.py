@@ -7,6 +7,7 @@ import tempfile
 from contextlib import AsyncExitStack, aclosing
 from dataclasses import replace
 from pathlib import Path
+from secrets import token_hex
 
 import httpx
 
@@ -18,6 +19,7 @@ from moothall_hostd.agent.script import PROJECT
 GUESTS = 8
 TOKEN = "MOOTHALL_RELAY_TOKEN_FILE"
 RELAY = os.environ["MOOTHALL_RELAY"]
+DIRECTORY = os.environ.get("DIRECTORY")
 
 
 async def start_hostd(stack, workspace, environment):
@@ -43,16 +45,26 @@ async def until(room, kind):
     raise SystemExit(f"The room closed before {kind}.")
 
 
-async def check_redis():
+async def check_redis(name, url):
     """A node is ready without Redis, so nothing else would show a wrong address or password."""
     async with httpx.AsyncClient() as client:
         # A node that started before Redis did takes a moment to find it.
         for _ in range(15):
-            if "\nmoothall_redis_up 1" in (await client.get(f"{RELAY}/metrics")).text:
-                print("ok: the relay reaches Redis")
+            if "\nmoothall_redis_up 1" in (await client.get(f"{url}/metrics")).text:
+                print(f"ok: the {name} reaches Redis")
                 return
             await asyncio.sleep(1)
-    raise SystemExit("The relay cannot reach Redis. Read its log, and check the Secret's `url`.")
+    raise SystemExit(f"The {name} cannot reach Redis. Read its log, and check the Secret's `url`.")
+
+
+async def check_database():
+    """By a login that must fail, so that the test leaves no account behind."""
+    login = {"op": "accounts.connect", "input": {"name": "helm-test", "secret": token_hex(16)}}
+    async with httpx.AsyncClient(timeout=60) as client:
+        reply = (await client.post(f"{DIRECTORY}/io", json=login)).json()
+    if reply["error"]["type"] != "unauthenticated":
+        raise SystemExit(f"The directory cannot look up an account: {reply['error']['message']}")
+    print("ok: the directory reads its database")
 
 
 async def try_a_room(stack, workspace):
@@ -89,7 +101,10 @@ async def try_a_room(stack, workspace):
 
 async def main(workspace):
     async with asyncio.timeout(180), AsyncExitStack() as stack:
-        await check_redis()
+        await check_redis("relay", RELAY)
+        if DIRECTORY:
+            await check_redis("directory", DIRECTORY)
+            await check_database()
         await try_a_room(stack, workspace)
 
 

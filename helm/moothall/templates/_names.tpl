@@ -49,23 +49,43 @@ metadata:
 {{ .Values.redis.existingSecret | default (printf "%s-redis" (include "moothall.fullname" .)) }}
 {{- end }}
 
+{{- define "moothall.postgresSecret" -}}
+{{ .Values.postgres.existingSecret | default (printf "%s-postgres" (include "moothall.fullname" .)) }}
+{{- end }}
+
 {{/* The relay, as the release's own pods reach it. */}}
 {{- define "moothall.relayUrl" -}}
 http://{{ include "moothall.fullname" . }}-relay.{{ .Release.Namespace }}.svc:8470
 {{- end }}
 
+{{/* Not empty if there is one. `helm upgrade --reuse-values` can leave the whole block out. */}}
+{{- define "moothall.hasDirectory" -}}
+{{ if (.Values.directory).enabled }}true{{ end }}
+{{- end }}
+
+{{/* The directory, as the release's own pods reach it. Empty if there is none. */}}
+{{- define "moothall.directoryUrl" -}}
+{{- if include "moothall.hasDirectory" . -}}
+http://{{ include "moothall.fullname" . }}-directory.{{ .Release.Namespace }}.svc:8480
+{{- end }}
+{{- end }}
+
+{{/*
+These two take a "front": a block of the values that has publicUrl, publicGrpc and ingress. The
+relay's is the top level.
+*/}}
 {{- define "moothall.publicUrl" -}}
-{{- if .Values.publicUrl -}}
-{{ trimSuffix "/" .Values.publicUrl }}
-{{- else if .Values.ingress.enabled -}}
-http{{ if .Values.ingress.tlsSecret }}s{{ end }}://{{ .Values.ingress.host }}
+{{- if .publicUrl -}}
+{{ trimSuffix "/" .publicUrl }}
+{{- else if .ingress.enabled -}}
+http{{ if .ingress.tlsSecret }}s{{ end }}://{{ .ingress.host }}
 {{- end }}
 {{- end }}
 
 {{- define "moothall.publicGrpc" -}}
-{{- if .Values.publicGrpc -}}
-{{ .Values.publicGrpc }}
-{{- else if and .Values.ingress.enabled .Values.ingress.grpc.host -}}
-{{ .Values.ingress.grpc.host }}:{{ include "moothall.publicUrl" . | hasPrefix "https:" | ternary 443 80 }}
+{{- if .publicGrpc -}}
+{{ .publicGrpc }}
+{{- else if and .ingress.enabled .ingress.grpc.host -}}
+{{ .ingress.grpc.host }}:{{ include "moothall.publicUrl" . | hasPrefix "https:" | ternary 443 80 }}
 {{- end }}
 {{- end }}

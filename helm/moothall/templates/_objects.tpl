@@ -133,9 +133,9 @@ spec:
 {{/*
 Refuses all that it is not given.
   admits   {COMPONENT: [PORT]}: who in this release may call
-  calls    {COMPONENT: [PORT]}: whom in this release it may call, which also allows DNS
-  scraped  whether networkPolicy.metricsFrom may reach its port named http
-  ingress, egress  further rules
+  calls    {COMPONENT: [PORT]}: whom in this release it may call
+  scraped  the port that networkPolicy.metricsFrom may reach
+  ingress, egress  further rules. A pod that may call anything may also use DNS.
 */}}
 {{- define "moothall.networkPolicy" -}}
 {{- if .root.Values.networkPolicy.enabled -}}
@@ -145,12 +145,12 @@ Refuses all that it is not given.
 {{- $ingress = append $ingress (include "moothall.rule" (list $.root "from" $name $ports) | fromYaml) }}
 {{- end }}
 {{- with and .scraped .root.Values.networkPolicy.metricsFrom }}
-{{- $ingress = append $ingress (dict "from" . "ports" (list (dict "port" 8470))) }}
+{{- $ingress = append $ingress (dict "from" . "ports" (list (dict "port" $.scraped))) }}
 {{- end }}
 {{- range $name, $ports := .calls }}
 {{- $egress = append $egress (include "moothall.rule" (list $.root "to" $name $ports) | fromYaml) }}
 {{- end }}
-{{- if .calls }}
+{{- if or .calls .egress }}
 {{- $egress = append $egress (fromYaml "ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]") }}
 {{- end -}}
 ---
@@ -182,7 +182,7 @@ ports:
 {{- end }}
 
 {{/*
-  host, tlsSecret
+  className, host, tlsSecret
   port   the name of a port of the Service that has the Ingress's own name
   paths  {PATH: TYPE}
 */}}
@@ -191,7 +191,7 @@ apiVersion: networking.k8s.io/v1
 kind: Ingress
 {{ include "moothall.metadata" . }}
 spec:
-  {{- with .root.Values.ingress.className }}
+  {{- with .className }}
   ingressClassName: {{ quote . }}
   {{- end }}
   {{- if .tlsSecret }}

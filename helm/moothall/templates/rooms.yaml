@@ -77,8 +77,9 @@ spec:
 ---
 {{ include "moothall.service" (dict "root" . "name" "hostd" "headless" true "ports" (dict "http" 8470)) }}
 {{ include "moothall.disruptionBudget" $hostd }}
+{{- $calls := dict "relay" (list 8470 8471) }}
+{{- if include "moothall.hasDirectory" . }}{{ $_ := set $calls "directory" (list 8480 8481) }}{{ end }}
 {{ include "moothall.networkPolicy" (dict
-  "root" . "name" "hostd" "scraped" true
-  "calls" (dict "relay" (list 8470 8471)) "egress" .Values.networkPolicy.roomEgress
+  "root" . "name" "hostd" "scraped" 8470 "calls" $calls "egress" .Values.networkPolicy.roomEgress
 ) }}
 {{- end }}

@@ -1,14 +1,5 @@
-{{- /*
-A hook, made only where there is none. So it is no part of the release, and no upgrade, rollback or
-removal can undo a rotation or lose the key that every host token depends on.
-*/}}
-{{- if not (or .Values.keys.existingSecret (lookup "v1" "Secret" .Release.Namespace (include "moothall.keysSecret" .))) }}
----
-apiVersion: v1
-kind: Secret
-{{ include "moothall.metadata" (dict "root" . "name" "keys" "annotations" (dict "helm.sh/hook" "pre-install,pre-upgrade")) }}
-data:
-  keys: {{ printf "moothall-keys-1\n%s %s\n" (randAlphaNum 8) (randBytes 32) | b64enc | quote }}
+{{- if not .Values.keys.existingSecret }}
+{{- include "moothall.keyFile" (dict "root" . "name" "keys") }}
 {{- end }}
 
 {{- if not .Values.redis.existingSecret }}
@@ -25,4 +16,26 @@ kind: Secret
 data:
   password: {{ b64enc $password | quote }}
   url: {{ printf "redis://:%s@%s:6379/0" (urlquery $password | replace "+" "%20") (include "moothall.name" $redis) | b64enc | quote }}
+{{- end }}
+
+{{- if include "moothall.hasDirectory" . }}
+{{- if not .Values.directory.keys.existingSecret }}
+{{- include "moothall.keyFile" (dict "root" . "name" "directory-keys") }}
+{{- end }}
+
+{{- if not .Values.directory.existingSecret }}
+{{- include "moothall.lastingSecret" (dict
+  "root" . "name" "directory"
+  "entries" (dict "bootstrap-secret" (randAlphaNum 32) "team-key-secret" (randAlphaNum 64))
+) }}
+{{- end }}
+
+{{- if not .Values.postgres.existingSecret }}
+{{- if not .Values.postgres.bundled }}
+{{- fail "postgres.bundled is false, so set postgres.existingSecret to a Secret whose entry `url` names your database." }}
+{{- end }}
+{{- $password := randAlphaNum 40 }}
+{{- $url := printf "postgresql://moothall:%s@%s-postgres:5432/moothall" $password (include "moothall.fullname" .) }}
+{{- include "moothall.lastingSecret" (dict "root" . "name" "postgres" "entries" (dict "password" $password "url" $url)) }}
+{{- end }}
 {{- end }}

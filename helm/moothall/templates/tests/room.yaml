@@ -23,6 +23,7 @@ spec:
         {{- include "moothall.env" (dict
           "MOOTHALL_HOME" "/tmp/home"
           "MOOTHALL_RELAY" (include "moothall.relayUrl" .)
+          "DIRECTORY" (include "moothall.directoryUrl" .)
           "MOOTHALL_RELAY_TOKEN_FILE" (and $needsToken "/run/moothall/token/token")
         ) | trim | nindent 8 }}
       volumeMounts:
@@ -35,4 +36,6 @@ spec:
     {{- if $needsToken }}
     {{- include "moothall.tokenVolumes" $test | nindent 4 }}
     {{- end }}
-{{ include "moothall.networkPolicy" (dict "root" . "name" "test" "calls" (dict "relay" (list 8470 8471))) }}
+{{- $calls := dict "relay" (list 8470 8471) }}
+{{- if include "moothall.hasDirectory" . }}{{ $_ := set $calls "directory" (list 8480) }}{{ end }}
+{{ include "moothall.networkPolicy" (dict "root" . "name" "test" "calls" $calls) }}
