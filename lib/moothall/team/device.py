@@ -37,13 +37,13 @@ class Device:
         self._logging_in = asyncio.Lock()
 
     async def call(self, op: str, /, **fields: Any) -> Any:
+        token = await self._logged_in()
         try:
-            return await self._directory.call(op, await self._logged_in(), **fields)
+            return await self._directory.call(op, token, **fields)
         except Unauthenticated:
-            if not self._token:
-                raise
-        # It ran out, or the directory lost it. If the device is out, logging in says so.
-        self._token = ""
+            # It ran out, or the directory lost it. If the device is out, logging in says so.
+            if self._token == token:
+                self._token = ""
         return await self._directory.call(op, await self._logged_in(), **fields)
 
     @asynccontextmanager
