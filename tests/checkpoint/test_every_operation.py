@@ -32,7 +32,12 @@ SERVICES = {
 # Stated a second time, so that widening a role takes a change here as well.
 GUESTS = "history.list room.describe member.leave room.follow "
 CARDS = "access.decide approval.decide join.decide prompt.decide "
-OWN_ACCOUNT = "accounts.connect accounts.disconnect accounts.register accounts.set_credentials "
+ANYONE = "devices.challenge devices.connect directory.describe "
+IN_A_TEAM = "devices.remove listings.list teams.invite teams.leave teams.remove teams.roster "
+OWN_ACCOUNT = (
+    ANYONE + IN_A_TEAM + "accounts.connect accounts.disconnect accounts.register "
+    "accounts.set_credentials devices.enrol teams.create teams.join "
+)
 EXPECTED = {
     "RoomService": {
         ANONYMOUS: "join.knock seat.resume",
@@ -45,7 +50,8 @@ EXPECTED = {
         "file.find presence.typing rule.remove run.abort token.revoke",
     },
     "DirectoryService": {
-        ANONYMOUS: "accounts.connect accounts.register",
+        ANONYMOUS: ANYONE + "accounts.connect accounts.register",
+        "device": ANYONE + IN_A_TEAM + "devices.renew listings.publish",
         "member": OWN_ACCOUNT,
         "admin": OWN_ACCOUNT + "accounts.invite accounts.set_disabled",
     },
@@ -68,11 +74,12 @@ class Way:
 
 
 @pytest.fixture
-async def ways(open_room, start_directory):
+async def ways(open_room, start_directory, tmp_path):
     """Each role, by each transport that it can use. A call gives the type of its error."""
     room = await open_room(rates=Rates(audited_refusals=10_000))
     directory = await start_directory()
     logins = {ANONYMOUS: "", "member": await directory.member(), "admin": directory.admin}
+    logins["device"] = await directory.device_token(await directory.teammate("dev", tmp_path / "d"))
     keys = {role: token_bytes(32) for role in ("viewer", "participant", "device")}
     seats = {
         "viewer": await room.admit("vic", role="viewer", key=keys["viewer"]),

@@ -135,7 +135,7 @@ async def test_an_address_gets_twenty_tries_a_minute(start_directory, clock):
 async def test_the_migrations_give_the_schema_that_the_code_uses(tmp_path):
     with closing(Database(tmp_path / "d.sqlite")) as database:
         await database.migrate()
-        differences = await database.run(
+        differences = await database.read(
             lambda db: compare_metadata(MigrationContext.configure(db), metadata)
         )
     assert differences == []

@@ -1,52 +1,54 @@
 """Registering, logging in and out, and what an admin can do to an account."""
 
-import hashlib
 import hmac
 import secrets
 from datetime import UTC, datetime
 
 from moothall.checkpoint.budgets import LocalBudgets
 from moothall.checkpoint.caller import Caller
-from moothall.checkpoint.tokens import DAY, Tokens
+from moothall.checkpoint.tokens import Tokens
 from moothall.clock import Clock
 from moothall.errors import Invalid, NotFound, Restricted, Unauthenticated
 from moothall.v1 import directory_pb2 as rpc
-from moothall_directory import store
+from moothall_directory import store, team_store
+from moothall_directory.board import Board, owned_by
 from moothall_directory.database import Database
 from moothall_directory.hashing import Hasher
+from moothall_directory.invites import INVITE_SECONDS, digest
 from moothall_directory.roles import ADMIN, MEMBER
 from moothall_directory.store import Account
 
 LOGINS_PER_MINUTE = 20
-_INVITE_SECONDS = 7 * DAY
 
 
 class Accounts:
     def __init__(
         self,
         database: Database,
+        board: Board,
         hasher: Hasher,
         tokens: Tokens,
         budgets: LocalBudgets,
         bootstrap_secret: str,
         clock: Clock,
     ) -> None:
-        self._run = database.run
+        self._read, self._write = database.read, database.write
+        self._board = board
         self._hasher = hasher
         self._tokens = tokens
         self._budgets = budgets
-        self._bootstrap = _digest(bootstrap_secret)
+        self._bootstrap = digest(bootstrap_secret)
         self._clock = clock
 
     async def register(self, caller: Caller, request: rpc.RegisterRequest) -> rpc.RegisterResponse:
         await self._spend_attempt(caller)
-        name, invite, role, now = request.name, _digest(request.invite), MEMBER, self._clock.now()
+        name, invite, role, now = request.name, digest(request.invite), MEMBER, self._clock.now()
         if hmac.compare_digest(invite, self._bootstrap):
             invite, role = store.BOOTSTRAP, ADMIN
         # Before the hash as well as with the insert, so that a stranger costs us no hash.
-        await self._run(lambda db: store.check_newcomer(db, name, invite, now))
+        await self._read(lambda db: store.check_newcomer(db, name, invite, now))
         account = Account(name.lower(), role, await self._hasher.verifier_for(request.secret))
-        await self._run(lambda db: store.add_account(db, account, name, invite, now))
+        await self._write(lambda db: store.add_account(db, account, name, invite, now))
         return rpc.RegisterResponse(token=await self._log_in(account), role=role)
 
     async def connect(self, caller: Caller, request: rpc.ConnectRequest) -> rpc.ConnectResponse:
@@ -57,7 +59,7 @@ class Accounts:
         self, caller: Caller, request: rpc.DisconnectRequest
     ) -> rpc.DisconnectResponse:
         token_id = self._tokens.open(caller.origin.token).token_id
-        await self._run(lambda db: store.end_login(db, token_id))
+        await self._write(lambda db: store.end_login(db, token_id))
         return rpc.DisconnectResponse()
 
     async def set_credentials(
@@ -66,31 +68,34 @@ class Accounts:
         token_id = self._tokens.open(caller.origin.token).token_id
         account = await self._proven(caller, caller.id, request.secret)
         verifier = await self._hasher.verifier_for(request.new_secret)
-        await self._run(lambda db: store.replace_secret(db, account, verifier, token_id))
+        await self._write(lambda db: store.replace_secret(db, account, verifier, token_id))
         return rpc.SetCredentialsResponse()
 
     async def invite_account(
         self, caller: Caller, request: rpc.InviteAccountRequest
     ) -> rpc.InviteAccountResponse:
-        code, until = secrets.token_hex(16), self._clock.now() + _INVITE_SECONDS
-        await self._run(lambda db: store.add_invite(db, _digest(code), caller.id, until))
+        code, until = secrets.token_hex(16), self._clock.now() + INVITE_SECONDS
+        await self._write(lambda db: store.add_invite(db, digest(code), caller.id, until))
         return rpc.InviteAccountResponse(invite=code, expires_at=datetime.fromtimestamp(until, UTC))
 
     async def set_disabled(
         self, caller: Caller, request: rpc.SetDisabledRequest
     ) -> rpc.SetDisabledResponse:
-        account = await self._run(lambda db: store.find(db, request.name))
+        account = await self._read(lambda db: store.find(db, request.name))
         if account is None:
             raise NotFound(f"There is no account named {request.name}.")
         if account.id == caller.id:
             raise Invalid("You cannot disable your own account, as nobody could enable it again.")
-        await self._run(lambda db: store.set_disabled(db, account.id, disabled=request.disabled))
+        await self._write(lambda db: store.set_disabled(db, account.id, disabled=request.disabled))
+        if request.disabled:
+            for team in await self._read(lambda db: team_store.teams_of(db, account.id)):
+                await self._board.drop(team, owned_by(account.id))
         return rpc.SetDisabledResponse()
 
     async def _proven(self, caller: Caller, name: str, secret: str) -> Account:
         """Whatever is wrong, the work and the answer are the same."""
         await self._spend_attempt(caller)
-        account = await self._run(lambda db: store.find(db, name))
+        account = await self._read(lambda db: store.find(db, name))
         matches = await self._hasher.matches(secret, account.verifier if account else None)
         if not (matches and account and not account.disabled):
             raise Unauthenticated("The name or the secret is wrong.", reason="bad_login")
@@ -103,11 +108,7 @@ class Accounts:
     async def _log_in(self, account: Account) -> str:
         token, now = self._tokens.issue(account.id, account.role), self._clock.now()
         claims = self._tokens.open(token)
-        await self._run(
+        await self._write(
             lambda db: store.add_login(db, account, claims.token_id, claims.expires_at, now)
         )
         return token
-
-
-def _digest(code: str) -> str:
-    return hashlib.sha256(code.strip().encode()).hexdigest()

@@ -23,20 +23,25 @@ class Database:
         # Errors are logged, and their parameters would hold hashes.
         self._engine = create_engine(URL.create("sqlite", database=str(file)), hide_parameters=True)
         event.listen(self._engine, "connect", _prepare)
-        event.listen(self._engine, "begin", lambda db: db.exec_driver_sql("BEGIN IMMEDIATE"))
 
-    async def run(self, work: Callable[[Connection], T]) -> T:
-        """In one transaction."""
+    async def read(self, work: Callable[[Connection], T]) -> T:
+        return await self._run("BEGIN", work)
 
+    async def write(self, work: Callable[[Connection], T]) -> T:
+        """In one transaction, while nobody else writes."""
+        return await self._run("BEGIN IMMEDIATE", work)
+
+    async def _run(self, begin: str, work: Callable[[Connection], T]) -> T:
         def transact() -> T:
             with self._engine.begin() as db:
+                db.exec_driver_sql(begin)
                 return work(db)
 
         return await asyncio.to_thread(transact)
 
     async def migrate(self) -> None:
         try:
-            await self.run(_upgrade)
+            await self.write(_upgrade)
         except CommandError:
             raise Conflict(f"{self._file} is from a later Moothall. Upgrade to open it.") from None
         except DBAPIError as error:

@@ -1,11 +1,14 @@
 """What is asked of the accounts' tables. Each function is part of one transaction."""
 
+import math
 from dataclasses import asdict, dataclass
 
 from sqlalchemy import Connection, delete, insert, select, update
 
-from moothall.errors import Conflict, Denied
+from moothall.errors import Conflict
+from moothall_directory import device_store, team_store
 from moothall_directory.hashing import Verifier
+from moothall_directory.invites import check_invite
 from moothall_directory.tables import accounts, invites, logins
 
 BOOTSTRAP = "bootstrap"
@@ -33,14 +36,15 @@ def is_used(db: Connection, invite: str) -> bool:
 
 def check_newcomer(db: Connection, name: str, invite: str, now: float) -> None:
     """The invite comes first, so that a stranger cannot learn which names are taken."""
-    if is_used(db, invite):
-        raise Denied("That invite has been used. Ask for a new one.", reason="invite_used")
-    if invite != BOOTSTRAP:
+    used = is_used(db, invite)
+    expires_at: float | None
+    if invite == BOOTSTRAP:
+        expires_at = math.inf
+    elif to_team := team_store.find_invite(db, invite):
+        used, expires_at = to_team.used, to_team.expires_at
+    else:
         expires_at = db.scalar(select(invites.c.expires_at).where(invites.c.id == invite))
-        if expires_at is None:
-            raise Denied("There is no such invite. Check that it is whole.", reason="bad_invite")
-        if expires_at <= now:
-            raise Denied("That invite has expired. Ask for a new one.", reason="invite_expired")
+    check_invite(expires_at, now, used=used)
     if find(db, name):
         raise Conflict(f"The name {name} is taken. Choose another.", reason="name_taken")
 
@@ -49,6 +53,8 @@ def add_account(db: Connection, account: Account, name: str, invite: str, now: f
     check_newcomer(db, name, invite, now)
     row = {"id": account.id, "name": name, "role": account.role, "invite": invite}
     db.execute(insert(accounts).values(**row, **asdict(account.verifier), disabled=False))
+    if to_team := team_store.find_invite(db, invite):
+        team_store.join(db, to_team.team, account.id, invite, now)
 
 
 def add_invite(db: Connection, invite: str, made_by: str, expires_at: float) -> None:
@@ -61,12 +67,15 @@ def replace_secret(db: Connection, account: Account, verifier: Verifier, token_i
     if not db.execute(update(accounts).where(unchanged).values(**asdict(verifier))).rowcount:
         raise Conflict("The secret was changed meanwhile. Connect with the new one.")
     db.execute(update(logins).where(logins.c.token_id == token_id).values(salt=verifier.salt))
+    device_store.end_logins(db, account.id)
 
 
 def set_disabled(db: Connection, account_id: str, *, disabled: bool) -> None:
     changing = (accounts.c.id == account_id) & (accounts.c.disabled != disabled)
     if db.execute(update(accounts).where(changing).values(disabled=disabled)).rowcount:
         db.execute(delete(logins).where(logins.c.account == account_id))
+        device_store.end_logins(db, account_id)
+        team_store.withdraw_invites(db, account_id)
 
 
 def add_login(db: Connection, account: Account, token_id: str, until: float, now: float) -> None:

@@ -72,7 +72,7 @@ async def serve_relay(
     nodes = Gauge("moothall_relay_nodes", "Nodes that this one knows.", registry=service.registry)
     nodes.set_function(lambda: 1 + len(leases.others if leases else ()))
     try:
-        async with service.serving(handlers, page_routes()):
+        async with service.serving([handlers], page_routes()):
             if leases:
                 leases.node = str(settings.node_address or Address(own_host, service.grpc.port))
                 service.chores.append(switchboard.renew)
