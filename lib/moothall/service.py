@@ -94,7 +94,9 @@ class Service:
         )
 
     @asynccontextmanager
-    async def serving(self, handlers: Sequence[object], routes: Sequence[BaseRoute]) -> AsyncIterator[None]:
+    async def serving(
+        self, handlers: Sequence[object], routes: Sequence[BaseRoute]
+    ) -> AsyncIterator[None]:
         settings, checkpoint, proxies = self._settings, self.checkpoint, self._settings.proxies
         checkpoint.bind(*handlers)
         routes = [io_route(checkpoint, proxies), websocket_route(checkpoint, proxies), *routes]

@@ -140,7 +140,7 @@ async def test_both_hosts_hear_of_an_overlap_and_the_card_says_so(team, clock):
     guest = await ada.admit()
 
     await ada.host.prompt()
-    assert (await ada.host.answer()).warnings == ["hana's room changed this file just now."]
+    assert (await ada.host.answer()).warnings == ["Hana's room changed this file just now."]
     assert not (await ada.host.answer()).warnings
     await ada.host.next("run.finished")
     assert (team.workspace("ada") / "a.py").exists()
@@ -149,7 +149,7 @@ async def test_both_hosts_hear_of_an_overlap_and_the_card_says_so(team, clock):
         return all(room.host.seen("conflict.noticed") for room in (hana, ada))
 
     await team.tick_until(both_told)
-    for room, other in ((hana, "ada"), (ada, "hana")):
+    for room, other in ((hana, "ada"), (ada, "Hana")):
         (notice,) = room.host.seen("conflict.noticed")
         assert (notice.owner, notice.paths) == (other, ["a.py"])
     assert not rooms[1].host.seen("conflict.noticed")

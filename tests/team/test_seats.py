@@ -141,3 +141,16 @@ async def test_a_room_renews_its_certificate_and_outlives_the_first(team, clock)
     clock.advance(first_end - clock.now() + DAY)
     await team.tick_until(lambda: team.listing(room))
     await room.enter(team.owner, guessed(team, room))
+
+
+@pytest.mark.threat("T31")
+async def test_a_room_whose_listing_is_refused_says_why_and_takes_no_teammate(team, open_room):
+    rooms = [await team.room() for _ in range(5)]
+    sixth = await open_room(relay=team.relay.url, membership=team.owner.membership)
+    await sixth.host.until(lambda: any(x.error.reason for x in sixth.host.seen("listing.changed")))
+    assert sixth.host.seen("listing.changed")[-1].error.reason == "too_many_listings"
+    ada = await team.device("ada")
+    assert (await refusal(sixth.enter(ada, guessed(team, sixth)))).reason == "not_listed"
+
+    await rooms[0].host.call("room.close")
+    await team.tick_until(lambda: team.listing(sixth))

@@ -33,6 +33,7 @@ _FAREWELL_SECONDS = 2
 _MAX_PATH = 512
 _MAX_PRESENT = 30
 _MAX_NEIGHBOURS = 64
+_REFUSALS = ("certificate_expired", "not_a_member", "room_taken", "too_many_listings")
 _SHOWN = ("run_", "approval_", "tool_finished", "presence_changed")
 """The events that can change a listing."""
 _log = structlog.get_logger()
@@ -69,7 +70,7 @@ class Lister:
                     await self._publish()
                 except MoothallError as error:
                     self._failed(error)
-                    if error.type in ("denied", "conflict", "restricted", "invalid"):
+                    if error.reason in _REFUSALS:
                         await self._room.clock.sleep(RENEW_SECONDS)
                 await asyncio.sleep(backoff(self._failures))
 
@@ -79,10 +80,10 @@ class Lister:
 
     def _failed(self, error: MoothallError) -> None:
         self._failures += 1
-        if error.reason == "not_a_member" or (error.type != "not_found" and self._failures > 2):
+        if error.reason in _REFUSALS:
             self.was_listed = False
         # A replica that stops is no news, since the listing outlives the stream.
-        if self._failures > 1 or not self.status.listed:
+        if self._failures > 1 or not self.was_listed:
             self._report(error)
 
     def _report(self, error: MoothallError | None) -> None:
