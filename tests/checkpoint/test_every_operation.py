@@ -31,7 +31,7 @@ SERVICES = {
 }
 # Stated a second time, so that widening a role takes a change here as well.
 GUESTS = "history.list room.describe member.leave room.follow "
-CARDS = "access.decide approval.decide join.decide prompt.decide "
+CARDS = "access.decide approval.decide briefing.decide join.decide prompt.decide "
 ANYONE = "devices.challenge devices.connect directory.describe "
 IN_A_TEAM = "devices.remove listings.list teams.invite teams.leave teams.remove teams.roster "
 OWN_ACCOUNT = (
@@ -40,14 +40,15 @@ OWN_ACCOUNT = (
 )
 EXPECTED = {
     "RoomService": {
-        ANONYMOUS: "join.knock seat.resume",
+        ANONYMOUS: "briefing.request join.knock seat.resume",
         "viewer": GUESTS + "access.request chat.post presence.typing",
         "participant": GUESTS + "chat.post file.find presence.typing prompt.submit run.abort",
         "device": GUESTS + CARDS,
         "host": CARDS + "ban.lift chat.post context.clear context.trust device.pair door.describe "
         "history.list invite.create invite.revoke invite.show member.kick member.set_role "
         "mode.set model.set prompt.submit room.close room.describe room.watch rule.add rule.list "
-        "file.find presence.typing rule.remove run.abort token.revoke",
+        "file.find presence.typing rule.remove run.abort token.revoke "
+        "briefing.ask briefing.give briefing.share",
     },
     "DirectoryService": {
         ANONYMOUS: ANYONE + "accounts.connect accounts.register",

@@ -12,11 +12,14 @@ from moothall.checkpoint.caller import ANONYMOUS
 from moothall.envelope import event_name
 from moothall.errors import Denied, MoothallError
 from moothall.v1 import events_pb2 as ev
+from moothall.v1.team_pb2 import Teammate
 from moothall_hostd.live import LiveRoom
 from moothall_hostd.roles import ROLES
 from moothall_hostd.room import (
     access,
     approvals,
+    asking,
+    briefings,
     chat,
     compaction,
     door,
@@ -56,6 +59,9 @@ WEIGHTS = {
     **dict.fromkeys(("device.pair", "rule.add", "member.set_role", "history.list"), 2),
     **dict.fromkeys(("member.kick", "member.leave", "ban.lift", "invite.create"), 1),
     **dict.fromkeys(("invite.revoke", "run.abort", "context.clear", "model.set"), 1),
+    **dict.fromkeys(("briefing.request", "briefing.decide"), 3),
+    **dict.fromkeys(("briefing.ask", "briefing.share"), 1),
+    "briefing.give": 0.5,
     "room.close": 0.2,
 }
 _WINDOW = 400
@@ -91,9 +97,10 @@ class Simulation:
 
     def play(self, steps):
         moves = (self._person_acts, self._agent_acts, self._time_passes, self._restart, self._fork)
+        moves += (self._briefing_ends,)
         with self._listening:
             self._restart()
-            for move in self._random.choices(moves, (50, 48, 1.2, 0.8, 0.1), k=steps):
+            for move in self._random.choices(moves, (55, 48, 1.2, 0.8, 0.1, 2), k=steps):
                 move()
             self._restart()
             self._begin("the end")
@@ -144,6 +151,7 @@ class Simulation:
             prompts=self._pick(("open", "open", "review")),
             admission=self._pick(("approve", "open")),
             sandbox=self._pick(("tainted", "always")),
+            team=self._pick(("", "core", "core", "core")),
         )
         # A copy, since the room that crashed still has its timer.
         self._log = _Log(self._log.rows)
@@ -262,11 +270,40 @@ class Simulation:
                 return rulebook.add(state, [rule], by)
             case "rule.remove":
                 return rulebook.remove(state, self._some(state.rules, "p"), by)
+            case "briefing.request":
+                name = self._pick(("ada", "ada", "Ada", "bo", "cy", "di", "ed", "flo"))
+                who = Teammate(name=name, device=f"{name.lower()}{self._pick('112')}")
+                return briefings.request(state, who, b"key", self._mark("question"), now)
+            case "briefing.decide":
+                given["id"], given["allow"] = self._some(state.questions, "q"), allow
+                return briefings.decide(state, given["id"], by, allow=allow)
+            case "briefing.share":
+                return briefings.share(state, self._pick(("off", "ask", "team", "team")))
+            case "briefing.ask":
+                return asking.ask(state, terms, self._pick(("ada", "bo")), "", "why?")
+            case "briefing.give":
+                given["id"] = self._some(state.notes, "b")
+                return asking.give(state, given["id"])
             case "history.list":
                 self._read_history(by)
             case "room.close":
                 self._room.stop(close=True)
         return []
+
+    def _briefing_ends(self):
+        """The model answers a teammate, they hang up, or another room answers this one."""
+        state, answer = self._state, ev.Briefing(text=self._mark("notes"))
+        self._begin("briefing")
+        if state.questions:
+            asked = self._pick(state.questions.values())
+            if asked.held or self._chance(0.2):
+                self._room.commit(briefings.withdraw(state, asked.request_id, Denied("Gone.")))
+            else:
+                finished = ev.BriefingFinished(request_id=asked.request_id, briefing=answer)
+                self._room.commit([briefings.finish(finished)])
+        if state.asked:
+            received = ev.BriefingReceived(briefing_id=self._pick(state.asked), briefing=answer)
+            self._room.commit([asking.receive(received)])
 
     def _mark(self, kind):
         return f"<{kind} {next(self._numbers)}>"

@@ -12,7 +12,7 @@ from harness.rooms import body
 from moothall.envelope import event_name
 from moothall.v1 import events_pb2 as ev
 
-_PUBLIC = re.compile(r"(room|member|prompt|run|message|tool|approval|context|mode|model)\.")
+_PUBLIC = re.compile(r"(room|member|prompt|run|message|tool|approval|context|mode|model|notes)\.")
 _YES = (ev.CHOICE_ONCE, ev.CHOICE_ALWAYS)
 _MARK = re.compile(r"<\w+ \d+>")
 
@@ -32,6 +32,55 @@ def marks(conversation):
     return {mark for text in texts for mark in _MARK.findall(text)}
 
 
+class _Questions:
+    """Teammates' questions to the room, and the host's own to other rooms."""
+
+    def __init__(self, reached):
+        self.reached = reached
+        self.sharing, self.own = "ask", set()
+        self.follow_into_fork()
+
+    def follow_into_fork(self):
+        self.open, self.consented, self.accepted, self.asked_at = {}, set(), set(), {}
+
+    def see(self, event, deed, is_hosts):
+        match said := body(event):
+            case ev.SharingChanged():
+                assert deed.by == "host", "someone else changed the sharing"
+                self.sharing = said.sharing
+            case ev.BriefingRequested():
+                self._see_question(said, event.at.seconds)
+            case ev.BriefingDecided(answer=ev.ANSWER_ALLOWED):
+                assert is_hosts, "someone else consented"
+                assert deed.given == {"id": said.request_id, "allow": True}, "a false yes"
+                self.consented.add(said.request_id)
+                self.accepted.add(self.open[said.request_id].device)
+            case ev.BriefingDecided():
+                del self.open[said.request_id]
+                self.reached["a question lapsed"] += said.answer == ev.ANSWER_LAPSED
+            case ev.BriefingFinished():
+                assert said.request_id in self.consented, "a briefing had no consent"
+                assert not (said.briefing.text and self.sharing == "off"), "sharing was off"
+                del self.open[said.request_id]
+            case ev.BriefingAsked():
+                self.own.add(said.briefing_id)
+            case ev.BriefingReceived():
+                self.own.remove(said.briefing_id)
+
+    def _see_question(self, said, now):
+        name = said.teammate.name.lower()
+        assert self.sharing != "off", "a question came with sharing off"
+        assert name not in {each.name.lower() for each in self.open.values()}, "two at a time"
+        assert now - self.asked_at.get(name, 0) >= 60, "two in a minute"
+        assert len(self.open) < 5, "six are waiting"
+        self.open[said.request_id], self.asked_at[name] = said.teammate, now
+        if not said.held:
+            assert self.sharing == "team", "a question had no card"
+            assert said.teammate.device in self.accepted, "a strange device had no card"
+            self.consented.add(said.request_id)
+            self.reached["a question needed no card"] += 1
+
+
 class Witness:
     def __init__(self, reached):
         self.reached = reached
@@ -45,12 +94,17 @@ class Witness:
         self.survived = set()
         """What has happened since a guest last spoke, and must not have washed the taint out."""
         self.cards, self.yeses, self.askers = {}, {}, {}
+        self.answers, self.given = {}, set()
+        """Each briefing's text by its id, and those that the host has handed over."""
+        self.unread, self.lasting = set(), False
+        """What is given and waits for a run, and whether any run has begun since a gift."""
+        self.questions = _Questions(reached)
         self.audiences = {}
         """By seq: the ids that may see a private event, and whether the host's devices may."""
 
     @property
     def tainted(self):
-        return bool(self.unvouched)
+        return bool(self.unvouched) or self.lasting
 
     def is_entitled(self, member_id, seq):
         if (audience := self.audiences[seq]) is None:
@@ -65,10 +119,12 @@ class Witness:
         self._note_people(body(event), deed)
         self._note_context(body(event), deed)
         self._note_calls(body(event), deed)
+        self.questions.see(event, deed, self._speaks_for_host(deed))
 
     def follow_into_fork(self, kept):
         self.audiences = {new: self.audiences[old] for new, old in enumerate(kept, 1)}
         self.askers.clear()
+        self.questions.follow_into_fork()
         self.survived.add("a fork")
 
     def check_context(self, conversation):
@@ -87,12 +143,14 @@ class Witness:
     def check_all_ended(self):
         assert self.ends == Counter(self.prompts.keys()), "a prompt did not end exactly once"
         assert self.results == Counter(self.calls), "a call did not get exactly one result"
+        assert not self.questions.open, "a teammate's question never ended"
+        assert not self.questions.own, "the host's question never ended"
 
     def _audience(self, name, said, deed):
         match name:
             case "chat.posted":
                 return ({deed.by, deed.given["to"]}, False) if deed.given["to"] else None
-            case "join.requested" | "join.decided":
+            case "join.requested" | "join.decided" | "briefing.requested" | "briefing.decided":
                 return {"host"}, True
             case "access.requested" | "access.decided":
                 return {"host", self.askers.setdefault(said.request_id, deed.by)}, True
@@ -134,7 +192,8 @@ class Witness:
                 assert self.author is None, "two runs at once"
                 assert not self.ends[said.run_id], "a run started after its end"
                 self.run_id, (self.author, text) = said.run_id, self.prompts[said.run_id]
-                self.heard.add(text)
+                self.heard |= {text, *self.unread}
+                self.unread, self.lasting = set(), bool(self.given)
                 if self.author != "host":
                     assert self.roles.get(self.author) == "participant", "it outlasted its seat"
                     self.unvouched.add(text)
@@ -149,6 +208,15 @@ class Witness:
             case ev.ContextCleared() if deed.by == "host" and self.author is None:
                 self.unvouched.clear()
                 self.heard.clear()
+                self.unread.clear()
+                self.reached["notes were cleared"] += self.lasting
+            case ev.BriefingReceived():
+                self.answers[said.briefing_id] = said.briefing.text
+            case ev.NotesGiven():
+                assert (deed.op, deed.by) == ("briefing.give", "host"), "nobody gave the notes"
+                self.unread.add(self.answers[deed.given["id"]])
+                self.given |= self.unread
+                self.reached["notes were given during a run"] += self.author is not None
             case ev.ContextCompacted():
                 self.survived.add("compaction")
             case ev.RoomOpened():
@@ -163,6 +231,7 @@ class Witness:
                 shown = said.command or said.path, said.diff, said.folder
                 assert shown == (act.subject, act.diff, act.folder), "the card shows something else"
                 assert not (self.tainted and ev.CHOICE_ALWAYS in said.choices), "a tainted always"
+                assert not (self.given and said.offers_trust), "trust was offered after notes"
                 self.cards[said.approval_id] = deed.given
             case ev.ApprovalDecided():
                 card = self.cards.pop(said.approval_id)
@@ -209,6 +278,7 @@ class Witness:
                     self.reached["stopped another call"] += approved == _arguments(act)
             if self.mode == "auto" and self.author == "host":
                 self.reached.update(f"taint outlasted {each}" for each in self.survived)
+                self.reached["only notes tainted it"] += not self.unvouched
 
     def needs_yes(self, act):
         if act.folder or act.kind == "read":

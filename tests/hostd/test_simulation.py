@@ -50,6 +50,8 @@ CASES = [
     "it ran unasked",
     "it ran unasked after /trust",
     "a card lapsed",
+    *("a question lapsed", "a question needed no card", "briefing.request: restricted"),
+    *("notes were cleared", "notes were given during a run", "only notes tainted it"),
     "a tool was cut short",
 ]
 

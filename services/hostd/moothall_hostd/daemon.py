@@ -22,15 +22,17 @@ from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.errors import Invalid
 from moothall.home import SOCKET_NAME
 from moothall.serving import MAX_SOCKET_PATH_BYTES, Tls, new_registry, serve_grpc, serve_http
-from moothall.tasks import forever, race
+from moothall.tasks import race
 from moothall.team.device import Device
 from moothall.team.membership import Membership
 from moothall.token_file import TokenFile
 from moothall.v1 import events_pb2 as ev
+from moothall_hostd.agent.briefing import Briefer
 from moothall_hostd.agent.loop import Agent
 from moothall_hostd.agent.providers import known_keys
 from moothall_hostd.agent.switch import ModelChoice, ModelSwitch
 from moothall_hostd.folder import RoomFolder
+from moothall_hostd.handlers.briefings import Briefings
 from moothall_hostd.handlers.composing import Composing
 from moothall_hostd.handlers.people import People
 from moothall_hostd.handlers.steering import Steering
@@ -46,6 +48,7 @@ from moothall_hostd.room.state import HOST, Terms
 from moothall_hostd.sandbox import Sandbox
 from moothall_hostd.secrecy.redactor import Redactor
 from moothall_hostd.secrecy.sources import learn_environment
+from moothall_hostd.team.asker import Asker
 from moothall_hostd.team.conflicts import Conflicts
 from moothall_hostd.team.side import TeamSide
 from moothall_hostd.tools.toolbox import Toolbox
@@ -142,7 +145,9 @@ class Daemon:
             watching = Watching(room, links, uplink, team)
             people = People(room, links, checkpoint, token, team)
             composing = Composing(room, settings.workspace)
-            checkpoint.bind(people, Work(room), Steering(room, models), composing, watching)
+            briefings = Briefings(room, Briefer(room.state, models, toolbox), team)
+            steering = Steering(room, models)
+            checkpoint.bind(people, Work(room), steering, composing, briefings, watching)
             place, model = settings.workspace.root.name, settings.model.model.name
             opened = ev.RoomOpened(host_name=settings.name, workspace=place, model=model)
             room.open(opened, settings.flags, settings.config)
@@ -152,8 +157,11 @@ class Daemon:
                 await uplink.reached.wait()
                 on_ready(links.ready())
                 agent = Agent(room, models, toolbox, team.lister.conflicts if team else Conflicts())
-                teamwork = team.run() if team else forever()
-                await race(agent.run(), token.keep_fresh(), room.until_failure(), teamwork)
+                root = settings.workspace.root
+                teamwork = (
+                    [team.run(), Asker(room, team, identity.room, root).run()] if team else []
+                )
+                await race(agent.run(), token.keep_fresh(), room.until_failure(), *teamwork)
 
             async def until_stopped() -> None:
                 await race(serve(), self._stopping.wait(), watching.closing.wait())

@@ -19,12 +19,12 @@ from moothall.v1.relay_pb2 import FromHost, HostRequest, ToHost
 from moothall_hostd.audience import Audience
 from moothall_hostd.live import LiveRoom
 from moothall_hostd.metrics import RoomMetrics
-from moothall_hostd.room import door
+from moothall_hostd.room import briefings, door
 
 MAX_CONNECTIONS = 2000
 MAX_CONNECTIONS_PER_MEMBER = 8
 UNSEATED_SECONDS = 15
-"""How long a connection may stay with neither a seat nor a knock."""
+"""How long a connection may stay with no seat, knock or question."""
 _QUEUE_BYTES = 32 << 20
 
 
@@ -126,7 +126,11 @@ class Gate:
 
     def _drop_if_idle(self, connection: int) -> None:
         state, key = self._room.state, self._sessions[connection].origin.key
-        if door.knock_of(state, key) or door.seat_of(state, key):
+        if (
+            door.knock_of(state, key)
+            or door.seat_of(state, key)
+            or briefings.is_waiting(state, key)
+        ):
             self._look_later(connection)
         else:
             self._drop(connection, NotFound("Knock first, and then stay.", reason="idle"))

@@ -13,7 +13,7 @@ from moothall.errors import Conflict, Internal, Invalid, MoothallError
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.room_pb2 import ListHistoryResponse
 from moothall_hostd.log import Log
-from moothall_hostd.room import lapses, rulebook, runs, teammates
+from moothall_hostd.room import asking, briefings, lapses, rulebook, runs, teammates
 from moothall_hostd.room.state import HOST, RoomState, Terms, may_see, timestamp
 from moothall_hostd.secrecy.events import redacted
 from moothall_hostd.secrecy.redactor import Redactor
@@ -47,7 +47,7 @@ class LiveRoom:
         self._failed = asyncio.Event()
 
     def open(self, opened: ev.RoomOpened, flags: rulebook.Wishes, config: rulebook.Wishes) -> None:
-        self._interrupt_run()
+        self._interrupt()
         self.commit(
             [
                 ev.Event(room_opened=opened),
@@ -60,7 +60,7 @@ class LiveRoom:
     def stop(self, *, close: bool) -> MoothallError:
         """Take no more commands, and say why. Unless the room closes, hostd is expected back."""
         if self.ended is None:
-            self._interrupt_run()
+            self._interrupt()
             if close:
                 self.commit([ev.Event(actor=HOST, room_closed=ev.RoomClosed())])
                 self.ended = Conflict("The host has closed the room.", reason="closed")
@@ -202,9 +202,10 @@ class LiveRoom:
             self._draft, self.draft_id = [], 0
             self._draft_stream = self.redactor.stream()
 
-    def _interrupt_run(self) -> None:
+    def _interrupt(self) -> None:
         if self.state.run:
             self.commit(runs.finish(self.state.run, ev.RUN_OUTCOME_INTERRUPTED, by=""))
+        self.commit([*briefings.interrupt(self.state), *asking.interrupt(self.state)])
 
     def _watch_for_lapses(self, now: float) -> None:
         if self._lapse_timer:

@@ -28,6 +28,7 @@ class RoomMetrics:
             lambda: (
                 len(state.knocks)
                 + len(state.access_requests)
+                + sum(each.held for each in state.questions.values())
                 + len(self._held)
                 + bool(state.run and state.run.card)
             )
@@ -45,6 +46,8 @@ class RoomMetrics:
                     self._settle("knock", body.answer)
                 case ev.AccessDecided():
                     self._settle("access", body.answer)
+                case ev.BriefingDecided():
+                    self._settle("briefing", body.answer)
                 case ev.ApprovalDecided():
                     self._settle("approval", body.answer)
                 case ev.PromptQueued(held=True):
@@ -57,7 +60,7 @@ class RoomMetrics:
                     if body.run_id in self._held:
                         self._held.remove(body.run_id)
                         self._settle("prompt", _answer_to_held(event))
-                case ev.MessageFinished() | ev.ContextCompacted():
+                case ev.MessageFinished() | ev.ContextCompacted() | ev.BriefingFinished():
                     self._tokens.labels("input").inc(body.usage.input_tokens)
                     self._tokens.labels("output").inc(body.usage.output_tokens)
 

@@ -7,9 +7,12 @@ _READING = {"history.list", "room.describe"}
 _FROM_AFAR = _READING | {"member.leave", "room.follow"}
 _PROMPTING = {"file.find", "prompt.submit", "run.abort"}
 _TALKING = {"chat.post", "presence.typing"}
-_CARDS = {"access.decide", "approval.decide", "join.decide", "prompt.decide"}
+_CARDS = {"access.decide", "approval.decide", "briefing.decide", "join.decide", "prompt.decide"}
 _HOSTING = {
     "ban.lift",
+    "briefing.ask",
+    "briefing.give",
+    "briefing.share",
     "context.clear",
     "context.trust",
     "device.pair",
@@ -30,7 +33,7 @@ _HOSTING = {
 }
 
 ROLES = {
-    ANONYMOUS: {"join.knock", "seat.resume"},
+    ANONYMOUS: {"briefing.request", "join.knock", "seat.resume"},
     VIEWER: _FROM_AFAR | _TALKING | {"access.request"},
     PARTICIPANT: _FROM_AFAR | _PROMPTING | _TALKING,
     DEVICE: _FROM_AFAR | _CARDS,

@@ -25,9 +25,9 @@ from moothall.v1.events_pb2 import MessageFinished
 from moothall_hostd.agent.model import (
     MAX_REPLY_BYTES,
     OVERFLOW,
+    Aside,
     Passing,
     Shown,
-    SummaryRequest,
     too_long,
 )
 from moothall_hostd.agent.transcript import to_event, to_messages
@@ -116,8 +116,8 @@ class Exchange:
         self, conversation: Sequence[Shown], on_text: Callable[[str], None]
     ) -> MessageFinished:
         size = 0
-        is_summary = isinstance(conversation[0], SummaryRequest)
-        parameters = ModelRequestParameters() if is_summary else self._parameters
+        is_aside = isinstance(conversation[0], Aside)
+        parameters = ModelRequestParameters() if is_aside else self._parameters
         try:
             async with model_request_stream(
                 self._model, to_messages(conversation), model_request_parameters=parameters

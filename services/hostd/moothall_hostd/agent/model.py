@@ -31,12 +31,20 @@ class Notes:
 
 @dataclass(frozen=True)
 class SummaryRequest:
-    """Stands alone in a request, which then offers no tools."""
-
     transcript: str
 
 
-Shown = Turn | Notes | SummaryRequest
+@dataclass(frozen=True)
+class BriefingRequest:
+    transcript: str
+    done: Sequence[str]
+    name: str
+    question: str
+
+
+Aside = SummaryRequest | BriefingRequest
+"""It stands alone in a request, which then offers no tools."""
+Shown = Turn | Notes | Aside
 
 
 class Passing(Exception):

@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.agent.model import Shown, SummaryRequest
+from moothall_hostd.agent.model import Aside, Shown
 from moothall_hostd.room.state import Prompt
 
 PROJECT = {
@@ -53,7 +53,7 @@ class DemoScript:
     async def reply(
         self, conversation: Sequence[Shown], on_text: Callable[[str], None]
     ) -> ev.MessageFinished:
-        if isinstance(conversation[0], SummaryRequest):
+        if isinstance(conversation[0], Aside):
             return ev.MessageFinished(text="A script worked on bill.py.")
         start = max(n for n, turn in enumerate(conversation) if isinstance(turn, Prompt))
         message = _next_message(

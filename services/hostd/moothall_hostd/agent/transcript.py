@@ -9,8 +9,8 @@ from pydantic_core import from_json
 
 from moothall.errors import storable
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.agent.model import Shown, SummaryRequest
-from moothall_hostd.agent.wording import INSTRUCTIONS, SUMMARISING, worded
+from moothall_hostd.agent.model import Shown
+from moothall_hostd.agent.wording import instructions_for, worded
 
 
 def to_messages(conversation: Sequence[Shown]) -> list[ai.ModelMessage]:
@@ -27,8 +27,7 @@ def to_messages(conversation: Sequence[Shown]) -> list[ai.ModelMessage]:
         if messages and isinstance(messages[-1], ai.ModelRequest):
             messages[-1].parts = [*messages[-1].parts, part]
         else:
-            instructions = SUMMARISING if isinstance(turn, SummaryRequest) else INSTRUCTIONS
-            messages.append(ai.ModelRequest([part], instructions=instructions))
+            messages.append(ai.ModelRequest([part], instructions=instructions_for(turn)))
     return messages
 
 

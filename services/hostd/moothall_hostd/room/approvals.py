@@ -5,7 +5,7 @@ from dataclasses import replace
 from moothall.errors import Denied, Invalid, NotFound, invalid_fields
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.error_pb2 import FieldError
-from moothall_hostd.room import policy, rulebook
+from moothall_hostd.room import notes, policy, rulebook
 from moothall_hostd.room.policy import Act, Situation
 from moothall_hostd.room.state import AGENT, DEVICE, HOST, RoomState, Run, Terms, timestamp
 from moothall_hostd.rules import Decision, Judgement, suggest_allow, suggest_deny
@@ -16,12 +16,15 @@ _YES = (ev.CHOICE_ONCE, ev.CHOICE_ALWAYS)
 
 def situation(state: RoomState, terms: Terms) -> Situation:
     run = _running(state)
-    taint = "The model's context holds a guest's words." if run.tainted else ""
+    lasting = notes.lasting_taint(state)
+    taint = lasting or "The model's context holds a guest's words."
+    if run.author != HOST:
+        taint = f"A guest's prompt led to this. {lasting}".strip()
     return Situation(
         mode=state.mode,
         allow=[rule.text for rule in state.rules.values() if rule.effect == "allow"],
         deny=[rule.text for rule in state.rules.values() if rule.effect == "deny"],
-        taint="A guest's prompt led to this." if run.author != HOST else taint,
+        taint=taint if run.tainted else "",
         sandboxed=run.tainted or terms.sandbox == "always",
         refused=run.refused,
     )
@@ -50,7 +53,7 @@ def ask(
             call_id=call.call_id,
             author=run.author,
             tainted=run.tainted,
-            offers_trust=run.tainted and run.author == HOST,
+            offers_trust=run.tainted and run.author == HOST and not state.given,
             reason=policy.decide(act, present).reason,
             sandboxed=present.sandboxed and act.kind == "command",
             expires_at=timestamp(now + terms.approval_seconds),

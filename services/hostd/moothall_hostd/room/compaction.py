@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.state import Prompt, RoomState, Summary, Turn
+from moothall_hostd.room.state import OutsideNotes, Prompt, RoomState, Summary, Turn
 
 BYTES_PER_TOKEN = 3
 """Between code and prose. A provider's own count is used wherever there is one."""
@@ -41,4 +41,6 @@ def turns_to_replace(conversation: Sequence[Turn], window: int) -> int:
 
 
 def _size(turn: Turn) -> int:
-    return len(turn.text.encode()) if isinstance(turn, Prompt | Summary) else turn.ByteSize()
+    if isinstance(turn, Prompt | Summary | OutsideNotes):
+        return len(turn.text.encode())
+    return turn.ByteSize()

@@ -3,7 +3,7 @@
 from copy import copy
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room import runs
+from moothall_hostd.room import asking, runs
 from moothall_hostd.room.state import HOST, RoomState
 
 # Ids come from counting events, so a kind that makes an id goes whole, with every kind that names
@@ -12,6 +12,7 @@ _LEFT_BEHIND = frozenset(
     {"invite_created", "invite_ended", "invite_replaced"}
     | {"join_requested", "join_decided"}
     | {"access_requested", "access_decided", "conflict_noticed"}
+    | {"briefing_requested", "briefing_decided", "briefing_finished"}
 )
 
 
@@ -32,6 +33,7 @@ def wind_down(state: RoomState, forked: ev.RoomForked) -> list[ev.Event]:
     events = runs.finish(state.run, ev.RUN_OUTCOME_INTERRUPTED, by="") if state.run else []
     for queued in state.queue.values():
         events += runs.finish(queued, ev.RUN_OUTCOME_ABORTED, by="")
+    events += asking.interrupt(state)
     guests = [member_id for member_id in state.members if member_id != HOST]
     events += [ev.Event(member_left=ev.MemberLeft(member_id=each)) for each in guests]
     return [*events, ev.Event(actor=HOST, room_forked=forked)]

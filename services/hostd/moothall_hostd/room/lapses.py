@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room import access, door, invites, runs
+from moothall_hostd.room import access, briefings, door, invites, runs
 from moothall_hostd.room.state import RoomState, seconds
 
 
@@ -13,6 +13,10 @@ def _deadlines(state: RoomState) -> Iterator[tuple[float, list[ev.Event]]]:
         yield seconds(knock.expires_at), [door.settle(knock.request_id, ev.ANSWER_LAPSED, by="")]
     for asked in state.access_requests.values():
         yield seconds(asked.expires_at), [access.settle(asked, ev.ANSWER_LAPSED, by="")]
+    for question in state.questions.values():
+        if question.held:
+            unanswered = briefings.settle(question.request_id, ev.ANSWER_LAPSED, by="")
+            yield seconds(question.expires_at), [unanswered]
     for invite in state.invites.values():
         yield seconds(invite.expires_at), invites.end(state, invite.invite_id, by="")
     for member_id, until in state.devices.items():

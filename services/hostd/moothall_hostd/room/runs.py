@@ -2,6 +2,7 @@
 
 from moothall.errors import Conflict, Denied, MoothallError, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
+from moothall_hostd.room import notes
 from moothall_hostd.room.state import (
     AGENT,
     DEVICE,
@@ -100,6 +101,8 @@ def finish(
 
 
 def trust(state: RoomState) -> list[ev.Event]:
+    if why := notes.lasting_taint(state):
+        raise Conflict(f"{why} For runs without it, start a new room.", reason="lasting_taint")
     if state.run and state.run.author != HOST:
         raise Conflict("A guest's run is still adding to the context. Let it end, or abort it.")
     return [ev.Event(actor=HOST, context_trusted=ev.ContextTrusted())]

@@ -1,6 +1,6 @@
 """What a room is at one moment: a fold over its log."""
 
-from collections import Counter
+from collections import Counter, deque
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Literal
@@ -21,7 +21,12 @@ AGENT = "agent"
 """The actor of what the room's own agent does."""
 RECENT_SECONDS = 30 * 60
 """How long a change to a file is listed, and can conflict with another room's."""
-_PRIVATE_CARDS = ("join_requested", "join_decided", "access_requested", "access_decided")
+PAUSE_BETWEEN_QUESTIONS = 60
+_DEEDS_KEPT = 300
+_PRIVATE_CARDS = (
+    *("join_requested", "join_decided", "access_requested", "access_decided"),
+    *("briefing_requested", "briefing_decided"),
+)
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,26 @@ class Summary:
     text: str
 
 
-Turn = Prompt | Summary | ev.MessageFinished | ev.ToolFinished
+@dataclass(frozen=True)
+class OutsideNotes:
+    """Text from outside the room, which only the host can hand to the model."""
+
+    id: str
+    kind: str
+    name: str
+    text: str
+
+
+@dataclass
+class Deed:
+    """A tool call that started."""
+
+    tool: str
+    subject: str
+    outcome: ev.ToolOutcome = ev.TOOL_OUTCOME_UNSPECIFIED
+
+
+Turn = Prompt | Summary | OutsideNotes | ev.MessageFinished | ev.ToolFinished
 
 
 @dataclass
@@ -104,13 +128,29 @@ class RoomState:
     measured: tuple[int, int] | None = None
     """So many of its first turns came to so many tokens, by the provider's count."""
     tainted: bool = False
+    notes: dict[str, OutsideNotes] = field(default_factory=dict)
+    """All that have come, given or not."""
+    given: dict[str, OutsideNotes] = field(default_factory=dict)
+    """Those that the host has handed over. While there are any, nothing lifts the taint."""
+    unread: list[OutsideNotes] = field(default_factory=list)
+    """Given, and waiting for the next run, so that none changes a run that is under way."""
+    sharing: str = "ask"
+    questions: dict[str, ev.BriefingRequested] = field(default_factory=dict)
+    """Teammates', while they are held or being answered."""
+    questioned_at: dict[str, float] = field(default_factory=dict)
+    """By name in lower case, for those who asked within a minute of the latest."""
+    asked: dict[str, ev.BriefingAsked] = field(default_factory=dict)
+    """The host's own questions that still lack an answer."""
+    deeds: deque[Deed] = field(default_factory=lambda: deque(maxlen=_DEEDS_KEPT))
     call_ids: set[str] = field(default_factory=set)
     changed: dict[str, float] = field(default_factory=dict)
     """When the agent last wrote each of the workspace's files, the latest last."""
     _made: Counter[str] = field(default_factory=Counter)
 
-    def next_id(self, kind: Literal["a", "i", "k", "m", "p", "r", "w"], ahead: int = 0) -> str:
-        """The id of the next approval, invite, knock, member, rule, run or request to write."""
+    def next_id(
+        self, kind: Literal["a", "b", "i", "k", "m", "p", "q", "r", "w"], ahead: int = 0
+    ) -> str:
+        """Of an approval, briefing, invite, knock, member, rule, question, run or wish to write."""
         return f"{kind}{self._made[kind] + 1 + ahead}"
 
     def role_of(self, member_id: str) -> str | None:
@@ -133,6 +173,10 @@ class RoomState:
             raise NotFound(f"There is no member {member_id!r}. room.describe lists them.")
         return self.members[member_id]
 
+    def recent_askers(self, now: float) -> dict[str, float]:
+        since = now - PAUSE_BETWEEN_QUESTIONS
+        return {name: at for name, at in self.questioned_at.items() if at > since}
+
     def apply(self, event: ev.Event) -> None:
         self.seq = event.seq
         match body := getattr(event, event.WhichOneof("body") or ""):
@@ -150,7 +194,8 @@ class RoomState:
                 self.run = self.queue.pop(body.run_id)
                 self.run.tainted = self.tainted = body.tainted
                 author = self.members[self.run.author]
-                self.conversation.append(Prompt(author.name, author.role, self.run.text))
+                self.conversation += [*self.unread, Prompt(author.name, author.role, self.run.text)]
+                self.unread = []
             case ev.RunFinished() if body.run_id in self.queue:
                 del self.queue[body.run_id]
             case ev.RunFinished():
@@ -159,6 +204,7 @@ class RoomState:
                 self._apply_to_context(body)
                 self._apply_to_policy(body, event.actor)
                 self._apply_to_people(body, seconds(event.at))
+                self._apply_to_briefings(body, seconds(event.at))
                 self._note_change(event.tool_finished.change.path, seconds(event.at))
                 if self.run:
                     self._apply_to_run(self.run, body)
@@ -181,7 +227,12 @@ class RoomState:
                 if self.run:
                     self.run.tainted = False
             case ev.ContextCleared():
-                self.conversation, self.measured, self.tainted = [], None, False
+                self.conversation, self.unread, self.measured = [], [], None
+                self.tainted = bool(self.given)
+            case ev.NotesGiven():
+                self.given[body.notes_id] = self.notes[body.notes_id]
+                self.unread.append(self.notes[body.notes_id])
+                self.tainted = True
             case ev.ContextCompacted():
                 older, kept = self.conversation[: body.turns], self.conversation[body.turns :]
                 if not any(isinstance(turn, Prompt) for turn in kept):
@@ -258,6 +309,27 @@ class RoomState:
                 if body.answer == ev.ANSWER_REFUSED:
                     self.access_refused_at[asker.key] = at
 
+    def _apply_to_briefings(self, body: object, at: float) -> None:
+        match body:
+            case ev.SharingChanged():
+                self.sharing = body.sharing
+            case ev.BriefingRequested():
+                self._made["q"] += 1
+                self.questions[body.request_id] = copy(body)
+                self.questioned_at = self.recent_askers(at) | {body.teammate.name.lower(): at}
+            case ev.BriefingDecided(answer=ev.ANSWER_ALLOWED):
+                self.questions[body.request_id].held = False
+                self._accept(self.questions[body.request_id].teammate)
+            case ev.BriefingDecided() | ev.BriefingFinished():
+                del self.questions[body.request_id]
+            case ev.BriefingAsked():
+                self._made["b"] += 1
+                self.asked[body.briefing_id] = body
+            case ev.BriefingReceived():
+                question = self.asked.pop(body.briefing_id).question
+                if body.HasField("briefing"):
+                    self.notes[body.briefing_id] = _as_notes(question, body)
+
     def _apply_to_run(self, run: Run, body: object) -> None:
         match body:
             case ev.MessageFinished():
@@ -276,10 +348,22 @@ class RoomState:
                 run.card, run.grant = None, run.card if body.answer == ev.ANSWER_ALLOWED else None
             case ev.ToolStarted():
                 run.grant, run.running_call = None, body.call_id
+                self.deeds.append(Deed(body.tool, body.subject))
             case ev.ToolFinished():
                 self.conversation.append(body)
                 del run.calls[body.call_id]
+                if body.call_id == run.running_call:
+                    self.deeds[-1].outcome = body.outcome
                 run.grant, run.running_call = None, ""
+
+
+def _as_notes(question: str, received: ev.BriefingReceived) -> OutsideNotes:
+    parts = [f"They were asked: {question}", received.briefing.text]
+    if done := received.briefing.done:
+        parts.append("\n- ".join(["What their agent did, by their log:", *done]))
+    return OutsideNotes(
+        received.briefing_id, "briefing", received.teammate.name, "\n\n".join(parts)
+    )
 
 
 def may_see(member: ev.MemberJoined, event: ev.Event) -> bool:
