@@ -40,6 +40,7 @@ async def test_every_command(open_room, host_app, guest_app, workspace):
         (host, "/model openai:other", guest, " openai:other · plan"),
         (host, "/trust", guest, "The host trusts"),
         (host, "/clear", guest, "emptied the model's context"),
+        (host, "/ask share off", host, "Sharing is off"),
         (host, "/files note", host, "* notes.md"),
         (guest, "/say hello", host, "# [m1] gus says\n  │ hello"),
         (host, "/tell gus psst", guest, "privately to [m1] gus"),

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from moothall.v1 import events_pb2 as ev
+from moothall_terminal import briefing_notices
 from moothall_terminal.notices import Notice
 from moothall_terminal.screen import RED, YELLOW
 from moothall_terminal.view import RoomView, body
@@ -41,6 +42,8 @@ def card_of(event: ev.Event, view: RoomView) -> Card:
             return _knock(knock, view)
         case ev.AccessRequested() as asked:
             return _access(asked, view)
+        case ev.BriefingRequested() as question:
+            return _question(question)
         case ev.PromptQueued() as held:
             return _held(held, event.actor, view)
     return _approval(event.approval_requested, view)
@@ -79,6 +82,17 @@ def _access(asked: ev.AccessRequested, view: RoomView) -> Card:
         asked.expires_at.seconds,
         answers if view.may("access.decide") else (),
         [Notice(f"Asked by {view.who(asked.member_id)}.", YELLOW)],
+    )
+
+
+def _question(asked: ev.BriefingRequested) -> Card:
+    return Card(
+        asked.request_id,
+        "a teammate asks your agent",
+        asked.question,
+        asked.expires_at.seconds,
+        _yes_and_no(asked.request_id, "answer", "has the model answer it"),
+        briefing_notices.card_facts(asked),
     )
 
 
@@ -132,7 +146,7 @@ def _approval_answers(card: ev.ApprovalRequested, view: RoomView) -> list[Answer
     if ev.CHOICE_BLOCK in card.choices:
         effect = f"denies `{'`, `'.join(card.blocks)}` from now on"
         answers.append(Answer("b", "block", f"/block {name}", effect, takes_reason=True))
-    if card.offers_trust and view.tainted and view.may("context.trust"):
+    if card.offers_trust and view.tainted and not view.has_notes and view.may("context.trust"):
         effect = "vouches for what guests have said, for the calls after this one"
         answers.append(Answer("t", "trust", "/trust", effect))
     return answers

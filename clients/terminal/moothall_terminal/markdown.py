@@ -37,7 +37,7 @@ _TOOL_OUTCOMES = {
 
 def export_markdown(log: Snapshot, *, include_private: bool) -> Iterator[str]:
     private = "included" if include_private else "left out"
-    yield f"# Room {log.room}\n\nTimes are in UTC. Private chat is {private}.\n"
+    yield f"# Room {log.room}\n\nTimes are in UTC. Private chat is {private}, as are briefings.\n"
     story = _Story()
     for record in log.records():
         if include_private or not record.event.only_for:
@@ -85,6 +85,22 @@ class _Story:
                 to = f", privately to {self._who(body.to)}" if body.to else ""
                 yield f"**Chat** from {self._who(event.actor)}{to}, {_when(event)}:"
                 yield _prose(body.text)
+            case ev.BriefingRequested():
+                asker = f"{_span(body.teammate.name)}, on the device {_span(body.teammate.device)}"
+                yield f"**Question** {_span(body.request_id)} from {asker}, {_when(event)}:"
+                yield _prose(body.question)
+            case ev.BriefingDecided():
+                answer = _ANSWERS.get(body.answer, "was settled")
+                yield f"Question {_span(body.request_id)} {answer}{self._by(event)}."
+            case ev.BriefingFinished():
+                yield from _briefing(f"to {_span(body.request_id)}", body)
+            case ev.BriefingAsked():
+                whom = _span(body.name)
+                yield f"**Question** {_span(body.briefing_id)} to {whom}, {_when(event)}:"
+                yield _prose(body.question)
+            case ev.BriefingReceived():
+                who = f" from {_span(body.teammate.name)}" if body.teammate.name else ""
+                yield from _briefing(f"to {_span(body.briefing_id)}{who}", body)
             case _ if note := self._note(body):
                 yield f"*{_when(event)}:* {note}"
 
@@ -116,6 +132,11 @@ class _Story:
                 return "The host trusted what had been said so far."
             case ev.ContextCleared():
                 return "The host emptied the model's context."
+            case ev.NotesGiven():
+                notes = f"notes ({_span(body.kind)}) from {_span(body.name)}"
+                return f"The host gave the agent {notes}. Every later run is tainted."
+            case ev.SharingChanged():
+                return f"Sharing is now {_span(body.sharing)}."
             case ev.ContextCompacted():
                 return "The oldest part of the model's context gave way to a summary."
         return ""
@@ -163,6 +184,15 @@ class _Story:
 
     def _by(self, event: ev.Event) -> str:
         return f" by {self._who(event.actor)}" if event.actor in self._names else ""
+
+
+def _briefing(which: str, ended: ev.BriefingFinished | ev.BriefingReceived) -> Iterator[str]:
+    if ended.HasField("error"):
+        yield from (f"**No answer** {which}:", _prose(ended.error.message))
+        return
+    yield from (f"**Answer** {which}:", _prose(ended.briefing.text))
+    if ended.briefing.done:
+        yield from ("What was done:", _prose("\n".join(ended.briefing.done)))
 
 
 def _when(event: ev.Event) -> str:

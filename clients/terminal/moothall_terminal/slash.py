@@ -10,11 +10,12 @@ from typing import Protocol
 
 from moothall.client import Room
 from moothall.errors import Invalid, NotFound
+from moothall_terminal.briefing_notices import SHARING, sharing
 from moothall_terminal.notices import INVITATION, MODES, link_warnings
 from moothall_terminal.view import RoomView
 
 _Run = Callable[["Slash", str], Awaitable[None]]
-_DECIDING = ("approval.decide", "join.decide", "prompt.decide", "access.decide")
+_DECIDING = ("approval.decide", "join.decide", "prompt.decide", "access.decide", "briefing.decide")
 
 
 class Output(Protocol):
@@ -214,6 +215,31 @@ class Slash:
         """Empty the model's context."""
         await self._call("context.clear")
 
+    @_command(
+        "/ask @NAME QUESTION",
+        "briefing.ask",
+        "briefing.give",
+        "briefing.share",
+        words=["give", "share"],
+    )
+    async def ask(self, words: str) -> None:
+        """Ask a teammate's agent. Also /ask give and /ask share."""
+        whom, question = _split(words)
+        match words.lower().split():
+            case ["give", *briefing] if len(briefing) < 2:
+                await self._call("briefing.give", briefing_id="".join(briefing))
+            case ["share", choice] if choice in SHARING:
+                await self._call("briefing.share", sharing=choice)
+            case ["share"] if self._view.may("briefing.share"):
+                self._print(sharing(self._view.sharing))
+            case _ if whom.startswith("@") and question:
+                name, _, room = whom[1:].rstrip(",:").partition("/")
+                await self._call("briefing.ask", name=name, room=room, question=question)
+            case _:
+                raise Invalid(
+                    "Use /ask @NAME QUESTION, /ask give [ID], or /ask share off|ask|team."
+                )
+
     @_command("/model NAME [URL]", "model.set")
     async def model(self, words: str) -> None:
         """Go on with another PROVIDER:NAME."""
@@ -329,6 +355,8 @@ class Slash:
                 await self._call("prompt.decide", run_id=card, allow=allow)
             case "w":
                 await self._call("access.decide", request_id=card, allow=allow)
+            case "q":
+                await self._call("briefing.decide", request_id=card, allow=allow)
             case _:
                 raise self._which_card()
 

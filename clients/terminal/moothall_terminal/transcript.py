@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from moothall.v1 import events_pb2 as ev
-from moothall_terminal import notices
+from moothall_terminal import briefing_notices, notices
 from moothall_terminal.cards import Card, card_of
 from moothall_terminal.screen import BOLD, CYAN, DIM, GREEN, MARGIN, RED, YELLOW, Screen
 from moothall_terminal.text import visible
@@ -49,6 +49,13 @@ class Transcript:
         self._print(event)
         if notice := notices.notice_of(event, self.view):
             self.note(*notice)
+        for part in briefing_notices.told(event, self.view):
+            if isinstance(part, notices.Notice):
+                self.note(*part)
+            else:
+                self.note(f"{part.heading}:", BOLD)
+                text = part.text if part.is_whole else _brief(part.text, _MESSAGE_LINES)
+                self._screen.block(MARGIN, text)
 
     def _print(self, event: ev.Event) -> None:
         kind = event.WhichOneof("body")
@@ -66,6 +73,10 @@ class Transcript:
     def _access_requested(self, asked: ev.AccessRequested, event: ev.Event) -> None:
         note = _brief(asked.note, _OUTPUT_LINES)
         self._card(card_of(event, self.view), note.split("\n") if note else [])
+
+    def _briefing_requested(self, asked: ev.BriefingRequested, event: ev.Event) -> None:
+        if asked.held:
+            self._card(card_of(event, self.view), asked.question.split("\n"))
 
     def _approval_requested(self, _: ev.ApprovalRequested, event: ev.Event) -> None:
         card = card_of(event, self.view)

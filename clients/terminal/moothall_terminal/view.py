@@ -30,6 +30,9 @@ class RoomView:
         self.running: Prompt | None = None
         self.workspace = self.model = self.mode = ""
         self.tainted = False
+        self.has_notes = False
+        """The model has been given notes, whose taint stays."""
+        self.sharing = "ask"
         self.connected = False
         self.context = ev.ContextUse()
         self.cost_usd = 0.0
@@ -74,6 +77,16 @@ class RoomView:
                 self.cards[card] = event
             case ev.JoinDecided(request_id=card) | ev.AccessDecided(request_id=card):
                 self.cards.pop(card, None)
+            case ev.BriefingRequested(request_id=card, held=True):
+                self.cards[card] = event
+            case ev.BriefingDecided(request_id=card):
+                self.cards.pop(card, None)
+            case ev.BriefingFinished() as paid if paid.HasField("usage") or paid.briefing.text:
+                self._spend(paid.usage)
+            case ev.SharingChanged(sharing=sharing):
+                self.sharing = sharing
+            case ev.NotesGiven():
+                self.tainted = self.has_notes = True
             case ev.ApprovalDecided(approval_id=card) | ev.PromptPassed(run_id=card):
                 self.cards.pop(card, None)
             case ev.PromptQueued() as queued:
@@ -89,10 +102,10 @@ class RoomView:
             case ev.MessageFinished() | ev.ContextCompacted() as spent:
                 if spent.HasField("context"):
                     self.context = spent.context
-                self.cost_usd += spent.usage.cost_usd
-                self.cost_is_whole &= spent.usage.HasField("cost_usd")
+                self._spend(spent.usage)
             case ev.ContextCleared():
-                self.context, self.tainted = ev.ContextUse(window=self.context.window), False
+                self.context = ev.ContextUse(window=self.context.window)
+                self.tainted = self.has_notes
             case ev.ContextTrusted():
                 self.tainted = False
             case ev.ModeChanged(mode=mode):
@@ -103,6 +116,10 @@ class RoomView:
                 self.rules.add(rule_id)
             case ev.RuleRemoved(rule_id=rule_id):
                 self.rules.discard(rule_id)
+
+    def _spend(self, usage: ev.Usage) -> None:
+        self.cost_usd += usage.cost_usd
+        self.cost_is_whole &= usage.HasField("cost_usd")
 
     def _seat(self, member_id: str, name: str, role: str) -> None:
         self.names[member_id], self.roles[member_id] = name, role

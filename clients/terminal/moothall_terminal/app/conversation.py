@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from moothall.v1 import events_pb2 as ev
-from moothall_terminal import notices
+from moothall_terminal import briefing_notices, notices
 from moothall_terminal.screen import RED, YELLOW
 from moothall_terminal.view import Prompt, RoomView, body
 
@@ -42,6 +42,11 @@ class Speech(Entry):
     about: str
     text: str
     is_chat: bool = False
+
+
+@dataclass(eq=False, slots=True)
+class Quotation(Entry):
+    quote: briefing_notices.Quote
 
 
 @dataclass(eq=False, slots=True)
@@ -130,6 +135,10 @@ class Conversation:
     def _notice(self, event: ev.Event) -> None:
         if notice := notices.notice_of(event, self.view):
             self.entries.append(Note(*notice))
+        for part in briefing_notices.told(event, self.view):
+            self.entries.append(
+                Note(*part) if isinstance(part, notices.Notice) else Quotation(part)
+            )
 
     def _prompt(self, prompt: Prompt) -> None:
         self.entries.append(Speech(self.view.who(prompt.author), prompt.run_id, prompt.text))

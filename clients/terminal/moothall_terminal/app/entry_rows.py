@@ -12,7 +12,15 @@ from textual.strip import Strip
 
 from moothall.v1 import events_pb2 as ev
 from moothall_terminal.app import rows
-from moothall_terminal.app.conversation import Entry, Note, OwnLink, Speech, Table, ToolUse
+from moothall_terminal.app.conversation import (
+    Entry,
+    Note,
+    OwnLink,
+    Quotation,
+    Speech,
+    Table,
+    ToolUse,
+)
 from moothall_terminal.app.rows import BOLD, CYAN, DIM, INDENT, PLAIN, Span
 
 _SPEECH_ROWS, _DIFF_ROWS, _OUTPUT_ROWS = 20, 14, 5
@@ -42,6 +50,9 @@ def draw(entry: Entry, width: int, unfolded: bool) -> list[Strip]:
             return [rows.row([(piece, look)], width) for piece in chop_cells(link, width)]
         case Speech():
             return _speech(entry, width, unfolded)
+        case Quotation((heading, text, is_whole)):
+            title = rows.flow([(f"{heading}:", BOLD)], width, ("* ", BOLD), INDENT)
+            return [*title, *_said(text, DIM, width, unfolded or is_whole)]
         case ToolUse():
             return _tool_use(entry, width, unfolded)
     return []
@@ -59,13 +70,17 @@ def _table(table: Sequence[tuple[str, str]], width: int) -> list[Strip]:
 def _speech(speech: Speech, width: int, unfolded: bool) -> list[Strip]:
     mark, colour = ("# ", rows.MAGENTA) if speech.is_chat else ("> ", CYAN)
     heading = [(speech.author, colour + BOLD), (f" {speech.about}", DIM)]
-    text = _folded(
-        rows.lines_of(speech.text),
+    text = _said(speech.text, colour, width, unfolded)
+    return [*rows.flow(heading, width, (mark, colour + BOLD), INDENT), *text]
+
+
+def _said(text: str, colour: Style, width: int, unfolded: bool) -> list[Strip]:
+    return _folded(
+        rows.lines_of(text),
         lambda line: rows.flow([(line, PLAIN)], width, ("  │ ", colour)),
         None if unfolded else _SPEECH_ROWS,
         width,
     )
-    return [*rows.flow(heading, width, (mark, colour + BOLD), INDENT), *text]
 
 
 def _tool_use(use: ToolUse, width: int, unfolded: bool) -> list[Strip]:

@@ -79,6 +79,13 @@ function foldPeople(view: RoomView, { body, actor, at }: Event, now: number): vo
       view.cards.set(id, { kind: "access", id, expiresAt: ms(request.expiresAt), author, request });
       break;
     }
+    case "briefingRequested": {
+      const request = body.value;
+      const [id, expiresAt] = [request.requestId, ms(request.expiresAt)];
+      if (request.held) view.cards.set(id, { kind: "question", id, expiresAt, request });
+      break;
+    }
+    case "briefingDecided":
     case "joinDecided":
     case "accessDecided":
       view.cards.delete(body.value.requestId);

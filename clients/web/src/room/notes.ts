@@ -54,6 +54,14 @@ export function noteOn(view: RoomView, { body }: Event): Note | undefined {
       return { who: view.person(body.value.memberId), text: "asked to write." };
     case "accessDecided":
       return { text: `The request to write ${UNMET[body.value.answer] ?? "was allowed"}.` };
+    case "briefingRequested":
+      return { text: `${body.value.teammate?.name} asked this room a question.` };
+    case "briefingDecided":
+      return { text: `The question ${UNMET[body.value.answer] ?? "was allowed"}.` };
+    case "notesGiven": {
+      const { name, kind } = body.value;
+      return { text: `The host gave the agent ${name}'s ${kind}. Every later run is tainted.` };
+    }
     case "runRetrying": {
       const { error, waitSeconds } = body.value;
       const text = `${error?.message ?? ""} Trying again in ${Math.ceil(waitSeconds)} s.`;

@@ -4,6 +4,7 @@ import type {
   AccessRequested,
   ApprovalDecided,
   ApprovalRequested,
+  BriefingRequested,
   ContextUse,
   JoinRequested,
   ToolOutcome,
@@ -54,6 +55,7 @@ export type Card = { id: string; expiresAt: number } & (
   | { kind: "approval"; author: Person; request: ApprovalRequested }
   | { kind: "knock"; request: JoinRequested }
   | { kind: "prompt"; author: Person; text: string }
+  | { kind: "question"; request: BriefingRequested }
   | { kind: "access"; author: Person; request: AccessRequested }
 );
 

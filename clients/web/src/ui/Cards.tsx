@@ -8,6 +8,7 @@ import type { Card } from "../room/view";
 import { oneLine } from "../text/visible";
 import { ApprovalCard } from "./ApprovalCard";
 import { CardFrame } from "./CardFrame";
+import { Question } from "./Question";
 import { Exact, Name } from "./Text";
 
 const DECIDERS = {
@@ -15,6 +16,7 @@ const DECIDERS = {
   knock: ops.decideJoin,
   prompt: ops.decidePrompt,
   access: ops.decideAccess,
+  question: ops.decideBriefing,
 };
 
 export function answerable(visit: Visit, card: Card): boolean {
@@ -25,6 +27,7 @@ export function headingOf(card: Card): string {
   if (card.kind === "knock") return "Someone knocks";
   if (card.kind === "prompt") return "A prompt is held";
   if (card.kind === "access") return "A viewer asks to write";
+  if (card.kind === "question") return "A teammate asks your agent";
   const { command, diff, tool, folder } = card.request;
   const act = command ? "run a command" : diff ? "change a file" : oneLine(tool);
   return `The agent asks to ${act}${folder ? " outside the workspace" : ""}`;
@@ -100,6 +103,14 @@ function OneCard({ visit, card }: { visit: Visit; card: Card }) {
           <div class="code">
             <Exact text={card.text} lines />
           </div>
+        </CardFrame>
+      );
+    }
+    case "question": {
+      const decide = (allow: boolean) => visit.call(ops.decideBriefing, { requestId: id, allow });
+      return (
+        <CardFrame {...framing} replies={yesOrNo("Have it answer", decide)}>
+          <Question request={card.request} />
         </CardFrame>
       );
     }
