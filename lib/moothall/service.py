@@ -1,11 +1,13 @@
 """The one way to start a replicated service: keys, Redis, the checkpoint, ports and draining."""
 
 import asyncio
+import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 import structlog
 from prometheus_client import Gauge
@@ -47,6 +49,7 @@ class ServiceSettings:
     proxies: Networks = ()
     rates: Rates = field(default_factory=Rates)
     drain_seconds: float = 0
+    public_grpc: Address | None = None
 
 
 class Service:
@@ -92,6 +95,18 @@ class Service:
             budgets=budgets,
             revocations=self._revocations,
         )
+
+    def describe(self, authority: str) -> dict[str, Any]:
+        """The answer to `SERVICE.describe`, for a caller who sent this Host header."""
+        settings = self._settings
+        # A port of 0 stands for the one that the server got.
+        url = re.sub(r":0$", f":{self.http.port}", settings.public_url)
+        public, came_by = urlsplit(url), re.sub(r":(80|443)$", "", authority.lower())
+        if settings.public_grpc and came_by == re.sub(r":(80|443)$", "", public.netloc.lower()):
+            grpc, tls = settings.public_grpc, public.scheme == "https"
+        else:
+            grpc, tls = Address("", self.grpc.port), settings.tls is not None
+        return {"grpc_host": grpc.host, "grpc_port": grpc.port, "grpc_tls": tls, "public_url": url}
 
     @asynccontextmanager
     async def serving(

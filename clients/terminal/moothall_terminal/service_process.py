@@ -34,8 +34,10 @@ class AuditOutput:
         raise Internal("Standard output takes no more audit records. Restore what reads it.")
 
 
-def service_settings(flags: ServiceFlags) -> dict[str, Any]:
+def service_settings(flags: ServiceFlags, public_grpc: str | None = None) -> dict[str, Any]:
     """The fields of `ServiceSettings`. A wrong flag is named."""
+    if public_grpc and not flags.public_url:
+        raise Invalid("--public-grpc is for those who come by --public-url. Give that too.")
     http, home = Address.parse(flags.http, "--http"), moothall_home()
     beside = str(Address(http.host, http.port and http.port + 1))
     try:
@@ -52,6 +54,7 @@ def service_settings(flags: ServiceFlags) -> dict[str, Any]:
         "http": http,
         "grpc": Address.parse(flags.grpc or beside, "--grpc"),
         "public_url": public_url,
+        "public_grpc": Address.parse(public_grpc, "--public-grpc") if public_grpc else None,
         "redis": flags.redis or "",
         "keys": flags.keys or home / KEYS_NAME,
         "revoked": home / REVOKED_NAME,

@@ -1,6 +1,5 @@
 """Starts a relay node."""
 
-import re
 import socket
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -32,7 +31,6 @@ _NODE_RATE = 1_000_000
 @dataclass(frozen=True)
 class RelaySettings(ServiceSettings):
     require_host_token: bool = False
-    public_grpc: Address | None = None
     node_address: Address | None = None
     limits: Limits = field(default_factory=Limits)
     only_room: str | None = None
@@ -62,7 +60,7 @@ async def serve_relay(
     handlers = RelayService(
         switchboard,
         Census(settings.limits.connections_per_address, service.registry),
-        lambda authority: _describe(settings, service, authority),
+        lambda authority: DescribeRelayResponse(**service.describe(authority)),
         settings.limits,
         clock,
         settings.only_room,
@@ -90,18 +88,3 @@ def _own_host(settings: RelaySettings) -> str:
         return socket.gethostbyname(socket.gethostname())
     except OSError:
         raise Invalid("This machine's name has no address. Give --node-address.") from None
-
-
-def _describe(settings: RelaySettings, service: Service, authority: str) -> DescribeRelayResponse:
-    # A port of 0 stands for the one that the server got.
-    url = re.sub(r":0$", f":{service.http.port}", settings.public_url)
-    public, came_by = urlsplit(url), re.sub(r":(80|443)$", "", authority.lower())
-    if settings.public_grpc and came_by == re.sub(r":(80|443)$", "", public.netloc.lower()):
-        host, port, tls = (
-            settings.public_grpc.host,
-            settings.public_grpc.port,
-            public.scheme == "https",
-        )
-    else:
-        host, port, tls = "", service.grpc.port, settings.tls is not None
-    return DescribeRelayResponse(grpc_host=host, grpc_port=port, grpc_tls=tls, public_url=url)
