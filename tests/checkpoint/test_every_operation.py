@@ -54,7 +54,7 @@ EXPECTED = {
         ANONYMOUS: ANYONE + "accounts.connect accounts.register",
         "device": ANYONE + IN_A_TEAM + "devices.renew listings.publish",
         "member": OWN_ACCOUNT,
-        "admin": OWN_ACCOUNT + "accounts.invite accounts.set_disabled",
+        "admin": OWN_ACCOUNT + "accounts.invite accounts.set_disabled audit.list",
     },
     "RelayService": {
         ANONYMOUS: "relay.describe relay.host relay.join",

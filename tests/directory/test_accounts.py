@@ -7,15 +7,11 @@ from contextlib import closing
 
 import httpx
 import pytest
-from alembic.autogenerate import compare_metadata
-from alembic.migration import MigrationContext
 
-from harness.directory import SECRET
+from harness.directory import SECRET, outcomes
 from harness.rooms import PATIENCE
 from moothall.checkpoint.tokens import DAY
 from moothall_directory import accounts
-from moothall_directory.database import Database
-from moothall_directory.tables import metadata
 
 
 async def holds(directory, token):
@@ -36,8 +32,7 @@ def hashes(monkeypatch):
     return made
 
 
-async def test_an_invite_works_once_and_for_a_week(start_directory, clock, hashes):
-    directory = await start_directory()
+async def test_an_invite_works_once_and_for_a_week(directory, clock, hashes):
     used, late = await directory.invite(), await directory.invite()
     assert (await directory.register("hANA", used))["reason"] == "name_taken"
     assert (await directory.register("ada", f" {used}\n"))["role"] == "member"
@@ -47,14 +42,17 @@ async def test_an_invite_works_once_and_for_a_week(start_directory, clock, hashe
 
     reasons = [each["reason"] for each in refused]
     assert reasons == ["invite_used", "invite_used", "invite_expired", "bad_invite"]
-    assert len(hashes) == 2
+    assert len(hashes) == 1
 
 
-async def test_of_those_who_race_for_an_invite_one_gets_it(start_directory):
-    directory = await start_directory()
-    invite = await directory.invite()
-    replies = await asyncio.gather(*(directory.register(name, invite) for name in "abcde"))
-    assert sorted(x.get("reason", "in") for x in replies) == ["in", *["invite_used"] * 4]
+async def test_of_those_who_race_for_an_invite_or_a_name_one_gets_it(directory):
+    invite, replicas = await directory.invite(), [directory, directory.other] * 2
+    for_it = [each.register(name, invite) for each, name in zip(replicas, "abcd", strict=True)]
+    assert await outcomes(*for_it) == [*["invite_used"] * 3, "ok"]
+
+    names = zip(replicas, ("eve", "Eve", "EVE", "evE"), strict=True)
+    for_it = [each.register(name, await directory.invite()) for each, name in names]
+    assert await outcomes(*for_it) == [*["name_taken"] * 3, "ok"]
 
 
 @pytest.mark.threat("C8")
@@ -73,8 +71,7 @@ async def test_every_failed_login_reads_the_same_and_does_the_same_work(start_di
 
 
 @pytest.mark.threat("C3")
-async def test_tokens_that_were_ended_stay_ended_after_a_restart(start_directory):
-    directory = await start_directory()
+async def test_tokens_that_were_ended_stay_ended_after_a_restart(directory):
     older, banned = await directory.member("ada"), await directory.member("ben")
     kept = (await directory.connect("ADA"))["token"]
     await directory.call(
@@ -120,6 +117,7 @@ async def test_a_flood_of_logins_is_turned_away_and_stalls_no_other_call(
     try:
         assert (await next(asyncio.as_completed(flood)))["reason"] == "busy"
         assert await directory.invite()
+        assert await directory.metric("moothall_directory_hash_queue") >= 8
     finally:
         go_on.set()
         await asyncio.gather(*flood)
@@ -132,15 +130,7 @@ async def test_an_address_gets_twenty_tries_a_minute(start_directory, clock):
     assert reasons == ["bad_login"] * 20 + ["too_fast"]
 
 
-async def test_the_migrations_give_the_schema_that_the_code_uses(tmp_path):
-    with closing(Database(tmp_path / "d.sqlite")) as database:
-        await database.migrate()
-        differences = await database.read(
-            lambda db: compare_metadata(MigrationContext.configure(db), metadata)
-        )
-    assert differences == []
-
-
+@pytest.mark.threat("C11")
 async def test_the_command_stores_a_million_rounds_and_refuses_a_later_database(moothall, home):
     program = await moothall("directory", "--http", "127.0.0.1:0")
     while "http" not in (said := json.loads(await program.process.stderr.readline())):

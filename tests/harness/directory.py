@@ -1,12 +1,16 @@
 """A directory in the test's own process, called over real sockets."""
 
+import asyncio
 from contextlib import AsyncExitStack
 from dataclasses import replace
 
 import httpx
+import pytest
 
-from harness.rooms import LOOPBACK
+from harness.rooms import LOOPBACK, PATIENCE
+from moothall.errors import MoothallError
 from moothall.sealed.identity import LISTING_CLAIM
+from moothall.service import CHORE_SECONDS
 from moothall.team.device import Device
 from moothall.team.directory import Directory as Client
 from moothall.team.enrolment import enrol
@@ -26,6 +30,8 @@ class Directory:
         self._stack = AsyncExitStack()
         self.team, self.owner = "", ""
         """The id of the team that `teammate` fills, and the name of its founder."""
+        self.other = self
+        """Another replica, where there is one."""
         self.tokens = {}
         """Each teammate's account's, by name."""
 
@@ -60,7 +66,7 @@ class Directory:
         return (await self.call("accounts.invite", self.admin))["invite"]
 
     async def with_admin(self):
-        self.bootstrap = (self.folder / "bootstrap").read_text()
+        self.bootstrap = self._settings.bootstrap_secret or (self.folder / "bootstrap").read_text()
         self.admin = (await self.register("Hana", self.bootstrap))["token"]
         return self
 
@@ -86,6 +92,14 @@ class Directory:
         """Hana has hers already."""
         reply = await self.register(name, invite)
         return (await self.connect(name) if reply.get("reason") == "name_taken" else reply)["token"]
+
+    async def metric(self, name):
+        lines = (await self._client.get("/metrics")).text.splitlines()
+        return next(float(line.split()[1]) for line in lines if line.startswith(f"{name} "))
+
+    def serving(self, device):
+        """The same device, calling this replica."""
+        return Device(replace(device.membership, directory=self.url), self._clock)
 
     async def device_token(self, device):
         client, mine = Client(self.url), device.membership
@@ -117,3 +131,29 @@ async def publish(device, room, listing=None):
     """Lists a room and hangs up, which leaves it listed for a minute."""
     async with device.stream("listings.publish") as pipe:
         return await exchange(pipe, first_frame(device, room, listing))
+
+
+async def refusal(call):
+    """The reason for which it fails, or else the error's type."""
+    with pytest.raises(MoothallError) as raised:
+        await asyncio.wait_for(call, PATIENCE)
+    return raised.value.reason or raised.value.type
+
+
+async def outcomes(*calls):
+    """Of calls made at once: "ok" or the reason, sorted."""
+    ends = await asyncio.gather(*calls, return_exceptions=True)
+    return sorted(map(_outcome, ends))
+
+
+def _outcome(end):
+    if isinstance(end, dict):
+        return end.get("reason", end.get("type", "ok"))
+    return (end.reason or end.type) if isinstance(end, Exception) else "ok"
+
+
+async def after_chores(clock, check):
+    """Waits for something that a replica does by itself, every two seconds."""
+    async with asyncio.timeout(PATIENCE):
+        while not await check():
+            clock.advance(CHORE_SECONDS)

@@ -5,12 +5,13 @@ import asyncio
 
 class Redis:
     def __init__(self, folder):
+        self._folder = str(folder)
         self._socket = f"{folder}/redis.sock"
         self.url = f"unix://:hunter2-secret@{self._socket}"
         self._process = None
 
     async def start(self):
-        flags = ("--port", "0", "--unixsocket", self._socket, "--save", "")
+        flags = ("--port", "0", "--unixsocket", self._socket, "--save", "", "--dir", self._folder)
         self._process = await asyncio.create_subprocess_exec(
             "redis-server",
             *flags,

@@ -151,7 +151,7 @@ def relay(
 
 @app.command
 def directory(*, flags: DirectoryFlags = _NO_DIRECTORY_FLAGS) -> None:
-    """Run a directory, which holds accounts."""
+    """Run a directory, which holds accounts and teams, and lists their rooms."""
     from moothall_terminal import directory, process
 
     process.run(directory.directory(flags), json=False)

@@ -117,3 +117,12 @@ class ServiceFlags:
 class DirectoryFlags(ServiceFlags):
     http: str = "127.0.0.1:8480"
     """HOST:PORT for POST /io, health and metrics. The default is 127.0.0.1:8480."""
+    public_grpc: str | None = None
+    """HOST:PORT of gRPC for those who come by --public-url."""
+    database: str | None = None
+    """postgresql://USER:PASSWORD@HOST/NAME. The default is SQLite, in MOOTHALL_HOME."""
+    team_key_secret: Path | None = None
+    """A file of 32 characters or more, under which teams' keys are encrypted. Back it up, and give
+    each replica the same. The default is made in MOOTHALL_HOME."""
+    bootstrap_secret: str | None = None
+    """The invite for the first account. The default is a new one at each start, in a file."""

@@ -56,6 +56,9 @@ class Board(Protocol):
     async def drop(self, team: str, label: str) -> None:
         """It never fails: what cannot be dropped now runs out within a minute."""
 
+    async def tidy(self) -> None:
+        """Free what has run out in the teams that nobody asks about."""
+
 
 @dataclass(frozen=True)
 class _Pinned:
@@ -123,7 +126,6 @@ class LocalBoard:
             ours.remove(room)
 
     async def tidy(self) -> None:
-        """Frees the teams that nobody asks about."""
         self._teams = {name: ours for name in self._teams if (ours := self._team(name)).rooms}
 
     def _team(self, team: str) -> _Team:

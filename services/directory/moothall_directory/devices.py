@@ -1,5 +1,6 @@
 """Certificates for devices, and how a device logs in with one."""
 
+import asyncio
 import re
 from datetime import UTC, datetime
 
@@ -19,10 +20,12 @@ from moothall.v1.token_pb2 import Claims
 from moothall_directory import device_store, team_store
 from moothall_directory.board import Board, listed_by
 from moothall_directory.database import Database
+from moothall_directory.hashing import busy
 from moothall_directory.roles import DEVICE, Actor
 from moothall_directory.vault import Vault
 
 CHALLENGE_SECONDS = 60
+MAX_WAITING_LOGINS = 64
 # A challenge is a token, so any replica can check it and none stores it until it is used. Being
 # bound to this, which no caller can hold, it opens nothing else.
 _CHALLENGE = b"challenge"
@@ -38,6 +41,8 @@ class Devices:
         self._vault = vault
         self._tokens = tokens
         self._clock = clock
+        self._places = asyncio.Semaphore(MAX_WAITING_LOGINS)
+        self._turn = asyncio.Lock()
 
     async def enrol_device(
         self, caller: Caller, request: rpc.EnrolDeviceRequest
@@ -83,6 +88,13 @@ class Devices:
     async def connect_device(
         self, caller: Caller, request: rpc.ConnectDeviceRequest
     ) -> rpc.ConnectDeviceResponse:
+        """Anyone can make us check signatures, so these calls wait for each other alone."""
+        if self._places.locked():
+            raise busy()
+        async with self._places, self._turn:
+            return rpc.ConnectDeviceResponse(token=await self._log_in(request))
+
+    async def _log_in(self, request: rpc.ConnectDeviceRequest) -> str:
         now = self._clock.now()
         certificate, challenge = await self._read(lambda db: self._proven(db, request, now))
         actor = Actor(
@@ -92,7 +104,7 @@ class Devices:
         token = self._tokens.issue(str(actor), DEVICE, lifetime=lifetime)
         claims = self._tokens.open(token)
         await self._write(lambda db: device_store.add_login(db, claims, challenge, now))
-        return rpc.ConnectDeviceResponse(token=token)
+        return token
 
     def _proven(
         self, db: Connection, request: rpc.ConnectDeviceRequest, now: float

@@ -5,9 +5,8 @@ import hashlib
 import hmac
 import os
 import secrets
-import threading
 import unicodedata
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
 from moothall.errors import Restricted
@@ -23,12 +22,17 @@ class Verifier:
     hash: str
 
 
+def busy() -> Restricted:
+    return Restricted("Too many logins are waiting. Try again shortly.", reason="busy")
+
+
 class Hasher:
     def __init__(self, rounds: int) -> None:
         threads = min(max((os.cpu_count() or 1) - 1, 1), 4)
         self._rounds = rounds
         self._pool = ThreadPoolExecutor(threads)
-        self._places = threading.Semaphore(threads * _JOBS_PER_THREAD)
+        self._places = threads * _JOBS_PER_THREAD
+        self.jobs: set[Future[bytes]] = set()
 
     async def verifier_for(self, secret: str) -> Verifier:
         salt = secrets.token_hex(16)
@@ -44,11 +48,12 @@ class Hasher:
         self._pool.shutdown(wait=False, cancel_futures=True)
 
     async def _derive(self, secret: str, salt: str, rounds: int) -> str:
-        if not self._places.acquire(blocking=False):
-            raise Restricted("Too many logins are waiting. Try again shortly.", reason="busy")
+        if len(self.jobs) >= self._places:
+            raise busy()
         # Keyboards differ in how they spell an accented letter.
         typed = unicodedata.normalize("NFKC", secret).encode()
         job = self._pool.submit(hashlib.pbkdf2_hmac, "sha384", typed, bytes.fromhex(salt), rounds)
+        self.jobs.add(job)
         # When the work ends, and not the call: a caller who hangs up still occupies a thread.
-        job.add_done_callback(lambda _: self._places.release())
+        job.add_done_callback(self.jobs.discard)
         return (await asyncio.wrap_future(job)).hex()

@@ -36,6 +36,8 @@ from moothall_directory.roles import Actor
 
 MAX_LISTING_BYTES = 8192
 FRAMES_PER_SECOND = 2
+FRAMES_PER_MINUTE = MAX_LISTINGS * FRAMES_PER_SECOND * 60
+"""Of one member, or more connections would buy more frames."""
 MAX_NEIGHBOURS = 64
 PAGE_ROOMS = 200
 PAGE_CHARACTERS = 120_000
@@ -75,10 +77,7 @@ class Listings:
         self, caller: Caller, request: rpc.ListListingsRequest
     ) -> rpc.ListListingsResponse:
         actor = Actor.named(caller.id)
-        if teams := [team for team in [request.team or actor.team] if team]:
-            await self._read(lambda db: team_store.check_member(db, teams[0], actor))
-        else:
-            teams = await self._read(lambda db: team_store.teams_of(db, actor.account))
+        teams = await self._read(lambda db: _teams_meant(db, actor, request.team or actor.team))
         label = owned_by(request.owner) if request.owner else EVERYONE
         last_team, _, last_key = request.after.partition("/")
         page, rooms, characters = rpc.ListListingsResponse(), PAGE_ROOMS, PAGE_CHARACTERS
@@ -126,13 +125,10 @@ class Listings:
                 cutoff.trip(why)
 
     async def _spend(self, actor: Actor, frames: Bucket) -> None:
-        # The member's budget too, or more connections would buy more frames.
-        theirs, per_minute = (
-            f"frames:{actor.account}/{actor.team}",
-            MAX_LISTINGS * FRAMES_PER_SECOND * 60,
-        )
+        theirs = f"frames:{actor.account}/{actor.team}"
         if not (
-            frames.take(1, self._clock.now()) and await self._budgets.spend(theirs, per_minute)
+            frames.take(1, self._clock.now())
+            and await self._budgets.spend(theirs, FRAMES_PER_MINUTE)
         ):
             raise Restricted(
                 f"That is over {FRAMES_PER_SECOND} listings a second. Send one every 20 s.",
@@ -186,6 +182,13 @@ class Listings:
             for each in posted
             if holders.get(each.device) == each.listing.owner.lower()
         ]
+
+
+def _teams_meant(db: Connection, actor: Actor, team: str) -> list[str]:
+    if not team:
+        return team_store.teams_of(db, actor.account)
+    team_store.check_member(db, team, actor)
+    return [team]
 
 
 def _claimed_room(first: rpc.PublishListingRequest, actor: Actor) -> str:

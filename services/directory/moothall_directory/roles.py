@@ -32,7 +32,10 @@ ROLES = {
     ANONYMOUS: _ENTERING,
     DEVICE: _ANYONE | _IN_A_TEAM | {"devices.renew", "listings.publish"},
     MEMBER: _ENTERING | _IN_A_TEAM | _OWN,
-    ADMIN: _ENTERING | _IN_A_TEAM | _OWN | {"accounts.invite", "accounts.set_disabled"},
+    ADMIN: _ENTERING
+    | _IN_A_TEAM
+    | _OWN
+    | {"accounts.invite", "accounts.set_disabled", "audit.list"},
 }
 
 

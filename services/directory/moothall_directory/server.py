@@ -3,39 +3,50 @@
 import secrets
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import structlog
+from starlette.responses import PlainTextResponse
+from starlette.routing import Route
 
 from moothall.checkpoint.caller import Caller
 from moothall.checkpoint.revocations import LocalRevocations
 from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.home import write_private
-from moothall.operations import Operations
 from moothall.service import Service, ServiceSettings
-from moothall.v1 import directory_pb2
+from moothall.team.directory import DIRECTORY
+from moothall.v1 import directory_pb2 as rpc
 from moothall_directory import device_store, store
 from moothall_directory.accounts import Accounts
-from moothall_directory.board import LocalBoard
+from moothall_directory.board import Board, LocalBoard
 from moothall_directory.database import Database
 from moothall_directory.devices import Devices
 from moothall_directory.hashing import ROUNDS, Hasher
 from moothall_directory.listings import Listings
+from moothall_directory.metrics import Metrics
+from moothall_directory.redis_board import RedisBoard
 from moothall_directory.roles import AUDIENCE, ROLES, Actor
 from moothall_directory.teams import Teams
+from moothall_directory.trail import Trail
 from moothall_directory.vault import open_vault
 
-DIRECTORY = Operations(directory_pb2.DESCRIPTOR.services_by_name["DirectoryService"])
 DATABASE_NAME = "directory.sqlite"
 BOOTSTRAP_NAME = "bootstrap"
+# For whoever clicks an invite. It is the same for any id, so it tells of no team.
+_INVITE_PAGE = """This is an invite to a Moothall team. Use the whole link in a terminal:
+
+    moothall team join 'LINK'
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
 class DirectorySettings(ServiceSettings):
     folder: Path
+    """Holds what is not given: the database, the team key secret and the bootstrap secret."""
+    database: str = field(default="", repr=False)
     team_key_secret: Path | None = None
-    """The default is made in the folder."""
+    bootstrap_secret: str = field(default="", repr=False)
     rounds: int = ROUNDS
 
 
@@ -44,32 +55,25 @@ class _Logins(LocalRevocations):
 
     def __init__(self, database: Database, clock: Clock) -> None:
         super().__init__(clock)
-        self._database = database
+        self._read = database.read
 
     async def among(self, names: Sequence[str]) -> list[str]:
         token_id, subject = names
         if Actor.named(subject).device:
-            holds = bool(
-                await self._database.read(lambda db: device_store.logged_in(db, [token_id]))
-            )
+            holds = token_id in await self._read(lambda db: device_store.logged_in(db, [token_id]))
         else:
-            holds = await self._database.read(lambda db: store.is_logged_in(db, token_id))
+            holds = await self._read(lambda db: store.is_logged_in(db, token_id))
         return await super().among(names) if holds else [token_id]
 
 
+@dataclass(frozen=True)
 class _Description:
-    def __init__(self, service: Service, settings: DirectorySettings) -> None:
-        self._service = service
-        self._settings = settings
+    service: Service
 
     async def describe_directory(
-        self, caller: Caller, request: directory_pb2.DescribeDirectoryRequest
-    ) -> directory_pb2.DescribeDirectoryResponse:
-        return directory_pb2.DescribeDirectoryResponse(
-            grpc_port=self._service.grpc.port,
-            grpc_tls=self._settings.tls is not None,
-            public_url=self._settings.public_url,
-        )
+        self, caller: Caller, request: rpc.DescribeDirectoryRequest
+    ) -> rpc.DescribeDirectoryResponse:
+        return rpc.DescribeDirectoryResponse(**self.service.describe(caller.origin.authority))
 
 
 @asynccontextmanager
@@ -77,36 +81,47 @@ async def serve_directory(
     settings: DirectorySettings, audit: Callable[[str], object], clock: Clock = SYSTEM_CLOCK
 ) -> AsyncIterator[Service]:
     with (
-        closing(Database(settings.folder / DATABASE_NAME)) as database,
+        closing(Database(settings.database or settings.folder / DATABASE_NAME)) as database,
         closing(Hasher(settings.rounds)) as hasher,
     ):
         await database.migrate()
         vault = await open_vault(database, settings.team_key_secret, settings.folder)
-        is_new = not await database.read(lambda db: store.is_used(db, store.BOOTSTRAP))
-        bootstrap = _bootstrap_secret(settings.folder / BOOTSTRAP_NAME, needed=is_new)
-        logins = _Logins(database, clock)
-        service = Service(AUDIENCE, DIRECTORY, ROLES, settings, audit, clock, logins)
-        tokens = service.checkpoint.tokens
-        board = LocalBoard(clock)
-        listings = Listings(database, board, tokens, service.budgets, clock)
-        service.chores += [listings.end_lapsed_streams, board.tidy]
+        bootstrap = settings.bootstrap_secret or await _bootstrap_secret(database, settings.folder)
+        trail = Trail(database, clock)
+
+        def record(line: str) -> None:
+            audit(line)
+            trail.append(line)
+
+        service = Service(
+            AUDIENCE, DIRECTORY, ROLES, settings, record, clock, _Logins(database, clock)
+        )
+        tokens, budgets = service.checkpoint.tokens, service.budgets
+        board: Board = RedisBoard(service.shared, clock) if service.shared else LocalBoard(clock)
+        listings = Listings(database, board, tokens, budgets, clock)
+        metrics = Metrics(database, hasher, listings, trail)
+        await metrics.recount()
+        service.registry.register(metrics)
+        service.chores += [listings.end_lapsed_streams, board.tidy, metrics.recount]
         handlers = [
-            _Description(service, settings),
-            Accounts(database, board, hasher, tokens, service.budgets, bootstrap, clock),
+            _Description(service),
+            Accounts(database, board, hasher, tokens, budgets, bootstrap, clock),
             Teams(database, board, vault, clock),
             Devices(database, board, vault, tokens, clock),
             listings,
+            trail,
         ]
-        async with service.serving(handlers, []):
+        page = Route("/t/{team}", lambda _: PlainTextResponse(_INVITE_PAGE))
+        async with trail.writing(), service.serving(handlers, [page]):
             yield service
 
 
-def _bootstrap_secret(file: Path, *, needed: bool) -> str:
+async def _bootstrap_secret(database: Database, folder: Path) -> str:
     """A new one at each start, until the first account is made."""
-    secret = secrets.token_hex(16)
-    if needed:
+    secret, file = secrets.token_hex(16), folder / BOOTSTRAP_NAME
+    if await database.read(lambda db: store.is_used(db, store.BOOTSTRAP)):
+        file.unlink(missing_ok=True)
+    else:
         write_private(file, f"{secret}\n")
         structlog.get_logger().info("there is no account yet", first_invite_in=str(file))
-    else:
-        file.unlink(missing_ok=True)
     return secret

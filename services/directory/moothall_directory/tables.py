@@ -1,6 +1,7 @@
 """The schema as the code sees it. A change here needs a migration, as a test checks."""
 
 from sqlalchemy import (
+    BigInteger,
     Boolean,
     Column,
     Double,
@@ -12,6 +13,7 @@ from sqlalchemy import (
     MetaData,
     String,
     Table,
+    Text,
 )
 
 metadata = MetaData(
@@ -118,4 +120,14 @@ used_challenges = Table(
     metadata,
     Column("id", String(32), primary_key=True),
     Column("expires_at", Double, nullable=False, index=True),
+)
+
+audit = Table(
+    "audit",
+    metadata,
+    # Only SQLite's INTEGER counts up by itself, and it has 64 bits.
+    Column("number", BigInteger().with_variant(Integer, "sqlite"), primary_key=True),
+    Column("id", String(32), nullable=False, unique=True),
+    # As on standard output: JSON, with its format's version.
+    Column("record", Text, nullable=False),
 )

@@ -1,0 +1,52 @@
+"""The directory's own metrics."""
+
+from collections.abc import Iterator
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+from sqlalchemy import Connection
+
+from moothall_directory import tables
+from moothall_directory.database import Database
+from moothall_directory.hashing import Hasher
+from moothall_directory.listings import Listings
+from moothall_directory.team_store import count
+from moothall_directory.trail import Trail
+
+
+class Metrics(Collector):
+    def __init__(
+        self, database: Database, hasher: Hasher, listings: Listings, trail: Trail
+    ) -> None:
+        self._database = database
+        self._hasher = hasher
+        self._listings = listings
+        self._trail = trail
+        self._accounts = self._teams = 0
+
+    async def recount(self) -> None:
+        """A scrape needs no token, so it must cost the database nothing."""
+
+        def counts(db: Connection) -> tuple[int, int]:
+            return count(db, tables.accounts), count(db, tables.teams)
+
+        self._accounts, self._teams = await self._database.read(counts)
+
+    def collect(self) -> Iterator[Metric]:
+        for name, meaning, value in (
+            ("accounts", "Accounts, disabled ones included.", self._accounts),
+            ("teams", "Teams.", self._teams),
+            (
+                "listings",
+                "Rooms that keep their listing through this node.",
+                len(self._listings.streams),
+            ),
+            ("hash_queue", "Secrets that are being hashed, or wait to be.", len(self._hasher.jobs)),
+            ("database_up", "Whether the database answers.", self._database.up),
+        ):
+            yield GaugeMetricFamily(f"moothall_directory_{name}", meaning, value)
+        yield CounterMetricFamily(
+            "moothall_directory_audit_lost",
+            "Audit records that went to standard output alone.",
+            self._trail.lost,
+        )
