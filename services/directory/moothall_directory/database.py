@@ -5,8 +5,10 @@ then acted on in one `write` needs no thought about races. Readers wait for nobo
 """
 
 import asyncio
+import sqlite3
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -123,7 +125,9 @@ def _sqlite(file: Path) -> Engine:
         # Python's own BEGIN leaves out schema changes, so a migration could be left half done.
         connection.isolation_level = None
         connection.execute("PRAGMA foreign_keys = ON")
-        connection.execute("PRAGMA journal_mode = WAL")
+        # It does not wait for a lock, but it stays set, so one connection in a race is enough.
+        with suppress(sqlite3.OperationalError):
+            connection.execute("PRAGMA journal_mode = WAL")
 
     file.touch(mode=0o600)
     # Errors are logged, and their parameters would hold hashes.
