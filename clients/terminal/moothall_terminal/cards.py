@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from moothall.v1 import events_pb2 as ev
 from moothall_terminal import briefing_notices
-from moothall_terminal.notices import Notice
+from moothall_terminal.notices import Notice, certified
 from moothall_terminal.screen import RED, YELLOW
 from moothall_terminal.view import RoomView, body
 
@@ -63,25 +63,30 @@ def _knock(knock: ev.JoinRequested, view: RoomView) -> Card:
         Answer(other[0], f"as a {other}", f"/yes {name} {other}", "seats them as one"),
     ]
     link = f"the invite {knock.invite_id}" if knock.invite_id else "the room's link"
+    is_teammate = knock.HasField("teammate")
+    who = certified(knock.teammate) if is_teammate else f"They hold {link}, and chose that name."
     return Card(
         name,
-        "someone knocks, under the name",
+        "a teammate knocks" if is_teammate else "someone knocks, under the name",
         knock.name,
         knock.expires_at.seconds,
         answers if view.may("join.decide") else (),
-        [Notice(f"They hold {link}, and chose that name. Once in, they read the history.", YELLOW)],
+        [Notice(f"{who} Once in, they read the history.", YELLOW)],
     )
 
 
 def _access(asked: ev.AccessRequested, view: RoomView) -> Card:
     answers = _yes_and_no(asked.request_id, "let them prompt", "makes them a participant")
+    facts = [f"Asked by {view.who(asked.member_id)}."]
+    if asked.HasField("teammate"):
+        facts.append(f"{certified(asked.teammate)} A yes is for that device alone.")
     return Card(
         asked.request_id,
         "a viewer asks to prompt",
         asked.note,
         asked.expires_at.seconds,
         answers if view.may("access.decide") else (),
-        [Notice(f"Asked by {view.who(asked.member_id)}.", YELLOW)],
+        [Notice(fact, YELLOW) for fact in facts],
     )
 
 

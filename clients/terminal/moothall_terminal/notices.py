@@ -5,11 +5,15 @@ from urllib.parse import urlsplit
 
 from moothall.address import Address
 from moothall.v1 import events_pb2 as ev
+from moothall.v1.team_pb2 import Teammate
 from moothall_terminal.screen import DIM, YELLOW
-from moothall_terminal.view import RoomView, body
+from moothall_terminal.view import TYPED, RoomView, body
 
 INVITATION = "Invite people with this link. It opens in a browser, or with `moothall join`."
 CLOSED = "The host closed the room. If they reopen it, the same link brings you back."
+CLOSED_TO_TEAM = "The host closed the room. If they reopen it, `moothall rooms` shows it."
+_ASKING_TO_WRITE = "/access asks the host to let you prompt."
+_NAMED_PATHS = 5
 MODES = {
     "ask": "Writes and commands ask.",
     "edits": "Writes pass and commands ask. Both ask once a guest has prompted.",
@@ -25,7 +29,7 @@ _ANSWERS = {
 _WELCOMES = {
     "host": "Type a prompt, or /help.",
     "participant": "Type a prompt, or /help.",
-    "viewer": "You can watch and /say things. /access asks the host to let you prompt.",
+    "viewer": f"You can watch and /say things. {_ASKING_TO_WRITE}",
     "device": "This device answers the host's cards. See /help.",
 }
 _OUTCOMES = {
@@ -50,7 +54,7 @@ def notice_of(event: ev.Event, view: RoomView) -> Notice | None:
     match body(event):
         case ev.RoomJoined() as joined:
             welcome = _WELCOMES.get(joined.role, "See /help.")
-            return Notice(f"You are {who(joined.member_id)}. {welcome}", "")
+            return Notice(f"You are {who(joined.member_id)}. {welcome}{_mark(joined, view)}", "")
         case ev.JoinWaiting():
             return Notice("You have knocked. The host has two minutes to answer.", "")
         case ev.ConnectionLost(error=error):
@@ -64,13 +68,20 @@ def notice_of(event: ev.Event, view: RoomView) -> Notice | None:
         case ev.RoomForked(source=source):
             return Notice(f"The above was forked from the room {source}. Its guests stayed there.")
         case ev.MemberJoined() as joined:
-            how = {"viewer": " as a viewer", "device": " as the host's device"}.get(joined.role, "")
-            return Notice(f"{who(joined.member_id)} joined{how}.")
+            return _arrival(joined, view)
+        case ev.MemberLeft(member_id=member_id, off_team=True):
+            return Notice(f"{who(member_id)} lost their seat: they or the room left the team.")
         case ev.MemberLeft() as left:
             how = "was banned" if left.banned else "was removed" if left.kicked else "left"
             return Notice(
                 f"{who(left.member_id)} {'is no longer paired' if left.expired else how}."
             )
+        case ev.ListingChanged() as listing:
+            return _listing(listing)
+        case ev.ConflictNoticed(owner=owner, paths=paths):
+            more = f" and {len(paths) - _NAMED_PATHS:,} more" * (len(paths) > _NAMED_PATHS)
+            named = f"{', '.join(paths[:_NAMED_PATHS])}{more}"
+            return Notice(f"Possible conflict: {owner}'s room has also changed {named}", YELLOW)
         case ev.BanLifted(member_id=member_id):
             return Notice(f"{who(member_id)} may knock again.")
         case ev.PresenceChanged(member_id="host", here=here) if view.me != "host":
@@ -102,6 +113,38 @@ def notice_of(event: ev.Event, view: RoomView) -> Notice | None:
             return Notice(f"Rule {rule.rule_id}: {rule.effect} {rule.text}")
         case ev.RuleRemoved(rule_id=rule_id):
             return Notice(f"Rule {rule_id} is removed.")
+    return None
+
+
+def _arrival(joined: ev.MemberJoined, view: RoomView) -> Notice:
+    how = {"viewer": " as a viewer", "device": " as the host's device"}.get(joined.role, "")
+    text = f"{view.who(joined.member_id)} joined{how}.{_mark(joined, view)}"
+    if not joined.HasField("teammate"):
+        return Notice(text)
+    text = f"{text} {certified(joined.teammate)}"
+    # The welcome comes before the history, which may have pushed it off the screen.
+    is_new_viewer = joined.member_id == view.me and view.roles[view.me] == "viewer"
+    return Notice(f"{text} {_ASKING_TO_WRITE}", "") if is_new_viewer else Notice(text)
+
+
+def _mark(seated: ev.RoomJoined | ev.MemberJoined, view: RoomView) -> str:
+    is_first = seated.name.startswith(TYPED) and view.typed_seatings == 1
+    return f" A {TYPED} marks a name that was only typed: no team has certified it." * is_first
+
+
+def certified(teammate: Teammate) -> str:
+    return f"The team certifies the name {teammate.name}, on device {teammate.device}."
+
+
+def _listing(listing: ev.ListingChanged) -> Notice | None:
+    team = f"the team {listing.team}"
+    if listing.private:
+        return Notice(f"The room is private: {team} does not see it.")
+    if listing.listed:
+        return Notice(f"The room is listed in {team}, whose members can find it and come in.")
+    if listing.HasField("error"):
+        why = listing.error.message
+        return Notice(f"The room is not listed in {team}, but its link works. {why}", YELLOW)
     return None
 
 

@@ -12,7 +12,7 @@ from moothall.client import Room
 from moothall.errors import Invalid, NotFound
 from moothall_terminal.briefing_notices import SHARING, sharing
 from moothall_terminal.notices import INVITATION, MODES, link_warnings
-from moothall_terminal.view import RoomView
+from moothall_terminal.view import TYPED, RoomView
 
 _Run = Callable[["Slash", str], Awaitable[None]]
 _DECIDING = ("approval.decide", "join.decide", "prompt.decide", "access.decide", "briefing.decide")
@@ -160,7 +160,8 @@ class Slash:
         room = await self._call("room.describe")
         for member in room.members:
             where = "here" if member.here else "away"
-            self._print(f"[{member.member_id}] {member.role}, {where}: {member.name}")
+            device = member.teammate.device and f", teammate on device {member.teammate.device}"
+            self._print(f"[{member.member_id}] {member.role}, {where}{device}: {member.name}")
         if room.HasField("running"):
             self._print(f"Running: {room.running.run_id}")
         if room.queue:
@@ -381,9 +382,19 @@ class Slash:
             raise Invalid("Name a member, by id or by name. /who lists them.")
         if word in names:
             return word
+        if not self._is_named(word) and self._is_named(TYPED + word):
+            # A guest who typed a teammate's name must not get what was meant for the teammate.
+            if self._view.could_be_teammate(word):
+                raise Invalid(f"{word} could be a teammate or {TYPED}{word}. Use an id from /who.")
+            word = TYPED + word
         if any(name.casefold().startswith(f"{word.casefold()} ") for name in names.values()):
             raise Invalid(f"{word} may be the start of a longer name. Use an id from /who.")
         return next((n for n in reversed(names) if names[n].casefold() == word.casefold()), word)
+
+    def _is_named(self, word: str) -> bool:
+        """Whether it is a member's name, or the first words of one."""
+        start = f"{word.casefold()} "
+        return any(f"{name.casefold()} ".startswith(start) for name in self._view.names.values())
 
     def _print(self, text: str) -> None:
         self._output.note(text, "")

@@ -4,6 +4,10 @@ from dataclasses import dataclass
 
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.room_pb2 import DescribeRoomResponse
+from moothall.v1.team_pb2 import Teammate
+
+TYPED = "~"
+"""In a team's room, hostd puts it before each name that no certificate vouches for."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +24,10 @@ class RoomView:
         """What the room last said that we may call."""
         self.names: dict[str, str] = {}
         """Of everyone who has ever had a seat."""
+        self.teammates: dict[str, Teammate] = {}
+        """Those of them who showed a team's certificate."""
+        self.typed_seatings = 0
+        """How many events have seated someone under a name with that mark."""
         self.roles: dict[str, str] = {}
         """Of those who have one now."""
         self.here: set[str] = set()
@@ -43,6 +51,12 @@ class RoomView:
         """The id comes first, since that is the part that its owner did not choose."""
         return f"[{member_id}] {self.names.get(member_id, '')}".rstrip()
 
+    def could_be_teammate(self, start: str) -> bool:
+        """Whether a name that starts so is a teammate's, in the room or at its door."""
+        knocking = (card.join_requested.teammate for card in self.cards.values())
+        names = [each.name for each in (*self.teammates.values(), *knocking)]
+        return any(name.casefold().startswith(start.casefold()) for name in names if name)
+
     def may(self, *operations: str) -> bool:
         return self.operations.issuperset(operations)
 
@@ -63,6 +77,8 @@ class RoomView:
                 self._seat("host", opened.host_name, "host")
             case ev.MemberJoined() as joined:
                 self._seat(joined.member_id, joined.name, joined.role)
+                if joined.HasField("teammate"):
+                    self.teammates[joined.member_id] = joined.teammate
             case ev.MemberLeft() as left:
                 self.roles.pop(left.member_id, None)
             case ev.RoleChanged() as changed:
@@ -123,6 +139,7 @@ class RoomView:
 
     def _seat(self, member_id: str, name: str, role: str) -> None:
         self.names[member_id], self.roles[member_id] = name, role
+        self.typed_seatings += name.startswith(TYPED)
 
 
 def body(event: ev.Event) -> object:

@@ -9,7 +9,7 @@ from textual.strip import Strip
 from moothall_terminal.app import rows
 from moothall_terminal.app.rows import CYAN, DIM, MARKED, PLAIN
 from moothall_terminal.slash import offered
-from moothall_terminal.view import RoomView
+from moothall_terminal.view import TYPED, RoomView
 
 _FILE = re.compile(r"(?:^|\s)@(\S{0,200})\Z")
 _ROWS = 6
@@ -47,11 +47,12 @@ def for_command(before: str, view: RoomView) -> list[Suggestion]:
     found = []
     if len(words) == 1 and slots[:1] == ["MEMBER"]:
         members = view.roles if "ban.lift" not in command.needs else view.names.keys() - view.roles
+        starts = (word,) if view.could_be_teammate(word) else (word, TYPED + word)
         found = [
             Suggestion(member, view.who(member), view.roles.get(member, ""))
             for member in members
             if member != view.me
-            if member.startswith(word) or view.names[member].lower().startswith(word)
+            if member.startswith(word) or view.names[member].lower().startswith(starts)
         ]
     elif len(words) == 1 + (slots[:1] == ["MEMBER"]):
         found = [Suggestion(each, each) for each in command.words if each.startswith(word)]

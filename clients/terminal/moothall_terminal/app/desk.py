@@ -222,4 +222,6 @@ class Desk(Screen[None], inherit_bindings=False):
             return ""
         if self.view.may("prompt.submit"):
             return "Ask the agent · / for commands · @ for files"
+        if self.view.may("access.request"):
+            return "/access asks to write · /say to chat · / for commands"
         return "/say to chat · / for commands" if self.view.may("chat.post") else "/ for commands"

@@ -125,7 +125,9 @@ class RoomApp(App[None], inherit_bindings=False):
                 async for event in news:
                     self.show(event)
                     observe(event)
-            if self._view.me != "host":
+            if self._view.me in self._view.teammates:
+                self.farewell = notices.CLOSED_TO_TEAM
+            elif self._view.me != "host":
                 self.farewell = notices.CLOSED
             elif not self._is_closing:
                 self.farewell = "Another client of yours closed the room."

@@ -1,6 +1,7 @@
 // The events that a person reads as one line in the conversation.
 
 import { Answer, type Event, RunOutcome } from "../gen/events_pb";
+import type { Teammate } from "../gen/team_pb";
 import type { Entry, RoomView } from "./view";
 
 type Note = Omit<Extract<Entry, { kind: "note" }>, "kind">;
@@ -27,6 +28,15 @@ const UNMET: Partial<Record<Answer, string>> = {
   [Answer.WITHDRAWN]: "was withdrawn",
 };
 
+/** In a team's room, hostd puts it before each name that no certificate vouches for. */
+const TYPED = "~";
+const MARK = ` A ${TYPED} marks a name that was only typed: no team has certified it.`;
+const NAMED_PATHS = 5;
+
+export function certified({ name, device }: Teammate): string {
+  return `The team certifies the name ${name}, on device ${device}.`;
+}
+
 export function noteOn(view: RoomView, { body }: Event): Note | undefined {
   switch (body.case) {
     case "roomOpened":
@@ -36,12 +46,27 @@ export function noteOn(view: RoomView, { body }: Event): Note | undefined {
     case "roomForked":
       return { text: "The above was forked from another room. Its guests stayed there." };
     case "memberJoined": {
-      const { memberId, role } = body.value;
-      return { who: view.person(memberId), text: `joined${JOINED_AS[role] ?? ""}.` };
+      const { memberId, role, teammate } = body.value;
+      const firstTyped = [...view.names].find(([, name]) => name.startsWith(TYPED))?.[0];
+      const about = teammate ? ` ${certified(teammate)}` : firstTyped === memberId ? MARK : "";
+      return { who: view.person(memberId), text: `joined${JOINED_AS[role] ?? ""}.${about}` };
+    }
+    case "listingChanged": {
+      const { team, listed, error } = body.value;
+      if (body.value.private) return { text: `The room is private: ${team} does not see it.` };
+      if (listed) return { text: `The room is listed in the team ${team}.` };
+      return error && { text: `The room is not listed in ${team}. ${error.message}`, bad: true };
+    }
+    case "conflictNoticed": {
+      const { owner, paths } = body.value;
+      const more = paths.length > NAMED_PATHS ? ` and ${paths.length - NAMED_PATHS} more` : "";
+      const named = paths.slice(0, NAMED_PATHS).join(", ") + more;
+      return { text: `Possible conflict: ${owner}'s room has also changed ${named}`, bad: true };
     }
     case "memberLeft": {
-      const { memberId, banned, kicked, expired } = body.value;
-      const how = banned ? "was banned." : kicked ? "was removed." : "left.";
+      const { memberId, banned, kicked, expired, offTeam } = body.value;
+      const left = offTeam ? "lost their seat: they or the room left the team." : "left.";
+      const how = banned ? "was banned." : kicked ? "was removed." : left;
       return { who: view.person(memberId), text: expired ? "is no longer paired." : how };
     }
     case "roleChanged":

@@ -4,6 +4,7 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { ops } from "../client/operations";
 import type { Visit } from "../client/visit";
+import { certified } from "../room/notes";
 import type { Card } from "../room/view";
 import { oneLine } from "../text/visible";
 import { ApprovalCard } from "./ApprovalCard";
@@ -24,7 +25,7 @@ export function answerable(visit: Visit, card: Card): boolean {
 }
 
 export function headingOf(card: Card): string {
-  if (card.kind === "knock") return "Someone knocks";
+  if (card.kind === "knock") return card.request.teammate ? "A teammate knocks" : "Someone knocks";
   if (card.kind === "prompt") return "A prompt is held";
   if (card.kind === "access") return "A viewer asks to write";
   if (card.kind === "question") return "A teammate asks your agent";
@@ -79,6 +80,7 @@ function OneCard({ visit, card }: { visit: Visit; card: Card }) {
       const decide = (allow: boolean, role = "") =>
         visit.call(ops.decideJoin, { requestId: id, allow, role });
       const other = card.request.role === "viewer" ? "participant" : "viewer";
+      const { teammate } = card.request;
       const replies = yesOrNo("Let in", decide);
       replies.splice(1, 0, { label: `As a ${other}`, yes: true, send: () => decide(true, other) });
       return (
@@ -87,8 +89,10 @@ function OneCard({ visit, card }: { visit: Visit; card: Card }) {
             <Exact text={card.request.name} />
           </div>
           <p>
-            They chose that name, so check it some other way. They would come in as a{" "}
-            {card.request.role}, and see the whole history.
+            {teammate
+              ? oneLine(certified(teammate))
+              : "They chose that name, so check it some other way."}{" "}
+            They would come in as a {card.request.role}, and see the whole history.
           </p>
         </CardFrame>
       );
@@ -121,6 +125,9 @@ function OneCard({ visit, card }: { visit: Visit; card: Card }) {
           <p>
             <Name who={card.author} /> would become a participant, who can prompt the agent.
           </p>
+          {card.request.teammate && (
+            <p>{oneLine(certified(card.request.teammate))} A yes is for that device alone.</p>
+          )}
           {card.request.note && (
             <div class="code">
               <Exact text={card.request.note} lines />
