@@ -7,9 +7,9 @@ from urllib.parse import urlsplit
 
 from moothall.errors import Invalid
 
-_NAME = re.compile(r"[a-z2-7]{26}")
+SHORT_NAME = re.compile(r"[a-z2-7]{26}")
 # What mail and chat programs put around a link.
-_WRAPPING = " \t\r\n\ufeff\u00a0<>()[]\"'`.,;!?"
+WRAPPING = " \t\r\n\ufeff\u00a0<>()[]\"'`.,;!?"
 
 
 def short_name(digest: bytes) -> str:
@@ -17,8 +17,8 @@ def short_name(digest: bytes) -> str:
     return base64.b32encode(digest[:16]).decode().rstrip("=").lower()
 
 
-def relay_url(text: str) -> str:
-    """A relay's HTTP address, without a final slash."""
+def relay_url(text: str, kind: str = "relay") -> str:
+    """The HTTP address of a relay, or another kind of service, without a final slash."""
     url = text.strip().rstrip("/")
     try:
         parts = urlsplit(url)
@@ -27,7 +27,7 @@ def relay_url(text: str) -> str:
         sound = False
     if not sound or not url.isprintable() or re.search(r"[\s?#]", url):
         raise Invalid(
-            f"{text[:200]!r} is not a relay's address. It looks like https://relay.example.com",
+            f"{text[:200]!r} is not a {kind}'s address. It looks like https://{kind}.example.com",
             reason="bad_link",
         )
     return parts.scheme + url[len(parts.scheme) :]
@@ -44,17 +44,22 @@ class Link:
 
     @classmethod
     def parse(cls, text: str) -> "Link":
-        address, _, code = text.strip(_WRAPPING).partition("#")
+        address, _, code = text.strip(WRAPPING).partition("#")
         relay, found, room = address.rstrip("/").rpartition("/r/")
+        if re.search(r"/t/\w+/*$", address):
+            raise Invalid(
+                "This is a team's link, not a room's. Use `moothall team join LINK`.",
+                reason="bad_link",
+            )
         if not found:
             raise _damaged(
                 "This is not a Moothall link, which looks like https://RELAY/r/ROOM#CODE"
             )
-        if not _NAME.fullmatch(room.lower()):
+        if not SHORT_NAME.fullmatch(room.lower()):
             raise _damaged("The link's room id is cut short or altered")
         if not code:
             raise _damaged("The link has lost its invite code, the part after #")
-        if not _NAME.fullmatch(code.lower()):
+        if not SHORT_NAME.fullmatch(code.lower()):
             raise _damaged("The link's invite code, the part after #, is cut short or altered")
         return cls(relay_url(relay), room.lower(), code.lower())
 

@@ -12,8 +12,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal, cast
 
-from moothall.errors import Invalid, MoothallError
+from moothall.errors import Denied, Invalid, MoothallError
 from moothall.home import KEYS_NAME, moothall_home
+from moothall.team.membership import FILE_NAME, Membership
 from moothall.variables import read_variable
 from moothall_hostd.agent.providers import PROVIDERS, check_key, choose_model
 from moothall_hostd.config import CONFIG_NAME, Config, read_config
@@ -24,6 +25,7 @@ from moothall_hostd.tools.toolbox import Toolbox
 from moothall_hostd.tools.workspace import Workspace
 from moothall_terminal.doctor_command import DoctorFlags
 from moothall_terminal.json_mode import write_line
+from moothall_terminal.tables import local_time
 from moothall_terminal.text import visible
 
 Status = Literal["ok", "warn", "fail"]
@@ -74,6 +76,7 @@ class _Checkup:
             "bash": lambda: self._check_program("bash", "fail", "The agent cannot run commands"),
             "git": lambda: self._check_program("git", "warn", "The agent cannot use git"),
             "relay": self._check_relay,
+            "team": self._check_team,
         }
         for name, check in checks.items():
             try:
@@ -227,3 +230,27 @@ class _Checkup:
             from moothall_terminal.relay_check import try_relay  # Loads gRPC.
 
             yield "ok", try_relay(self._flags.relay, (self._flags.relay_token or "").strip())
+
+    def _check_team(self) -> Found:
+        if not (mine := Membership.find(self._home)):
+            return
+        if (path := self._home / FILE_NAME).stat().st_mode & 0o077:
+            mend = f"Run `chmod 600 {shlex.quote(str(path))}`."
+            yield "fail", f"Others can read this device's key. {mend}"
+        try:
+            yield "ok", _standing(mine)
+        except MoothallError as error:
+            # Rooms still open, and take guests by link.
+            yield "warn", f"Rooms would not be listed in {mine.team_name}. {error.message}"
+
+
+def _standing(mine: Membership) -> str:
+    import uvloop
+
+    from moothall.team.device import Device  # Loads gRPC.
+
+    roster = uvloop.run(Device(mine).roster())
+    if not any(mine.key.fingerprint in each.devices for each in roster.members):
+        raise Denied("This device is not on the roster. Run `moothall team join`.")
+    until = local_time(mine.certified.expires_at.seconds)
+    return f"{mine.name} in {mine.team_name} at {mine.directory}, certified until {until}."

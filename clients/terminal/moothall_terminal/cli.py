@@ -14,6 +14,7 @@ from moothall_terminal.key_commands import keys
 from moothall_terminal.login_commands import login, logout
 from moothall_terminal.policy_commands import policy
 from moothall_terminal.room_commands import rooms
+from moothall_terminal.team_commands import account, team
 
 
 def _from_variables(_app: App, _commands: tuple[str, ...], arguments: ArgumentCollection) -> None:
@@ -51,6 +52,8 @@ app = App(
 audit = App(name="audit", help="Check and read a room's log.")
 app.command(audit)
 app.command(rooms)
+app.command(team)
+app.command(account)
 app.command(keys)
 app.command(policy)
 app.command(login)
@@ -109,20 +112,26 @@ def join(
     json: Json = False,
     plain: Plain = False,
 ) -> None:
-    """Join a room as a guest.
+    """Join a room as a guest, or a teammate's room.
 
     Parameters
     ----------
     link
-        The link that the host sent.
+        The link that the host sent; or in a team @NAME, or @NAME/ROOM if they have several.
     name
-        What the others call you. The default is your login name.
+        What the others call you if you come by link. The default is your login name.
     serve
         Also offer the room as gRPC on this Unix socket. Its token is in SOCKET.token.
     """
+    from moothall.link import WRAPPING
     from moothall_terminal import process, seats
 
-    process.run(seats.guest(link, name, serve, json, plain), json=json)
+    if link.strip(WRAPPING).startswith("@"):
+        from moothall_terminal import team_rooms
+
+        process.run(team_rooms.join(link, serve, json, plain), json=json)
+    else:
+        process.run(seats.guest(link, name, serve, json, plain), json=json)
 
 
 @app.command

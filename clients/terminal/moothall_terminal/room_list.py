@@ -5,11 +5,10 @@ import sys
 from dataclasses import asdict
 from datetime import datetime
 
-from wcwidth import wcwidth
-
 from moothall.home import moothall_home
 from moothall_hostd.overview import Overview, overviews
 from moothall_terminal.json_mode import write_line
+from moothall_terminal.tables import aligned, clipped
 from moothall_terminal.text import visible
 
 _HEADINGS = ("ROOM", "STATE", "LAST ACTIVITY", "MODEL", "WORKSPACE")
@@ -28,9 +27,7 @@ def show(*, json: bool) -> None:
 
 
 def _print_table(found: list[Overview]) -> None:
-    rows = [_HEADINGS, *map(_cells, found)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    heading, *lines = ("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+    heading, *lines = aligned([_HEADINGS, *map(_cells, found)])
     columns = shutil.get_terminal_size((100, 24)).columns
     print(heading)
     for line, overview in zip(lines, found, strict=True):
@@ -38,7 +35,7 @@ def _print_table(found: list[Overview]) -> None:
         if overview.forked_from:
             print(f"  * a fork of {visible(overview.forked_from)}")
         if overview.first_prompt:
-            print(_clipped(f"  > {visible(' '.join(overview.first_prompt.split()))}", columns))
+            print(clipped(f"  > {visible(' '.join(overview.first_prompt.split()))}", columns))
         if overview.problem:
             print(f"  ! {visible(overview.problem)}")
     sys.stdout.flush()
@@ -48,15 +45,4 @@ def _cells(overview: Overview) -> tuple[str, ...]:
     at = overview.last_activity
     local = f"{datetime.fromisoformat(at).astimezone():%Y-%m-%d %H:%M}" if at else ""
     cells = overview.room, overview.state, local, overview.model, overview.workspace
-    return tuple(visible(cell) or "-" for cell in cells)
-
-
-def _clipped(line: str, columns: int) -> str:
-    """A prompt that wrapped could start a row, and pass for a room."""
-    used = 0
-    for place, character in enumerate(line):
-        # A variation selector can widen what it follows, and marks can be piled up without end.
-        used += max(wcwidth(character), 1)
-        if used > columns - 4:
-            return f"{line[:place]}..."
-    return line
+    return tuple(cell or "-" for cell in cells)

@@ -7,7 +7,7 @@ import os
 import secrets
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import aclosing, suppress
+from contextlib import AbstractAsyncContextManager, aclosing, suppress
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -133,8 +133,25 @@ async def attach_to(room_id: str | None, json: bool, plain: bool) -> None:
 async def guest(pasted: str, name: str | None, serve: Path | None, json: bool, plain: bool) -> None:
     link = Link.parse(pasted)
     name = login_name() if name is None else name
-    waiting = Event(join_waiting=JoinWaiting())
     entering = partial(join, link, name, key=_guest_key(link.room, name))
+    try:
+        await visit_as_guest(entering, serve, json, plain)
+    except NotFound as error:
+        if error.reason != "unreachable":
+            raise
+        # A room's own relay stops with it.
+        advice = "If the host has closed the room, ask them to reopen it."
+        raise NotFound(f"{error.message} {advice}", reason=error.reason) from None
+
+
+async def visit_as_guest(
+    entering: Callable[..., AbstractAsyncContextManager[Room]],
+    serve: Path | None,
+    json: bool,
+    plain: bool,
+) -> None:
+    """`entering` is the SDK's `join` or `enter`, with all but `knock` and `on_waiting` given."""
+    waiting = Event(join_waiting=JoinWaiting())
 
     async def visit(face: Face) -> None:
         enter = partial(entering, on_waiting=lambda: face.show(waiting))
@@ -151,14 +168,7 @@ async def guest(pasted: str, name: str | None, serve: Path | None, json: bool, p
         async with enter() as room, bridge.serving(socket, room, return_to_seat) as token:
             await race(face.sit(room), token.keep_fresh())
 
-    try:
-        await _present(visit, json, plain)
-    except NotFound as error:
-        if error.reason != "unreachable":
-            raise
-        # A room's own relay stops with it.
-        advice = "If the host has closed the room, ask them to reopen it."
-        raise NotFound(f"{error.message} {advice}", reason=error.reason) from None
+    await _present(visit, json, plain)
 
 
 def login_name() -> str:

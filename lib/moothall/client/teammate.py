@@ -18,22 +18,31 @@ def enter(
     listing: Listing,
     device: Device,
     *,
+    knock: bool = True,
     on_waiting: Callable[[], None] = lambda: None,
     clock: Clock = SYSTEM_CLOCK,
 ) -> AbstractAsyncContextManager[Guest]:
-    """Take a viewer's seat, or return to this device's. `on_waiting` is called if it must knock."""
-    return _Teammate(listing, device, on_waiting, clock).seated()
+    """Take a viewer's seat, or return to this device's. `on_waiting` is called if it must knock.
+
+    With `knock=False`, a device that has no seat is refused.
+    """
+    return _Teammate(listing, device, knock, on_waiting, clock).seated()
 
 
 class _Teammate(Guest):
     """It proves its membership on every connection."""
 
     def __init__(
-        self, listing: Listing, device: Device, on_waiting: Callable[[], None], clock: Clock
+        self,
+        listing: Listing,
+        device: Device,
+        knock: bool,
+        on_waiting: Callable[[], None],
+        clock: Clock,
     ) -> None:
         link, mine = Link(relay_url(listing.relay), listing.room, ""), device.membership
         super().__init__(
-            link, mine.name, mine.key.derive(f"seat {link.room}"), True, on_waiting, clock
+            link, mine.name, mine.key.derive(f"seat {link.room}"), knock, on_waiting, clock
         )
         self._device = device
 

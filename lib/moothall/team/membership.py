@@ -6,9 +6,10 @@ from pathlib import Path
 
 from google.protobuf.message import DecodeError
 
-from moothall.errors import Conflict, Malformed, NotFound
+from moothall.errors import Conflict, Invalid, Malformed, NotFound
 from moothall.home import private_folder, write_private
-from moothall.team.keys import Key, fingerprint
+from moothall.link import relay_url
+from moothall.team.keys import Key, fingerprint, verified
 from moothall.v1.team_pb2 import Certificate, Signed
 
 FILE_NAME = "team.json"
@@ -43,22 +44,31 @@ class Membership:
         path = home / FILE_NAME
         try:
             saved = json.loads(path.read_bytes())
-            if saved["version"] != FORMAT:
+            if saved["version"] > FORMAT:
                 raise Conflict(f"{path} is from a later Moothall. Upgrade to use it.")
-            certificate = Signed.FromString(bytes.fromhex(saved["certificate"]))
-            Certificate.FromString(certificate.message)
-            return cls(
+            found = cls(
                 home,
-                saved["directory"],
-                saved["team_name"],
+                relay_url(saved["directory"]),
+                saved["team_name"].strip(),
                 bytes.fromhex(saved["team_key"]),
                 Key(bytes.fromhex(saved["device_key"])),
-                certificate,
+                Signed.FromString(bytes.fromhex(saved["certificate"])),
             )
-        except FileNotFoundError:
+            # One altered digit would otherwise show up later, as a refusal that blames the user.
+            certified = verified(Certificate, found.certificate, found.team_key)
+            if certified and certified.device_key == found.key.public:
+                return found
+        except (FileNotFoundError, NotADirectoryError):
             return None
-        except (OSError, ValueError, KeyError, TypeError, DecodeError):
-            raise Malformed(f"{path} cannot be read. Delete it, and join the team again.") from None
+        except OSError as error:
+            raise Malformed(f"{path} cannot be read: {error.strerror}. Put that right.") from None
+        except (ValueError, LookupError, TypeError, AttributeError, DecodeError, Invalid):
+            pass
+        raise Malformed(
+            f"{path} is damaged. Delete it, and run `moothall team join` with the link that a "
+            "teammate's `moothall team members` shows.",
+            reason="damaged_membership",
+        )
 
     @classmethod
     def load(cls, home: Path) -> "Membership":
