@@ -135,8 +135,12 @@ class Asker:
                 proof=self._team.device.prove(REQUEST, channel),
             )
             call = Call(op=REQUEST, input=request.SerializeToString())
-            async with aclosing(line.call(call)) as outputs:
-                output = await anext(outputs, b"")
+            try:
+                async with aclosing(line.call(call)) as outputs:
+                    output = await anext(outputs, b"")
+            except MoothallError as error:
+                said = f"Their room says: {error.message}"
+                raise type(error)(said, reason=error.reason) from None
             assert isinstance(output, bytes)
             reply.CopyFrom(decode(rpc.RequestBriefingResponse, output))
 
