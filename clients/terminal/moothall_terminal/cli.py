@@ -134,6 +134,35 @@ def join(
         process.run(seats.guest(link, name, serve, json, plain), json=json)
 
 
+@rooms.default
+def team_rooms(
+    *unknown: Annotated[str, Parameter(show=False)], json: bool = False, plain: bool = False
+) -> None:
+    """In a team, show its rooms live, and join one.
+
+    Parameters
+    ----------
+    json
+        Print a line of JSON for each of the team's rooms.
+    plain
+        Print the team's rooms once, and not live.
+    """
+    from moothall.home import moothall_home
+    from moothall.team.membership import Membership
+
+    if unknown:
+        known = ", ".join(name for name in rooms if not name.startswith("-"))
+        print(f"Unknown command {unknown[0]!r}. Available commands: {known}.", file=sys.stderr)
+        sys.exit(2)
+    if not json and not Membership.find(moothall_home()):
+        app.help_print(["rooms"])
+        return
+
+    from moothall_terminal import process, team_rooms
+
+    process.run(team_rooms.show(json=json, plain=plain), json=json)
+
+
 @app.command
 def relay(
     *,

@@ -12,7 +12,7 @@ from moothall_terminal.view import TYPED, RoomView, body
 INVITATION = "Invite people with this link. It opens in a browser, or with `moothall join`."
 CLOSED = "The host closed the room. If they reopen it, the same link brings you back."
 CLOSED_TO_TEAM = "The host closed the room. If they reopen it, `moothall rooms` shows it."
-_ASKING_TO_WRITE = "/access asks the host to let you prompt."
+ASKING_TO_WRITE = "/access asks the host to let you prompt."
 _NAMED_PATHS = 5
 MODES = {
     "ask": "Writes and commands ask.",
@@ -29,7 +29,7 @@ _ANSWERS = {
 _WELCOMES = {
     "host": "Type a prompt, or /help.",
     "participant": "Type a prompt, or /help.",
-    "viewer": f"You can watch and /say things. {_ASKING_TO_WRITE}",
+    "viewer": f"You can watch and /say things. {ASKING_TO_WRITE}",
     "device": "This device answers the host's cards. See /help.",
 }
 _OUTCOMES = {
@@ -124,7 +124,7 @@ def _arrival(joined: ev.MemberJoined, view: RoomView) -> Notice:
     text = f"{text} {certified(joined.teammate)}"
     # The welcome comes before the history, which may have pushed it off the screen.
     is_new_viewer = joined.member_id == view.me and view.roles[view.me] == "viewer"
-    return Notice(f"{text} {_ASKING_TO_WRITE}", "") if is_new_viewer else Notice(text)
+    return Notice(f"{text} {ASKING_TO_WRITE}", "") if is_new_viewer else Notice(text)
 
 
 def _mark(seated: ev.RoomJoined | ev.MemberJoined, view: RoomView) -> str:

@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from moothall.address import Address
-from moothall.errors import Conflict, Invalid, MoothallError, Unauthenticated
+from moothall.errors import Conflict, Denied, Invalid, MoothallError, Unauthenticated
 from moothall.team.directory import Directory
 from moothall.team.trust import NAME
 from moothall.variables import read_variable
@@ -155,7 +155,10 @@ async def _asked_name() -> str:
 async def _register(directory: Directory, name: str, password: str, invite: str) -> Any:
     try:
         return await directory.call("accounts.register", name=name, secret=password, invite=invite)
-    except Conflict as error:
+    except MoothallError as error:
+        if error.reason == "invite_used":
+            advice = "If you used it yourself, the name or the password is wrong."
+            raise Denied(f"{error.message} {advice}", reason=error.reason) from None
         if error.reason != "name_taken":
             raise
         raise Conflict(

@@ -8,29 +8,6 @@ from cyclopts import App
 rooms = App(name="rooms", help="See your team's rooms; list, fork and export those that you host.")
 
 
-@rooms.default
-def team_rooms(*, json: bool = False, plain: bool = False) -> None:
-    """In a team, show its rooms live, and join one.
-
-    Parameters
-    ----------
-    json
-        Print a line of JSON for each of the team's rooms.
-    plain
-        Print the team's rooms once, and not live.
-    """
-    from moothall.home import moothall_home
-    from moothall.team.membership import Membership
-
-    if not json and not Membership.find(moothall_home()):
-        rooms.help_print([])
-        return
-
-    from moothall_terminal import process, team_rooms
-
-    process.run(team_rooms.show(json=json, plain=plain), json=json)
-
-
 @rooms.command(name="list")
 def list_rooms(*, json: bool = False) -> None:
     """List your rooms, the latest first.

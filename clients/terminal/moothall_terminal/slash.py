@@ -9,9 +9,9 @@ from datetime import UTC
 from typing import Protocol
 
 from moothall.client import Room
-from moothall.errors import Invalid, NotFound
+from moothall.errors import Denied, Invalid, NotFound
 from moothall_terminal.briefing_notices import SHARING, sharing
-from moothall_terminal.notices import INVITATION, MODES, link_warnings
+from moothall_terminal.notices import ASKING_TO_WRITE, INVITATION, MODES, link_warnings
 from moothall_terminal.view import TYPED, RoomView
 
 _Run = Callable[["Slash", str], Awaitable[None]]
@@ -89,7 +89,15 @@ class Slash:
         elif words.lower() in ("y", "yes", "n", "no") and has_cards:
             raise self._which_card()
         elif words:
-            await self._call("prompt.submit", text=words)
+            await self._prompt(words)
+
+    async def _prompt(self, text: str) -> None:
+        try:
+            await self._call("prompt.submit", text=text)
+        except Denied as error:
+            if self._view.roles.get(self._view.me) != "viewer" or error.reason:
+                raise
+            raise Denied(f"{error.message} {ASKING_TO_WRITE}") from None
 
     @_command("/yes ID", *_DECIDING)
     async def yes(self, words: str) -> None:

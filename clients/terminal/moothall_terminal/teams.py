@@ -100,7 +100,7 @@ def _welcome(mine: Membership, done: str, advice: str, *, json: bool) -> None:
         return
     print(f"{done} the team {visible(mine.team_name)} as {mine.name}. {advice}")
     print(f"This device's fingerprint is {mine.key.fingerprint}.")
-    print("Teammates can see and watch the rooms that you open, unless you host with --private.")
+    print("Teammates can watch the rooms that you open, unless you host with --private.")
     if done != "Already in" and _has_open_room(mine.home):
         print("A room that is open now is listed once you reopen it.")
 
