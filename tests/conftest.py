@@ -18,6 +18,7 @@ from harness.programs import Program
 from harness.redis import Redis
 from harness.rooms import OpenRoom, Relay
 from harness.teams import Team
+from harness.terminal import Terminal
 from moothall.serving import Tls
 from moothall_hostd.secrecy.environment import is_secret_name
 
@@ -143,6 +144,11 @@ def moothall(stack, workspace):
         return program
 
     return start
+
+
+@pytest.fixture
+def on_terminal(moothall, stack):
+    return lambda *arguments, **env: Terminal().start(moothall, stack, *arguments, **env)
 
 
 def pytest_collection_modifyitems(items):

@@ -11,9 +11,10 @@ from moothall.link import relay_url
 from moothall.team.device import Device
 from moothall.team.directory import Directory
 from moothall.team.membership import Membership
+from moothall.v1.directory_pb2 import AuditRecord
 from moothall_terminal.json_mode import write_line
 from moothall_terminal.passwords import Login, Passwords, logged_in, plain_name
-from moothall_terminal.tables import local_time
+from moothall_terminal.tables import aligned, local_time
 from moothall_terminal.team_commands import AccountFlags
 from moothall_terminal.text import visible
 
@@ -72,3 +73,26 @@ async def set_disabled(flags: AccountFlags, account: str, *, disabled: bool) -> 
     async with _as_account(flags) as login:
         await login.call("accounts.set_disabled", name=name, disabled=disabled)
     print(f"{'Disabled' if disabled else 'Enabled'} the account {name}.")
+
+
+async def audit(flags: AccountFlags, last: int, *, json: bool) -> None:
+    records: list[AuditRecord] = []
+    async with _as_account(flags) as login:
+        before = 0
+        while len(records) < last:
+            page = await login.call("audit.list", before=before)
+            records += page.records[: last - len(records)]
+            if not (page.records and (before := page.next)):
+                break
+    if json:
+        for record in records:
+            write_line(to_json(record))
+        return
+    headings = ("TIME", "ACCOUNT", "ADDRESS", "OPERATION", "OUTCOME")
+    print(*aligned([headings, *map(_cells, records)]), sep="\n", flush=True)
+
+
+def _cells(record: AuditRecord) -> tuple[str, ...]:
+    outcome = f"{record.outcome} ({record.reason})" if record.reason else record.outcome
+    at = local_time(record.at.seconds)
+    return at, record.account or "-", record.address, record.op, outcome

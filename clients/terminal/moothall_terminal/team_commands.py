@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from cyclopts import App, Parameter
+from cyclopts import App, Parameter, validators
 
 team = App(name="team", help="Create or join a team, whose members see each other's rooms.")
 account = App(name="account", help="Change your password, or as an admin run a directory.")
@@ -142,3 +142,22 @@ def enable(account_name: str, /, *, flags: AccountFlags = _NO_FLAGS) -> None:
     from moothall_terminal import accounts, process
 
     process.run(accounts.set_disabled(flags, account_name, disabled=False), json=False)
+
+
+@account.command
+def audit(
+    *,
+    last: Annotated[int, Parameter(validator=validators.Number(gt=0))] = 50,
+    flags: AccountFlags = _NO_FLAGS,
+    json: Json = False,
+) -> None:
+    """As an admin, print the directory's audit trail, the latest first.
+
+    Parameters
+    ----------
+    last
+        How many records. The default is 50.
+    """
+    from moothall_terminal import accounts, process
+
+    process.run(accounts.audit(flags, last, json=json), json=json)

@@ -57,12 +57,13 @@ def _print_table(found: Sequence[Listing]) -> None:
 
 async def _browse(device: Device) -> None:
     from moothall_terminal.app.lobby import Lobby
+    from moothall_terminal.app.lobby_board import Board
 
     def is_ours(listing: Listing) -> bool:
         return answers(device.membership.home / "rooms" / listing.room / SOCKET_NAME)
 
-    problem = ""
-    while listing := await Lobby(device, is_ours, problem).choose():
+    board = Board(device.membership.team_name, is_ours)
+    while listing := await Lobby(device, board).choose():
         try:
             if is_ours(listing):
                 await seats.attach_to(listing.room, json=False, plain=False)
@@ -70,7 +71,7 @@ async def _browse(device: Device) -> None:
                 await _walk_in(listing, device, None, json=False, plain=False)
             return
         except MoothallError as error:
-            problem = f"{listings.handle(listing)}: {error.message}"
+            board.problem = f"{listings.handle(listing)}: {error.message}"
 
 
 async def join(wanted: str, serve: Path | None, json: bool, plain: bool) -> None:

@@ -1,7 +1,6 @@
 """The team's rooms, live: it asks the directory every few seconds, and takes the keys."""
 
 import asyncio
-from collections.abc import Callable
 from typing import NoReturn
 
 from textual import events
@@ -27,16 +26,10 @@ class Lobby(App[Listing | None], inherit_bindings=False):
     ALLOW_SELECT = False
     CSS = "Screen { overflow: hidden; } Pane { height: 100%; }"
 
-    def __init__(
-        self,
-        device: Device,
-        is_ours: Callable[[Listing], bool],
-        problem: str = "",
-        clock: Clock = SYSTEM_CLOCK,
-    ) -> None:
+    def __init__(self, device: Device, board: Board, clock: Clock = SYSTEM_CLOCK) -> None:
         super().__init__(driver_class=TerminalDriver)
         self.theme = "ansi-dark"
-        self.board = Board(device.membership.team_name, is_ours, problem)
+        self.board = board
         self.failure: Exception | None = None
         self._device = device
         self._clock = clock

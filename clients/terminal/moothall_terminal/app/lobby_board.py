@@ -20,9 +20,9 @@ _MAX_FILTER = 200
 
 
 class Board:
-    def __init__(self, team: str, is_ours: Callable[[Listing], bool], problem: str) -> None:
+    def __init__(self, team: str, is_ours: Callable[[Listing], bool]) -> None:
         self.filter = ""
-        self.problem = problem
+        self.problem = ""
         """Why the last room that was chosen is not on the screen."""
         self.away = ""
         """Why the list is not fresh."""
@@ -103,9 +103,9 @@ class Board:
         top = min(self._top, self._place, len(self._shown) - self.page)
         top = self._top = max(top, self._place - self.page + 1, 0)
         return [
-            _row("> ", [(text, CYAN + BOLD) for text, _ in _cells(each)], widths)
+            _row("> ", [(text, CYAN + BOLD) for text, _ in _cells(each, widths)], widths)
             if place == self._place
-            else _row("  ", _cells(each), widths)
+            else _row("  ", _cells(each, widths), widths)
             for place, each in enumerate(self._shown[top : top + self.page], top)
         ]
 
@@ -130,20 +130,25 @@ def _widths(width: int) -> list[int]:
     return [max(free * each // sum(_SHARES), 1) if each else _STATUS_WIDTH for each in _SHARES]
 
 
-def _cells(listing: Listing) -> list[Span]:
-    """The ends of a repository and of a path say the most, and the details have the rest."""
-
+def _cells(listing: Listing, widths: Sequence[int]) -> list[Span]:
     def first(names: Sequence[str]) -> str:
         return f"{names[0]} +{len(names) - 1}" if len(names) > 1 else "".join(names)
 
     return [
         (listing.owner, BOLD),
-        ("/".join(listings.place(listing).split("/")[-2:]), PLAIN),
-        (listing.branch, PLAIN),
+        (_end(listings.place(listing), widths[1]), PLAIN),
+        (_end(listing.branch, widths[2]), PLAIN),
         (listing.status, _STATUS_STYLES.get(listing.status, PLAIN)),
         (first(listing.present), PLAIN),
-        (first([each.path.rpartition("/")[2] for each in listing.changes]), DIM),
+        (_end(first([each.path for each in listing.changes]), widths[5]), DIM),
     ]
+
+
+def _end(path: str, width: int) -> str:
+    """The last parts say the most, and the details have the rest."""
+    while len(path) > width and (rest := path.partition("/")[2]):
+        path = rest
+    return path
 
 
 def _row(mark: str, cells: Sequence[Span], widths: Sequence[int]) -> Strip:
