@@ -11,7 +11,7 @@ import pytest
 from harness.directory import SECRET, outcomes
 from harness.rooms import PATIENCE
 from moothall.checkpoint.tokens import DAY
-from moothall_directory import accounts
+from moothall_directory import accounts, store
 
 
 async def holds(directory, token):
@@ -32,10 +32,15 @@ def hashes(monkeypatch):
     return made
 
 
-async def test_an_invite_works_once_and_for_a_week(directory, clock, hashes):
+async def test_an_invite_works_once_and_for_a_week(directory, clock, hashes, monkeypatch):
+    monkeypatch.setattr(store, "MAX_OPEN_INVITES", 2)
     used, late = await directory.invite(), await directory.invite()
+    assert (await directory.call("accounts.invite", directory.admin))[
+        "reason"
+    ] == "too_many_invites"
     assert (await directory.register("hANA", used))["reason"] == "name_taken"
     assert (await directory.register("ada", f" {used}\n"))["role"] == "member"
+    assert await directory.invite()
     clock.advance(7 * DAY)
 
     refused = [await directory.register("hana", x) for x in (used, directory.bootstrap, late, "x")]

@@ -74,8 +74,9 @@ class Accounts:
     async def invite_account(
         self, caller: Caller, request: rpc.InviteAccountRequest
     ) -> rpc.InviteAccountResponse:
-        code, until = secrets.token_hex(16), self._clock.now() + INVITE_SECONDS
-        await self._write(lambda db: store.add_invite(db, digest(code), caller.id, until))
+        code, now = secrets.token_hex(16), self._clock.now()
+        until = now + INVITE_SECONDS
+        await self._write(lambda db: store.add_invite(db, digest(code), caller.id, until, now))
         return rpc.InviteAccountResponse(invite=code, expires_at=datetime.fromtimestamp(until, UTC))
 
     async def set_disabled(

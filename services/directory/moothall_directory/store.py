@@ -3,14 +3,15 @@
 import math
 from dataclasses import asdict, dataclass
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, exists, insert, select, update
 
-from moothall.errors import Conflict
+from moothall.errors import Conflict, Restricted
 from moothall_directory import device_store, team_store
 from moothall_directory.hashing import Verifier
 from moothall_directory.invites import check_invite
 from moothall_directory.tables import accounts, invites, logins
 
+MAX_OPEN_INVITES = 1000
 BOOTSTRAP = "bootstrap"
 """Stands for the first account's invite."""
 
@@ -57,7 +58,13 @@ def add_account(db: Connection, account: Account, name: str, invite: str, now: f
         team_store.join(db, to_team.team, account.id, invite, now)
 
 
-def add_invite(db: Connection, invite: str, made_by: str, expires_at: float) -> None:
+def add_invite(db: Connection, invite: str, made_by: str, expires_at: float, now: float) -> None:
+    unused = ~exists().where(accounts.c.invite == invites.c.id)
+    if team_store.count(db, invites, invites.c.expires_at > now, unused) >= MAX_OPEN_INVITES:
+        raise Restricted(
+            f"{MAX_OPEN_INVITES:,} invites are open. Wait until one is used or expires.",
+            reason="too_many_invites",
+        )
     db.execute(insert(invites).values(id=invite, made_by=made_by, expires_at=expires_at))
 
 
