@@ -10,7 +10,9 @@ from moothall_terminal.app.card_panel import SETTLING_SECONDS
 from moothall_terminal.app.room_app import RoomApp
 
 
-class _Watched(RoomApp):
+class Watched:
+    """Goes before an app's class."""
+
     def __init__(self, *arguments, **options):
         super().__init__(*arguments, **options)
         self.drew = asyncio.Event()
@@ -20,19 +22,23 @@ class _Watched(RoomApp):
     def post_display_hook(self):
         self.drew.set()
 
-    def exit(self):
+    def exit(self, *result):
         self.left.set()
-        super().exit()
+        super().exit(*result)
 
     def bell(self):
         self.bells += 1
 
 
+class _Room(Watched, RoomApp):
+    pass
+
+
 class Person:
     """Presses keys and reads the screen."""
 
-    def __init__(self, visit, clock, **options):
-        self.app = _Watched(visit, clock=clock, **options)
+    def __init__(self, visit, clock, kind=_Room, **options):
+        self.app = kind(visit, clock=clock, **options)
         self._clock = clock
 
     async def start(self, stack, size):
@@ -109,7 +115,8 @@ class Person:
         await taken.wait()
         calls = [each for each in self.app.workers if each.group == "calls"]
         await asyncio.gather(*(each.wait() for each in calls))
-        self.app.call_later(self.app.desk.paint)
+        if isinstance(self.app, RoomApp):
+            self.app.call_later(self.app.desk.paint)
         await self.pilot.pause(0)
 
     async def answer(self, card, key):

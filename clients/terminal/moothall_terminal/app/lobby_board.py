@@ -182,4 +182,5 @@ def _details(listing: Listing, width: int, height: int, now: float) -> list[Stri
 
 
 def _ago(seconds: float) -> str:
-    return f"{seconds // 60:.0f} min" if seconds >= 60 else "now"
+    minutes = int(seconds // 60)
+    return "now" if minutes < 1 else f"{minutes} min" if minutes < 60 else "over an hour"
