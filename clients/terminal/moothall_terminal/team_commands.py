@@ -1,7 +1,8 @@
 """The commands of `moothall team` and `moothall account`."""
 
+from collections.abc import Coroutine
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import App, Parameter, validators
 
@@ -10,6 +11,13 @@ account = App(name="account", help="Change your password, or as an admin run a d
 
 Json = Annotated[bool, Parameter(help="Print JSON lines.")]
 Name = Annotated[str | None, Parameter(help="Your account's name. A terminal asks for it.")]
+
+
+def _run(command: Coroutine[Any, Any, None], *, json: bool = False) -> None:
+    """Ctrl-C at a prompt must not look like success to a script."""
+    from moothall_terminal import process
+
+    process.run(command, json=json, signals=False)
 
 
 @team.command
@@ -33,17 +41,17 @@ def create(
     invite
         If you have no account: a code from `moothall account invite`, or the bootstrap secret.
     """
-    from moothall_terminal import process, teams
+    from moothall_terminal import teams
 
-    process.run(teams.create(team_name, directory, invite, name, json=json), json=json)
+    _run(teams.create(team_name, directory, invite, name, json=json), json=json)
 
 
 @team.command
 def invite(*, json: Json = False) -> None:
     """As an owner, print a link that lets one person join."""
-    from moothall_terminal import process, teams
+    from moothall_terminal import teams
 
-    process.run(teams.invite(json=json), json=json)
+    _run(teams.invite(json=json), json=json)
 
 
 @team.command
@@ -55,17 +63,17 @@ def join(link: str | None = None, /, *, name: Name = None, json: Json = False) -
     link
         From `team invite`, or for a member from `team members`. The default is this device's team.
     """
-    from moothall_terminal import process, teams
+    from moothall_terminal import teams
 
-    process.run(teams.join(link, name, json=json), json=json)
+    _run(teams.join(link, name, json=json), json=json)
 
 
 @team.command
 def members(*, json: Json = False) -> None:
     """List the members, their devices and their open rooms."""
-    from moothall_terminal import process, teams
+    from moothall_terminal import teams
 
-    process.run(teams.members(json=json), json=json)
+    _run(teams.members(json=json), json=json)
 
 
 @team.command
@@ -79,9 +87,9 @@ def remove(member: str | None = None, /, *, device: str | None = None) -> None:
     device
         A fingerprint from `team members`: one of yours, or as an owner anyone's.
     """
-    from moothall_terminal import process, teams
+    from moothall_terminal import teams
 
-    process.run(teams.remove(member, device), json=False)
+    _run(teams.remove(member, device))
 
 
 @team.command
@@ -95,9 +103,9 @@ def leave(*, to: str | None = None, local: bool = False) -> None:
     local
         Only forget the team on this device, as when its directory has gone for good.
     """
-    from moothall_terminal import process, teams
+    from moothall_terminal import teams
 
-    process.run(teams.leave(to, local=local), json=False)
+    _run(teams.leave(to, local=local))
 
 
 @Parameter(name="*")
@@ -115,33 +123,33 @@ _NO_FLAGS = AccountFlags()
 @account.command
 def password(*, flags: AccountFlags = _NO_FLAGS) -> None:
     """Change your password. Your devices stay enrolled."""
-    from moothall_terminal import accounts, process
+    from moothall_terminal import accounts
 
-    process.run(accounts.change_password(flags), json=False)
+    _run(accounts.change_password(flags))
 
 
 @account.command(name="invite")
 def invite_account(*, flags: AccountFlags = _NO_FLAGS, json: Json = False) -> None:
     """As an admin, print a code with which one person makes an account and founds a team."""
-    from moothall_terminal import accounts, process
+    from moothall_terminal import accounts
 
-    process.run(accounts.invite(flags, json=json), json=json)
+    _run(accounts.invite(flags, json=json), json=json)
 
 
 @account.command
 def disable(account_name: str, /, *, flags: AccountFlags = _NO_FLAGS) -> None:
     """As an admin, shut an account."""
-    from moothall_terminal import accounts, process
+    from moothall_terminal import accounts
 
-    process.run(accounts.set_disabled(flags, account_name, disabled=True), json=False)
+    _run(accounts.set_disabled(flags, account_name, disabled=True))
 
 
 @account.command
 def enable(account_name: str, /, *, flags: AccountFlags = _NO_FLAGS) -> None:
     """As an admin, open a disabled account again."""
-    from moothall_terminal import accounts, process
+    from moothall_terminal import accounts
 
-    process.run(accounts.set_disabled(flags, account_name, disabled=False), json=False)
+    _run(accounts.set_disabled(flags, account_name, disabled=False))
 
 
 @account.command
@@ -158,6 +166,6 @@ def audit(
     last
         How many records. The default is 50.
     """
-    from moothall_terminal import accounts, process
+    from moothall_terminal import accounts
 
-    process.run(accounts.audit(flags, last, json=json), json=json)
+    _run(accounts.audit(flags, last, json=json), json=json)
