@@ -7,14 +7,20 @@ from moothall.errors import invalid_fields
 from moothall.pipe import M
 from moothall.v1.error_pb2 import FieldError
 
+_FULL_REPORT_BYTES = 2048
+"""A larger message can break its rules so often that naming each fault would stall the process."""
+
 
 def _violations(message: Message) -> list[FieldError]:
+    found = protovalidate.collect_violations(
+        message, fail_fast=message.ByteSize() > _FULL_REPORT_BYTES
+    )
     return [
         FieldError(
             field=".".join(step.field_name for step in each.field.elements) if each.field else "",
             message=each.message,
         )
-        for each in (violation.proto for violation in protovalidate.collect_violations(message))
+        for each in (violation.proto for violation in found)
     ]
 
 
