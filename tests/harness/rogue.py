@@ -26,6 +26,9 @@ class RogueDirectory:
         self.members, self.neighbours, self.heard = [], [], []
         self.frozen_roster = None
         self.rosters_read = 0
+        self.hangs_up = False
+        self.answers = {}
+        """By operation: what gives the envelope to send in place of the usual one."""
 
     async def start(self, stack):
         routes = [
@@ -64,7 +67,10 @@ class RogueDirectory:
         return datetime.fromtimestamp(self.clock.now() + seconds, UTC)
 
     async def _answer(self, request):
-        match (await request.json())["op"]:
+        op = (await request.json())["op"]
+        if op in self.answers:
+            return JSONResponse(await self.answers[op]())
+        match op:
             case "directory.describe":
                 # gRPC gets no answer there, so the stream comes by WebSocket.
                 answer = rpc.DescribeDirectoryResponse(grpc_port=self.http.port)
@@ -89,3 +95,5 @@ class RogueDirectory:
                 self.heard.append(request)
                 answer = rpc.PublishListingResponse(neighbours=self.neighbours)
                 await socket.send_bytes(answer.SerializeToString())
+                if self.hangs_up:
+                    return await socket.close()

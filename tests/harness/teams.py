@@ -1,6 +1,7 @@
 """A team around a real directory: its members' rooms, and walking into one."""
 
 import asyncio
+import subprocess
 
 from harness.rooms import PATIENCE, OpenRoom, Relay
 
@@ -50,6 +51,11 @@ class Team:
 
     async def tick_until(self, look, step=1):
         return await tick_until(self.clock, look, step)
+
+
+def clone(folder, remote):
+    for command in (["init", "-q", "-b", "main"], ["remote", "add", "origin", remote]):
+        subprocess.run(["git", *command], cwd=folder, check=True)
 
 
 async def tick_until(clock, look, step=1):

@@ -1,19 +1,12 @@
 """What a room tells its team, and what it makes of the others' listings."""
 
-import subprocess
-
 import pytest
 
 from harness.model import call
-from harness.teams import tick_until
+from harness.teams import clone, tick_until
 from moothall.v1.team_pb2 import Listing
 from moothall_hostd.room.state import timestamp
 from moothall_hostd.team.repository import repository_name
-
-
-def clone(folder, remote):
-    for command in (["init", "-q", "-b", "main"], ["remote", "add", "origin", remote]):
-        subprocess.run(["git", *command], cwd=folder, check=True)
 
 
 def write(path, content="text"):

@@ -1,5 +1,6 @@
 """Entering a listed room with a team's certificate, in place of a link."""
 
+import asyncio
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, suppress
 
@@ -12,6 +13,9 @@ from moothall.team.device import Device
 from moothall.team.trust import Channel
 from moothall.v1 import room_pb2 as rpc
 from moothall.v1.team_pb2 import Listing, Proof
+
+_RENEWAL_SECONDS = 2
+"""Well within the time for which a host keeps a connection that has not knocked."""
 
 
 def enter(
@@ -54,6 +58,6 @@ class _Teammate(Guest):
 
     async def _prove(self, op: str, line: Line) -> Proof:
         # The present certificate may serve for weeks yet.
-        with suppress(MoothallError):
-            await self._device.renew_if_due()
+        with suppress(MoothallError, OSError, TimeoutError):
+            await asyncio.wait_for(self._device.renew_if_due(), _RENEWAL_SECONDS)
         return self._device.prove(op, Channel(self._link.room, self._link.relay, line.handshake))

@@ -20,7 +20,8 @@ from moothall.v1.team_pb2 import DeviceLogin, Listing, Proof, Roster, Signed, St
 
 RENEW_SECONDS = 20 * DAY
 """With less left than this, a certificate is renewed. So a device can be off for this long."""
-MAX_LISTINGS = 50_000
+MAX_PAGES = 1000
+"""Enough for the largest team's largest listings. One member's fit a single page."""
 
 
 def check_own(team_key: bytes, key: Key, certificate: Signed, now: float) -> None:
@@ -62,14 +63,15 @@ class Device:
     async def listings(self, owner: str = "") -> list[Listing]:
         found: list[Listing] = []
         after = ""
-        for _ in range(MAX_LISTINGS):
+        for _ in range(1 if owner else MAX_PAGES):
             page = await self.call("listings.list", owner=owner, after=after)
             found += page.listings
             if not (after := page.next):
                 return found
-            if len(found) > MAX_LISTINGS:
-                break
-        raise Restricted(f"The directory lists over {MAX_LISTINGS:,} rooms.", reason="too_large")
+        raise Restricted(
+            "The directory lists more rooms than there can be. Tell whoever runs it.",
+            reason="too_large",
+        )
 
     async def renew_if_due(self) -> None:
         mine = self.membership

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass
 
+from google.protobuf.timestamp_pb2 import Timestamp
+
 from moothall.checkpoint.tokens import DAY
 from moothall.errors import Denied, Unauthenticated
 from moothall.team.keys import fingerprint, verified
@@ -28,7 +30,7 @@ def read_certificate(team_key: bytes, signed: Signed, now: float) -> Certificate
         raise Unauthenticated("The certificate is not from this team.", reason="other_team")
     if not NAME.fullmatch(certificate.name):
         raise Unauthenticated("The certificate's name is not a plain name.", reason="bad_name")
-    if certificate.expires_at.ToSeconds() <= now:
+    if _seconds(certificate.expires_at) <= now:
         raise Unauthenticated(
             "The certificate has expired. If the clocks are right, run `moothall team join`.",
             reason="certificate_expired",
@@ -41,7 +43,7 @@ def read_roster(team_key: bytes, signed: Signed, now: float) -> Roster:
     roster = verified(Roster, signed, team_key)
     if roster is None or roster.team != fingerprint(team_key):
         raise Denied("The roster is not signed with the team's key.", reason="bad_roster")
-    check_clock(roster.issued_at.ToSeconds(), now, "this machine and the directory's roster")
+    check_clock(_seconds(roster.issued_at), now, "this machine and the directory's roster")
     return roster
 
 
@@ -70,7 +72,7 @@ class ProofReader:
             raise _unproven("is for another room or another call")
         if (said.relay, said.handshake) != (channel.relay, channel.handshake):
             raise _unproven("is for another relay or another connection")
-        check_clock(said.at.ToSeconds(), now, "your machine and your teammate's")
+        check_clock(_seconds(said.at), now, "your machine and your teammate's")
         self._spend(said.nonce, now)
         device = fingerprint(certificate.device_key)
         return Teammate(team=certificate.team, name=certificate.name, device=device)
@@ -81,6 +83,14 @@ class ProofReader:
         if nonce in self._nonces:
             raise _unproven("has been used")
         self._nonces[nonce] = now + 2 * SKEW_SECONDS
+
+
+def _seconds(signed: Timestamp) -> int:
+    """A signer can put anything there. What is no time counts as long ago."""
+    try:
+        return signed.ToSeconds()
+    except ValueError:
+        return 0
 
 
 def _unproven(problem: str) -> Unauthenticated:

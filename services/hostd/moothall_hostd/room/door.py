@@ -88,7 +88,9 @@ def check_space(state: RoomState, limit: int) -> None:
 
 
 def wait(state: RoomState, request: ev.JoinRequested, now: float) -> list[ev.Event]:
-    if len(state.knocks) >= MAX_KNOCKS:
+    # Teammates and link guests queue apart, so that neither can keep the other out.
+    queue = [x for x in state.knocks.values() if bool(teammate_of(x)) == bool(teammate_of(request))]
+    if len(queue) >= MAX_KNOCKS:
         raise Restricted(
             f"{MAX_KNOCKS} people are already waiting. Try again in two minutes.",
             reason="door_busy",

@@ -9,6 +9,8 @@ from moothall.v1.team_pb2 import Listing
 from moothall_hostd.room.state import HOST, RECENT_SECONDS, seconds
 
 _NAMED_ON_A_CARD = 3
+MAX_NOTICES = 100
+"""In half an hour. They are logged, and a directory can invent any number of teammates."""
 
 
 @dataclass(frozen=True)
@@ -20,18 +22,21 @@ class _Change:
 
 class Conflicts:
     def __init__(self) -> None:
-        self._theirs: dict[str, list[_Change]] = {}
-        """By path from the workspace."""
+        self._theirs: dict[str, dict[str, _Change]] = {}
+        """By path from the workspace, the latest of each owner's."""
         self._told: dict[tuple[str, str], float] = {}
         """When the host last heard of each owner and path."""
+        self._notices: list[float] = []
 
     def learn(self, neighbours: Iterable[Listing], prefix: str, now: float) -> None:
-        self._theirs = defaultdict(list)
+        self._theirs = defaultdict(dict)
         for listing in neighbours:
             for change in listing.changes:
                 if change.path.startswith(prefix):
                     seen = _Change(listing.owner, listing.room, min(seconds(change.at), now))
-                    self._theirs[change.path.removeprefix(prefix)].append(seen)
+                    owners = self._theirs[change.path.removeprefix(prefix)]
+                    if seen.at >= owners.get(seen.owner, seen).at:
+                        owners[seen.owner] = seen
 
     def warnings(self, path: str, now: float) -> list[str]:
         """For the card of a write."""
@@ -43,12 +48,15 @@ class Conflicts:
     def news(self, ours: Mapping[str, float], now: float) -> list[ev.Event]:
         """The overlaps that the host has not been told of in the past half hour."""
         self._told = {key: at for key, at in self._told.items() if at > now - RECENT_SECONDS}
+        self._notices = [at for at in self._notices if at > now - RECENT_SECONDS]
         found: dict[tuple[str, str], list[str]] = defaultdict(list)
         for path in (path for path, at in ours.items() if at > now - RECENT_SECONDS):
             for each in self._recent(path, now):
-                if (each.owner, path) not in self._told:
+                fits = len(self._notices) + len(found) < MAX_NOTICES
+                if fits and (each.owner, path) not in self._told:
                     self._told[each.owner, path] = now
                     found[each.owner, each.room].append(path)
+        self._notices += [now] * len(found)
         return [
             ev.Event(
                 only_for=[HOST],
@@ -58,7 +66,9 @@ class Conflicts:
         ]
 
     def _recent(self, path: str, now: float) -> list[_Change]:
-        return [each for each in self._theirs.get(path, ()) if each.at > now - RECENT_SECONDS]
+        return [
+            each for each in self._theirs.get(path, {}).values() if each.at > now - RECENT_SECONDS
+        ]
 
 
 def _ago(elapsed: float) -> str:

@@ -33,6 +33,7 @@ _FAREWELL_SECONDS = 2
 _MAX_PATH = 512
 _MAX_PRESENT = 30
 _MAX_NEIGHBOURS = 64
+_MAX_NEIGHBOUR_BYTES = 16 << 10
 _REFUSALS = ("certificate_expired", "not_a_member", "room_taken", "too_many_listings")
 _SHOWN = ("run_", "approval_", "tool_finished", "presence_changed")
 """The events that can change a listing."""
@@ -61,6 +62,8 @@ class Lister:
         self._relay = relay
         self._changed = asyncio.Event()
         self._failures = 0
+        self._brief_streams = 0
+        """In a row. One that is answered once and then ends must not be reopened at full speed."""
 
     async def run(self) -> NoReturn:
         """Nothing that the directory does, or fails to do, stops the room."""
@@ -72,7 +75,7 @@ class Lister:
                     self._failed(error)
                     if error.reason in _REFUSALS:
                         await self._room.clock.sleep(RENEW_SECONDS)
-                await asyncio.sleep(backoff(self._failures))
+                await asyncio.sleep(backoff(self._brief_streams))
 
     def _notice(self, events: Sequence[ev.Event]) -> None:
         if any((event.WhichOneof("body") or "").startswith(_SHOWN) for event in events):
@@ -80,11 +83,12 @@ class Lister:
 
     def _failed(self, error: MoothallError) -> None:
         self._failures += 1
+        self._brief_streams += 1
         if error.reason in _REFUSALS:
             self.was_listed = False
         # A replica that stops is no news, since the listing outlives the stream.
         if self._failures > 1 or not self.was_listed:
-            self._report(error)
+            self._report(type(error)(error.message[:500], reason=error.reason[:64]))
 
     def _report(self, error: MoothallError | None) -> None:
         if (self.status.listed, self.status.error.reason) != (
@@ -110,6 +114,8 @@ class Lister:
                     repository = await asyncio.to_thread(read_repository, self._site)
                     request.listing.CopyFrom(self._listing(repository))
                     self._hear(await _exchange(pipe, request), request.listing, repository)
+                    if not request.claim:
+                        self._brief_streams = 0
                     request.Clear()
                     await race(clock.sleep(RENEW_SECONDS), self._next_change())
             except asyncio.CancelledError:
@@ -129,7 +135,7 @@ class Lister:
         self._report(None)
         neighbours = [
             each
-            for each in answer.neighbours[:_MAX_NEIGHBOURS]
+            for each in answer.neighbours
             if ours.repository and each.repository == ours.repository and each.room != ours.room
         ]
         self.conflicts.learn(neighbours, repository.prefix, now)
@@ -168,6 +174,14 @@ async def _exchange(pipe: RelayPipe, request: PublishListingRequest) -> PublishL
             answer = decode(PublishListingResponse, await pipe.receive())
     except TimeoutError:
         raise NotFound("The directory has gone silent.", reason="silent") from None
+    # Before the check, whose cost would otherwise be the directory's to choose.
+    answer = PublishListingResponse(
+        neighbours=[
+            each
+            for each in answer.neighbours[:_MAX_NEIGHBOURS]
+            if each.ByteSize() <= _MAX_NEIGHBOUR_BYTES
+        ]
+    )
     answer.DiscardUnknownFields()
     check_input(answer)
     return answer

@@ -27,6 +27,8 @@ class Roster:
         self._members: set[tuple[str, str]] = set()
         """Each device's name and fingerprint."""
         self._read_at = -math.inf
+        self._trouble = ""
+        """Why the latest reading failed."""
         self._looked_for: set[str] = set()
         """Devices that have had their one early refresh, so that none can make us poll."""
         self._reading = asyncio.Lock()
@@ -44,8 +46,13 @@ class Roster:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._refresh(), _WAIT_SECONDS)
         if self._age() > STALE_SECONDS:
+            trouble = (
+                "The clocks of the host and the directory differ, so the host"
+                if self._trouble == "wrong_clock"
+                else "The host cannot reach the directory, so"
+            )
             raise NotFound(
-                "The host cannot reach the directory, so cannot tell who is in the team. "
+                f"{trouble} cannot tell who is in the team. "
                 "Try again later, or ask for the room's link.",
                 reason="roster_stale",
             )
@@ -64,10 +71,12 @@ class Roster:
                 members = list((await self._device.roster()).members)
             except MoothallError as error:
                 if error.reason != "not_a_member":
-                    _log.debug("the roster was not read", reason=error.reason)
+                    if error.reason != self._trouble:
+                        _log.warning("the roster was not read", reason=error.reason[:64])
+                    self._trouble = error.reason
                     return
                 members = []
             self._members = {(each.name, device) for each in members for device in each.devices}
-            self._read_at = self._room.clock.now()
+            self._read_at, self._trouble = self._room.clock.now(), ""
             if not self._room.ended:
                 self._room.commit(teammates.keep_only(self._room.state, self._holds))
