@@ -22,8 +22,8 @@ from moothall.v1.sealed_pb2 import Call
 from moothall_hostd.agent.switch import ModelChoice
 from moothall_hostd.daemon import Daemon, HostSettings, Listeners
 from moothall_hostd.folder import RoomFolder
+from moothall_hostd.room.basics import Terms
 from moothall_hostd.room.rulebook import Wishes
-from moothall_hostd.room.state import Terms
 from moothall_hostd.sandbox import choose_sandbox
 from moothall_hostd.tools.workspace import Workspace
 from moothall_relay.server import RelaySettings, serve_relay

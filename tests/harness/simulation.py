@@ -28,8 +28,9 @@ from moothall_hostd.room import (
     rulebook,
     runs,
 )
+from moothall_hostd.room.basics import AGENT, HOST, Terms
+from moothall_hostd.room.people import may_see
 from moothall_hostd.room.policy import Act
-from moothall_hostd.room.state import AGENT, HOST, Terms, may_see
 from moothall_hostd.rules import Decision
 from moothall_hostd.secrecy.redactor import Redactor
 

@@ -12,7 +12,7 @@ from moothall.checkpoint.tokens import DAY
 from moothall.errors import Invalid
 from moothall.team.trust import Channel
 from moothall.v1.team_pb2 import Certificate, Listing, Roster
-from moothall_hostd.room.state import timestamp
+from moothall_hostd.room.basics import timestamp
 from moothall_hostd.team import listing as lister
 
 NO_TIME = {"seconds": 1 << 62}

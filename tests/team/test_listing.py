@@ -5,7 +5,7 @@ import pytest
 from harness.model import call
 from harness.teams import clone, tick_until
 from moothall.v1.team_pb2 import Listing
-from moothall_hostd.room.state import timestamp
+from moothall_hostd.room.basics import timestamp
 from moothall_hostd.team.repository import repository_name
 
 

@@ -8,7 +8,7 @@ import textwrap
 from collections.abc import Iterator
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.state import HOST
+from moothall_hostd.room.basics import HOST
 from moothall_hostd.verify import Snapshot
 from moothall_terminal.text import visible
 

@@ -43,8 +43,8 @@ from moothall_hostd.live import LiveRoom
 from moothall_hostd.log import Log
 from moothall_hostd.metrics import RoomMetrics
 from moothall_hostd.roles import ROLES
+from moothall_hostd.room.basics import HOST, Terms
 from moothall_hostd.room.rulebook import Wishes
-from moothall_hostd.room.state import HOST, Terms
 from moothall_hostd.sandbox import Sandbox
 from moothall_hostd.secrecy.redactor import Redactor
 from moothall_hostd.secrecy.sources import learn_environment

@@ -12,7 +12,8 @@ from moothall.v1 import events_pb2 as ev
 from moothall_hostd.folder import RoomFolder
 from moothall_hostd.log import Log
 from moothall_hostd.room import forking
-from moothall_hostd.room.state import RoomState, timestamp
+from moothall_hostd.room.basics import timestamp
+from moothall_hostd.room.state import RoomState
 from moothall_hostd.verify import Snapshot
 
 _BATCH_BYTES = 1 << 20

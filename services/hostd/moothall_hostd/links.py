@@ -6,7 +6,7 @@ from moothall.link import Link
 from moothall.sealed.identity import RoomIdentity
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.live import LiveRoom
-from moothall_hostd.room.state import HOST
+from moothall_hostd.room.basics import HOST
 from moothall_hostd.uplink import Uplink
 
 

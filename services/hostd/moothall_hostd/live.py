@@ -14,7 +14,9 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1.room_pb2 import ListHistoryResponse
 from moothall_hostd.log import Log
 from moothall_hostd.room import asking, briefings, lapses, rulebook, runs, teammates
-from moothall_hostd.room.state import HOST, RoomState, Terms, may_see, timestamp
+from moothall_hostd.room.basics import HOST, Terms, timestamp
+from moothall_hostd.room.people import may_see
+from moothall_hostd.room.state import RoomState
 from moothall_hostd.secrecy.events import redacted
 from moothall_hostd.secrecy.redactor import Redactor
 

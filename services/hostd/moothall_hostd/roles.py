@@ -1,7 +1,7 @@
 """Who may call what. Anything that is not listed is refused."""
 
 from moothall.checkpoint.caller import ANONYMOUS
-from moothall_hostd.room.state import DEVICE, HOST, PARTICIPANT, VIEWER
+from moothall_hostd.room.basics import DEVICE, HOST, PARTICIPANT, VIEWER
 
 _READING = {"history.list", "room.describe"}
 _FROM_AFAR = _READING | {"member.leave", "room.follow"}

@@ -21,7 +21,7 @@ from moothall.v1.relay_pb2 import FromHost, HostRequest, HostResponse
 from moothall_hostd.gate import Gate
 from moothall_hostd.live import LiveRoom
 from moothall_hostd.metrics import RoomMetrics
-from moothall_hostd.room.state import HOST
+from moothall_hostd.room.basics import HOST
 
 _FAREWELL_SECONDS = 2
 _FIRST_TRIES = 4

@@ -14,8 +14,10 @@ from moothall.v1 import events_pb2 as ev
 from moothall_hostd.agent import wording
 from moothall_hostd.agent.model import BriefingRequest, Passing
 from moothall_hostd.agent.switch import ModelSwitch
+from moothall_hostd.room.basics import Deed
 from moothall_hostd.room.compaction import BYTES_PER_TOKEN
-from moothall_hostd.room.state import Deed, OutsideNotes, RoomState, Turn
+from moothall_hostd.room.context import OutsideNotes, Turn
+from moothall_hostd.room.state import RoomState
 from moothall_hostd.secrecy.briefings import MAX_CHARACTERS, MAX_DONE, bounded
 from moothall_hostd.tools.plan import ToolError
 from moothall_hostd.tools.toolbox import Toolbox

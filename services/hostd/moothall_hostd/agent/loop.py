@@ -17,8 +17,9 @@ from moothall_hostd.agent.notes import read_notes
 from moothall_hostd.agent.switch import ModelSwitch
 from moothall_hostd.live import LiveRoom
 from moothall_hostd.room import compaction, runs
+from moothall_hostd.room.basics import AGENT, Run
 from moothall_hostd.room.compaction import BYTES_PER_TOKEN
-from moothall_hostd.room.state import AGENT, Run, Summary
+from moothall_hostd.room.context import Summary
 from moothall_hostd.team.conflicts import Conflicts
 from moothall_hostd.tools.toolbox import Toolbox
 

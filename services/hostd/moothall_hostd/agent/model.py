@@ -6,7 +6,7 @@ from typing import Protocol
 
 from moothall.errors import MoothallError, Restricted
 from moothall.v1.events_pb2 import MessageFinished
-from moothall_hostd.room.state import Turn
+from moothall_hostd.room.context import Turn
 
 MAX_REPLY_BYTES = 512 << 10
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.agent.model import Aside, Shown
-from moothall_hostd.room.state import Prompt
+from moothall_hostd.room.context import Prompt
 
 PROJECT = {
     "bill.py": '''\

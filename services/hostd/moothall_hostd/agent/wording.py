@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.agent.model import Aside, BriefingRequest, Notes, Shown, SummaryRequest
-from moothall_hostd.room.state import HOST, OutsideNotes, Prompt, Summary, Turn
+from moothall_hostd.room.basics import HOST
+from moothall_hostd.room.context import OutsideNotes, Prompt, Summary, Turn
 
 INSTRUCTIONS = """\
 You are a coding agent in a room that several people share. You work in the host's project, \

@@ -13,7 +13,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1 import room_pb2 as rpc
 from moothall_hostd.handlers.base import Handlers
 from moothall_hostd.live import LiveRoom
-from moothall_hostd.room.state import HOST
+from moothall_hostd.room.basics import HOST
 from moothall_hostd.tools.listing import files_under
 from moothall_hostd.tools.workspace import Workspace
 

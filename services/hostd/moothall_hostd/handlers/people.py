@@ -14,7 +14,8 @@ from moothall_hostd.handlers.base import Handlers
 from moothall_hostd.links import Links
 from moothall_hostd.live import LiveRoom
 from moothall_hostd.room import access, chat, door, invites, teammates
-from moothall_hostd.room.state import PARTICIPANT, teammate_of
+from moothall_hostd.room.basics import PARTICIPANT
+from moothall_hostd.room.people import teammate_of
 from moothall_hostd.team.side import TeamSide, not_shared
 
 _TURNED_AWAY = {

@@ -12,7 +12,8 @@ from moothall_hostd.handlers.base import Handlers
 from moothall_hostd.links import Links
 from moothall_hostd.live import LiveRoom
 from moothall_hostd.roles import ROLES
-from moothall_hostd.room.state import HOST, Run, teammate_of
+from moothall_hostd.room.basics import HOST, Run
+from moothall_hostd.room.people import teammate_of
 from moothall_hostd.team.side import TeamSide
 from moothall_hostd.turns import Turns
 from moothall_hostd.uplink import Uplink

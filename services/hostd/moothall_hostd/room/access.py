@@ -5,16 +5,9 @@ import math
 from moothall.errors import Conflict, Invalid, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room import runs
-from moothall_hostd.room.state import (
-    DEVICE,
-    HOST,
-    PARTICIPANT,
-    VIEWER,
-    RoomState,
-    Terms,
-    teammate_of,
-    timestamp,
-)
+from moothall_hostd.room.basics import DEVICE, HOST, PARTICIPANT, VIEWER, Terms, timestamp
+from moothall_hostd.room.people import teammate_of
+from moothall_hostd.room.state import RoomState
 
 MAX_REQUESTS = 5
 PAUSE_SECONDS = 5 * 60

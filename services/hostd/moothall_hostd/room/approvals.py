@@ -6,8 +6,9 @@ from moothall.errors import Denied, Invalid, NotFound, invalid_fields
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.error_pb2 import FieldError
 from moothall_hostd.room import notes, policy, rulebook
+from moothall_hostd.room.basics import AGENT, DEVICE, HOST, Run, Terms, timestamp
 from moothall_hostd.room.policy import Act, Situation
-from moothall_hostd.room.state import AGENT, DEVICE, HOST, RoomState, Run, Terms, timestamp
+from moothall_hostd.room.state import RoomState
 from moothall_hostd.rules import Decision, Judgement, suggest_allow, suggest_deny
 from moothall_hostd.rules.files import rule_for_file
 

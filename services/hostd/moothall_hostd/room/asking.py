@@ -3,7 +3,8 @@
 from moothall.errors import Conflict, Invalid, MoothallError, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room import notes
-from moothall_hostd.room.state import HOST, RoomState, Terms
+from moothall_hostd.room.basics import HOST, Terms
+from moothall_hostd.room.state import RoomState
 
 MAX_OPEN = 5
 

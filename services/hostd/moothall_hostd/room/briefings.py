@@ -5,13 +5,8 @@ import math
 from moothall.errors import Conflict, Denied, MoothallError, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.team_pb2 import Teammate
-from moothall_hostd.room.state import (
-    DEVICE,
-    HOST,
-    PAUSE_BETWEEN_QUESTIONS,
-    RoomState,
-    timestamp,
-)
+from moothall_hostd.room.basics import DEVICE, HOST, timestamp
+from moothall_hostd.room.state import PAUSE_BETWEEN_QUESTIONS, RoomState
 
 MAX_WAITING = 5
 MAX_A_MINUTE = 10

@@ -2,7 +2,8 @@
 
 from moothall.errors import NotFound
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.state import HOST, PARTICIPANT, VIEWER, RoomState
+from moothall_hostd.room.basics import HOST, PARTICIPANT, VIEWER
+from moothall_hostd.room.state import RoomState
 
 
 def post(state: RoomState, text: str, to: str, by: str) -> list[ev.Event]:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.state import OutsideNotes, Prompt, RoomState, Summary, Turn
+from moothall_hostd.room.context import OutsideNotes, Prompt, Summary, Turn
+from moothall_hostd.room.state import RoomState
 
 BYTES_PER_TOKEN = 3
 """Between code and prose. A provider's own count is used wherever there is one."""

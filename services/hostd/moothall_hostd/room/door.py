@@ -4,16 +4,9 @@ from moothall.errors import Conflict, Denied, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.team_pb2 import Teammate
 from moothall_hostd.room import access, invites
-from moothall_hostd.room.state import (
-    DEVICE,
-    HOST,
-    PARTICIPANT,
-    VIEWER,
-    RoomState,
-    Terms,
-    teammate_of,
-    timestamp,
-)
+from moothall_hostd.room.basics import DEVICE, HOST, PARTICIPANT, VIEWER, Terms, timestamp
+from moothall_hostd.room.people import teammate_of
+from moothall_hostd.room.state import RoomState
 
 KNOCK_SECONDS = 120
 MAX_KNOCKS = 5

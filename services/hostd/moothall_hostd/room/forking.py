@@ -4,7 +4,8 @@ from copy import copy
 
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room import asking, runs
-from moothall_hostd.room.state import HOST, RoomState
+from moothall_hostd.room.basics import HOST
+from moothall_hostd.room.state import RoomState
 
 # Ids come from counting events, so a kind that makes an id goes whole, with every kind that names
 # that id. Members stay: a newcomer with an old member's id would see what was for that member.

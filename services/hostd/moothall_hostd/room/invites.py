@@ -2,7 +2,8 @@
 
 from moothall.errors import NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.state import DEVICE, HOST, RoomState, timestamp
+from moothall_hostd.room.basics import DEVICE, HOST, timestamp
+from moothall_hostd.room.state import RoomState
 
 INVITE_SECONDS = 60 * 60
 PAIRING_SECONDS = 10 * 60

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room import access, briefings, door, invites, runs
-from moothall_hostd.room.state import RoomState, seconds
+from moothall_hostd.room.basics import seconds
+from moothall_hostd.room.state import RoomState
 
 
 def _deadlines(state: RoomState) -> Iterator[tuple[float, list[ev.Event]]]:

@@ -2,7 +2,9 @@
 
 from moothall.errors import Conflict
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.state import HOST, OutsideNotes, RoomState
+from moothall_hostd.room.basics import HOST
+from moothall_hostd.room.context import OutsideNotes
+from moothall_hostd.room.state import RoomState
 
 
 def give(state: RoomState, notes: OutsideNotes) -> list[ev.Event]:

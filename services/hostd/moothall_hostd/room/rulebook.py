@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from moothall.errors import NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room import policy
-from moothall_hostd.room.state import HOST, RoomState
+from moothall_hostd.room.basics import HOST
+from moothall_hostd.room.state import RoomState
 
 MAX_RULES = 1000
 

@@ -3,16 +3,8 @@
 from moothall.errors import Conflict, Denied, MoothallError, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room import notes
-from moothall_hostd.room.state import (
-    AGENT,
-    DEVICE,
-    HOST,
-    PARTICIPANT,
-    RoomState,
-    Run,
-    Terms,
-    timestamp,
-)
+from moothall_hostd.room.basics import AGENT, DEVICE, HOST, PARTICIPANT, Run, Terms, timestamp
+from moothall_hostd.room.state import RoomState
 
 MAX_QUEUED = 50
 MAX_QUEUED_PER_GUEST = 5

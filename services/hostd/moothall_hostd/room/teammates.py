@@ -6,7 +6,8 @@ from moothall.errors import Conflict, Denied
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.team_pb2 import Teammate
 from moothall_hostd.room import door
-from moothall_hostd.room.state import HOST, VIEWER, RoomState, Terms
+from moothall_hostd.room.basics import HOST, VIEWER, Terms
+from moothall_hostd.room.state import RoomState
 
 MAX_SEATS = door.MAX_MEMBERS - 100
 """The rest are for link guests, whom a directory must not be able to crowd out."""

@@ -19,7 +19,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1.directory_pb2 import PublishListingRequest, PublishListingResponse
 from moothall.v1.team_pb2 import Listing
 from moothall_hostd.live import LiveRoom
-from moothall_hostd.room.state import HOST, RECENT_SECONDS, timestamp
+from moothall_hostd.room.basics import HOST, RECENT_SECONDS, timestamp
 from moothall_hostd.sandbox.view import Site
 from moothall_hostd.team.conflicts import Conflicts
 from moothall_hostd.team.repository import Repository, read_repository

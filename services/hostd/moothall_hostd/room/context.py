@@ -1,0 +1,67 @@
+"""What the model is shown, and whether it is tainted."""
+
+from dataclasses import dataclass, field
+
+from moothall.v1 import events_pb2 as ev
+
+
+@dataclass(frozen=True)
+class Prompt:
+    name: str
+    role: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Summary:
+    text: str
+
+
+@dataclass(frozen=True)
+class OutsideNotes:
+    """Text from outside the room, which only the host can hand to the model."""
+
+    id: str
+    kind: str
+    name: str
+    text: str
+
+
+Turn = Prompt | Summary | OutsideNotes | ev.MessageFinished | ev.ToolFinished
+
+
+@dataclass
+class Context:
+    """A part of `RoomState`."""
+
+    conversation: list[Turn] = field(default_factory=list)
+    """What the model is shown. Chat is not part of it."""
+    measured: tuple[int, int] | None = None
+    """So many of its first turns came to so many tokens, by the provider's count."""
+    tainted: bool = False
+    notes: dict[str, OutsideNotes] = field(default_factory=dict)
+    """All that have come, given or not."""
+    given: dict[str, OutsideNotes] = field(default_factory=dict)
+    """Those that the host has handed over. While there are any, nothing lifts the taint."""
+    unread: list[OutsideNotes] = field(default_factory=list)
+    """Given, and waiting for the next run, so that none changes a run that is under way."""
+
+    def _apply_to_context(self, body: object) -> None:
+        match body:
+            case ev.ContextTrusted():
+                self.tainted = False
+            case ev.ContextCleared():
+                self.conversation, self.unread, self.measured = [], [], None
+                self.tainted = bool(self.given)
+            case ev.NotesGiven():
+                self.given[body.notes_id] = self.notes[body.notes_id]
+                self.unread.append(self.notes[body.notes_id])
+                self.tainted = True
+            case ev.ContextCompacted():
+                older, kept = self.conversation[: body.turns], self.conversation[body.turns :]
+                if not any(isinstance(turn, Prompt) for turn in kept):
+                    # The prompt that is being worked on stays in its author's own words.
+                    kept[:0] = [turn for turn in older if isinstance(turn, Prompt)][-1:]
+                self.conversation, self.measured = [Summary(body.summary), *kept], None
+            case ev.ModelChanged():
+                self.model, self.measured = body.model, None
