@@ -1,4 +1,4 @@
-# A relay cluster with one room on it. It needs no model key: the default model is a fixed script.
+# A relay cluster, a directory and one room. It needs no model key: the default is a fixed script.
 #
 #   docker compose up --detach --wait
 #   docker compose exec hostd moothall attach    # seats you as host, and prints the link
@@ -33,8 +33,9 @@ x-service: &service
       - python3
       - -ISc
       - |
-        from http.client import HTTPConnection
-        connection = HTTPConnection("127.0.0.1", 8470)
+        import http.client, os
+        port = os.environ["MOOTHALL_HTTP"].rpartition(":")[2]
+        connection = http.client.HTTPConnection("127.0.0.1", int(port))
         connection.request("GET", "/readyz")
         raise SystemExit(connection.getresponse().status != 200)
 
@@ -78,7 +79,9 @@ services:
     volumes:
       - ./deploy/setup.sh:/setup.sh:ro
       - redis-secrets:/secrets/redis
+      - postgres-secrets:/secrets/postgres
       - relay-secrets:/secrets/relay
+      - directory-secrets:/secrets/directory
       - hostd-secrets:/secrets/hostd
       - hostd-home:/var/lib/moothall
       - demo-project:/workspace
@@ -93,6 +96,24 @@ services:
     healthcheck:
       <<: *probe
       test: REDISCLI_AUTH=$$(cat /run/moothall/password) redis-cli ping | grep -q PONG
+    depends_on:
+      setup: {condition: service_completed_successfully}
+
+  postgres:
+    <<: *confined
+    image: ${POSTGRES_IMAGE:-postgres:15}
+    user: postgres
+    tmpfs: [/tmp, "/run/postgresql:mode=1777"]
+    environment:
+      POSTGRES_USER: moothall
+      POSTGRES_PASSWORD_FILE: /run/moothall/password
+      PGUSER: moothall
+    volumes: ["postgres-secrets:/run/moothall:ro", "postgres-data:/var/lib/postgresql/data"]
+    networks: [postgres]
+    healthcheck:
+      <<: *probe
+      # Over TCP, since the server that makes a new database answers on the socket.
+      test: [CMD, pg_isready, --quiet, --host=127.0.0.1]
     depends_on:
       setup: {condition: service_completed_successfully}
 
@@ -116,6 +137,28 @@ services:
     ports:
       - ${RELAY_BIND:-127.0.0.1}:${RELAY_2_PORT:-8472}:8470
       - ${RELAY_BIND:-127.0.0.1}:${RELAY_2_GRPC_PORT:-8473}:8471
+
+  directory:
+    <<: *service
+    image: ${DIRECTORY_IMAGE:-moothall-directory:dev}
+    build: {<<: *build, dockerfile: services/directory/Dockerfile}
+    environment:
+      MOOTHALL_HOME: /tmp/home
+      MOOTHALL_KEYS: /run/moothall/keys
+      MOOTHALL_REDIS_FILE: /run/moothall/redis-url
+      MOOTHALL_DATABASE_FILE: /run/moothall/database-url
+      MOOTHALL_BOOTSTRAP_SECRET_FILE: /run/moothall/bootstrap-secret
+      MOOTHALL_TEAM_KEY_SECRET: /run/moothall/team-key-secret
+      MOOTHALL_PUBLIC_URL: http://${PUBLIC_HOST:-127.0.0.1}:${DIRECTORY_PORT:-8480}
+      MOOTHALL_PUBLIC_GRPC: ${PUBLIC_HOST:-127.0.0.1}:${DIRECTORY_GRPC_PORT:-8481}
+    ports:
+      - ${DIRECTORY_BIND:-127.0.0.1}:${DIRECTORY_PORT:-8480}:8480
+      - ${DIRECTORY_BIND:-127.0.0.1}:${DIRECTORY_GRPC_PORT:-8481}:8481
+    volumes: ["directory-secrets:/run/moothall:ro"]
+    networks: [default, redis, postgres]
+    depends_on:
+      redis: {condition: service_healthy}
+      postgres: {condition: service_healthy}
 
   hostd:
     <<: *service
@@ -160,13 +203,17 @@ services:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
 
 networks:
-  # hostd runs the agent's commands, so it has no way to Redis.
+  # hostd runs the agent's commands, so it has no way to Redis or PostgreSQL.
   redis: {internal: true}
+  postgres: {internal: true}
 
 volumes:
   demo-project:
+  directory-secrets:
   hostd-home:
   hostd-secrets:
+  postgres-data:
+  postgres-secrets:
   prometheus-data:
   redis-data:
   redis-secrets:

@@ -30,7 +30,7 @@ tests:
           - exp_labels: {severity: critical, instance: ill}
             exp_annotations: {summary: ill fails 10% of its calls.}
 
-  - name: a slow tail
+  - name: a slow tail, but not logins
     interval: 1m
     input_series:
       - {series: 'moothall_call_seconds_bucket{instance="ill", le="1.0"}', values: 0+95x20}
@@ -39,6 +39,9 @@ tests:
       - {series: 'moothall_call_seconds_bucket{instance="well", le="1.0"}', values: 0+999x20}
       - {series: 'moothall_call_seconds_bucket{instance="well", le="2.5"}', values: 0+1000x20}
       - {series: 'moothall_call_seconds_bucket{instance="well", le="+Inf"}', values: 0+1000x20}
+      - {series: 'moothall_call_seconds_bucket{instance="well", op="accounts.connect", le="1.0"}', values: 0+0x20}
+      - {series: 'moothall_call_seconds_bucket{instance="well", op="accounts.connect", le="2.5"}', values: 0+99x20}
+      - {series: 'moothall_call_seconds_bucket{instance="well", op="accounts.connect", le="+Inf"}', values: 0+99x20}
     alert_rule_test:
       - alertname: MoothallSlowCalls
         eval_time: 20m
@@ -99,6 +102,44 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: ill}
             exp_annotations: {summary: ill holds 128MiB that it cannot deliver.}
+
+  - name: a database that stays away, but not one that restarts
+    interval: 1m
+    input_series:
+      - {series: 'moothall_directory_database_up{instance="ill"}', values: 1 0 0 0}
+      - {series: 'moothall_directory_database_up{instance="well"}', values: 1 1 1 0}
+    alert_rule_test:
+      - alertname: MoothallDatabaseDown
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: ill}
+            exp_annotations: {summary: ill cannot reach its database.}
+
+  - name: guesses that are spread over replicas, but not a few slips among many logins
+    interval: 1m
+    input_series:
+      - {series: 'moothall_calls_total{job="ill", instance="a", op="accounts.connect", outcome="unauthenticated"}', values: 0+4x20}
+      - {series: 'moothall_calls_total{job="ill", instance="b", op="accounts.connect", outcome="restricted"}', values: 0+4x20}
+      - {series: 'moothall_calls_total{job="well", op="accounts.connect", outcome="unauthenticated"}', values: 0+4x20}
+      - {series: 'moothall_calls_total{job="well", op="accounts.connect", outcome="ok"}', values: 0+30x20}
+    alert_rule_test:
+      - alertname: MoothallLoginsFailing
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: ill}
+            exp_annotations: {summary: ill keeps refusing logins.}
+
+  - name: audit records that were just lost, but not long ago
+    interval: 1m
+    input_series:
+      - {series: 'moothall_directory_audit_lost_total{instance="ill"}', values: 0+0x19 1}
+      - {series: 'moothall_directory_audit_lost_total{instance="well"}', values: 0 7+0x19}
+    alert_rule_test:
+      - alertname: MoothallAuditGap
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: ill}
+            exp_annotations: {summary: ill has left audit records out of the database.}
 
   - name: a room that stays off the relay, but not one that moves between nodes
     interval: 1m

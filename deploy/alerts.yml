@@ -18,9 +18,12 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} fails {{ $value | humanizePercentage }} of its calls."
 
+      # Hashing an account's secret is meant to be slow.
       - alert: MoothallSlowCalls
         expr: |
-          histogram_quantile(0.99, sum without (op) (rate(moothall_call_seconds_bucket[5m]))) > 1
+          histogram_quantile(0.99, sum without (op) (rate(
+            moothall_call_seconds_bucket{op!~"accounts.(register|connect|set_credentials)"}[5m]
+          ))) > 1
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -58,6 +61,31 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} holds {{ $value | humanize1024 }}B that it cannot deliver."
+
+  - name: moothall-directory
+    rules:
+      - alert: MoothallDatabaseDown
+        expr: moothall_directory_database_up == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach its database."
+
+      - alert: MoothallLoginsFailing
+        expr: |
+          sum by (namespace, job) (rate(
+            moothall_calls_total{op="accounts.connect", outcome=~"unauthenticated|restricted"}[5m]
+          )) > 5 / 60
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.job }} keeps refusing logins."
+
+      - alert: MoothallAuditGap
+        expr: increase(moothall_directory_audit_lost_total[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has left audit records out of the database."
 
   - name: moothall-hostd
     rules:

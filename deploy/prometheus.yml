@@ -9,6 +9,9 @@ scrape_configs:
   - job_name: moothall-relay
     static_configs:
       - targets: ["relay-1:8470", "relay-2:8470"]
+  - job_name: moothall-directory
+    static_configs:
+      - targets: ["directory:8480"]
   - job_name: moothall-hostd
     static_configs:
       - targets: ["hostd:8470"]

@@ -11,9 +11,11 @@ import httpx
 ROOT = Path(__file__).parents[2]
 PYTHON = os.environ.get("PYTHON_IMAGE") or "python:3.12-slim"
 REDIS = os.environ.get("REDIS_IMAGE") or "redis:7"
+POSTGRES = os.environ.get("POSTGRES_IMAGE") or "postgres:15"
 PROMETHEUS = os.environ.get("PROMETHEUS_IMAGE") or "prom/prometheus:v2.55.1"
 RELAY = "moothall-relay:test"
 HOSTD = "moothall-hostd:test"
+DIRECTORY = "moothall-directory:test"
 PATIENCE = 60
 
 
@@ -44,6 +46,7 @@ def build_images():
     variables = {
         "RELAY_IMAGE": RELAY,
         "HOSTD_IMAGE": HOSTD,
+        "DIRECTORY_IMAGE": DIRECTORY,
         "PYTHON_IMAGE": PYTHON,
         "BUILD_NETWORK": "host",
         "BUILD_CA_FILE": os.environ.get("SSL_CERT_FILE", ""),

@@ -12,8 +12,13 @@ from secrets import token_hex
 import pytest
 import yaml
 
+from harness.manual import follow, steps
 from harness.programs import Program
 from harness.wire import metric, post_io
+from moothall.client import enter
+from moothall.home import moothall_home
+from moothall.team.device import Device
+from moothall.team.membership import Membership
 from stack import engine
 from stack.engine import ROOT, eventually, query
 
@@ -24,8 +29,11 @@ PORTS = (
     "RELAY_1_GRPC_PORT",
     "RELAY_2_PORT",
     "RELAY_2_GRPC_PORT",
+    "DIRECTORY_PORT",
+    "DIRECTORY_GRPC_PORT",
     "PROMETHEUS_PORT",
 )
+FORGET_EVERYTHING = "REDISCLI_AUTH=$(cat /run/moothall/password) redis-cli flushall | grep OK"
 METRIC = r"\b(?:moothall|process)_[a-z_]+\b"
 
 # Follows the source of harness/model.py, to serve the scripted model inside hostd's container.
@@ -57,22 +65,32 @@ class Compose:
     def __init__(self, stack):
         self._stack = stack
         self._programs = []
-        project = f"moothall-test-{token_hex(4)}"
-        self._command = ("compose", "--env-file", os.devnull, "--project-name", project)
+        self.project = f"moothall-test-{token_hex(4)}"
+        self._command = ("compose", "--env-file", os.devnull, "--project-name", self.project)
 
-    async def up(self, **variables):
+    async def up(self, *services, **variables):
+        """Those services and what they depend on, or else all."""
         named = re.findall(r"\$\{(\w+)", (ROOT / "docker-compose.yml").read_text())
         self.variables = {name: value for name, value in os.environ.items() if name not in named}
         self.variables |= free_ports() | variables
-        for image in ("RELAY", "HOSTD", "REDIS", "PROMETHEUS"):
+        for image in ("RELAY", "HOSTD", "DIRECTORY", "REDIS", "POSTGRES", "PROMETHEUS"):
             self.variables[f"{image}_IMAGE"] = getattr(engine, image)
         self._stack.push_async_callback(self._down)
-        await self("up", "--detach", "--wait")
+        await self("up", "--detach", "--wait", *services)
         return self
 
-    async def __call__(self, *arguments):
+    async def __call__(self, *arguments, given=""):
         command = (*self._command, *arguments)
-        return await asyncio.to_thread(engine.docker, *command, env=self.variables, input="")
+        return await asyncio.to_thread(engine.docker, *command, env=self.variables, input=given)
+
+    async def follow(self, commands, folder):
+        """Shell commands from the docs, which find this project by the environment."""
+        project = {
+            "COMPOSE_FILE": str(ROOT / "docker-compose.yml"),
+            "COMPOSE_ENV_FILES": os.devnull,
+            "COMPOSE_PROJECT_NAME": self.project,
+        }
+        await asyncio.to_thread(follow, commands, folder, self.variables | project)
 
     async def _down(self):
         try:
@@ -128,7 +146,7 @@ async def same_history(host, guest, text):
 
 
 async def test_the_stack_runs_a_room_with_no_key_and_keeps_it_through_restarts(stack, moothall):
-    compose = await Compose(stack).up()
+    compose = await Compose(stack).up("hostd")
     assert "docker compose exec hostd moothall attach" in await compose("logs", "setup")
     host = await compose.attach()
     guest = await admit(moothall, host)
@@ -148,14 +166,14 @@ async def test_the_stack_runs_a_room_with_no_key_and_keeps_it_through_restarts(s
 
     # New containers, on the volumes that the first ones left.
     await compose("down")
-    await compose("up", "--detach", "--wait")
+    await compose("up", "--detach", "--wait", "hostd")
     await same_history(await compose.attach(), guest, "after a new start")
     assert "divmod" in await compose("exec", "hostd", "cat", "bill.py")
     assert await compose("exec", "hostd", "cat", "/run/moothall/host-token") == token
 
 
 async def test_either_node_serves_the_link_and_hostd_moves_when_its_node_is_killed(stack, moothall):
-    compose = await Compose(stack).up()
+    compose = await Compose(stack).up("hostd")
     host = await compose.attach()
     nodes = {compose.url(f"RELAY_{number}_PORT"): f"relay-{number}" for number in (1, 2)}
     [url] = [each for each in nodes if await metric(each, "moothall_relay_rooms")]
@@ -171,6 +189,7 @@ async def test_either_node_serves_the_link_and_hostd_moves_when_its_node_is_kill
 
 async def test_variables_give_the_room_a_model_and_a_project(stack, moothall, workspace):
     compose = await Compose(stack).up(
+        "hostd",
         PROJECT_DIR=str(workspace),
         HOSTD_USER=f"{os.getuid()}:{os.getgid()}",
         MOOTHALL_MODEL="openai:scripted",
@@ -207,7 +226,14 @@ async def test_the_stack_keeps_its_secrets_and_can_replace_them(stack, moothall)
         await compose("exec", "redis", "cat", "/run/moothall/password"),
         await compose("exec", "hostd", "cat", "/run/moothall/host-token"),
         await compose("exec", "relay-1", "cat", "/run/moothall/keys"),
+        await compose("exec", "postgres", "cat", "/run/moothall/password"),
     ]
+    for name in ("keys", "team-key-secret", "bootstrap-secret"):
+        secrets.append(await compose("exec", "directory", "cat", f"/run/moothall/{name}"))
+    assert len(set(secrets)) == len(secrets)
+    networks = {each["Service"]: set(each["Networks"].split(",")) for each in services}
+    beside = {name for name, joined in networks.items() if joined & networks["postgres"]}
+    assert beside == {"postgres", "directory"}
     shown = await compose("logs") + engine.docker("inspect", *(each["ID"] for each in services))
     assert [secret for secret in secrets if secret.split()[-1] in shown] == []
 
@@ -225,6 +251,37 @@ async def test_the_stack_keeps_its_secrets_and_can_replace_them(stack, moothall)
     flags = ("--model", "script:demo", "--relay", relay, "--relay-token", old)
     thief = await moothall("hostd", "--json", *flags)
     assert (await thief.error())["error"]["type"] == "unauthenticated"
+
+
+async def test_the_room_joins_a_team_which_survives_a_backup_and_restore(stack, moothall, tmp_path):
+    compose = await Compose(stack).up("hostd", "directory")
+    invite = await compose("exec", "directory", "cat", "/run/moothall/bootstrap-secret")
+    team = ("exec", "-T", "hostd", "moothall", "team")
+    flags = ("--directory", "http://directory:8480", "--name", "hana", "--invite", invite.strip())
+    await compose(*team, "create", "acme", *flags, given="correct horse\n")
+    await compose("restart", "hostd")
+    link = (await compose(*team, "invite")).strip()
+    assert link.startswith(f"{compose.url('DIRECTORY_PORT')}/t/")
+    password = {"MOOTHALL_PASSWORD": "battery staple"}
+    joining = await moothall("team", "join", link, "--name", "ada", env=password)
+    assert await joining.exit_status() == 0, joining.err
+    ada = Device(Membership.load(moothall_home()))
+    [before] = await eventually(ada.listings, "the room's listing")
+
+    back_up, restore = steps("backup.md", "Compose")
+    await compose.follow(back_up, tmp_path)
+    await compose("rm", "--stop", "--force", "setup", "directory", "postgres")
+    lost = ("directory-secrets", "postgres-secrets", "postgres-data")
+    engine.docker("volume", "rm", *(f"{compose.project}_{name}" for name in lost))
+    await compose("exec", "redis", "sh", "-c", FORGET_EVERYTHING)
+    await compose.follow(restore, tmp_path)
+
+    # The roster is checked against the key that this device pinned.
+    assert sorted(each.name for each in (await ada.roster()).members) == ["ada", "hana"]
+    [listing] = await eventually(ada.listings, "the room's listing again")
+    assert (listing.owner, listing.room) == ("hana", before.room)
+    async with enter(listing, ada) as guest:
+        assert (guest.seat.name, guest.seat.role) == ("ada", "viewer")
 
 
 def expressions():
@@ -255,6 +312,6 @@ async def test_the_stack_exports_what_the_alerts_the_dashboard_and_the_docs_name
     for panel in charted:
         filled = panel.replace("$job", "moothall-.*").replace("$__rate_interval", "1m")
         await eventually(partial(query, prometheus, filled), f"data for {panel}")
-    assert [each["value"][1] for each in await query(prometheus, "up")] == ["1"] * 3
+    assert [each["value"][1] for each in await query(prometheus, "up")] == ["1"] * 4
     loaded = (await engine.get(f"{prometheus}/api/v1/rules")).json()["data"]["groups"]
     assert len([rule for group in loaded for rule in group["rules"]]) == len(alerts)

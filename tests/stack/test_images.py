@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from stack.engine import HOSTD, PROMETHEUS, RELAY, ROOT, run_in
+from stack.engine import DIRECTORY, HOSTD, PROMETHEUS, RELAY, ROOT, run_in
 
 LIST_PACKAGES = "import importlib.metadata as m; print(*(d.name for d in m.distributions()))"
 FETCH_THE_PAGE = """
@@ -39,10 +39,11 @@ def packages(image):
 
 @pytest.mark.usefixtures("images")
 def test_each_image_holds_only_its_own_services_libraries():
-    relay, hostd = packages(RELAY), packages(HOSTD)
-    assert {"pydantic-ai-slim", "anthropic", "openai", "google-genai"} <= hostd - relay
+    relay, hostd, directory = map(packages, (RELAY, HOSTD, DIRECTORY))
+    assert {"pydantic-ai-slim", "anthropic", "openai", "google-genai"} <= hostd - relay - directory
     assert "redis" in relay - hostd
-    assert not {"grpcio-tools", "hatchling", "pytest"} & (relay | hostd)
+    assert {"alembic", "psycopg", "sqlalchemy"} <= directory - relay - hostd
+    assert not {"grpcio-tools", "hatchling", "pytest"} & (relay | hostd | directory)
 
 
 @pytest.mark.usefixtures("images")
@@ -53,7 +54,7 @@ def test_the_relays_image_serves_the_browser_client():
 
 
 @pytest.mark.usefixtures("images")
-@pytest.mark.parametrize("image", [RELAY, HOSTD])
+@pytest.mark.parametrize("image", [RELAY, HOSTD, DIRECTORY])
 def test_an_image_runs_as_a_user_who_owns_the_home_but_not_the_code(image):
     look = 'id -u; id -g; stat -c %u "$MOOTHALL_HOME"; find /opt/moothall ! -user root'
     assert run_in(image, "sh", "-c", look).split() == ["10001"] * 3
