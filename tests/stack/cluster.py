@@ -37,6 +37,13 @@ class Box:
         assert status == 0, (command, out, err)
         return (out or b"").decode().strip()
 
+    async def ready(self):
+        async def answers():
+            return (await engine.get(f"{self.url}/readyz")).is_success
+
+        await engine.eventually(answers, f"{self._container.name} ready")
+        return self
+
     async def _print_log(self):
         """pytest shows it if the test has failed."""
         print(self._container.name, (await self.do("logs", tail=60)).decode(), sep="\n")
@@ -51,12 +58,12 @@ class Balancer:
         self.ports = {}
         self._connections = set()
 
-    async def start(self, stack):
-        for port in (HTTP, GRPC):
+    async def start(self, stack, ports=(HTTP, GRPC)):
+        for port in ports:
             server = await asyncio.start_server(self._acceptor(port), "127.0.0.1", 0)
             self.ports[port] = server.sockets[0].getsockname()[1]
             stack.push_async_callback(self._stop, server)
-        self.url = f"http://127.0.0.1:{self.ports[HTTP]}"
+        self.url = f"http://127.0.0.1:{self.ports[ports[0]]}"
         return self
 
     def _acceptor(self, port):
@@ -137,13 +144,7 @@ class Cluster:
             read_only=True,
             cap_drop=["ALL"],
         ).with_tmpfs_mount("/tmp")
-        node = await self._run(name, container, HTTP, GRPC)
-
-        async def ready():
-            return (await engine.get(f"{node.url}/readyz")).is_success
-
-        await engine.eventually(ready, f"{name} ready")
-        return node
+        return await (await self._run(name, container, HTTP, GRPC)).ready()
 
     async def start_prometheus(self):
         """With the compose file's configuration, whose targets have these nodes' names."""
