@@ -28,7 +28,7 @@ class RogueDirectory:
         self.rosters_read = 0
         self.hangs_up = False
         self.answers = {}
-        """By operation: what gives the envelope to send in place of the usual one."""
+        """By operation: the envelope to send in place of the usual one."""
 
     async def start(self, stack):
         routes = [
@@ -69,7 +69,7 @@ class RogueDirectory:
     async def _answer(self, request):
         op = (await request.json())["op"]
         if op in self.answers:
-            return JSONResponse(await self.answers[op]())
+            return JSONResponse(self.answers[op])
         match op:
             case "directory.describe":
                 # gRPC gets no answer there, so the stream comes by WebSocket.

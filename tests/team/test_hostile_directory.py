@@ -5,24 +5,17 @@ import asyncio
 import pytest
 
 from harness.model import call
-from harness.rooms import refusal
+from harness.rooms import PATIENCE, refusal
 from harness.teams import clone, tick_until
 from moothall.checkpoint.schema import check_input
-from moothall.checkpoint.tokens import DAY
 from moothall.errors import Invalid
+from moothall.tasks import forever
 from moothall.team.trust import Channel
 from moothall.v1.team_pb2 import Certificate, Listing, Roster
 from moothall_hostd.room.basics import timestamp
 from moothall_hostd.team import listing as lister
 
 NO_TIME = {"seconds": 1 << 62}
-
-
-def saying(**envelope):
-    async def answer():
-        return envelope
-
-    return answer
 
 
 async def frames(rogue, clock, count):
@@ -104,7 +97,7 @@ async def test_streams_that_end_at_once_are_opened_ever_more_slowly(rogue, rogue
 
 async def test_the_host_is_shown_only_the_start_of_a_long_refusal(rogue, open_room, home):
     error = {"type": "denied", "message": "m" * 400_000, "reason": "r" * 400_000}
-    rogue.answers["devices.challenge"] = saying(error=error)
+    rogue.answers["devices.challenge"] = {"error": error}
     room = await open_room(membership=rogue.device("hana", home).membership)
     await room.host.until(lambda: any(x.error.reason for x in room.host.seen("listing.changed")))
     assert room.host.seen("listing.changed")[-1].ByteSize() < 1000
@@ -118,24 +111,13 @@ def test_a_large_message_is_checked_only_as_far_as_its_first_fault():
 
 async def test_pages_without_end_are_given_up(rogue, tmp_path):
     ada = rogue.device("ada", tmp_path)
-    rogue.answers["listings.list"] = saying(output={"next": "more"})
+    rogue.answers["listings.list"] = {"output": {"next": "more"}}
     assert (await refusal(ada.listings("bo"))).reason == "too_large"
 
 
-async def test_a_frozen_directory_does_not_keep_out_a_teammate_whose_renewal_is_due(
-    rogue, rogue_room, tmp_path, clock
-):
-    ada, asked, thawed = rogue.device("ada", tmp_path, DAY), asyncio.Event(), asyncio.Event()
-
-    async def freeze():
-        asked.set()
-        await thawed.wait()
-        return {}
-
+async def test_a_renewal_that_hangs_keeps_no_teammate_out(rogue, rogue_room, tmp_path):
+    ada = rogue.device("ada", tmp_path)
+    ada.renew_if_due = forever
     room = await rogue_room()
-    rogue.answers["devices.renew"] = freeze
-    try:
-        assert (await room.enter(ada, rogue.listing)).client.seat.name == "ada"
-        assert asked.is_set()
-    finally:
-        thawed.set()
+    seated = await asyncio.wait_for(room.enter(ada, rogue.listing), PATIENCE)
+    assert seated.client.seat.name == "ada"
