@@ -5,8 +5,10 @@ import pytest
 from harness.model import call
 from harness.teams import clone, tick_until
 from moothall.v1.team_pb2 import Listing
+from moothall_hostd.handlers import watching
 from moothall_hostd.room.basics import timestamp
 from moothall_hostd.team.repository import repository_name
+from moothall_hostd.watch import watch
 
 
 def write(path, content="text"):
@@ -175,3 +177,22 @@ async def test_a_path_outside_the_workspace_is_not_listed(rogue, rogue_room, tmp
     await heard(rogue, clock, lambda listing: "in" in paths(listing))
     assert (tmp_path / "site/page").exists()
     assert paths(rogue.listing) == ["in"]
+
+
+async def test_a_host_who_is_still_reading_the_history_hears_that_the_room_is_listed(
+    rogue, open_room, home, clock, monkeypatch
+):
+    rogue.answers["devices.challenge"] = {}
+
+    async def slowly(*arguments):
+        rogue.answers.clear()
+        await tick_until(clock, renewed, step=20)
+        async for events in watch(*arguments):
+            yield events
+
+    async def renewed():
+        return len(rogue.heard) > 1
+
+    monkeypatch.setattr(watching, "watch", slowly)
+    room = await open_room(membership=rogue.device("hana", home).membership)
+    await room.host.next("listing.changed", listed=True)

@@ -1,7 +1,7 @@
 """The room's events for a client that is connected to hostd itself."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 
 from moothall.errors import Restricted
 from moothall.v1.events_pb2 import Event, MemberJoined
@@ -43,14 +43,15 @@ class _Backlog:
 
 
 async def watch(
-    room: LiveRoom, member: MemberJoined, after_seq: int
+    room: LiveRoom, member: MemberJoined, after_seq: int, missed: Callable[[], list[Event]]
 ) -> AsyncGenerator[list[Event], None]:
+    """`missed` gives what was told, and not logged, while the history was being sent."""
     while (page := room.page(member, after_seq)).more:
         yield list(page.events)
         after_seq = page.last_seq
     backlog = _Backlog(room, member)
     with room.listening(backlog.add):
-        if caught_up := [*page.events, *room.draft_so_far()]:
+        if caught_up := [*page.events, *room.draft_so_far(), *missed()]:
             yield caught_up
         while True:
             events = await backlog.take()

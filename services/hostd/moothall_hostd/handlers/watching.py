@@ -70,14 +70,20 @@ class Watching(Handlers):
         joined = ev.RoomJoined(
             member_id=me.member_id, role=me.role, name=me.name, room=self._links.room_id
         )
-        first = [self._links.ready(), ev.Event(room_joined=joined)]
-        if self._team:
-            first.append(ev.Event(only_for=[HOST], listing_changed=self._team.lister.status))
+        first = [self._links.ready(), ev.Event(room_joined=joined), *self._listing()]
+
+        def missed() -> list[ev.Event]:
+            return [each for each in self._listing() if each not in first]
+
         with self._room.attending(caller.id):
             yield rpc.WatchRoomResponse(events=first)
-            async with aclosing(watch(self._room, me, request.after_seq)) as news:
+            async with aclosing(watch(self._room, me, request.after_seq, missed)) as news:
                 async for events in news:
                     yield rpc.WatchRoomResponse(events=events)
+
+    def _listing(self) -> list[ev.Event]:
+        team = self._team
+        return [ev.Event(only_for=[HOST], listing_changed=team.lister.status)] if team else []
 
     async def follow_room(
         self, caller: Caller, request: rpc.FollowRoomRequest
