@@ -21,7 +21,9 @@ from moothall.v1.team_pb2 import DeviceLogin, Listing, Proof, Roster, Signed, St
 RENEW_SECONDS = 20 * DAY
 """With less left than this, a certificate is renewed. So a device can be off for this long."""
 MAX_PAGES = 1000
-"""Enough for the largest team's largest listings. One member's fit a single page."""
+"""Enough for the largest team's largest listings."""
+MAX_PAGES_OF_ONE = 6
+"""Enough for a member's five listings, however small the pages."""
 
 
 def check_own(team_key: bytes, key: Key, certificate: Signed, now: float) -> None:
@@ -63,7 +65,7 @@ class Device:
     async def listings(self, owner: str = "") -> list[Listing]:
         found: list[Listing] = []
         after = ""
-        for _ in range(1 if owner else MAX_PAGES):
+        for _ in range(MAX_PAGES_OF_ONE if owner else MAX_PAGES):
             page = await self.call("listings.list", owner=owner, after=after)
             found += page.listings
             if not (after := page.next):
