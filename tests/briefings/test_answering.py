@@ -248,3 +248,16 @@ async def test_a_card_goes_with_its_asker(colleagues):
     await mine.restart()
     assert (await theirs.host.next("briefing.decided")).answer == ev.ANSWER_WITHDRAWN
     assert (await mine.host.next("briefing.received")).error.reason == "interrupted"
+
+
+@pytest.mark.threat("T35")
+async def test_a_protected_path_is_known_however_a_command_spells_it(colleagues):
+    spellings = (r"cat pay\ roll.csv", "cat pay*.csv", 'cat pay" roll".csv', "cat .e'n'v")
+    work = [call("bash", command=each) for each in (*spellings, "echo -d @.env", "echo plain")]
+    room = await colleagues.room("hana", mode="auto", protect=["pay*.csv"], model=[work])
+    (room.workspace / "pay roll.csv").write_text("egret")
+    await room.host.run()
+    assert "egret" in str(room.model.requests[-1])
+
+    assert (await allowed(room, colleagues.person("ada"))).done == ["ran: echo plain"]
+    assert "egret" not in str(room.model.requests[-1])

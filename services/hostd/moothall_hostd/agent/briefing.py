@@ -16,7 +16,7 @@ from moothall_hostd.agent.model import BriefingRequest, Passing
 from moothall_hostd.agent.switch import ModelSwitch
 from moothall_hostd.room.basics import Deed
 from moothall_hostd.room.compaction import BYTES_PER_TOKEN
-from moothall_hostd.room.context import OutsideNotes, Turn
+from moothall_hostd.room.context import OutsideNotes, Summary, Turn
 from moothall_hostd.room.state import RoomState
 from moothall_hostd.secrecy.briefings import MAX_CHARACTERS, MAX_DONE, bounded
 from moothall_hostd.tools.plan import ToolError
@@ -26,6 +26,8 @@ from moothall_hostd.tools.workspace import Outside, Workspace
 _VERBS = {"write": "changed", "edit": "changed", "bash": "ran", "read": "read"}
 _WORD = re.compile(r"""[^\s'"`;|&<>()\[\]{}=:,*?!]+""")
 _QUOTED = re.compile(r"""(?<=['"`])[^'"`\n]+(?=['"`])""")
+_SHELL_WORD = re.compile(r"""(?:\\.|'[^'\n]*'|"[^"\n]*"|[^\s'"`;|&<>()\\])+""")
+_SHELL_QUOTING = re.compile(r"""\\(.)|['"]""")
 
 
 class Briefer:
@@ -37,7 +39,10 @@ class Briefer:
     async def answer(self, asked: ev.BriefingRequested) -> ev.BriefingFinished:
         """One consent pays for one request, so a failure is not tried again."""
         choice, paths = self._models.current, _Paths(self._toolbox.workspace)
-        turns, deeds = list(self._state.conversation), list(map(copy, self._state.deeds))
+        # What others told this room is not its own to pass on, and a summary may retell it.
+        outside = (OutsideNotes, Summary) if self._state.given else (OutsideNotes,)
+        turns = [turn for turn in self._state.conversation if not isinstance(turn, outside)]
+        deeds = list(map(copy, self._state.deeds))
         redactor = self._toolbox.redactor
 
         def prepare() -> BriefingRequest:
@@ -73,7 +78,11 @@ class _Paths:
         self._known: dict[str, bool] = {}
 
     def are_named_in(self, text: str) -> bool:
-        return any(map(self._is_protected, [text, *_WORD.findall(text), *_QUOTED.findall(text)]))
+        unquoted = [_SHELL_QUOTING.sub(r"\1", word) for word in _SHELL_WORD.findall(text)]
+        # curl and compilers take `@FILE`.
+        words = [x for word in _WORD.findall(text) for x in {word, word.removeprefix("@")}]
+        named = [text, *words, *unquoted, *_QUOTED.findall(text)]
+        return any(map(self._is_protected, named))
 
     def masked(self, prose: str) -> str:
         """Only those that exist, since `event.key` is far more often code than a file."""
@@ -103,7 +112,7 @@ class _Paths:
 
 
 def _shareable(turns: Sequence[Turn], paths: _Paths) -> Iterator[Turn]:
-    """Without calls that name a protected path, and without what others told this room."""
+    """Without calls that name a protected path."""
     left_out: set[str] = set()
     for turn in turns:
         if isinstance(turn, ev.MessageFinished):
@@ -113,7 +122,7 @@ def _shareable(turns: Sequence[Turn], paths: _Paths) -> Iterator[Turn]:
         elif isinstance(turn, ev.ToolFinished):
             if turn.call_id not in left_out:
                 yield turn
-        elif not isinstance(turn, OutsideNotes):
+        else:
             yield turn
 
 

@@ -59,8 +59,9 @@ class Asker:
                 cutoff.trip_after(PATIENCE_SECONDS, late, self._room.clock)
                 event = asking.receive(await self._ask(asked, await self._find(asked)))
         except MoothallError as error:
-            # Its words may be another room's, or a relay's.
-            said = self._room.redactor.redact(error.message[:10_000])[:_ERROR_CHARACTERS]
+            # Its words may be another room's, or a relay's, and a line of them could pass for ours.
+            words = self._room.redactor.redact(error.message[:10_000]).split()
+            said = " ".join(words)[:_ERROR_CHARACTERS]
             event = asking.fail(asked.briefing_id, type(error)(said, reason=error.reason[:40]))
         except Exception:
             # Nothing that another room sends may take this one down.
