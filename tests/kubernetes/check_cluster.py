@@ -11,22 +11,28 @@ import secrets
 import shlex
 import shutil
 import subprocess
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import pytest
 
+from harness.manual import follow, steps
 from harness.model import Pause, call
 from harness.programs import Program
-from harness.rooms import Member, running
-from moothall.client import join
+from harness.rooms import Member, refusal, running
+from moothall.client import enter, join
+from moothall.errors import MoothallError
+from moothall.team.device import Device
+from moothall.team.membership import Membership
 from moothall.v1 import events_pb2 as ev
+from stack.engine import eventually
 
 pytestmark = pytest.mark.timeout(1800)
 
 ROOT = Path(__file__).parents[2]
 WAIT = "--timeout=300s"
 REDIS_IMAGE = os.environ.get("REDIS_IMAGE", "redis:7")
+POSTGRES_IMAGE = os.environ.get("POSTGRES_IMAGE", "postgres:15")
 
 
 def run(*command, given=None):
@@ -45,7 +51,7 @@ class Release:
 
     def __init__(self, name):
         self.namespace = name
-        self.url = ""
+        self.url = self.directory_url = ""
 
     def kubectl(self, *arguments, given=None):
         return run("kubectl", "--namespace", self.namespace, *arguments, given=given)
@@ -60,17 +66,29 @@ class Release:
         flags = ("--install", "--reuse-values", "--values=-", "--wait", WAIT)
         self.helm("upgrade", "moothall", "helm/moothall", *flags, given=json.dumps(values))
 
-    def relay_pods(self):
-        pods = self.get("pods", "--selector=app.kubernetes.io/component=relay")["items"]
+    def pods(self, service):
+        pods = self.get("pods", f"--selector=app.kubernetes.io/component={service}")["items"]
         staying = [pod["metadata"] for pod in pods if "deletionTimestamp" not in pod["metadata"]]
         return {f"pod/{pod['name']}" for pod in staying}
 
-    def roll_relay(self, **values):
+    def roll(self, service, **values):
         """Returns once the last of the old pods has gone."""
-        old = self.relay_pods()
-        self.upgrade(relay={"podAnnotations": {"roll": secrets.token_hex(4)}}, **values)
+        old = self.pods(service)
+        values[service] = values.get(service, {}) | {"podAnnotations": {"r": secrets.token_hex(4)}}
+        self.upgrade(**values)
         self.kubectl("wait", "--for=delete", WAIT, *old)
-        assert len(self.relay_pods() - old) == 2
+        assert len(self.pods(service) - old) == 2
+
+    def front(self, service):
+        """The values that name its node ports."""
+        ports = self.get("service", f"moothall-{service}")["spec"]["ports"]
+        port = {each["name"]: each["nodePort"] for each in ports}
+        addresses = self.get("nodes")["items"][0]["status"]["addresses"]
+        node = os.environ.get("NODE_IP") or addresses[0]["address"]
+        return {
+            "publicUrl": f"http://{node}:{port['http']}",
+            "publicGrpc": f"{node}:{port['grpc']}",
+        }
 
     def replace_pod(self, name):
         self.kubectl("delete", "pod", f"moothall-{name}-0", WAIT)
@@ -78,11 +96,11 @@ class Release:
         self.kubectl("wait", "--for=condition=Ready", WAIT, f"pod/moothall-{name}-0")
 
     def keys(self, *arguments):
-        command = ("exec", min(self.relay_pods()), "--", "moothall", "keys", *arguments)
+        command = ("exec", min(self.pods("relay")), "--", "moothall", "keys", *arguments)
         return self.kubectl(*command).strip()
 
     def secrets(self):
-        found = self.get("secrets", "moothall-keys", "moothall-redis")["items"]
+        found = self.get("secrets", "--field-selector=type=Opaque")["items"]
         return {each["metadata"]["name"]: each["data"] for each in found}
 
 
@@ -94,7 +112,7 @@ def images():
     if not loader:
         # That cluster cannot pull.
         loader = ["local-cluster", "load"]
-        run(*loader, REDIS_IMAGE)
+        run(*loader, REDIS_IMAGE, POSTGRES_IMAGE)
     flags = ["--network=host"]
     if base := os.environ.get("PYTHON_IMAGE"):
         flags += ["--build-arg", f"BASE_IMAGE={base}"]
@@ -105,7 +123,7 @@ def images():
     # A tag of this run's own, so that no node can answer with an earlier build.
     prefix, tag, built = os.environ.get("IMAGE_PREFIX", ""), f"check-{secrets.token_hex(4)}", {}
     try:
-        for service in ("relay", "hostd"):
+        for service in ("relay", "hostd", "directory"):
             image = f"{prefix}moothall-{service}:{tag}"
             run("docker", "build", *flags, "-f", f"services/{service}/Dockerfile", "-t", image, ".")
             built[service] = image
@@ -128,13 +146,16 @@ def release(images):
             rooms=image_values(images["hostd"]),
             redis=image_values(REDIS_IMAGE),
         )
+        # As for someone who adds a directory to a relay that they run.
+        reachable = {"enabled": True, "service": {"type": "NodePort"}}
+        release.upgrade(
+            directory=image_values(images["directory"]) | reachable,
+            postgres=image_values(POSTGRES_IMAGE),
+        )
         # Only now are the ports known.
-        ports = release.get("service", "moothall-relay")["spec"]["ports"]
-        port = {each["name"]: each["nodePort"] for each in ports}
-        addresses = release.get("nodes")["items"][0]["status"]["addresses"]
-        node = os.environ.get("NODE_IP") or addresses[0]["address"]
-        release.url = f"http://{node}:{port['http']}"
-        release.roll_relay(publicUrl=release.url, publicGrpc=f"{node}:{port['grpc']}")
+        relay, directory = release.front("relay"), release.front("directory")
+        release.url, release.directory_url = relay["publicUrl"], directory["publicUrl"]
+        release.roll("relay", **relay, directory=directory)
         yield release
     finally:
         # pytest shows this only beside a failure.
@@ -159,6 +180,7 @@ def start_hostd(release, moothall):
 def test_helm_test_passes(release):
     said = release.helm("test", "moothall", "--logs", WAIT)
     assert "ok: a host without a token is refused" in said
+    assert "ok: the directory reads its database" in said
     assert "ok: every guest saw the edit approved" in said
 
 
@@ -172,7 +194,7 @@ async def test_only_a_host_with_a_token_gets_in_and_a_revocation_outlives_redis(
     release.keys("revoke", token)
     release.replace_pod("redis")
     # New relay pods can know of it only from what Redis kept.
-    release.roll_relay()
+    release.roll("relay")
     assert await start_hostd(token) == "unauthenticated"
     assert await start_hostd(release.keys("issue", "hana")) == "room.ready"
 
@@ -197,7 +219,7 @@ async def test_a_room_loses_nothing_in_a_rolling_upgrade(release, open_room, wor
     before = await asyncio.to_thread(release.secrets)
     speech = await guests[1].prompt("Now speak at length.")
     await pauses[0].reached.wait()
-    upgrade = asyncio.create_task(asyncio.to_thread(release.roll_relay))
+    upgrade = asyncio.create_task(asyncio.to_thread(release.roll, "relay"))
     for pause in pauses[:-1]:
         # The words keep coming for as long as pods are being replaced.
         await asyncio.wait([upgrade], timeout=0.2)
@@ -225,7 +247,7 @@ async def test_a_rotated_key_survives_upgrade_and_rollback(
     rotated = {"keys": base64.b64encode(file.read_bytes()).decode()}
     release.kubectl("patch", "secret", "moothall-keys", "--patch", json.dumps({"data": rotated}))
 
-    release.roll_relay()
+    release.roll("relay")
     release.helm("rollback", "moothall", "--wait", WAIT)
     assert release.secrets()["moothall-keys"] == rotated
     issuer = await moothall("keys", "issue", "hana", "--keys", file)
@@ -266,3 +288,58 @@ async def test_a_hosted_room_keeps_its_link_when_its_pod_is_deleted(release, sta
         assert (await host.event("room.ready"))["link"] == link
         assert [(await host.event("chat.posted"))["text"] for _ in range(2)] == ["before", "after"]
     assert release.kubectl(*shell, "cat note") == "kept\n"
+
+
+async def test_a_team_outlives_an_upgrade_a_reinstall_and_a_restore(
+    release, moothall, home, tmp_path
+):
+    release.upgrade(rooms={"count": 1, "model": "script:demo"})
+    before, password = release.secrets(), {"MOOTHALL_PASSWORD": "correct horse"}
+    bootstrap = base64.b64decode(before["moothall-directory"]["bootstrap-secret"]).decode()
+    team = ("exec", "-i", "moothall-hostd-0", "-c", "hostd", "--", "moothall", "team")
+    inside = ("--directory", "http://moothall-directory:8480", "--name", "hana")
+    release.kubectl(*team, "create", "acme", *inside, "--invite", bootstrap, given="battery staple")
+    release.replace_pod("hostd")
+    link = release.kubectl(*team, "invite").strip()
+    assert link.startswith(f"{release.directory_url}/t/")
+    joining = await moothall("team", "join", link, "--name", "ada", env=password)
+    assert await joining.exit_status() == 0, joining.err
+    ada = Device(Membership.load(home))
+
+    async def walks_in():
+        with suppress(MoothallError):
+            for listing in await ada.listings():
+                async with enter(listing, ada) as guest:
+                    return guest.seat.name == "ada"
+        return False
+
+    await eventually(walks_in, "Ada in the hosted room")
+    release.roll("directory")
+    release.replace_pod("postgres")
+    await eventually(walks_in, "Ada in the room after an upgrade")
+    assert release.secrets() == before
+
+    back_up, restore = steps("backup.md", "Kubernetes")
+    (tmp_path / "helm").symlink_to(ROOT / "helm")
+    (tmp_path / "config").write_text(release.kubectl("config", "view", "--raw", "--flatten"))
+    here = os.environ | {"KUBECONFIG": str(tmp_path / "config")}
+    follow(f"kubectl config set-context --current --namespace={release.namespace}", tmp_path, here)
+    follow(back_up, tmp_path, here)
+
+    def reinstall(*lost):
+        values = json.loads(release.helm("get", "values", "moothall", "--output=json"))
+        for service in ("relay", "directory"):
+            ports = release.get("service", f"moothall-{service}")["spec"]["ports"]
+            values[service]["service"]["nodePorts"] = {x["name"]: x["nodePort"] for x in ports}
+        release.helm("uninstall", "moothall", "--wait", "--cascade=foreground", WAIT)
+        for each in lost:
+            release.kubectl("delete", each, WAIT)
+        release.upgrade(**values)
+
+    reinstall()
+    await eventually(walks_in, "Ada in the room after a reinstall")
+    made = (f"secret/moothall-{name}" for name in ("directory", "directory-keys", "postgres"))
+    reinstall("pvc/data-moothall-postgres-0", *made)
+    assert (await refusal(ada.roster())).type in ("unauthenticated", "not_found", "denied")
+    follow(restore, tmp_path, here)
+    await eventually(walks_in, "Ada in the room after a restore")
