@@ -69,19 +69,11 @@ test("the cost never passes for whole when a price is missing", () => {
   assert.equal(contextUsed(after([priced, { context_cleared: {} }])), "context 0%");
 });
 
-test("a team's news is told, and the mark on typed names is explained once", () => {
+test("the mark on typed names is explained once", () => {
   const joined = (member_id: string, name: string) => ({ member_joined: { member_id, name } });
-  const view = after([
-    joined("m1", "~gus"),
-    joined("m2", "~ola"),
-    { listing_changed: { team: "core" } },
-    { listing_changed: { team: "core", error: { message: "It is away." } } },
-    { conflict_noticed: { owner: "ada", paths: [..."abcdefg"] } },
-  ]);
+  const view = after([joined("m1", "~gus"), joined("m2", "~ola")]);
   assert.deepEqual(texts(view), [
     "joined. A ~ marks a name that was only typed: no team has certified it.",
     "joined.",
-    "The room is not listed in core. It is away.",
-    "Possible conflict: ada's room has also changed a, b, c, d, e and 2 more",
   ]);
 });

@@ -31,7 +31,6 @@ const UNMET: Partial<Record<Answer, string>> = {
 /** In a team's room, hostd puts it before each name that no certificate vouches for. */
 const TYPED = "~";
 const MARK = ` A ${TYPED} marks a name that was only typed: no team has certified it.`;
-const NAMED_PATHS = 5;
 
 export function certified({ name, device }: Teammate): string {
   return `The team certifies the name ${name}, on device ${device}.`;
@@ -50,18 +49,6 @@ export function noteOn(view: RoomView, { body }: Event): Note | undefined {
       const firstTyped = [...view.names].find(([, name]) => name.startsWith(TYPED))?.[0];
       const about = teammate ? ` ${certified(teammate)}` : firstTyped === memberId ? MARK : "";
       return { who: view.person(memberId), text: `joined${JOINED_AS[role] ?? ""}.${about}` };
-    }
-    case "listingChanged": {
-      const { team, listed, error } = body.value;
-      if (body.value.private) return { text: `The room is private: ${team} does not see it.` };
-      if (listed) return { text: `The room is listed in the team ${team}.` };
-      return error && { text: `The room is not listed in ${team}. ${error.message}`, bad: true };
-    }
-    case "conflictNoticed": {
-      const { owner, paths } = body.value;
-      const more = paths.length > NAMED_PATHS ? ` and ${paths.length - NAMED_PATHS} more` : "";
-      const named = paths.slice(0, NAMED_PATHS).join(", ") + more;
-      return { text: `Possible conflict: ${owner}'s room has also changed ${named}`, bad: true };
     }
     case "memberLeft": {
       const { memberId, banned, kicked, expired, offTeam } = body.value;
