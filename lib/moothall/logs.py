@@ -7,8 +7,8 @@ import sys
 import structlog
 from structlog.typing import Processor
 
-# Our tokens, a password in an address, and a link's invite code.
-_SECRETS = re.compile(r"mh1\.[\w.-]+|(?<=://)[^/\s@\"]*(?=@)|(?<=/r/[a-z2-7]{26}#)[a-z2-7]+")
+# Our tokens and passes, a password in an address, and a link's invite code.
+_SECRETS = re.compile(r"mhp?1\.[\w.-]+|(?<=://)[^/\s@\"]*(?=@)|(?<=/r/[a-z2-7]{26}#)[a-z2-7]+")
 
 
 class _Formatter(structlog.stdlib.ProcessorFormatter):

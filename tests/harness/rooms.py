@@ -18,6 +18,7 @@ from moothall.dial import dial
 from moothall.envelope import event_name
 from moothall.errors import MoothallError
 from moothall.link import Link
+from moothall.passes import Pass
 from moothall.v1.sealed_pb2 import Call
 from moothall_hostd.agent.switch import ModelChoice
 from moothall_hostd.daemon import Daemon, HostSettings, Listeners
@@ -185,7 +186,7 @@ class OpenRoom:
             choose_sandbox(sandbox_with, self.workspace, self.home),
             relay or self.relay.url,
             "hana",
-            Terms(**terms),
+            Terms(**{"gateway": "http://127.0.0.1:1"} | terms),
             Listeners(http=LOOPBACK, grpc=LOOPBACK, tls=tls),
             rates or Rates(),
             lambda: relay_token,
@@ -255,6 +256,16 @@ class OpenRoom:
         guest = await knocking
         await guest.next("member.joined", member_id=guest.id)
         return guest
+
+    async def with_pass(self, name="bot", kind="KIND_AGENT", **terms):
+        """A new pass, and a client that holds its seat as a gateway would."""
+        made = await self.host.call("pass.create", name=name, kind=kind, **terms)
+        return made, await self.holding(made.token)
+
+    async def holding(self, token):
+        held, link = Pass.read(token, 0), Link.parse(self.link)
+        entering = join(replace(link, code=""), "pass", key=held.noise_secret, knock=False)
+        return await self.stack.enter_async_context(entering)
 
     async def pair(self, hours=0, **options):
         link = (await self.host.call("device.pair", hours=hours)).link

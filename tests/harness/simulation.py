@@ -335,7 +335,7 @@ class Simulation:
         self._room.commit([ev.Event(actor=AGENT, **body)])
 
     def _take_turn(self, run):
-        conversation = self._state.conversation
+        conversation = self._state.thread.conversation
         self._witness.check_context(conversation)
         if self._chance(0.45):
             outcome = self._pick((ev.RUN_OUTCOME_COMPLETED, ev.RUN_OUTCOME_FAILED))

@@ -24,7 +24,7 @@ from moothall.v1.room_pb2 import WatchRoomRequest, WatchRoomResponse
 _GUEST = "guest"
 # The seat is this process's to keep, and the token that it holds is of no use outside it.
 # A briefing is asked for with a proof that fits one sealed connection, which a caller here lacks.
-_OURS = ("join.knock", "room.follow", "seat.resume", "briefing.request")
+_OURS = ("join.knock", "room.follow", "seat.resume", "briefing.request", "task.watch")
 
 Enter = Callable[[], AbstractAsyncContextManager[Room]]
 

@@ -52,6 +52,8 @@ class RoomFlags:
     """The relay's HTTP address. Without it, one is started for this room."""
     relay_token: str | None = None
     """A host token, if that relay needs one. MOOTHALL_RELAY_TOKEN keeps it out of `ps`."""
+    gateway: str | None = None
+    """The HTTP address of a gateway that uses that relay. Passes name it."""
     lan: bool | None = None
     """Make that relay reachable from the local network."""
     prompts: Literal["open", "review"] | None = None

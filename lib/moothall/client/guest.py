@@ -2,8 +2,11 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from secrets import token_bytes
+from typing import Any
+
+from google.protobuf.message import Message
 
 from moothall.client.cursor import Cursor
 from moothall.client.line import Dropped, Line, News
@@ -157,13 +160,39 @@ class Guest(Room):
             elif error.reason != "too_slow":
                 raise
 
-    async def _send(self, operation: Operation, request: bytes, retry_id: str) -> bytes:
+    async def stream(self, op: str, request: Message) -> AsyncGenerator[Any, None]:
+        """The responses of a stream that is safe to repeat. It starts anew after a broken line."""
+        call = Call(op=op, input=request.SerializeToString())
+        while True:
+            async with self._within(CALL_SECONDS):
+                line = await self.connected()
+            call.token = self.seat.token
+            try:
+                async with aclosing(line.call(call)) as outputs:
+                    async for output in outputs:
+                        assert isinstance(output, bytes)
+                        yield decode(ROOM[op].response, output)
+                return
+            except Dropped:
+                continue
+            except MoothallError as error:
+                if error.reason != "token_expired":
+                    raise
+            with suppress(Dropped):
+                await self._resume(line)
+
+    @asynccontextmanager
+    async def _within(self, seconds: float) -> AsyncIterator[None]:
         no_answer = NotFound(
             "The room cannot be reached. When it is back, look whether the call took effect.",
             reason="unreachable",
         )
-        async with self._slots, Cutoff() as cutoff:
-            cutoff.trip_after(CALL_SECONDS, no_answer, self._clock)
+        async with Cutoff() as cutoff:
+            cutoff.trip_after(seconds, no_answer, self._clock)
+            yield
+
+    async def _send(self, operation: Operation, request: bytes, retry_id: str) -> bytes:
+        async with self._slots, self._within(CALL_SECONDS):
             while True:
                 line = await self.connected()
                 call = Call(op=operation.name, input=request, retry_id=retry_id)

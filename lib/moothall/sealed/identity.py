@@ -19,6 +19,7 @@ NOISE_KEY = b"moothall/1 noise key\0"
 RELAY_CLAIM = b"moothall/1 relay claim\0"
 BATCH = b"moothall/1 batch\0"
 LOG_HEAD = b"moothall/1 log head\0"
+PASS = b"moothall/1 pass\0"
 LISTING_CLAIM = b"moothall/1 listing claim\0"
 
 
@@ -45,8 +46,8 @@ class RoomIdentity:
 
     def __init__(self, secret: bytes | None = None) -> None:
         self.secret = secret or secrets.token_bytes(32)
-        self.noise_secret = self._derive("noise key")
-        self._signer = Ed25519PrivateKey.from_private_bytes(self._derive("signing key"))
+        self.noise_secret = self.derive("noise key")
+        self._signer = Ed25519PrivateKey.from_private_bytes(self.derive("signing key"))
         noise_key = X25519PrivateKey.from_private_bytes(self.noise_secret).public_key()
         self.keys = RoomKeys(
             signing_key=self._signer.public_key().public_bytes_raw(),
@@ -60,7 +61,7 @@ class RoomIdentity:
 
     def invite_code(self, which: int | str) -> str:
         """For a generation of the room's link, or for the id of a one-time invite."""
-        return short_name(self._derive(f"invite {which}"))
+        return short_name(self.derive(f"invite {which}"))
 
-    def _derive(self, use: str) -> bytes:
+    def derive(self, use: str) -> bytes:
         return HKDF(hashes.SHA256(), 32, None, f"moothall/1 {use}".encode()).derive(self.secret)

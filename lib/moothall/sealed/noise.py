@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from noise.connection import Keypair, NoiseConnection
 from noise.exceptions import NoiseInvalidMessage, NoiseValueError
 
@@ -14,6 +15,10 @@ _PROTOCOL = b"Noise_XK_25519_ChaChaPoly_SHA256"
 _PIECE_BYTES = 65535 - 16 - 1
 _FROM_GUEST_BYTES = 256 << 10
 _FROM_HOST_BYTES = 4 << 20
+
+
+def public_key(secret: bytes) -> bytes:
+    return X25519PrivateKey.from_private_bytes(secret).public_key().public_bytes_raw()
 
 
 class Noise:

@@ -34,8 +34,10 @@ from moothall_hostd.agent.switch import ModelChoice, ModelSwitch
 from moothall_hostd.folder import RoomFolder
 from moothall_hostd.handlers.briefings import Briefings
 from moothall_hostd.handlers.composing import Composing
+from moothall_hostd.handlers.passes import Passes
 from moothall_hostd.handlers.people import People
 from moothall_hostd.handlers.steering import Steering
+from moothall_hostd.handlers.tasks import Tasks
 from moothall_hostd.handlers.watching import Watching
 from moothall_hostd.handlers.work import Work
 from moothall_hostd.links import Links
@@ -147,7 +149,8 @@ class Daemon:
             composing = Composing(room, settings.workspace)
             briefings = Briefings(room, Briefer(room.state, models, toolbox), team)
             steering = Steering(room, models)
-            checkpoint.bind(people, Work(room), steering, composing, briefings, watching)
+            outside = Passes(room, identity), Tasks(room, identity, team)
+            checkpoint.bind(people, Work(room), steering, composing, briefings, watching, *outside)
             place, model = settings.workspace.root.name, settings.model.model.name
             opened = ev.RoomOpened(host_name=settings.name, workspace=place, model=model)
             room.open(opened, settings.flags, settings.config)

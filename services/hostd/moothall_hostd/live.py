@@ -186,6 +186,10 @@ class LiveRoom:
                     page.events.append(self.as_shown_to(member, event))
         return page
 
+    def stored(self, seq: int) -> ev.Event:
+        with closing(self._log.after(seq - 1)) as later:
+            return next(later)[0]
+
     def as_shown_to(self, member: ev.MemberJoined, event: ev.Event) -> ev.Event:
         """The host's copy of the open card has its secrets in it."""
         card = self.state.run and self.state.run.card
@@ -222,4 +226,5 @@ class LiveRoom:
             self._watch_for_lapses(self.clock.now())
 
     def _lapse(self) -> None:
-        self.commit(lapses.lapse(self.state, self.clock.now()))
+        while self.commit(lapses.lapse(self.state, self.clock.now())):
+            pass

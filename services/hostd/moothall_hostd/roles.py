@@ -1,6 +1,7 @@
 """Who may call what. Anything that is not listed is refused."""
 
 from moothall.checkpoint.caller import ANONYMOUS
+from moothall.passes import AGENT_ROLE
 from moothall_hostd.room.basics import DEVICE, HOST, PARTICIPANT, VIEWER
 
 _READING = {"history.list", "room.describe"}
@@ -24,6 +25,9 @@ _HOSTING = {
     "member.set_role",
     "mode.set",
     "model.set",
+    "pass.create",
+    "pass.list",
+    "pass.revoke",
     "room.close",
     "room.watch",
     "rule.add",
@@ -36,6 +40,7 @@ ROLES = {
     ANONYMOUS: {"briefing.request", "join.knock", "seat.resume"},
     VIEWER: _FROM_AFAR | _TALKING | {"access.request"},
     PARTICIPANT: _FROM_AFAR | _PROMPTING | _TALKING,
+    AGENT_ROLE: {"task.cancel", "task.get", "task.list", "task.send", "task.watch"},
     DEVICE: _FROM_AFAR | _CARDS,
     HOST: _READING | _PROMPTING | _CARDS | _HOSTING | _TALKING,
 }

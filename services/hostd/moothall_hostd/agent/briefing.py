@@ -41,7 +41,7 @@ class Briefer:
         choice, paths = self._models.current, _Paths(self._toolbox.workspace)
         # What others told this room is not its own to pass on, and a summary may retell it.
         outside = (OutsideNotes, Summary) if self._state.given else (OutsideNotes,)
-        turns = [turn for turn in self._state.conversation if not isinstance(turn, outside)]
+        turns = [turn for turn in self._state.shared.conversation if not isinstance(turn, outside)]
         deeds = list(map(copy, self._state.deeds))
         redactor = self._toolbox.redactor
 

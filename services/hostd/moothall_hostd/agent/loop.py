@@ -93,16 +93,18 @@ class Agent:
         if compaction.is_due(state, window, "".join(each.text for each in notes)):
             await self._compact(run, window)
         try:
-            return await self._reply(run, [*notes, *state.conversation], self._room.write_draft)
+            return await self._reply(
+                run, [*notes, *state.thread.conversation], self._room.write_draft
+            )
         except MoothallError as error:
             # The real window is then smaller than the conversation, whatever the setting says.
-            smaller = min(window, compaction.estimate(state.conversation))
+            smaller = min(window, compaction.estimate(state.thread.conversation))
             if error.reason != OVERFLOW or not await self._compact(run, smaller):
                 raise
-        return await self._reply(run, [*notes, *state.conversation], self._room.write_draft)
+        return await self._reply(run, [*notes, *state.thread.conversation], self._room.write_draft)
 
     async def _compact(self, run: Run, window: int) -> bool:
-        conversation = self._state.conversation
+        conversation = self._state.thread.conversation
         if not (turns := compaction.turns_to_replace(conversation, window)):
             return False
         room_for = max(window * BYTES_PER_TOKEN, 8000)
@@ -116,7 +118,7 @@ class Agent:
         usage = reply.usage if reply.HasField("usage") else None
         compacted = ev.ContextCompacted(summary=summary, turns=turns, usage=usage)
         left = compaction.estimate([Summary(summary), *conversation[turns:]])
-        compacted.context.CopyFrom(self._use_of(compaction.STANDING_TOKENS + left))
+        self._note_use(compacted, compaction.STANDING_TOKENS + left)
         self._room.commit([ev.Event(actor=AGENT, context_compacted=compacted)])
         return True
 
@@ -155,13 +157,14 @@ class Agent:
                 call.tool = "unknown"
         measured = message.usage.input_tokens + message.usage.output_tokens
         tokens = measured or compaction.tokens_used(self._state) + compaction.estimate([message])
-        message.context.CopyFrom(self._use_of(tokens))
+        self._note_use(message, tokens)
         if message.text.strip() or message.calls:
             self._room.commit([ev.Event(actor=AGENT, message_finished=message)])
         return message
 
-    def _use_of(self, tokens: int) -> ev.ContextUse:
-        return ev.ContextUse(tokens=tokens, window=self._models.current.window)
+    def _note_use(self, body: ev.MessageFinished | ev.ContextCompacted, tokens: int) -> None:
+        if self._state.thread is self._state.shared:
+            body.context.CopyFrom(ev.ContextUse(tokens=tokens, window=self._models.current.window))
 
     def _is_plain(self, name: str) -> bool:
         return bool(_PLAIN_NAME.fullmatch(self._room.redactor.redact(name)))

@@ -5,7 +5,15 @@ import math
 from moothall.errors import Conflict, Invalid, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room import runs
-from moothall_hostd.room.basics import DEVICE, HOST, PARTICIPANT, VIEWER, Terms, timestamp
+from moothall_hostd.room.basics import (
+    DEVICE,
+    HOST,
+    OUTSIDERS,
+    PARTICIPANT,
+    VIEWER,
+    Terms,
+    timestamp,
+)
 from moothall_hostd.room.people import teammate_of
 from moothall_hostd.room.state import RoomState
 
@@ -51,6 +59,8 @@ def set_role(state: RoomState, member_id: str, role: str) -> list[ev.Event]:
     guest = state.guest(member_id)
     if guest.role == DEVICE:
         raise Invalid("A paired device keeps its role. Remove it, and invite it as a guest.")
+    if guest.role in OUTSIDERS:
+        raise Invalid("A pass keeps its role. Revoke it, and invite its holder as a guest.")
     if guest.role == role:
         return []
     return [*withdraw_all_of(state, member_id, HOST), _new_role(member_id, role, HOST)]

@@ -13,6 +13,8 @@ PARTICIPANT = "participant"
 VIEWER = "viewer"
 DEVICE = "device"
 """The role of the host's paired device, which answers cards and does nothing else."""
+OUTSIDERS = ("agent", "importer")
+"""The roles of those who hold a pass. They get none of the room's events."""
 AGENT = "agent"
 """The actor of what the room's own agent does."""
 RECENT_SECONDS = 30 * 60
@@ -30,6 +32,8 @@ class Terms:
     team: str = ""
     """The id of the host's team."""
     private: bool = False
+    gateway: str = ""
+    """Its HTTP address, for passes."""
     team_viewers: Literal["open", "ask"] = "open"
 
 
@@ -39,6 +43,7 @@ class Run:
     author: str
     text: str
     held_until: float | None = None
+    task: ev.TaskOrigin | None = None
     reviewed: bool = False
     tainted: bool = False
     calls: dict[str, ev.ToolCall] = field(default_factory=dict)

@@ -22,8 +22,8 @@ def is_due(state: RoomState, window: int, notes: str) -> bool:
 
 def tokens_used(state: RoomState, notes: str = "") -> int:
     unmeasured = 0, STANDING_TOKENS + len(notes.encode()) // BYTES_PER_TOKEN
-    turns, tokens = state.measured or unmeasured
-    return tokens + estimate(state.conversation[turns:])
+    turns, tokens = state.thread.measured or unmeasured
+    return tokens + estimate(state.thread.conversation[turns:])
 
 
 def turns_to_replace(conversation: Sequence[Turn], window: int) -> int:

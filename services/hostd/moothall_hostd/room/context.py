@@ -31,13 +31,23 @@ Turn = Prompt | Summary | OutsideNotes | ev.MessageFinished | ev.ToolFinished
 
 
 @dataclass
-class Context:
-    """A part of `RoomState`."""
+class Thread:
+    """One history of the model's."""
 
     conversation: list[Turn] = field(default_factory=list)
     """What the model is shown. Chat is not part of it."""
     measured: tuple[int, int] | None = None
     """So many of its first turns came to so many tokens, by the provider's count."""
+
+
+@dataclass
+class Context:
+    """A part of `RoomState`."""
+
+    shared: Thread = field(default_factory=Thread)
+    """The room's own. The rest of this class is about it alone."""
+    thread: Thread = field(init=False)
+    """The one in use: an outside agent's during its run, and otherwise the shared one."""
     tainted: bool = False
     notes: dict[str, OutsideNotes] = field(default_factory=dict)
     """All that have come, given or not."""
@@ -46,22 +56,29 @@ class Context:
     unread: list[OutsideNotes] = field(default_factory=list)
     """Given, and waiting for the next run, so that none changes a run that is under way."""
 
+    def __post_init__(self) -> None:
+        self.thread = self.shared
+
     def _apply_to_context(self, body: object) -> None:
         match body:
             case ev.ContextTrusted():
                 self.tainted = False
             case ev.ContextCleared():
-                self.conversation, self.unread, self.measured = [], [], None
+                self.shared.conversation, self.shared.measured, self.unread = [], None, []
                 self.tainted = bool(self.given)
             case ev.NotesGiven():
                 self.given[body.notes_id] = self.notes[body.notes_id]
                 self.unread.append(self.notes[body.notes_id])
                 self.tainted = True
             case ev.ContextCompacted():
-                older, kept = self.conversation[: body.turns], self.conversation[body.turns :]
+                turns = self.thread.conversation
+                older, kept = turns[: body.turns], turns[body.turns :]
                 if not any(isinstance(turn, Prompt) for turn in kept):
                     # The prompt that is being worked on stays in its author's own words.
                     kept[:0] = [turn for turn in older if isinstance(turn, Prompt)][-1:]
-                self.conversation, self.measured = [Summary(body.summary), *kept], None
+                self.thread.conversation, self.thread.measured = (
+                    [Summary(body.summary), *kept],
+                    None,
+                )
             case ev.ModelChanged():
-                self.model, self.measured = body.model, None
+                self.model, self.shared.measured = body.model, None

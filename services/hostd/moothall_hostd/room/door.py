@@ -129,7 +129,8 @@ def revoke_invite(state: RoomState, invite_id: str) -> list[ev.Event]:
 def kick(state: RoomState, terms: Terms, member_id: str, *, ban: bool) -> list[ev.Event]:
     guest = state.guest(member_id)
     # With nobody at the door, the old link would let them straight back in.
-    new_link = replace_link(state) if terms.admission == "open" and guest.role != DEVICE else []
+    came_by_link = guest.role in (PARTICIPANT, VIEWER)
+    new_link = replace_link(state) if terms.admission == "open" and came_by_link else []
     left = ev.MemberLeft(member_id=member_id, kicked=True, banned=ban)
     return [*unseat(state, left, by=HOST), *new_link]
 

@@ -1,4 +1,4 @@
-"""A card that nobody answers lapses as a refusal, and invites and pairings run out."""
+"""A card that nobody answers lapses as a refusal, and invites, pairings and passes run out."""
 
 from collections.abc import Iterator
 
@@ -20,8 +20,8 @@ def _deadlines(state: RoomState) -> Iterator[tuple[float, list[ev.Event]]]:
             yield seconds(question.expires_at), [unanswered]
     for invite in state.invites.values():
         yield seconds(invite.expires_at), invites.end(state, invite.invite_id, by="")
-    for member_id, until in state.devices.items():
-        yield until, [ev.Event(member_left=ev.MemberLeft(member_id=member_id, expired=True))]
+    for member_id, until in state.seat_ends.items():
+        yield until, door.unseat(state, ev.MemberLeft(member_id=member_id, expired=True), by="")
     for run in state.queue.values():
         if run.held_until is not None:
             yield run.held_until, runs.finish(run, ev.RUN_OUTCOME_REFUSED, by="")
@@ -35,4 +35,6 @@ def next_lapse(state: RoomState) -> float | None:
 
 
 def lapse(state: RoomState, now: float) -> list[ev.Event]:
-    return [event for at, events in _deadlines(state) if at <= now for event in events]
+    """The first that is due. What it brings about may settle others, so ask again after it."""
+    at, events = min(_deadlines(state), key=lambda each: each[0], default=(now, []))
+    return events if at <= now else []

@@ -8,7 +8,7 @@ from moothall_hostd.room.state import RoomState
 
 
 def give(state: RoomState, notes: OutsideNotes) -> list[ev.Event]:
-    if notes in state.unread or notes in state.conversation:
+    if notes in state.unread or notes in state.shared.conversation:
         raise Conflict(f"The agent has {notes.id} already. Prompt it.", reason="given")
     given = ev.NotesGiven(notes_id=notes.id, kind=notes.kind, name=notes.name)
     return [ev.Event(actor=HOST, notes_given=given)]

@@ -32,8 +32,8 @@ class People:
     access_requests: dict[str, ev.AccessRequested] = field(default_factory=dict)
     access_refused_at: dict[bytes, float] = field(default_factory=dict)
     """By Noise key, so that leaving and returning does not end the pause."""
-    devices: dict[str, float] = field(default_factory=dict)
-    """When each one's seat ends."""
+    seat_ends: dict[str, float] = field(default_factory=dict)
+    """For paired devices and passes."""
     knocks: dict[str, ev.JoinRequested] = field(default_factory=dict)
 
     def role_of(self, member_id: str) -> str | None:
@@ -76,10 +76,10 @@ class People:
                 self.kicked.discard(body.key)
                 self.expired.discard(body.key)
                 self.off_team.discard(body.key)
-                if body.role == DEVICE:
-                    self.devices[body.member_id] = seconds(body.expires_at)
+                if body.HasField("expires_at"):
+                    self.seat_ends[body.member_id] = seconds(body.expires_at)
             case ev.MemberLeft():
-                self.devices.pop(body.member_id, None)
+                self.seat_ends.pop(body.member_id, None)
                 member = self.members.pop(body.member_id)
                 if body.kicked:
                     self.kicked.add(member.key)

@@ -11,14 +11,20 @@ MAX_QUEUED_PER_GUEST = 5
 
 
 def submit(state: RoomState, terms: Terms, text: str, by: str, now: float) -> list[ev.Event]:
-    guest = state.member(by, HOST, PARTICIPANT).role != HOST
+    return queue(state, terms, text, state.member(by, HOST, PARTICIPANT), now)
+
+
+def queue(
+    state: RoomState, terms: Terms, text: str, author: ev.MemberJoined, now: float
+) -> list[ev.Event]:
+    by, guest = author.member_id, author.role != HOST
     # The host has a queue's worth of their own, so that guests cannot crowd them out.
     alike = [run for run in state.queue.values() if (run.author != HOST) == guest]
     own = sum(run.author == by for run in alike)
     if len(alike) >= MAX_QUEUED or (guest and own >= MAX_QUEUED_PER_GUEST):
         raise Restricted("Too many prompts are queued. Wait for one to run.", reason="queue_full")
     queued = ev.PromptQueued(run_id=state.next_id("r"), text=text)
-    if guest and terms.prompts == "review":
+    if guest and (terms.prompts == "review" or author.terms.hold):
         queued.held = True
         queued.expires_at.CopyFrom(timestamp(now + terms.approval_seconds))
     return [ev.Event(actor=by, prompt_queued=queued)]
@@ -50,7 +56,7 @@ def start_next(state: RoomState) -> list[ev.Event]:
     if state.run or run is None:
         return []
     tainted = state.tainted or run.author != HOST
-    started = ev.RunStarted(run_id=run.id, author=run.author, tainted=tainted)
+    started = ev.RunStarted(run_id=run.id, author=run.author, tainted=tainted, apart=bool(run.task))
     return [ev.Event(actor=AGENT, run_started=started)]
 
 

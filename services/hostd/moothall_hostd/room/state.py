@@ -1,6 +1,6 @@
 """What a room is at one moment: a fold over its log."""
 
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Literal
@@ -8,6 +8,7 @@ from typing import Literal
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.basics import HOST, RECENT_SECONDS, Deed, Run, seconds
 from moothall_hostd.room.context import Context, OutsideNotes, Prompt
+from moothall_hostd.room.ledger import Account
 from moothall_hostd.room.people import People
 
 PAUSE_BETWEEN_QUESTIONS = 60
@@ -35,6 +36,8 @@ class RoomState(People, Context):
     """The effect and text of those that the host removed, which the config file cannot restore."""
     queue: dict[str, Run] = field(default_factory=dict)
     run: Run | None = None
+    accounts: defaultdict[str, Account] = field(default_factory=lambda: defaultdict(Account))
+    """By the member id of an agent's pass."""
     sharing: str = "ask"
     questions: dict[str, ev.BriefingRequested] = field(default_factory=dict)
     """Teammates', while they are held or being answered."""
@@ -63,26 +66,26 @@ class RoomState(People, Context):
         kind = event.WhichOneof("body") or ""
         if kind in _MAKES_ID:
             self._made[_MAKES_ID[kind]] += 1
-        match body := getattr(event, kind):
+        body = getattr(event, kind)
+        concerned = self.queue.get(getattr(body, "run_id", "")) or self.run
+        match body:
             case ev.RoomOpened():
                 self.model = body.model
                 self.members[HOST] = ev.MemberJoined(member_id=HOST, name=body.host_name, role=HOST)
             case ev.PromptQueued():
                 until = seconds(body.expires_at) if body.held else None
-                self.queue[body.run_id] = Run(body.run_id, event.actor, body.text, until)
+                task = body.task if body.HasField("task") else None
+                concerned = Run(body.run_id, event.actor, body.text, until, task)
+                self.queue[body.run_id] = concerned
             case ev.PromptPassed():
                 passed = self.queue[body.run_id]
                 passed.held_until, passed.reviewed = None, True
             case ev.RunStarted():
-                self.run = self.queue.pop(body.run_id)
-                self.run.tainted = self.tainted = body.tainted
-                author = self.members[self.run.author]
-                self.conversation += [*self.unread, Prompt(author.name, author.role, self.run.text)]
-                self.unread = []
+                self._start(self.queue.pop(body.run_id), tainted=body.tainted)
             case ev.RunFinished() if body.run_id in self.queue:
                 del self.queue[body.run_id]
             case ev.RunFinished():
-                self.run = None
+                self.run, self.thread = None, self.shared
             case _:
                 self._apply_to_context(body)
                 self._apply_to_policy(body, event.actor)
@@ -91,6 +94,19 @@ class RoomState(People, Context):
                 self._note_change(event.tool_finished.change.path, seconds(event.at))
                 if self.run:
                     self._apply_to_run(self.run, body)
+        if concerned and concerned.task:
+            self.accounts[concerned.author].note(concerned, event)
+        self.accounts.pop(event.member_left.member_id, None)
+
+    def _start(self, run: Run, *, tainted: bool) -> None:
+        self.run, run.tainted = run, tainted
+        if run.task:
+            self.thread = self.accounts[run.author].thread(run.task.context_id)
+        else:
+            self.shared.conversation += self.unread
+            self.tainted, self.unread = tainted, []
+        author = self.members[run.author]
+        self.thread.conversation.append(Prompt(author.name, author.role, run.text))
 
     def _note_change(self, path: str, at: float) -> None:
         if path and not path.startswith("/"):
@@ -135,11 +151,11 @@ class RoomState(People, Context):
             case ev.ContextTrusted():
                 run.tainted = False
             case ev.MessageFinished():
-                self.conversation.append(body)
+                self.thread.conversation.append(body)
                 run.calls = {call.call_id: call for call in body.calls}
                 self.call_ids.update(run.calls)
                 if tokens := body.usage.input_tokens + body.usage.output_tokens:
-                    self.measured = len(self.conversation), tokens
+                    self.thread.measured = len(self.thread.conversation), tokens
             case ev.ApprovalRequested():
                 run.card, run.grant = body, None
             case ev.ApprovalDecided():
@@ -151,7 +167,7 @@ class RoomState(People, Context):
                 run.grant, run.running_call = None, body.call_id
                 self.deeds.append(Deed(body.tool, body.subject))
             case ev.ToolFinished():
-                self.conversation.append(body)
+                self.thread.conversation.append(body)
                 del run.calls[body.call_id]
                 if body.call_id == run.running_call:
                     self.deeds[-1].outcome = body.outcome

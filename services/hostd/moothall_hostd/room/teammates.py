@@ -6,7 +6,7 @@ from moothall.errors import Conflict, Denied
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.team_pb2 import Teammate
 from moothall_hostd.room import door
-from moothall_hostd.room.basics import HOST, VIEWER, Terms
+from moothall_hostd.room.basics import HOST, OUTSIDERS, VIEWER, Terms
 from moothall_hostd.room.state import RoomState
 
 MAX_SEATS = door.MAX_MEMBERS - 100
@@ -64,7 +64,7 @@ def at_start(state: RoomState, terms: Terms) -> list[ev.Event]:
     events = keep_only(state, lambda each: each.team == terms.team and not terms.private)
 
     def could_pass(who: ev.MemberJoined | ev.JoinRequested) -> bool:
-        is_typed = who.role != HOST and not who.HasField("teammate")
+        is_typed = who.role not in (HOST, *OUTSIDERS) and not who.HasField("teammate")
         return bool(terms.team) and is_typed and not who.name.startswith(door.TYPED)
 
     for waiting in filter(could_pass, state.knocks.values()):

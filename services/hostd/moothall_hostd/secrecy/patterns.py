@@ -37,6 +37,7 @@ _KEYS = (
     ("pypi-token", r"pypi-AgE[\w-]{40}…"),
     ("huggingface-token", r"hf_[A-Za-z\d]{34}…"),
     ("moothall-token", r"mh1\.[A-Za-z\d]{1,16}\.[\w-]{38}…"),
+    ("moothall-pass", r"mhp1\.[\w-]{100}…"),
     ("jwt", r"eyJ[\w-]{8,512}+\.eyJ[\w-]{2,10000}+(?:\.[\w-]…)?"),
 )
 _FIXED_LETTER = r"(?:[\w-]|\[[A-Za-z]+\])(?![?*{])"

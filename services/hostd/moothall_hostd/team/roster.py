@@ -40,7 +40,7 @@ class Roster:
             await self._room.clock.sleep(REFRESH_SECONDS)
 
     async def check(self, who: Teammate) -> None:
-        is_new = not self._holds(who) and who.device not in self._looked_for
+        is_new = not self.holds(who) and who.device not in self._looked_for
         if is_new or self._age() > REFRESH_SECONDS:
             self._looked_for.add(who.device)
             with suppress(TimeoutError):
@@ -56,13 +56,13 @@ class Roster:
                 "Try again later, or ask for the room's link.",
                 reason="roster_stale",
             )
-        if not self._holds(who):
+        if not self.holds(who):
             raise door.off_team()
 
     def _age(self) -> float:
         return abs(self._room.clock.now() - self._read_at)
 
-    def _holds(self, who: Teammate) -> bool:
+    def holds(self, who: Teammate) -> bool:
         return (who.name, who.device) in self._members
 
     async def _refresh(self) -> None:
@@ -79,4 +79,4 @@ class Roster:
             self._members = {(each.name, device) for each in members for device in each.devices}
             self._read_at, self._trouble = self._room.clock.now(), ""
             if not self._room.ended:
-                self._room.commit(teammates.keep_only(self._room.state, self._holds))
+                self._room.commit(teammates.keep_only(self._room.state, self.holds))
