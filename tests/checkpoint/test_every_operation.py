@@ -18,6 +18,7 @@ from moothall.checkpoint.budgets import Rates
 from moothall.checkpoint.caller import ANONYMOUS
 from moothall.errors import MoothallError
 from moothall.operations import Operations
+from moothall.passes import Pass
 from moothall_directory.roles import ROLES as DIRECTORY_ROLES
 from moothall_hostd.roles import ROLES as ROOM_ROLES
 from moothall_relay.roles import ROLES as RELAY_ROLES
@@ -48,7 +49,8 @@ EXPECTED = {
         "history.list invite.create invite.revoke invite.show member.kick member.set_role "
         "mode.set model.set prompt.submit room.close room.describe room.watch rule.add rule.list "
         "file.find presence.typing rule.remove run.abort token.revoke "
-        "briefing.ask briefing.give briefing.share",
+        "briefing.ask briefing.give briefing.share pass.create pass.list pass.revoke",
+        "agent": "task.cancel task.get task.list task.send task.watch",
     },
     "DirectoryService": {
         ANONYMOUS: ANYONE + "accounts.connect accounts.register",
@@ -74,6 +76,10 @@ class Way:
     shapes: object = ("unary", "stream", "duplex")
 
 
+def token_of(seat):
+    return getattr(seat, "client", seat).seat.token
+
+
 @pytest.fixture
 async def ways(open_room, start_directory, tmp_path):
     """Each role, by each transport that it can use. A call gives the type of its error."""
@@ -87,6 +93,9 @@ async def ways(open_room, start_directory, tmp_path):
         "participant": await room.admit(key=keys["participant"]),
         "device": await room.pair(key=keys["device"]),
     }
+
+    made, seats["agent"] = await room.with_pass()
+    keys["agent"] = Pass.read(made.token, 0).noise_secret
 
     def typed(send):
         async def call(op, request):
@@ -126,7 +135,7 @@ async def ways(open_room, start_directory, tmp_path):
         Way("RoomService", "host", by_grpc("RoomService", ready.grpc, room.token)),
         Way("RoomService", "host", by_http(ready.http, room.token), shapes=["unary"]),
         *[
-            Way("RoomService", role, by_noise(await room.line(keys[role]), seat.client.seat.token))
+            Way("RoomService", role, by_noise(await room.line(keys[role]), token_of(seat)))
             for role, seat in seats.items()
         ],
         Way("RoomService", ANONYMOUS, by_grpc("RoomService", f"unix:{ready.socket}")),

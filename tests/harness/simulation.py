@@ -25,8 +25,10 @@ from moothall_hostd.room import (
     door,
     forking,
     invites,
+    passes,
     rulebook,
     runs,
+    tasks,
 )
 from moothall_hostd.room.basics import AGENT, HOST, Terms
 from moothall_hostd.room.people import may_see
@@ -63,6 +65,7 @@ WEIGHTS = {
     **dict.fromkeys(("briefing.request", "briefing.decide"), 3),
     **dict.fromkeys(("briefing.ask", "briefing.share"), 1),
     "briefing.give": 0.5,
+    "pass.create": 1.5, "pass.revoke": 0.3, "task.send": 4, "task.cancel": 1,
     "room.close": 0.2,
 }
 _WINDOW = 400
@@ -222,6 +225,26 @@ class Simulation:
             case "join.decide":
                 role = self._pick(("", role))
                 return door.decide(state, self._some(state.knocks, "k"), role, by, allow=allow)
+            case "pass.create":
+                seat = ev.MemberJoined(
+                    member_id=state.next_id("m"),
+                    name=self._pick(("bot", "ci")),
+                    role="agent",
+                    expires_at={"seconds": int(now) + 3600},
+                    terms={"hold": not allow},
+                )
+                return passes.create(state, seat)
+            case "pass.revoke":
+                return passes.revoke(state, someone)
+            case "task.send":
+                text, context = given["text"], given["context"] = (
+                    self._mark("task"),
+                    self._pick("xy"),
+                )
+                task = ev.TaskOrigin(task_id=self._pick((text, "t1")), context_id=context)
+                return tasks.send(state, terms, text, task, by, "mark", now)
+            case "task.cancel":
+                return tasks.cancel(state, self._some(tasks.account_of(state, by).tasks, "t"), by)
             case "member.leave":
                 return door.leave(state, by)
             case "member.kick":

@@ -98,13 +98,15 @@ class Witness:
         """Each briefing's text by its id, and those that the host has handed over."""
         self.unread, self.lasting = set(), False
         """What is given and waits for a run, and whether any run has begun since a gift."""
+        self.threads, self.thread_of, self.apart = {}, {}, None
+        """The prompts of each pass's contexts; each task's context; and the running task's."""
         self.questions = _Questions(reached)
         self.audiences = {}
         """By seq: the ids that may see a private event, and whether the host's devices may."""
 
     @property
     def tainted(self):
-        return bool(self.unvouched) or self.lasting
+        return bool(self.unvouched or self.apart) or self.lasting
 
     def is_entitled(self, member_id, seq):
         if (audience := self.audiences[seq]) is None:
@@ -129,7 +131,8 @@ class Witness:
 
     def check_context(self, conversation):
         """What the model is about to be shown."""
-        assert marks(conversation) <= self.heard, "the model has words from outside its context"
+        heard = self.apart or self.heard
+        assert marks(conversation) <= heard, "the model has words from outside its context"
         due = []
         for turn in conversation:
             if isinstance(turn, ev.ToolFinished):
@@ -185,13 +188,23 @@ class Witness:
     def _note_context(self, said, deed):
         match said:
             case ev.PromptQueued():
-                assert self.roles[deed.by] in ("host", "participant"), "an onlooker prompted"
+                assert self.roles[deed.by] in ("host", "participant", "agent"), (
+                    "an onlooker prompted"
+                )
+                if self.roles[deed.by] == "agent":
+                    self.thread_of[said.run_id] = deed.by, deed.given["context"]
                 assert said.run_id not in self.prompts
                 self.prompts[said.run_id] = deed.by, deed.given["text"]
             case ev.RunStarted():
                 assert self.author is None, "two runs at once"
                 assert not self.ends[said.run_id], "a run started after its end"
                 self.run_id, (self.author, text) = said.run_id, self.prompts[said.run_id]
+                if said.run_id in self.thread_of:
+                    assert self.roles.get(self.author) == "agent", "a task outlasted its pass"
+                    self.apart = self.threads.setdefault(self.thread_of[said.run_id], set())
+                    self.reached["a task went on from another"] += bool(self.apart)
+                    self.apart.add(text)
+                    return
                 self.heard |= {text, *self.unread}
                 self.unread, self.lasting = set(), bool(self.given)
                 if self.author != "host":
@@ -201,7 +214,7 @@ class Witness:
             case ev.RunFinished():
                 self.ends[said.run_id] += 1
                 if self.author and said.run_id == self.run_id:
-                    self.author = None
+                    self.author = self.apart = None
             # A guest's run goes on adding to the context, so nothing vouches for it in advance.
             case ev.ContextTrusted() if deed.by == "host" and self.author in (None, "host"):
                 self.unvouched.clear()

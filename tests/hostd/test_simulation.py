@@ -17,6 +17,7 @@ SEEDS, STEPS = 100, 600
 NOT_PLAYED = {
     *("door.describe", "invite.show", "room.describe", "room.follow", "room.watch"),
     *("file.find", "presence.typing", "rule.list", "seat.resume", "token.revoke"),
+    *("pass.list", "task.get", "task.list", "task.watch"),
 }
 FROM_OUTSIDE = ("run_retrying", "conflict_noticed")
 STORED = [each.name for each in Event.DESCRIPTOR.oneofs[0].fields if each.number >= 20]
@@ -50,6 +51,7 @@ CASES = [
     "it ran unasked",
     "it ran unasked after /trust",
     "a card lapsed",
+    "a task went on from another",
     *("a question lapsed", "a question needed no card", "briefing.request: restricted"),
     *("notes were cleared", "notes were given during a run", "only notes tainted it"),
     "a tool was cut short",
@@ -69,6 +71,7 @@ def play(seed, reached):
 @pytest.mark.threat("T1")
 @pytest.mark.threat("T22")
 @pytest.mark.threat("B4")
+@pytest.mark.threat("B7")
 def test_nothing_tainted_runs_unapproved_and_nothing_private_strays():
     chosen = [int(each) for each in os.environ.get("SIMULATION_SEEDS", "").split("-") if each]
     reached = Counter()
