@@ -70,6 +70,19 @@ def start_relay(stack):
 
 
 @pytest.fixture
+def start_gateway(stack):
+    async def start(relay, **settings):
+        # Imported here, as its SDKs take seconds to load.
+        from harness.gateway import Gateway
+
+        gateway = await Gateway(relay, **settings).start()
+        stack.push_async_callback(gateway.stop)
+        return gateway
+
+    return start
+
+
+@pytest.fixture
 def start_directory(stack, tmp_path, clock):
     """With its admin, Hana."""
 

@@ -62,8 +62,10 @@ class Service:
         audit: Callable[[str], object],
         clock: Clock,
         revocations: LocalRevocations | None = None,
+        tokens: Tokens | None = None,
     ) -> None:
-        """`revocations` is for a service that keeps its own record of which tokens hold."""
+        """`revocations` is for a service that keeps its own record of which tokens hold, and
+        `tokens` for one whose tokens others issue."""
         self.http, self.grpc = settings.http, settings.grpc
         """With the ports that they got, once it is serving."""
         self.registry = new_registry()
@@ -84,10 +86,11 @@ class Service:
             up.set_function(lambda: redis.up)
         self._revocations = revocations or self._revocations
         self.budgets = budgets
+        keyring = ensure_keys(settings.keys) if settings.keys else None
         self.checkpoint = Checkpoint(
             operations,
             roles,
-            tokens=Tokens(name, clock, ensure_keys(settings.keys) if settings.keys else None),
+            tokens=tokens or Tokens(name, clock, keyring),
             audit=audit,
             registry=self.registry,
             clock=clock,

@@ -9,7 +9,14 @@ from cyclopts import App, ArgumentCollection, CycloptsError, Parameter, Token
 
 from moothall.variables import read_path_variable, read_variable
 from moothall_terminal.doctor_command import doctor
-from moothall_terminal.flags import DirectoryFlags, Json, Plain, RoomFlags, ServiceFlags
+from moothall_terminal.flags import (
+    DirectoryFlags,
+    GatewayFlags,
+    Json,
+    Plain,
+    RoomFlags,
+    ServiceFlags,
+)
 from moothall_terminal.key_commands import keys
 from moothall_terminal.login_commands import login, logout
 from moothall_terminal.policy_commands import policy
@@ -61,6 +68,7 @@ app.command(logout)
 app.command(doctor)
 _NO_FLAGS, _NO_SERVICE_FLAGS = RoomFlags(), ServiceFlags()
 _NO_DIRECTORY_FLAGS = DirectoryFlags()
+_NO_GATEWAY_FLAGS = GatewayFlags()
 
 
 @app.command
@@ -193,6 +201,14 @@ def directory(*, flags: DirectoryFlags = _NO_DIRECTORY_FLAGS) -> None:
     from moothall_terminal import directory, process
 
     process.run(directory.directory(flags), json=False)
+
+
+@app.command
+def gateway(*, flags: GatewayFlags = _NO_GATEWAY_FLAGS) -> None:
+    """Run a gateway, by which outside agents and chat services reach rooms with a pass."""
+    from moothall_terminal import gateway, process
+
+    process.run(gateway.gateway(flags), json=False)
 
 
 @app.command

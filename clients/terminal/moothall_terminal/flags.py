@@ -128,3 +128,20 @@ class DirectoryFlags(ServiceFlags):
     each replica the same. The default is made in MOOTHALL_HOME."""
     bootstrap_secret: str | None = None
     """The invite for the first account. The default is a new one at each start, in a file."""
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class GatewayFlags(ServiceFlags):
+    relay: str | None = None
+    """The HTTP address of the relay that the rooms use. It is required, and no other is dialled."""
+    http: str = "127.0.0.1:8490"
+    """HOST:PORT for A2A, MCP, POST /io, health and metrics. The default is 127.0.0.1:8490."""
+    public_grpc: str | None = None
+    """HOST:PORT of gRPC for those who come by --public-url."""
+    keys: Annotated[Path | None, Parameter(show=False)] = None
+    """Not used: a pass carries its room's signature."""
+    address_rate: Rate = 600
+    """Calls a minute from one address, with a pass or without. The default is 600."""
+    identity_rate: Rate = 1200
+    """Calls a minute with one pass. The default is 1,200."""

@@ -18,6 +18,8 @@ class Rates:
     identity: int = 1200
     by_role: Mapping[str, int] = field(default_factory=dict)
     """In place of `identity`."""
+    always_by_address: bool = False
+    """Where anyone can make a valid token, its calls count against the address too."""
     audited_refusals: int = 120
     """Per caller. Further refusals are only counted, so that a flood cannot fill the disk."""
 

@@ -223,16 +223,18 @@ class Checkpoint:
         return caller, request
 
     async def _spend(self, caller: Caller) -> None:
-        budget, per_minute = (
-            (f"identity:{caller.id}", self._rates.by_role.get(caller.role, self._rates.identity))
-            if caller.id
-            else (f"address:{caller.origin.address}", self._rates.address)
-        )
-        if not await self._budgets.spend(budget, per_minute):
-            raise Restricted(
-                f"That is more than {per_minute:,} calls a minute. Wait a little and try again.",
-                reason="too_fast",
-            )
+        rates, budgets = self._rates, {}
+        if rates.always_by_address or not caller.id:
+            budgets[f"address:{caller.origin.address}"] = rates.address
+        if caller.id:
+            budgets[f"identity:{caller.id}"] = rates.by_role.get(caller.role, rates.identity)
+        for budget, per_minute in budgets.items():
+            if not await self._budgets.spend(budget, per_minute):
+                raise Restricted(
+                    f"That is more than {per_minute:,} calls a minute. Wait a little and try "
+                    "again.",
+                    reason="too_fast",
+                )
 
     async def _identify(self, visit: Visit, cutoff: Cutoff, operation: Operation) -> Caller:
         origin = visit.origin

@@ -168,7 +168,7 @@ class Guest(Room):
                 line = await self.connected()
             call.token = self.seat.token
             try:
-                async with aclosing(line.call(call)) as outputs:
+                async with aclosing(line.call(call, streams=True)) as outputs:
                     async for output in outputs:
                         assert isinstance(output, bytes)
                         yield decode(ROOM[op].response, output)

@@ -113,9 +113,12 @@ class Line:
         raise self.dropped
 
     async def call(
-        self, call: Call, *, follows: bool = False
+        self, call: Call, *, follows: bool = False, streams: bool = False
     ) -> AsyncGenerator[bytes | News, None]:
-        """The call's outputs, and if it follows the room then the news as well."""
+        """The call's outputs, and if it follows the room then the news as well.
+
+        If it follows or streams, the host is told when the caller stops reading.
+        """
         if self.dropped:
             raise self.dropped
         number = call.number = next(self._numbers)
@@ -133,7 +136,7 @@ class Line:
         finally:
             inbox.ended = True
             del self._inboxes[number]
-            if follows and not self.dropped:
+            if (follows or streams) and not self.dropped:
                 self._say(GuestMessage(cancel=number))
 
     def _say(self, message: GuestMessage) -> None:

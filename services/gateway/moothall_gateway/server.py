@@ -1,0 +1,37 @@
+"""Starts a gateway replica."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import dataclass, field, replace
+
+from starlette.routing import BaseRoute
+
+from moothall.clock import SYSTEM_CLOCK, Clock
+from moothall.service import Service, ServiceSettings
+from moothall_gateway.roles import AUDIENCE, GATEWAY, ROLES, PassTokens
+from moothall_gateway.seats import Limits, Seats
+from moothall_gateway.tasks import Tasks
+
+
+@dataclass(frozen=True, kw_only=True)
+class GatewaySettings(ServiceSettings):
+    relay: str
+    """The one address that the gateway dials. A pass names none."""
+    limits: Limits = field(default_factory=Limits)
+
+
+@asynccontextmanager
+async def serve_gateway(
+    settings: GatewaySettings, audit: Callable[[str], object], clock: Clock = SYSTEM_CLOCK
+) -> AsyncIterator[Service]:
+    # Anyone can mint passes for a room of their own, so a pass buys no way round the address.
+    rates = replace(settings.rates, always_by_address=True)
+    settings = replace(settings, rates=rates, keys=None, revoked=None)
+    service = Service(AUDIENCE, GATEWAY, ROLES, settings, audit, clock, tokens=PassTokens(clock))
+    seats = Seats(settings.relay, settings.limits, service.budgets, service.registry, clock)
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(seats.close)
+        handlers: list[object] = [Tasks(seats)]
+        routes: list[BaseRoute] = []
+        await stack.enter_async_context(service.serving(handlers, routes))
+        yield service
