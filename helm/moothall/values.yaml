@@ -134,6 +134,57 @@ postgres:
     limits: {memory: 1Gi}
   podSecurityContext: {runAsUser: 999, runAsGroup: 999, fsGroup: 999}
 
+# The way in for outside agents (A2A) and import links (MCP). It stores nothing and has no secret.
+# What has no comment here is as for the relay.
+gateway:
+  enabled: false
+  image:
+    repository: moothall-gateway
+    tag: ""
+    pullPolicy: IfNotPresent
+  replicas: 2
+  # The address that agent cards and hosted rooms' passes name. The default is gateway.ingress.host.
+  publicUrl: ""
+  publicGrpc: ""
+  # Passes and tasks pass through it, so give it TLS.
+  ingress:
+    enabled: false
+    className: ""
+    host: ""
+    tlsSecret: ""
+    # An import waits up to 110 s, and a task's stream for as long as the host takes. An access log
+    # would hold import links, which are secret. These tell ingress-nginx; tell another the same.
+    annotations: &patient
+      nginx.ingress.kubernetes.io/proxy-read-timeout: "3600"
+      nginx.ingress.kubernetes.io/proxy-send-timeout: "3600"
+      nginx.ingress.kubernetes.io/proxy-buffering: "off"
+      nginx.ingress.kubernetes.io/enable-access-log: "false"
+    grpc:
+      host: ""
+      tlsSecret: ""
+      annotations: *patient
+      serviceAnnotations: {}
+  trustedProxies: []
+  drainSeconds: 5
+  service:
+    type: ClusterIP
+    annotations: {}
+    nodePorts: {}
+    externalTrafficPolicy: Cluster
+  autoscaling:
+    enabled: false
+    minReplicas: 2
+    maxReplicas: 8
+    cpuPercent: 70
+  disruptionBudget:
+    enabled: true
+    maxUnavailable: 1
+  resources:
+    requests: {cpu: 250m, memory: 192Mi}
+    limits: {memory: 512Mi}
+  env: []
+  podSecurityContext: {runAsUser: 10001, runAsGroup: 10001, fsGroup: 10001}
+
 # Rooms that run in the cluster, each in a pod with a volume for its log and its workspace.
 rooms:
   count: 0
@@ -184,8 +235,8 @@ ingress:
 
 networkPolicy:
   enabled: true
-  # Who reaches the relay and the directory, besides this release's pods and metricsFrom. Empty
-  # means anyone.
+  # Who reaches the relay, the directory and the gateway, besides this release's pods and
+  # metricsFrom. Empty means anyone.
   clientsFrom: []
   # Who may scrape metrics. The default is any pod in the cluster.
   metricsFrom:
@@ -195,8 +246,8 @@ networkPolicy:
     - ports: [{port: 6379}]
   postgresEgress:
     - ports: [{port: 5432}]
-  # What hosted rooms and their commands reach, besides DNS, the relay and the directory: HTTPS to
-  # public addresses.
+  # What hosted rooms and their commands reach, besides DNS, the relay, the directory and the
+  # gateway: HTTPS to public addresses.
   roomEgress:
     - ports: [{port: 443}]
       to:

@@ -27,6 +27,11 @@ EVERYTHING = {
         "autoscaling": {"enabled": True},
         "ingress": {"enabled": True, "host": "a.example.com", "grpc": {"host": "b.example.com"}},
     },
+    "gateway": {
+        "enabled": True,
+        "autoscaling": {"enabled": True},
+        "ingress": {"enabled": True, "host": "c.example.com", "grpc": {"host": "d.example.com"}},
+    },
     "relay": {"autoscaling": {"enabled": True}, "trustedProxies": ["10.0.0.0/8", "fd00::/8"]},
     "serviceMonitor": {"enabled": True, "labels": {"release": "prometheus"}},
 }
@@ -51,7 +56,7 @@ def test_the_chart_lints(values):
 def test_the_default_images_are_of_this_version():
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     release = Release(EVERYTHING)
-    for name in ("relay", "hostd", "directory"):
+    for name in ("relay", "hostd", "directory", "gateway"):
         assert release.container(name)["image"] == f"moothall-{name}:{version}"
 
 
@@ -276,7 +281,7 @@ def test_the_service_monitor_scrapes_each_service_once():
         <= service["metadata"]["labels"].items()
         and endpoint["port"] in [each["name"] for each in service["spec"]["ports"]]
     ]
-    assert sorted(jobs) == ["moothall-directory", "moothall-hostd", "moothall-relay"]
+    assert sorted(jobs) == [f"moothall-{x}" for x in ("directory", "gateway", "hostd", "relay")]
     assert monitor["metadata"]["labels"]["release"] == "prometheus"
 
 

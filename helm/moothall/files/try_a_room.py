@@ -20,6 +20,7 @@ GUESTS = 8
 TOKEN = "MOOTHALL_RELAY_TOKEN_FILE"
 RELAY = os.environ["MOOTHALL_RELAY"]
 DIRECTORY = os.environ.get("DIRECTORY")
+GATEWAY = os.environ.get("MOOTHALL_GATEWAY")
 
 
 async def start_hostd(stack, workspace, environment):
@@ -67,6 +68,16 @@ async def check_database():
     print("ok: the directory reads its database")
 
 
+async def check_gateway(host):
+    """Only the room can answer this, so the gateway has reached it through the relay."""
+    made = await host.call("pass.create", name="helm-test", kind="KIND_AGENT")
+    async with httpx.AsyncClient(headers={"authorization": f"Bearer {made.token}"}) as client:
+        reply = (await client.post(f"{GATEWAY}/io", json={"op": "task.list"}, timeout=60)).json()
+    if "error" in reply:
+        raise SystemExit(f"The gateway cannot reach the room: {reply['error']['message']}")
+    print("ok: a pass reaches the room through the gateway")
+
+
 async def try_a_room(stack, workspace):
     if TOKEN in os.environ:
         line = await start_hostd(stack, workspace, os.environ | {TOKEN: ""})
@@ -79,6 +90,8 @@ async def try_a_room(stack, workspace):
         raise SystemExit(f"The room did not open: {line['error']['message']}")
     host = await stack.enter_async_context(attach())
     print("ok: a room is open")
+    if GATEWAY:
+        await check_gateway(host)
 
     # The link names the public address, which a pod may not be able to reach.
     link = replace(Link.parse((await host.call("invite.show")).link), relay=RELAY)

@@ -70,6 +70,17 @@ http://{{ include "moothall.fullname" . }}-directory.{{ .Release.Namespace }}.sv
 {{- end }}
 {{- end }}
 
+{{/* These two are as for the directory. */}}
+{{- define "moothall.hasGateway" -}}
+{{ if (.Values.gateway).enabled }}true{{ end }}
+{{- end }}
+
+{{- define "moothall.gatewayUrl" -}}
+{{- if include "moothall.hasGateway" . -}}
+http://{{ include "moothall.fullname" . }}-gateway.{{ .Release.Namespace }}.svc:8490
+{{- end }}
+{{- end }}
+
 {{/*
 These two take a "front": a block of the values that has publicUrl, publicGrpc and ingress. The
 relay's is the top level.

@@ -6,6 +6,7 @@
 {{- if not (or (eq $model "script:demo") $rooms.modelKeySecret $rooms.baseUrl) }}
 {{- fail (printf "%s needs a key. Set rooms.modelKeySecret." $model) }}
 {{- end }}
+{{- $gateway := include "moothall.gatewayUrl" . }}
 {{- $env := dict
   "HOME" "/tmp"
   "MOOTHALL_HOME" "/var/lib/moothall"
@@ -13,6 +14,7 @@
   "MOOTHALL_HTTP" "0.0.0.0:8470"
   "MOOTHALL_RELAY" (include "moothall.relayUrl" .)
   "MOOTHALL_RELAY_TOKEN_FILE" (and $needsToken "/run/moothall/token/token")
+  "MOOTHALL_GATEWAY" (and $gateway (include "moothall.publicUrl" .Values.gateway | default $gateway))
   "MOOTHALL_MODEL" $model
   "MOOTHALL_BASE_URL" $rooms.baseUrl
   "MOOTHALL_NAME" $rooms.hostName
@@ -79,6 +81,7 @@ spec:
 {{ include "moothall.disruptionBudget" $hostd }}
 {{- $calls := dict "relay" (list 8470 8471) }}
 {{- if include "moothall.hasDirectory" . }}{{ $_ := set $calls "directory" (list 8480 8481) }}{{ end }}
+{{- if $gateway }}{{ $_ := set $calls "gateway" (list 8490 8491) }}{{ end }}
 {{ include "moothall.networkPolicy" (dict
   "root" . "name" "hostd" "scraped" 8470 "calls" $calls "egress" .Values.networkPolicy.roomEgress
 ) }}

@@ -24,6 +24,7 @@ spec:
           "MOOTHALL_HOME" "/tmp/home"
           "MOOTHALL_RELAY" (include "moothall.relayUrl" .)
           "DIRECTORY" (include "moothall.directoryUrl" .)
+          "MOOTHALL_GATEWAY" (include "moothall.gatewayUrl" .)
           "MOOTHALL_RELAY_TOKEN_FILE" (and $needsToken "/run/moothall/token/token")
         ) | trim | nindent 8 }}
       volumeMounts:
@@ -38,4 +39,5 @@ spec:
     {{- end }}
 {{- $calls := dict "relay" (list 8470 8471) }}
 {{- if include "moothall.hasDirectory" . }}{{ $_ := set $calls "directory" (list 8480) }}{{ end }}
+{{- if include "moothall.hasGateway" . }}{{ $_ := set $calls "gateway" (list 8490) }}{{ end }}
 {{ include "moothall.networkPolicy" (dict "root" . "name" "test" "calls" $calls) }}
