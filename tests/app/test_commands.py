@@ -2,15 +2,18 @@ from harness.model import Pause, call
 from moothall.client.room import ROOM
 from moothall_hostd.roles import ROLES
 from moothall_terminal.slash import COMMANDS
+from moothall_terminal.view import PASS_ROLES
 
 # The client calls these by itself.
 AUTOMATIC = {"history.list", "presence.typing", "seat.resume"}
+# A gateway calls these, for the holder of a pass.
+OUTSIDERS = set().union(*(ROLES.get(role, ()) for role in PASS_ROLES))
 
 
 def test_every_operation_that_a_person_could_want_has_a_command():
     unary = {name for name, operation in ROOM.items() if operation.shape == "unary"}
     needed = {name for command in COMMANDS.values() for name in command.needs}
-    assert needed == unary - AUTOMATIC - {"prompt.submit"}
+    assert needed == unary - AUTOMATIC - OUTSIDERS - {"prompt.submit"}
     for role, allowed in ROLES.items():
         commands = [each for each in COMMANDS.values() if allowed.issuperset(each.needs)]
         reached = {name for each in commands for name in each.needs}
@@ -55,6 +58,7 @@ async def test_every_command(open_room, host_app, guest_app, workspace):
         (host, "/invite once viewer", host, "i1 lets one viewer knock"),
         (host, "/pair 2", host, "Whoever opens this link first"),
         (host, "/invite revoke i1", host, "i1 is revoked"),
+        (host, "/pass agent bot", host, "can have the agent read the workspace"),
         (host, "/help", host, "/unban MEMBER"),
         (host, "/token revoke", host, "The old token is revoked"),
     ):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from moothall.v1 import events_pb2 as ev
 from moothall_terminal import briefing_notices
-from moothall_terminal.notices import Notice, certified
+from moothall_terminal.notices import Notice, certified, origin
 from moothall_terminal.screen import RED, YELLOW
 from moothall_terminal.view import RoomView, body
 
@@ -104,13 +104,14 @@ def _question(asked: ev.BriefingRequested) -> Card:
 def _held(held: ev.PromptQueued, author: str, view: RoomView) -> Card:
     answers = _yes_and_no(held.run_id, "pass it on", "passes it to the agent")
     about = f"Its run will be tainted.{_size(held.text)} Prompted by {view.who(author)}."
+    is_task = held.HasField("task")
     return Card(
         held.run_id,
-        "a guest's prompt is held",
+        "an outside agent's task is held" if is_task else "a guest's prompt is held",
         held.text,
         held.expires_at.seconds,
         answers if view.may("prompt.decide") else (),
-        [Notice(about, YELLOW)],
+        [Notice(fact, YELLOW) for fact in (about, *[origin(held.task)] * is_task)],
     )
 
 
@@ -119,6 +120,8 @@ def _approval(card: ev.ApprovalRequested, view: RoomView) -> Card:
     act = "run this command" if card.command else "make this change" if card.diff else card.tool
     about = f"{card.reason}{_size(text)} Prompted by {view.who(card.author)}."
     facts = [Notice(f"TAINTED. {about}", RED) if card.tainted else Notice(about, YELLOW)]
+    if view.running and view.running.task:
+        facts.append(Notice(origin(view.running.task), YELLOW))
     if card.reach:
         asks = " It asks for the network." if card.wants_network and card.sandboxed else ""
         facts.append(Notice(card.reach + asks, YELLOW))

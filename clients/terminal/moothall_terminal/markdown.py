@@ -8,8 +8,9 @@ import textwrap
 from collections.abc import Iterator
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.basics import HOST
+from moothall_hostd.room.basics import HOST, OUTSIDERS
 from moothall_hostd.verify import Snapshot
+from moothall_terminal.notices import pass_ending
 from moothall_terminal.text import visible
 
 _PROSE_COLUMNS = 96
@@ -51,6 +52,7 @@ class _Story:
 
     def __init__(self) -> None:
         self._names: dict[str, str] = {}
+        self._passes: set[str] = set()
         self._queued: dict[str, ev.Event] = {}
         """A prompt is told when its run starts, so that it does not break into another run."""
         self._passed_by: dict[str, str] = {}
@@ -118,6 +120,13 @@ class _Story:
                 return "The host closed the room."
             case ev.RoomForked():
                 return f"The room was forked from {_span(body.source)}."
+            case ev.MemberJoined() if body.role in OUTSIDERS:
+                self._names[body.member_id] = body.name
+                self._passes.add(body.member_id)
+                holder = self._who(body.member_id)
+                return f"The host made a pass for {holder}, as an {_span(body.role)}."
+            case ev.MemberLeft() if body.member_id in self._passes:
+                return f"The pass of {self._who(body.member_id)} {pass_ending(body)}."
             case ev.MemberJoined():
                 self._names[body.member_id] = body.name
                 return f"{self._who(body.member_id)} joined as a {_span(body.role)}."
@@ -145,6 +154,7 @@ class _Story:
         event = self._queued.pop(run_id)
         yield f"## Prompt {_span(run_id)} from {self._who(event.actor)}, {_when(event)}"
         yield _prose(event.prompt_queued.text)
+        yield _origin(event.prompt_queued)
         if run_id in self._passed_by:
             yield f"It was held, and passed{self._passed_by.pop(run_id)}."
 
@@ -155,6 +165,7 @@ class _Story:
             prompt = f"**Prompt** {_span(finished.run_id)} from {self._who(event.actor)}"
             yield f"{prompt}, {_when(event)}, never ran. It {outcome}:"
             yield _prose(event.prompt_queued.text)
+            yield _origin(event.prompt_queued)
         elif finished.outcome != ev.RUN_OUTCOME_COMPLETED:
             yield f"The run {outcome}."
             yield _prose(finished.error.message)
@@ -184,6 +195,15 @@ class _Story:
 
     def _by(self, event: ev.Event) -> str:
         return f" by {self._who(event.actor)}" if event.actor in self._names else ""
+
+
+def _origin(prompt: ev.PromptQueued) -> str:
+    if not prompt.HasField("task"):
+        return ""
+    signer, name = prompt.task.signer, prompt.task.teammate.name
+    signed = f"signed by the key {_span(signer)}" if signer else "unsigned"
+    whose = f", which the team certifies as {_span(name)}'s" if name else ""
+    return f"An outside agent asked, {signed}{whose}."
 
 
 def _briefing(which: str, ended: ev.BriefingFinished | ev.BriefingReceived) -> Iterator[str]:

@@ -32,6 +32,14 @@ _WELCOMES = {
     "viewer": f"You can watch and /say things. {ASKING_TO_WRITE}",
     "device": "This device answers the host's cards. See /help.",
 }
+_JOINED_AS = {
+    "viewer": " as a viewer",
+    "device": " as the host's device",
+}
+_PASS_LETS = {
+    "agent": "an outside agent can hand this room tasks",
+    "importer": "a chat service can offer the host text",
+}
 _OUTCOMES = {
     ev.RUN_OUTCOME_COMPLETED: "is done",
     ev.RUN_OUTCOME_ABORTED: "was stopped",
@@ -71,6 +79,8 @@ def notice_of(event: ev.Event, view: RoomView) -> Notice | None:
             return _arrival(joined, view)
         case ev.MemberLeft(member_id=member_id, off_team=True):
             return Notice(f"{who(member_id)} lost their seat: they or the room left the team.")
+        case ev.MemberLeft() as left if left.member_id in view.passes:
+            return Notice(f"The pass of {who(left.member_id)} {pass_ending(left)}.")
         case ev.MemberLeft() as left:
             how = "was banned" if left.banned else "was removed" if left.kicked else "left"
             return Notice(
@@ -117,7 +127,9 @@ def notice_of(event: ev.Event, view: RoomView) -> Notice | None:
 
 
 def _arrival(joined: ev.MemberJoined, view: RoomView) -> Notice:
-    how = {"viewer": " as a viewer", "device": " as the host's device"}.get(joined.role, "")
+    if lets := _PASS_LETS.get(joined.role):
+        return Notice(f"The host made a pass for {view.who(joined.member_id)}: {lets}.")
+    how = _JOINED_AS.get(joined.role, "")
     text = f"{view.who(joined.member_id)} joined{how}.{_mark(joined, view)}"
     if not joined.HasField("teammate"):
         return Notice(text)
@@ -134,6 +146,19 @@ def _mark(seated: ev.RoomJoined | ev.MemberJoined, view: RoomView) -> str:
 
 def certified(teammate: Teammate) -> str:
     return f"The team certifies the name {teammate.name}, on device {teammate.device}."
+
+
+def pass_ending(left: ev.MemberLeft) -> str:
+    return "expired" if left.expired else "was revoked" if left.kicked else "ended"
+
+
+def origin(task: ev.TaskOrigin) -> str:
+    """Who signed is all that is known of an outside agent. Its name is the host's choice."""
+    if not task.signer:
+        return "An outside agent asks, unsigned."
+    name = task.teammate.name
+    whose = f"which the team certifies as {name}'s" if name else "with no certified name"
+    return f"An outside agent asks, signed by the key {task.signer}, {whose}."
 
 
 def _listing(listing: ev.ListingChanged) -> Notice | None:

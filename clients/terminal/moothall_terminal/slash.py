@@ -10,9 +10,10 @@ from typing import Protocol
 
 from moothall.client import Room
 from moothall.errors import Denied, Invalid, NotFound
+from moothall_terminal import pass_command
 from moothall_terminal.briefing_notices import SHARING, sharing
 from moothall_terminal.notices import ASKING_TO_WRITE, INVITATION, MODES, link_warnings
-from moothall_terminal.view import TYPED, RoomView
+from moothall_terminal.view import PASS_ROLES, TYPED, RoomView
 
 _Run = Callable[["Slash", str], Awaitable[None]]
 _DECIDING = ("approval.decide", "join.decide", "prompt.decide", "access.decide", "briefing.decide")
@@ -26,6 +27,8 @@ class Output(Protocol):
     def table(self, rows: Sequence[tuple[str, str]]) -> None: ...
 
     def link(self, about: str, link: str, warnings: Sequence[str]) -> None: ...
+
+    def to_copy(self, values: Sequence[tuple[str, str]], warnings: Sequence[str]) -> None: ...
 
     def show_cards(self) -> None: ...
 
@@ -75,7 +78,7 @@ def parse(text: str) -> tuple[str, str]:
 
 class Slash:
     def __init__(self, room: Room, view: RoomView, output: Output) -> None:
-        self._call = room.call
+        self._room, self._call = room, room.call
         self._view = view
         self._output = output
 
@@ -167,7 +170,7 @@ class Slash:
         """List the members, the queue and the mode."""
         room = await self._call("room.describe")
         for member in room.members:
-            where = "here" if member.here else "away"
+            where = "by a pass" if member.role in PASS_ROLES else "here" if member.here else "away"
             device = member.teammate.device and f", teammate on device {member.teammate.device}"
             self._print(f"[{member.member_id}] {member.role}, {where}{device}: {member.name}")
         if room.HasField("running"):
@@ -291,6 +294,15 @@ class Slash:
         made = await self._call("device.pair", hours=int(words or 0))
         about = f"Open {made.invite.invite_id} on your other device within ten minutes."
         self._output.link(about, made.link, [made.warning, *link_warnings(made.link)])
+
+    @_command(
+        "/pass [KIND NAME]",
+        *("pass.create", "pass.list", "pass.revoke"),
+        words=[*pass_command.KINDS, "revoke"],
+    )
+    async def passes(self, words: str) -> None:
+        """List passes, make an agent or import one, or revoke one."""
+        await pass_command.obey(self._room, self._output, words)
 
     @_command("/role MEMBER ROLE", "member.set_role", words=["participant", "viewer"])
     async def role(self, words: str) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from moothall.v1 import events_pb2 as ev
 from moothall_terminal import briefing_notices, notices
 from moothall_terminal.cards import Card, card_of
+from moothall_terminal.notices import origin
 from moothall_terminal.screen import BOLD, CYAN, DIM, GREEN, MARGIN, RED, YELLOW, Screen
 from moothall_terminal.text import visible
 from moothall_terminal.view import RoomView
@@ -37,6 +38,12 @@ class Transcript:
     def link(self, about: str, link: str, warnings: Sequence[str]) -> None:
         self.note(about, "")
         self._screen.whole(link)
+        for warning in warnings:
+            self.note(warning, YELLOW)
+
+    def to_copy(self, values: Sequence[tuple[str, str]], warnings: Sequence[str]) -> None:
+        for about, value in values:
+            self.link(about, value, ())
         for warning in warnings:
             self.note(warning, YELLOW)
 
@@ -89,10 +96,14 @@ class Transcript:
 
     def _prompt_queued(self, prompt: ev.PromptQueued, event: ev.Event) -> None:
         self._screen.line(">", f"{self.view.who(event.actor)} prompts ({prompt.run_id}):", BOLD)
+        if prompt.HasField("task") and not prompt.held:
+            self._screen.line(">", origin(prompt.task), DIM)
         is_ours_to_pass = prompt.held and self.view.may("prompt.decide")
         text = prompt.text if is_ours_to_pass else _brief(prompt.text, _MESSAGE_LINES)
         self._screen.block(MARGIN, text, exact=prompt.held)
         if prompt.held:
+            if prompt.HasField("task"):
+                self._screen.line("?", origin(prompt.task), YELLOW)
             self._ask(card_of(event, self.view))
 
     def _run_finished(self, finished: ev.RunFinished, _: ev.Event) -> None:

@@ -8,6 +8,7 @@ from moothall.v1.team_pb2 import Teammate
 
 TYPED = "~"
 """In a team's room, hostd puts it before each name that no certificate vouches for."""
+PASS_ROLES = ("agent", "importer")
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,8 @@ class Prompt:
     run_id: str
     author: str
     text: str
+    task: ev.TaskOrigin | None = None
+    """Set if it is an outside agent's."""
 
 
 class RoomView:
@@ -26,6 +29,8 @@ class RoomView:
         """Of everyone who has ever had a seat."""
         self.teammates: dict[str, Teammate] = {}
         """Those of them who showed a team's certificate."""
+        self.passes: set[str] = set()
+        """Those of them who held a pass."""
         self.typed_seatings = 0
         """How many events have seated someone under a name with that mark."""
         self.roles: dict[str, str] = {}
@@ -106,17 +111,19 @@ class RoomView:
             case ev.ApprovalDecided(approval_id=card) | ev.PromptPassed(run_id=card):
                 self.cards.pop(card, None)
             case ev.PromptQueued() as queued:
-                self.queue[queued.run_id] = Prompt(queued.run_id, event.actor, queued.text)
+                task = queued.task if queued.HasField("task") else None
+                self.queue[queued.run_id] = Prompt(queued.run_id, event.actor, queued.text, task)
                 if queued.held:
                     self.cards[queued.run_id] = event
             case ev.RunStarted() as started:
-                self.running, self.tainted = self.queue.pop(started.run_id, None), started.tainted
+                self.running = self.queue.pop(started.run_id, None)
+                self.tainted = self.tainted if started.apart else started.tainted
             case ev.RunFinished(run_id=run_id):
                 self.cards.pop(run_id, None)
                 if not self.queue.pop(run_id, None):
                     self.running = None
             case ev.MessageFinished() | ev.ContextCompacted() as spent:
-                if spent.HasField("context"):
+                if spent.HasField("context") and not (self.running and self.running.task):
                     self.context = spent.context
                 self._spend(spent.usage)
             case ev.ContextCleared():
@@ -139,6 +146,8 @@ class RoomView:
 
     def _seat(self, member_id: str, name: str, role: str) -> None:
         self.names[member_id], self.roles[member_id] = name, role
+        if role in PASS_ROLES:
+            self.passes.add(member_id)
         self.typed_seatings += name.startswith(TYPED)
 
 

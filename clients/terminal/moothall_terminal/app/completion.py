@@ -47,11 +47,12 @@ def for_command(before: str, view: RoomView) -> list[Suggestion]:
     found = []
     if len(words) == 1 and slots[:1] == ["MEMBER"]:
         members = view.roles if "ban.lift" not in command.needs else view.names.keys() - view.roles
+        for_people = command.needs in (("chat.post",), ("member.set_role",))
         starts = (word,) if view.could_be_teammate(word) else (word, TYPED + word)
         found = [
             Suggestion(member, view.who(member), view.roles.get(member, ""))
             for member in members
-            if member != view.me
+            if member != view.me and not (for_people and member in view.passes)
             if member.startswith(word) or view.names[member].lower().startswith(starts)
         ]
     elif len(words) == 1 + (slots[:1] == ["MEMBER"]):

@@ -29,7 +29,7 @@ class Table(Entry):
 
 @dataclass(eq=False, slots=True)
 class OwnLink(Entry):
-    """One that our own hostd made."""
+    """One that our own hostd made, or a token of its."""
 
     link: str
 
@@ -141,7 +141,8 @@ class Conversation:
             )
 
     def _prompt(self, prompt: Prompt) -> None:
-        self.entries.append(Speech(self.view.who(prompt.author), prompt.run_id, prompt.text))
+        about = f"{prompt.run_id} · {notices.origin(prompt.task)}" if prompt.task else prompt.run_id
+        self.entries.append(Speech(self.view.who(prompt.author), about, prompt.text))
 
     def _message(self, draft: int) -> Message:
         if self._writing is None or self._writing.draft != draft:

@@ -46,7 +46,7 @@ def draw(entry: Entry, width: int, unfolded: bool) -> list[Strip]:
         case Table(table):
             return _table(table, width)
         case OwnLink(link):
-            look = Style(bold=True, link=link if link.isprintable() else None)
+            look = Style(bold=True, link=link if link.isprintable() and "://" in link else None)
             return [rows.row([(piece, look)], width) for piece in chop_cells(link, width)]
         case Speech():
             return _speech(entry, width, unfolded)

@@ -86,7 +86,8 @@ def side_panel(view: RoomView, typing: Collection[str], width: int, height: int)
         members = list(view.roles)
     for member in members[:most]:
         is_here = member in view.here
-        about = "you" if member == view.me else view.roles[member] if is_here else "away"
+        role = view.roles[member] if is_here or member in view.passes else "away"
+        about = "you" if member == view.me else role
         about = "" if about in ("participant", "host") else about
         mark = ("● ", GREEN) if is_here else ("○ ", DIM)
         name = (view.who(member), PLAIN if is_here else DIM)

@@ -2,7 +2,7 @@
 
 import { type Timestamp, timestampMs } from "@bufbuild/protobuf/wkt";
 import type { ContextUse, Event, Usage } from "../gen/events_pb";
-import { noteOn } from "./notes";
+import { noteOn, PASS_LETS } from "./notes";
 import { addOutput, updateTool } from "./tools";
 import type { Prompt, RoomView } from "./view";
 
@@ -100,16 +100,18 @@ function foldRuns(view: RoomView, { body, actor, at }: Event): void {
     if (!prompt) return undefined;
     view.queue.delete(runId);
     view.cards.delete(runId);
-    view.entries.push({ kind: "prompt", author: prompt.author, text: prompt.text, at: ms(at) });
+    const { author, text, task } = prompt;
+    view.entries.push({ kind: "prompt", author, text, task, at: ms(at) });
     return prompt;
   };
   switch (body.case) {
     case "promptQueued": {
-      const { runId: id, text, held, expiresAt } = body.value;
+      const { runId: id, text, held, task } = body.value;
+      const expiresAt = ms(body.value.expiresAt);
       const author = view.person(actor);
-      view.queue.set(id, { runId: id, author, text, held });
+      view.queue.set(id, { runId: id, author, text, held, task });
       view.typing.delete(actor);
-      if (held) view.cards.set(id, { kind: "prompt", id, expiresAt: ms(expiresAt), author, text });
+      if (held) view.cards.set(id, { kind: "prompt", id, expiresAt, author, text, task });
       break;
     }
     case "promptPassed":
@@ -150,8 +152,8 @@ function foldTools(view: RoomView, { body }: Event): void {
     case "approvalRequested": {
       const request = body.value;
       const { approvalId: id, callId, tool, command, path, expiresAt } = request;
-      const author = view.person(request.author);
-      view.cards.set(id, { kind: "approval", id, expiresAt: ms(expiresAt), author, request });
+      const [author, task] = [view.person(request.author), view.running?.task];
+      view.cards.set(id, { kind: "approval", id, expiresAt: ms(expiresAt), author, task, request });
       const subject = command || path;
       updateTool(view, callId, { tool, subject, card: request, decision: undefined });
       break;
@@ -182,6 +184,7 @@ function foldTools(view: RoomView, { body }: Event): void {
 
 function seat(view: RoomView, id: string, name: string, role: string): void {
   view.names.set(id, name);
+  if (PASS_LETS[role]) view.passes.add(id);
   view.members.set(id, { id, name, role, here: false });
 }
 
@@ -189,7 +192,8 @@ function account(
   view: RoomView,
   { usage, context }: { usage?: Usage; context?: ContextUse },
 ): void {
-  view.context = context ?? view.context;
+  // An outside agent's run has a context of its own.
+  if (!view.running?.task) view.context = context ?? view.context;
   view.cost.usd += usage?.costUsd ?? 0;
   view.cost.unknown ||= usage?.costUsd === undefined;
 }

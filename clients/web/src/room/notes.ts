@@ -1,6 +1,6 @@
 // The events that a person reads as one line in the conversation.
 
-import { Answer, type Event, RunOutcome } from "../gen/events_pb";
+import { Answer, type Event, RunOutcome, type TaskOrigin } from "../gen/events_pb";
 import type { Teammate } from "../gen/team_pb";
 import type { Entry, RoomView } from "./view";
 
@@ -15,6 +15,10 @@ export const MODES: Partial<Record<string, string>> = {
 const JOINED_AS: Partial<Record<string, string>> = {
   viewer: " as a viewer",
   device: " as the host's device",
+};
+export const PASS_LETS: Partial<Record<string, string>> = {
+  agent: "an outside agent can hand this room tasks",
+  importer: "a chat service can offer the host text",
 };
 const OUTCOMES: Partial<Record<RunOutcome, string>> = {
   [RunOutcome.ABORTED]: "The run was stopped.",
@@ -36,6 +40,14 @@ export function certified({ name, device }: Teammate): string {
   return `The team certifies the name ${name}, on device ${device}.`;
 }
 
+/** Who signed is all that is known of an outside agent. Its name is the host's choice. */
+export function origin({ signer, teammate }: TaskOrigin): string {
+  if (!signer) return "An outside agent asks, unsigned.";
+  const name = teammate?.name;
+  const whose = name ? `which the team certifies as ${name}'s` : "with no certified name";
+  return `An outside agent asks, signed by the key ${signer}, ${whose}.`;
+}
+
 export function noteOn(view: RoomView, { body }: Event): Note | undefined {
   switch (body.case) {
     case "roomOpened":
@@ -46,12 +58,18 @@ export function noteOn(view: RoomView, { body }: Event): Note | undefined {
       return { text: "The above was forked from another room. Its guests stayed there." };
     case "memberJoined": {
       const { memberId, role, teammate } = body.value;
+      const lets = PASS_LETS[role];
+      if (lets) return { who: view.person(memberId), text: `has a pass from the host: ${lets}.` };
       const firstTyped = [...view.names].find(([, name]) => name.startsWith(TYPED))?.[0];
       const about = teammate ? ` ${certified(teammate)}` : firstTyped === memberId ? MARK : "";
       return { who: view.person(memberId), text: `joined${JOINED_AS[role] ?? ""}.${about}` };
     }
     case "memberLeft": {
       const { memberId, banned, kicked, expired, offTeam } = body.value;
+      if (view.passes.has(memberId)) {
+        const end = expired ? "expired" : kicked ? "was revoked" : "ended";
+        return { who: view.person(memberId), text: `no longer has a pass: it ${end}.` };
+      }
       const left = offTeam ? "lost their seat: they or the room left the team." : "left.";
       const how = banned ? "was banned." : kicked ? "was removed." : left;
       return { who: view.person(memberId), text: expired ? "is no longer paired." : how };

@@ -7,6 +7,7 @@ import type {
   BriefingRequested,
   ContextUse,
   JoinRequested,
+  TaskOrigin,
   ToolOutcome,
 } from "../gen/events_pb";
 import type { DescribeRoomResponse } from "../gen/room_pb";
@@ -27,6 +28,8 @@ export interface Prompt {
   author: Person;
   text: string;
   held: boolean;
+  /** Set if it is an outside agent's. */
+  task?: TaskOrigin;
 }
 
 export interface ToolEntry {
@@ -45,16 +48,16 @@ export interface ToolEntry {
 
 /** An entry is never changed. A newer one takes its place. */
 export type Entry =
-  | { kind: "prompt"; author: Person; text: string; at: number }
+  | { kind: "prompt"; author: Person; text: string; task?: TaskOrigin; at: number }
   | { kind: "chat"; author: Person; to?: Person; text: string; at: number }
   | { kind: "reply"; text: string }
   | { kind: "note"; who?: Person; text: string; bad?: boolean }
   | ToolEntry;
 
 export type Card = { id: string; expiresAt: number } & (
-  | { kind: "approval"; author: Person; request: ApprovalRequested }
+  | { kind: "approval"; author: Person; task?: TaskOrigin; request: ApprovalRequested }
   | { kind: "knock"; request: JoinRequested }
-  | { kind: "prompt"; author: Person; text: string }
+  | { kind: "prompt"; author: Person; text: string; task?: TaskOrigin }
   | { kind: "question"; request: BriefingRequested }
   | { kind: "access"; author: Person; request: AccessRequested }
 );
@@ -80,6 +83,8 @@ export class RoomView {
   readonly cost = { usd: 0, unknown: false };
   /** Also of those who have left. */
   readonly names = new Map<string, string>();
+  /** Those of them who held a pass. */
+  readonly passes = new Set<string>();
   /** Tool calls that have not ended, with their place among the entries once they have one. */
   readonly calls = new Map<string, { arguments: string; place?: number }>();
 

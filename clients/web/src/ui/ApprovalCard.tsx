@@ -1,7 +1,8 @@
 import { useState } from "preact/hooks";
 import { ops } from "../client/operations";
 import type { Visit } from "../client/visit";
-import { type ApprovalRequested, Choice } from "../gen/events_pb";
+import { type ApprovalRequested, Choice, type TaskOrigin } from "../gen/events_pb";
+import { origin } from "../room/notes";
 import type { Person } from "../room/view";
 import { oneLine } from "../text/visible";
 import { CardFrame, type Framing, type Reply } from "./CardFrame";
@@ -18,9 +19,10 @@ interface Props extends Framing {
   visit: Visit;
   request: ApprovalRequested;
   author: Person;
+  task?: TaskOrigin;
 }
 
-export function ApprovalCard({ visit, request, author, ...framing }: Props) {
+export function ApprovalCard({ visit, request, author, task, ...framing }: Props) {
   const [reason, setReason] = useState("");
   const [network, setNetwork] = useState(false);
   const { approvalId, choices, masked, sandboxed, blocks } = request;
@@ -53,6 +55,7 @@ export function ApprovalCard({ visit, request, author, ...framing }: Props) {
         {request.tainted && <strong class="tainted">Tainted</strong>} Prompted by{" "}
         <Name who={author} />
       </p>
+      {task && <p>{oneLine(origin(task))}</p>}
       {request.path && (
         <p class="path">
           <Exact text={request.path} />

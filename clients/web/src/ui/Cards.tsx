@@ -4,7 +4,7 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { ops } from "../client/operations";
 import type { Visit } from "../client/visit";
-import { certified } from "../room/notes";
+import { certified, origin } from "../room/notes";
 import type { Card } from "../room/view";
 import { oneLine } from "../text/visible";
 import { ApprovalCard } from "./ApprovalCard";
@@ -26,7 +26,7 @@ export function answerable(visit: Visit, card: Card): boolean {
 
 export function headingOf(card: Card): string {
   if (card.kind === "knock") return card.request.teammate ? "A teammate knocks" : "Someone knocks";
-  if (card.kind === "prompt") return "A prompt is held";
+  if (card.kind === "prompt") return card.task ? "An outside task is held" : "A prompt is held";
   if (card.kind === "access") return "A viewer asks to write";
   if (card.kind === "question") return "A teammate asks your agent";
   const { command, diff, tool, folder } = card.request;
@@ -74,7 +74,13 @@ function OneCard({ visit, card }: { visit: Visit; card: Card }) {
   switch (card.kind) {
     case "approval":
       return (
-        <ApprovalCard {...framing} visit={visit} request={card.request} author={card.author} />
+        <ApprovalCard
+          {...framing}
+          visit={visit}
+          request={card.request}
+          author={card.author}
+          task={card.task}
+        />
       );
     case "knock": {
       const decide = (allow: boolean, role = "") =>
@@ -104,6 +110,7 @@ function OneCard({ visit, card }: { visit: Visit; card: Card }) {
           <p>
             From <Name who={card.author} />
           </p>
+          {card.task && <p>{oneLine(origin(card.task))}</p>}
           <div class="code">
             <Exact text={card.text} lines />
           </div>

@@ -96,7 +96,9 @@ export function Composer({ visit, onSend }: { visit: Visit; onSend(): void }) {
     if (event.ctrlKey || event.metaKey || !(event.shiftKey || touch.matches)) send(event);
   }
 
-  const others = [...view.members.values()].filter((x) => x.id !== view.me && x.role !== "device");
+  const others = [...view.members.values()].filter(
+    (x) => x.id !== view.me && x.role !== "device" && !view.passes.has(x.id),
+  );
   const isPrivate = to !== AGENT && to !== EVERYONE;
   // Someone who has left stays chosen. Falling back to everyone would publish a private message.
   const people = isPrivate && !view.members.has(to) ? [...others, view.person(to)] : others;

@@ -1,4 +1,5 @@
 import { Component } from "preact";
+import { origin } from "../room/notes";
 import type { Entry as Shown } from "../room/view";
 import { oneLine } from "../text/visible";
 import { Markdown, Name, Plain } from "./Text";
@@ -60,6 +61,7 @@ export class Entry extends Component<Props> {
               )}
             </span>
           )}
+          {entry.kind === "prompt" && entry.task && <span>{oneLine(origin(entry.task))}</span>}
           <time>{TIME.format(entry.at)}</time>
         </div>
         <div class="said">

@@ -6,7 +6,7 @@ import { Name, Problem } from "./Text";
 
 /** `shown` matters on a narrow page only. A wide one always has room for it. */
 export function People({ visit, shown }: { visit: Visit; shown: boolean }) {
-  const { members, me } = visit.view;
+  const { members, me, passes } = visit.view;
   return (
     <aside id="people" class={shown ? "shown" : ""} aria-label="People">
       <h2>People</h2>
@@ -17,7 +17,7 @@ export function People({ visit, shown }: { visit: Visit; shown: boolean }) {
             <span class="role">
               {member.id === me && "you, "}
               {member.role === "host" ? "decides what runs" : member.role}
-              {!member.here && ", away"}
+              {passes.has(member.id) ? ", by a pass" : !member.here && ", away"}
             </span>
           </li>
         ))}
