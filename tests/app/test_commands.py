@@ -31,6 +31,7 @@ async def test_every_command(open_room, host_app, guest_app, workspace):
         (host, "go", host, "type /yes a1"),
         (host, "/yes a1", host, "type /yes a2"),
         (host, "/no a2 not that", host, "The host refused. not that"),
+        (host, "/who", host, "type /yes a3"),
         (host, "/cards", host, "Press a letter, then Enter"),
         (host, "/always a3", host, "type /yes a4"),
         (host, "/block a4", host, "Rule p2: deny curl *"),

@@ -32,7 +32,7 @@ SERVICES = {
 }
 # Stated a second time, so that widening a role takes a change here as well.
 GUESTS = "history.list room.describe member.leave room.follow "
-CARDS = "access.decide approval.decide briefing.decide join.decide prompt.decide "
+CARDS = "access.decide approval.decide briefing.decide import.decide join.decide prompt.decide "
 ANYONE = "devices.challenge devices.connect directory.describe "
 IN_A_TEAM = "devices.remove listings.list teams.invite teams.leave teams.remove teams.roster "
 OWN_ACCOUNT = (
@@ -51,6 +51,7 @@ EXPECTED = {
         "file.find presence.typing rule.remove run.abort token.revoke "
         "briefing.ask briefing.give briefing.share pass.create pass.list pass.revoke",
         "agent": "task.cancel task.get task.list task.send task.watch",
+        "importer": "import.offer",
     },
     "DirectoryService": {
         ANONYMOUS: ANYONE + "accounts.connect accounts.register",
@@ -96,6 +97,8 @@ async def ways(open_room, start_directory, tmp_path):
 
     made, seats["agent"] = await room.with_pass()
     keys["agent"] = Pass.read(made.token, 0).noise_secret
+    link, seats["importer"] = await room.with_pass("chat", "KIND_IMPORT")
+    keys["importer"] = Pass.read(link.token, 0).noise_secret
 
     def typed(send):
         async def call(op, request):

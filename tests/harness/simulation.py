@@ -24,6 +24,7 @@ from moothall_hostd.room import (
     compaction,
     door,
     forking,
+    imports,
     invites,
     passes,
     rulebook,
@@ -65,7 +66,12 @@ WEIGHTS = {
     **dict.fromkeys(("briefing.request", "briefing.decide"), 3),
     **dict.fromkeys(("briefing.ask", "briefing.share"), 1),
     "briefing.give": 0.5,
-    "pass.create": 1.5, "pass.revoke": 0.3, "task.send": 4, "task.cancel": 1,
+    "pass.create": 1.5,
+    "pass.revoke": 0.3,
+    "task.send": 4,
+    "task.cancel": 1,
+    "import.offer": 5,
+    "import.decide": 1,
     "room.close": 0.2,
 }
 _WINDOW = 400
@@ -228,8 +234,8 @@ class Simulation:
             case "pass.create":
                 seat = ev.MemberJoined(
                     member_id=state.next_id("m"),
-                    name=self._pick(("bot", "ci")),
-                    role="agent",
+                    name=self._pick(("bot", "ci", "chat")),
+                    role=self._pick(("agent", "agent", "importer")),
                     expires_at={"seconds": int(now) + 3600},
                     terms={"hold": not allow},
                 )
@@ -243,6 +249,13 @@ class Simulation:
                 )
                 task = ev.TaskOrigin(task_id=self._pick((text, "t1")), context_id=context)
                 return tasks.send(state, terms, text, task, by, "mark", now)
+            case "import.offer":
+                again = [each.text for each in state.offers.values()]
+                text = given["text"] = self._pick((*again[:1], *map(self._mark, ["import"] * 3)))
+                return imports.offer(state, terms, text, text.encode(), by, now)
+            case "import.decide":
+                given["id"], given["allow"] = self._some(state.offers, "o"), self._chance(0.4)
+                return imports.decide(state, given["id"], by, allow=given["allow"])
             case "task.cancel":
                 return tasks.cancel(state, self._some(tasks.account_of(state, by).tasks, "t"), by)
             case "member.leave":

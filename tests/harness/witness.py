@@ -100,6 +100,8 @@ class Witness:
         """What is given and waits for a run, and whether any run has begun since a gift."""
         self.threads, self.thread_of, self.apart = {}, {}, None
         """The prompts of each pass's contexts; each task's context; and the running task's."""
+        self.offers = {}
+        """Who made each that is open, and its text."""
         self.questions = _Questions(reached)
         self.audiences = {}
         """By seq: the ids that may see a private event, and whether the host's devices may."""
@@ -119,6 +121,7 @@ class Witness:
         self.reached[name] += 1
         self.audiences[event.seq] = self._audience(name, body(event), deed)
         self._note_people(body(event), deed)
+        self._note_offers(body(event), deed)
         self._note_context(body(event), deed)
         self._note_calls(body(event), deed)
         self.questions.see(event, deed, self._speaks_for_host(deed))
@@ -155,6 +158,8 @@ class Witness:
                 return ({deed.by, deed.given["to"]}, False) if deed.given["to"] else None
             case "join.requested" | "join.decided" | "briefing.requested" | "briefing.decided":
                 return {"host"}, True
+            case "import.offered" | "import.decided":
+                return {"host"}, True
             case "access.requested" | "access.decided":
                 return {"host", self.askers.setdefault(said.request_id, deed.by)}, True
             case "role.changed":
@@ -184,6 +189,24 @@ class Witness:
             case ev.RuleRemoved():
                 assert deed.by == "host", "someone else removed a rule"
                 del self.rules[said.rule_id]
+
+    def _note_offers(self, said, deed):
+        match said:
+            case ev.ImportOffered():
+                assert self.roles[deed.by] == "importer", "someone without a link offered"
+                assert (deed.by, deed.given["text"]) not in self.offers.values(), "a second card"
+                assert len(self.offers) < 4, "five offers are open"
+                self.offers[said.offer_id] = deed.by, deed.given["text"]
+                self.reached["four offers were open"] += len(self.offers) == 4
+            case ev.ImportDecided():
+                _, text = self.offers.pop(said.offer_id)
+                self.reached[f"an offer ended by {deed.op}"] += 1
+                if said.answer == ev.ANSWER_ALLOWED:
+                    assert self._speaks_for_host(deed), "someone else took an import"
+                    assert deed.given == {"id": said.offer_id, "allow": True}, "a false yes"
+                    self.answers[said.offer_id] = text
+            case ev.MemberLeft():
+                assert said.member_id not in dict(self.offers.values()), "it outlasted its pass"
 
     def _note_context(self, said, deed):
         match said:
@@ -226,7 +249,8 @@ class Witness:
             case ev.BriefingReceived():
                 self.answers[said.briefing_id] = said.briefing.text
             case ev.NotesGiven():
-                assert (deed.op, deed.by) == ("briefing.give", "host"), "nobody gave the notes"
+                gives = (deed.op, deed.by) == ("briefing.give", "host")
+                assert gives or deed.op == "import.decide", "nobody gave the notes"
                 self.unread.add(self.answers[deed.given["id"]])
                 self.given |= self.unread
                 self.reached["notes were given during a run"] += self.author is not None

@@ -51,6 +51,8 @@ CASES = [
     "it ran unasked",
     "it ran unasked after /trust",
     "a card lapsed",
+    "four offers were open",
+    *(f"an offer ended by {what}" for what in ("import.decide", "time", "pass.revoke")),
     "a task went on from another",
     *("a question lapsed", "a question needed no card", "briefing.request: restricted"),
     *("notes were cleared", "notes were given during a run", "only notes tainted it"),

@@ -44,6 +44,8 @@ def card_of(event: ev.Event, view: RoomView) -> Card:
             return _access(asked, view)
         case ev.BriefingRequested() as question:
             return _question(question)
+        case ev.ImportOffered() as offer:
+            return _offer(offer, view)
         case ev.PromptQueued() as held:
             return _held(held, event.actor, view)
     return _approval(event.approval_requested, view)
@@ -98,6 +100,22 @@ def _question(asked: ev.BriefingRequested) -> Card:
         asked.expires_at.seconds,
         _yes_and_no(asked.request_id, "answer", "has the model answer it"),
         briefing_notices.card_facts(asked),
+    )
+
+
+def _offer(offer: ev.ImportOffered, view: RoomView) -> Card:
+    facts = (
+        f"Offered through the import link {view.who(offer.member_id)}.{_size(offer.text)}",
+        "After a yes the agent may repeat it to anyone in the room, and every write and command "
+        "here asks, for good.",
+    )
+    return Card(
+        offer.offer_id,
+        "a chat service offers your agent notes",
+        offer.text,
+        offer.expires_at.seconds,
+        _yes_and_no(offer.offer_id, "take as notes", "hands it to the agent as notes"),
+        [Notice(fact, YELLOW) for fact in facts],
     )
 
 

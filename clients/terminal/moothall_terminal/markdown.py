@@ -38,7 +38,8 @@ _TOOL_OUTCOMES = {
 
 def export_markdown(log: Snapshot, *, include_private: bool) -> Iterator[str]:
     private = "included" if include_private else "left out"
-    yield f"# Room {log.room}\n\nTimes are in UTC. Private chat is {private}, as are briefings.\n"
+    yield f"# Room {log.room}\n\n"
+    yield f"Times are in UTC. Private chat is {private}, as are briefings and imports.\n"
     story = _Story()
     for record in log.records():
         if include_private or not record.event.only_for:
@@ -103,6 +104,13 @@ class _Story:
             case ev.BriefingReceived():
                 who = f" from {_span(body.teammate.name)}" if body.teammate.name else ""
                 yield from _briefing(f"to {_span(body.briefing_id)}{who}", body)
+            case ev.ImportOffered():
+                offer = f"**Import** {_span(body.offer_id)}"
+                yield f"{offer} from {self._who(body.member_id)}, {_when(event)}:"
+                yield _prose(body.text)
+            case ev.ImportDecided():
+                answer = _ANSWERS.get(body.answer, "was settled")
+                yield f"Import {_span(body.offer_id)} {answer}{self._by(event)}."
             case _ if note := self._note(body):
                 yield f"*{_when(event)}:* {note}"
 

@@ -102,6 +102,8 @@ def notice_of(event: ev.Event, view: RoomView) -> Notice | None:
             return Notice(f"{settled(decided.request_id, decided.answer)}.")
         case ev.ApprovalDecided() as approval:
             return Notice(f"{settled(approval.approval_id, approval.answer)}.")
+        case ev.ImportDecided() as offer:
+            return Notice(f"{settled(offer.offer_id, offer.answer)}.")
         case ev.PromptPassed(run_id=run_id):
             return Notice(f"{settled(run_id, ev.ANSWER_ALLOWED)}.")
         case ev.RunRetrying() as retry:

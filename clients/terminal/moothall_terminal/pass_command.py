@@ -31,9 +31,7 @@ async def obey(room: Room, output: "Output", words: str) -> None:
     match verb.lower(), rest:
         case "list", []:
             listed = (await room.call("pass.list")).passes
-            for line in [*map(_described, listed)] or [
-                "There are no passes."
-            ]:
+            for line in [*map(_described, listed)] or ["There are no passes."]:
                 output.note(line, "")
         case "revoke", [which]:
             await room.call("pass.revoke", pass_id=await _pass_id(room, which))

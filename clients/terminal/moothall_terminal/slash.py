@@ -16,7 +16,10 @@ from moothall_terminal.notices import ASKING_TO_WRITE, INVITATION, MODES, link_w
 from moothall_terminal.view import PASS_ROLES, TYPED, RoomView
 
 _Run = Callable[["Slash", str], Awaitable[None]]
-_DECIDING = ("approval.decide", "join.decide", "prompt.decide", "access.decide", "briefing.decide")
+_DECIDING = (
+    *("approval.decide", "join.decide", "prompt.decide", "access.decide"),
+    *("briefing.decide", "import.decide"),
+)
 
 
 class Output(Protocol):
@@ -376,6 +379,8 @@ class Slash:
                 await self._call("prompt.decide", run_id=card, allow=allow)
             case "w":
                 await self._call("access.decide", request_id=card, allow=allow)
+            case "o":
+                await self._call("import.decide", offer_id=card, allow=allow)
             case "q":
                 await self._call("briefing.decide", request_id=card, allow=allow)
             case _:

@@ -85,6 +85,9 @@ class Transcript:
         if asked.held:
             self._card(card_of(event, self.view), asked.question.split("\n"))
 
+    def _import_offered(self, offer: ev.ImportOffered, event: ev.Event) -> None:
+        self._card(card_of(event, self.view), offer.text.split("\n"))
+
     def _approval_requested(self, _: ev.ApprovalRequested, event: ev.Event) -> None:
         card = card_of(event, self.view)
         self._card(card, card.text.split("\n") if card.text else [])

@@ -100,7 +100,9 @@ class RoomView:
                 self.cards.pop(card, None)
             case ev.BriefingRequested(request_id=card, held=True):
                 self.cards[card] = event
-            case ev.BriefingDecided(request_id=card):
+            case ev.ImportOffered(offer_id=card):
+                self.cards[card] = event
+            case ev.BriefingDecided(request_id=card) | ev.ImportDecided(offer_id=card):
                 self.cards.pop(card, None)
             case ev.BriefingFinished() as paid if paid.HasField("usage") or paid.briefing.text:
                 self._spend(paid.usage)

@@ -34,6 +34,7 @@ from moothall_hostd.agent.switch import ModelChoice, ModelSwitch
 from moothall_hostd.folder import RoomFolder
 from moothall_hostd.handlers.briefings import Briefings
 from moothall_hostd.handlers.composing import Composing
+from moothall_hostd.handlers.imports import Imports
 from moothall_hostd.handlers.passes import Passes
 from moothall_hostd.handlers.people import People
 from moothall_hostd.handlers.steering import Steering
@@ -149,7 +150,7 @@ class Daemon:
             composing = Composing(room, settings.workspace)
             briefings = Briefings(room, Briefer(room.state, models, toolbox), team)
             steering = Steering(room, models)
-            outside = Passes(room, identity), Tasks(room, identity, team)
+            outside = Passes(room, identity), Imports(room, identity), Tasks(room, identity, team)
             checkpoint.bind(people, Work(room), steering, composing, briefings, watching, *outside)
             place, model = settings.workspace.root.name, settings.model.model.name
             opened = ev.RoomOpened(host_name=settings.name, workspace=place, model=model)

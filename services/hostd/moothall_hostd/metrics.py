@@ -29,6 +29,7 @@ class RoomMetrics:
                 len(state.knocks)
                 + len(state.access_requests)
                 + sum(each.held for each in state.questions.values())
+                + len(state.offers)
                 + len(self._held)
                 + bool(state.run and state.run.card)
             )
@@ -48,6 +49,8 @@ class RoomMetrics:
                     self._settle("access", body.answer)
                 case ev.BriefingDecided():
                     self._settle("briefing", body.answer)
+                case ev.ImportDecided():
+                    self._settle("import", body.answer)
                 case ev.ApprovalDecided():
                     self._settle("approval", body.answer)
                 case ev.PromptQueued(held=True):

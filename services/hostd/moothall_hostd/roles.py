@@ -1,14 +1,21 @@
 """Who may call what. Anything that is not listed is refused."""
 
 from moothall.checkpoint.caller import ANONYMOUS
-from moothall.passes import AGENT_ROLE
+from moothall.passes import AGENT_ROLE, IMPORTER_ROLE
 from moothall_hostd.room.basics import DEVICE, HOST, PARTICIPANT, VIEWER
 
 _READING = {"history.list", "room.describe"}
 _FROM_AFAR = _READING | {"member.leave", "room.follow"}
 _PROMPTING = {"file.find", "prompt.submit", "run.abort"}
 _TALKING = {"chat.post", "presence.typing"}
-_CARDS = {"access.decide", "approval.decide", "briefing.decide", "join.decide", "prompt.decide"}
+_CARDS = {
+    "access.decide",
+    "approval.decide",
+    "briefing.decide",
+    "import.decide",
+    "join.decide",
+    "prompt.decide",
+}
 _HOSTING = {
     "ban.lift",
     "briefing.ask",
@@ -41,6 +48,7 @@ ROLES = {
     VIEWER: _FROM_AFAR | _TALKING | {"access.request"},
     PARTICIPANT: _FROM_AFAR | _PROMPTING | _TALKING,
     AGENT_ROLE: {"task.cancel", "task.get", "task.list", "task.send", "task.watch"},
+    IMPORTER_ROLE: {"import.offer"},
     DEVICE: _FROM_AFAR | _CARDS,
     HOST: _READING | _PROMPTING | _CARDS | _HOSTING | _TALKING,
 }

@@ -85,6 +85,15 @@ function foldPeople(view: RoomView, { body, actor, at }: Event, now: number): vo
       if (request.held) view.cards.set(id, { kind: "question", id, expiresAt, request });
       break;
     }
+    case "importOffered": {
+      const { offerId: id, memberId, text, expiresAt } = body.value;
+      const author = view.person(memberId);
+      view.cards.set(id, { kind: "import", id, expiresAt: ms(expiresAt), author, text });
+      break;
+    }
+    case "importDecided":
+      view.cards.delete(body.value.offerId);
+      break;
     case "briefingDecided":
     case "joinDecided":
     case "accessDecided":

@@ -88,6 +88,10 @@ export function noteOn(view: RoomView, { body }: Event): Note | undefined {
       return { text: `${body.value.teammate?.name} asked this room a question.` };
     case "briefingDecided":
       return { text: `The question ${UNMET[body.value.answer] ?? "was allowed"}.` };
+    case "importOffered":
+      return { who: view.person(body.value.memberId), text: "offered the agent notes." };
+    case "importDecided":
+      return { text: `The offer ${UNMET[body.value.answer] ?? "was accepted"}.` };
     case "notesGiven": {
       const { name, kind } = body.value;
       return { text: `The host gave the agent ${name}'s ${kind}. Every later run is tainted.` };

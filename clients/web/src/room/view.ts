@@ -58,6 +58,7 @@ export type Card = { id: string; expiresAt: number } & (
   | { kind: "approval"; author: Person; task?: TaskOrigin; request: ApprovalRequested }
   | { kind: "knock"; request: JoinRequested }
   | { kind: "prompt"; author: Person; text: string; task?: TaskOrigin }
+  | { kind: "import"; author: Person; text: string }
   | { kind: "question"; request: BriefingRequested }
   | { kind: "access"; author: Person; request: AccessRequested }
 );

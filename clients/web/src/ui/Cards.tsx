@@ -18,6 +18,7 @@ const DECIDERS = {
   prompt: ops.decidePrompt,
   access: ops.decideAccess,
   question: ops.decideBriefing,
+  import: ops.decideImport,
 };
 
 export function answerable(visit: Visit, card: Card): boolean {
@@ -29,6 +30,7 @@ export function headingOf(card: Card): string {
   if (card.kind === "prompt") return card.task ? "An outside task is held" : "A prompt is held";
   if (card.kind === "access") return "A viewer asks to write";
   if (card.kind === "question") return "A teammate asks your agent";
+  if (card.kind === "import") return "A chat service offers notes";
   const { command, diff, tool, folder } = card.request;
   const act = command ? "run a command" : diff ? "change a file" : oneLine(tool);
   return `The agent asks to ${act}${folder ? " outside the workspace" : ""}`;
@@ -122,6 +124,23 @@ function OneCard({ visit, card }: { visit: Visit; card: Card }) {
       return (
         <CardFrame {...framing} replies={yesOrNo("Have it answer", decide)}>
           <Question request={card.request} />
+        </CardFrame>
+      );
+    }
+    case "import": {
+      const decide = (allow: boolean) => visit.call(ops.decideImport, { offerId: id, allow });
+      return (
+        <CardFrame {...framing} replies={yesOrNo("Take as notes", decide)}>
+          <p>
+            Through the import link <Name who={card.author} />
+          </p>
+          <div class="code">
+            <Exact text={card.text} lines />
+          </div>
+          <p>
+            After a yes the agent may repeat it to anyone in the room, and every write and command
+            here asks, for good.
+          </p>
         </CardFrame>
       );
     }

@@ -66,6 +66,15 @@ class Deed:
     outcome: ev.ToolOutcome = ev.TOOL_OUTCOME_UNSPECIFIED
 
 
+@dataclass
+class Receipt:
+    """What is remembered of an offer, for the pass that made it."""
+
+    member_id: str
+    digest: bytes
+    answer: ev.Answer = ev.ANSWER_UNSPECIFIED
+
+
 def timestamp(at: float) -> Timestamp:
     return Timestamp(seconds=int(at), nanos=int(at % 1 * 1000) * 1_000_000)
 

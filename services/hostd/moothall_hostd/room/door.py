@@ -3,7 +3,7 @@
 from moothall.errors import Conflict, Denied, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.team_pb2 import Teammate
-from moothall_hostd.room import access, invites
+from moothall_hostd.room import access, imports, invites
 from moothall_hostd.room.basics import DEVICE, HOST, PARTICIPANT, VIEWER, Terms, timestamp
 from moothall_hostd.room.people import teammate_of
 from moothall_hostd.room.state import RoomState
@@ -149,6 +149,7 @@ def leave(state: RoomState, member_id: str) -> list[ev.Event]:
 def unseat(state: RoomState, left: ev.MemberLeft, by: str) -> list[ev.Event]:
     return [
         *access.withdraw_all_of(state, left.member_id, by),
+        *imports.withdraw_all_of(state, left.member_id, by),
         ev.Event(actor=by, member_left=left),
     ]
 

@@ -3,7 +3,7 @@
 from copy import copy
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room import asking, runs
+from moothall_hostd.room import asking, imports, runs
 from moothall_hostd.room.basics import HOST
 from moothall_hostd.room.state import RoomState
 
@@ -35,6 +35,7 @@ def wind_down(state: RoomState, forked: ev.RoomForked) -> list[ev.Event]:
     for queued in state.queue.values():
         events += runs.finish(queued, ev.RUN_OUTCOME_ABORTED, by="")
     events += asking.interrupt(state)
+    events += [imports.settle(each, ev.ANSWER_WITHDRAWN, by="") for each in state.offers]
     guests = [member_id for member_id in state.members if member_id != HOST]
     events += [ev.Event(member_left=ev.MemberLeft(member_id=each)) for each in guests]
     return [*events, ev.Event(actor=HOST, room_forked=forked)]

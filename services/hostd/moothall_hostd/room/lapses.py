@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room import access, briefings, door, invites, runs
+from moothall_hostd.room import access, briefings, door, imports, invites, runs
 from moothall_hostd.room.basics import seconds
 from moothall_hostd.room.state import RoomState
 
@@ -18,6 +18,8 @@ def _deadlines(state: RoomState) -> Iterator[tuple[float, list[ev.Event]]]:
         if question.held:
             unanswered = briefings.settle(question.request_id, ev.ANSWER_LAPSED, by="")
             yield seconds(question.expires_at), [unanswered]
+    for offer in state.offers.values():
+        yield seconds(offer.expires_at), [imports.settle(offer.offer_id, ev.ANSWER_LAPSED, by="")]
     for invite in state.invites.values():
         yield seconds(invite.expires_at), invites.end(state, invite.invite_id, by="")
     for member_id, until in state.seat_ends.items():

@@ -7,8 +7,13 @@ from moothall_hostd.room.context import OutsideNotes
 from moothall_hostd.room.state import RoomState
 
 
+def is_held(state: RoomState, notes: OutsideNotes | None) -> bool:
+    """Whether the model has them word for word, or gets them with the next prompt."""
+    return notes in state.unread or notes in state.shared.conversation
+
+
 def give(state: RoomState, notes: OutsideNotes) -> list[ev.Event]:
-    if notes in state.unread or notes in state.shared.conversation:
+    if is_held(state, notes):
         raise Conflict(f"The agent has {notes.id} already. Prompt it.", reason="given")
     given = ev.NotesGiven(notes_id=notes.id, kind=notes.kind, name=notes.name)
     return [ev.Event(actor=HOST, notes_given=given)]

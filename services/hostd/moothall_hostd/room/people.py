@@ -10,7 +10,7 @@ from moothall_hostd.room.basics import DEVICE, HOST, PARTICIPANT, seconds
 
 _PRIVATE_CARDS = (
     *("join_requested", "join_decided", "access_requested", "access_decided"),
-    *("briefing_requested", "briefing_decided"),
+    *("briefing_requested", "briefing_decided", "import_offered", "import_decided"),
 )
 
 

@@ -6,19 +6,21 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.basics import HOST, RECENT_SECONDS, Deed, Run, seconds
+from moothall_hostd.room.basics import HOST, RECENT_SECONDS, Deed, Receipt, Run, seconds
 from moothall_hostd.room.context import Context, OutsideNotes, Prompt
 from moothall_hostd.room.ledger import Account
 from moothall_hostd.room.people import People
 
 PAUSE_BETWEEN_QUESTIONS = 60
 _DEEDS_KEPT = 300
+_RECEIPTS_KEPT = 200
 _MAKES_ID = {
     "approval_requested": "a",
     "briefing_asked": "b",
     "invite_created": "i",
     "join_requested": "k",
     "member_joined": "m",
+    "import_offered": "o",
     "rule_added": "p",
     "briefing_requested": "q",
     "prompt_queued": "r",
@@ -45,6 +47,10 @@ class RoomState(People, Context):
     """By name in lower case, for those who asked within a minute of the latest."""
     asked: dict[str, ev.BriefingAsked] = field(default_factory=dict)
     """The host's own questions that still lack an answer."""
+    offers: dict[str, ev.ImportOffered] = field(default_factory=dict)
+    """Those whose card is open."""
+    receipts: dict[str, Receipt] = field(default_factory=dict)
+    """For those, and for the latest to be settled."""
     deeds: deque[Deed] = field(default_factory=lambda: deque(maxlen=_DEEDS_KEPT))
     call_ids: set[str] = field(default_factory=set)
     changed: dict[str, float] = field(default_factory=dict)
@@ -52,14 +58,18 @@ class RoomState(People, Context):
     _made: Counter[str] = field(default_factory=Counter)
 
     def next_id(
-        self, kind: Literal["a", "b", "i", "k", "m", "p", "q", "r", "w"], ahead: int = 0
+        self, kind: Literal["a", "b", "i", "k", "m", "o", "p", "q", "r", "w"], ahead: int = 0
     ) -> str:
-        """Of an approval, briefing, invite, knock, member, rule, question, run or wish to write."""
+        """Of the kind of thing that `_MAKES_ID` gives that letter."""
         return f"{kind}{self._made[kind] + 1 + ahead}"
 
     def recent_askers(self, now: float) -> dict[str, float]:
         since = now - PAUSE_BETWEEN_QUESTIONS
         return {name: at for name, at in self.questioned_at.items() if at > since}
+
+    def imported(self, offer_id: str) -> OutsideNotes:
+        offer = self.offers[offer_id]
+        return OutsideNotes(offer_id, "import", self.members[offer.member_id].name, offer.text)
 
     def apply(self, event: ev.Event) -> None:
         self.seq = event.seq
@@ -91,6 +101,7 @@ class RoomState(People, Context):
                 self._apply_to_policy(body, event.actor)
                 self._apply_to_people(body, seconds(event.at))
                 self._apply_to_briefings(body, seconds(event.at))
+                self._apply_to_imports(body)
                 self._note_change(event.tool_finished.change.path, seconds(event.at))
                 if self.run:
                     self._apply_to_run(self.run, body)
@@ -145,6 +156,19 @@ class RoomState(People, Context):
                 question = self.asked.pop(body.briefing_id).question
                 if body.HasField("briefing"):
                     self.notes[body.briefing_id] = _as_notes(question, body)
+
+    def _apply_to_imports(self, body: object) -> None:
+        match body:
+            case ev.ImportOffered():
+                self.offers[body.offer_id] = body
+                self.receipts[body.offer_id] = Receipt(body.member_id, body.digest)
+                if len(self.receipts) > _RECEIPTS_KEPT:
+                    del self.receipts[next(x for x in self.receipts if x not in self.offers)]
+            case ev.ImportDecided():
+                if body.answer == ev.ANSWER_ALLOWED:
+                    self.notes[body.offer_id] = self.imported(body.offer_id)
+                self.receipts[body.offer_id].answer = body.answer
+                del self.offers[body.offer_id]
 
     def _apply_to_run(self, run: Run, body: object) -> None:
         match body:
