@@ -6,6 +6,8 @@ PROTOS := $(wildcard proto/moothall/v1/*.proto)
 WEB := $(shell find clients/web/src clients/web/scripts -type f ! -path '*/gen/*') \
 	$(wildcard clients/web/*.json)
 BUNDLE := services/relay/moothall_relay/web/index.html
+# One more than the cores, since a test often waits for a container, a browser or a time limit.
+WORKERS ?= $(shell $(PYTHON) -c 'import os; print(min(os.cpu_count() + 1, 8))')
 
 # The tests start hundreds of processes, each of which would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
@@ -18,7 +20,7 @@ run: setup ## Run the demo
 	$(BIN)/moothall demo
 
 test: setup ## Run the tests
-	$(BIN)/pytest --numprocesses auto --maxprocesses 8
+	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal --durations 15
 
 test-cluster: setup ## Install the chart on the Kubernetes in KUBECONFIG, and run a room through it
 	$(BIN)/pytest tests/kubernetes/check_cluster.py
