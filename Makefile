@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SERVICES := relay hostd directory gateway
+# Each has a lock file. "service" is what all images share.
+SERVICES := service relay hostd directory gateway
 PIN := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate
 PROTOS := $(wildcard proto/moothall/v1/*.proto)
 WEB := $(shell find clients/web/src clients/web/scripts -type f ! -path '*/gen/*') \

@@ -1,4 +1,5 @@
-# A relay cluster, a directory and one room. It needs no model key: the default is a fixed script.
+# A relay cluster, a directory, a gateway and one room. It needs no model key: the default is a
+# fixed script.
 #
 #   docker compose up --detach --wait
 #   docker compose exec hostd moothall attach    # seats you as host, and prints the link
@@ -160,6 +161,19 @@ services:
       redis: {condition: service_healthy}
       postgres: {condition: service_healthy}
 
+  # It has no volume, no secret and no way to Redis.
+  gateway:
+    <<: *service
+    image: ${GATEWAY_IMAGE:-moothall-gateway:dev}
+    build: {<<: *build, dockerfile: services/gateway/Dockerfile}
+    environment:
+      MOOTHALL_RELAY: http://relay:8470
+      MOOTHALL_PUBLIC_URL: &gateway-url http://${PUBLIC_HOST:-127.0.0.1}:${GATEWAY_PORT:-8490}
+      MOOTHALL_PUBLIC_GRPC: ${PUBLIC_HOST:-127.0.0.1}:${GATEWAY_GRPC_PORT:-8491}
+    ports:
+      - ${GATEWAY_BIND:-127.0.0.1}:${GATEWAY_PORT:-8490}:8490
+      - ${GATEWAY_BIND:-127.0.0.1}:${GATEWAY_GRPC_PORT:-8491}:8491
+
   hostd:
     <<: *service
     image: *hostd-image
@@ -173,6 +187,7 @@ services:
     environment:
       MOOTHALL_RELAY: http://relay:8470
       MOOTHALL_RELAY_TOKEN_FILE: /run/moothall/host-token
+      MOOTHALL_GATEWAY: *gateway-url
       MOOTHALL_NAME: ${MOOTHALL_NAME:-host}
       MOOTHALL_MODEL: ${MOOTHALL_MODEL:-script:demo}
       # Passed on only where they are set.

@@ -12,6 +12,9 @@ scrape_configs:
   - job_name: moothall-directory
     static_configs:
       - targets: ["directory:8480"]
+  - job_name: moothall-gateway
+    static_configs:
+      - targets: ["gateway:8490"]
   - job_name: moothall-hostd
     static_configs:
       - targets: ["hostd:8470"]

@@ -123,7 +123,7 @@ def images():
     # A tag of this run's own, so that no node can answer with an earlier build.
     prefix, tag, built = os.environ.get("IMAGE_PREFIX", ""), f"check-{secrets.token_hex(4)}", {}
     try:
-        for service in ("relay", "hostd", "directory"):
+        for service in ("relay", "hostd", "directory", "gateway"):
             image = f"{prefix}moothall-{service}:{tag}"
             run("docker", "build", *flags, "-f", f"services/{service}/Dockerfile", "-t", image, ".")
             built[service] = image

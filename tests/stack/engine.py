@@ -16,6 +16,7 @@ PROMETHEUS = os.environ.get("PROMETHEUS_IMAGE") or "prom/prometheus:v2.55.1"
 RELAY = "moothall-relay:test"
 HOSTD = "moothall-hostd:test"
 DIRECTORY = "moothall-directory:test"
+GATEWAY = "moothall-gateway:test"
 PATIENCE = 60
 
 
@@ -47,6 +48,7 @@ def build_images():
         "RELAY_IMAGE": RELAY,
         "HOSTD_IMAGE": HOSTD,
         "DIRECTORY_IMAGE": DIRECTORY,
+        "GATEWAY_IMAGE": GATEWAY,
         "PYTHON_IMAGE": PYTHON,
         "BUILD_NETWORK": "host",
         "BUILD_CA_FILE": os.environ.get("SSL_CERT_FILE", ""),

@@ -31,6 +31,8 @@ PORTS = (
     "RELAY_2_GRPC_PORT",
     "DIRECTORY_PORT",
     "DIRECTORY_GRPC_PORT",
+    "GATEWAY_PORT",
+    "GATEWAY_GRPC_PORT",
     "PROMETHEUS_PORT",
 )
 FORGET_EVERYTHING = "REDISCLI_AUTH=$(cat /run/moothall/password) redis-cli flushall | grep OK"
@@ -73,7 +75,7 @@ class Compose:
         named = re.findall(r"\$\{(\w+)", (ROOT / "docker-compose.yml").read_text())
         self.variables = {name: value for name, value in os.environ.items() if name not in named}
         self.variables |= free_ports() | variables
-        for image in ("RELAY", "HOSTD", "DIRECTORY", "REDIS", "POSTGRES", "PROMETHEUS"):
+        for image in ("RELAY", "HOSTD", "DIRECTORY", "GATEWAY", "REDIS", "POSTGRES", "PROMETHEUS"):
             self.variables[f"{image}_IMAGE"] = getattr(engine, image)
         self._stack.push_async_callback(self._down)
         await self("up", "--detach", "--wait", *services)
@@ -234,6 +236,7 @@ async def test_the_stack_keeps_its_secrets_and_can_replace_them(stack, moothall)
     networks = {each["Service"]: set(each["Networks"].split(",")) for each in services}
     beside = {name for name, joined in networks.items() if joined & networks["postgres"]}
     assert beside == {"postgres", "directory"}
+    assert networks["gateway"].isdisjoint(networks["redis"])
     shown = await compose("logs") + engine.docker("inspect", *(each["ID"] for each in services))
     assert [secret for secret in secrets if secret.split()[-1] in shown] == []
 
@@ -295,8 +298,13 @@ async def test_the_stack_exports_what_the_alerts_the_dashboard_and_the_docs_name
     compose = await Compose(stack).up()
     prometheus = compose.url("PROMETHEUS_PORT")
     # A card, a dropped guest and a refusal, since a counter has no series until it has counted.
-    guest = await admit(moothall, await compose.attach())
+    host = await compose.attach()
+    guest = await admit(moothall, host)
     assert await guest.quit() == 0
+    made = (await host.call("pass.create", name="bot", kind="KIND_AGENT"))["output"]
+    gateway = compose.url("GATEWAY_PORT")
+    assert made["url"].startswith(f"{gateway}/a2a/")
+    assert (await post_io(gateway, {"op": "task.list"}, token=made["token"]))[0] == 200
     await post_io(compose.url("RELAY_1_PORT"), {"op": "relay.describe"}, token="wrong")
 
     alerts, charted = expressions()
@@ -312,6 +320,6 @@ async def test_the_stack_exports_what_the_alerts_the_dashboard_and_the_docs_name
     for panel in charted:
         filled = panel.replace("$job", "moothall-.*").replace("$__rate_interval", "1m")
         await eventually(partial(query, prometheus, filled), f"data for {panel}")
-    assert [each["value"][1] for each in await query(prometheus, "up")] == ["1"] * 4
+    assert [each["value"][1] for each in await query(prometheus, "up")] == ["1"] * 5
     loaded = (await engine.get(f"{prometheus}/api/v1/rules")).json()["data"]["groups"]
     assert len([rule for group in loaded for rule in group["rules"]]) == len(alerts)

@@ -5,7 +5,7 @@ import re
 import pytest
 import yaml
 
-from stack.engine import DIRECTORY, HOSTD, PROMETHEUS, RELAY, ROOT, run_in
+from stack.engine import DIRECTORY, GATEWAY, HOSTD, PROMETHEUS, RELAY, ROOT, run_in
 
 LIST_PACKAGES = "import importlib.metadata as m; print(*(d.name for d in m.distributions()))"
 FETCH_THE_PAGE = """
@@ -39,11 +39,14 @@ def packages(image):
 
 @pytest.mark.usefixtures("images")
 def test_each_image_holds_only_its_own_services_libraries():
-    relay, hostd, directory = map(packages, (RELAY, HOSTD, DIRECTORY))
-    assert {"pydantic-ai-slim", "anthropic", "openai", "google-genai"} <= hostd - relay - directory
+    relay, hostd, directory, gateway = map(packages, (RELAY, HOSTD, DIRECTORY, GATEWAY))
+    models = {"pydantic-ai-slim", "anthropic", "openai", "google-genai"}
+    assert models <= hostd - relay - directory - gateway
     assert "redis" in relay - hostd
-    assert {"alembic", "psycopg", "sqlalchemy"} <= directory - relay - hostd
-    assert not {"grpcio-tools", "hatchling", "pytest"} & (relay | hostd | directory)
+    assert {"alembic", "psycopg", "sqlalchemy"} <= directory - relay - hostd - gateway
+    assert "a2a-sdk" in (gateway & hostd) - relay - directory
+    assert "mcp" in gateway - relay - directory
+    assert not {"grpcio-tools", "hatchling", "pytest"} & (relay | hostd | directory | gateway)
 
 
 @pytest.mark.usefixtures("images")
@@ -54,7 +57,7 @@ def test_the_relays_image_serves_the_browser_client():
 
 
 @pytest.mark.usefixtures("images")
-@pytest.mark.parametrize("image", [RELAY, HOSTD, DIRECTORY])
+@pytest.mark.parametrize("image", [RELAY, HOSTD, DIRECTORY, GATEWAY])
 def test_an_image_runs_as_a_user_who_owns_the_home_but_not_the_code(image):
     look = 'id -u; id -g; stat -c %u "$MOOTHALL_HOME"; find /opt/moothall ! -user root'
     assert run_in(image, "sh", "-c", look).split() == ["10001"] * 3
