@@ -31,6 +31,8 @@ def log_to_stderr() -> None:
     logging.getLogger("moothall").setLevel(logging.INFO)
     # Its warnings are of a peer's bad request or hang-up: no fault of ours, and theirs to flood.
     logging.getLogger("uvicorn.error").setLevel(logging.ERROR)
+    # Likewise, and it quotes the request. What fails behind it, the checkpoint logs.
+    logging.getLogger("a2a").setLevel(logging.CRITICAL)
     structlog.configure(
         processors=[structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
         logger_factory=lambda *_: logging.getLogger("moothall"),

@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 import structlog
+from grpc import GenericRpcHandler
 from prometheus_client import Gauge
 from starlette.routing import BaseRoute
 
@@ -113,7 +114,10 @@ class Service:
 
     @asynccontextmanager
     async def serving(
-        self, handlers: Sequence[object], routes: Sequence[BaseRoute]
+        self,
+        handlers: Sequence[object],
+        routes: Sequence[BaseRoute],
+        adapters: Mapping[str, GenericRpcHandler] | None = None,
     ) -> AsyncIterator[None]:
         settings, checkpoint, proxies = self._settings, self.checkpoint, self._settings.proxies
         checkpoint.bind(*handlers)
@@ -125,7 +129,12 @@ class Service:
             await self._read_files()
             await self._sync()
             grpc = serve_grpc(
-                checkpoint, settings.grpc, tls=settings.tls, proxies=proxies, health=self._health
+                checkpoint,
+                settings.grpc,
+                tls=settings.tls,
+                proxies=proxies,
+                health=self._health,
+                adapters=adapters,
             )
             bound = await stack.enter_async_context(grpc)
             self.grpc = bound or settings.grpc

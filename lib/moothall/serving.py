@@ -3,7 +3,7 @@
 import asyncio
 import socket
 import ssl
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -102,15 +102,21 @@ async def serve_grpc(
     tls: Tls | None = None,
     proxies: Networks = (),
     health: Health | None = None,
+    adapters: Mapping[str, grpc.GenericRpcHandler] | None = None,
 ) -> AsyncIterator[Address | None]:
-    """Yields the TCP address with the port that it got."""
-    server = grpc.aio.server(handlers=[grpc_handler(checkpoint, proxies)], options=_GRPC_OPTIONS)
-    service = checkpoint.operations.service_name
+    """Yields the TCP address with the port that it got.
+
+    `adapters` are another protocol's services, by name, which lead to the checkpoint as well.
+    """
+    services = {checkpoint.operations.service_name: grpc_handler(checkpoint, proxies)}
+    services.update(adapters or {})
+    server = grpc.aio.server(handlers=list(services.values()), options=_GRPC_OPTIONS)
     probe = (health or Health()).servicer
-    await probe.set(service, health_pb2.HealthCheckResponse.SERVING)
+    for service in services:
+        await probe.set(service, health_pb2.HealthCheckResponse.SERVING)
     health_pb2_grpc.add_HealthServicer_to_server(probe, server)
     reflection.enable_server_reflection(
-        [service, grpc_health.SERVICE_NAME, reflection.SERVICE_NAME], server
+        [*services, grpc_health.SERVICE_NAME, reflection.SERVICE_NAME], server
     )
     try:
         if unix:

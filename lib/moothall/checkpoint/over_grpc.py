@@ -22,6 +22,20 @@ def grpc_handler(checkpoint: Checkpoint, proxies: Networks = ()) -> grpc.Generic
     return grpc.method_handlers_generic_handler(checkpoint.operations.service_name, methods)
 
 
+def origin_of(context: Any, transport: str, proxies: Networks) -> Origin:
+    metadata = context.invocation_metadata()
+    headers = dict(metadata)
+    scheme, _, address = unquote(context.peer()).partition(":")
+    peer = "local" if scheme == "unix" else address.rpartition(":")[0].strip("[]")
+    forwarded = [value for key, value in metadata if key == "x-forwarded-for"]
+    return Origin(
+        transport,
+        client_address(peer, forwarded, proxies),
+        token=bearer_token(headers.get("authorization", "")),
+        retry_id=headers.get("idempotency-key", ""),
+    )
+
+
 class _ServerPipe:
     def __init__(self, context: Any) -> None:
         self._context = context
@@ -81,14 +95,4 @@ class _Method:
             await context.abort_with_status(to_status(error))
 
     def _origin(self, context: Any) -> Origin:
-        metadata = context.invocation_metadata()
-        headers = dict(metadata)
-        scheme, _, address = unquote(context.peer()).partition(":")
-        peer = "local" if scheme == "unix" else address.rpartition(":")[0].strip("[]")
-        forwarded = [value for key, value in metadata if key == "x-forwarded-for"]
-        return Origin(
-            "grpc",
-            client_address(peer, forwarded, self._proxies),
-            token=bearer_token(headers.get("authorization", "")),
-            retry_id=headers.get("idempotency-key", ""),
-        )
+        return origin_of(context, "grpc", self._proxies)

@@ -44,7 +44,7 @@ def io_route(checkpoint: Checkpoint, proxies: Networks = ()) -> Route:
         envelope = Envelope({})
         try:
             try:
-                envelope = Envelope.parse(await _body(request))
+                envelope = Envelope.parse(await read_body(request))
                 op, given = envelope.call()
             except MoothallError as error:
                 await checkpoint.unreadable(origin, error)
@@ -55,7 +55,7 @@ def io_route(checkpoint: Checkpoint, proxies: Networks = ()) -> Route:
     return Route("/io", io, methods=["POST"])
 
 
-async def _body(request: Request) -> bytes:
+async def read_body(request: Request) -> bytes:
     """As much as comes in time, and no more than it takes to tell that it is too large."""
     body = bytearray()
     with suppress(TimeoutError, ClientDisconnect):

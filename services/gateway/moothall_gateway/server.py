@@ -8,6 +8,9 @@ from starlette.routing import BaseRoute
 
 from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.service import Service, ServiceSettings
+from moothall_gateway.a2a.card import card_route
+from moothall_gateway.a2a.over_grpc import grpc_services
+from moothall_gateway.a2a.over_http import http_route
 from moothall_gateway.roles import AUDIENCE, GATEWAY, ROLES, PassTokens
 from moothall_gateway.seats import Limits, Seats
 from moothall_gateway.tasks import Tasks
@@ -33,5 +36,7 @@ async def serve_gateway(
         stack.push_async_callback(seats.close)
         handlers: list[object] = [Tasks(seats)]
         routes: list[BaseRoute] = []
-        await stack.enter_async_context(service.serving(handlers, routes))
+        routes += [card_route(service), http_route(service.checkpoint, settings.proxies)]
+        a2a = grpc_services(service.checkpoint, settings.proxies)
+        await stack.enter_async_context(service.serving(handlers, routes, a2a))
         yield service

@@ -1,0 +1,1 @@
+"""A2A on the official SDK, as an adapter onto the task operations."""
