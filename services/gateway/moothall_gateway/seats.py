@@ -49,9 +49,10 @@ def offline() -> NotFound:
 class _Seat(Guest):
     """A guest that soon gives up, since a caller is waiting and the next one will dial anew."""
 
-    def __init__(self, relay: str, held: Pass, clock: Clock) -> None:
+    def __init__(self, relay: str, held: Pass, unreached: Total, clock: Clock) -> None:
         link = Link(relay, held.room, "")
         super().__init__(link, "pass", held.noise_secret, False, lambda: None, clock)
+        self._unreached = unreached
         self.users = 0
         self.idle: Timer | None = None
         self.staying = asyncio.create_task(self._stay())
@@ -63,7 +64,8 @@ class _Seat(Guest):
             dropped.error = bad_pass()
         elif isinstance(dropped.error, Restricted) and dropped.error.reason != "silent":
             dropped.error = Restricted("The way to the room is busy. Try again.", reason="busy")
-        elif dropped.error.reason == "unreachable":
+        elif dropped.error.reason == "unreachable" and not dropped.from_host:
+            self._unreached.inc()
             # The relay's address may be an inner one, which is not the caller's to know.
             dropped.error = NotFound(
                 "The gateway cannot reach its relay. Try again, or tell its operator.",
@@ -99,6 +101,9 @@ class Seats:
             "moothall_gateway_streams", "Streams from rooms that are open.", registry=registry
         ).set_function(self._streams.total)
         self._dials = Total("moothall_gateway_dials", "Connections begun.", registry=registry)
+        self._unreached = Total(
+            "moothall_gateway_relay_failures", "Times the relay did not answer.", registry=registry
+        )
 
     @asynccontextmanager
     async def of(self, caller: Caller, *, streams: bool = False) -> AsyncIterator[Guest]:
@@ -152,7 +157,8 @@ class Seats:
             if unused is None:
                 raise Restricted("The gateway is full. Try again later.", reason="busy")
             self._close(*unused)
-        seat = _Seat(self._relay, Pass.read(caller.origin.token, self._clock.now()), self._clock)
+        held = Pass.read(caller.origin.token, self._clock.now())
+        seat = _Seat(self._relay, held, self._unreached, self._clock)
         self._dials.inc()
         self._staying.add(seat.staying)
         seat.staying.add_done_callback(self._staying.discard)
