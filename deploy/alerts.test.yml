@@ -30,7 +30,7 @@ tests:
           - exp_labels: {severity: critical, instance: ill}
             exp_annotations: {summary: ill fails 10% of its calls.}
 
-  - name: a slow tail, but not logins
+  - name: a slow tail, but not logins or imports
     interval: 1m
     input_series:
       - {series: 'moothall_call_seconds_bucket{instance="ill", le="1.0"}', values: 0+95x20}
@@ -42,6 +42,9 @@ tests:
       - {series: 'moothall_call_seconds_bucket{instance="well", op="accounts.connect", le="1.0"}', values: 0+0x20}
       - {series: 'moothall_call_seconds_bucket{instance="well", op="accounts.connect", le="2.5"}', values: 0+99x20}
       - {series: 'moothall_call_seconds_bucket{instance="well", op="accounts.connect", le="+Inf"}', values: 0+99x20}
+      - {series: 'moothall_call_seconds_bucket{instance="well", op="import.offer", le="1.0"}', values: 0+0x20}
+      - {series: 'moothall_call_seconds_bucket{instance="well", op="import.offer", le="2.5"}', values: 0+99x20}
+      - {series: 'moothall_call_seconds_bucket{instance="well", op="import.offer", le="+Inf"}', values: 0+99x20}
     alert_rule_test:
       - alertname: MoothallSlowCalls
         eval_time: 20m
@@ -140,6 +143,18 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, instance: ill}
             exp_annotations: {summary: ill has left audit records out of the database.}
+
+  - name: a gateway that keeps missing its relay, but not one that did once
+    interval: 1m
+    input_series:
+      - {series: 'moothall_gateway_relay_failures_total{instance="ill"}', values: 0+0x7 1 2 3}
+      - {series: 'moothall_gateway_relay_failures_total{instance="well"}', values: 0+0x7 1 1 1}
+    alert_rule_test:
+      - alertname: MoothallGatewayCutOff
+        eval_time: 10m
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: ill}
+            exp_annotations: {summary: ill cannot reach its relay.}
 
   - name: a room that stays off the relay, but not one that moves between nodes
     interval: 1m

@@ -18,11 +18,11 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} fails {{ $value | humanizePercentage }} of its calls."
 
-      # Hashing an account's secret is meant to be slow.
+      # Hashing an account's secret is meant to be slow, and an import waits for the host.
       - alert: MoothallSlowCalls
         expr: |
           histogram_quantile(0.99, sum without (op) (rate(
-            moothall_call_seconds_bucket{op!~"accounts.(register|connect|set_credentials)"}[5m]
+            moothall_call_seconds_bucket{op!~"accounts.(register|connect|set_credentials)|import.offer"}[5m]
           ))) > 1
         for: 10m
         labels: {severity: warning}
@@ -86,6 +86,15 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.instance }} has left audit records out of the database."
+
+  - name: moothall-gateway
+    rules:
+      # It dials only when it is called, and is ready without the relay.
+      - alert: MoothallGatewayCutOff
+        expr: increase(moothall_gateway_relay_failures_total[10m]) > 2.5
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} cannot reach its relay."
 
   - name: moothall-hostd
     rules:
