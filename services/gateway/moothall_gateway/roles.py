@@ -3,7 +3,7 @@
 from moothall.checkpoint.tokens import Tokens
 from moothall.clock import Clock
 from moothall.operations import Operations
-from moothall.passes import AGENT_ROLE, Pass
+from moothall.passes import AGENT_ROLE, IMPORTER_ROLE, Pass
 from moothall.v1 import gateway_pb2
 from moothall.v1.token_pb2 import Claims
 
@@ -12,6 +12,7 @@ GATEWAY = Operations(gateway_pb2.DESCRIPTOR.services_by_name["GatewayService"])
 
 ROLES = {
     AGENT_ROLE: {"task.cancel", "task.get", "task.list", "task.send", "task.watch"},
+    IMPORTER_ROLE: {"import.offer"},
 }
 
 

@@ -11,6 +11,8 @@ from moothall.service import Service, ServiceSettings
 from moothall_gateway.a2a.card import card_route
 from moothall_gateway.a2a.over_grpc import grpc_services
 from moothall_gateway.a2a.over_http import http_route
+from moothall_gateway.imports import Imports
+from moothall_gateway.over_mcp import mcp_route
 from moothall_gateway.roles import AUDIENCE, GATEWAY, ROLES, PassTokens
 from moothall_gateway.seats import Limits, Seats
 from moothall_gateway.tasks import Tasks
@@ -34,9 +36,10 @@ async def serve_gateway(
     seats = Seats(settings.relay, settings.limits, service.budgets, service.registry, clock)
     async with AsyncExitStack() as stack:
         stack.push_async_callback(seats.close)
-        handlers: list[object] = [Tasks(seats)]
+        handlers: list[object] = [Tasks(seats), Imports(seats, clock)]
         routes: list[BaseRoute] = []
         routes += [card_route(service), http_route(service.checkpoint, settings.proxies)]
         a2a = grpc_services(service.checkpoint, settings.proxies)
+        routes.append(await stack.enter_async_context(mcp_route(service, settings)))
         await stack.enter_async_context(service.serving(handlers, routes, a2a))
         yield service

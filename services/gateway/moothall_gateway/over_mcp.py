@@ -1,0 +1,207 @@
+"""MCP as a way to the checkpoint: one tool, which is `import.offer`, at the pass's own URL."""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Any
+
+from mcp import MCPError, types
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from mcp.server.transport_security import TransportSecuritySettings
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import Message, Receive, Scope, Send
+
+from moothall.checkpoint.caller import Origin
+from moothall.checkpoint.over_http import origin_of
+from moothall.errors import Denied, Malformed, MoothallError, Restricted, Unauthenticated
+from moothall.passes import IMPORTER_ROLE
+from moothall.service import Service, ServiceSettings
+from moothall.tasks import forever
+from moothall.v1.offer_pb2 import (
+    OFFER_STATE_ACCEPTED,
+    OFFER_STATE_WAITING,
+    OfferImportResponse,
+)
+
+WAIT_SECONDS = 100
+MAX_BODY_BYTES = 256 << 10
+"""Room for 20,000 characters that JSON spells in twelve bytes each."""
+_BODY_SECONDS = 10
+# Not 401, on which a client would start OAuth and hide the message.
+_STATUS = {"unauthenticated": 403, "denied": 403, "restricted": 429}
+TOOL = types.Tool(
+    name="offer_context",
+    title="Offer context to a Moothall room",
+    description=(
+        "Offer notes to the coding agent in the user's Moothall room: findings, decisions or "
+        "requirements from this conversation. The room's host reads the whole text and accepts or "
+        "refuses it, which this call waits for. Write it to stand alone, and leave secrets out. "
+        "If the status is `waiting`, call again with only `offer_id` to learn the answer."
+    ),
+    input_schema={
+        "type": "object",
+        "properties": {
+            "text": {"type": "string", "maxLength": 20_000, "description": "The notes."},
+            "offer_id": {"type": "string", "description": "In place of text: an earlier offer."},
+            "wait_seconds": {
+                "type": "integer",
+                "minimum": 0,
+                "maximum": WAIT_SECONDS,
+                "default": WAIT_SECONDS,
+                "description": "How long to wait for the host.",
+            },
+        },
+        "additionalProperties": False,
+    },
+    output_schema={
+        "type": "object",
+        "properties": {
+            "status": {"type": "string", "enum": ["accepted", "refused", "waiting"]},
+            "offer_id": {"type": "string"},
+            "message": {"type": "string"},
+        },
+        "required": ["status", "offer_id", "message"],
+    },
+    annotations=types.ToolAnnotations(read_only_hint=False, destructive_hint=False),
+)
+
+
+@asynccontextmanager
+async def mcp_route(service: Service, settings: ServiceSettings) -> AsyncIterator[Route]:
+    endpoint, started = _Endpoint(service, settings), asyncio.Event()
+
+    async def run() -> None:
+        # In a task of its own, as the SDK's task group must be left by the task that entered it.
+        async with endpoint.sessions.run():
+            started.set()
+            await forever()
+
+    running = asyncio.create_task(run())
+    try:
+        await started.wait()
+        yield Route("/mcp/{token}", endpoint, methods=["POST"])
+    finally:
+        running.cancel()
+        await asyncio.wait([running])
+
+
+class _Endpoint:
+    def __init__(self, service: Service, settings: ServiceSettings) -> None:
+        self._checkpoint, self._budgets = service.checkpoint, service.budgets
+        self._settings = settings
+        server: Server[Any] = Server(
+            "moothall",
+            version=version("moothall"),
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
+        )
+        # Checking Host guards servers that trust whoever reaches them. This one wants the pass.
+        any_host = TransportSecuritySettings(enable_dns_rebinding_protection=False)
+        self.sessions = StreamableHTTPSessionManager(
+            server, stateless=True, security_settings=any_host
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = Request(scope, receive)
+        origin = self._origin(request)
+        try:
+            try:
+                await self._admit(origin)
+                body = await _body(request)
+            except MoothallError as error:
+                await self._checkpoint.unreadable(origin, error)
+        except MoothallError as error:
+            await _refusal(error)(scope, receive, send)
+            return
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await self.sessions.handle_request(scope, replay, send)
+
+    def _origin(self, request: Request) -> Origin:
+        origin = origin_of(request, "mcp", self._settings.proxies)
+        return replace(origin, token=request.path_params["token"])
+
+    async def _admit(self, origin: Origin) -> None:
+        """The handshake and the list of tools reach no operation, and are not free for that."""
+        if self._checkpoint.tokens.open(origin.token).role != IMPORTER_ROLE:
+            raise Denied("That is an agent's pass. Ask the room's host for an import link.")
+        if not await self._budgets.spend(f"mcp:{origin.address}", self._settings.rates.address):
+            raise Restricted("That is too many requests. Wait a little.", reason="too_fast")
+
+    async def _list_tools(
+        self, _: ServerRequestContext[Any], __: types.PaginatedRequestParams | None
+    ) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[TOOL])
+
+    async def _call_tool(
+        self, context: ServerRequestContext[Any], call: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        if call.name != TOOL.name:
+            raise MCPError(types.INVALID_PARAMS, f"The only tool is {TOOL.name}.")
+        assert isinstance(context.request, Request)
+        given = {name: each for name, each in (call.arguments or {}).items() if each is not None}
+        try:
+            offer = await self._checkpoint.unary(
+                "import.offer",
+                {"wait_seconds": WAIT_SECONDS} | given,
+                self._origin(context.request),
+            )
+        except Unauthenticated as error:
+            raise MCPError(**_as_error(error)) from None
+        except MoothallError as error:
+            # A result, and not an error of the protocol, so that the model reads it and can act.
+            return types.CallToolResult(content=[_text(error.message)], is_error=True)
+        assert isinstance(offer, OfferImportResponse)
+        status, message = _outcome(offer)
+        result = {"status": status, "offer_id": offer.offer_id, "message": message}
+        return types.CallToolResult(content=[_text(message)], structured_content=result)
+
+
+def _outcome(offer: OfferImportResponse) -> tuple[str, str]:
+    if offer.state == OFFER_STATE_ACCEPTED:
+        return "accepted", "Accepted. The room's agent reads it with its next prompt."
+    if offer.state == OFFER_STATE_WAITING:
+        again = f'Call again with only offer_id "{offer.offer_id}" to learn the answer.'
+        return "waiting", f"Still waiting for the host. {again}"
+    why = "did not answer in time" if offer.lapsed else "said no"
+    return "refused", f"Refused: the host {why}. Offer it again only if the user asks."
+
+
+async def _body(request: Request) -> bytes:
+    body = bytearray()
+    with suppress(TimeoutError, ClientDisconnect):
+        async with asyncio.timeout(_BODY_SECONDS):
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > MAX_BODY_BYTES:
+                    raise Restricted(
+                        "The request is too large. Offer at most 20,000 characters.",
+                        reason="too_large",
+                    )
+            return bytes(body)
+    raise Malformed("The request did not arrive whole. Send it again.")
+
+
+def _text(text: str) -> types.TextContent:
+    return types.TextContent(type="text", text=text)
+
+
+def _as_error(error: MoothallError) -> dict[str, Any]:
+    data = {"type": error.type, "reason": error.reason}
+    return {"code": types.INVALID_REQUEST, "message": error.message, "data": data}
+
+
+def _refusal(error: MoothallError) -> Response:
+    status = 413 if error.reason == "too_large" else _STATUS.get(error.type, 400)
+    content = json.dumps({"jsonrpc": "2.0", "id": None, "error": _as_error(error)})
+    return Response(content, status, media_type="application/json")
