@@ -48,6 +48,7 @@ EXPECTED = {
         "host": CARDS + "ban.lift chat.post context.clear context.trust device.pair door.describe "
         "history.list invite.create invite.revoke invite.show member.kick member.set_role "
         "mode.set model.set prompt.submit room.close room.describe room.watch rule.add rule.list "
+        "agent.add agent.list agent.remove "
         "file.find presence.typing rule.remove run.abort token.revoke "
         "briefing.ask briefing.give briefing.share pass.create pass.list pass.revoke",
         "agent": "task.cancel task.get task.list task.send task.watch",

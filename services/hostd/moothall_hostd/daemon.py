@@ -28,10 +28,14 @@ from moothall.team.membership import Membership
 from moothall.token_file import TokenFile
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.agent.briefing import Briefer
+from moothall_hostd.agent.calls import Calls
 from moothall_hostd.agent.loop import Agent
 from moothall_hostd.agent.providers import known_keys
 from moothall_hostd.agent.switch import ModelChoice, ModelSwitch
+from moothall_hostd.calling.bearers import Bearers
+from moothall_hostd.calling.tool import AskingAgents, Signer
 from moothall_hostd.folder import RoomFolder
+from moothall_hostd.handlers.agents import Agents
 from moothall_hostd.handlers.briefings import Briefings
 from moothall_hostd.handlers.composing import Composing
 from moothall_hostd.handlers.imports import Imports
@@ -117,6 +121,8 @@ class Daemon:
         verify(folder.log, identity.room)
         toolbox = Toolbox(settings.workspace, self._redactor(), settings.sandbox)
         await asyncio.to_thread(toolbox.look_for_secrets)
+        bearers = Bearers(folder.path, toolbox.redactor)
+        signer = Signer(identity, settings.membership)
         models = ModelSwitch(settings.model, toolbox.redactor, self._remember)
 
         async with AsyncExitStack() as stack:
@@ -150,7 +156,12 @@ class Daemon:
             composing = Composing(room, settings.workspace)
             briefings = Briefings(room, Briefer(room.state, models, toolbox), team)
             steering = Steering(room, models)
-            outside = Passes(room, identity), Imports(room, identity), Tasks(room, identity, team)
+            outside = (
+                Passes(room, identity),
+                Imports(room, identity),
+                Tasks(room, identity, team),
+                Agents(room, bearers, signer),
+            )
             checkpoint.bind(people, Work(room), steering, composing, briefings, watching, *outside)
             place, model = settings.workspace.root.name, settings.model.model.name
             opened = ev.RoomOpened(host_name=settings.name, workspace=place, model=model)
@@ -160,7 +171,9 @@ class Daemon:
             async def serve() -> None:
                 await uplink.reached.wait()
                 on_ready(links.ready())
-                agent = Agent(room, models, toolbox, team.lister.conflicts if team else Conflicts())
+                conflicts = team.lister.conflicts if team else Conflicts()
+                calls = Calls(room, toolbox, conflicts, AskingAgents(room, bearers, signer).offers)
+                agent = Agent(room, models, toolbox, calls)
                 root = settings.workspace.root
                 teamwork = (
                     [team.run(), Asker(room, team, identity.room, root).run()] if team else []

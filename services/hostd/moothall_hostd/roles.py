@@ -17,6 +17,9 @@ _CARDS = {
     "prompt.decide",
 }
 _HOSTING = {
+    "agent.add",
+    "agent.list",
+    "agent.remove",
     "ban.lift",
     "briefing.ask",
     "briefing.give",

@@ -40,7 +40,8 @@ class Briefer:
         """One consent pays for one request, so a failure is not tried again."""
         choice, paths = self._models.current, _Paths(self._toolbox.workspace)
         # What others told this room is not its own to pass on, and a summary may retell it.
-        outside = (OutsideNotes, Summary) if self._state.given else (OutsideNotes,)
+        was_told = self._state.given or self._state.has_answers
+        outside = (OutsideNotes, Summary) if was_told else (OutsideNotes,)
         turns = [turn for turn in self._state.shared.conversation if not isinstance(turn, outside)]
         deeds = list(map(copy, self._state.deeds))
         redactor = self._toolbox.redactor
@@ -112,7 +113,7 @@ class _Paths:
 
 
 def _shareable(turns: Sequence[Turn], paths: _Paths) -> Iterator[Turn]:
-    """Without calls that name a protected path."""
+    """Without calls that name a protected path, or answers from outside the room."""
     left_out: set[str] = set()
     for turn in turns:
         if isinstance(turn, ev.MessageFinished):
@@ -120,7 +121,7 @@ def _shareable(turns: Sequence[Turn], paths: _Paths) -> Iterator[Turn]:
             calls = [call for call in turn.calls if call.call_id not in left_out]
             yield ev.MessageFinished(text=turn.text, calls=calls)
         elif isinstance(turn, ev.ToolFinished):
-            if turn.call_id not in left_out:
+            if turn.call_id not in left_out and not turn.source:
                 yield turn
         else:
             yield turn

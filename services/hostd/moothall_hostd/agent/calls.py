@@ -1,6 +1,7 @@
 """Takes one tool call past the policy and the host, and carries it out."""
 
 import asyncio
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from moothall.errors import Denied, storable
@@ -11,18 +12,30 @@ from moothall_hostd.rules import Decision
 from moothall_hostd.secrecy.events import redacted
 from moothall_hostd.team.conflicts import Conflicts
 from moothall_hostd.tools import catalog
+from moothall_hostd.tools.offer import Offer
 from moothall_hostd.tools.plan import Permit, Plan, Result, ToolError
 from moothall_hostd.tools.toolbox import MAX_SURVEYED, Toolbox
 
 
 class Calls:
-    def __init__(self, room: LiveRoom, toolbox: Toolbox, conflicts: Conflicts) -> None:
+    def __init__(
+        self,
+        room: LiveRoom,
+        toolbox: Toolbox,
+        conflicts: Conflicts,
+        others: Callable[[], Sequence[Offer]],
+    ) -> None:
+        """`others` gives the tools that come and go, as they are at that moment."""
+        self._others = others
         self._conflicts = conflicts
         self._room = room
         self._state = room.state
         self._terms = room.terms
         self._toolbox = toolbox
         self._confines = toolbox.sandbox.name != "none"
+
+    def offers(self) -> list[Offer]:
+        return [*catalog.built_in(), *self._others()]
 
     async def result_of(self, call: ev.ToolCall) -> ev.ToolFinished:
         try:
@@ -34,19 +47,23 @@ class Calls:
             problem = f"{error.strerror}." if isinstance(error, OSError) else str(error)
             return ev.ToolFinished(outcome=ev.TOOL_OUTCOME_FAILED, output=storable(problem))
         outcome = ev.TOOL_OUTCOME_FAILED if result.failed else ev.TOOL_OUTCOME_SUCCEEDED
-        return ev.ToolFinished(outcome=outcome, output=result.output, change=result.change)
+        return ev.ToolFinished(
+            outcome=outcome, output=result.output, change=result.change, source=result.source
+        )
 
     async def _cleared(self, call: ev.ToolCall) -> Plan:
         """A plan that needs no more asking."""
         reason = ""
         while True:
-            plan = await asyncio.to_thread(catalog.plan, call, self._toolbox)
+            plan = await asyncio.to_thread(catalog.plan, call, self._toolbox, self._others())
             if approvals.judge(self._state, self._terms, plan.act).decision is not Decision.ASK:
                 return plan
             await self._ask_host(call, plan, reason)
             if plan.is_current():
                 return plan
             reason = "The file has changed since the diff that you approved."
+            if plan.act.kind == "send":
+                reason = "The recipient has changed since the card that you approved."
 
     async def _ask_host(self, call: ev.ToolCall, plan: Plan, reason: str) -> None:
         room, extras = self._room, self._extras(plan)
@@ -66,6 +83,8 @@ class Calls:
             raise Denied(f"The host {how}. {decided.reason}".strip())
 
     def _extras(self, plan: Plan) -> ev.ApprovalRequested:
+        if plan.act.kind == "send":
+            return ev.ApprovalRequested(warnings=plan.warnings)
         if plan.act.kind != "command":
             overlaps = self._conflicts.warnings(plan.act.subject, self._room.clock.now())
             return ev.ApprovalRequested(warnings=[*plan.warnings, *overlaps])

@@ -10,7 +10,7 @@ from pydantic_ai import exceptions as failures
 from pydantic_ai import messages as ai
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.models import Model, ModelRequestParameters
-from pydantic_ai.tools import GenerateToolJsonSchema, ToolDefinition
+from pydantic_ai.tools import ToolDefinition
 
 from moothall.errors import (
     Internal,
@@ -25,13 +25,12 @@ from moothall.v1.events_pb2 import MessageFinished
 from moothall_hostd.agent.model import (
     MAX_REPLY_BYTES,
     OVERFLOW,
-    Aside,
     Passing,
     Shown,
     too_long,
 )
 from moothall_hostd.agent.transcript import to_event, to_messages
-from moothall_hostd.tools.catalog import TOOLS
+from moothall_hostd.tools.offer import Offer
 
 _LATER = "Prompt again in a while."
 # The provider's failure, our error for it, whether to retry, and what the reader can do.
@@ -91,18 +90,13 @@ def _connect(provider: str, name: str, key: str, base_url: str | None) -> Model:
     return openai_models.OpenAIResponsesModel(name, provider=openai, settings=settings)
 
 
-def _definitions() -> list[ToolDefinition]:
-    definitions = []
-    for name, tool in TOOLS.items():
-        schema = tool.model_json_schema(schema_generator=GenerateToolJsonSchema)
-        del schema["title"]
-        description = schema.pop("description")
-        definitions.append(
-            ToolDefinition(
-                name=name, description=description, parameters_json_schema=schema, strict=False
-            )
-        )
-    return definitions
+def _definition(tool: Offer) -> ToolDefinition:
+    return ToolDefinition(
+        name=tool.name,
+        description=tool.description,
+        parameters_json_schema=tool.schema,
+        strict=False,
+    )
 
 
 class Exchange:
@@ -110,14 +104,15 @@ class Exchange:
         self._model = _connect(provider, name, key, base_url)
         self._name = name
         self._has_list_price = not base_url
-        self._parameters = ModelRequestParameters(function_tools=_definitions())
 
     async def reply(
-        self, conversation: Sequence[Shown], on_text: Callable[[str], None]
+        self,
+        conversation: Sequence[Shown],
+        on_text: Callable[[str], None],
+        tools: Sequence[Offer] = (),
     ) -> MessageFinished:
         size = 0
-        is_aside = isinstance(conversation[0], Aside)
-        parameters = ModelRequestParameters() if is_aside else self._parameters
+        parameters = ModelRequestParameters(function_tools=list(map(_definition, tools)))
         try:
             async with model_request_stream(
                 self._model, to_messages(conversation), model_request_parameters=parameters

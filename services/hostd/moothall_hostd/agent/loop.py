@@ -12,7 +12,15 @@ from moothall.errors import Internal, MoothallError, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.agent import wording
 from moothall_hostd.agent.calls import Calls
-from moothall_hostd.agent.model import MAX_REPLY_BYTES, OVERFLOW, Notes, Passing, Shown, too_long
+from moothall_hostd.agent.model import (
+    MAX_REPLY_BYTES,
+    OVERFLOW,
+    Aside,
+    Notes,
+    Passing,
+    Shown,
+    too_long,
+)
 from moothall_hostd.agent.notes import read_notes
 from moothall_hostd.agent.switch import ModelSwitch
 from moothall_hostd.live import LiveRoom
@@ -20,7 +28,6 @@ from moothall_hostd.room import compaction, runs
 from moothall_hostd.room.basics import AGENT, Run
 from moothall_hostd.room.compaction import BYTES_PER_TOKEN
 from moothall_hostd.room.context import Summary
-from moothall_hostd.team.conflicts import Conflicts
 from moothall_hostd.tools.toolbox import Toolbox
 
 MAX_TURNS = 50
@@ -32,14 +39,12 @@ _log = structlog.get_logger()
 
 
 class Agent:
-    def __init__(
-        self, room: LiveRoom, models: ModelSwitch, toolbox: Toolbox, conflicts: Conflicts
-    ) -> None:
+    def __init__(self, room: LiveRoom, models: ModelSwitch, toolbox: Toolbox, calls: Calls) -> None:
         self._room = room
         self._state = room.state
         self._models = models
         self._toolbox = toolbox
-        self._calls = Calls(room, toolbox, conflicts)
+        self._calls = calls
 
     async def run(self) -> NoReturn:
         await self._models.current.model.warm()
@@ -127,8 +132,9 @@ class Agent:
     ) -> ev.MessageFinished:
         waits = iter(RETRY_SECONDS)
         while True:
+            tools = () if isinstance(shown[0], Aside) else self._calls.offers()
             try:
-                return await self._models.current.model.reply(shown, on_text)
+                return await self._models.current.model.reply(shown, on_text, tools)
             except Passing as failure:
                 if (wait := next(waits, None)) is None:
                     raise failure.error from None

@@ -7,6 +7,7 @@ from typing import Protocol
 from moothall.errors import MoothallError, Restricted
 from moothall.v1.events_pb2 import MessageFinished
 from moothall_hostd.room.context import Turn
+from moothall_hostd.tools.offer import Offer
 
 MAX_REPLY_BYTES = 512 << 10
 
@@ -65,6 +66,9 @@ class Model(Protocol):
         """Get ready for the first reply, without holding up the event loop."""
 
     async def reply(
-        self, conversation: Sequence[Shown], on_text: Callable[[str], None]
+        self,
+        conversation: Sequence[Shown],
+        on_text: Callable[[str], None],
+        tools: Sequence[Offer] = (),
     ) -> MessageFinished:
         """Raises `Passing` or a `MoothallError`."""

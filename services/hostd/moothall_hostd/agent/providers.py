@@ -16,6 +16,7 @@ from moothall.variables import read_variable
 from moothall_hostd.agent.model import Model, Shown
 from moothall_hostd.agent.script import DemoScript
 from moothall_hostd.secrecy.credentials import read_credentials
+from moothall_hostd.tools.offer import Offer
 
 if TYPE_CHECKING:
     from moothall_hostd.agent.exchange import Exchange
@@ -191,11 +192,14 @@ class RemoteModel:
         self._exchange = self._exchange or await asyncio.to_thread(self._load)
 
     async def reply(
-        self, conversation: Sequence[Shown], on_text: Callable[[str], None]
+        self,
+        conversation: Sequence[Shown],
+        on_text: Callable[[str], None],
+        tools: Sequence[Offer] = (),
     ) -> MessageFinished:
         await self.warm()
         assert self._exchange
-        return await self._exchange.reply(conversation, on_text)
+        return await self._exchange.reply(conversation, on_text, tools)
 
     def _load(self) -> "Exchange":
         from moothall_hostd.agent.exchange import Exchange

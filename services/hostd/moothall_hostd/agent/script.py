@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.agent.model import Aside, Shown
 from moothall_hostd.room.context import Prompt
+from moothall_hostd.tools.offer import Offer
 
 PROJECT = {
     "bill.py": '''\
@@ -51,7 +52,10 @@ class DemoScript:
         """A script has nothing to load."""
 
     async def reply(
-        self, conversation: Sequence[Shown], on_text: Callable[[str], None]
+        self,
+        conversation: Sequence[Shown],
+        on_text: Callable[[str], None],
+        tools: Sequence[Offer] = (),
     ) -> ev.MessageFinished:
         if isinstance(conversation[0], Aside):
             return ev.MessageFinished(text="A script worked on bill.py.")

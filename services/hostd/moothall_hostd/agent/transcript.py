@@ -10,7 +10,7 @@ from pydantic_core import from_json
 from moothall.errors import storable
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.agent.model import Shown
-from moothall_hostd.agent.wording import instructions_for, worded
+from moothall_hostd.agent.wording import instructions_for, result_of, worded
 
 
 def to_messages(conversation: Sequence[Shown]) -> list[ai.ModelMessage]:
@@ -20,7 +20,7 @@ def to_messages(conversation: Sequence[Shown]) -> list[ai.ModelMessage]:
             messages.append(_response(turn))
             continue
         part = (
-            ai.ToolReturnPart(turn.tool, turn.output, turn.call_id)
+            ai.ToolReturnPart(turn.tool, result_of(turn), turn.call_id)
             if isinstance(turn, ev.ToolFinished)
             else ai.UserPromptPart(worded(turn))
         )

@@ -13,12 +13,24 @@ from moothall_hostd.rules import Decision, Judgement, suggest_allow, suggest_den
 from moothall_hostd.rules.files import rule_for_file
 
 _YES = (ev.CHOICE_ONCE, ev.CHOICE_ALWAYS)
+_GUESTS_WORDS = "a guest's words"
+_COVERED = (
+    "command",
+    "path",
+    "diff",
+    "folder",
+    "folder_writable",
+    "recipient",
+    "address",
+    "message",
+)
 
 
 def situation(state: RoomState, terms: Terms) -> Situation:
     run = _running(state)
     lasting = notes.lasting_taint(state)
-    taint = lasting or "The model's context holds a guest's words."
+    held = f"an answer from {state.untrusted_source}" if state.untrusted_source else ""
+    taint = lasting or f"The model's context holds {held or _GUESTS_WORDS}."
     if run.author != HOST:
         taint = f"A guest's prompt led to this. {lasting}".strip()
     return Situation(
@@ -61,7 +73,7 @@ def ask(
         )
     )
     card.MergeFrom(extras)
-    if not (card.folder or card.masked):
+    if not (card.folder or card.masked or card.recipient):
         card.rule = _allowing(act, present)
         card.blocks.extend(_blocking(act))
     offered = {
@@ -142,6 +154,8 @@ def _covering(act: Act) -> ev.ApprovalRequested:
     """The part of a card that says what would happen."""
     if act.kind == "command":
         return ev.ApprovalRequested(command=act.subject, wants_network=act.wants_network)
+    if act.kind == "send":
+        return ev.ApprovalRequested(recipient=act.subject, address=act.address, message=act.message)
     writable = bool(act.folder) and act.kind == "write"
     return ev.ApprovalRequested(
         path=act.subject, diff=act.diff, folder=act.folder, folder_writable=writable
@@ -151,8 +165,7 @@ def _covering(act: Act) -> ev.ApprovalRequested:
 def _covers(card: ev.ApprovalRequested, call: ev.ToolCall, act: Act) -> bool:
     needed = _covering(act)
     return (card.call_id, card.tool) == (call.call_id, call.tool) and all(
-        getattr(card, name) == getattr(needed, name)
-        for name in ("command", "path", "diff", "folder", "folder_writable")
+        getattr(card, name) == getattr(needed, name) for name in _COVERED
     )
 
 

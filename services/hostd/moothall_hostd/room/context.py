@@ -49,6 +49,10 @@ class Context:
     thread: Thread = field(init=False)
     """The one in use: an outside agent's during its run, and otherwise the shared one."""
     tainted: bool = False
+    has_answers: bool = False
+    """A tool has brought in words from outside the room, which a summary may now retell."""
+    untrusted_source: str = ""
+    """Whose came last, until the host trusts them."""
     notes: dict[str, OutsideNotes] = field(default_factory=dict)
     """All that have come, given or not."""
     given: dict[str, OutsideNotes] = field(default_factory=dict)
@@ -62,10 +66,11 @@ class Context:
     def _apply_to_context(self, body: object) -> None:
         match body:
             case ev.ContextTrusted():
-                self.tainted = False
+                self.tainted, self.untrusted_source = False, ""
             case ev.ContextCleared():
                 self.shared.conversation, self.shared.measured, self.unread = [], None, []
                 self.tainted = bool(self.given)
+                self.has_answers, self.untrusted_source = False, ""
             case ev.NotesGiven():
                 self.given[body.notes_id] = self.notes[body.notes_id]
                 self.unread.append(self.notes[body.notes_id])

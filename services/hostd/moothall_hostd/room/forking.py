@@ -12,6 +12,7 @@ from moothall_hostd.room.state import RoomState
 _LEFT_BEHIND = frozenset(
     {"invite_created", "invite_ended", "invite_replaced"}
     | {"join_requested", "join_decided"}
+    | {"agent_added", "agent_removed"}
     | {"access_requested", "access_decided", "conflict_noticed"}
     | {"briefing_requested", "briefing_decided", "briefing_finished"}
 )

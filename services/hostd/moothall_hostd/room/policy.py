@@ -29,9 +29,10 @@ REFUSALS_PER_CLASS = 2
 class Act:
     """What a call would do, as far as the policy needs to know. The tool works it out."""
 
-    kind: Literal["read", "write", "command"]
+    kind: Literal["read", "write", "command", "send"]
+    """A send hands text to someone outside the room. No mode or rule passes one."""
     subject: str
-    """The command, the real path, or the pattern."""
+    """The command, the real path, the pattern, or the recipient."""
     diff: str = ""
     folder: str = ""
     """The folder outside the workspace that it needs."""
@@ -39,6 +40,10 @@ class Act:
     root: str = ""
     doubts: Mapping[str, str] = field(default_factory=dict)
     """Arguments of the command that lead to a protected file or out of the workspace, and why."""
+    address: str = ""
+    """Where the recipient is."""
+    message: str = ""
+    """All that would be sent."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,8 @@ def decide(act: Act, situation: Situation) -> Judgement:
     if by_rules.decision is Decision.DENY:
         return by_rules
     if situation.mode == "plan" and act.kind != "read":
-        return Judgement(Decision.DENY, "The room is in plan mode: nothing is written or run.")
+        barred = "sent" if act.kind == "send" else "written or run"
+        return Judgement(Decision.DENY, f"The room is in plan mode: nothing is {barred}.")
     if not (question := _question(act, situation, by_rules)):
         passes = by_rules.decision is Decision.ALLOW
         reason = by_rules.reason if passes else f"The room is in {situation.mode} mode."
@@ -101,6 +107,8 @@ def _by_rules(act: Act, situation: Situation) -> Judgement:
         )
     if act.kind == "read":
         return Judgement(Decision.ALLOW, "")
+    if act.kind == "send":
+        return Judgement(Decision.ASK, "What leaves the room always asks.")
     for rule in deny:
         if isinstance(rule, Glob) and rule.within(act.root).may_match(act.subject):
             return Judgement(Decision.DENY, f"The deny rule {shown(WRITE + rule.text)} matches it.")
@@ -121,6 +129,8 @@ def _question(act: Act, situation: Situation, by_rules: Judgement) -> str:
         return f"It is outside the workspace. {situation.taint}".strip()
     if act.kind == "read":
         return ""
+    if act.kind == "send":
+        return f"{situation.taint} {by_rules.reason}".strip()
     if situation.taint:
         return f"{situation.taint} {by_rules.reason}" if by_rules.opaque else situation.taint
     if act.wants_network and situation.sandboxed:
@@ -135,6 +145,9 @@ def _refused_before(act: Act, refused: Sequence[ev.ApprovalRequested]) -> str:
     """The class of call, if any, that this one is of and that the host has had enough of."""
     if len(refused) < REFUSALS_PER_CLASS:
         return ""
+    if act.kind == "send":
+        times = sum(card.recipient == act.subject for card in refused)
+        return f"a message to {act.subject}" if times >= REFUSALS_PER_CLASS else ""
     counts = Counter(
         name for card in refused for name in _classes(card.command, card.path, card.folder)
     )

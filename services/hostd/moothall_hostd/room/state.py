@@ -40,6 +40,8 @@ class RoomState(People, Context):
     run: Run | None = None
     accounts: defaultdict[str, Account] = field(default_factory=lambda: defaultdict(Account))
     """By the member id of an agent's pass."""
+    agents: dict[str, ev.AgentAdded] = field(default_factory=dict)
+    """Those that the model may ask, by name."""
     sharing: str = "ask"
     questions: dict[str, ev.BriefingRequested] = field(default_factory=dict)
     """Teammates', while they are held or being answered."""
@@ -130,6 +132,10 @@ class RoomState(People, Context):
         match body:
             case ev.ModeChanged():
                 self.mode = body.mode
+            case ev.AgentAdded():
+                self.agents[body.name] = body
+            case ev.AgentRemoved():
+                del self.agents[body.name]
             case ev.RuleAdded():
                 self.rules[body.rule_id] = body
                 self.dropped_rules.discard((body.effect, body.text))
@@ -193,6 +199,9 @@ class RoomState(People, Context):
             case ev.ToolFinished():
                 self.thread.conversation.append(body)
                 del run.calls[body.call_id]
+                run.tainted |= bool(body.source)
+                if body.source and not run.task:
+                    self.tainted, self.has_answers, self.untrusted_source = True, True, body.source
                 if body.call_id == run.running_call:
                     self.deeds[-1].outcome = body.outcome
                 run.grant, run.running_call = None, ""

@@ -2,13 +2,16 @@
 
 import asyncio
 from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import cache, partial
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field
 
 from moothall.v1.events_pb2 import ToolCall
 from moothall_hostd.room.policy import Act
 from moothall_hostd.tools import reading, shell, writing
+from moothall_hostd.tools.offer import Offer, checked, offer_of
 from moothall_hostd.tools.plan import Permit, Plan, Result, ToolError
 from moothall_hostd.tools.toolbox import Toolbox
 from moothall_hostd.tools.workspace import Outside
@@ -96,21 +99,24 @@ class Glob(Tool):
         return reading.glob(toolbox.workspace, self.pattern, self.path)
 
 
-TOOLS: dict[str, type[Tool]] = {tool.__name__.lower(): tool for tool in Tool.__subclasses__()}
+@cache
+def built_in() -> tuple[Offer, ...]:
+    return tuple(
+        offer_of(kind.__name__.lower(), kind, partial(_plan, kind))
+        for kind in Tool.__subclasses__()
+    )
 
 
-def plan(call: ToolCall, toolbox: Toolbox) -> Plan:
+def plan(call: ToolCall, toolbox: Toolbox, others: Sequence[Offer] = ()) -> Plan:
     """Check a call and work out what it would do. It changes nothing."""
-    if call.tool not in TOOLS:
-        raise ToolError(f"There is no tool {call.tool!r}. There are: {', '.join(TOOLS)}.")
-    try:
-        tool = TOOLS[call.tool].model_validate_json(call.arguments or "{}")
-    except ValidationError as error:
-        problems = "; ".join(
-            f"{'.'.join(map(str, each['loc']))[:80] or 'arguments'}: {each['msg']}"
-            for each in error.errors()[:10]
-        )
-        raise ToolError(f"Nothing ran, because the arguments are wrong ({problems}).") from None
+    offers = {offer.name: offer for offer in (*built_in(), *others)}
+    if call.tool not in offers:
+        raise ToolError(f"There is no tool {call.tool!r}. There are: {', '.join(offers)}.")
+    return offers[call.tool].plan(call.arguments, toolbox)
+
+
+def _plan(kind: type[Tool], arguments: str, toolbox: Toolbox) -> Plan:
+    tool = checked(kind, arguments)
     try:
         return tool.plan(toolbox)
     except Outside as outside:

@@ -18,6 +18,8 @@ class Result:
     output: str
     failed: bool = False
     change: ev.FileChange | None = None
+    source: str = ""
+    """Whose words the output is, if they are from outside the room. They taint the run."""
 
 
 @dataclass(frozen=True)
