@@ -40,6 +40,7 @@ async def test_every_command(open_room, host_app, guest_app, workspace):
         (host, "/deny rm *", host, "Rule p4: deny rm *"),
         (host, "/rules remove p4", host, "Rule p4 is removed"),
         (host, "/rules", host, "p3 allow (host): pytest *"),
+        (host, "/agent", host, "This room signs with this key"),
         (host, "/mode plan", guest, "· plan ·"),
         (host, "/model openai:other", guest, " openai:other · plan"),
         (host, "/trust", guest, "The host trusts"),

@@ -134,12 +134,17 @@ def _held(held: ev.PromptQueued, author: str, view: RoomView) -> Card:
 
 
 def _approval(card: ev.ApprovalRequested, view: RoomView) -> Card:
-    text = card.command or card.diff.removesuffix("\n")
+    text = card.command or card.message or card.diff.removesuffix("\n")
     act = "run this command" if card.command else "make this change" if card.diff else card.tool
+    if card.recipient:
+        act = f"send this to {card.recipient}"
     about = f"{card.reason}{_size(text)} Prompted by {view.who(card.author)}."
     facts = [Notice(f"TAINTED. {about}", RED) if card.tainted else Notice(about, YELLOW)]
     if view.running and view.running.task:
         facts.append(Notice(origin(view.running.task), YELLOW))
+    if card.recipient:
+        whither = f"The message goes to {card.recipient}, at {card.address}"
+        facts.append(Notice(f"Its answer will taint the run. {whither}", YELLOW))
     if card.reach:
         asks = " It asks for the network." if card.wants_network and card.sandboxed else ""
         facts.append(Notice(card.reach + asks, YELLOW))
@@ -173,7 +178,7 @@ def _approval_answers(card: ev.ApprovalRequested, view: RoomView) -> list[Answer
         effect = f"denies `{'`, `'.join(card.blocks)}` from now on"
         answers.append(Answer("b", "block", f"/block {name}", effect, takes_reason=True))
     if card.offers_trust and view.tainted and not view.has_notes and view.may("context.trust"):
-        effect = "vouches for what guests have said, for the calls after this one"
+        effect = "vouches for what guests and other agents have said, for the calls after this one"
         answers.append(Answer("t", "trust", "/trust", effect))
     return answers
 

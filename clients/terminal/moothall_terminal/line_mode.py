@@ -5,6 +5,7 @@ from contextlib import suppress
 from moothall.client import Room
 from moothall.errors import MoothallError
 from moothall.v1.events_pb2 import Event
+from moothall_terminal.agent_command import without_token
 from moothall_terminal.screen import Screen
 from moothall_terminal.slash import Quit, Slash
 from moothall_terminal.transcript import Transcript
@@ -25,9 +26,12 @@ class LineMode:
 
     async def obey(self, room: Room, line: bytes) -> bool:
         self._screen.typed()
+        text = line.decode("utf-8-sig", errors="replace")
+        if (safe := without_token(text)) != text:
+            self._screen.retype(text.rstrip("\r\n"), f"{safe}[hidden]")
         slash = Slash(room, self.transcript.view, self.transcript)
         try:
-            await slash.obey(line.decode("utf-8-sig", errors="replace"))
+            await slash.obey(text)
         except Quit:
             return False
         except MoothallError as error:

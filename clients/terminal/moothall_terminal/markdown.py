@@ -84,6 +84,8 @@ class _Story:
                     yield from (f"**Tool call** {_span(call.tool)}:", _brief(call.arguments))
                 yield f"{_TOOL_OUTCOMES.get(body.outcome, 'It ended')}:"
                 yield _brief(body.output) or "*Nothing.*"
+                if body.source:
+                    yield f"That came from {_span(body.source)}, and tainted the run."
             case ev.ChatPosted():
                 to = f", privately to {self._who(body.to)}" if body.to else ""
                 yield f"**Chat** from {self._who(event.actor)}{to}, {_when(event)}:"
@@ -152,6 +154,10 @@ class _Story:
             case ev.NotesGiven():
                 notes = f"notes ({_span(body.kind)}) from {_span(body.name)}"
                 return f"The host gave the agent {notes}. Every later run is tainted."
+            case ev.AgentAdded():
+                return f"The host added the agent {_span(body.name)}, at {_span(body.url)}."
+            case ev.AgentRemoved():
+                return f"The host removed the agent {_span(body.name)}."
             case ev.SharingChanged():
                 return f"Sharing is now {_span(body.sharing)}."
             case ev.ContextCompacted():
@@ -182,8 +188,10 @@ class _Story:
         self._unshown_calls.pop(card.call_id, None)
         taint = ", tainted" if card.tainted else ""
         target = f" on {_span(card.path)}" if card.path else ""
+        if card.recipient:
+            target = f" to {_span(card.recipient)}, at {_span(card.address)}"
         yield f"**Card** {_span(card.approval_id)}{taint}: {_span(card.tool)}{target}"
-        yield _exact(card.command or card.diff.removesuffix("\n"))
+        yield _exact(card.command or card.message or card.diff.removesuffix("\n"))
 
     def _answer(self, decided: ev.ApprovalDecided, by: str) -> Iterator[str]:
         answer = _ANSWERS.get(decided.answer, "was settled")

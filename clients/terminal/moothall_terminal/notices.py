@@ -121,6 +121,12 @@ def notice_of(event: ev.Event, view: RoomView) -> Notice | None:
             return Notice(f"The mode is {mode}. {MODES.get(mode, '')}")
         case ev.ModelChanged(model=model):
             return Notice(f"The model is now {model}")
+        case ev.ToolFinished(source=source) if source:
+            return Notice(f"That came from {source}, outside the room. The run is tainted.", YELLOW)
+        case ev.AgentAdded() as agent:
+            return Notice(f"With your yes each time, the agent can ask {agent.name} at {agent.url}")
+        case ev.AgentRemoved(name=name):
+            return Notice(f"The agent can no longer ask {name}.")
         case ev.RuleAdded() as rule if rule.source != "config":
             return Notice(f"Rule {rule.rule_id}: {rule.effect} {rule.text}")
         case ev.RuleRemoved(rule_id=rule_id):

@@ -81,6 +81,13 @@ class Screen:
         if self._terminal:
             self._column = 0
 
+    def retype(self, typed: str, instead: str) -> None:
+        """Replace the terminal's echo of the line that was just entered."""
+        if self._terminal and os.isatty(0) and os.environ.get("TERM") != "dumb":
+            rows = -(-_cells(typed) // (os.get_terminal_size(self._out.fileno()).columns or 80))
+            self._out.write(f"\x1b[{rows}F\x1b[J{visible(instead)}\n")
+            self._out.flush()
+
     def whole(self, text: str) -> None:
         """Text that must stay in one piece to be copied, such as the link."""
         self.end_row()

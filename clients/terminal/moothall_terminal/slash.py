@@ -10,7 +10,7 @@ from typing import Protocol
 
 from moothall.client import Room
 from moothall.errors import Denied, Invalid, NotFound
-from moothall_terminal import pass_command
+from moothall_terminal import agent_command, pass_command
 from moothall_terminal.briefing_notices import SHARING, sharing
 from moothall_terminal.notices import ASKING_TO_WRITE, INVITATION, MODES, link_warnings
 from moothall_terminal.view import PASS_ROLES, TYPED, RoomView
@@ -306,6 +306,13 @@ class Slash:
     async def passes(self, words: str) -> None:
         """List passes, make an agent or import one, or revoke one."""
         await pass_command.obey(self._room, self._output, words)
+
+    @_command(
+        "/agent [add|remove]", "agent.add", "agent.list", "agent.remove", words=["add", "remove"]
+    )
+    async def agent(self, words: str) -> None:
+        """List the agents that yours may ask, or add NAME URL [TOKEN]."""
+        await agent_command.obey(self._room, self._output, words)
 
     @_command("/role MEMBER ROLE", "member.set_role", words=["participant", "viewer"])
     async def role(self, words: str) -> None:

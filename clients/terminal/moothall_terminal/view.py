@@ -131,6 +131,8 @@ class RoomView:
             case ev.ContextCleared():
                 self.context = ev.ContextUse(window=self.context.window)
                 self.tainted = self.has_notes
+            case ev.ToolFinished(source=source) if source:
+                self.tainted |= not (self.running and self.running.task)
             case ev.ContextTrusted():
                 self.tainted = False
             case ev.ModeChanged(mode=mode):

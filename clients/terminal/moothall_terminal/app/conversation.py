@@ -110,7 +110,7 @@ class Conversation:
                 use.verdict = notices.waiting(card.approval_id)
                 # A card's secret is for the host's eyes only while the card is open.
                 if not card.masked:
-                    use.subject, use.diff = card.command or card.path, card.diff
+                    use.subject, use.diff = card.command or card.path or card.recipient, card.diff
             case ev.ApprovalDecided() as decided if self._asking:
                 self._asking.verdict = notices.settled(decided.approval_id, decided.answer)
                 self._asking.version += 1

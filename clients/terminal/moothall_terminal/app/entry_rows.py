@@ -88,6 +88,8 @@ def _tool_use(use: ToolUse, width: int, unfolded: bool) -> list[Strip]:
     subject = use.subject or given.get("command") or given.get("path") or ""
     if pattern := given.get("pattern"):
         subject = f"{pattern} in {given.get('path', '.')}"
+    if use.tool == "ask_agent":
+        subject = f"{given.get('agent', '')}: {given.get('message', '')}"
     colour = _OUTCOME_STYLES.get(use.outcome, rows.RED)
     output = rows.lines_of(use.output.rstrip("\r\n")) if use.output.strip() else []
     succeeded = use.outcome == ev.TOOL_OUTCOME_SUCCEEDED

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from moothall_terminal.agent_command import without_token
 from moothall_terminal.app import completion
 from moothall_terminal.app.desk import Desk
 from moothall_terminal.app.pages import LinkPage, QuestionPage
@@ -105,7 +106,7 @@ class Keyboard:
             case "escape":
                 self._escape(armed)
             case "ctrl+c" if self._composer.text and not desk.ending:
-                self._composer.remember(self._composer.text)
+                self._composer.remember(without_token(self._composer.text))
                 self._clear()
             case _ if key in _QUITTING and (desk.ending or not self._composer.text):
                 self._quit(key, armed)
@@ -224,7 +225,7 @@ class Keyboard:
             self._clear()
             desk.hint = "Not sent. To answer a card, press Shift+Tab first."
         elif text.strip():
-            self._composer.remember(text)
+            self._composer.remember(without_token(text))
             self._clear()
             desk.scroller.to_end()
             self._seat.send(text, lambda: self._give_back(text))

@@ -160,10 +160,10 @@ function foldTools(view: RoomView, { body }: Event): void {
       break;
     case "approvalRequested": {
       const request = body.value;
-      const { approvalId: id, callId, tool, command, path, expiresAt } = request;
+      const { approvalId: id, callId, tool, command, path, recipient, expiresAt } = request;
       const [author, task] = [view.person(request.author), view.running?.task];
       view.cards.set(id, { kind: "approval", id, expiresAt: ms(expiresAt), author, task, request });
-      const subject = command || path;
+      const subject = command || path || recipient;
       updateTool(view, callId, { tool, subject, card: request, decision: undefined });
       break;
     }

@@ -96,6 +96,11 @@ export function noteOn(view: RoomView, { body }: Event): Note | undefined {
       const { name, kind } = body.value;
       return { text: `The host gave the agent ${name}'s ${kind}. Every later run is tainted.` };
     }
+    case "toolFinished": {
+      const { source } = body.value;
+      if (!source) return undefined;
+      return { text: `That came from ${source}, outside the room. The run is tainted.` };
+    }
     case "runRetrying": {
       const { error, waitSeconds } = body.value;
       const text = `${error?.message ?? ""} Trying again in ${Math.ceil(waitSeconds)} s.`;

@@ -43,8 +43,8 @@ export function diffOf(entry: ToolEntry): string {
 }
 
 function subjectIn(json: string): string {
-  const { command, pattern, path } = textsIn(json);
-  return command ?? pattern ?? path ?? "";
+  const { command, pattern, path, agent } = textsIn(json);
+  return command ?? pattern ?? path ?? agent ?? "";
 }
 
 function textsIn(json: string): Partial<Record<string, string>> {

@@ -66,11 +66,22 @@ export function ApprovalCard({ visit, request, author, task, ...framing }: Props
           <Exact text={request.command} lines />
         </div>
       )}
+      {request.recipient && (
+        <>
+          <p class="path">
+            To <Exact text={request.recipient} />, at <Exact text={request.address} />
+          </p>
+          <div class="code command">
+            <Exact text={request.message} lines />
+          </div>
+        </>
+      )}
       {request.diff && <Diff diff={request.diff} />}
       <ul class="facts">
         <li>
-          {oneLine(request.reason)} {sizeOf(request.command || request.diff)}
+          {oneLine(request.reason)} {sizeOf(request.command || request.message || request.diff)}
         </li>
+        {request.recipient && <li>Its answer will taint the run.</li>}
         {request.reach && <li>{oneLine(request.reach)}</li>}
         {request.wantsNetwork && sandboxed && (
           <li>

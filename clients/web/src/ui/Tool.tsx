@@ -63,6 +63,11 @@ function Details({ entry }: { entry: ToolEntry }) {
           <Exact text={entry.subject} lines={entry.tool === "bash"} />
         </div>
       )}
+      {entry.card?.message && (
+        <div class="code">
+          <Exact text={entry.card.message} lines />
+        </div>
+      )}
       {diff && <Diff diff={diff} />}
       {entry.output && (
         <pre class="code output" tabIndex={0}>
