@@ -12,6 +12,7 @@ from harness.wire import metric
 from stack import engine
 
 HTTP, GRPC = 8470, 8471
+GATEWAY_HTTP, GATEWAY_GRPC = 8490, 8491
 
 
 class Box:
@@ -145,6 +146,23 @@ class Cluster:
             cap_drop=["ALL"],
         ).with_tmpfs_mount("/tmp")
         return await (await self._run(name, container, HTTP, GRPC)).ready()
+
+    async def start_gateways(self):
+        """Two replicas, on a relay node each and with nowhere to write. Gives their balancer."""
+        ports = (GATEWAY_HTTP, GATEWAY_GRPC)
+        front = await Balancer().start(self._stack, ports)
+
+        async def replica(number):
+            env = {
+                "MOOTHALL_RELAY": f"http://relay-{number}:{HTTP}",
+                "MOOTHALL_PUBLIC_URL": front.url,
+                "MOOTHALL_PUBLIC_GRPC": f"127.0.0.1:{front.ports[GATEWAY_GRPC]}",
+            }
+            container = DockerContainer(engine.GATEWAY, env=env, read_only=True, cap_drop=["ALL"])
+            return await (await self._run(f"gateway-{number}", container, *ports)).ready()
+
+        front.nodes = await asyncio.gather(replica(1), replica(2))
+        return front
 
     async def start_prometheus(self):
         """With the compose file's configuration, whose targets have these nodes' names."""
