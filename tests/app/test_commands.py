@@ -60,7 +60,7 @@ async def test_every_command(open_room, host_app, guest_app, workspace):
         (host, "/invite once viewer", host, "i1 lets one viewer knock"),
         (host, "/pair 2", host, "Whoever opens this link first"),
         (host, "/invite revoke i1", host, "i1 is revoked"),
-        (host, "/pass agent bot", host, "can have the agent read the workspace"),
+        (host, "/pass agent bot", host, "Ctrl+Y copies the token"),
         (host, "/help", host, "/unban MEMBER"),
         (host, "/token revoke", host, "The old token is revoked"),
     ):

@@ -68,11 +68,8 @@ def _show(made: CreatePassResponse, output: "Output") -> None:
         about = "Add this link to the chat service as an MCP server. It is shown only this once."
         output.link(about, made.url, warnings)
     else:
-        values = [
-            ("The agent's A2A address:", made.url),
-            ("Its bearer token, which is shown only this once:", made.token),
-        ]
-        output.to_copy(values, warnings)
+        output.note(f"Its A2A address is {made.url}", "")
+        output.link("This is its bearer token. It is shown only this once.", made.token, warnings)
 
 
 def _described(held: Pass) -> str:

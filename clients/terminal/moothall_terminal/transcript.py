@@ -41,12 +41,6 @@ class Transcript:
         for warning in warnings:
             self.note(warning, YELLOW)
 
-    def to_copy(self, values: Sequence[tuple[str, str]], warnings: Sequence[str]) -> None:
-        for about, value in values:
-            self.link(about, value, ())
-        for warning in warnings:
-            self.note(warning, YELLOW)
-
     def show_cards(self) -> None:
         for event in self.view.cards.values():
             self._print(event)

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from importlib.metadata import version
 from typing import Any
@@ -13,14 +13,14 @@ from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from mcp.server.transport_security import TransportSecuritySettings
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
 from moothall.checkpoint.caller import Origin
-from moothall.checkpoint.over_http import origin_of
-from moothall.errors import Denied, Malformed, MoothallError, Restricted, Unauthenticated
+from moothall.checkpoint.over_http import origin_of, read_body
+from moothall.errors import Denied, MoothallError, Restricted, Unauthenticated
 from moothall.passes import IMPORTER_ROLE
 from moothall.service import Service, ServiceSettings
 from moothall.tasks import forever
@@ -33,7 +33,6 @@ from moothall.v1.offer_pb2 import (
 WAIT_SECONDS = 100
 MAX_BODY_BYTES = 256 << 10
 """Room for 20,000 characters that JSON spells in twelve bytes each."""
-_BODY_SECONDS = 10
 # Not 401, on which a client would start OAuth and hide the message.
 _STATUS = {"unauthenticated": 403, "denied": 403, "restricted": 429}
 TOOL = types.Tool(
@@ -178,18 +177,11 @@ def _outcome(offer: OfferImportResponse) -> tuple[str, str]:
 
 
 async def _body(request: Request) -> bytes:
-    body = bytearray()
-    with suppress(TimeoutError, ClientDisconnect):
-        async with asyncio.timeout(_BODY_SECONDS):
-            async for chunk in request.stream():
-                body += chunk
-                if len(body) > MAX_BODY_BYTES:
-                    raise Restricted(
-                        "The request is too large. Offer at most 20,000 characters.",
-                        reason="too_large",
-                    )
-            return bytes(body)
-    raise Malformed("The request did not arrive whole. Send it again.")
+    if len(body := await read_body(request)) > MAX_BODY_BYTES:
+        raise Restricted(
+            "The request is too large. Offer at most 20,000 characters.", reason="too_large"
+        )
+    return body
 
 
 def _text(text: str) -> types.TextContent:

@@ -21,7 +21,7 @@ from moothall_terminal.app.conversation import Conversation, Note, OwnLink, Tabl
 from moothall_terminal.app.pages import LinkPage, QuestionPage
 from moothall_terminal.app.pane import Pane
 from moothall_terminal.app.scroller import Scroller
-from moothall_terminal.screen import DIM, YELLOW
+from moothall_terminal.screen import DIM
 
 _WIDE, _SIDE_WIDTH = 116, 32
 _COMPOSER_ROWS = 8
@@ -127,13 +127,6 @@ class Desk(Screen[None], inherit_bindings=False):
         self.note(about, "")
         self.put_link(link)
         self.page = LinkPage(about, link, warnings)
-
-    def to_copy(self, values: Sequence[tuple[str, str]], warnings: Sequence[str]) -> None:
-        for about, value in values:
-            self.note(about, "")
-            self.put_link(value)
-        for warning in warnings:
-            self.note(warning, YELLOW)
 
     def show_cards(self) -> None:
         self.cards.update()

@@ -31,9 +31,8 @@ class LinkPage:
         link = [rows.row([(piece, BOLD)], width) for piece in chop_cells(self.link, width)]
         beside = width - len(self._code[0]) - 3
         fits = len(link) + len(self._code) <= height and beside >= _TEXT_WIDTH[0]
-        copy = (
-            "Copied, if your terminal allows it." if self.is_copied else "Ctrl+Y copies the link."
-        )
+        how = f"Ctrl+Y copies the {'link' if '://' in self.link else 'token'}."
+        copy = "Copied, if your terminal allows it." if self.is_copied else how
         paragraphs: list[Span] = [
             (self._about, PLAIN),
             *((warning, YELLOW) for warning in self._warnings),
