@@ -2,7 +2,6 @@
 
 import asyncio
 import base64
-import itertools
 from contextlib import aclosing
 
 import httpx
@@ -10,29 +9,17 @@ import pytest
 from a2a.types import a2a_pb2 as a2a
 from a2a.utils import errors
 
-from harness.a2a_client import BINDINGS, agent_at, artifacts, message
+from harness.a2a_client import BINDINGS, WAYS, artifacts, drain, message, with_agents
 from harness.model import call
 from moothall import signatures
 from moothall.passes import Pass
 from moothall.team.keys import Key, fingerprint
 from moothall.v1.task_pb2 import SendTaskRequest
 
-WAYS = [(binding, version) for version in ("1.0", "0.3") for binding in BINDINGS]
-
 
 @pytest.fixture
-async def room(open_room, start_gateway, stack):
-    room = await open_room()
-    room.gateway = await start_gateway(room.relay)
-
-    names = (f"bot{number}" for number in itertools.count())
-
-    async def agent(*way, **terms):
-        made = await room.host.call("pass.create", name=next(names), kind="KIND_AGENT", **terms)
-        return await stack.enter_async_context(agent_at(room.gateway.url, made.token, *way))
-
-    room.agent = agent
-    return room
+async def room(open_room, start_gateway):
+    return await with_agents(await open_room(), start_gateway)
 
 
 def said(status):
@@ -172,22 +159,12 @@ async def test_callers_who_hang_up_leave_nothing_behind(room, binding):
     held = await agent.send(request := message(wait=False))
     request.configuration.return_immediately = False
 
-    async def streams(count):
-        async with asyncio.timeout(30):
-            while room.gateway.metric("moothall_gateway_streams") != count:
-                await asyncio.sleep(0.001)
-
     for turn in range(2):
         if turn % 2:
             waiting = asyncio.create_task(agent.send(request))
         else:
-            waiting = asyncio.create_task(_drain(agent.subscribe(held.id)))
-        await streams(1)
+            waiting = asyncio.create_task(drain(agent.subscribe(held.id)))
+        await room.gateway.until("moothall_gateway_streams", 1)
         waiting.cancel()
-        await streams(0)
+        await room.gateway.until("moothall_gateway_streams", 0)
     assert said((await agent.get(held.id)).status)[1] == "Waiting for the host."
-
-
-async def _drain(stream):
-    async for _ in stream:
-        pass

@@ -1,5 +1,6 @@
 """The official A2A client, set up as a pass's holder would set it up."""
 
+import itertools
 from contextlib import asynccontextmanager
 from uuid import uuid4
 
@@ -12,6 +13,7 @@ from harness.rooms import PATIENCE
 from moothall.passes import Pass
 
 BINDINGS = ("JSONRPC", "HTTP+JSON", "GRPC")
+WAYS = [(binding, version) for version in ("1.0", "0.3") for binding in BINDINGS]
 
 
 def message(text="go on", *, wait=True, **fields):
@@ -79,3 +81,22 @@ async def agent_at(gateway_url, token, binding="JSONRPC", version="1.0"):
 
         async with client(True) as streaming, client(False) as plain:
             yield Agent(streaming, plain, token)
+
+
+async def drain(stream):
+    return [each async for each in stream]
+
+
+async def with_agents(room, start_gateway, **settings):
+    """Gives the room a `gateway`, and `agent()`, which makes a pass and a client that holds it."""
+    room.gateway = await start_gateway(room.relay, **settings)
+    names = (f"bot{number}" for number in itertools.count())
+
+    async def agent(*way, **terms):
+        made = await room.host.call("pass.create", name=next(names), kind="KIND_AGENT", **terms)
+        client = await room.stack.enter_async_context(agent_at(room.gateway.url, made.token, *way))
+        client.pass_id = made.created.pass_id
+        return client
+
+    room.agent = agent
+    return room

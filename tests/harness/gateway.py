@@ -1,5 +1,6 @@
 """A gateway in the test's own process."""
 
+import asyncio
 import json
 from contextlib import AsyncExitStack
 
@@ -44,3 +45,9 @@ class Gateway:
 
     def metric(self, name, **labels):
         return self.service.registry.get_sample_value(name, labels)
+
+    async def until(self, name, value):
+        """A gauge has no event to wait on."""
+        async with asyncio.timeout(PATIENCE):
+            while self.metric(name) != value:
+                await asyncio.sleep(0.001)

@@ -8,6 +8,7 @@ from grpc import StatusCode
 from moothall import errors as ours
 from moothall.passes import bad_pass
 
+UNFIT = "The message lacks a field, or has a wrong one. Correct it."
 _BY_REASON = {
     "no_task": a2a.TaskNotFoundError,
     "task_ended": a2a.TaskNotCancelableError,

@@ -27,7 +27,7 @@ from moothall.checkpoint.over_grpc import origin_of
 from moothall.checkpoint.steps import Checkpoint
 from moothall.errors import Malformed, MoothallError
 from moothall.pipe import decode
-from moothall_gateway.a2a.errors import Refusal
+from moothall_gateway.a2a.errors import UNFIT, Refusal
 from moothall_gateway.a2a.exchange import Exchange
 from moothall_gateway.a2a.handler import EXCHANGE, Handler
 
@@ -123,7 +123,7 @@ class _Method:
                 if exchange.refusal:
                     await context.abort_with_status(_status(exchange.refusal))
                 # The SDK raises a ValueError for a 0.3 message that it cannot convert.
-                unfit = InvalidParamsError("The message lacks a field, or has a wrong one.")
+                unfit = InvalidParamsError(UNFIT)
                 await self._servicer.abort(error if isinstance(error, A2AError) else unfit, context)
 
     async def _read(self, exchange: Exchange, given: bytes, context: Any) -> Message:

@@ -2,6 +2,7 @@
 
 import json
 from contextlib import aclosing
+from typing import Any
 
 from a2a.server.context import ServerCallContext
 from a2a.server.request_handlers.response_helpers import build_error_response
@@ -9,9 +10,10 @@ from a2a.server.routes import create_jsonrpc_routes, create_rest_routes
 from a2a.server.routes.common import DefaultServerCallContextBuilder
 from a2a.utils.constants import A2A_JSON_MEDIA_TYPE
 from a2a.utils.error_handlers import build_rest_error_payload
-from a2a.utils.errors import A2AError
+from a2a.utils.errors import A2A_REASON_TO_ERROR, A2AError, InvalidParamsError
+from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
-from starlette.responses import JSONResponse, Response
+from starlette.responses import Response
 from starlette.routing import Route, Router
 from starlette.types import Message, Receive, Scope, Send
 
@@ -20,7 +22,7 @@ from moothall.checkpoint.over_http import origin_of, read_body
 from moothall.checkpoint.steps import Checkpoint
 from moothall.errors import Malformed
 from moothall.tasks import forever, race
-from moothall_gateway.a2a.errors import Refusal
+from moothall_gateway.a2a.errors import UNFIT
 from moothall_gateway.a2a.exchange import Exchange
 from moothall_gateway.a2a.handler import EXCHANGE, Handler
 
@@ -56,10 +58,10 @@ class _Endpoint:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
-        is_rest = bool(request.path_params["rest"].strip("/"))
-        origin = origin_of(request, "a2a_rest" if is_rest else "a2a_jsonrpc", self._proxies)
+        transport = "a2a_rest" if _is_rest(request) else "a2a_jsonrpc"
+        origin = origin_of(request, transport, self._proxies)
         async with aclosing(Exchange(self._checkpoint, origin)) as exchange:
-            reply = _Reply(exchange, is_rest, scope, send)
+            reply = _Reply(exchange, request, send)
             try:
                 await exchange.check_pass(request.path_params["handle"])
                 body = await read_body(request)
@@ -96,11 +98,15 @@ async def _hang_up(receive: Receive) -> None:
 class _Reply:
     """Holds back the head of the SDK's response until its body shows how the request went."""
 
-    def __init__(self, exchange: Exchange, is_rest: bool, scope: Scope, send: Send) -> None:
+    def __init__(self, exchange: Exchange, request: Request, send: Send) -> None:
         self._exchange = exchange
-        self._is_rest = is_rest
-        self._scope = scope
+        self._request = request
         self._send = send
+        self._is_rest = _is_rest(request)
+        # A2A 1.0.0 answered in plain JSON, so its own media type goes only to those who name it.
+        named = request.headers.get("accept", "") + request.headers.get("content-type", "")
+        is_named = self._is_rest and A2A_JSON_MEDIA_TYPE in named
+        self._media_type = A2A_JSON_MEDIA_TYPE if is_named else "application/json"
         self._head: Message | None = None
         self._begun = self._replaced = False
 
@@ -110,13 +116,7 @@ class _Reply:
             return
         if self._head:
             head, self._head = self._head, None
-            await self._exchange.settle()
-            refusal = self._exchange.refusal
-            if refusal and (self._is_rest or refusal.http in _BELOW_JSON_RPC):
-                await self.fail()
-            else:
-                self._begun = True
-                await self._send(head)
+            await self._begin(head, message.get("body", b""))
         if not self._replaced:
             await self._send(message)
 
@@ -124,22 +124,48 @@ class _Reply:
         refusal = self._exchange.refusal
         if self._replaced or refusal is None:
             return
-        self._replaced = True
+        if self._is_rest:
+            error = build_rest_error_payload(refusal.error)["error"]
+            await self._rest_error(error | {"code": refusal.http, "status": refusal.grpc.name})
+        else:
+            status = refusal.http if refusal.http in (*_BELOW_JSON_RPC, 429) else 200
+            await self._replace(build_error_response(None, refusal.error), status)
+
+    async def _begin(self, head: Message, body: bytes) -> None:
+        await self._exchange.settle()
+        refusal, headers = self._exchange.refusal, MutableHeaders(scope=head)
+        is_json = headers.get("content-type") in _JSON
+        if refusal and (self._is_rest or refusal.http in _BELOW_JSON_RPC):
+            await self.fail()
+        elif self._is_rest and is_json and head["status"] >= 400:
+            await self._rest_error(json.loads(body)["error"])
+        else:
+            if is_json:
+                headers["content-type"] = self._media_type
+            self._begun = True
+            await self._send(head)
+
+    async def _rest_error(self, error: dict[str, Any]) -> None:
+        if "details" not in error:
+            # The SDK takes a 0.3 body that it cannot convert for a failure of the server's.
+            error = build_rest_error_payload(InvalidParamsError(UNFIT))["error"]
+        content: dict[str, Any] = {"error": error}
+        if self._request.path_params["rest"].startswith("/v1/"):
+            kind = A2A_REASON_TO_ERROR[error["details"][0]["reason"]]
+            content |= {"type": kind.__name__, "message": error["message"]}
+        await self._replace(content, error["code"])
+
+    async def _replace(self, content: dict[str, Any], status: int) -> None:
+        self._replaced, text = True, json.dumps(content)
         if self._begun:
             # The SDK's 0.3 REST stream has no way of its own to end in an error.
-            event = f"event: error\ndata: {json.dumps(_rest_error(refusal))}\n\n"
+            event = f"event: error\ndata: {text}\n\n"
             await self._send({"type": "http.response.body", "body": event.encode()})
         else:
-            await self._response(refusal)(self._scope, forever, self._send)
-
-    def _response(self, refusal: Refusal) -> Response:
-        headers = {"www-authenticate": "Bearer"} if refusal.http == 401 else {}
-        if self._is_rest:
-            return JSONResponse(_rest_error(refusal), refusal.http, headers, A2A_JSON_MEDIA_TYPE)
-        status = refusal.http if refusal.http in (*_BELOW_JSON_RPC, 429) else 200
-        return JSONResponse(build_error_response(None, refusal.error), status, headers)
+            headers = {"www-authenticate": "Bearer"} if status == 401 else {}
+            response = Response(text, status, headers, self._media_type)
+            await response(self._request.scope, forever, self._send)
 
 
-def _rest_error(refusal: Refusal) -> dict[str, object]:
-    error = build_rest_error_payload(refusal.error)["error"]
-    return {"error": error | {"code": refusal.http, "status": refusal.grpc.name}}
+def _is_rest(request: Request) -> bool:
+    return bool(request.path_params["rest"].strip("/"))
