@@ -30,7 +30,8 @@ async def obey(room: Room, output: "Output", words: str) -> None:
             if not listed.agents:
                 output.note("There are no agents. /agent add NAME URL [TOKEN] adds one.", "")
             about = "This room signs with this key. Another host can require it, with signer=KEY."
-            output.to_copy([(about, listed.signer)], [])
+            output.note(about, "")
+            output.note(listed.signer, "")
         case "add", [name, url, *token] if len(token) < 2:
             added = await room.call("agent.add", name=name, url=url, token="".join(token))
             if added.warning:
