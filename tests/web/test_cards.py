@@ -135,3 +135,15 @@ async def test_a_new_or_moved_card_takes_no_tap_that_was_meant_for_something_els
     await phone.button("Refuse").tap()
     decided = await host.next("approval.decided", approval_id=card.approval_id)
     assert decided.answer == ev.ANSWER_REFUSED
+
+
+async def test_a_phone_sees_what_would_be_sent_and_to_whom(open_room, pair, dead_port):
+    text, url = "Is <b>this</b> right?\nSay so.", f"http://127.0.0.1:{dead_port}/helper"
+    room = await open_room(model=[call("ask_agent", agent="helper", message=text)])
+    await room.host.call("agent.add", name="helper", url=url)
+    phone = await pair(room)
+    await room.host.prompt()
+    for shown in ("asks to send a message", f"To helper, at {url}", *text.split("\n")):
+        await expect(phone.card).to_contain_text(shown)
+    await phone.button("Allow once").tap()
+    assert "cannot be reached" in (await room.host.next("tool.finished")).output

@@ -1,6 +1,7 @@
 """What /agent takes, and how the token in it is kept off the screen."""
 
 import re
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from moothall.client import Room
@@ -10,6 +11,7 @@ from moothall_terminal.screen import YELLOW
 if TYPE_CHECKING:
     from moothall_terminal.slash import Output
 
+_MAX_FILE_BYTES = 8192
 _WITH_TOKEN = re.compile(r"(\s*/agents?\s+add\s+\S+\s+https?://\S+)\s+\S.*", re.I | re.S)
 _MISTYPED = re.compile(r"(\s*/agents?\s+add)\s+(?!\S+\s+https?://\S+\s*$)\S.*", re.I | re.S)
 
@@ -33,10 +35,23 @@ async def obey(room: Room, output: "Output", words: str) -> None:
             output.note(about, "")
             output.note(listed.signer, "")
         case "add", [name, url, *token] if len(token) < 2:
-            added = await room.call("agent.add", name=name, url=url, token="".join(token))
+            added = await room.call("agent.add", name=name, url=url, token=_token("".join(token)))
             if added.warning:
                 output.note(added.warning, YELLOW)
         case "remove", [name]:
             await room.call("agent.remove", name=name)
         case _:
-            raise Invalid("Use /agent, /agent add NAME URL [TOKEN], or /agent remove NAME.")
+            raise Invalid("Use /agent, /agent add NAME URL [TOKEN|@FILE], or /agent remove NAME.")
+
+
+def _token(word: str) -> str:
+    if not word.startswith("@"):
+        return word
+    try:
+        path = Path(word[1:]).expanduser()
+        is_small = path.is_file() and path.stat().st_size <= _MAX_FILE_BYTES
+        if is_small and (token := path.read_text("utf-8-sig").strip()):
+            return token
+    except (OSError, ValueError, RuntimeError):
+        pass
+    raise Invalid("After @, name a readable file that holds the token and nothing else.")
