@@ -16,7 +16,8 @@ class _Bearer(grpc.UnaryUnaryClientInterceptor, grpc.UnaryStreamClientIntercepto
     def intercept_unary_unary(self, go_on: Any, details: Any, request: Any) -> Any:
         return go_on(details._replace(metadata=[*(details.metadata or ()), self._header]), request)
 
-    intercept_unary_stream = intercept_unary_unary
+    def intercept_unary_stream(self, go_on: Any, details: Any, request: Any) -> Any:
+        return self.intercept_unary_unary(go_on, details, request)
 
 
 def pytest_configure() -> None:

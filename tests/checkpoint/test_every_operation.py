@@ -20,6 +20,7 @@ from moothall.errors import MoothallError
 from moothall.operations import Operations
 from moothall.passes import Pass
 from moothall_directory.roles import ROLES as DIRECTORY_ROLES
+from moothall_gateway.roles import ROLES as GATEWAY_ROLES
 from moothall_hostd.roles import ROLES as ROOM_ROLES
 from moothall_relay.roles import ROLES as RELAY_ROLES
 
@@ -60,6 +61,11 @@ EXPECTED = {
         "member": OWN_ACCOUNT,
         "admin": OWN_ACCOUNT + "accounts.invite accounts.set_disabled audit.list",
     },
+    "GatewayService": {
+        ANONYMOUS: "",
+        "agent": "task.cancel task.get task.list task.send task.watch",
+        "importer": "import.offer",
+    },
     "RelayService": {
         ANONYMOUS: "relay.describe relay.host relay.join",
         "host": "relay.host",
@@ -83,7 +89,7 @@ def token_of(seat):
 
 
 @pytest.fixture
-async def ways(open_room, start_directory, tmp_path):
+async def ways(open_room, start_directory, start_gateway, tmp_path):
     """Each role, by each transport that it can use. A call gives the type of its error."""
     room = await open_room(rates=Rates(audited_refusals=10_000))
     directory = await start_directory()
@@ -134,7 +140,16 @@ async def ways(open_room, start_directory, tmp_path):
         return typed(lambda op, request: raw_call(line, op, request, token=token))
 
     ready, relay = room.ready, room.relay
+    gateway = await start_gateway(relay)
     return [
+        *(
+            way
+            for role, token in {ANONYMOUS: "", "agent": made.token, "importer": link.token}.items()
+            for way in (
+                Way("GatewayService", role, by_grpc("GatewayService", gateway.grpc, token)),
+                Way("GatewayService", role, by_http(gateway.url, token), shapes=["unary"]),
+            )
+        ),
         Way("RoomService", "host", by_grpc("RoomService", f"unix:{ready.socket}", room.token)),
         Way("RoomService", "host", by_grpc("RoomService", ready.grpc, room.token)),
         Way("RoomService", "host", by_http(ready.http, room.token), shapes=["unary"]),
@@ -174,6 +189,7 @@ async def test_each_role_reaches_just_what_is_listed_for_it(ways):
         "RoomService": ROOM_ROLES,
         "RelayService": RELAY_ROLES,
         "DirectoryService": DIRECTORY_ROLES,
+        "GatewayService": {ANONYMOUS: (), **GATEWAY_ROLES},
     }
     roles = {(service, role) for service in SERVICES for role in tables[service]}
     assert {(way.service, way.role) for way in ways} == roles
