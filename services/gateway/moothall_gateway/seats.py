@@ -41,7 +41,7 @@ class Limits:
 def offline() -> NotFound:
     return NotFound(
         "The room's host is offline, or does not use this gateway's relay. Try again later. A "
-        "repeated message id makes no second task.",
+        "repeated message id makes no second task, and repeated text no second card.",
         reason="offline",
     )
 
