@@ -124,9 +124,9 @@ async def test_on_a_phone_and_in_a_guests_browser(open_room, clock):
             await tab.inside()
         await guest.sees("has a pass from the host: a chat service")
         await expect(guest.people).to_contain_text("importer, by a pass")
-        await expect(guest.page.get_by_label("To", exact=True)).not_to_contain_text(
-            re.compile("bot|chat$")
-        )
+        options = guest.page.get_by_label("To", exact=True).locator("option")
+        offered = await options.evaluate_all("(all) => all.map((x) => x.value)")
+        assert offered == ["agent", "everyone", "host"]
 
         await send_signed(agent, made.token, key, clock)
         asks = f"An outside agent asks, signed by the key {fingerprint(key.public)}"
