@@ -15,7 +15,9 @@ from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import pytest
+from a2a.types.a2a_pb2 import TASK_STATE_REJECTED
 
+from harness.a2a_client import agent_at, message
 from harness.manual import follow, steps
 from harness.model import Pause, call
 from harness.programs import Program
@@ -51,7 +53,7 @@ class Release:
 
     def __init__(self, name):
         self.namespace = name
-        self.url = self.directory_url = ""
+        self.url = self.directory_url = self.gateway_url = ""
 
     def kubectl(self, *arguments, given=None):
         return run("kubectl", "--namespace", self.namespace, *arguments, given=given)
@@ -146,16 +148,20 @@ def release(images):
             rooms=image_values(images["hostd"]),
             redis=image_values(REDIS_IMAGE),
         )
-        # As for someone who adds a directory to a relay that they run.
+        # As for someone who adds a directory and a gateway to a relay that they run.
         reachable = {"enabled": True, "service": {"type": "NodePort"}}
+        # So that a node with two cores still has room for a rolling upgrade.
+        small = {"resources": {"requests": {"cpu": "25m"}}}
         release.upgrade(
             directory=image_values(images["directory"]) | reachable,
             postgres=image_values(POSTGRES_IMAGE),
+            gateway=image_values(images["gateway"]) | reachable | small,
         )
         # Only now are the ports known.
-        relay, directory = release.front("relay"), release.front("directory")
+        relay, directory, gateway = map(release.front, ("relay", "directory", "gateway"))
         release.url, release.directory_url = relay["publicUrl"], directory["publicUrl"]
-        release.roll("relay", **relay, directory=directory)
+        release.gateway_url = gateway["publicUrl"]
+        release.roll("relay", **relay, directory=directory, gateway=gateway)
         yield release
     finally:
         # pytest shows this only beside a failure.
@@ -181,6 +187,7 @@ def test_helm_test_passes(release):
     said = release.helm("test", "moothall", "--logs", WAIT)
     assert "ok: a host without a token is refused" in said
     assert "ok: the directory reads its database" in said
+    assert "ok: a pass reaches the room through the gateway" in said
     assert "ok: every guest saw the edit approved" in said
 
 
@@ -290,6 +297,26 @@ async def test_a_hosted_room_keeps_its_link_when_its_pod_is_deleted(release, sta
     assert release.kubectl(*shell, "cat note") == "kept\n"
 
 
+async def test_a_hosted_rooms_task_outlives_every_gateway_pod(release):
+    release.upgrade(rooms={"count": 1, "model": "script:demo"})
+    async with attached(release) as host:
+        terms = {"name": "bot", "kind": "KIND_AGENT", "hold": True}
+        made = (await host.call("pass.create", **terms))["output"]
+        assert made["url"].startswith(f"{release.gateway_url}/a2a/")
+        async with agent_at(release.gateway_url, made["token"]) as agent:
+            task = await agent.send(message("Please fix the bill.", wait=False))
+        held = await host.event("prompt.queued")
+
+        await asyncio.to_thread(release.roll, "gateway")
+
+        async with agent_at(release.gateway_url, made["token"], "GRPC") as agent:
+            changes = agent.subscribe(task.id)
+            assert (await anext(changes)).task.id == task.id
+            await host.call("prompt.decide", run_id=held["run_id"], allow=False)
+            last = [each async for each in changes][-1]
+    assert last.status_update.status.state == TASK_STATE_REJECTED
+
+
 async def test_a_team_outlives_an_upgrade_a_reinstall_and_a_restore(
     release, moothall, home, tmp_path
 ):
@@ -328,7 +355,7 @@ async def test_a_team_outlives_an_upgrade_a_reinstall_and_a_restore(
 
     def reinstall(*lost):
         values = json.loads(release.helm("get", "values", "moothall", "--output=json"))
-        for service in ("relay", "directory"):
+        for service in ("relay", "directory", "gateway"):
             ports = release.get("service", f"moothall-{service}")["spec"]["ports"]
             values[service]["service"]["nodePorts"] = {x["name"]: x["nodePort"] for x in ports}
         release.helm("uninstall", "moothall", "--wait", "--cascade=foreground", WAIT)
