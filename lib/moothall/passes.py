@@ -22,6 +22,8 @@ _PREFIX = "mhp1."
 _BODY = struct.Struct(">32s16sBQ")
 _SIGNATURE_BYTES = 64
 _MAX_CHARACTERS = 200
+_YEAR_10000 = 253_402_300_800
+"""Anyone can sign a pass, with an end that no timestamp can hold."""
 
 
 def bad_pass() -> Unauthenticated:
@@ -60,7 +62,7 @@ class Pass:
             raise bad_pass() from None
         if not (token.startswith(_PREFIX) and is_signed(key, PASS, body, signature)):
             raise bad_pass()
-        if expires_at <= now:
+        if not now < expires_at < _YEAR_10000:
             raise bad_pass()
         return cls(token, room_id(key), role, expires_at, secret)
 

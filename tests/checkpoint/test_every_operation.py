@@ -64,7 +64,7 @@ EXPECTED = {
     "GatewayService": {
         ANONYMOUS: "",
         "agent": "task.cancel task.get task.list task.send task.watch",
-        "importer": "import.offer",
+        "importer": "import.describe import.offer",
     },
     "RelayService": {
         ANONYMOUS: "relay.describe relay.host relay.join",

@@ -142,7 +142,7 @@ async def test_bad_passes_and_big_texts_are_refused_and_no_record_holds_a_pass(
 
 @pytest.mark.threat("T47")
 async def test_plain_http_under_any_host_name_within_a_budget(import_link):
-    link = await import_link(clock=ManualClock(), rates=Rates(address=4))
+    link = await import_link(clock=ManualClock(), rates=Rates(address=5))
     headers = ACCEPT | {"host": "gateway.example.org", "content-type": "application/json"}
 
     async def chunks():
@@ -156,6 +156,16 @@ async def test_plain_http_under_any_host_name_within_a_budget(import_link):
         assert (await http.post(link.url, content="{")).json()["error"]["code"] == -32700
         statuses = [(await http.post(link.url, json=LIST)).status_code for _ in range(2)]
     assert statuses == [200, 429]
+
+
+async def test_every_request_is_an_operation_and_asks_no_room(import_link):
+    link = await import_link(clock=ManualClock(), rates=Rates(identity=2))
+    described = await link.gateway.call("import.describe", link.made.token)
+    assert described.expires_at.seconds == Pass.read(link.made.token, 0).expires_at
+    async with httpx.AsyncClient(timeout=PATIENCE, headers=ACCEPT) as http:
+        assert [(await http.post(link.url, json=LIST)).status_code for _ in range(2)] == [200, 429]
+    assert [(x["op"], x["transport"]) for x in link.gateway.audit] == [("import.describe", "mcp")]
+    assert link.gateway.metric("moothall_gateway_dials_total") == 0
 
 
 async def test_the_example(import_link):

@@ -1,4 +1,4 @@
-"""`import.offer`. The pass's room holds the offer, and the gateway only waits for its answer."""
+"""The import operations. The pass's room holds an offer, and the gateway waits for its answer."""
 
 import hashlib
 
@@ -6,7 +6,9 @@ from moothall.checkpoint.caller import Caller
 from moothall.client.room import ROOM
 from moothall.clock import Clock
 from moothall.errors import MoothallError, Unauthenticated
+from moothall.passes import Pass
 from moothall.tasks import race
+from moothall.v1.gateway_pb2 import DescribeImportRequest, DescribeImportResponse
 from moothall.v1.offer_pb2 import OFFER_STATE_WAITING, OfferImportRequest, OfferImportResponse
 from moothall_gateway.seats import Seats
 
@@ -19,6 +21,12 @@ class Imports:
     def __init__(self, seats: Seats, clock: Clock) -> None:
         self._seats = seats
         self._clock = clock
+
+    async def describe_import(
+        self, caller: Caller, request: DescribeImportRequest
+    ) -> DescribeImportResponse:
+        held = Pass.read(caller.origin.token, self._clock.now())
+        return DescribeImportResponse(expires_at={"seconds": held.expires_at})
 
     async def offer_import(
         self, caller: Caller, request: OfferImportRequest

@@ -21,7 +21,6 @@ from starlette.types import Message, Receive, Scope, Send
 from moothall.checkpoint.caller import Origin
 from moothall.checkpoint.over_http import origin_of, read_body
 from moothall.errors import Denied, MoothallError, Restricted, Unauthenticated
-from moothall.passes import IMPORTER_ROLE
 from moothall.service import Service, ServiceSettings
 from moothall.tasks import forever
 from moothall.v1.offer_pb2 import (
@@ -93,7 +92,7 @@ async def mcp_route(service: Service, settings: ServiceSettings) -> AsyncIterato
 
 class _Endpoint:
     def __init__(self, service: Service, settings: ServiceSettings) -> None:
-        self._checkpoint, self._budgets = service.checkpoint, service.budgets
+        self._checkpoint = service.checkpoint
         self._settings = settings
         server: Server[Any] = Server(
             "moothall",
@@ -111,8 +110,8 @@ class _Endpoint:
         request = Request(scope, receive)
         origin = self._origin(request)
         try:
+            await self._admit(origin)
             try:
-                await self._admit(origin)
                 body = await _body(request)
             except MoothallError as error:
                 await self._checkpoint.unreadable(origin, error)
@@ -131,11 +130,13 @@ class _Endpoint:
         return replace(origin, token=request.path_params["token"])
 
     async def _admit(self, origin: Origin) -> None:
-        """The handshake and the list of tools reach no operation, and are not free for that."""
-        if self._checkpoint.tokens.open(origin.token).role != IMPORTER_ROLE:
-            raise Denied("That is an agent's pass. Ask the room's host for an import link.")
-        if not await self._budgets.spend(f"mcp:{origin.address}", self._settings.rates.address):
-            raise Restricted("That is too many requests. Wait a little.", reason="too_fast")
+        """Every request is this operation first, the handshake and the list of tools included."""
+        try:
+            await self._checkpoint.unary("import.describe", {}, origin)
+        except Denied:
+            raise Denied(
+                "That is an agent's pass. Ask the room's host for an import link."
+            ) from None
 
     async def _list_tools(
         self, _: ServerRequestContext[Any], __: types.PaginatedRequestParams | None

@@ -12,7 +12,7 @@ GATEWAY = Operations(gateway_pb2.DESCRIPTOR.services_by_name["GatewayService"])
 
 ROLES = {
     AGENT_ROLE: {"task.cancel", "task.get", "task.list", "task.send", "task.watch"},
-    IMPORTER_ROLE: {"import.offer"},
+    IMPORTER_ROLE: {"import.describe", "import.offer"},
 }
 
 
