@@ -9,7 +9,8 @@ import pytest
 from a2a.types import a2a_pb2 as a2a
 from a2a.utils import errors
 
-from harness.a2a_client import WAYS, drain, message, with_agents
+from harness.a2a_client import WAYS, artifacts, drain, message, with_agents
+from harness.rooms import refusal
 from moothall.checkpoint.budgets import Rates
 from moothall.envelope import MAX_ENVELOPE_BYTES
 from moothall.passes import Pass
@@ -209,3 +210,21 @@ async def test_minting_passes_buys_no_more_calls(room, post, start_gateway, cloc
         statuses.append((await post(minted, "/tasks/" + "x" * 300 + ":cancel", b"")).status_code)
     assert statuses == [400, 400, 400, 429]
     assert (await post(minted, "/nothing", b"")).status_code == 429
+
+
+async def test_a_minted_pass_with_an_absurd_expiry_is_only_a_bad_pass(room, post):
+    minted = Pass.issue(RoomIdentity(bytes(32)), "m1", KIND_AGENT, 2**64 - 1)
+    assert (await post(await room.agent(), "/message:send", SEND, minted.token)).status_code == 401
+    assert (await refusal(room.gateway.call("task.list", minted.token))).reason == "bad_pass"
+
+
+async def test_a_request_of_countless_values_is_kept_from_the_sdk(room, post):
+    agent, many = await room.agent(), 20_000
+    body = {"message": SEND["message"] | {"parts": [{"text": "a"}] * many}}
+    for path, content in (("", rpc("SendMessage", body)), ("/message:send", body)):
+        assert (await post(agent, path, content)).status_code == 413
+    request = message(parts=[a2a.Part(text="a")] * many).SerializeToString()
+    assert (await by_grpc(room, request, agent.token))[0] == grpc.StatusCode.RESOURCE_EXHAUSTED
+    assert room.gateway.metric("moothall_gateway_dials_total") == 0
+    room.model.replies[:] = ["read"]
+    assert artifacts(await agent.send(message("{[,]}" * 6000))) == {"reply": "read"}

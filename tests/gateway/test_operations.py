@@ -10,10 +10,11 @@ import httpx
 import pytest
 from a2a.utils.errors import A2AError
 
-from harness.a2a_client import BINDINGS, agent_at, message, with_agents
+from harness.a2a_client import BINDINGS, agent_at, drain, message, with_agents
 from harness.model import call
 from harness.rooms import refusal
 from harness.wire import grpc_call
+from moothall.client.line import _Inbox
 from moothall.v1 import task_pb2 as rpc
 from moothall_gateway.roles import GATEWAY
 from moothall_gateway.seats import Limits
@@ -65,6 +66,25 @@ async def test_one_address_cannot_hold_every_connection(open_room, start_gateway
         await anext(events)
         await room.gateway.until(STREAMS, 1)
         assert (await refusal(room.gateway.call("task.list", two.token))).reason == "too_many"
+
+
+async def test_a_room_that_drops_its_line_spends_its_callers_dials(open_room, start_gateway, clock):
+    limits = Limits(dials_per_address=1)
+    room = await with_agents(await open_room(), start_gateway, clock=clock, limits=limits)
+    async with aclosing((await room.agent(hold=True)).stream(message())) as events:
+        await anext(events)
+        await room.gateway.until(STREAMS, 1)
+        room.daemon.stop(close=False)
+        await room.task
+        with pytest.raises(A2AError, match="too many connections"):
+            await drain(events)
+
+
+def test_empty_outputs_that_nobody_reads_are_bounded_too():
+    inbox = _Inbox(follows=False)
+    for _ in range(200_000):
+        inbox.put(b"", 0)
+    assert inbox.ended
 
 
 async def test_a_watch_that_is_dropped_frees_its_place_at_the_host(open_room):

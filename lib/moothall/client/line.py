@@ -22,6 +22,8 @@ from moothall.v1.relay_pb2 import JoinRequest, JoinResponse, ToGuest
 from moothall.v1.sealed_pb2 import Call, GuestMessage, Heartbeat, HostMessage, Reply
 
 _UNREAD_BYTES = 8 << 20
+_ITEM_BYTES = 64
+"""The least that an item counts for, or a host could queue empty ones without end."""
 
 
 class Dropped(Exception):
@@ -58,6 +60,7 @@ class _Inbox:
         if self.size > _UNREAD_BYTES:
             item, size = Restricted("The events were not read in time.", reason="too_slow"), 0
         self.ended = not isinstance(item, bytes | News)
+        size = max(size, _ITEM_BYTES)
         self.size += size
         self.items.put_nowait((item, size))
 

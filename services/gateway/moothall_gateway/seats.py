@@ -3,9 +3,10 @@
 import asyncio
 import re
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from prometheus_client import CollectorRegistry, Gauge
 from prometheus_client import Counter as Total
@@ -13,7 +14,7 @@ from prometheus_client import Counter as Total
 from moothall.checkpoint.budgets import LocalBudgets
 from moothall.checkpoint.caller import Caller
 from moothall.client.guest import Guest
-from moothall.client.line import Dropped
+from moothall.client.line import Dropped, Line
 from moothall.clock import Clock, Timer
 from moothall.errors import Denied, MoothallError, NotFound, Restricted, Unauthenticated
 from moothall.link import Link
@@ -49,13 +50,29 @@ def offline() -> NotFound:
 class _Seat(Guest):
     """A guest that soon gives up, since a caller is waiting and the next one will dial anew."""
 
-    def __init__(self, relay: str, held: Pass, unreached: Total, clock: Clock) -> None:
+    def __init__(
+        self,
+        relay: str,
+        held: Pass,
+        pay: Callable[[], Awaitable[None]],
+        unreached: Total,
+        clock: Clock,
+    ) -> None:
         link = Link(relay, held.room, "")
         super().__init__(link, "pass", held.noise_secret, False, lambda: None, clock)
         self._unreached = unreached
+        self._pay = pay
+        self._paid_after: Line | None = None
         self.users = 0
         self.idle: Timer | None = None
         self.staying = asyncio.create_task(self._stay())
+
+    async def _connect(self) -> None:
+        # Anyone can run a room that seats the gateway and drops it, over and over.
+        if self._line is not self._paid_after:
+            self._paid_after = self._line
+            await self._pay()
+        await super()._connect()
 
     def _is_final(self, dropped: Dropped) -> bool:
         if not (super()._is_final(dropped) or self._failures >= _RETRIES):
@@ -133,15 +150,17 @@ class Seats:
             self._close(handle, seat)
         await asyncio.gather(*self._staying, return_exceptions=True)
 
-    async def _seat(self, caller: Caller) -> _Seat:
-        handle, budget = caller.id, f"dials:{caller.origin.address}"
-        if self._live(handle) is None and not await self._budgets.spend(
-            budget, self._limits.dials_per_address
-        ):
+    async def _pay_for_dial(self, address: str) -> None:
+        if not await self._budgets.spend(f"dials:{address}", self._limits.dials_per_address):
             raise Restricted(
                 "This address has opened too many connections to rooms. Wait a little.",
                 reason="too_fast",
             )
+
+    async def _seat(self, caller: Caller) -> _Seat:
+        handle = caller.id
+        if self._live(handle) is None:
+            await self._pay_for_dial(caller.origin.address)
         seat = self._live(handle) or self._dial(caller)
         self._seats.pop(handle, None)
         self._seats[handle] = seat
@@ -158,7 +177,8 @@ class Seats:
                 raise Restricted("The gateway is full. Try again later.", reason="busy")
             self._close(*unused)
         held = Pass.read(caller.origin.token, self._clock.now())
-        seat = _Seat(self._relay, held, self._unreached, self._clock)
+        pay = partial(self._pay_for_dial, caller.origin.address)
+        seat = _Seat(self._relay, held, pay, self._unreached, self._clock)
         self._dials.inc()
         self._staying.add(seat.staying)
         seat.staying.add_done_callback(self._staying.discard)

@@ -1,8 +1,9 @@
 """One A2A request's dealings with the checkpoint, whatever its binding."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from typing import Any, NoReturn
 
 from a2a.utils.errors import A2AError
@@ -15,6 +16,9 @@ from moothall.errors import Malformed, MoothallError, Restricted
 from moothall.passes import bad_pass
 from moothall.v1.task_pb2 import Task, WatchTaskRequest
 from moothall_gateway.a2a.errors import Refusal, refusal_of
+
+_MAX_VALUES = 2000
+"""The SDK converts each in Python, and a megabyte of them would hold every caller for seconds."""
 
 
 class Exchange:
@@ -38,6 +42,15 @@ class Exchange:
         if len(body) > MAX_ENVELOPE_BYTES:
             large = f"A request holds at most {MAX_ENVELOPE_BYTES:,} bytes. Send less."
             await self.refuse(Restricted(large, reason="body_too_large"))
+
+    async def check_values(self, request: object) -> None:
+        """`request` is parsed JSON or a message."""
+        found = [request]
+        for value in found:
+            found += islice(_within(value), _MAX_VALUES)
+            if len(found) > _MAX_VALUES:
+                many = f"A request holds at most {_MAX_VALUES:,} values. Send fewer parts."
+                await self.refuse(Restricted(many, reason="body_too_large"))
 
     async def refuse(self, error: MoothallError) -> NoReturn:
         with self._translated():
@@ -88,3 +101,12 @@ class Exchange:
         except MoothallError as error:
             self.refusal = refusal_of(error)
             raise self.refusal.error from None
+
+
+def _within(value: object) -> Iterator[object]:
+    if isinstance(value, Message):
+        yield from (each for _, each in value.ListFields())
+    elif isinstance(value, Mapping):
+        yield from value.values()
+    elif isinstance(value, Sequence) and not isinstance(value, str | bytes):
+        yield from value

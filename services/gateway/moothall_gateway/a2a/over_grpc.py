@@ -117,7 +117,9 @@ class _Method:
             try:
                 await exchange.check_pass()
                 await exchange.check_size(given)
-                yield await self._read(exchange, given, context)
+                request = await self._read(exchange, given, context)
+                await exchange.check_values(request)
+                yield request
             except (A2AError, ValueError) as error:
                 await exchange.settle()
                 if exchange.refusal:

@@ -1,7 +1,7 @@
 """A2A's JSON-RPC and REST bindings, under a pass's URL."""
 
 import json
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 from typing import Any
 
 from a2a.server.context import ServerCallContext
@@ -70,6 +70,9 @@ class _Endpoint:
                 if body and kind not in _JSON:
                     not_json = "The body must be JSON. Send Content-Type: application/json."
                     await exchange.refuse(Malformed(not_json, reason="not_json"))
+                # The SDK has the protocol's error for what is not JSON.
+                with suppress(ValueError, RecursionError):
+                    await exchange.check_values(json.loads(body))
                 # Nothing else would end a blocking send whose caller has gone.
                 await race(self._answer(exchange, scope, body, reply), _hang_up(receive))
             except* A2AError:
