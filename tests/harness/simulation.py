@@ -17,6 +17,7 @@ from moothall_hostd.live import LiveRoom
 from moothall_hostd.roles import ROLES
 from moothall_hostd.room import (
     access,
+    agents,
     approvals,
     asking,
     briefings,
@@ -72,6 +73,8 @@ WEIGHTS = {
     "task.cancel": 1,
     "import.offer": 5,
     "import.decide": 1,
+    "agent.add": 0.5,
+    "agent.remove": 0.5,
     "room.close": 0.2,
 }
 _WINDOW = 400
@@ -242,6 +245,10 @@ class Simulation:
                 return passes.create(state, seat)
             case "pass.revoke":
                 return passes.revoke(state, someone)
+            case "agent.add":
+                return agents.add(state, self._pick("ab"), "https://a.invalid", has_token=False)
+            case "agent.remove":
+                return agents.remove(state, self._pick("ab"))
             case "task.send":
                 text, context = given["text"], given["context"] = (
                     self._mark("task"),

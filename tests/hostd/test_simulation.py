@@ -17,7 +17,7 @@ SEEDS, STEPS = 100, 600
 NOT_PLAYED = {
     *("door.describe", "invite.show", "room.describe", "room.follow", "room.watch"),
     *("file.find", "presence.typing", "rule.list", "seat.resume", "token.revoke"),
-    *("pass.list", "task.get", "task.list", "task.watch"),
+    *("agent.list", "pass.list", "task.get", "task.list", "task.watch"),
 }
 FROM_OUTSIDE = ("run_retrying", "conflict_noticed")
 STORED = [each.name for each in Event.DESCRIPTOR.oneofs[0].fields if each.number >= 20]
@@ -46,6 +46,7 @@ CASES = [
         for role in ("participant", "viewer")
     ),
     *(f"chat.posted was kept from a {role}" for role in ("host", "device")),
+    "agent.added was kept from a participant",
     "the history left something out",
     "context.trust: conflict",
     "it ran unasked",
