@@ -10,8 +10,9 @@ from harness.rooms import raw_call, refusal
 from moothall import signatures
 from moothall.errors import Unauthenticated
 from moothall.passes import Pass
-from moothall.team.keys import Key
+from moothall.team.keys import Key, verified
 from moothall.v1 import task_pb2 as rpc
+from moothall_hostd.room import ledger
 
 WAITING, COMPLETED = rpc.TASK_STATE_WAITING, rpc.TASK_STATE_COMPLETED
 
@@ -144,6 +145,34 @@ async def test_a_pass_ends_with_its_tasks_when_revoked_or_expired(open_room, clo
     assert len(room.host.seen("run.finished")) == 2
 
 
+async def test_a_pass_that_ran_out_while_the_host_slept_reads_nothing(
+    open_room, clock, monkeypatch
+):
+    room = await open_room(model=["Ok"])
+    _, agent = await room.with_pass(hours=1)
+    task = await until(agent, await send(agent))
+    woken = clock.now() + 3600
+    monkeypatch.setattr(clock, "now", lambda: woken)
+    error = await refusal(agent.call("task.get", task_id=task.task_id))
+    assert error.type in ("denied", "unauthenticated")
+
+
+async def test_a_pass_keeps_only_its_latest_tasks_and_histories(open_room, monkeypatch):
+    monkeypatch.setattr(ledger, "MAX_TASKS", 2)
+    monkeypatch.setattr(ledger, "MAX_THREADS", 1)
+    room = await open_room(prompts="review", model=["Ok"] * 3)
+    _, agent = await room.with_pass()
+    await send(agent, "still held")
+    for number, (text, context) in enumerate((("alpha", "a"), ("beta", "b"), ("gamma", "a")), 2):
+        task = await send(agent, text, context_id=context)
+        await room.host.call("prompt.decide", run_id=f"r{number}", allow=True)
+        await until(agent, task)
+    assert "alpha" not in json.dumps(room.model.requests[-1])
+    await room.restart()
+    kept = (await agent.call("task.list", whole=True)).tasks
+    assert [each.prompt for each in kept] == ["gamma", "still held"]
+
+
 async def test_a_pass_cannot_be_altered_and_needs_a_gateway(open_room, clock):
     room = await open_room()
     made, _ = await room.with_pass()
@@ -169,8 +198,16 @@ async def test_an_altered_or_replayed_message_is_refused(open_room, clock):
     altered = [signed(made, clock, key) for _ in range(4)]
     altered[0].text, altered[1].message_id, altered[2].context_id = "rm -rf", "other", "other"
     altered[3].signature.key = Key().public
+    for odd in ({"nonce": b""}, {"hops": 2}):
+        altered.append(signed(made, clock, key))
+        said = verified(rpc.AgentStatement, altered[-1].signature.statement, key.public)
+        for name, value in odd.items():
+            setattr(said, name, value)
+        altered[-1].signature.statement.CopyFrom(key.sign(said))
     for message in (
         *altered,
+        signed(made, clock, key, age=-121),
+        signed(made, clock, key, via=["a" * 65]),
         signed(made, clock, key, recipient="a" * 26),
         signed(made, clock, key, age=121),
         signed(made, clock, key, via=()),
@@ -192,6 +229,7 @@ async def test_a_signer_is_named_only_by_their_own_certificate(team, clock):
     ada = (await team.device("ada")).membership
     room = await team.room(prompts="review")
     made, agent = await room.with_pass(signed=True)
+    assert (await refusal(send(agent))).reason == "unsigned"
     for text, key, name in (("own", ada.key, "ada"), ("borrowed", Key(), "")):
         message = signed(made, clock, key, text)
         message.signature.certificate.CopyFrom(ada.certificate)

@@ -117,7 +117,7 @@ class LiveRoom:
     def once(self, cause: bytes | None, rule: Callable[[], list[ev.Event]]) -> list[ev.Event]:
         """Commit what the rule gives, or return what it gave when this call was first made."""
         # Timers stand still while a laptop sleeps, and a card must not outlive its time.
-        self._lapse()
+        self.lapse()
         earlier = self._log.caused_by(cause) if cause else []
         return earlier or self.commit(rule(), cause)
 
@@ -222,9 +222,9 @@ class LiveRoom:
     def _on_timer(self) -> None:
         # A failure to write is reported by `until_failure`.
         with suppress(MoothallError):
-            self._lapse()
+            self.lapse()
             self._watch_for_lapses(self.clock.now())
 
-    def _lapse(self) -> None:
+    def lapse(self) -> None:
         while self.commit(lapses.lapse(self.state, self.clock.now())):
             pass

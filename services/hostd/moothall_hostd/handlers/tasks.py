@@ -68,7 +68,7 @@ class Tasks(Handlers):
         return rpc.SendTaskResponse(task=self._whole(task.task_id, caller))
 
     async def get_task(self, caller: Caller, request: rpc.GetTaskRequest) -> rpc.GetTaskResponse:
-        await self._turns.take(caller.id)
+        await self._turn_to_read(caller)
         return rpc.GetTaskResponse(task=self._whole(request.task_id, caller))
 
     async def cancel_task(
@@ -80,7 +80,7 @@ class Tasks(Handlers):
     async def list_tasks(
         self, caller: Caller, request: rpc.ListTasksRequest
     ) -> rpc.ListTasksResponse:
-        await self._turns.take(caller.id)
+        await self._turn_to_read(caller)
         since, states = seconds(request.updated_since), set(request.states)
         wanted = [
             entry
@@ -102,7 +102,7 @@ class Tasks(Handlers):
     async def watch_task(
         self, caller: Caller, request: rpc.WatchTaskRequest
     ) -> AsyncIterator[rpc.WatchTaskResponse]:
-        await self._turns.take(caller.id)
+        await self._turn_to_read(caller)
         entry = tasks.find(self._state, request.task_id, caller.id)
         while True:
             told, is_final = entry.changed, entry.is_final
@@ -111,6 +111,12 @@ class Tasks(Handlers):
                 return
             while entry.changed == told:
                 await self._room.next_event(lambda event: bool(event.seq))
+
+    async def _turn_to_read(self, caller: Caller) -> None:
+        await self._turns.take(caller.id)
+        # The pass may have run out while the machine slept, and its timer with it.
+        self._room.lapse()
+        self._state.member(caller.id)
 
     def _signed(self, request: rpc.SendTaskRequest, handle: str, now: float) -> ev.TaskOrigin:
         said = signatures.check(request, handle, now)

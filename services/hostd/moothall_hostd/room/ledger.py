@@ -1,5 +1,6 @@
 """Outside agents' tasks and model histories. A task's texts stay in the log, noted by seq."""
 
+from copy import copy
 from dataclasses import dataclass, field
 
 from moothall.v1 import events_pb2 as ev
@@ -9,6 +10,8 @@ from moothall_hostd.room.context import Thread
 
 MAX_THREADS = 50
 """Of one pass. The one unused for longest is forgotten."""
+MAX_TASKS = 1000
+"""Of one pass. The oldest that has ended is forgotten."""
 NONCE_SECONDS = 5 * 60
 """Longer than a signature can be fresh for, on any clock that is accepted."""
 _ENDINGS = {
@@ -60,7 +63,10 @@ class Account:
             first = (
                 tasks.TASK_STATE_WAITING if event.prompt_queued.held else tasks.TASK_STATE_QUEUED
             )
-            self.tasks[run.task.task_id] = Entry(run.id, run.task, first, event.seq)
+            # A part of a message keeps all of it in memory, here the prompt's text.
+            self.tasks[run.task.task_id] = Entry(run.id, copy(run.task), first, event.seq)
+            if len(self.tasks) > MAX_TASKS:
+                del self.tasks[next(x for x, each in self.tasks.items() if each.is_final)]
             self.nonces = {x: then for x, then in self.nonces.items() if then > at - NONCE_SECONDS}
             self.nonces[run.task.nonce] = at
         entry = self.tasks[run.task.task_id]
