@@ -54,6 +54,8 @@ async def test_every_command(open_room, host_app, guest_app, workspace):
         (guest, "/who", guest, "[m2] participant, here: ola"),
         (guest, "/kick ola", guest, "A participant may not call member.kick"),
         (guest, "/nonsense", guest, "There is no /nonsense"),
+        (host, "/budget gus $2 50k", guest, "The cap of [m1] gus is $2.00 or 50,000 tokens."),
+        (guest, "/spent", guest, "[m1] gus has spent nothing. Cap: $2.00 or 50,000 tokens."),
         (host, "/ban ola", guest, "ola was banned"),
         (host, "/unban ola", host, "ola may knock again"),
         (host, "/invite", host, "█▀▀▀▀▀█"),

@@ -36,6 +36,14 @@ class Failure:
 
 
 @dataclass
+class Cached:
+    """First in an Anthropic reply: the tokens that it read from the cache and wrote to it."""
+
+    read: int
+    written: int
+
+
+@dataclass
 class Pause:
     reached: asyncio.Event = field(default_factory=asyncio.Event)
     go_on: asyncio.Event = field(default_factory=asyncio.Event)
@@ -106,6 +114,10 @@ def _anthropic(parts):
         return _event({"type": kind, **data}, kind)
 
     usage = {"input_tokens": 11, "output_tokens": 1}
+    if parts and isinstance(parts[0], Cached):
+        cached, *parts = parts
+        usage["cache_read_input_tokens"] = cached.read
+        usage["cache_creation_input_tokens"] = cached.written
     message = {"id": "m", "type": "message", "role": "assistant", "model": "m", "content": []}
     yield event("message_start", message=message | {"usage": usage})
     for index, part in enumerate(parts):

@@ -6,6 +6,8 @@ from copy import copy
 from dataclasses import replace
 from itertools import count
 
+from moothall.v1.budget_pb2 import Cap
+
 from harness.clock import ManualClock
 from harness.witness import Deed, Witness, marks
 from moothall.checkpoint.caller import ANONYMOUS
@@ -21,6 +23,7 @@ from moothall_hostd.room import (
     approvals,
     asking,
     briefings,
+    budgets,
     chat,
     compaction,
     door,
@@ -75,6 +78,7 @@ WEIGHTS = {
     "import.decide": 1,
     "agent.add": 0.5,
     "agent.remove": 0.5,
+    "budget.set": 0.5,
     "room.close": 0.2,
 }
 _WINDOW = 400
@@ -309,6 +313,9 @@ class Simulation:
                 return runs.change_model(state, "other")
             case "mode.set":
                 return rulebook.set_mode(state, self._pick(MODES), by)
+            case "budget.set":
+                cap = self._pick((Cap(), Cap(usd=1), Cap(tokens=5000)))
+                return budgets.set_cap(state, self._pick(("room", "guests", someone)), cap)
             case "rule.add":
                 rule = self._pick(("allow", "deny")), self._pick(RULES), "host"
                 return rulebook.add(state, [rule], by)
@@ -391,6 +398,7 @@ class Simulation:
             for tool in self._random.choices(list(ACTS), (3, 3, 1), k=self._pick((1, 1, 2))):
                 call = message.calls.add(call_id=f"c{next(self._numbers)}", tool=tool)
                 self._plans[call.call_id] = copy(call), self._pick(ACTS[tool])
+            self._room.commit(budgets.count(run, ev.Usage(input_tokens=500)))
             self._commit(message_finished=message)
 
     def _carry_on(self, run, call, act):

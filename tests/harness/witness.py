@@ -12,7 +12,9 @@ from harness.rooms import body
 from moothall.envelope import event_name
 from moothall.v1 import events_pb2 as ev
 
-_PUBLIC = re.compile(r"(room|member|prompt|run|message|tool|approval|context|mode|model|notes)\.")
+_PUBLIC = re.compile(
+    r"(budget|usage|room|member|prompt|run|message|tool|approval|context|mode|model|notes)\."
+)
 _YES = (ev.CHOICE_ONCE, ev.CHOICE_ALWAYS)
 _MARK = re.compile(r"<\w+ \d+>")
 

@@ -15,6 +15,7 @@ from moothall_hostd.roles import ROLES
 SEEDS, STEPS = 100, 600
 # They are asked of the room and put nothing in its log.
 NOT_PLAYED = {
+    "budget.show",
     *("door.describe", "invite.show", "room.describe", "room.follow", "room.watch"),
     *("file.find", "presence.typing", "rule.list", "seat.resume", "token.revoke"),
     *("agent.list", "pass.list", "task.get", "task.list", "task.watch"),
@@ -57,6 +58,7 @@ CASES = [
     "a task went on from another",
     *("a question lapsed", "a question needed no card", "briefing.request: restricted"),
     *("notes were cleared", "notes were given during a run", "only notes tainted it"),
+    "prompt.submit: restricted",
     "a tool was cut short",
 ]
 

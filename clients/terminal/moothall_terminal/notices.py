@@ -3,9 +3,12 @@
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from moothall.v1.budget_pb2 import BudgetChanged
+
 from moothall.address import Address
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.team_pb2 import Teammate
+from moothall_terminal import budget_command
 from moothall_terminal.screen import DIM, YELLOW
 from moothall_terminal.view import TYPED, RoomView, body
 
@@ -119,6 +122,8 @@ def notice_of(event: ev.Event, view: RoomView) -> Notice | None:
             return Notice(f"The context was filling up, so {turns:,} turns became a summary.")
         case ev.ModeChanged(mode=mode):
             return Notice(f"The mode is {mode}. {MODES.get(mode, '')}")
+        case BudgetChanged() as change:
+            return Notice(budget_command.changed(change, view))
         case ev.ModelChanged(model=model):
             return Notice(f"The model is now {model}")
         case ev.ToolFinished(source=source) if source:

@@ -10,7 +10,7 @@ from typing import Protocol
 
 from moothall.client import Room
 from moothall.errors import Denied, Invalid, NotFound
-from moothall_terminal import agent_command, pass_command
+from moothall_terminal import agent_command, budget_command, pass_command
 from moothall_terminal.briefing_notices import SHARING, sharing
 from moothall_terminal.notices import ASKING_TO_WRITE, INVITATION, MODES, link_warnings
 from moothall_terminal.view import PASS_ROLES, TYPED, RoomView
@@ -311,6 +311,16 @@ class Slash:
     async def agent(self, words: str) -> None:
         """List the agents that yours may ask, or add NAME URL [TOKEN]."""
         await agent_command.obey(self._room, self._output, words)
+
+    @_command("/budget [MEMBER CAP]", "budget.set", words=["off"])
+    async def budget(self, words: str) -> None:
+        """Cap a member, guests or room, as in $5, 200k or off."""
+        await budget_command.obey(self._room, self._view, self._output, words, self._member_id)
+
+    @_command("/spent", "budget.show")
+    async def spent(self, _: str) -> None:
+        """Show what has been spent, and the caps."""
+        await budget_command.obey(self._room, self._view, self._output, "", self._member_id)
 
     @_command("/role MEMBER ROLE", "member.set_role", words=["participant", "viewer"])
     async def role(self, words: str) -> None:

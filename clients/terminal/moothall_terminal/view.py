@@ -106,6 +106,8 @@ class RoomView:
                 self.cards.pop(card, None)
             case ev.BriefingFinished() as paid if paid.HasField("usage") or paid.briefing.text:
                 self._spend(paid.usage)
+            case ev.UsageCounted(usage=usage) if usage.estimated:
+                self._spend(usage)
             case ev.SharingChanged(sharing=sharing):
                 self.sharing = sharing
             case ev.NotesGiven():

@@ -37,6 +37,7 @@ from moothall_hostd.calling.tool import AskingAgents, Signer
 from moothall_hostd.folder import RoomFolder
 from moothall_hostd.handlers.agents import Agents
 from moothall_hostd.handlers.briefings import Briefings
+from moothall_hostd.handlers.budgets import Budgets
 from moothall_hostd.handlers.composing import Composing
 from moothall_hostd.handlers.imports import Imports
 from moothall_hostd.handlers.passes import Passes
@@ -157,6 +158,7 @@ class Daemon:
             briefings = Briefings(room, Briefer(room.state, models, toolbox), team)
             steering = Steering(room, models)
             outside = (
+                Budgets(room),
                 Passes(room, identity),
                 Imports(room, identity),
                 Tasks(room, identity, team),

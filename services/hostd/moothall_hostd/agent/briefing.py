@@ -12,7 +12,7 @@ from pydantic_core import from_json
 from moothall.errors import Internal
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.agent import wording
-from moothall_hostd.agent.model import BriefingRequest, Passing
+from moothall_hostd.agent.model import BriefingRequest, OnSpent, Passing
 from moothall_hostd.agent.switch import ModelSwitch
 from moothall_hostd.room.basics import Deed
 from moothall_hostd.room.compaction import BYTES_PER_TOKEN
@@ -36,7 +36,7 @@ class Briefer:
         self._models = models
         self._toolbox = toolbox
 
-    async def answer(self, asked: ev.BriefingRequested) -> ev.BriefingFinished:
+    async def answer(self, asked: ev.BriefingRequested, on_spent: OnSpent) -> ev.BriefingFinished:
         """One consent pays for one request, so a failure is not tried again."""
         choice, paths = self._models.current, _Paths(self._toolbox.workspace)
         # What others told this room is not its own to pass on, and a summary may retell it.
@@ -58,7 +58,7 @@ class Briefer:
 
         request = await asyncio.to_thread(prepare)
         try:
-            reply = await choice.model.reply([request], lambda _text: None)
+            reply = await choice.model.reply([request], lambda _text: None, (), on_spent)
         except Passing as failure:
             raise failure.error from None
         usage = reply.usage if reply.HasField("usage") else None

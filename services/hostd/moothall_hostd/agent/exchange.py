@@ -1,16 +1,16 @@
 """One streamed request to a provider. pydantic-ai only translates: it runs no tool."""
 
-import asyncio
+import secrets
 import textwrap
 from collections.abc import Callable, Sequence
-from contextlib import suppress
-from dataclasses import replace
 
 from pydantic_ai import exceptions as failures
 from pydantic_ai import messages as ai
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.models import Model, ModelRequestParameters
+from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
+from pydantic_ai.usage import RequestUsage
 
 from moothall.errors import (
     Internal,
@@ -21,13 +21,17 @@ from moothall.errors import (
     Unauthenticated,
     storable,
 )
-from moothall.v1.events_pb2 import MessageFinished
+from moothall.v1.events_pb2 import MessageFinished, Usage
+from moothall_hostd.agent import metering
 from moothall_hostd.agent.model import (
     MAX_REPLY_BYTES,
     OVERFLOW,
+    Aside,
+    OnSpent,
     Passing,
     Shown,
     too_long,
+    unheeded,
 )
 from moothall_hostd.agent.transcript import to_event, to_messages
 from moothall_hostd.tools.offer import Offer
@@ -64,8 +68,7 @@ def _connect(provider: str, name: str, key: str, base_url: str | None) -> Model:
         return AnthropicModel(
             name,
             provider=AnthropicProvider(anthropic_client=anthropic),
-            # Every turn sends the whole conversation again, which costs far less from the cache.
-            settings=AnthropicModelSettings(max_tokens=32_000, anthropic_cache=not base_url),
+            settings=AnthropicModelSettings(max_tokens=32_000),
         )
     if provider == "google":
         from pydantic_ai.models.google import GoogleModel
@@ -90,6 +93,28 @@ def _connect(provider: str, name: str, key: str, base_url: str | None) -> Model:
     return openai_models.OpenAIResponsesModel(name, provider=openai, settings=settings)
 
 
+def _caching(provider: str, base_url: str | None) -> ModelSettings | None:
+    """Every turn sends the whole conversation again, which costs far less from the cache."""
+    if provider == "anthropic":
+        from pydantic_ai.models.anthropic import AnthropicModelSettings
+
+        # The tools and instructions are marked too, as they outlast a summary or a /clear. Other
+        # servers that speak this API know the mark on a block, and not the one on the request.
+        return AnthropicModelSettings(
+            anthropic_cache_tool_definitions=True,
+            anthropic_cache_instructions=True,
+            anthropic_cache=not base_url,
+            anthropic_cache_messages=bool(base_url),
+        )
+    if provider == "openai" and not base_url:
+        from pydantic_ai.models.openai import OpenAIResponsesModelSettings
+
+        # It takes a room's requests to the machine that has its cache, and tells nothing of it.
+        return OpenAIResponsesModelSettings(openai_prompt_cache_key=secrets.token_hex(16))
+    # Google and local servers reuse a repeated prefix unasked.
+    return None
+
+
 def _definition(tool: Offer) -> ToolDefinition:
     return ToolDefinition(
         name=tool.name,
@@ -104,18 +129,27 @@ class Exchange:
         self._model = _connect(provider, name, key, base_url)
         self._name = name
         self._has_list_price = not base_url
+        self._caching = _caching(provider, base_url)
+        # Loads the price list in this thread, since a cancelled request cannot wait for one.
+        self._priced(Usage())
 
     async def reply(
         self,
         conversation: Sequence[Shown],
         on_text: Callable[[str], None],
         tools: Sequence[Offer] = (),
+        on_spent: OnSpent = unheeded,
     ) -> MessageFinished:
-        size = 0
         parameters = ModelRequestParameters(function_tools=list(map(_definition, tools)))
+        # Writing to a cache costs extra, and nothing would read a summary's or a briefing's.
+        settings = None if isinstance(conversation[0], Aside) else self._caching
+        size, stream, is_whole, was_refused = 0, None, False, False
         try:
             async with model_request_stream(
-                self._model, to_messages(conversation), model_request_parameters=parameters
+                self._model,
+                to_messages(conversation),
+                model_settings=settings,
+                model_request_parameters=parameters,
             ) as stream:
                 async for event in stream:
                     text, other = _news(event)
@@ -124,15 +158,25 @@ class Exchange:
                         raise too_long()
                     if text:
                         on_text(text)
-                response = stream.get()
+            is_whole = True
         except failures.AgentRunError as failure:
+            was_refused = stream is None
             raise _explained(failure) from None
-        message = to_event(response)
-        if self._has_list_price and message.HasField("usage"):
-            with suppress(LookupError):
-                price = await asyncio.to_thread(replace(response, model_name=self._name).cost)
-                message.usage.cost_usd = float(price.total_price)
+        finally:
+            if not was_refused:
+                reported = stream.get().usage if stream else RequestUsage()
+                sent = metering.size_of(conversation, tools)
+                usage = self._priced(metering.measure(reported, sent, size, is_whole=is_whole))
+                on_spent(usage)
+        message = to_event(stream.get())
+        if not usage.estimated:
+            message.usage.CopyFrom(usage)
         return message
+
+    def _priced(self, usage: Usage) -> Usage:
+        if self._has_list_price:
+            metering.add_price(usage, self._model.system, self._name)
+        return usage
 
 
 def _news(event: object) -> tuple[str, str]:
@@ -143,11 +187,16 @@ def _news(event: object) -> tuple[str, str]:
             | ai.PartDeltaEvent(delta=ai.TextPartDelta(content_delta=text))
         ):
             return storable(text), ""
-        case ai.PartDeltaEvent(
-            delta=ai.ToolCallPartDelta(args_delta=str(other))
-            | ai.ThinkingPartDelta(content_delta=str(other))
+        case (
+            ai.PartDeltaEvent(
+                delta=ai.ToolCallPartDelta(args_delta=str(other))
+                | ai.ThinkingPartDelta(content_delta=str(other))
+            )
+            | ai.PartStartEvent(part=ai.ThinkingPart(content=other))
         ):
             return "", other
+        case ai.PartStartEvent(part=ai.ToolCallPart(args=arguments)):
+            return "", str(arguments or "")
     return "", ""
 
 

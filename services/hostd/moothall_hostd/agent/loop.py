@@ -24,7 +24,7 @@ from moothall_hostd.agent.model import (
 from moothall_hostd.agent.notes import read_notes
 from moothall_hostd.agent.switch import ModelSwitch
 from moothall_hostd.live import LiveRoom
-from moothall_hostd.room import compaction, runs
+from moothall_hostd.room import budgets, compaction, runs
 from moothall_hostd.room.basics import AGENT, Run
 from moothall_hostd.room.compaction import BYTES_PER_TOKEN
 from moothall_hostd.room.context import Summary
@@ -130,11 +130,16 @@ class Agent:
     async def _reply(
         self, run: Run, shown: Sequence[Shown], on_text: Callable[[str], None]
     ) -> ev.MessageFinished:
+        def on_spent(usage: ev.Usage) -> None:
+            if not self._room.ended:
+                self._room.commit(budgets.count(run, usage))
+
         waits = iter(RETRY_SECONDS)
         while True:
+            budgets.check(self._state, run.author)
             tools = () if isinstance(shown[0], Aside) else self._calls.offers()
             try:
-                return await self._models.current.model.reply(shown, on_text, tools)
+                return await self._models.current.model.reply(shown, on_text, tools, on_spent)
             except Passing as failure:
                 if (wait := next(waits, None)) is None:
                     raise failure.error from None

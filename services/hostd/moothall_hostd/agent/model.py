@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from moothall.errors import MoothallError, Restricted
-from moothall.v1.events_pb2 import MessageFinished
+from moothall.v1.events_pb2 import MessageFinished, Usage
 from moothall_hostd.room.context import Turn
 from moothall_hostd.tools.offer import Offer
 
@@ -56,6 +56,13 @@ class Passing(Exception):
         self.retry_after = retry_after
 
 
+OnSpent = Callable[[Usage], None]
+
+
+def unheeded(_: Usage) -> None:
+    """For a caller that keeps no accounts."""
+
+
 class Model(Protocol):
     name: str
     """As everyone in the room sees it."""
@@ -70,5 +77,9 @@ class Model(Protocol):
         conversation: Sequence[Shown],
         on_text: Callable[[str], None],
         tools: Sequence[Offer] = (),
+        on_spent: OnSpent = unheeded,
     ) -> MessageFinished:
-        """Raises `Passing` or a `MoothallError`."""
+        """Raises `Passing` or a `MoothallError`.
+
+        `on_spent` hears once of a request that may be billed, even if it fails or is cancelled.
+        """

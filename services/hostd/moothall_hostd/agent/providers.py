@@ -13,7 +13,7 @@ from moothall.errors import Invalid
 from moothall.home import moothall_home
 from moothall.v1.events_pb2 import MessageFinished
 from moothall.variables import read_variable
-from moothall_hostd.agent.model import Model, Shown
+from moothall_hostd.agent.model import Model, OnSpent, Shown, unheeded
 from moothall_hostd.agent.script import DemoScript
 from moothall_hostd.secrecy.credentials import read_credentials
 from moothall_hostd.tools.offer import Offer
@@ -196,10 +196,11 @@ class RemoteModel:
         conversation: Sequence[Shown],
         on_text: Callable[[str], None],
         tools: Sequence[Offer] = (),
+        on_spent: OnSpent = unheeded,
     ) -> MessageFinished:
         await self.warm()
         assert self._exchange
-        return await self._exchange.reply(conversation, on_text, tools)
+        return await self._exchange.reply(conversation, on_text, tools, on_spent)
 
     def _load(self) -> "Exchange":
         from moothall_hostd.agent.exchange import Exchange

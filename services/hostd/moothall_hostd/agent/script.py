@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.agent.model import Aside, Shown
+from moothall_hostd.agent.model import Aside, OnSpent, Shown, unheeded
 from moothall_hostd.room.context import Prompt
 from moothall_hostd.tools.offer import Offer
 
@@ -56,6 +56,7 @@ class DemoScript:
         conversation: Sequence[Shown],
         on_text: Callable[[str], None],
         tools: Sequence[Offer] = (),
+        on_spent: OnSpent = unheeded,
     ) -> ev.MessageFinished:
         if isinstance(conversation[0], Aside):
             return ev.MessageFinished(text="A script worked on bill.py.")

@@ -90,7 +90,4 @@ def to_event(response: ai.ModelResponse) -> ev.MessageFinished:
                 arguments=arguments.encode(errors="backslashreplace").decode(),
                 provider_details=encoded,
             )
-    if response.usage.input_tokens or response.usage.output_tokens:
-        message.usage.input_tokens = response.usage.input_tokens
-        message.usage.output_tokens = response.usage.output_tokens
     return message

@@ -12,7 +12,7 @@ from moothall.v1 import room_pb2 as rpc
 from moothall_hostd.agent.briefing import Briefer
 from moothall_hostd.handlers.base import Handlers
 from moothall_hostd.live import LiveRoom
-from moothall_hostd.room import asking, briefings, teammates
+from moothall_hostd.room import asking, briefings, budgets, teammates
 from moothall_hostd.team.asker import REPLY, REQUEST
 from moothall_hostd.team.side import TeamSide, not_shared
 
@@ -96,11 +96,16 @@ class Briefings(Handlers):
             await team.roster.check(asked.teammate)
             teammates.check_welcome(self._state, asked.teammate)
 
+        def on_spent(usage: ev.Usage) -> None:
+            if not room.ended:
+                room.commit(budgets.count(None, usage))
+
         async def write() -> None:
             # They may have been removed while the card was open, or while the model wrote.
             await check_asker()
             if request_id in self._state.questions:
-                finished.MergeFrom(await self._briefer.answer(asked))
+                budgets.check(self._state)
+                finished.MergeFrom(await self._briefer.answer(asked, on_spent))
                 await check_asker()
 
         async def too_slow() -> None:

@@ -2,7 +2,7 @@
 
 from moothall.errors import Conflict, Denied, MoothallError, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room import notes
+from moothall_hostd.room import budgets, notes
 from moothall_hostd.room.basics import AGENT, DEVICE, HOST, PARTICIPANT, Run, Terms, timestamp
 from moothall_hostd.room.state import RoomState
 
@@ -18,6 +18,7 @@ def queue(
     state: RoomState, terms: Terms, text: str, author: ev.MemberJoined, now: float
 ) -> list[ev.Event]:
     by, guest = author.member_id, author.role != HOST
+    budgets.check(state, by)
     # The host has a queue's worth of their own, so that guests cannot crowd them out.
     alike = [run for run in state.queue.values() if (run.author != HOST) == guest]
     own = sum(run.author == by for run in alike)

@@ -10,6 +10,7 @@ from moothall_hostd.room.basics import HOST, RECENT_SECONDS, Deed, Receipt, Run,
 from moothall_hostd.room.context import Context, OutsideNotes, Prompt
 from moothall_hostd.room.ledger import Account
 from moothall_hostd.room.people import People
+from moothall_hostd.room.spending import Purses
 
 PAUSE_BETWEEN_QUESTIONS = 60
 _DEEDS_KEPT = 300
@@ -57,6 +58,7 @@ class RoomState(People, Context):
     call_ids: set[str] = field(default_factory=set)
     changed: dict[str, float] = field(default_factory=dict)
     """When the agent last wrote each of the workspace's files, the latest last."""
+    purses: Purses = field(default_factory=Purses)
     _made: Counter[str] = field(default_factory=Counter)
 
     def next_id(
@@ -75,6 +77,7 @@ class RoomState(People, Context):
 
     def apply(self, event: ev.Event) -> None:
         self.seq = event.seq
+        self.purses.apply(event)
         kind = event.WhichOneof("body") or ""
         if kind in _MAKES_ID:
             self._made[_MAKES_ID[kind]] += 1

@@ -10,7 +10,7 @@ from moothall_hostd.secrecy.redactor import Redactor
 # Words and ids that code reads, and what a provider must get back to the byte.
 _STRUCTURE = frozenset(
     {"actor", "only_for", "author", "to", "role", "mode", "tool", "before", "after", "id"}
-    | {"provider", "signature", "provider_details", "teammate", "signer"}
+    | {"provider", "signature", "provider_details", "teammate", "signer", "scope"}
 )
 
 

@@ -1,0 +1,103 @@
+"""What each person and the room have spent, and their caps: a fold over the log."""
+
+from dataclasses import dataclass, field
+
+from moothall.v1.budget_pb2 import Cap, Spending
+
+from moothall.v1 import events_pb2 as ev
+from moothall_hostd.room.basics import HOST
+
+ROOM = "room"
+GUESTS = "guests"
+
+
+def add(total: Spending, usage: ev.Usage) -> None:
+    tokens = usage.input_tokens + usage.output_tokens
+    total.tokens += tokens
+    total.usd += usage.cost_usd
+    total.unpriced_tokens += 0 if usage.HasField("cost_usd") else tokens
+    total.estimated_tokens += tokens if usage.estimated else 0
+    total.cached_tokens += usage.cache_read_tokens
+    total.cache_usd += usage.cache_cost_usd
+
+
+@dataclass
+class Till:
+    """Finds the requests to the model in a log."""
+
+    _counts: bool = False
+    _running: tuple[str, str] = ("", "")
+
+    def charge(self, event: ev.Event) -> ev.UsageCounted | None:
+        match body := getattr(event, event.WhichOneof("body") or "at"):
+            case ev.UsageCounted():
+                self._counts = True
+                return body
+            case ev.RunStarted():
+                self._running = body.run_id, body.author
+            # A log from before `usage.counted` has only what its replies say.
+            case ev.MessageFinished() | ev.ContextCompacted() if not self._counts:
+                run_id, author = self._running
+                return ev.UsageCounted(run_id=run_id, member_id=author, usage=body.usage)
+            case ev.BriefingFinished() if not self._counts:
+                return ev.UsageCounted(usage=body.usage)
+        return None
+
+
+@dataclass
+class Purse:
+    """One person's, through all their seats, or the room's."""
+
+    scope: str
+    spent: Spending = field(default_factory=Spending)
+    cap: Cap = field(default_factory=Cap)
+    marks: set[object] = field(default_factory=set)
+    """The member ids, Noise keys and certified names that are this person's."""
+
+    def absorb(self, other: "Purse") -> None:
+        """Two turned out to be one person. The stricter cap holds."""
+        self.marks |= other.marks
+        for part, amount in other.spent.ListFields():
+            setattr(self.spent, part.name, getattr(self.spent, part.name) + amount)
+        for part, most in other.cap.ListFields():
+            if not self.cap.HasField(part.name) or most < getattr(self.cap, part.name):  # type: ignore[arg-type]
+                setattr(self.cap, part.name, most)
+
+
+@dataclass
+class Purses:
+    room: Purse = field(default_factory=lambda: Purse(ROOM))
+    guests_cap: Cap = field(default_factory=Cap)
+    by_mark: dict[object, Purse] = field(default_factory=lambda: {HOST: Purse(HOST)})
+    _till: Till = field(default_factory=Till)
+
+    def cap_of(self, purse: Purse) -> Cap:
+        has_own = purse.scope in (ROOM, HOST) or purse.cap.ListFields()
+        return purse.cap if has_own else self.guests_cap
+
+    def apply(self, event: ev.Event) -> None:
+        if charge := self._till.charge(event):
+            add(self.room.spent, charge.usage)
+            if charge.member_id:
+                add(self.by_mark[charge.member_id].spent, charge.usage)
+        elif event.HasField("member_joined"):
+            self._seat(event.member_joined)
+        elif event.HasField("budget_changed"):
+            scope, cap = event.budget_changed.scope, event.budget_changed.cap
+            if scope == GUESTS:
+                self.guests_cap.CopyFrom(cap)
+            else:
+                (self.room if scope == ROOM else self.by_mark[scope]).cap.CopyFrom(cap)
+
+    def _seat(self, member: ev.MemberJoined) -> None:
+        marks: list[object] = [member.member_id, *([member.key] if member.key else [])]
+        if member.HasField("teammate"):
+            marks.append((member.teammate.team, member.teammate.name.lower()))
+        known = {each.scope: each for mark in marks if (each := self.by_mark.get(mark))}
+        purse, *others = known.values() or [Purse(member.member_id)]
+        for other in others:
+            purse.absorb(other)
+            marks += other.marks
+        purse.scope = member.member_id
+        purse.marks.update(marks)
+        self.by_mark.update(dict.fromkeys(marks, purse))
