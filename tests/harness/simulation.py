@@ -6,14 +6,13 @@ from copy import copy
 from dataclasses import replace
 from itertools import count
 
-from moothall.v1.budget_pb2 import Cap
-
 from harness.clock import ManualClock
 from harness.witness import Deed, Witness, marks
 from moothall.checkpoint.caller import ANONYMOUS
 from moothall.envelope import event_name
 from moothall.errors import Denied, MoothallError
 from moothall.v1 import events_pb2 as ev
+from moothall.v1.budget_pb2 import Cap
 from moothall.v1.team_pb2 import Teammate
 from moothall_hostd.live import LiveRoom
 from moothall_hostd.roles import ROLES

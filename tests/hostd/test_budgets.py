@@ -4,12 +4,12 @@ import json
 from secrets import token_bytes
 
 import pytest
-from moothall.v1.budget_pb2 import Cap
 
 from harness.model import Cached, Failure, Pause, call
 from harness.rooms import refusal
 from moothall.errors import Invalid
 from moothall.v1 import events_pb2 as ev
+from moothall.v1.budget_pb2 import Cap
 from moothall_hostd.room.spending import Purses
 from moothall_terminal.budget_command import parse
 
@@ -156,7 +156,7 @@ async def test_caches_are_asked_for_and_cached_tokens_have_their_price(open_room
     cut = (await room.host.next("usage.counted")).usage
     assert (cut.estimated, cut.cost_usd) == (True, pytest.approx((11 + 2 * 5) / 1e6))
 
-    await at_its_own_address(room, monkeypatch, "openai:gpt-5")
+    await at_its_own_address(room, monkeypatch, "openai:gpt-6.1-terra")
     await room.host.run()
     await room.host.run()
     one, two = room.model.requests[-2:]

@@ -5,11 +5,10 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import TYPE_CHECKING
 
-from moothall.v1.budget_pb2 import BudgetChanged, ShowBudgetResponse
-
 from moothall import amounts
 from moothall.client import Room
 from moothall.errors import Invalid
+from moothall.v1.budget_pb2 import BudgetChanged, ShowBudgetResponse
 from moothall_terminal.screen import YELLOW
 from moothall_terminal.view import RoomView
 

@@ -3,10 +3,9 @@
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from moothall.v1.budget_pb2 import BudgetChanged
-
 from moothall.address import Address
 from moothall.v1 import events_pb2 as ev
+from moothall.v1.budget_pb2 import BudgetChanged
 from moothall.v1.team_pb2 import Teammate
 from moothall_terminal import budget_command
 from moothall_terminal.screen import DIM, YELLOW

@@ -1,10 +1,9 @@
 """The host's caps, and what they refuse."""
 
-from moothall.v1.budget_pb2 import BudgetChanged, Cap, ShowBudgetResponse
-
 from moothall import amounts
 from moothall.errors import Invalid, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
+from moothall.v1.budget_pb2 import BudgetChanged, Cap, ShowBudgetResponse
 from moothall_hostd.room.basics import AGENT, DEVICE, HOST, Run
 from moothall_hostd.room.spending import GUESTS, ROOM, Purse
 from moothall_hostd.room.state import RoomState

@@ -2,9 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from moothall.v1.budget_pb2 import Cap, Spending
-
 from moothall.v1 import events_pb2 as ev
+from moothall.v1.budget_pb2 import Cap, Spending
 from moothall_hostd.room.basics import HOST
 
 ROOM = "room"
@@ -60,7 +59,7 @@ class Purse:
         for part, amount in other.spent.ListFields():
             setattr(self.spent, part.name, getattr(self.spent, part.name) + amount)
         for part, most in other.cap.ListFields():
-            if not self.cap.HasField(part.name) or most < getattr(self.cap, part.name):  # type: ignore[arg-type]
+            if not self.cap.HasField(part.name) or most < getattr(self.cap, part.name):
                 setattr(self.cap, part.name, most)
 
 
