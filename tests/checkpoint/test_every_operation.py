@@ -51,7 +51,7 @@ EXPECTED = {
         "mode.set model.set prompt.submit room.close room.describe room.watch rule.add rule.list "
         "agent.add agent.list agent.remove "
         "budget.set budget.show "
-        "file.find presence.typing rule.remove run.abort token.revoke "
+        "file.find presence.typing rule.remove run.abort run.undo token.revoke "
         "briefing.ask briefing.give briefing.share pass.create pass.list pass.revoke",
         "agent": "task.cancel task.get task.list task.send task.watch",
         "importer": "import.offer",

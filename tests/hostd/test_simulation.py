@@ -20,7 +20,9 @@ NOT_PLAYED = {
     *("file.find", "presence.typing", "rule.list", "seat.resume", "token.revoke"),
     *("agent.list", "pass.list", "task.get", "task.list", "task.watch"),
 }
-FROM_OUTSIDE = ("run_retrying", "conflict_noticed")
+# These need files, and test_undo.py plays them.
+NOT_PLAYED |= {"run.undo"}
+FROM_OUTSIDE = ("run_changed", "run_undone", "run_retrying", "conflict_noticed")
 STORED = [each.name for each in Event.DESCRIPTOR.oneofs[0].fields if each.number >= 20]
 CASES = [
     *(f"{op}: done" for op in WEIGHTS),

@@ -8,8 +8,10 @@ import textwrap
 from collections.abc import Iterator
 
 from moothall.v1 import events_pb2 as ev
+from moothall.v1.undo_pb2 import RunChanged, RunUndone
 from moothall_hostd.room.basics import HOST, OUTSIDERS
 from moothall_hostd.verify import Snapshot
+from moothall_terminal.changes import described, files
 from moothall_terminal.notices import pass_ending
 from moothall_terminal.text import visible
 
@@ -86,6 +88,11 @@ class _Story:
                 yield _brief(body.output) or "*Nothing.*"
                 if body.source:
                     yield f"That came from {_span(body.source)}, and tainted the run."
+            case RunChanged():
+                yield from _changes(body)
+            case RunUndone():
+                yield f"**Undo** of {_span(body.run_id)}{self._by(event)}, {_when(event)}:"
+                yield _brief("\n".join(body.paths))
             case ev.ChatPosted():
                 to = f", privately to {self._who(body.to)}" if body.to else ""
                 yield f"**Chat** from {self._who(event.actor)}{to}, {_when(event)}:"
@@ -220,6 +227,19 @@ def _origin(prompt: ev.PromptQueued) -> str:
     signed = f"signed by the key {_span(signer)}" if signer else "unsigned"
     whose = f", which the team certifies as {_span(name)}'s" if name else ""
     return f"An outside agent asked, {signed}{whose}."
+
+
+def _changes(changed: RunChanged) -> Iterator[str]:
+    run = _span(changed.run_id)
+    if changed.problem:
+        yield f"**Changes** of {run} are not known: {_span(changed.problem)}"
+    if changed.file_count:
+        yield f"**Changes** of {run}, in {files(changed.file_count)}:"
+        yield _brief("\n".join(map(described, changed.files)))
+        yield from ("The start of the diff:" if changed.cut else "The diff:", _exact(changed.diff))
+    if changed.unrestorable:
+        yield f"{run} also changed these, which undo cannot restore:"
+        yield _brief("\n".join(f"{each.path} ({each.reason})" for each in changed.unrestorable))
 
 
 def _briefing(which: str, ended: ev.BriefingFinished | ev.BriefingReceived) -> Iterator[str]:

@@ -3,11 +3,13 @@
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from moothall.v1.budget_pb2 import BudgetChanged
+
 from moothall.address import Address
 from moothall.v1 import events_pb2 as ev
-from moothall.v1.budget_pb2 import BudgetChanged
 from moothall.v1.team_pb2 import Teammate
-from moothall_terminal import budget_command
+from moothall.v1.undo_pb2 import RunChanged, RunUndone
+from moothall_terminal import budget_command, changes
 from moothall_terminal.screen import DIM, YELLOW
 from moothall_terminal.view import TYPED, RoomView, body
 
@@ -113,6 +115,10 @@ def notice_of(event: ev.Event, view: RoomView) -> Notice | None:
             return Notice(f"{retry.error.message} {again}", YELLOW)
         case ev.RunFinished() as finished:
             return Notice(f"{finished.run_id} {_OUTCOMES.get(finished.outcome, 'ended')}.")
+        case RunChanged() as made:
+            return Notice(changes.summary(made, view), YELLOW if made.problem else DIM)
+        case RunUndone() as undone:
+            return Notice(changes.undoing(undone), "")
         case ev.ContextTrusted():
             return Notice("The host trusts what has been said so far.")
         case ev.ContextCleared():

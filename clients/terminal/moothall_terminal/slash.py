@@ -10,7 +10,7 @@ from typing import Protocol
 
 from moothall.client import Room
 from moothall.errors import Denied, Invalid, NotFound
-from moothall_terminal import agent_command, budget_command, pass_command
+from moothall_terminal import agent_command, budget_command, changes, pass_command
 from moothall_terminal.briefing_notices import SHARING, sharing
 from moothall_terminal.notices import ASKING_TO_WRITE, INVITATION, MODES, link_warnings
 from moothall_terminal.view import PASS_ROLES, TYPED, RoomView
@@ -32,6 +32,8 @@ class Output(Protocol):
     def link(self, about: str, link: str, warnings: Sequence[str]) -> None: ...
 
     def show_cards(self) -> None: ...
+
+    def diff(self, heading: str, text: str) -> None: ...
 
 
 class Quit(Exception):
@@ -217,6 +219,16 @@ class Slash:
                 self._print(f"{len(listed.built_in)} built-in denies apply in every room.")
             case _:
                 raise Invalid("Use /rules, or /rules remove p1.")
+
+    @_command("/diff [RUN]")
+    async def diff(self, words: str) -> None:
+        """Show what a run changed, by default the latest."""
+        changes.show_diff(self._view, self._output, words)
+
+    @_command("/undo [RUN]", "run.undo")
+    async def undo(self, words: str) -> None:
+        """Take back what a run changed, by default the latest."""
+        await self._call("run.undo", run_id=words.lower())
 
     @_command("/trust", "context.trust")
     async def trust(self, _: str) -> None:

@@ -41,6 +41,12 @@ class Transcript:
         for warning in warnings:
             self.note(warning, YELLOW)
 
+    def diff(self, heading: str, text: str) -> None:
+        self.note(f"{heading}:", BOLD)
+        for line in text.removesuffix("\n").split("\n"):
+            style = {"+": GREEN, "-": RED, "d": BOLD}.get(line[:1], "")
+            self._screen.block(MARGIN, line, style, exact=True)
+
     def show_cards(self) -> None:
         for event in self.view.cards.values():
             self._print(event)

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.room_pb2 import DescribeRoomResponse
 from moothall.v1.team_pb2 import Teammate
+from moothall.v1.undo_pb2 import RunChanged
 
 TYPED = "~"
 """In a team's room, hostd puts it before each name that no certificate vouches for."""
+_DIFFS_KEPT = 200
 PASS_ROLES = ("agent", "importer")
 
 
@@ -41,6 +43,8 @@ class RoomView:
         self.rules: set[str] = set()
         self.queue: dict[str, Prompt] = {}
         self.running: Prompt | None = None
+        self.changes: dict[str, RunChanged] = {}
+        """Of the latest runs that changed files."""
         self.workspace = self.model = self.mode = ""
         self.tainted = False
         self.has_notes = False
@@ -130,6 +134,10 @@ class RoomView:
                 if spent.HasField("context") and not (self.running and self.running.task):
                     self.context = spent.context
                 self._spend(spent.usage)
+            case RunChanged() as changes:
+                self.changes[changes.run_id] = changes
+                if len(self.changes) > _DIFFS_KEPT:
+                    del self.changes[next(iter(self.changes))]
             case ev.ContextCleared():
                 self.context = ev.ContextUse(window=self.context.window)
                 self.tainted = self.has_notes

@@ -44,6 +44,7 @@ from moothall_hostd.handlers.passes import Passes
 from moothall_hostd.handlers.people import People
 from moothall_hostd.handlers.steering import Steering
 from moothall_hostd.handlers.tasks import Tasks
+from moothall_hostd.handlers.undoing import Undoing
 from moothall_hostd.handlers.watching import Watching
 from moothall_hostd.handlers.work import Work
 from moothall_hostd.links import Links
@@ -54,6 +55,7 @@ from moothall_hostd.roles import ROLES
 from moothall_hostd.room.basics import HOST, Terms
 from moothall_hostd.room.rulebook import Wishes
 from moothall_hostd.sandbox import Sandbox
+from moothall_hostd.sandbox.view import Site
 from moothall_hostd.secrecy.redactor import Redactor
 from moothall_hostd.secrecy.sources import learn_environment
 from moothall_hostd.team.asker import Asker
@@ -61,6 +63,8 @@ from moothall_hostd.team.conflicts import Conflicts
 from moothall_hostd.team.side import TeamSide
 from moothall_hostd.tools.toolbox import Toolbox
 from moothall_hostd.tools.workspace import Workspace
+from moothall_hostd.undo.recorder import Recorder
+from moothall_hostd.undo.store import Store
 from moothall_hostd.uplink import Uplink
 from moothall_hostd.verify import verify
 
@@ -157,8 +161,12 @@ class Daemon:
             composing = Composing(room, settings.workspace)
             briefings = Briefings(room, Briefer(room.state, models, toolbox), team)
             steering = Steering(room, models)
+            git = Site.at(settings.workspace.root, folder.path, ()).program("git")
+            recorder = Recorder(room, Store(folder.path / "snapshots", settings.workspace, git))
+            stack.push_async_callback(recorder.close)
             outside = (
                 Budgets(room),
+                Undoing(room, recorder),
                 Passes(room, identity),
                 Imports(room, identity),
                 Tasks(room, identity, team),
@@ -168,13 +176,16 @@ class Daemon:
             place, model = settings.workspace.root.name, settings.model.model.name
             opened = ev.RoomOpened(host_name=settings.name, workspace=place, model=model)
             room.open(opened, settings.flags, settings.config)
+            await recorder.recover()
             links.whereabouts = await self._listen(stack, checkpoint, registry, uplink)
 
             async def serve() -> None:
                 await uplink.reached.wait()
                 on_ready(links.ready())
                 conflicts = team.lister.conflicts if team else Conflicts()
-                calls = Calls(room, toolbox, conflicts, AskingAgents(room, bearers, signer).offers)
+                calls = Calls(
+                    room, toolbox, conflicts, recorder, AskingAgents(room, bearers, signer).offers
+                )
                 agent = Agent(room, models, toolbox, calls)
                 root = settings.workspace.root
                 teamwork = (

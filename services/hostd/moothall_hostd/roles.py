@@ -44,6 +44,7 @@ _HOSTING = {
     "rule.add",
     "rule.list",
     "rule.remove",
+    "run.undo",
     "token.revoke",
 }
 

@@ -50,6 +50,12 @@ class Quotation(Entry):
 
 
 @dataclass(eq=False, slots=True)
+class Diff(Entry):
+    heading: str
+    text: str
+
+
+@dataclass(eq=False, slots=True)
 class Message(Entry):
     """The model's."""
 

@@ -17,7 +17,7 @@ from moothall_terminal.app import gauges, rows
 from moothall_terminal.app.card_panel import CardPanel
 from moothall_terminal.app.completion import Menu
 from moothall_terminal.app.composer import Composer
-from moothall_terminal.app.conversation import Conversation, Note, OwnLink, Table
+from moothall_terminal.app.conversation import Conversation, Diff, Note, OwnLink, Table
 from moothall_terminal.app.pages import LinkPage, QuestionPage
 from moothall_terminal.app.pane import Pane
 from moothall_terminal.app.scroller import Scroller
@@ -117,6 +117,10 @@ class Desk(Screen[None], inherit_bindings=False):
 
     def table(self, rows: Sequence[tuple[str, str]]) -> None:
         self.conversation.entries.append(Table(tuple(rows)))
+        self.changed()
+
+    def diff(self, heading: str, text: str) -> None:
+        self.conversation.entries.append(Diff(heading, text))
         self.changed()
 
     def put_link(self, link: str) -> None:

@@ -13,6 +13,7 @@ from textual.strip import Strip
 from moothall.v1 import events_pb2 as ev
 from moothall_terminal.app import rows
 from moothall_terminal.app.conversation import (
+    Diff,
     Entry,
     Note,
     OwnLink,
@@ -53,6 +54,8 @@ def draw(entry: Entry, width: int, unfolded: bool) -> list[Strip]:
         case Quotation((heading, text, is_whole)):
             title = rows.flow([(f"{heading}:", BOLD)], width, ("* ", BOLD), INDENT)
             return [*title, *_said(text, DIM, width, unfolded or is_whole)]
+        case Diff():
+            return _diff(entry, width)
         case ToolUse():
             return _tool_use(entry, width, unfolded)
     return []
@@ -65,6 +68,15 @@ def _table(table: Sequence[tuple[str, str]], width: int) -> list[Strip]:
         start, rest = (f"  {term} ".ljust(column), CYAN), (" " * column, PLAIN)
         drawn += rows.flow([(meaning, PLAIN)], width, start, rest)
     return drawn
+
+
+def _diff(diff: Diff, width: int) -> list[Strip]:
+    def change(line: str) -> list[Strip]:
+        style = BOLD if line.startswith("diff ") else rows.diff_style(line)
+        return rows.exactly(line, style, width, _MARGIN, _CONTINUED)
+
+    title = rows.flow([(f"{diff.heading}:", BOLD)], width, ("* ", BOLD), INDENT)
+    return [*title, *_folded(diff.text.removesuffix("\n").split("\n"), change, None, width)]
 
 
 def _speech(speech: Speech, width: int, unfolded: bool) -> list[Strip]:

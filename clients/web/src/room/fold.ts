@@ -140,6 +140,9 @@ function foldRuns(view: RoomView, { body, actor, at }: Event): void {
       view.draft = undefined;
       if (body.value.text.trim()) view.entries.push({ kind: "reply", text: body.value.text });
       break;
+    case "runChanged":
+      view.entries.push({ kind: "changes", changed: body.value });
+      break;
     case "runRetrying":
       view.draft = undefined;
       break;

@@ -2,6 +2,7 @@
 
 import { Answer, type Event, RunOutcome, type TaskOrigin } from "../gen/events_pb";
 import type { Teammate } from "../gen/team_pb";
+import { undoing } from "./changes";
 import type { Entry, RoomView } from "./view";
 
 type Note = Omit<Extract<Entry, { kind: "note" }>, "kind">;
@@ -111,6 +112,8 @@ export function noteOn(view: RoomView, { body }: Event): Note | undefined {
       const text = [OUTCOMES[outcome], error?.message].filter(Boolean).join(" ");
       return text ? { text, bad: outcome === RunOutcome.FAILED } : undefined;
     }
+    case "runUndone":
+      return { text: undoing(body.value) };
     case "contextTrusted":
       return { text: "The host trusts what has been said so far." };
     case "contextCleared":

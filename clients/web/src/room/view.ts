@@ -11,6 +11,7 @@ import type {
   ToolOutcome,
 } from "../gen/events_pb";
 import type { DescribeRoomResponse } from "../gen/room_pb";
+import type { RunChanged } from "../gen/undo_pb";
 
 export interface Person {
   /** The part that its owner did not choose. */
@@ -52,6 +53,7 @@ export type Entry =
   | { kind: "chat"; author: Person; to?: Person; text: string; at: number }
   | { kind: "reply"; text: string }
   | { kind: "note"; who?: Person; text: string; bad?: boolean }
+  | { kind: "changes"; changed: RunChanged }
   | ToolEntry;
 
 export type Card = { id: string; expiresAt: number } & (

@@ -41,6 +41,8 @@ function spoken(entry: Entry): string {
       return `The agent says: ${entry.text}`;
     case "note":
       return entry.who ? `Member ${entry.who.name} ${entry.text}` : entry.text;
+    case "changes":
+      return entry.changed.fileCount ? `The run changed files: ${entry.changed.fileCount}.` : "";
     case "tool":
       return "";
   }

@@ -2,6 +2,7 @@ import { Component } from "preact";
 import { origin } from "../room/notes";
 import type { Entry as Shown } from "../room/view";
 import { oneLine } from "../text/visible";
+import { Changes } from "./Changes";
 import { Markdown, Name, Plain } from "./Text";
 import { Tool } from "./Tool";
 
@@ -33,6 +34,8 @@ export class Entry extends Component<Props> {
         </p>
       );
     }
+    if (entry.kind === "changes")
+      return <Changes changed={entry.changed} place={place} unfolded={unfolded} />;
     if (entry.kind === "reply" || entry.kind === "tool") {
       return (
         <div class={`entry ${entry.kind}`}>

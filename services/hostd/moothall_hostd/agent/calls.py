@@ -15,6 +15,7 @@ from moothall_hostd.tools import catalog
 from moothall_hostd.tools.offer import Offer
 from moothall_hostd.tools.plan import Permit, Plan, Result, ToolError
 from moothall_hostd.tools.toolbox import MAX_SURVEYED, Toolbox
+from moothall_hostd.undo.recorder import Recorder
 
 
 class Calls:
@@ -23,11 +24,13 @@ class Calls:
         room: LiveRoom,
         toolbox: Toolbox,
         conflicts: Conflicts,
+        recorder: Recorder,
         others: Callable[[], Sequence[Offer]],
     ) -> None:
         """`others` gives the tools that come and go, as they are at that moment."""
         self._others = others
         self._conflicts = conflicts
+        self.recorder = recorder
         self._room = room
         self._state = room.state
         self._terms = room.terms
@@ -39,7 +42,7 @@ class Calls:
 
     async def result_of(self, call: ev.ToolCall) -> ev.ToolFinished:
         try:
-            result = await self._carry_out(call, await self._cleared(call))
+            result = await self._watched(call, await self._cleared(call))
         except Denied as refusal:
             output = f"Not run. {refusal.message}"
             return ev.ToolFinished(outcome=ev.TOOL_OUTCOME_REFUSED, output=output)
@@ -98,6 +101,14 @@ class Calls:
                 f"Only {MAX_SURVEYED:,} files were checked for secrets. It can read deeper ones."
             )
         return extras
+
+    async def _watched(self, call: ev.ToolCall, plan: Plan) -> Result:
+        """Between two snapshots, if it can change the workspace."""
+        verdict = approvals.judge(self._state, self._terms, plan.act).decision
+        if plan.act.kind in ("read", "send") or verdict is Decision.DENY:
+            return await self._carry_out(call, plan)
+        assert self._state.run
+        return await self.recorder.watching(self._state.run.id, lambda: self._carry_out(call, plan))
 
     async def _carry_out(self, call: ev.ToolCall, plan: Plan) -> Result:
         def on_output(text: str) -> None:

@@ -49,10 +49,11 @@ class Agent:
     async def run(self) -> NoReturn:
         await self._models.current.model.warm()
         while True:
-            if self._room.commit(runs.start_next(self._state)):
-                await self._see_through()
-            else:
-                await self._room.next_event(lambda event: bool(event.seq))
+            async with self._calls.recorder.turn:
+                if self._room.commit(runs.start_next(self._state)):
+                    await self._see_through()
+                    continue
+            await self._room.next_event(lambda event: bool(event.seq))
 
     async def _see_through(self) -> None:
         run = self._state.run
@@ -67,6 +68,7 @@ class Agent:
             work = tasks.create_task(self._work(run))
             with self._room.listening(stop_if_ended):
                 await asyncio.wait([work])
+        await self._calls.recorder.tell()
         if self._state.run is run:
             error = work.result()
             outcome = ev.RUN_OUTCOME_FAILED if error else ev.RUN_OUTCOME_COMPLETED

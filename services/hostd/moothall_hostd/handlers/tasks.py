@@ -147,13 +147,17 @@ class Tasks(Handlers):
     def _with_texts(self, entry: Entry) -> rpc.Task:
         task, stored = _brief(entry), self._room.stored
         reply = stored(entry.reply).message_finished.text.encode() if entry.reply else b""
-        diff = b""
-        for card in entry.writes:
+        changed = self._state.changes.get(entry.run_id)
+        whole = stored(changed.seq).run_changed if changed and not changed.problem else None
+        diff = whole.diff.encode() if whole else b""
+        # While it runs, or if a snapshot failed, the approved writes are all that is known.
+        for card in () if whole else entry.writes:
             if len(diff) <= MAX_TEXT_BYTES:
                 diff += stored(card).approval_requested.diff.encode()
         task.prompt = stored(entry.prompt).prompt_queued.text
         task.reply, task.diff = (x[:MAX_TEXT_BYTES].decode(errors="ignore") for x in (reply, diff))
         task.truncated = max(len(reply), len(diff)) > MAX_TEXT_BYTES
+        task.truncated |= bool(whole and whole.cut)
         return task
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.context import OutsideNotes, Prompt, Summary, Turn
+from moothall_hostd.room.context import OutsideNotes, Prompt, Summary, Turn, Undone
 from moothall_hostd.room.state import RoomState
 
 BYTES_PER_TOKEN = 3
@@ -42,6 +42,6 @@ def turns_to_replace(conversation: Sequence[Turn], window: int) -> int:
 
 
 def _size(turn: Turn) -> int:
-    if isinstance(turn, Prompt | Summary | OutsideNotes):
+    if isinstance(turn, Prompt | Summary | OutsideNotes | Undone):
         return len(turn.text.encode())
     return turn.ByteSize()

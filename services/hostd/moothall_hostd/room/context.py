@@ -27,7 +27,14 @@ class OutsideNotes:
     text: str
 
 
-Turn = Prompt | Summary | OutsideNotes | ev.MessageFinished | ev.ToolFinished
+@dataclass(frozen=True)
+class Undone:
+    """The host has taken back a run's changes."""
+
+    text: str
+
+
+Turn = Prompt | Summary | OutsideNotes | Undone | ev.MessageFinished | ev.ToolFinished
 
 
 @dataclass
@@ -57,7 +64,7 @@ class Context:
     """All that have come, given or not."""
     given: dict[str, OutsideNotes] = field(default_factory=dict)
     """Those that the host has handed over. While there are any, nothing lifts the taint."""
-    unread: list[OutsideNotes] = field(default_factory=list)
+    unread: list[OutsideNotes | Undone] = field(default_factory=list)
     """Given, and waiting for the next run, so that none changes a run that is under way."""
 
     def __post_init__(self) -> None:

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from moothall.v1 import events_pb2 as ev
+from moothall.v1.undo_pb2 import RunChanged, RunUndone
 from moothall_hostd.room.basics import HOST, RECENT_SECONDS, Deed, Receipt, Run, seconds
+from moothall_hostd.room.changes import Changes
 from moothall_hostd.room.context import Context, OutsideNotes, Prompt
 from moothall_hostd.room.ledger import Account
 from moothall_hostd.room.people import People
@@ -30,7 +32,7 @@ _MAKES_ID = {
 
 
 @dataclass
-class RoomState(People, Context):
+class RoomState(People, Context, Changes):
     seq: int = 0
     model: str = ""
     mode: str = "ask"
@@ -57,7 +59,7 @@ class RoomState(People, Context):
     deeds: deque[Deed] = field(default_factory=lambda: deque(maxlen=_DEEDS_KEPT))
     call_ids: set[str] = field(default_factory=set)
     changed: dict[str, float] = field(default_factory=dict)
-    """When the agent last wrote each of the workspace's files, the latest last."""
+    """When a run last changed each of the workspace's files, the latest last."""
     purses: Purses = field(default_factory=Purses)
     _made: Counter[str] = field(default_factory=Counter)
 
@@ -101,6 +103,12 @@ class RoomState(People, Context):
                 del self.queue[body.run_id]
             case ev.RunFinished():
                 self.run, self.thread = None, self.shared
+            case RunChanged():
+                self._note_changes(body, event.seq)
+                for path in (x for file in body.files for x in (file.old_path, file.path)):
+                    self._note_change(path, seconds(event.at))
+            case RunUndone():
+                self._tell_of_undo(body)
             case _:
                 self._apply_to_context(body)
                 self._apply_to_policy(body, event.actor)
@@ -116,6 +124,7 @@ class RoomState(People, Context):
 
     def _start(self, run: Run, *, tainted: bool) -> None:
         self.run, run.tainted = run, tainted
+        self._last_run = run
         if run.task:
             self.thread = self.accounts[run.author].thread(run.task.context_id)
         else:
@@ -123,6 +132,15 @@ class RoomState(People, Context):
             self.tainted, self.unread = tainted, []
         author = self.members[run.author]
         self.thread.conversation.append(Prompt(author.name, author.role, run.text))
+
+    def _tell_of_undo(self, undone: RunUndone) -> None:
+        changed = self.changes[undone.run_id]
+        changed.undone, apart = True, changed.context_id is not None
+        in_full = not apart and (self.tainted or not changed.tainted)
+        self.unread.append(changed.note(undone, in_full=in_full))
+        account = self.accounts.get(changed.author)
+        if account and (thread := account.threads.get(changed.context_id or "")):
+            thread.conversation.append(changed.note(undone, in_full=True))
 
     def _note_change(self, path: str, at: float) -> None:
         if path and not path.startswith("/"):

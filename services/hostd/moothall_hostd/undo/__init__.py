@@ -1,0 +1,1 @@
+"""Snapshots of the workspace around a run's calls, and taking a run back."""
