@@ -28,6 +28,8 @@ class RoomFlags:
     """The project's folder. The default is the current one."""
     model: str | None = None
     """PROVIDER:NAME, with anthropic, openai or google. The default depends on which key is set."""
+    agent: str | None = None
+    """claude or opencode: your own agent, on its own login, in place of --model."""
     base_url: str | None = None
     """The provider's address. With openai:NAME, any Chat Completions server."""
     context_tokens: Annotated[int | None, Parameter(validator=validators.Number(gte=2000))] = None

@@ -29,6 +29,7 @@ from moothall_hostd.agent.providers import Ask, default_model, nobody, provider_
 from moothall_hostd.agent.switch import ModelChoice
 from moothall_hostd.config import read_config
 from moothall_hostd.daemon import Daemon, HostSettings, Listeners
+from moothall_hostd.driving.driver import PROVIDER
 from moothall_hostd.folder import RoomFolder
 from moothall_hostd.room.basics import Terms
 from moothall_hostd.room.rulebook import Wishes
@@ -84,7 +85,7 @@ async def hostd(flags: RoomFlags, *, json: bool, hide_link: bool, tethered: bool
     folder = RoomFolder.left_open(home) if flags.reopen and flags.resume is None else None
     if flags.resume is not None:
         folder = RoomFolder.open(home, flags.resume)
-    flags = _with_saved(flags, folder.settings if folder else {})
+    flags = _with_saved(_with_agent(flags), folder.settings if folder else {})
     questions = ClientQuestions()
     ask: Ask = questions.ask if tethered else nobody
     flags = replace(flags, model=flags.model or _default_model(flags, ask))
@@ -122,6 +123,15 @@ async def hostd(flags: RoomFlags, *, json: bool, hide_link: bool, tethered: bool
         if is_new:
             shutil.rmtree(folder.path)
         raise
+
+
+def _with_agent(flags: RoomFlags) -> RoomFlags:
+    """An agent stands where a model does, so it is remembered, shown and changed as one."""
+    if flags.agent is None:
+        return flags
+    if flags.model:
+        raise Invalid("--agent chooses its own model, so it cannot go with --model. Drop one.")
+    return replace(flags, model=f"{PROVIDER}:{flags.agent.strip().lower()}")
 
 
 def _with_saved(flags: RoomFlags, saved: dict[str, Any]) -> RoomFlags:

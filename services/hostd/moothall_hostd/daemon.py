@@ -34,6 +34,7 @@ from moothall_hostd.agent.providers import known_keys
 from moothall_hostd.agent.switch import ModelChoice, ModelSwitch
 from moothall_hostd.calling.bearers import Bearers
 from moothall_hostd.calling.tool import AskingAgents, Signer
+from moothall_hostd.driving.driver import Stage
 from moothall_hostd.folder import RoomFolder
 from moothall_hostd.handlers.agents import Agents
 from moothall_hostd.handlers.briefings import Briefings
@@ -128,7 +129,9 @@ class Daemon:
         await asyncio.to_thread(toolbox.look_for_secrets)
         bearers = Bearers(folder.path, toolbox.redactor)
         signer = Signer(identity, settings.membership)
-        models = ModelSwitch(settings.model, toolbox.redactor, self._remember)
+        site = Site.at(settings.workspace.root, folder.path, ())
+        stage = Stage(site, folder.path / "agent", self._clock, toolbox.redactor)
+        models = ModelSwitch(settings.model, stage, self._remember)
 
         async with AsyncExitStack() as stack:
             log = stack.enter_context(closing(Log(folder.log, identity)))
@@ -136,6 +139,7 @@ class Daemon:
                 settings.terms, team=settings.membership.team if settings.membership else ""
             )
             room = LiveRoom(terms, log, self._clock, toolbox.redactor)
+            await stack.enter_async_context(models.serving(room))
             audit = stack.enter_context(audit_file(folder.path / "audit.jsonl", room.fail))
             registry = new_registry()
             metrics = RoomMetrics(room.state, registry)

@@ -1,12 +1,17 @@
 """The room's model, which the host can change between runs."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
+from moothall.errors import Invalid
+from moothall.v1.events_pb2 import Event
 from moothall_hostd.agent.model import Model
 from moothall_hostd.agent.providers import Ask, choose_model, nobody
-from moothall_hostd.secrecy.redactor import Redactor
+from moothall_hostd.driving.driver import PROVIDER, OwnAgent, Stage
+from moothall_hostd.driving.kinds import kind_named
+from moothall_hostd.live import LiveRoom
 
 _HOSTED_TOKENS = 200_000
 _OTHER_TOKENS = 128_000
@@ -21,7 +26,11 @@ class ModelChoice:
 
     @classmethod
     def of(cls, spec: str, base_url: str | None, ask: Ask = nobody) -> "ModelChoice":
-        return cls(spec, base_url, choose_model(spec, base_url, ask))
+        if _provider(spec) != PROVIDER:
+            return cls(spec, base_url, choose_model(spec, base_url, ask))
+        if base_url:
+            raise Invalid("An agent has its own settings for its provider. Drop --base-url.")
+        return cls(spec, None, OwnAgent(kind_named(spec.partition(":")[2])))
 
     @property
     def window(self) -> int:
@@ -30,11 +39,29 @@ class ModelChoice:
 
 class ModelSwitch:
     def __init__(
-        self, first: ModelChoice, redactor: Redactor, remember: Callable[[ModelChoice], None]
+        self, first: ModelChoice, stage: Stage, remember: Callable[[ModelChoice], None]
     ) -> None:
         self.current = first
-        self._redactor = redactor
+        self._stage = stage
         self._remember = remember
+        self._agents: list[OwnAgent] = []
+        self._bring_in(first.model)
+
+    @asynccontextmanager
+    async def serving(self, room: LiveRoom) -> AsyncIterator[None]:
+        """Ends an agent's turn with its run, and its processes with the room."""
+
+        def end_turns(_: Sequence[Event]) -> None:
+            if room.state.run is None and isinstance(self.current.model, OwnAgent):
+                self.current.model.end_turns()
+
+        try:
+            with room.listening(end_turns):
+                yield
+        finally:
+            for agent in self._agents:
+                agent.stop()
+                await agent.stopped()
 
     async def prepare(self, spec: str, base_url: str) -> ModelChoice:
         now, ask = self.current, nobody
@@ -46,13 +73,21 @@ class ModelSwitch:
         if _provider(spec) == _provider(now.spec) and base_url in ("", now.base_url):
             base_url, ask = now.base_url or "", same_key
         choice = await asyncio.to_thread(ModelChoice.of, spec.strip(), base_url or None, ask)
-        self._redactor.learn("model-key", choice.model.key)
+        self._stage.redactor.learn("model-key", choice.model.key)
         await choice.model.warm()
         return replace(choice, context_tokens=now.context_tokens)
 
     def take(self, choice: ModelChoice) -> None:
+        for agent in self._agents:
+            agent.stop()
+        self._bring_in(choice.model)
         self.current = choice
         self._remember(choice)
+
+    def _bring_in(self, model: Model) -> None:
+        if isinstance(model, OwnAgent):
+            model.stage = self._stage
+            self._agents.append(model)
 
 
 def _provider(spec: str) -> str:

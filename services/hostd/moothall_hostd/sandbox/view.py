@@ -10,6 +10,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from moothall.errors import Invalid
+from moothall_hostd.agent_logins import login_places
 from moothall_hostd.protected import is_protected
 
 _HOME_SECRETS = (
@@ -116,7 +117,7 @@ class Site:
     def secrets(self) -> set[Path]:
         paths = [home / name for home in self.homes for name in _HOME_SECRETS]
         paths += [path for pattern in _SYSTEM_SECRETS for path in _in_etc(pattern)]
-        return {self.state, *map(real, filter(exists, paths))}
+        return {self.state, *map(real, filter(exists, [*paths, *login_places()]))}
 
 
 def _in_etc(pattern: str) -> list[Path]:

@@ -10,6 +10,7 @@ from pathlib import Path, PurePath
 from typing import BinaryIO
 
 from moothall.errors import Invalid
+from moothall_hostd.agent_logins import login_places
 from moothall_hostd.protected import folded, is_protected
 from moothall_hostd.rules.files import Glob
 from moothall_hostd.tools.plan import ToolError
@@ -43,7 +44,8 @@ class Workspace:
                 "the room's keys. Start in a project's folder, or set MOOTHALL_HOME elsewhere."
             )
         self._globs = [Glob.parse(text).within(str(self.root)) for text in protect]
-        own = [home, *shut, *(Path(path) for path in _KERNEL if not self.root.is_relative_to(path))]
+        others = [Path(os.path.realpath(path)) for path in (*_KERNEL, *login_places())]
+        own = [home, *shut, *(path for path in others if not self.root.is_relative_to(path))]
         self._shut = tuple(f"{folded(os.path.realpath(path))}/" for path in own)
         self._opened = self.root
         self.linked_secrets: frozenset[Path] = frozenset()

@@ -1,0 +1,139 @@
+"""The agents whose own tools can be switched off, and how each is told so."""
+
+import json
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from secrets import token_urlsafe
+from typing import Any
+
+from moothall.errors import Invalid, NotFound
+from moothall_hostd.sandbox.view import Site
+
+SERVER = "moothall"
+"""What the agent calls the MCP server that lends it our tools."""
+SECRET_VARIABLE = "MOOTHALL_LENDING_SECRET"
+# A call waits as long as its card does. This is near the longest timer that JavaScript has.
+_CALL_MILLISECONDS = 2_000_000_000
+
+
+@dataclass(frozen=True)
+class Setup:
+    variables: dict[str, str]
+    meta: dict[str, Any]
+    """For `session/new`."""
+    bearer: str
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    command: tuple[str, ...]
+    package: str
+    login: str
+    mode: str
+    """The session's mode, which the host's own settings for the agent must not choose."""
+    prefix: str
+    """What it puts before the name of a lent tool."""
+    setup: Callable[[str, str], Setup]
+    """From the instructions and the lender's secret."""
+
+    def program(self, site: Site) -> str:
+        found = site.program(self.command[0])
+        if not found or site.steerable(Path(found)):
+            raise NotFound(
+                f"{self.command[0]} is not on the host's PATH, outside the workspace. "
+                f"The host should run `npm install -g {self.package}`.",
+                reason="agent_missing",
+            )
+        return found
+
+
+def _claude(instructions: str, secret: str) -> Setup:
+    off = ("ATTACHMENTS", "AUTO_MEMORY", "CLAUDE_MDS", "NONESSENTIAL_TRAFFIC")
+    variables = {f"CLAUDE_CODE_DISABLE_{each}": "1" for each in off} | {
+        "DISABLE_AUTO_COMPACT": "1",
+        # With it, the adapter offers root a mode that never asks.
+        "IS_SANDBOX": "",
+        "ENABLE_CLAUDEAI_MCP_SERVERS": "false",
+        "ENABLE_TOOL_SEARCH": "false",
+        "MAX_MCP_OUTPUT_TOKENS": "200000",
+        "MCP_TOOL_TIMEOUT": str(_CALL_MILLISECONDS),
+        "CLAUDE_CODE_MCP_TOOL_IDLE_TIMEOUT": str(_CALL_MILLISECONDS),
+        SECRET_VARIABLE: secret,
+    }
+    options = {
+        "tools": [],
+        "settingSources": [],
+        "strictMcpConfig": True,
+        "persistSession": False,
+        "extraArgs": {"disable-slash-commands": None},
+    }
+    meta = {"systemPrompt": instructions, "claudeCode": {"options": options}}
+    # Its servers' headers go on a command line, which any process can read. It fills this in.
+    return Setup(variables, meta, f"${{{SECRET_VARIABLE}}}")
+
+
+def _opencode(instructions: str, secret: str) -> Setup:
+    # The last rule that matches wins, and an agent's rules come after the host's general ones.
+    permission = {"*": "deny", f"{SERVER}_*": "ask"}
+    ours = {"mode": "primary", "prompt": instructions, "permission": permission}
+    config = {
+        "agent": {SERVER: ours, "title": {"disable": True}},
+        "default_agent": SERVER,
+        "share": "disabled",
+        "snapshot": False,
+        "experimental": {"mcp_timeout": _CALL_MILLISECONDS},
+    }
+    off = ("PROJECT_CONFIG", "AUTOCOMPACT", "AUTOUPDATE", "CLAUDE_CODE", "EXTERNAL_SKILLS")
+    variables = {f"OPENCODE_DISABLE_{each}": "1" for each in off} | {
+        "OPENCODE_CONFIG_CONTENT": json.dumps(config),
+        # It serves its whole API on loopback, and without this to anyone.
+        "OPENCODE_SERVER_PASSWORD": token_urlsafe(32),
+    }
+    return Setup(variables, {}, secret)
+
+
+KINDS = {
+    "claude": Kind(
+        "claude",
+        ("claude-agent-acp",),
+        "@agentclientprotocol/claude-agent-acp",
+        "claude /login",
+        "default",
+        f"mcp__{SERVER}__",
+        _claude,
+    ),
+    "opencode": Kind(
+        "opencode",
+        ("opencode", "acp"),
+        "opencode-ai",
+        "opencode auth login",
+        SERVER,
+        f"{SERVER}_",
+        _opencode,
+    ),
+}
+
+
+def kind_named(name: str) -> Kind:
+    if kind := KINDS.get(name.strip().lower()):
+        return kind
+    raise Invalid(
+        f"The agent {name[:40]!r} cannot work in a shared room: Moothall knows no way to switch "
+        "its own tools off, so a guest's prompt could act without a card. "
+        f"Use --agent {' or '.join(KINDS)}, or --model.",
+        reason="agent_refused",
+    )
+
+
+def environment(site: Site, folder: Path) -> dict[str, str]:
+    """The host's, where its login may be, without our settings or a way into the workspace."""
+    kept = {name: each for name, each in os.environ.items() if not name.startswith("MOOTHALL_")}
+    for name in kept.keys() & {"PATH", "NODE_PATH", "LD_LIBRARY_PATH"}:
+        if trusted := os.pathsep.join(site.trusted(kept.pop(name))):
+            kept[name] = trusted
+    # A proxy must not be shown the lender's secret.
+    direct = ",".join(filter(None, [kept.get("no_proxy") or kept.get("NO_PROXY"), "127.0.0.1"]))
+    return kept | {"PWD": str(folder), "no_proxy": direct, "NO_PROXY": direct}

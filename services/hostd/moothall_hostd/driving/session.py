@@ -1,0 +1,269 @@
+"""One process of the agent's, with one ACP session in it."""
+
+import asyncio
+import os
+import re
+import signal
+import textwrap
+from collections import deque
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from acp import RequestError
+from acp.connection import Connection
+
+from moothall.clock import Clock
+from moothall.errors import (
+    Denied,
+    Internal,
+    MoothallError,
+    Restricted,
+    Unauthenticated,
+    storable,
+)
+from moothall.tasks import race
+from moothall.v1 import events_pb2 as ev
+from moothall_hostd.agent.model import MAX_REPLY_BYTES, OVERFLOW, too_long
+from moothall_hostd.driving.kinds import SERVER, Kind, Setup, environment
+from moothall_hostd.driving.lending import Lender
+from moothall_hostd.driving.meter import Meter
+from moothall_hostd.sandbox.view import Site
+from moothall_hostd.tools.offer import Offer
+
+SILENCE_SECONDS = 300
+_MAX_WAITING_CALLS = 100
+_MAX_STRAY_CALLS = 10
+_MAX_LINE_BYTES = 16 << 20
+_LAST_WORDS_SECONDS = 0.5
+_AUTH_REQUIRED = -32000
+_NO_LOGIN = re.compile(r"\b401\b|authenticat|api.key|logged in|/login", re.IGNORECASE)
+_TOO_LONG = re.compile(r"prompt is too long|context.?(length|window|overflow)", re.IGNORECASE)
+_Lent = tuple[ev.ToolCall, asyncio.Future[ev.ToolFinished]]
+
+
+class Session:
+    """Its owner runs `live`, and cancels that to end it."""
+
+    def __init__(
+        self, kind: Kind, site: Site, clock: Clock, instructions: str, tools: Sequence[Offer]
+    ) -> None:
+        self.error: MoothallError | None = None
+        self.complaint = b""
+        """The end of what the agent wrote to its standard error."""
+        self.version = ""
+        self.ready = asyncio.Event()
+        self.in_turn = False
+        self.lender = Lender(tools, self._lend)
+        self._kind, self._site, self._clock = kind, site, clock
+        self._setup = kind.setup(instructions, self.lender.secret)
+        self._ours = {kind.prefix + tool.name for tool in tools}
+        self._prompts: asyncio.Queue[str] = asyncio.Queue(1)
+        self._news = asyncio.Event()
+        self._failed = asyncio.Event()
+        self._text: list[str] = []
+        self._size = 0
+        self._waiting: deque[_Lent] = deque()
+        self._result: asyncio.Future[ev.ToolFinished] | None = None
+        self._ending: dict[str, Any] | None = None
+        self._is_ours: dict[str, bool] = {}
+        self._meter = Meter()
+
+    @property
+    def wants_result(self) -> bool:
+        """An agent that has ended its turn has given up on the call."""
+        return bool(self._result and not self._result.done() and self._ending is None)
+
+    def prompt(self, text: str) -> None:
+        self.in_turn, self._is_ours = True, {}
+        self._prompts.put_nowait(text)
+
+    def hand(self, result: ev.ToolFinished) -> None:
+        assert self._result
+        self._result.set_result(result)
+
+    async def next_message(self, on_text: Callable[[str], None]) -> ev.MessageFinished:
+        """What it says until it calls a lent tool or ends its turn."""
+        said: list[str] = []
+        while True:
+            self._news.clear()
+            if self.error:
+                raise self.error
+            if text := "".join(self._text):
+                self._text.clear()
+                said.append(text)
+                on_text(text)
+            if self._waiting or self._ending is not None:
+                break
+            timer = self._clock.call_later(SILENCE_SECONDS, self._fell_silent)
+            try:
+                await self._news.wait()
+            finally:
+                timer.cancel()
+        message = ev.MessageFinished(text="".join(said), usage=self._meter.take(self._ending))
+        if self._ending is None:
+            call, self._result = self._waiting.popleft()
+            message.calls.append(call)
+        else:
+            self.in_turn, self._ending = False, None
+            if self._waiting:
+                self._fail(Internal("The agent ended its turn in the middle of a call."))
+        self._size = 0
+        return message
+
+    async def live(self, folder: Path) -> None:
+        """`folder` is all that the agent knows as a project. A failure is left in `error`."""
+        name = self._kind.name
+        try:
+            async with self.lender.serving() as url:
+                try:
+                    async with self._process(folder) as (process, agent):
+                        talking = self._talk(agent, folder, url)
+                        await race(talking, process.wait(), self._failed.wait())
+                except MoothallError as error:
+                    self._fail(error)
+                except RequestError as error:
+                    self._fail(self._explained(error))
+                except ConnectionError:
+                    pass
+                except OSError as error:
+                    advice = f"The host should run `moothall doctor --agent {name}`."
+                    self._fail(Internal(f"{name} cannot be started: {error.strerror}. {advice}"))
+        except Exception as error:
+            self.complaint += repr(error).encode()
+        finally:
+            advice = f"Prompt again; the host can run `moothall doctor --agent {name}`."
+            self._fail(Internal(f"{name} stopped unexpectedly. {advice}", reason="agent_died"))
+
+    @asynccontextmanager
+    async def _process(
+        self, folder: Path
+    ) -> AsyncIterator[tuple[asyncio.subprocess.Process, Connection]]:
+        pipe = asyncio.subprocess.PIPE
+        process = await asyncio.create_subprocess_exec(
+            self._kind.program(self._site),
+            *self._kind.command[1:],
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            cwd=folder,
+            env=environment(self._site, folder) | self._setup.variables,
+            limit=_MAX_LINE_BYTES,
+            start_new_session=True,
+        )
+        assert process.stdin
+        assert process.stderr
+        listening = asyncio.create_task(self._keep_complaint(process.stderr))
+        agent = Connection(self._handle, process.stdin, process.stdout)
+        try:
+            yield process, agent
+        finally:
+            # Surer than `session/cancel`, and the log has all that a new session needs.
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+            await asyncio.wait([listening], timeout=_LAST_WORDS_SECONDS)
+            listening.cancel()
+            with suppress(OSError):
+                await agent.close()
+            process.stdin.close()
+
+    async def _keep_complaint(self, stream: asyncio.StreamReader) -> None:
+        while more := await stream.read(1 << 16):
+            self.complaint = (self.complaint + more)[-8000:]
+
+    async def _talk(self, agent: Connection, folder: Path, url: str) -> None:
+        hello = await agent.send_request(
+            "initialize", {"protocolVersion": 1, "clientCapabilities": {}}
+        )
+        self.version = str((hello.get("agentInfo") or {}).get("version", ""))
+        opened = await agent.send_request("session/new", self._opening(self._setup, folder, url))
+        session = {"sessionId": opened["sessionId"]}
+        await agent.send_request("session/set_mode", session | {"modeId": self._kind.mode})
+        self.ready.set()
+        while True:
+            prompt = [{"type": "text", "text": await self._prompts.get()}]
+            ending = await agent.send_request("session/prompt", session | {"prompt": prompt})
+            if self._ours and not self.lender.listed.is_set():
+                raise Internal(
+                    f"{self._kind.name} did not take the room's tools. The host should update it.",
+                    reason="agent_failed",
+                )
+            self._ending = dict(ending)
+            self._news.set()
+
+    def _opening(self, setup: Setup, folder: Path, url: str) -> dict[str, Any]:
+        headers = [{"name": "Authorization", "value": f"Bearer {setup.bearer}"}]
+        lent = {"type": "http", "name": SERVER, "url": url, "headers": headers}
+        return {"cwd": str(folder), "mcpServers": [lent] if self._ours else [], "_meta": setup.meta}
+
+    async def _lend(self, call: ev.ToolCall) -> ev.ToolFinished:
+        if not self.in_turn or len(self._waiting) >= _MAX_WAITING_CALLS:
+            return ev.ToolFinished(output="Not run. The room takes no call now.")
+        result: asyncio.Future[ev.ToolFinished] = asyncio.get_running_loop().create_future()
+        self._waiting.append((call, result))
+        self._news.set()
+        return await result
+
+    async def _handle(self, method: str, params: Any, _is_notification: bool) -> Any:
+        self._news.set()
+        if method == "session/update":
+            return self._note(params["update"])
+        if method != "session/request_permission":
+            raise RequestError.method_not_found(method)
+        # This lets a lent call reach the room, whose policy and cards then decide.
+        wanted = "allow_once" if self._is_lent(params["toolCall"]) else "reject_once"
+        for option in params["options"]:
+            if option["kind"] == wanted:
+                return {"outcome": {"outcome": "selected", "optionId": option["optionId"]}}
+        return {"outcome": {"outcome": "cancelled"}}
+
+    def _note(self, update: dict[str, Any]) -> None:
+        match update:
+            case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}}:
+                self._size += len((text := storable(text)).encode())
+                if self._size > MAX_REPLY_BYTES:
+                    self._fail(too_long())
+                elif self.in_turn and text:
+                    self._text.append(text)
+            case {"sessionUpdate": "usage_update"}:
+                self._meter.note(update)
+            case {"sessionUpdate": "tool_call" | "tool_call_update"}:
+                # opencode says "in progress" even of a tool that it lacks, but then has no output.
+                status, output = update.get("status"), update.get("content")
+                has_run = status == "completed" or (status == "in_progress" and output)
+                if not self._is_lent(update) and has_run:
+                    stopped = (
+                        f"{self._kind.name} ran a tool of its own, outside the room's rules, and "
+                        "was stopped. The host should check its version and settings."
+                    )
+                    self._fail(Denied(stopped, reason="agent_own_tool"))
+
+    def _is_lent(self, call: dict[str, Any]) -> bool:
+        """By its first mention: later titles, and those of a shell, are the model's to choose."""
+        if (key := str(call.get("toolCallId"))) not in self._is_ours:
+            is_plain = call.get("kind", "other") == "other"
+            self._is_ours[key] = is_plain and str(call.get("title")) in self._ours
+            # These never reach the loop, so its limit on turns does not count them.
+            if sum(not ours for ours in self._is_ours.values()) > _MAX_STRAY_CALLS:
+                self._fail(Restricted("The agent kept calling tools that it lacks. Prompt again."))
+        return self._is_ours[key]
+
+    def _fell_silent(self) -> None:
+        silent = f"{self._kind.name} said nothing for {SILENCE_SECONDS} s and was stopped."
+        self._fail(Restricted(f"{silent} Prompt again.", reason="agent_silent"))
+
+    def _fail(self, error: MoothallError) -> None:
+        self.error = self.error or error
+        self._failed.set()
+        self._news.set()
+
+    def _explained(self, error: RequestError) -> MoothallError:
+        name, told = self._kind.name, f"{error} {error.data or ''}"
+        if error.code == _AUTH_REQUIRED or _NO_LOGIN.search(told):
+            advice = f"The host should run `{self._kind.login}`, and then prompt again."
+            return Unauthenticated(f"{name} is not logged in. {advice}", reason="agent_login")
+        # Cut between words, since half of a key would get past the redactor.
+        said = textwrap.shorten(told, 400, placeholder="...", break_on_hyphens=False)
+        reason = OVERFLOW if _TOO_LONG.search(told) else "agent_failed"
+        return Internal(f"{name} failed: {said.rstrip('.')}. Prompt again.", reason=reason)
