@@ -43,6 +43,8 @@ async def test_every_command(open_room, host_app, guest_app, workspace):
         (host, "/rules remove p4", host, "Rule p4 is removed"),
         (host, "/rules", host, "p3 allow (host): pytest *"),
         (host, "/agent", host, "This room signs with this key"),
+        (host, "/skill remove pdf", host, "There is no skill 'pdf'"),
+        (guest, "/skills", guest, "There are no skills"),
         (host, "/mode plan", guest, "· plan ·"),
         (host, "/model openai:other", guest, " openai:other · plan"),
         (host, "/trust", guest, "The host trusts"),

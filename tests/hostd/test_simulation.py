@@ -19,10 +19,13 @@ NOT_PLAYED = {
     *("door.describe", "invite.show", "room.describe", "room.follow", "room.watch"),
     *("file.find", "presence.typing", "rule.list", "seat.resume", "token.revoke"),
     *("agent.list", "pass.list", "task.get", "task.list", "task.watch"),
+    # These change the host's shelf, and nothing of the room's state.
+    *("skill.add", "skill.list", "skill.remove"),
 }
 # These need files, and test_undo.py plays them.
 NOT_PLAYED |= {"run.undo"}
 FROM_OUTSIDE = ("run_changed", "run_undone", "run_retrying", "conflict_noticed")
+FROM_OUTSIDE += ("skill_added", "skill_removed")
 STORED = [each.name for each in Event.DESCRIPTOR.oneofs[0].fields if each.number >= 20]
 CASES = [
     *(f"{op}: done" for op in WEIGHTS),

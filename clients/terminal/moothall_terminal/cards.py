@@ -136,6 +136,8 @@ def _held(held: ev.PromptQueued, author: str, view: RoomView) -> Card:
 def _approval(card: ev.ApprovalRequested, view: RoomView) -> Card:
     text = card.command or card.message or card.diff.removesuffix("\n")
     act = "run this command" if card.command else "make this change" if card.diff else card.tool
+    if card.tool == "skill_install":
+        act = "install these files as a skill"
     if card.recipient:
         act = f"send this to {card.recipient}"
     about = f"{card.reason}{_size(text)} Prompted by {view.who(card.author)}."

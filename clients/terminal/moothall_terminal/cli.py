@@ -21,6 +21,7 @@ from moothall_terminal.key_commands import keys
 from moothall_terminal.login_commands import login, logout
 from moothall_terminal.policy_commands import policy
 from moothall_terminal.room_commands import rooms
+from moothall_terminal.skill_commands import skill
 from moothall_terminal.team_commands import account, team
 
 
@@ -63,6 +64,7 @@ app.command(team)
 app.command(account)
 app.command(keys)
 app.command(policy)
+app.command(skill)
 app.command(login)
 app.command(logout)
 app.command(doctor)

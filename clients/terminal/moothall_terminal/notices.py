@@ -7,6 +7,7 @@ from moothall.v1.budget_pb2 import BudgetChanged
 
 from moothall.address import Address
 from moothall.v1 import events_pb2 as ev
+from moothall.v1.skill_pb2 import SkillAdded, SkillRemoved
 from moothall.v1.team_pb2 import Teammate
 from moothall.v1.undo_pb2 import RunChanged, RunUndone
 from moothall_terminal import budget_command, changes
@@ -133,6 +134,10 @@ def notice_of(event: ev.Event, view: RoomView) -> Notice | None:
             return Notice(f"The model is now {model}")
         case ev.ToolFinished(source=source) if source:
             return Notice(f"That came from {source}, outside the room. The run is tainted.", YELLOW)
+        case SkillAdded(name=name, description=about, replaced=replaced):
+            return Notice(f"The skill {name} is {'replaced' if replaced else 'installed'}: {about}")
+        case SkillRemoved(name=name):
+            return Notice(f"The skill {name} is removed.")
         case ev.AgentAdded() as agent:
             return Notice(f"With your yes each time, the agent can ask {agent.name} at {agent.url}")
         case ev.AgentRemoved(name=name):

@@ -10,7 +10,7 @@ from typing import Protocol
 
 from moothall.client import Room
 from moothall.errors import Denied, Invalid, NotFound
-from moothall_terminal import agent_command, budget_command, changes, pass_command
+from moothall_terminal import agent_command, budget_command, changes, pass_command, skill_slash
 from moothall_terminal.briefing_notices import SHARING, sharing
 from moothall_terminal.notices import ASKING_TO_WRITE, INVITATION, MODES, link_warnings
 from moothall_terminal.view import PASS_ROLES, TYPED, RoomView
@@ -333,6 +333,16 @@ class Slash:
     async def spent(self, _: str) -> None:
         """Show what has been spent, and the caps."""
         await budget_command.obey(self._room, self._view, self._output, "", self._member_id)
+
+    @_command("/skills", "skill.list")
+    async def skills(self, _: str) -> None:
+        """List the skills that the agent can read."""
+        await skill_slash.show(self._room, self._output)
+
+    @_command("/skill add|remove", "skill.add", "skill.remove", words=["add", "remove"])
+    async def skill(self, words: str) -> None:
+        """Add skills from a folder, archive or git URL, or remove one."""
+        await skill_slash.obey(self._room, self._output, words)
 
     @_command("/role MEMBER ROLE", "member.set_role", words=["participant", "viewer"])
     async def role(self, words: str) -> None:

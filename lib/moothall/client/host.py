@@ -83,8 +83,9 @@ class Host(Room):
     async def _send(self, operation: Operation, request: bytes, retry_id: str) -> bytes:
         metadata = [self._authorization(), ("idempotency-key", retry_id)]
         method: Any = self._channel.unary_unary(operation.path)
+        seconds = max(CALL_SECONDS, operation.timeout_seconds + 1)
         try:
-            response: bytes = await method(request, metadata=metadata, timeout=CALL_SECONDS)
+            response: bytes = await method(request, metadata=metadata, timeout=seconds)
         except grpc.aio.AioRpcError as failure:
             raise from_status(failure, self._gone()) from None
         return response

@@ -43,6 +43,7 @@ from moothall_hostd.handlers.composing import Composing
 from moothall_hostd.handlers.imports import Imports
 from moothall_hostd.handlers.passes import Passes
 from moothall_hostd.handlers.people import People
+from moothall_hostd.handlers.skills import Skills
 from moothall_hostd.handlers.steering import Steering
 from moothall_hostd.handlers.tasks import Tasks
 from moothall_hostd.handlers.undoing import Undoing
@@ -59,6 +60,8 @@ from moothall_hostd.sandbox import Sandbox
 from moothall_hostd.sandbox.view import Site
 from moothall_hostd.secrecy.redactor import Redactor
 from moothall_hostd.secrecy.sources import learn_environment
+from moothall_hostd.skills.shelf import Shelf
+from moothall_hostd.skills.tools import SkillTools
 from moothall_hostd.team.asker import Asker
 from moothall_hostd.team.conflicts import Conflicts
 from moothall_hostd.team.side import TeamSide
@@ -168,6 +171,7 @@ class Daemon:
             git = Site.at(settings.workspace.root, folder.path, ()).program("git")
             recorder = Recorder(room, Store(folder.path / "snapshots", settings.workspace, git))
             stack.push_async_callback(recorder.close)
+            shelf = Shelf(folder.path.parents[1])
             outside = (
                 Budgets(room),
                 Undoing(room, recorder),
@@ -175,6 +179,7 @@ class Daemon:
                 Imports(room, identity),
                 Tasks(room, identity, team),
                 Agents(room, bearers, signer),
+                Skills(room, shelf, settings.workspace),
             )
             checkpoint.bind(people, Work(room), steering, composing, briefings, watching, *outside)
             place, model = settings.workspace.root.name, settings.model.model.name
@@ -187,8 +192,16 @@ class Daemon:
                 await uplink.reached.wait()
                 on_ready(links.ready())
                 conflicts = team.lister.conflicts if team else Conflicts()
+                lenders = (
+                    AskingAgents(room, bearers, signer).offers,
+                    SkillTools(room, shelf).offers,
+                )
                 calls = Calls(
-                    room, toolbox, conflicts, recorder, AskingAgents(room, bearers, signer).offers
+                    room,
+                    toolbox,
+                    conflicts,
+                    recorder,
+                    lambda: [x for lend in lenders for x in lend()],
                 )
                 agent = Agent(room, models, toolbox, calls)
                 root = settings.workspace.root

@@ -100,6 +100,8 @@ def _tool_use(use: ToolUse, width: int, unfolded: bool) -> list[Strip]:
     subject = use.subject or given.get("command") or given.get("path") or ""
     if pattern := given.get("pattern"):
         subject = f"{pattern} in {given.get('path', '.')}"
+    if use.tool in ("skill_read", "skill_install"):
+        subject = use.subject or given.get("name") or given.get("source") or ""
     if use.tool == "ask_agent":
         subject = f"{given.get('agent', '')}: {given.get('message', '')}"
     colour = _OUTCOME_STYLES.get(use.outcome, rows.RED)
@@ -109,7 +111,7 @@ def _tool_use(use: ToolUse, width: int, unfolded: bool) -> list[Strip]:
     remarks = [use.verdict, _FAILURES.get(use.outcome, "")]
     if succeeded and changes:
         output = []
-    elif succeeded and use.tool in ("read", "grep", "glob") and not unfolded:
+    elif succeeded and use.tool in ("read", "grep", "glob", "skill_read") and not unfolded:
         remarks.append(_count(len(output), "line"))
         output = []
 

@@ -36,6 +36,10 @@ function foldRoom(view: RoomView, { body }: Event): void {
     case "messageFinished":
       account(view, body.value);
       break;
+    case "skillAdded":
+    case "skillRemoved":
+      view.skillChanges += 1;
+      break;
     case "roomForked":
       for (const id of view.members.keys()) if (id !== "host") view.members.delete(id);
       break;

@@ -93,6 +93,12 @@ export function noteOn(view: RoomView, { body }: Event): Note | undefined {
       return { who: view.person(body.value.memberId), text: "offered the agent notes." };
     case "importDecided":
       return { text: `The offer ${UNMET[body.value.answer] ?? "was accepted"}.` };
+    case "skillAdded": {
+      const { name, description, replaced } = body.value;
+      return { text: `The skill ${name} is ${replaced ? "replaced" : "installed"}: ${description}` };
+    }
+    case "skillRemoved":
+      return { text: `The skill ${body.value.name} is removed.` };
     case "notesGiven": {
       const { name, kind } = body.value;
       return { text: `The host gave the agent ${name}'s ${kind}. Every later run is tainted.` };

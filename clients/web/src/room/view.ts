@@ -71,6 +71,8 @@ export class RoomView {
   model = "";
   mode = "";
   operations: string[] = [];
+  /** It grows when the list of skills should be asked for again. */
+  skillChanges = 0;
   readonly entries: Entry[] = [];
   /** The message that the model is writing. */
   draft?: { number: number; text: string };

@@ -2,6 +2,7 @@ import { useState } from "preact/hooks";
 import { ops } from "../client/operations";
 import type { Visit } from "../client/visit";
 import { useAction } from "./hooks";
+import { Skills } from "./Skills";
 import { Name, Problem } from "./Text";
 
 /** `shown` matters on a narrow page only. A wide one always has room for it. */
@@ -22,6 +23,7 @@ export function People({ visit, shown }: { visit: Visit; shown: boolean }) {
           </li>
         ))}
       </ul>
+      {visit.may(ops.listSkills) && <Skills visit={visit} />}
       {visit.may(ops.leave) && <Leave visit={visit} />}
     </aside>
   );

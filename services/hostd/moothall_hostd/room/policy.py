@@ -44,6 +44,8 @@ class Act:
     """Where the recipient is."""
     message: str = ""
     """All that would be sent."""
+    asks: str = ""
+    """Why the host is asked whatever the mode and the allow rules say, if they are."""
 
 
 @dataclass(frozen=True)
@@ -125,6 +127,8 @@ def _commands(rules: Iterable[Rule | Glob]) -> list[Rule]:
 
 def _question(act: Act, situation: Situation, by_rules: Judgement) -> str:
     """Why the host must be asked, or nothing."""
+    if act.asks:
+        return f"{situation.taint} {act.asks}".strip()
     if act.folder:
         return f"It is outside the workspace. {situation.taint}".strip()
     if act.kind == "read":

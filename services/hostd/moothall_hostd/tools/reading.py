@@ -24,6 +24,11 @@ _MAX_RESULTS = 500
 
 def read(workspace: Workspace, redactor: Redactor, path: str, offset: int, limit: int) -> Plan:
     real = workspace.resolve(path)
+    return page_of(real, workspace.show(real), redactor, offset, limit)
+
+
+def page_of(real: Path, name: str, redactor: Redactor, offset: int, limit: int = 2000) -> Plan:
+    """The caller has checked that the file may be opened."""
 
     def page(deadline: float) -> Iterator[str]:
         size = 0
@@ -40,7 +45,7 @@ def read(workspace: Workspace, redactor: Redactor, path: str, offset: int, limit
                     return
                 yield line
 
-    return _plan(workspace.show(real), page, "[There are no lines here.]")
+    return _plan(name, page, "[There are no lines here.]")
 
 
 def grep(workspace: Workspace, redactor: Redactor, pattern: str, path: str) -> Plan:

@@ -1,0 +1,49 @@
+"""The host's skills, as a room adds, lists and removes them."""
+
+import asyncio
+
+from moothall.checkpoint.caller import Caller
+from moothall.v1 import events_pb2 as ev
+from moothall.v1 import skill_pb2 as rpc
+from moothall_hostd.handlers.base import Handlers
+from moothall_hostd.live import LiveRoom
+from moothall_hostd.room.basics import HOST
+from moothall_hostd.skills.shelf import Shelf
+from moothall_hostd.skills.tools import shut_by
+from moothall_hostd.tools.workspace import Workspace
+
+
+class Skills(Handlers):
+    def __init__(self, room: LiveRoom, shelf: Shelf, workspace: Workspace) -> None:
+        super().__init__(room)
+        self._shelf = shelf
+        self._workspace = workspace
+
+    async def add_skill(self, caller: Caller, request: rpc.AddSkillRequest) -> rpc.AddSkillResponse:
+        root, is_shut = self._workspace.root, shut_by(self._workspace)
+        added, warnings = await self._shelf.add(request, root, is_shut, self._room.clock)
+        events = [ev.Event(actor=caller.id, skill_added=each) for each in added]
+        self._once(caller, request, lambda: events)
+        names = {each.name for each in added}
+        skills = [each for each in self._shelf.listed() if each.name in names]
+        return rpc.AddSkillResponse(skills=skills, warnings=warnings)
+
+    async def list_skills(
+        self, caller: Caller, request: rpc.ListSkillsRequest
+    ) -> rpc.ListSkillsResponse:
+        skills = await asyncio.to_thread(self._shelf.listed)
+        for skill in skills:
+            skill.description = self._room.redactor.redact(skill.description)
+            if caller.id != HOST:
+                skill.ClearField("source")
+        return rpc.ListSkillsResponse(skills=skills)
+
+    async def remove_skill(
+        self, caller: Caller, request: rpc.RemoveSkillRequest
+    ) -> rpc.RemoveSkillResponse:
+        def rule() -> list[ev.Event]:
+            removed = rpc.SkillRemoved(name=self._shelf.remove(request.name))
+            return [ev.Event(actor=caller.id, skill_removed=removed)]
+
+        self._once(caller, request, rule)
+        return rpc.RemoveSkillResponse()
