@@ -19,6 +19,7 @@ from harness.redis import Redis
 from harness.rooms import OpenRoom, Relay
 from harness.teams import Team
 from harness.terminal import Terminal
+from moothall.errors import storable
 from moothall.serving import Tls
 from moothall_hostd.secrecy.environment import is_secret_name
 
@@ -170,3 +171,11 @@ def pytest_collection_modifyitems(items):
         for program in (name for mark in item.iter_markers("needs") for name in mark.args):
             if not shutil.which(program) and not os.environ.get("CI"):
                 item.add_marker(pytest.mark.skip(reason=f"{program} is not installed"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """A library may log a test's lone surrogate, and xdist's worker dies on passing one on."""
+    report = yield
+    report.sections = [(title, storable(text)) for title, text in report.sections]
+    return report
