@@ -17,8 +17,11 @@ from moothall.home import KEYS_NAME, moothall_home
 from moothall.team.membership import FILE_NAME, Membership
 from moothall.variables import read_variable
 from moothall_hostd.agent.providers import PROVIDERS, check_key, choose_model
+from moothall_hostd.agent_logins import login_files
 from moothall_hostd.config import CONFIG_NAME, Config, read_config
+from moothall_hostd.driving.kinds import kind_named
 from moothall_hostd.sandbox import Mechanism, choose_sandbox, probe
+from moothall_hostd.sandbox.view import Site
 from moothall_hostd.secrecy.credentials import read_credentials
 from moothall_hostd.secrecy.redactor import Redactor
 from moothall_hostd.tools.toolbox import Toolbox
@@ -72,6 +75,7 @@ class _Checkup:
             "config": self._check_config,
             "keys": self._check_keys,
             "model": self._check_model,
+            "agent": self._check_agent,
             "sandbox": self._check_sandbox,
             "bash": lambda: self._check_program("bash", "fail", "The agent cannot run commands"),
             "git": lambda: self._check_program("git", "warn", "The agent cannot use git"),
@@ -158,7 +162,7 @@ class _Checkup:
         ]
         if sources:
             yield "ok", f"{'; '.join(sources)}. None was tried."
-        elif self._flags.model:
+        elif self._flags.model or self._flags.agent:
             yield "ok", "None is set or stored."
         else:
             advice = "Run `moothall login`, or host with a local --model and --base-url."
@@ -170,6 +174,25 @@ class _Checkup:
             yield "ok", f"{model.name}, with {'a' if model.key else 'no'} key. It was not called."
         elif self._flags.base_url:
             raise Invalid("--base-url needs --model, such as --model openai:qwen3.")
+
+    def _check_agent(self) -> Found:
+        if not self._flags.agent:
+            return
+        kind = kind_named(self._flags.agent)
+        site = Site.at(self._root or Path(os.devnull), self._home, ())
+        program = kind.program(site)
+        import uvloop
+
+        from moothall_hostd.driving.trial import try_agent  # Loads the ACP and MCP SDKs.
+
+        version = uvloop.run(try_agent(kind, site))
+        yield (
+            "ok",
+            f"{program} {version} starts and takes the room's settings. It was not prompted.",
+        )
+        if not login_files()[kind.name].exists():
+            advice = f"Unless its login is in a keychain or a variable, run `{kind.login}`."
+            yield "warn", f"{kind.name} has no login file. {advice}"
 
     def _check_sandbox(self) -> Found:
         faults, wanted = probe(self._root), self._config.sandbox_with

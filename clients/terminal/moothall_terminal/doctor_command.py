@@ -16,6 +16,8 @@ class DoctorFlags:
     """Your rules and settings. The default is config.toml in MOOTHALL_HOME."""
     model: str | None = None
     """PROVIDER:NAME, to check that there is a key for it."""
+    agent: str | None = None
+    """claude or opencode, to check that it starts."""
     base_url: str | None = None
     """That model's address."""
     relay: str | None = None

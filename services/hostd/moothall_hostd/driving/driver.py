@@ -14,9 +14,10 @@ import structlog
 from moothall.clock import Clock
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.agent import wording
-from moothall_hostd.agent.model import Aside, Shown
+from moothall_hostd.agent.model import Aside, OnSpent, Shown, unheeded
 from moothall_hostd.agent_logins import login_files
 from moothall_hostd.driving.kinds import Kind
+from moothall_hostd.room import compaction
 from moothall_hostd.room.context import Prompt, Turn
 from moothall_hostd.sandbox.view import Site
 from moothall_hostd.secrecy.redactor import Redactor
@@ -82,6 +83,7 @@ class OwnAgent:
         conversation: Sequence[Shown],
         on_text: Callable[[str], None],
         tools: Sequence[Offer] = (),
+        on_spent: OnSpent = unheeded,
     ) -> ev.MessageFinished:
         await self.warm()
         # Each time, since the agent renews its tokens.
@@ -90,11 +92,11 @@ class OwnAgent:
             line = self._open(wording.instructions_for(aside), (), None)
             line.session.prompt(_plain([wording.worded(aside)]))
             try:
-                return await self._hear(line, on_text)
+                return await self._hear(line, conversation, on_text, on_spent)
             finally:
                 self._drop(line)
         line = self._told(conversation, tools)
-        message = await self._hear(line, on_text)
+        message = await self._hear(line, conversation, on_text, on_spent)
         line.spoke = bool(message.text.strip() or message.calls)
         return message
 
@@ -142,9 +144,11 @@ class OwnAgent:
         task.add_done_callback(self._tasks.discard)
         return _Line(session, task, standing)
 
-    async def _hear(self, line: _Line, on_text: Callable[[str], None]) -> ev.MessageFinished:
+    async def _hear(
+        self, line: _Line, shown: Sequence[Shown], on_text: Callable[[str], None], on_spent: OnSpent
+    ) -> ev.MessageFinished:
         try:
-            return await line.session.next_message(on_text)
+            return await line.session.next_message(on_text, on_spent, _tokens(shown))
         except BaseException:
             self._drop(line)
             if line.session.error and (said := line.session.complaint.decode(errors="replace")):
@@ -176,6 +180,13 @@ def _carry_on(line: _Line, turns: list[Turn]) -> bool:
                 session.prompt(_plain(list(map(wording.worded, said))))
                 return True
     return False
+
+
+def _tokens(shown: Sequence[Shown]) -> int:
+    turns = [each for each in shown if isinstance(each, Turn)]
+    rest = sum(len(wording.worded(each).encode()) for each in shown if not isinstance(each, Turn))
+    besides = compaction.STANDING_TOKENS + rest // compaction.BYTES_PER_TOKEN
+    return compaction.estimate(turns) + besides
 
 
 def _seed(turns: list[Turn]) -> list[str]:

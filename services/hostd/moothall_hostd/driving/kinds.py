@@ -32,6 +32,7 @@ class Kind:
     command: tuple[str, ...]
     package: str
     login: str
+    """The command that logs it in."""
     mode: str
     """The session's mode, which the host's own settings for the agent must not choose."""
     prefix: str

@@ -14,6 +14,7 @@ class Meter:
         """The tokens of the latest request, until a message has them."""
         self._counted = 0
         """The tokens that this turn's messages have so far."""
+        self._tells_each_request = False
         self._cost = self._charged = 0.0
 
     def note(self, update: dict[str, Any]) -> None:
@@ -23,17 +24,32 @@ class Meter:
             case {"currency": "USD", "amount": int(cost) | float(cost)} if math.isfinite(cost):
                 self._cost = max(self._cost, cost)
 
-    def take(self, ending: dict[str, Any] | None) -> ev.Usage | None:
-        """`ending` is the answer to `session/prompt`, if the turn is over."""
-        told = (ending or {}).get("usage") or {}
+    def at_call(self, guess: ev.Usage) -> ev.Usage:
+        self._tells_each_request |= bool(self._request)
+        # From such an agent, a call with no new figure is another of the same request's.
+        told = ev.Usage(input_tokens=self._request)
+        usage = self._settled(told if self._tells_each_request else guess)
+        self._counted += usage.input_tokens + usage.output_tokens
+        return usage
+
+    def at_end(self, ending: dict[str, Any], guess: ev.Usage) -> ev.Usage:
+        """`ending` is the answer to `session/prompt`, whose usage may be the whole turn's."""
+        told = ending.get("usage") or {}
         tokens = max(self._request, _tokens(told.get("totalTokens")) - self._counted)
         output = min(tokens, _tokens(told.get("outputTokens")))
         usage = ev.Usage(input_tokens=tokens - output, output_tokens=output)
+        self._counted = 0
+        return self._settled(usage if tokens else guess)
+
+    def cut_short(self, guess: ev.Usage) -> ev.Usage:
+        guess.input_tokens = self._request or guess.input_tokens
+        return self._settled(guess)
+
+    def _settled(self, usage: ev.Usage) -> ev.Usage:
         if self._cost > self._charged:
             usage.cost_usd = self._cost - self._charged
-        self._counted = self._counted + tokens if ending is None else 0
         self._request, self._charged = 0, self._cost
-        return usage if usage.ByteSize() else None
+        return usage
 
 
 def _tokens(told: object) -> int:

@@ -25,10 +25,11 @@ from moothall.errors import (
 )
 from moothall.tasks import race
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.agent.model import MAX_REPLY_BYTES, OVERFLOW, too_long
-from moothall_hostd.driving.kinds import SERVER, Kind, Setup, environment
+from moothall_hostd.agent.model import MAX_REPLY_BYTES, OVERFLOW, OnSpent, too_long
+from moothall_hostd.driving.kinds import SERVER, Kind, environment
 from moothall_hostd.driving.lending import Lender
 from moothall_hostd.driving.meter import Meter
+from moothall_hostd.room.compaction import BYTES_PER_TOKEN
 from moothall_hostd.sandbox.view import Site
 from moothall_hostd.tools.offer import Offer
 
@@ -83,34 +84,54 @@ class Session:
         assert self._result
         self._result.set_result(result)
 
-    async def next_message(self, on_text: Callable[[str], None]) -> ev.MessageFinished:
+    async def next_message(
+        self, on_text: Callable[[str], None], on_spent: OnSpent, tokens_shown: int
+    ) -> ev.MessageFinished:
         """What it says until it calls a lent tool or ends its turn."""
-        said: list[str] = []
+        message = ev.MessageFinished()
+
+        def guess() -> ev.Usage:
+            written = message.ByteSize() // BYTES_PER_TOKEN
+            return ev.Usage(input_tokens=tokens_shown, output_tokens=written, estimated=True)
+
+        try:
+            await self._listen(message, on_text)
+        except BaseException:
+            if self.ready.is_set() and not isinstance(self.error, Unauthenticated):
+                on_spent(self._meter.cut_short(guess()))
+            raise
+        if self._ending is None:
+            call, self._result = self._waiting.popleft()
+            message.calls.append(call)
+            usage = self._meter.at_call(guess())
+        else:
+            usage = self._meter.at_end(self._ending, guess())
+            self.in_turn, self._ending = False, None
+            if self._waiting:
+                self._fail(Internal("The agent ended its turn in the middle of a call."))
+        if usage.ByteSize():
+            on_spent(usage)
+            if not usage.estimated:
+                message.usage.CopyFrom(usage)
+        self._size = 0
+        return message
+
+    async def _listen(self, message: ev.MessageFinished, on_text: Callable[[str], None]) -> None:
         while True:
             self._news.clear()
             if self.error:
                 raise self.error
             if text := "".join(self._text):
                 self._text.clear()
-                said.append(text)
+                message.text += text
                 on_text(text)
             if self._waiting or self._ending is not None:
-                break
+                return
             timer = self._clock.call_later(SILENCE_SECONDS, self._fell_silent)
             try:
                 await self._news.wait()
             finally:
                 timer.cancel()
-        message = ev.MessageFinished(text="".join(said), usage=self._meter.take(self._ending))
-        if self._ending is None:
-            call, self._result = self._waiting.popleft()
-            message.calls.append(call)
-        else:
-            self.in_turn, self._ending = False, None
-            if self._waiting:
-                self._fail(Internal("The agent ended its turn in the middle of a call."))
-        self._size = 0
-        return message
 
     async def live(self, folder: Path) -> None:
         """`folder` is all that the agent knows as a project. A failure is left in `error`."""
@@ -177,7 +198,7 @@ class Session:
             "initialize", {"protocolVersion": 1, "clientCapabilities": {}}
         )
         self.version = str((hello.get("agentInfo") or {}).get("version", ""))
-        opened = await agent.send_request("session/new", self._opening(self._setup, folder, url))
+        opened = await agent.send_request("session/new", self._opening(folder, url))
         session = {"sessionId": opened["sessionId"]}
         await agent.send_request("session/set_mode", session | {"modeId": self._kind.mode})
         self.ready.set()
@@ -192,7 +213,8 @@ class Session:
             self._ending = dict(ending)
             self._news.set()
 
-    def _opening(self, setup: Setup, folder: Path, url: str) -> dict[str, Any]:
+    def _opening(self, folder: Path, url: str) -> dict[str, Any]:
+        setup = self._setup
         headers = [{"name": "Authorization", "value": f"Bearer {setup.bearer}"}]
         lent = {"type": "http", "name": SERVER, "url": url, "headers": headers}
         return {"cwd": str(folder), "mcpServers": [lent] if self._ours else [], "_meta": setup.meta}
