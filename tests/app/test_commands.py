@@ -60,6 +60,7 @@ async def test_every_command(open_room, host_app, guest_app, workspace):
         (guest, "/nonsense", guest, "There is no /nonsense"),
         (host, "/budget gus $2 50k", guest, "The cap of [m1] gus is $2.00 or 50,000 tokens."),
         (guest, "/spent", guest, "[m1] gus has spent nothing. Cap: $2.00 or 50,000 tokens."),
+        (guest, "/record r1", guest, "Call of bash (card a2, refused): false"),
         (host, "/ban ola", guest, "ola was banned"),
         (host, "/unban ola", host, "ola may knock again"),
         (host, "/invite", host, "█▀▀▀▀▀█"),

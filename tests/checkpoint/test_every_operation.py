@@ -32,7 +32,7 @@ SERVICES = {
     ).DESCRIPTOR.services_by_name.values()
 }
 # Stated a second time, so that widening a role takes a change here as well.
-GUESTS = "budget.show history.list room.describe skill.list member.leave room.follow "
+GUESTS = "budget.show record.list history.list room.describe skill.list member.leave room.follow "
 CARDS = "access.decide approval.decide briefing.decide import.decide join.decide prompt.decide "
 ANYONE = "devices.challenge devices.connect directory.describe "
 IN_A_TEAM = "devices.remove listings.list teams.invite teams.leave teams.remove teams.roster "
@@ -51,7 +51,7 @@ EXPECTED = {
         "mode.set model.set prompt.submit room.close room.describe room.watch rule.add rule.list "
         "agent.add agent.list agent.remove "
         "skill.add skill.list skill.remove "
-        "budget.set budget.show "
+        "budget.set budget.show record.list "
         "file.find presence.typing rule.remove run.abort run.undo token.revoke "
         "briefing.ask briefing.give briefing.share pass.create pass.list pass.revoke",
         "agent": "task.cancel task.get task.list task.send task.watch",

@@ -33,7 +33,7 @@ def copy_of(log, path, script=""):
 
 @pytest.mark.threat("B5")
 async def test_the_log_shows_who_proposed_who_approved_and_what_changed(room, moothall):
-    shown = await moothall("audit", "show", room.ready.room[:8].upper())
+    shown = await moothall("audit", "show", room.ready.room[:8].upper(), "--events")
     assert await shown.exit_status() == 0
     log = {line["event"]: line for line in map(json.loads, shown.out.splitlines())}
 
@@ -116,7 +116,7 @@ async def test_a_room_does_not_open_on_a_damaged_log_or_a_later_format(room):
         db.executescript(TAMPERING[0])
         with pytest.raises(Malformed, match="was altered"):
             await room.start()
-        db.executescript("PRAGMA user_version = 2")
+        db.executescript("PRAGMA user_version = 3")
         with pytest.raises(Conflict, match="Upgrade"):
             await room.start()
 

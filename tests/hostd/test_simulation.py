@@ -15,7 +15,7 @@ from moothall_hostd.roles import ROLES
 SEEDS, STEPS = 100, 600
 # They are asked of the room and put nothing in its log.
 NOT_PLAYED = {
-    "budget.show",
+    *("budget.show", "record.list"),
     *("door.describe", "invite.show", "room.describe", "room.follow", "room.watch"),
     *("file.find", "presence.typing", "rule.list", "seat.resume", "token.revoke"),
     *("agent.list", "pass.list", "task.get", "task.list", "task.watch"),

@@ -53,7 +53,9 @@ async def test_a_fork_has_the_history_mode_rules_and_settings_and_runs_beside_th
     new = await fork(moothall, host.room)
 
     assert (await finished(moothall, "audit", "verify", host.room)).out.split()[-1] == head
-    old_log, new_log = [await json_lines(moothall, "audit", "show", x) for x in (host.room, new)]
+    old_log, new_log = [
+        await json_lines(moothall, "audit", "show", "--events", x) for x in (host.room, new)
+    ]
     assert [x["at"] for x in new_log[:-1]] == [x["at"] for x in old_log]
     assert new_log[-1]["data"] == {"source": host.room, "head": head}
     assert sorted(path.name for path in home.iterdir()) == ["rooms"]
@@ -183,7 +185,9 @@ async def test_a_fork_made_in_mid_reply_has_no_half_message(moothall, open_room)
     await room.host.prompt()
     await pause.reached.wait()
 
-    log = await json_lines(moothall, "audit", "show", await fork(moothall, room.ready.room))
+    log = await json_lines(
+        moothall, "audit", "show", "--events", await fork(moothall, room.ready.room)
+    )
     pause.go_on.set()
 
     messages = [x["data"] for x in log if x["event"] == "message.finished"]

@@ -8,6 +8,7 @@ from typing import Annotated, get_args
 from cyclopts import App, ArgumentCollection, CycloptsError, Parameter, Token
 
 from moothall.variables import read_path_variable, read_variable
+from moothall_terminal.audit_commands import audit
 from moothall_terminal.doctor_command import doctor
 from moothall_terminal.flags import (
     DirectoryFlags,
@@ -57,7 +58,6 @@ app = App(
     default_parameter=Parameter(negative=(), show_default=False),
     result_action="return_value",
 )
-audit = App(name="audit", help="Check and read a room's log.")
 app.command(audit)
 app.command(rooms)
 app.command(team)
@@ -227,36 +227,6 @@ def demo(*, model: str | None = None, base_url: str | None = None, plain: Plain 
     from moothall_terminal import demo, process
 
     process.run(demo.demo(model, base_url, plain), json=False)
-
-
-@audit.command
-def verify(room: str, *, head: str | None = None) -> None:
-    """Exit with 0 only if the log is whole, and print its signed head.
-
-    Parameters
-    ----------
-    room
-        The room's id, or the start of it; or a file from `rooms export --format json`.
-    head
-        A head printed earlier. It catches a log that was swapped for an older copy.
-    """
-    from moothall_terminal import auditing
-
-    print(auditing.verdict(room, head))
-
-
-@audit.command
-def show(room: str) -> None:
-    """Verify the log, and print its events as JSON lines.
-
-    Parameters
-    ----------
-    room
-        The room's id, or the start of it.
-    """
-    from moothall_terminal import auditing
-
-    auditing.show(room)
 
 
 def main() -> None:

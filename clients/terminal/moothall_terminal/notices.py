@@ -3,11 +3,11 @@
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from moothall.v1.budget_pb2 import BudgetChanged
+from moothall.v1.skill_pb2 import SkillAdded, SkillRemoved
 
 from moothall.address import Address
 from moothall.v1 import events_pb2 as ev
-from moothall.v1.skill_pb2 import SkillAdded, SkillRemoved
+from moothall.v1.budget_pb2 import BudgetChanged
 from moothall.v1.team_pb2 import Teammate
 from moothall.v1.undo_pb2 import RunChanged, RunUndone
 from moothall_terminal import budget_command, changes

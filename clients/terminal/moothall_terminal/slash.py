@@ -10,7 +10,14 @@ from typing import Protocol
 
 from moothall.client import Room
 from moothall.errors import Denied, Invalid, NotFound
-from moothall_terminal import agent_command, budget_command, changes, pass_command, skill_slash
+from moothall_terminal import (
+    agent_command,
+    budget_command,
+    changes,
+    pass_command,
+    record_text,
+    skill_slash,
+)
 from moothall_terminal.briefing_notices import SHARING, sharing
 from moothall_terminal.notices import ASKING_TO_WRITE, INVITATION, MODES, link_warnings
 from moothall_terminal.view import PASS_ROLES, TYPED, RoomView
@@ -333,6 +340,11 @@ class Slash:
     async def spent(self, _: str) -> None:
         """Show what has been spent, and the caps."""
         await budget_command.obey(self._room, self._view, self._output, "", self._member_id)
+
+    @_command("/record [RUN]", "record.list")
+    async def record(self, words: str) -> None:
+        """Show who proposed and approved a run, and its cost."""
+        await record_text.obey(self._room, self._output, words)
 
     @_command("/skills", "skill.list")
     async def skills(self, _: str) -> None:

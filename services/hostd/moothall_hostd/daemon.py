@@ -43,6 +43,7 @@ from moothall_hostd.handlers.composing import Composing
 from moothall_hostd.handlers.imports import Imports
 from moothall_hostd.handlers.passes import Passes
 from moothall_hostd.handlers.people import People
+from moothall_hostd.handlers.records import Records
 from moothall_hostd.handlers.skills import Skills
 from moothall_hostd.handlers.steering import Steering
 from moothall_hostd.handlers.tasks import Tasks
@@ -127,7 +128,8 @@ class Daemon:
     async def run(self, on_ready: Callable[[ev.Event], None]) -> None:
         """The caller holds the folder's lock."""
         folder, identity, settings = self._folder, self._folder.identity, self._settings
-        verify(folder.log, identity.room)
+        records = Records()
+        verify(folder.log, identity.room, each=records.chronicle.apply)
         toolbox = Toolbox(settings.workspace, self._redactor(), settings.sandbox)
         await asyncio.to_thread(toolbox.look_for_secrets)
         bearers = Bearers(folder.path, toolbox.redactor)
@@ -147,6 +149,7 @@ class Daemon:
             registry = new_registry()
             metrics = RoomMetrics(room.state, registry)
             stack.enter_context(room.listening(metrics.count))
+            stack.enter_context(room.listening(records.hear))
             checkpoint = Checkpoint(
                 ROOM,
                 ROLES,
@@ -173,7 +176,6 @@ class Daemon:
             stack.push_async_callback(recorder.close)
             shelf = Shelf(folder.path.parents[1])
             outside = (
-                Budgets(room),
                 Undoing(room, recorder),
                 Passes(room, identity),
                 Imports(room, identity),
@@ -181,7 +183,10 @@ class Daemon:
                 Agents(room, bearers, signer),
                 Skills(room, shelf, settings.workspace),
             )
-            checkpoint.bind(people, Work(room), steering, composing, briefings, watching, *outside)
+            accounts = Budgets(room), records
+            checkpoint.bind(
+                people, Work(room), steering, composing, briefings, watching, *accounts, *outside
+            )
             place, model = settings.workspace.root.name, settings.model.model.name
             opened = ev.RoomOpened(host_name=settings.name, workspace=place, model=model)
             room.open(opened, settings.flags, settings.config)

@@ -7,7 +7,7 @@ Verifying checks the one against the other, since it is the second that gets rea
 import json
 from base64 import b64decode, b64encode
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,53 +18,69 @@ from google.protobuf.message import DecodeError
 from moothall.envelope import event_json
 from moothall.errors import Conflict, Malformed, NotFound
 from moothall.sealed.identity import room_id
+from moothall.v1.events_pb2 import Event
 from moothall.v1.log_pb2 import RecordHeader
 from moothall_hostd.json_stream import JsonStream
 from moothall_hostd.log import Head
 from moothall_hostd.verify import Chain, Record, SignedHead, Snapshot, damaged
 
 FORMAT = "moothall-export"
-VERSION = 1
+VERSION = 2
+# Each run's record is made of these, so none is withheld, whatever its header says.
+_ACCOUNTABLE = frozenset(
+    {"approval.requested", "approval.decided", "tool.started", "tool.finished", "usage.counted"}
+    | {"prompt.queued", "prompt.passed", "run.started", "run.finished", "run.changed", "run.undone"}
+    | {"room.opened", "room.forked", "member.joined", "message.finished", "context.compacted"}
+)
+# A header of the log's format 1 does not say. These are the kinds that could then be private.
+_ONCE_PRIVATE = (
+    *("access.", "agent.", "ban.", "briefing.", "chat.", "conflict.", "import.", "invite."),
+    *("join.", "role.", "rule.", "sharing."),
+)
 
 
 @dataclass(frozen=True)
 class Proved:
     room: str
     head: Head
-    withheld: Counter[str]
-    """By event name. Whoever held the file could have withheld any body."""
+    withheld: Counter[str] | None
+    """By event name. None for a room's own log."""
 
 
 def export_json(log: Snapshot, *, include_private: bool) -> Iterator[str]:
     """The document in pieces, with a record on each line. It is all ASCII."""
-    yield json.dumps(_preamble(log.signed)).removesuffix("}") + ', "records": ['
+    yield json.dumps(_preamble(log.signed, VERSION)).removesuffix("}") + ', "records": ['
     for place, record in enumerate(log.records()):
-        withhold = record.event.only_for and not include_private
+        # What a briefing cost is part of the room's total, and tells nothing of its words.
+        is_private = record.event.only_for and record.event.WhichOneof("body") != "usage_counted"
+        withhold = is_private and not include_private
         entry = _withheld(record.header) if withhold else _whole(record)
         yield (",\n" if place else "\n") + json.dumps(entry)
     yield "\n]}\n"
 
 
-def verify_export(path: Path, seen: Head | None = None) -> Proved:
+def verify_export(
+    path: Path, seen: Head | None = None, each: Callable[[Event], None] | None = None
+) -> Proved:
+    """`each` gets every event that is not withheld. None is proved until this returns."""
     try:
         with path.open(encoding="utf-8-sig") as file:
-            return _verify(JsonStream(file), seen)
+            return _verify(JsonStream(file), seen, each)
     except OSError as error:
         raise NotFound(f"{path} cannot be read: {error.strerror}. Check the path.") from None
     except (ValueError, TypeError, LookupError, OverflowError, DecodeError) as error:
         cause = error if type(error) is ValueError else "a part is missing or of the wrong kind"
         raise Malformed(
-            f"{path} is not a whole export: {cause}. "
-            "`moothall rooms export ROOM --format json` makes one.",
+            f"{path} is not a whole export: {cause}. `moothall audit export ROOM` makes one.",
             reason="damaged_log",
         ) from None
 
 
-def _preamble(signed: SignedHead) -> dict[str, Any]:
+def _preamble(signed: SignedHead, version: int) -> dict[str, Any]:
     # The names sort before "records", so that a program that sorts them keeps them in front.
     return {
         "format": FORMAT,
-        "format_version": VERSION,
+        "format_version": version,
         "log": {
             "room": room_id(signed.signing_key),
             "seq": signed.head.seq,
@@ -91,14 +107,14 @@ def _withheld(header: bytes) -> dict[str, Any]:
     return shown | {"actor": said.actor, "withheld": True, "header": _encoded(header)}
 
 
-def _verify(stream: JsonStream, seen: Head | None) -> Proved:
+def _verify(stream: JsonStream, seen: Head | None, each: Callable[[Event], None] | None) -> Proved:
     preamble: dict[str, Any] = {}
     proved = None
     for name in stream.members():
         if proved:
             raise damaged("something follows its records")
         if name == "records":
-            proved = _verify_records(_signed_head(preamble), stream.items(), seen)
+            proved = _verify_records(_signed_head(preamble), stream.items(), seen, each)
         else:
             preamble[name] = stream.value()
     if not proved:
@@ -115,27 +131,42 @@ def _signed_head(preamble: dict[str, Any]) -> SignedHead:
     log = preamble["log"]
     head = Head(int(log["seq"]), bytes.fromhex(log["hash"]))
     signed = SignedHead(head, _decoded(log["signing_key"]), _decoded(log["signature"]))
-    if preamble != _preamble(signed):
+    if version not in range(1, VERSION + 1) or preamble != _preamble(signed, version):
         raise damaged("what it says of its room was altered")
     return signed
 
 
-def _verify_records(signed: SignedHead, entries: Iterator[Any], seen: Head | None) -> Proved:
+def _verify_records(
+    signed: SignedHead,
+    entries: Iterator[Any],
+    seen: Head | None,
+    each: Callable[[Event], None] | None,
+) -> Proved:
     room, withheld = room_id(signed.signing_key), Counter[str]()
     chain = Chain(room, signed, seen)
     for entry in entries:
         header = _decoded(entry["header"])
         if "withheld" in entry:
             chain.add_without_body(header)
-            withheld[RecordHeader.FromString(header).event] += 1
+            if not _may_be_withheld(said := RecordHeader.FromString(header)):
+                raise damaged(f"record {said.seq} is withheld, though everyone may see it")
+            withheld[said.event] += 1
             agrees = entry == _withheld(header)
         else:
             salt, body = _decoded(entry["salt"]), _decoded(entry["body"])
             cause = RecordHeader.FromString(header).cause
-            agrees = _spells_out(entry, chain.add(header, salt, body, cause))
+            record = chain.add(header, salt, body, cause)
+            if (agrees := _spells_out(entry, record)) and each:
+                each(record.event)
         if not agrees:
             raise damaged(f"record {chain.head.seq} does not say what was signed")
     return Proved(room, chain.end(), withheld)
+
+
+def _may_be_withheld(header: RecordHeader) -> bool:
+    if header.HasField("private"):
+        return header.private and header.event not in _ACCOUNTABLE
+    return header.event.startswith(_ONCE_PRIVATE)
 
 
 def _spells_out(entry: dict[str, Any], record: Record) -> bool:

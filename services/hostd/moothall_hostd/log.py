@@ -13,7 +13,8 @@ from moothall.sealed.identity import LOG_HEAD, RoomIdentity
 from moothall.v1.events_pb2 import Event
 from moothall.v1.log_pb2 import RecordHeader
 
-FORMAT = 1
+FORMAT = 2
+"""From 2, a header says whether its event is private. Earlier records stay as they were."""
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE records (
@@ -63,6 +64,7 @@ def header_of(event: Event, body_hash: bytes, previous: Head, cause: bytes | Non
         body_hash=body_hash,
         previous=previous.hash,
         cause=cause,
+        private=bool(event.only_for),
     )
 
 
@@ -84,6 +86,8 @@ class Log:
         self._identity = identity
         self._db = sqlite3.connect(path)
         self._db.execute("PRAGMA synchronous = FULL")
+        if self._db.execute("PRAGMA user_version").fetchone()[0] < FORMAT:
+            self._db.execute(f"PRAGMA user_version = {FORMAT}")
         self.head = Head(*self._db.execute("SELECT seq, hash FROM head").fetchone())
 
     def close(self) -> None:

@@ -4,7 +4,7 @@ from moothall.checkpoint.caller import ANONYMOUS
 from moothall.passes import AGENT_ROLE, IMPORTER_ROLE
 from moothall_hostd.room.basics import DEVICE, HOST, PARTICIPANT, VIEWER
 
-_READING = {"budget.show", "history.list", "room.describe", "skill.list"}
+_READING = {"budget.show", "history.list", "record.list", "room.describe", "skill.list"}
 _FROM_AFAR = _READING | {"member.leave", "room.follow"}
 _PROMPTING = {"file.find", "prompt.submit", "run.abort"}
 _TALKING = {"chat.post", "presence.typing"}

@@ -57,7 +57,10 @@ class Chain:
         try:
             event = Event.FromString(body)
             expected = header_of(event, digest(salt + body), self.head, cause)
-            sound = len(salt) == 16 and RecordHeader.FromString(header) == expected
+            said = RecordHeader.FromString(header)
+            if not said.HasField("private"):
+                expected.ClearField("private")
+            sound = len(salt) == 16 and said == expected
         except (DecodeError, TypeError):
             sound = False
         self._advance(header, sound)

@@ -40,6 +40,9 @@ function foldRoom(view: RoomView, { body }: Event): void {
     case "skillRemoved":
       view.skillChanges += 1;
       break;
+    case "usageCounted":
+      if (body.value.usage?.estimated) account(view, body.value);
+      break;
     case "roomForked":
       for (const id of view.members.keys()) if (id !== "host") view.members.delete(id);
       break;

@@ -2,6 +2,7 @@
 
 import { Answer, type Event, RunOutcome, type TaskOrigin } from "../gen/events_pb";
 import type { Teammate } from "../gen/team_pb";
+import { capOf } from "../text/amounts";
 import { undoing } from "./changes";
 import type { Entry, RoomView } from "./view";
 
@@ -128,6 +129,15 @@ export function noteOn(view: RoomView, { body }: Event): Note | undefined {
       return { text: `The context was filling up, so ${body.value.turns} turns became a summary.` };
     case "modeChanged":
       return { text: `The mode is ${body.value.mode}. ${MODES[body.value.mode] ?? ""}` };
+    case "budgetChanged": {
+      const { scope } = body.value;
+      const cap = capOf(body.value.cap);
+      if (scope === "room") return { text: `The room's cap is ${cap || "lifted"}.` };
+      if (scope === "guests")
+        return { text: `The default cap for each guest is ${cap || "lifted"}.` };
+      const text = cap ? `has a cap of ${cap}.` : "no longer has a cap of their own.";
+      return { who: view.person(scope), text };
+    }
     case "modelChanged":
       return { text: `The model is now ${body.value.model}.` };
     default:

@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 import { ops } from "../client/operations";
 import type { Visit } from "../client/visit";
+import { Accounts } from "./Accounts";
 import { useAction } from "./hooks";
 import { Skills } from "./Skills";
 import { Name, Problem } from "./Text";
@@ -24,6 +25,7 @@ export function People({ visit, shown }: { visit: Visit; shown: boolean }) {
         ))}
       </ul>
       {visit.may(ops.listSkills) && <Skills visit={visit} />}
+      {visit.may(ops.showBudget) && <Accounts visit={visit} />}
       {visit.may(ops.leave) && <Leave visit={visit} />}
     </aside>
   );

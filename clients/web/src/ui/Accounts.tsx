@@ -1,0 +1,123 @@
+// What has been spent, and the record of the latest runs. The host's room works both out.
+
+import { useState } from "preact/hooks";
+import { ops } from "../client/operations";
+import type { Visit } from "../client/visit";
+import type { ShowBudgetResponse } from "../gen/budget_pb";
+import { Answer, RunOutcome } from "../gen/events_pb";
+import type { Act, CallRecord, RunRecord } from "../gen/record_pb";
+import { capOf, dollars, spendingOf } from "../text/amounts";
+import { oneLine } from "../text/visible";
+import { useAction } from "./hooks";
+import { Exact, Name, Problem } from "./Text";
+
+export function Accounts({ visit }: { visit: Visit }) {
+  const [dialog, setDialog] = useState<HTMLDialogElement | null>(null);
+  const [shown, setShown] = useState<[ShowBudgetResponse, RunRecord[]]>();
+  const { run, problem } = useAction();
+  const open = async () => {
+    const budget = await visit.call(ops.showBudget, {});
+    setShown([budget, (await visit.call(ops.listRecord, {})).runs.reverse()]);
+    if (!dialog?.open) dialog?.showModal();
+  };
+  return (
+    <div class="accounts">
+      <button type="button" onClick={() => run(open)}>
+        Spending and record
+      </button>
+      <Problem text={problem} />
+      <dialog ref={setDialog} aria-label="Spending and record" onClose={() => setShown(undefined)}>
+        <button type="button" onClick={() => dialog?.close()}>
+          Close
+        </button>
+        {shown && <Budget visit={visit} budget={shown[0]} />}
+        {shown && <h3>{shown[1].length ? "The latest runs" : "There has been no run yet"}</h3>}
+        {shown?.[1].map((each) => (
+          <Run key={each.runId} run={each} />
+        ))}
+      </dialog>
+    </div>
+  );
+}
+
+function Budget({ visit, budget }: { visit: Visit; budget: ShowBudgetResponse }) {
+  const { lines, guestsCap, unpricedUsdPerMillion } = budget;
+  return (
+    <>
+      <h3>Spending</h3>
+      {lines.map(({ scope, spent, cap, reached }) => (
+        <p key={scope} class={reached ? "problem" : ""}>
+          {scope === "room" ? "The room" : <Name who={visit.view.person(scope)} />} has spent{" "}
+          {spendingOf(spent)}. Cap: {capOf(cap) || "none"}
+          {reached && ", reached"}.
+        </p>
+      ))}
+      {capOf(guestsCap) && <p>The default cap for each guest is {capOf(guestsCap)}.</p>}
+      {lines.some(({ cap, spent }) => cap?.usd !== undefined && spent?.unpricedTokens) && (
+        <p>Tokens with no known price count as {dollars(unpricedUsdPerMillion)} a million.</p>
+      )}
+    </>
+  );
+}
+
+function Run({ run }: { run: RunRecord }) {
+  const { changed } = run;
+  return (
+    <section>
+      <h4>
+        {run.runId}, proposed <By act={run.proposed} />
+      </h4>
+      <blockquote>{oneLine(run.prompt)}</blockquote>
+      {run.copiedFrom && <p>It took place in the room of which this is a fork.</p>}
+      {run.passed && (
+        <p>
+          Held, and passed <By act={run.passed} />
+        </p>
+      )}
+      {run.callsLeftOut > 0 && <p>{run.callsLeftOut} calls are left out.</p>}
+      {run.calls.map((call) => (
+        <Call key={call.callId + call.approvalId} call={call} />
+      ))}
+      {changed && changed.fileCount > 0 && (
+        <p>
+          Changed {changed.fileCount}: {changed.files.map(({ path }) => oneLine(path)).join(", ")}
+        </p>
+      )}
+      {run.undid && (
+        <p>
+          Undone <By act={run.undid} />
+        </p>
+      )}
+      <p>
+        {run.ended ? `It ended as ${word(RunOutcome[run.outcome])}` : "It has not ended"}, and spent{" "}
+        {spendingOf(run.spent)}.
+      </p>
+    </section>
+  );
+}
+
+function Call({ call }: { call: CallRecord }) {
+  const { tool, subject, approvalId, decision, decided } = call;
+  const answer = decision ? word(Answer[decision.answer]) : "waits";
+  return (
+    <p>
+      {oneLine(tool)}{" "}
+      <code>
+        <Exact text={subject} />
+      </code>{" "}
+      {approvalId ? `${approvalId} ${answer}` : "needed no card"} <By act={decided} />
+    </p>
+  );
+}
+
+function By({ act }: { act?: Act }) {
+  return act?.role ? (
+    <>
+      by <Name who={{ id: act.memberId, name: act.name }} />
+    </>
+  ) : null;
+}
+
+function word(name: string | undefined): string {
+  return name?.toLowerCase() ?? "unknown";
+}
