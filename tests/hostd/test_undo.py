@@ -11,6 +11,7 @@ from harness.model import call
 from harness.rooms import refusal
 from moothall.envelope import event_name
 from moothall.v1 import undo_pb2 as undo
+from moothall_hostd.room.state import RoomState
 from moothall_hostd.undo.store import MAX_FILE_BYTES
 
 
@@ -81,6 +82,10 @@ async def test_every_kind_of_change_is_shown_and_undone_after_a_restart(commandi
         **dict.fromkeys(["a/b/made", "file/y", "dir"], "created"),
         "new": "renamed",
     }
+    state = RoomState()
+    for event in room.host.stored():
+        state.apply(event)
+    assert state.changed.keys() == {*kinds(changed), "old"}, "what a team's listing names"
     for part in ("+c\r\n", "-bye\n", "rename from old", "new mode 100755", "Binary files a/blob"):
         assert part in changed.diff
     assert (await refusal(guest.call("run.undo", run_id="r1"))).message.startswith("A participant")
@@ -186,6 +191,15 @@ async def test_the_store_runs_nothing_of_the_workspaces_and_holds_no_secret(
     assert secret.encode() not in held
     assert b"unseen" not in held
     assert "+TOKEN=[redacted" in (await run(room)).diff
+
+
+async def test_a_file_that_outgrows_the_store_does_not_hold_up_the_rest(open_room, workspace):
+    commands = "touch big small", f"head -c {MAX_FILE_BYTES + 1} /dev/zero > big"
+    calls = [call("bash", command=each) for each in commands]
+    room = await open_room(model=[calls, ["Done."]], mode="auto")
+    await room.host.run()
+    assert [x.path for x in (await room.host.call("run.undo")).undone.unrestorable] == ["big"]
+    assert [each.name for each in workspace.iterdir()] == ["big"]
 
 
 async def test_undo_follows_no_link_out_of_the_workspace(commanding, workspace, tmp_path):

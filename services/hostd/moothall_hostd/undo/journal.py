@@ -60,6 +60,9 @@ class Journal:
             place = latest.get(change.path)
             if reason:
                 self.unrestorable[change.path] = reason
+                if place is not None:
+                    # What earlier calls did to it cannot be taken back either.
+                    self.changes[place] = Change(change.path, "", "")
             elif place is not None and self.changes[place].after == change.before:
                 self.changes[place] = self.changes[place]._replace(after=change.after)
             else:
