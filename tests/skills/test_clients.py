@@ -53,7 +53,6 @@ async def test_a_viewer_in_a_browser_sees_the_skills(open_room, workspace):
         await room.host.call("skill.add", source="a")
         await expect(skills.locator("dd")).to_contain_text("Forms <img src=x>")
         await expect(tab.page.locator("main")).to_contain_text("The skill pdf is installed")
-        await tab.page.screenshot(path="/tmp/h/skills/shot.png")
         assert await tab.barriers() == []
         await room.host.call("skill.remove", name="pdf")
         await expect(skills).to_contain_text("The host has added none")

@@ -86,8 +86,7 @@ async def test_an_install_always_asks_and_is_exactly_the_card(open_room, workspa
     card = await host.next("approval.requested")
     assert "It replaces all of the installed pdf." in card.warnings
     await host.call("mode.set", mode="plan")
-    if not host.seen("approval.decided")[2:]:
-        await host.call("approval.decide", approval_id=card.approval_id, choice="CHOICE_ONCE")
+    await host.call("approval.decide", approval_id=card.approval_id, choice="CHOICE_ONCE")
     await host.next("run.finished")
     await host.run()
     assert "plan mode" in results(host)[-1]
@@ -100,6 +99,7 @@ async def test_the_agent_installs_nothing_outside_secret_or_unreviewable(open_ro
     secret = "k3Jx9QmP2vL8nR5tW7yZ"
     folder(workspace, {".env": f"API_KEY={secret}", "copy/SKILL.md": manifest(body=secret)})
     folder(workspace / "long", {"SKILL.md": manifest(body="word\n" * 110_000)})
+    folder(workspace / "binary", {"SKILL.md": manifest(body="\0")})
     tried = {
         "../outside": "outside the workspace",
         "link": "outside the workspace",
@@ -107,6 +107,7 @@ async def test_the_agent_installs_nothing_outside_secret_or_unreviewable(open_ro
         "copy": "looks like a secret",
         f"http://127.0.0.1:1/{secret}": "holds a secret",
         "long": "too large for a card",
+        "binary": "holds NUL bytes",
     }
     room = await open_room(model=[[call("skill_install", source=x) for x in tried], "done"])
     await room.host.run()
@@ -133,3 +134,11 @@ async def test_nothing_is_fetched_before_a_yes(open_room, tmp_path, home):
         await host.call("approval.decide", approval_id=card.approval_id, choice="CHOICE_ONCE")
         await host.next("skill.added", name="pdf")
         assert server.visits == 1
+
+
+async def test_a_git_in_the_workspace_is_not_run(open_room, workspace, tmp_path, monkeypatch):
+    source = repository(folder(tmp_path / "repo", {"SKILL.md": manifest()}))
+    room = await open_room()
+    (folder(workspace, {"bin/git": "#!/bin/sh\nexit 1"}) / "bin/git").chmod(0o755)
+    monkeypatch.setenv("PATH", str(workspace / "bin"), prepend=":")
+    assert (await room.host.call("skill.add", source=f"file://{source}")).skills

@@ -174,7 +174,7 @@ class Daemon:
             git = Site.at(settings.workspace.root, folder.path, ()).program("git")
             recorder = Recorder(room, Store(folder.path / "snapshots", settings.workspace, git))
             stack.push_async_callback(recorder.close)
-            shelf = Shelf(folder.path.parents[1])
+            shelf = Shelf(folder.path.parents[1], settings.workspace.root)
             outside = (
                 Undoing(room, recorder),
                 Passes(room, identity),

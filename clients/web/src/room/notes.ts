@@ -96,7 +96,9 @@ export function noteOn(view: RoomView, { body }: Event): Note | undefined {
       return { text: `The offer ${UNMET[body.value.answer] ?? "was accepted"}.` };
     case "skillAdded": {
       const { name, description, replaced } = body.value;
-      return { text: `The skill ${name} is ${replaced ? "replaced" : "installed"}: ${description}` };
+      return {
+        text: `The skill ${name} is ${replaced ? "replaced" : "installed"}: ${description}`,
+      };
     }
     case "skillRemoved":
       return { text: `The skill ${body.value.name} is removed.` };

@@ -6,6 +6,7 @@ Nothing is checked out, so no hook, filter or submodule has a chance to run.
 import asyncio
 import os
 import re
+import shutil
 import signal
 import tempfile
 from contextlib import suppress
@@ -69,9 +70,10 @@ class Remote:
         return Remote(url, found["host"], ref, folder)
 
 
-async def fetch(remote: Remote, clock: Clock) -> Haul:
+async def fetch(remote: Remote, clock: Clock, search_path: str) -> Haul:
+    """git, and the ssh and helpers that it starts, are looked for on `search_path` alone."""
     with tempfile.TemporaryDirectory(prefix="moothall-skill-") as scratch:
-        git = _Git(Path(scratch), clock)
+        git = _Git(Path(scratch), clock, search_path)
         branch = [f"--branch={remote.ref}"] if remote.ref else []
         options = ["--quiet", "--bare", "--depth=1", "--no-tags", "--template=", *branch]
         await git.run("clone", *options, "--", remote.url, "clone")
@@ -105,7 +107,11 @@ def _choose(listing: bytes, folder: PurePosixPath, haul: Haul) -> dict[PurePosix
 class _Git:
     """Runs git in a scratch folder, whose size is watched and takes in git's output."""
 
-    def __init__(self, scratch: Path, clock: Clock) -> None:
+    def __init__(self, scratch: Path, clock: Clock, search_path: str) -> None:
+        if not (program := shutil.which("git", path=search_path)):
+            raise Invalid("git is not installed. Install it, or add an archive.")
+        self._program = program
+        self._search_path = search_path
         self._scratch = scratch
         self._clock = clock
         self._deadline = clock.now() + SECONDS
@@ -118,20 +124,17 @@ class _Git:
             for name, value in os.environ.items()
             if not name.startswith("GIT_") or name.startswith(_HOSTS_OWN)
         }
-        try:
-            with stdin.open("rb") as fed, stdout.open("wb") as out, stderr.open("wb") as errors:
-                process = await asyncio.create_subprocess_exec(
-                    *("git", "-c", f"core.hooksPath={os.devnull}", *arguments),
-                    stdin=fed,
-                    stdout=out,
-                    stderr=errors,
-                    cwd=self._scratch,
-                    env=kept | _UNASKED,
-                    # With no terminal, ssh cannot ask either.
-                    start_new_session=True,
-                )
-        except FileNotFoundError:
-            raise Invalid("git is not installed. Install it, or add an archive.") from None
+        with stdin.open("rb") as fed, stdout.open("wb") as out, stderr.open("wb") as errors:
+            process = await asyncio.create_subprocess_exec(
+                *(self._program, "-c", f"core.hooksPath={os.devnull}", *arguments),
+                stdin=fed,
+                stdout=out,
+                stderr=errors,
+                cwd=self._scratch,
+                env=kept | _UNASKED | {"PATH": self._search_path},
+                # With no terminal, ssh cannot ask either.
+                start_new_session=True,
+            )
         try:
             await self._watch(process)
         finally:

@@ -113,4 +113,7 @@ def _package(files: dict[str, bytes], folder_name: str) -> Package:
     if len(names) < len(files) or names & folders:
         raise Invalid("Two of its paths are the same, or differ only in case. Rename one.")
     manifest = as_utf8(files.pop(next(filter(is_manifest, files))))
+    # A card would show it as binary, and so hide a description that the model is shown.
+    if b"\0" in manifest:
+        raise Invalid("It holds NUL bytes. Save it as UTF-8 text.")
     return Package(*read_manifest(manifest, folder_name), {MANIFEST: manifest, **files})

@@ -20,8 +20,9 @@ from moothall.clock import Clock
 from moothall.errors import Conflict, Internal, Invalid, NotFound, Restricted, storable
 from moothall.home import private_folder, write_private
 from moothall.v1.skill_pb2 import AddSkillRequest, Skill, SkillAdded
+from moothall_hostd.sandbox.view import Site
 from moothall_hostd.skills import git, local
-from moothall_hostd.skills.haul import Package
+from moothall_hostd.skills.haul import Haul, Package
 from moothall_hostd.skills.manifest import as_name
 
 MAX_SKILLS = 200
@@ -41,7 +42,9 @@ class _Index(BaseModel):
 
 
 class Shelf:
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, workspace: Path | None = None) -> None:
+        """No program is run from `workspace`, where a guest's command could have put it."""
+        self._workspace = workspace
         self._home = home
         self._root = home / "skills"
         self._index = self._root / "index.json"
@@ -66,6 +69,12 @@ class Shelf:
     def folder_of(self, entry: Entry) -> Path:
         return self._root / entry.digest
 
+    async def fetch(self, remote: git.Remote, clock: Clock) -> Haul:
+        path = os.environ.get("PATH", os.defpath)
+        if self._workspace:
+            path = os.pathsep.join(Site.at(self._workspace, self._home, ()).trusted(path))
+        return await git.fetch(remote, clock, path)
+
     async def add(
         self, request: AddSkillRequest, base: Path, is_shut: local.IsShut, clock: Clock
     ) -> tuple[list[SkillAdded], list[str]]:
@@ -74,7 +83,7 @@ class Shelf:
         if not source or "\0" in source:
             raise Invalid("Give a folder, an archive or a git URL.")
         if remote := git.Remote.parse(source):
-            haul = await git.fetch(remote, clock)
+            haul = await self.fetch(remote, clock)
         else:
             source = await asyncio.to_thread(_real, base, source)
             haul = await asyncio.to_thread(local.read_path, Path(source), is_shut)

@@ -138,7 +138,7 @@ class SkillTools:
 
         async def run(_: Permit) -> Result:
             try:
-                haul = await git.fetch(remote, self._room.clock)
+                haul = await self._shelf.fetch(remote, self._room.clock)
                 packages, _warnings = await asyncio.to_thread(haul.packages)
             except MoothallError as error:
                 return Result(error.message, failed=True, source=remote.host)
