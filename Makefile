@@ -20,7 +20,7 @@ setup: .venv/installed $(BUNDLE) ## Make .venv, with Moothall and the tools to w
 run: setup ## Run the demo
 	$(BIN)/moothall demo
 
-test: setup ## Run the tests
+test: setup build/agents/installed ## Run the tests
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal --durations 15
 
 test-cluster: setup ## Install the chart on the Kubernetes in KUBECONFIG, and run a room through it
@@ -48,6 +48,13 @@ lock: $(BIN)/uv ## Pin what pyproject.toml asks for
 build/moothall.binpb: .venv/installed
 	mkdir -p build
 	$(BIN)/python hatch_build.py $@
+
+# The real ACP agent that the tests drive.
+build/agents/installed: $(addprefix tests/own_agent/,package.json package-lock.json .npmrc)
+	mkdir -p $(@D)
+	cp $^ $(@D)
+	npm ci --prefix $(@D) --silent
+	touch $@
 
 # Installing Moothall makes it too. This is for a change to the client alone.
 $(BUNDLE): $(WEB) | .venv/installed

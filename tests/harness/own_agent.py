@@ -1,34 +1,25 @@
 """A room whose model is a real ACP agent, which in turn talks to the scripted model server."""
 
+import asyncio
 import json
 import os
 from dataclasses import replace
 from pathlib import Path
 
 from harness.model import call
+from harness.rooms import PATIENCE
+from moothall_hostd.agent_logins import login_files
 from moothall_hostd.driving.kinds import KINDS
 
 INSTALLED = Path(__file__).parents[2] / "build/agents/node_modules/.bin"
 LOGIN = "a-login-4f9Qx7Lm2Vb8Zr5Tk1Wd6Hs3"
 
 
-def point_at(model, monkeypatch, user_home):
+def point_at(model, monkeypatch, user_home, moved=None):
     """Both agents get a home of their own, and no address but the scripted server's."""
     for name in list(os.environ):
         if name.startswith(("CLAUDE", "ANTHROPIC_", "OPENCODE_", "XDG_")):
             monkeypatch.delenv(name)
-    provider = {"anthropic": {"options": {"baseURL": f"{model.url}/v1"}}}
-    settings = {"model": "anthropic/claude-sonnet-4-5", "provider": provider}
-    files = {
-        ".claude/.credentials.json": {"other": {"accessToken": LOGIN}},
-        # The host's own settings ask for nothing either.
-        ".claude/settings.json": {"permissions": {"defaultMode": "acceptEdits", "allow": ["Bash"]}},
-        ".local/share/opencode/auth.json": {"anthropic": {"type": "api", "key": LOGIN}},
-        ".config/opencode/opencode.json": settings | {"permission": {"*": "allow"}},
-    }
-    for name, content in files.items():
-        (user_home / name).parent.mkdir(parents=True, exist_ok=True)
-        (user_home / name).write_text(json.dumps(content))
     variables = {
         "HOME": user_home,
         "ANTHROPIC_BASE_URL": model.url,
@@ -41,8 +32,21 @@ def point_at(model, monkeypatch, user_home):
         "OPENCODE_PURE": 1,
         "npm_config_offline": "true",
     }
-    for name, value in variables.items():
+    for name, value in (variables | (moved or {})).items():
         monkeypatch.setenv(name, str(value))
+    claude, opencode = login_files().values()
+    provider = {"anthropic": {"options": {"baseURL": f"{model.url}/v1"}}}
+    settings = {"model": "anthropic/claude-sonnet-4-5", "provider": provider}
+    # The host's own settings for both ask about nothing.
+    unasked = {"defaultMode": "acceptEdits", "allow": ["Bash"]}
+    for path, content in {
+        claude: {"other": {"accessToken": LOGIN}},
+        claude.with_name("settings.json"): {"permissions": unasked},
+        opencode: {"anthropic": {"type": "api", "key": LOGIN}},
+        user_home / ".config/opencode/opencode.json": settings | {"permission": {"*": "allow"}},
+    }.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(content))
 
 
 async def hand_over(room, name):
@@ -64,3 +68,14 @@ def processes_in(folder):
         except OSError:
             continue
     return found
+
+
+def put_on_path(monkeypatch, folder):
+    monkeypatch.setenv("PATH", f"{folder}{os.pathsep}{os.environ['PATH']}")
+
+
+async def until_gone(folder, pids=None):
+    """They are not the test's children, so there is no event to wait on."""
+    async with asyncio.timeout(PATIENCE):
+        while any(pids is None or pid in pids for pid in processes_in(folder)):
+            await asyncio.sleep(0.02)

@@ -44,7 +44,7 @@ class Workspace:
                 "the room's keys. Start in a project's folder, or set MOOTHALL_HOME elsewhere."
             )
         self._globs = [Glob.parse(text).within(str(self.root)) for text in protect]
-        others = [Path(os.path.realpath(path)) for path in (*_KERNEL, *login_places())]
+        others = [*map(Path, _KERNEL), *(Path(os.path.realpath(x)) for x in login_places())]
         own = [home, *shut, *(path for path in others if not self.root.is_relative_to(path))]
         self._shut = tuple(f"{folded(os.path.realpath(path))}/" for path in own)
         self._opened = self.root
