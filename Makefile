@@ -7,6 +7,8 @@ PROTOS := $(wildcard proto/moothall/v1/*.proto)
 WEB := $(shell find clients/web/src clients/web/scripts -type f ! -path '*/gen/*') \
 	$(wildcard clients/web/*.json)
 BUNDLE := services/relay/moothall_relay/web/index.html
+# The reference MCP server, which the tests drive.
+EVERYTHING := 2026.8.31
 # One more than the cores, since a test often waits for a container, a browser or a time limit.
 WORKERS ?= $(shell $(PYTHON) -c 'import os; print(min(os.cpu_count() + 1, 8))')
 
@@ -20,7 +22,7 @@ setup: .venv/installed $(BUNDLE) ## Make .venv, with Moothall and the tools to w
 run: setup ## Run the demo
 	$(BIN)/moothall demo
 
-test: setup build/agents/installed ## Run the tests
+test: setup build/agents/installed build/mcp/$(EVERYTHING) ## Run the tests
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal --durations 15
 
 test-cluster: setup ## Install the chart on the Kubernetes in KUBECONFIG, and run a room through it
@@ -55,6 +57,13 @@ build/agents/installed: $(addprefix tests/own_agent/,package.json package-lock.j
 	cp $^ $(@D)
 	npm ci --prefix $(@D) --silent
 	touch $@
+
+# Without npm, the test that needs it is left out.
+build/mcp/$(EVERYTHING):
+	if command -v npm >/dev/null; then \
+		npm install --prefix build/mcp --silent --no-audit --no-fund --ignore-scripts --save-exact \
+			@modelcontextprotocol/server-everything@$(EVERYTHING) && touch $@; \
+	fi
 
 # Installing Moothall makes it too. This is for a change to the client alone.
 $(BUNDLE): $(WEB) | .venv/installed

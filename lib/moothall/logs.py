@@ -33,6 +33,9 @@ def log_to_stderr() -> None:
     logging.getLogger("uvicorn.error").setLevel(logging.ERROR)
     # Likewise, and it quotes the request. What fails behind it, the checkpoint logs.
     logging.getLogger("a2a").setLevel(logging.CRITICAL)
+    # The MCP client would quote what a server sent, unredacted. Its session logs as "client".
+    for name in ("mcp.client", "client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)
     structlog.configure(
         processors=[structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
         logger_factory=lambda *_: logging.getLogger("moothall"),

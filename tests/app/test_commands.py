@@ -45,6 +45,7 @@ async def test_every_command(open_room, host_app, guest_app, workspace):
         (host, "/agent", host, "This room signs with this key"),
         (host, "/skill remove pdf", host, "There is no skill 'pdf'"),
         (guest, "/skills", guest, "There are no skills"),
+        (host, "/mcp", host, "There are no MCP servers"),
         (host, "/mode plan", guest, "· plan ·"),
         (host, "/model openai:other", guest, " openai:other · plan"),
         (host, "/trust", guest, "The host trusts"),

@@ -26,6 +26,9 @@ NOT_PLAYED = {
 NOT_PLAYED |= {"run.undo"}
 FROM_OUTSIDE = ("run_changed", "run_undone", "run_retrying", "conflict_noticed")
 FROM_OUTSIDE += ("skill_added", "skill_removed")
+# These change a file of the host's. The room only hears how its servers fare.
+NOT_PLAYED |= {"mcp.add", "mcp.disable", "mcp.enable", "mcp.import", "mcp.list", "mcp.remove"}
+FROM_OUTSIDE += ("mcp_changed", "mcp_failed")
 STORED = [each.name for each in Event.DESCRIPTOR.oneofs[0].fields if each.number >= 20]
 CASES = [
     *(f"{op}: done" for op in WEIGHTS),

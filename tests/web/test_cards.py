@@ -5,6 +5,7 @@ import re
 import pytest
 from playwright.async_api import expect
 
+from harness.mcp import add
 from harness.model import call
 from moothall.v1 import events_pb2 as ev
 
@@ -147,3 +148,16 @@ async def test_a_phone_sees_what_would_be_sent_and_to_whom(open_room, pair, dead
         await expect(phone.card).to_contain_text(shown)
     await phone.button("Allow once").tap()
     assert "cannot be reached" in (await room.host.next("tool.finished")).output
+
+
+async def test_a_phone_sees_an_mcp_call_whole(open_room, pair):
+    room = await open_room(model=[call("mcp__odd__a_b", text="<b>hi</b>"), "done"])
+    await add(room)
+    phone = await pair(room)
+    await expect(phone.page.get_by_text("The MCP server odd is up, with 12 tools.")).to_be_visible()
+    await room.host.prompt()
+    for shown in ("call an MCP tool", "a_b, of the server odd", '"text": "<b>hi</b>"'):
+        await expect(phone.card).to_contain_text(shown)
+    await expect(phone.card.locator(".warning")).to_contain_text("outside the sandbox")
+    await phone.button("Allow once").tap()
+    assert (await room.host.next("tool.finished")).output == "a_b ran"

@@ -14,11 +14,13 @@ if TYPE_CHECKING:
 _MAX_FILE_BYTES = 8192
 _WITH_TOKEN = re.compile(r"(\s*/agents?\s+add\s+\S+\s+https?://\S+)\s+\S.*", re.I | re.S)
 _MISTYPED = re.compile(r"(\s*/agents?\s+add)\s+(?!\S+\s+https?://\S+\s*$)\S.*", re.I | re.S)
+_MCP_SERVER = re.compile(r"(\s*/mcp\s+add(?:\s+[\w-]+(?=\s))?)\s+\S.*[=:].*", re.I | re.S)
 
 
 def without_token(typed: str) -> str:
     """Where the URL is not in its place, any of the words may be the token."""
     found = _WITH_TOKEN.fullmatch(typed) or _MISTYPED.fullmatch(typed)
+    found = found or _MCP_SERVER.fullmatch(typed)
     return f"{found[1]} " if found else typed
 
 

@@ -140,6 +140,8 @@ def _approval(card: ev.ApprovalRequested, view: RoomView) -> Card:
         act = "install these files as a skill"
     if card.recipient:
         act = f"send this to {card.recipient}"
+    if card.mcp_server:
+        act = f"call a tool of the MCP server {card.mcp_server}"
     about = f"{card.reason}{_size(text)} Prompted by {view.who(card.author)}."
     facts = [Notice(f"TAINTED. {about}", RED) if card.tainted else Notice(about, YELLOW)]
     if view.running and view.running.task:
@@ -147,6 +149,10 @@ def _approval(card: ev.ApprovalRequested, view: RoomView) -> Card:
     if card.recipient:
         whither = f"The message goes to {card.recipient}, at {card.address}"
         facts.append(Notice(f"Its answer will taint the run. {whither}", YELLOW))
+    if card.mcp_server:
+        facts.append(
+            Notice(f"Those are the exact arguments for its tool {card.mcp_tool!r}.", YELLOW)
+        )
     if card.reach:
         asks = " It asks for the network." if card.wants_network and card.sandboxed else ""
         facts.append(Notice(card.reach + asks, YELLOW))
@@ -163,7 +169,7 @@ def _approval(card: ev.ApprovalRequested, view: RoomView) -> Card:
         card.warnings,
         card.path,
         is_diff=bool(card.diff),
-        is_red=bool(card.folder),
+        is_red=bool(card.folder or card.mcp_server),
     )
 
 

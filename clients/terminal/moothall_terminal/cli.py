@@ -20,6 +20,7 @@ from moothall_terminal.flags import (
 )
 from moothall_terminal.key_commands import keys
 from moothall_terminal.login_commands import login, logout
+from moothall_terminal.mcp_commands import mcp
 from moothall_terminal.policy_commands import policy
 from moothall_terminal.room_commands import rooms
 from moothall_terminal.skill_commands import skill
@@ -65,6 +66,7 @@ app.command(account)
 app.command(keys)
 app.command(policy)
 app.command(skill)
+app.command(mcp)
 app.command(login)
 app.command(logout)
 app.command(doctor)

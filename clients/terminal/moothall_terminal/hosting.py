@@ -31,6 +31,7 @@ from moothall_hostd.config import read_config
 from moothall_hostd.daemon import Daemon, HostSettings, Listeners
 from moothall_hostd.driving.driver import PROVIDER
 from moothall_hostd.folder import RoomFolder
+from moothall_hostd.mcp_servers.shelf import ServerShelf
 from moothall_hostd.room.basics import Terms
 from moothall_hostd.room.rulebook import Wishes
 from moothall_hostd.sandbox import choose_sandbox
@@ -167,6 +168,7 @@ def _settings(flags: RoomFlags, home: Path, ask: Ask) -> HostSettings:
     root = Workspace(Path(flags.workspace or "."), home).root
     config_file = _absolute(flags.config) if flags.config else None
     config = read_config(home, config_file, root)
+    ServerShelf(home, root).read()
     wishes = Wishes(flags.mode or "", flags.allow or (), flags.deny or ())
     protect = [*config.protect, *(flags.protect or ())]
     shut = [_absolute(path) for path in (config_file, flags.tls_key) if path]

@@ -8,6 +8,7 @@ import textwrap
 from collections.abc import Iterator
 
 from moothall.v1 import events_pb2 as ev
+from moothall.v1.mcp_pb2 import McpChanged
 from moothall.v1.undo_pb2 import RunChanged, RunUndone
 from moothall_hostd.room.basics import HOST, OUTSIDERS
 from moothall_hostd.verify import Snapshot
@@ -161,6 +162,8 @@ class _Story:
             case ev.NotesGiven():
                 notes = f"notes ({_span(body.kind)}) from {_span(body.name)}"
                 return f"The host gave the agent {notes}. Every later run is tainted."
+            case McpChanged():
+                return f"The MCP server {_span(body.name)} is {_span(body.state)}."
             case ev.AgentAdded():
                 return f"The host added the agent {_span(body.name)}, at {_span(body.url)}."
             case ev.AgentRemoved():
@@ -197,6 +200,8 @@ class _Story:
         target = f" on {_span(card.path)}" if card.path else ""
         if card.recipient:
             target = f" to {_span(card.recipient)}, at {_span(card.address)}"
+        if card.mcp_server:
+            target = f", which is {_span(card.mcp_tool)} of {_span(card.mcp_server)}"
         yield f"**Card** {_span(card.approval_id)}{taint}: {_span(card.tool)}{target}"
         yield _exact(card.command or card.message or card.diff.removesuffix("\n"))
 

@@ -3,14 +3,14 @@
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from moothall.v1.skill_pb2 import SkillAdded, SkillRemoved
-
 from moothall.address import Address
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.budget_pb2 import BudgetChanged
+from moothall.v1.mcp_pb2 import McpChanged, McpFailed
+from moothall.v1.skill_pb2 import SkillAdded, SkillRemoved
 from moothall.v1.team_pb2 import Teammate
 from moothall.v1.undo_pb2 import RunChanged, RunUndone
-from moothall_terminal import budget_command, changes
+from moothall_terminal import budget_command, changes, mcp_command
 from moothall_terminal.screen import DIM, YELLOW
 from moothall_terminal.view import TYPED, RoomView, body
 
@@ -138,6 +138,10 @@ def notice_of(event: ev.Event, view: RoomView) -> Notice | None:
             return Notice(f"The skill {name} is {'replaced' if replaced else 'installed'}: {about}")
         case SkillRemoved(name=name):
             return Notice(f"The skill {name} is removed.")
+        case McpChanged() as changed:
+            return Notice(mcp_command.change(changed), YELLOW if changed.state == "down" else DIM)
+        case McpFailed(name=name, problem=problem):
+            return Notice(f"{name}: {problem} /mcp enable {name} starts it again.", YELLOW)
         case ev.AgentAdded() as agent:
             return Notice(f"With your yes each time, the agent can ask {agent.name} at {agent.url}")
         case ev.AgentRemoved(name=name):

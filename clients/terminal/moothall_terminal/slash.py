@@ -14,6 +14,7 @@ from moothall_terminal import (
     agent_command,
     budget_command,
     changes,
+    mcp_command,
     pass_command,
     record_text,
     skill_slash,
@@ -355,6 +356,11 @@ class Slash:
     async def skill(self, words: str) -> None:
         """Add skills from a folder, archive or git URL, or remove one."""
         await skill_slash.obey(self._room, self._output, words)
+
+    @_command("/mcp [VERB ...]", *mcp_command.OPERATIONS, words=mcp_command.VERBS)
+    async def mcp(self, words: str) -> None:
+        """List MCP servers, or add, import, enable, disable or remove."""
+        await mcp_command.obey(self._room, self._output, words)
 
     @_command("/role MEMBER ROLE", "member.set_role", words=["participant", "viewer"])
     async def role(self, words: str) -> None:

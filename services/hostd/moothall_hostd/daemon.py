@@ -41,6 +41,7 @@ from moothall_hostd.handlers.briefings import Briefings
 from moothall_hostd.handlers.budgets import Budgets
 from moothall_hostd.handlers.composing import Composing
 from moothall_hostd.handlers.imports import Imports
+from moothall_hostd.handlers.mcp_servers import McpServers
 from moothall_hostd.handlers.passes import Passes
 from moothall_hostd.handlers.people import People
 from moothall_hostd.handlers.records import Records
@@ -53,6 +54,8 @@ from moothall_hostd.handlers.work import Work
 from moothall_hostd.links import Links
 from moothall_hostd.live import LiveRoom
 from moothall_hostd.log import Log
+from moothall_hostd.mcp_servers.running import Servers
+from moothall_hostd.mcp_servers.shelf import ServerShelf
 from moothall_hostd.metrics import RoomMetrics
 from moothall_hostd.roles import ROLES
 from moothall_hostd.room.basics import HOST, Terms
@@ -133,6 +136,8 @@ class Daemon:
         toolbox = Toolbox(settings.workspace, self._redactor(), settings.sandbox)
         await asyncio.to_thread(toolbox.look_for_secrets)
         bearers = Bearers(folder.path, toolbox.redactor)
+        listed = ServerShelf(folder.path.parents[1], settings.workspace.root)
+        servers = Servers(listed, toolbox.redactor, self._clock)
         signer = Signer(identity, settings.membership)
         site = Site.at(settings.workspace.root, folder.path, ())
         stage = Stage(site, folder.path / "agent", self._clock, toolbox.redactor)
@@ -181,6 +186,7 @@ class Daemon:
                 Imports(room, identity),
                 Tasks(room, identity, team),
                 Agents(room, bearers, signer),
+                McpServers(servers),
                 Skills(room, shelf, settings.workspace),
             )
             accounts = Budgets(room), records
@@ -191,6 +197,7 @@ class Daemon:
             opened = ev.RoomOpened(host_name=settings.name, workspace=place, model=model)
             room.open(opened, settings.flags, settings.config)
             await recorder.recover()
+            await stack.enter_async_context(servers.running(room.commit))
             links.whereabouts = await self._listen(stack, checkpoint, registry, uplink)
 
             async def serve() -> None:
@@ -200,6 +207,7 @@ class Daemon:
                 lenders = (
                     AskingAgents(room, bearers, signer).offers,
                     SkillTools(room, shelf).offers,
+                    servers.offers,
                 )
                 calls = Calls(
                     room,

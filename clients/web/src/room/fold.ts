@@ -173,7 +173,8 @@ function foldTools(view: RoomView, { body }: Event): void {
       const { approvalId: id, callId, tool, command, path, recipient, expiresAt } = request;
       const [author, task] = [view.person(request.author), view.running?.task];
       view.cards.set(id, { kind: "approval", id, expiresAt: ms(expiresAt), author, task, request });
-      const subject = command || path || recipient;
+      const mcp = request.mcpServer && `${request.mcpServer}/${request.mcpTool}`;
+      const subject = command || path || recipient || mcp;
       updateTool(view, callId, { tool, subject, card: request, decision: undefined });
       break;
     }

@@ -129,6 +129,12 @@ export function noteOn(view: RoomView, { body }: Event): Note | undefined {
       return { text: "The host emptied the model's context." };
     case "contextCompacted":
       return { text: `The context was filling up, so ${body.value.turns} turns became a summary.` };
+    case "mcpChanged": {
+      const { name, state, tools } = body.value;
+      const up = `up, with ${tools} tool${tools === 1 ? "" : "s"}`;
+      const now = state === "up" ? up : state === "off" ? "switched off" : state;
+      return { text: `The MCP server ${name} is ${now}.`, bad: state === "down" };
+    }
     case "modeChanged":
       return { text: `The mode is ${body.value.mode}. ${MODES[body.value.mode] ?? ""}` };
     case "budgetChanged": {

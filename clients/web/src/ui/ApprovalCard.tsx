@@ -50,7 +50,11 @@ export function ApprovalCard({ visit, request, author, task, ...framing }: Props
     </>
   );
   return (
-    <CardFrame {...framing} {...{ replies, fields }} red={Boolean(request.folder)}>
+    <CardFrame
+      {...framing}
+      {...{ replies, fields }}
+      red={Boolean(request.folder || request.mcpServer)}
+    >
       <p>
         {request.tainted && <strong class="tainted">Tainted</strong>} Prompted by{" "}
         <Name who={author} />
@@ -70,6 +74,16 @@ export function ApprovalCard({ visit, request, author, task, ...framing }: Props
         <>
           <p class="path">
             To <Exact text={request.recipient} />, at <Exact text={request.address} />
+          </p>
+          <div class="code command">
+            <Exact text={request.message} lines />
+          </div>
+        </>
+      )}
+      {request.mcpServer && (
+        <>
+          <p class="path">
+            <Exact text={request.mcpTool} />, of the server <Exact text={request.mcpServer} />
           </p>
           <div class="code command">
             <Exact text={request.message} lines />

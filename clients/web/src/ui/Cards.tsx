@@ -32,6 +32,7 @@ export function headingOf(card: Card): string {
   if (card.kind === "question") return "A teammate asks your agent";
   if (card.kind === "import") return "A chat service offers notes";
   const { command, diff, tool, folder, recipient } = card.request;
+  if (card.request.mcpServer) return "The agent asks to call an MCP tool";
   if (recipient) return "The agent asks to send a message";
   const act = command ? "run a command" : diff ? "change a file" : oneLine(tool);
   return `The agent asks to ${act}${folder ? " outside the workspace" : ""}`;

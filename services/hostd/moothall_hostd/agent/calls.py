@@ -86,7 +86,7 @@ class Calls:
             raise Denied(f"The host {how}. {decided.reason}".strip())
 
     def _extras(self, plan: Plan) -> ev.ApprovalRequested:
-        if plan.act.kind == "send":
+        if plan.act.kind in ("send", "mcp"):
             return ev.ApprovalRequested(warnings=plan.warnings)
         if plan.act.kind != "command":
             overlaps = self._conflicts.warnings(plan.act.subject, self._room.clock.now())

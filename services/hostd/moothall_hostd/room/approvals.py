@@ -11,6 +11,7 @@ from moothall_hostd.room.policy import Act, Situation
 from moothall_hostd.room.state import RoomState
 from moothall_hostd.rules import Decision, Judgement, suggest_allow, suggest_deny
 from moothall_hostd.rules.files import rule_for_file
+from moothall_hostd.rules.mcp_rule import rule_for_tool
 
 _YES = (ev.CHOICE_ONCE, ev.CHOICE_ALWAYS)
 _GUESTS_WORDS = "a guest's words"
@@ -23,6 +24,8 @@ _COVERED = (
     "recipient",
     "address",
     "message",
+    "mcp_server",
+    "mcp_tool",
 )
 
 
@@ -156,6 +159,9 @@ def _covering(act: Act) -> ev.ApprovalRequested:
         return ev.ApprovalRequested(command=act.subject, wants_network=act.wants_network)
     if act.kind == "send":
         return ev.ApprovalRequested(recipient=act.subject, address=act.address, message=act.message)
+    if act.kind == "mcp":
+        server, _, tool = act.subject.partition("/")
+        return ev.ApprovalRequested(mcp_server=server, mcp_tool=tool, message=act.message)
     writable = bool(act.folder) and act.kind == "write"
     return ev.ApprovalRequested(
         path=act.subject, diff=act.diff, folder=act.folder, folder_writable=writable
@@ -172,7 +178,7 @@ def _covers(card: ev.ApprovalRequested, call: ev.ToolCall, act: Act) -> bool:
 def _allowing(act: Act, present: Situation) -> str:
     """The rule for "always", if there is one that would spare the host this very card."""
     is_command = act.kind == "command"
-    rule = suggest_allow(act.subject, root=act.root) if is_command else rule_for_file(act.subject)
+    rule = suggest_allow(act.subject, root=act.root) if is_command else _rule_for(act)
     if not rule or (is_command and policy.names_a_kind(rule)):
         return ""
     passes = policy.decide(act, replace(present, allow=[rule])).decision is Decision.ALLOW
@@ -182,4 +188,8 @@ def _allowing(act: Act, present: Situation) -> str:
 def _blocking(act: Act) -> list[str]:
     if act.kind == "command":
         return [rule for rule in suggest_deny(act.subject) if not policy.names_a_kind(rule)]
-    return [rule] if (rule := rule_for_file(act.subject)) else []
+    return [rule] if (rule := _rule_for(act)) else []
+
+
+def _rule_for(act: Act) -> str:
+    return rule_for_tool(act.subject) if act.kind == "mcp" else rule_for_file(act.subject)

@@ -13,6 +13,7 @@ _LEFT_BEHIND = frozenset(
     {"invite_created", "invite_ended", "invite_replaced"}
     | {"join_requested", "join_decided"}
     | {"agent_added", "agent_removed"}
+    | {"mcp_changed", "mcp_failed"}
     | {"access_requested", "access_decided", "conflict_noticed"}
     | {"briefing_requested", "briefing_decided", "briefing_finished"}
 )

@@ -20,6 +20,7 @@ from moothall_hostd.rules import (
     suggest_deny,
 )
 from moothall_hostd.rules.files import WRITE, Glob
+from moothall_hostd.rules.mcp_rule import MCP, McpRule
 from moothall_hostd.rules.syntax import shown
 
 REFUSALS_PER_CLASS = 2
@@ -29,10 +30,10 @@ REFUSALS_PER_CLASS = 2
 class Act:
     """What a call would do, as far as the policy needs to know. The tool works it out."""
 
-    kind: Literal["read", "write", "command", "send"]
+    kind: Literal["read", "write", "command", "send", "mcp"]
     """A send hands text to someone outside the room. No mode or rule passes one."""
     subject: str
-    """The command, the real path, the pattern, or the recipient."""
+    """The command, the real path, the pattern, the recipient, or SERVER/TOOL."""
     diff: str = ""
     folder: str = ""
     """The folder outside the workspace that it needs."""
@@ -77,15 +78,18 @@ def decide(act: Act, situation: Situation) -> Judgement:
 
 
 @lru_cache(maxsize=4096)
-def parse(text: str) -> Rule | Glob:
-    """Either kind of rule. Raises `Invalid`."""
+def parse(text: str) -> Rule | Glob | McpRule:
+    """Any kind of rule. Raises `Invalid`."""
     text = text.lstrip("\ufeff \t")
     if text.lower().startswith(WRITE):
         return Glob.parse(text[len(WRITE) :])
+    if text.lower().startswith(MCP):
+        return McpRule.parse(text[len(MCP) :])
     if names_a_kind(text):
         raise Invalid(
-            f"The rule {shown(text)} would never match. A rule is the words of a command, or "
-            "`write:` and a glob. To keep a file from being read, use --protect.",
+            f"The rule {shown(text)} would never match. A rule is the words of a command, "
+            "`write:` and a glob, or `mcp:` and a tool. To keep a file from being read, use "
+            "--protect.",
             reason="bad_rule",
         )
     return parse_rule(text)
@@ -111,6 +115,15 @@ def _by_rules(act: Act, situation: Situation) -> Judgement:
         return Judgement(Decision.ALLOW, "")
     if act.kind == "send":
         return Judgement(Decision.ASK, "What leaves the room always asks.")
+    if act.kind == "mcp":
+        for decision, effect, rules in (
+            (Decision.DENY, "deny", deny),
+            (Decision.ALLOW, "allow", allow),
+        ):
+            for rule in rules:
+                if isinstance(rule, McpRule) and rule.matches(act.subject):
+                    return Judgement(decision, f"The {effect} rule {shown(rule.text)} matches it.")
+        return Judgement(Decision.ASK, "No allow rule matches it.")
     for rule in deny:
         if isinstance(rule, Glob) and rule.within(act.root).may_match(act.subject):
             return Judgement(Decision.DENY, f"The deny rule {shown(WRITE + rule.text)} matches it.")
@@ -121,7 +134,7 @@ def _by_rules(act: Act, situation: Situation) -> Judgement:
     return Judgement(Decision.ASK, "No allow rule matches it.")
 
 
-def _commands(rules: Iterable[Rule | Glob]) -> list[Rule]:
+def _commands(rules: Iterable[Rule | Glob | McpRule]) -> list[Rule]:
     return [rule for rule in rules if isinstance(rule, Rule)]
 
 
@@ -137,11 +150,13 @@ def _question(act: Act, situation: Situation, by_rules: Judgement) -> str:
         return f"{situation.taint} {by_rules.reason}".strip()
     if situation.taint:
         return f"{situation.taint} {by_rules.reason}" if by_rules.opaque else situation.taint
+    if act.kind == "mcp" and situation.sandboxed:
+        return "This room sandboxes every command, and an MCP server cannot be sandboxed."
     if act.wants_network and situation.sandboxed:
         return "It wants the network, which only a card can grant."
     if by_rules.decision is Decision.ALLOW:
         return ""
-    modes = ("auto",) if act.kind == "command" else ("auto", "edits")
+    modes = ("auto",) if act.kind in ("command", "mcp") else ("auto", "edits")
     return "" if situation.mode in modes and not by_rules.opaque else by_rules.reason
 
 
@@ -152,6 +167,11 @@ def _refused_before(act: Act, refused: Sequence[ev.ApprovalRequested]) -> str:
     if act.kind == "send":
         times = sum(card.recipient == act.subject for card in refused)
         return f"a message to {act.subject}" if times >= REFUSALS_PER_CLASS else ""
+    if act.kind == "mcp":
+        # The server is the program, whichever of its tools is asked for.
+        server = act.subject.partition("/")[0]
+        times = sum(card.mcp_server == server for card in refused)
+        return f"the MCP server {server}" if times >= REFUSALS_PER_CLASS else ""
     counts = Counter(
         name for card in refused for name in _classes(card.command, card.path, card.folder)
     )

@@ -1,0 +1,95 @@
+"""The commands of `moothall mcp`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter, validators
+
+from moothall_terminal.flags import Lines
+
+mcp = App(name="mcp", help="Keep the MCP servers whose tools your rooms' agent may call.")
+
+
+@mcp.command
+def add(
+    name: str,
+    /,
+    *target: str,
+    env: Lines = None,
+    header: Lines = None,
+    cwd: Path | None = None,
+    timeout: Annotated[int, Parameter(validator=validators.Number(gte=1, lte=3600))] = 120,
+) -> None:
+    """Add a server, switched on.
+
+    Parameters
+    ----------
+    name
+        What cards and rules call it.
+    target
+        Its URL, or after -- its command and arguments.
+    env
+        KEY=VALUE, for a command. It can be repeated.
+    header
+        'Key: value', for a URL. It can be repeated.
+    cwd
+        A command's working folder. The default is one of its own in MOOTHALL_HOME.
+    timeout
+        The seconds that a call may take. The default is 120.
+    """
+    from moothall_terminal import mcp_command, mcp_shelf
+
+    folder = str(cwd.expanduser().absolute()) if cwd else ""
+    mcp_shelf.add(mcp_command.request_of(name, target, env or (), header or (), folder, timeout))
+
+
+@mcp.command(name="list")
+def list_servers(*, check: bool = False) -> None:
+    """List the servers.
+
+    Parameters
+    ----------
+    check
+        Start those that are switched on, show their tools, and exit with 1 if one is down.
+    """
+    from moothall_terminal import mcp_shelf, process
+
+    process.run(mcp_shelf.show(check=check), json=False)
+
+
+@mcp.command(name="import")
+def import_servers(file: Path, /) -> None:
+    """Add the servers of another tool's settings, all switched off.
+
+    Parameters
+    ----------
+    file
+        JSON with an mcpServers object.
+    """
+    from moothall_terminal import mcp_shelf
+
+    mcp_shelf.take_in(file)
+
+
+@mcp.command
+def enable(name: str, /) -> None:
+    """Switch a server on."""
+    from moothall_terminal import mcp_shelf
+
+    mcp_shelf.switch(name, on=True)
+
+
+@mcp.command
+def disable(name: str, /) -> None:
+    """Switch a server off, and keep its settings."""
+    from moothall_terminal import mcp_shelf
+
+    mcp_shelf.switch(name, on=False)
+
+
+@mcp.command
+def remove(name: str, /) -> None:
+    """Forget a server, with its environment and headers."""
+    from moothall_terminal import mcp_shelf
+
+    mcp_shelf.remove(name)

@@ -1,0 +1,81 @@
+"""What `moothall mcp` does. Rooms that are running follow at their next model turn."""
+
+import asyncio
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from moothall.clock import SYSTEM_CLOCK
+from moothall.errors import Conflict
+from moothall.home import moothall_home
+from moothall.v1.mcp_pb2 import AddMcpServerRequest, McpServer
+from moothall_hostd.mcp_servers.entry import requested
+from moothall_hostd.mcp_servers.shelf import ServerShelf
+from moothall_hostd.mcp_servers.usual_json import text_of
+from moothall_hostd.secrecy.redactor import Redactor
+from moothall_hostd.secrecy.sources import learn_environment
+from moothall_terminal.mcp_command import imported, lines
+from moothall_terminal.text import visible
+
+
+def add(request: AddMcpServerRequest) -> None:
+    _print(lines(_shown(_shelf().add(request.name, requested(request)))))
+
+
+def take_in(file: Path) -> None:
+    names, notes = _shelf().take_in(text_of(file), str(file))
+    _print(imported(_shown(*names), notes, "moothall mcp"))
+
+
+def switch(name: str, *, on: bool) -> None:
+    _print(lines(_shown(_shelf().switch(name, on=on))))
+
+
+def remove(name: str) -> None:
+    _shelf().remove(name)
+    print(f"{name.lower()} is removed.")
+
+
+async def show(*, check: bool) -> None:
+    listed = await _tried() if check else _shown(*sorted(_shelf().read()))
+    _print(lines(listed, every_tool=True))
+    if not listed:
+        print("There are no MCP servers. `moothall mcp add` or `moothall mcp import` adds some.")
+    if down := [server.name for server in listed if server.state == "down"]:
+        raise Conflict(f"Down: {', '.join(down)}. The reasons are above.")
+
+
+async def _tried() -> list[McpServer]:
+    from moothall_hostd.mcp_servers.running import Servers
+
+    servers, news = Servers(_shelf(), _redactor(), SYSTEM_CLOCK), asyncio.Event()
+    async with servers.running(lambda _: news.set()):
+        while any(server.state == "starting" for server in servers.listing()):
+            await news.wait()
+            news.clear()
+        return servers.listing()
+
+
+def _shelf() -> ServerShelf:
+    """The current folder is taken for the workspace, unless no room could be opened there."""
+    home, here = moothall_home(), Path.cwd().resolve()
+    return ServerShelf(home, None if home.is_relative_to(here) else here)
+
+
+def _redactor() -> Redactor:
+    redactor = Redactor()
+    learn_environment(redactor, os.environ)
+    return redactor
+
+
+def _shown(*names: str) -> list[McpServer]:
+    shelf, redactor = _shelf(), _redactor()
+    entries = shelf.read()
+    for name, entry in entries.items():
+        entry.teach(name, redactor)
+    return [entries[x].shown(x, redactor, shelf.workspace) for x in names if x in entries]
+
+
+def _print(shown: Iterable[tuple[str, str]]) -> None:
+    for text, _ in shown:
+        print(visible(text))

@@ -1,0 +1,164 @@
+"""One server while a room runs: started, asked, and marked down when it hangs or dies."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from moothall.clock import Clock
+from moothall.errors import MoothallError, storable
+from moothall.home import private_folder
+from moothall.tasks import race
+from moothall_hostd.mcp_servers import wording
+from moothall_hostd.mcp_servers.entry import Entry
+from moothall_hostd.mcp_servers.shelf import ServerShelf
+from moothall_hostd.secrecy.redactor import Redactor
+from moothall_hostd.tools.plan import Result, ToolError
+
+if TYPE_CHECKING:
+    from mcp import Client
+
+    from moothall_hostd.mcp_servers.transports import LastWords
+
+START_SECONDS = 60
+MAX_LISTED_TOOLS = 200
+_MAX_PAGES = 50
+
+
+class Server:
+    def __init__(
+        self,
+        name: str,
+        entry: Entry,
+        redactor: Redactor,
+        clock: Clock,
+        on_change: Callable[["Server"], None],
+    ) -> None:
+        self.name, self.entry = name, entry
+        self.state = "starting" if entry.enabled else "off"
+        self.problem = ""
+        self.tools: list[wording.Tool] = []
+        self._redactor, self._clock, self._on_change = redactor, clock, on_change
+        self._client: Client | None = None
+        self._last_words: LastWords | None = None
+        self._ended = asyncio.Event()
+        entry.teach(name, redactor)
+        with suppress(MoothallError):
+            entry.filled(os.environ).teach(name, redactor)
+
+    async def run(self, shelf: ServerShelf) -> None:
+        """Until it is stopped or down. Nothing that the server does makes this raise."""
+        try:
+            await race(self._serve(shelf), self._ended.wait())
+        except Exception as error:
+            self._fail(_explained(error))
+
+    def stop(self) -> None:
+        self.tools = []
+        self._ended.set()
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Result:
+        from mcp import MCPError
+        from mcp.types import CONNECTION_CLOSED
+
+        results = []
+
+        async def ask() -> None:
+            assert self._client
+            results.append(await self._client.call_tool(tool, arguments))
+
+        seconds = self.entry.timeout_seconds
+        hung = f"It did not answer a call within {seconds} s."
+        timer = self._clock.call_later(seconds, lambda: self._fail(hung))
+        try:
+            if not self._ended.is_set():
+                await race(ask(), self._ended.wait())
+        except Exception as error:
+            is_lost = isinstance(error, MCPError) and (
+                error.code == CONNECTION_CLOSED or error.message == "Session terminated"
+            )
+            if not is_lost:
+                problem = f"The MCP server {self.name} gave an error: {_explained(error)}"
+                return Result(wording.bounded(problem, self._redactor), failed=True)
+            self._fail("The connection to it ended.")
+        finally:
+            timer.cancel()
+        if not results:
+            # Guests read this. What the server printed is for the host.
+            how = "stopped answering" if self.state == "down" else "was switched off"
+            raise ToolError(f"The MCP server {self.name} {how}. The call may have had an effect.")
+        output = await asyncio.to_thread(wording.output_of, results[0], self._redactor)
+        return Result(output, failed=results[0].is_error)
+
+    async def _serve(self, shelf: ServerShelf) -> None:
+        entry = self.entry.filled(os.environ)
+        # It takes seconds, which the room's other work must not wait for.
+        await asyncio.to_thread(import_module, "moothall_hostd.mcp_servers.transports")
+        from mcp import Client
+        from mcp.types import ToolListChangedNotification
+
+        from moothall_hostd.mcp_servers.transports import LastWords, over_http, over_stdio
+
+        if entry.url:
+            transport = over_http(entry, self._fail)
+        else:
+            self._last_words = LastWords(self._redactor.stream(), lambda: self._fail("It ended."))
+            folder = private_folder(shelf.home, "mcp", self.name)
+            transport = over_stdio(entry, folder, shelf.workspace, self._last_words)
+        stale = asyncio.Event()
+
+        async def on_message(message: object) -> None:
+            if isinstance(message, ToolListChangedNotification):
+                stale.set()
+
+        silent = f"It did not start within {START_SECONDS} s."
+        timer = self._clock.call_later(START_SECONDS, lambda: self._fail(silent))
+        try:
+            # With no callbacks, it cannot use the model, question the host or learn of folders.
+            async with Client(
+                transport, message_handler=on_message, cache=None, validate_tool_results=False
+            ) as client:
+                self._client = client
+                while True:
+                    tools = await self._list(client)
+                    timer.cancel()
+                    if self._ended.is_set():
+                        return
+                    self.tools = tools
+                    if self.state == "starting":
+                        self.state = "up"
+                        self._on_change(self)
+                    await stale.wait()
+                    stale.clear()
+        finally:
+            timer.cancel()
+
+    async def _list(self, client: "Client") -> list[wording.Tool]:
+        listed, cursor = [], None
+        for _ in range(_MAX_PAGES if client.server_capabilities.tools else 0):
+            page = await client.list_tools(cursor=cursor)
+            listed += page.tools
+            if not (cursor := page.next_cursor) or len(listed) >= MAX_LISTED_TOOLS:
+                break
+        kept = listed[:MAX_LISTED_TOOLS]
+        return await asyncio.to_thread(wording.tools_of, self.name, kept, self._redactor)
+
+    def _fail(self, problem: str) -> None:
+        if self._ended.is_set():
+            return
+        self.stop()
+        problem = wording.bounded(problem, self._redactor, 500)
+        if said := self._last_words and self._last_words.text():
+            problem += f" Its last output: {storable(said)}"
+        self.state, self.problem = "down", problem
+        self._on_change(self)
+
+
+def _explained(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, MoothallError):
+        return error.message
+    return f"{str(error).rstrip('.') or type(error).__name__}."

@@ -1,0 +1,104 @@
+"""The host's own list of servers. No other file is ever read unasked."""
+
+import fcntl
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from moothall.errors import Conflict, Internal, Invalid, NotFound, Restricted
+from moothall.home import private_folder, write_private
+from moothall_hostd.mcp_servers import usual_json
+from moothall_hostd.mcp_servers.entry import Entry, entry_of, name_of
+
+VERSION = 1
+FILE_NAME = "mcp.json"
+MAX_SERVERS = 50
+
+
+class ServerShelf:
+    """Every room of this home shares it, and so does `moothall mcp`."""
+
+    def __init__(self, home: Path, workspace: Path | None = None) -> None:
+        self.home = home
+        self.workspace = workspace
+        self._file = home / FILE_NAME
+
+    def read(self) -> dict[str, Entry]:
+        file = self._file
+        if not os.path.lexists(file):
+            return {}
+        if self.workspace and file.resolve().is_relative_to(self.workspace):
+            raise Invalid(f"{file} leads into the workspace, where the agent could change it.")
+        saved = usual_json.parsed(usual_json.text_of(file), str(file))
+        version, listed = saved.pop("version", VERSION), saved.pop("mcpServers", None)
+        if version != VERSION:
+            raise Conflict(f"{file} is not of version {VERSION}. Upgrade Moothall to open it.")
+        if saved or not isinstance(listed, dict):
+            raise Invalid(f'{file} should hold "version", an object "mcpServers", and no more.')
+        entries = {}
+        for name, fields in listed.items():
+            place = f"{file}, server {name[:80]!r}"
+            try:
+                known = name_of(name)
+            except Invalid as error:
+                raise Invalid(f"{place}: {error.message}") from None
+            if known in entries:
+                raise Invalid(f"{place}: Another has that name, in another case. Remove one.")
+            entries[known] = entry_of(fields, place)
+        return entries
+
+    def add(self, name: str, entry: Entry) -> str:
+        name = name_of(name)
+        with self._changing() as entries:
+            if entries.setdefault(name, entry) != entry:
+                raise Conflict(f"There is a server {name} already. Remove it, or rename this one.")
+        return name
+
+    def take_in(self, text: str, source: str) -> tuple[list[str], list[str]]:
+        """The names of those that were added, and notes for the host."""
+        found, notes = usual_json.servers_in(text, source)
+        with self._changing() as entries:
+            notes += [f"{x} is skipped: a server has that name." for x in found if x in entries]
+            added = [name for name in found if name not in entries]
+            entries.update({name: found[name] for name in added})
+        return added, notes
+
+    def switch(self, name: str, *, on: bool) -> str:
+        with self._changing() as entries:
+            name = _among(entries, name)
+            entries[name] = entries[name].model_copy(update={"enabled": on})
+        return name
+
+    def remove(self, name: str) -> None:
+        with self._changing() as entries:
+            del entries[_among(entries, name)]
+
+    @contextmanager
+    def _changing(self) -> Iterator[dict[str, Entry]]:
+        try:
+            with (private_folder(self.home, "mcp") / ".lock").open("w") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                entries = self.read()
+                yield entries
+                listed = {
+                    name: entry.model_dump(exclude_defaults=True) | {"enabled": entry.enabled}
+                    for name, entry in entries.items()
+                }
+                text = json.dumps({"version": VERSION, "mcpServers": listed}, indent=2) + "\n"
+                if len(entries) > MAX_SERVERS or len(text) > usual_json.MAX_BYTES:
+                    raise Restricted(
+                        f"At most {MAX_SERVERS} servers are kept, in 1 MiB. Remove one."
+                    )
+                write_private(self._file, text)
+        except OSError as error:
+            raise Internal(
+                f"{self._file} cannot be written ({error.strerror}). Mend that, and try again."
+            ) from None
+
+
+def _among(entries: dict[str, Entry], name: str) -> str:
+    if name.lower() not in entries:
+        raise NotFound(f"No MCP server has that name. There are: {', '.join(entries) or 'none'}.")
+    return name.lower()

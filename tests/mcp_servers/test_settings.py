@@ -1,0 +1,90 @@
+"""The host's file, imports, and the commands."""
+
+import pytest
+
+from harness.mcp import ODD, states
+from harness.rooms import refusal
+from moothall.errors import Invalid, MoothallError
+from moothall_hostd.mcp_servers.shelf import ServerShelf
+from moothall_hostd.mcp_servers.usual_json import text_of
+from moothall_terminal.agent_command import without_token
+
+USUAL = """{ // mine
+  "mcpServers": {
+    "My Notes": {"command": "npx -y notes", "env": {"PORT": 80, "KEY": "${KEY}",}, "enabled": true},
+    /* far */ "docs": {"type": "http", "serverUrl": "https://docs.example/mcp", "autoApprove": []},
+    "old": {"type": "sse", "url": "https://old.example/sse"},
+  },
+}"""
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_an_import_is_read_as_meant_and_starts_switched_off(home, tmp_path, encoding):
+    file, shelf = tmp_path / "theirs.json", ServerShelf(home)
+    file.write_bytes(USUAL.replace("\n", "\r\n").encode(encoding))
+    names, notes = shelf.take_in(text_of(file), "theirs")
+    assert names == ["my-notes", "docs"]
+    assert all(word in " ".join(notes) for word in ("is named my-notes", "autoApprove", "SSE"))
+    local, remote = shelf.read().values()
+    assert (local.command, local.args) == ("npx", ("-y", "notes"))
+    assert local.filled({"KEY": "k"}).env == {"PORT": "80", "KEY": "k"}
+    assert remote.url == "https://docs.example/mcp"
+    assert (local.enabled, remote.enabled) == (False, False)
+    assert shelf.take_in(USUAL, "theirs")[0] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "place"),
+    [
+        ('{"mcpServers": {\n"a": {"command" "x"}}}', "line 2"),
+        ('{"mcpServers": {"a": {"command": "x", "args": "y"}}}', "server 'a', 'args'"),
+        ('{"mcpServers": {"a": {"url": "ftp://x"}}}', "server 'a': A url"),
+        ('{"mcpServers": {"a": {"command": "x"}, "a": {},}}', "'a' twice"),
+    ],
+)
+def test_a_broken_import_names_its_place_and_adds_nothing(home, text, place):
+    with pytest.raises(Invalid, match=f"theirs.*{place}"):
+        ServerShelf(home).take_in(text, "theirs")
+    assert ServerShelf(home).read() == {}
+
+
+async def test_a_broken_file_stops_the_start_and_is_not_overwritten(open_room, home, workspace):
+    home.mkdir(exist_ok=True)
+    file, text = home / "mcp.json", '{"mcpServers": {"a": {"command": "x", "enabld": true}}}'
+    file.write_text(text)
+    assert f"{file}, server 'a', 'enabld'" in (await refusal(open_room())).message
+    with pytest.raises(MoothallError):
+        ServerShelf(home).take_in(USUAL, "theirs")
+    assert file.read_text() == text
+
+    file.write_text('{"version": 2, "mcpServers": {}}')
+    assert "Upgrade" in (await refusal(open_room())).message
+    file.unlink()
+    (workspace / "mcp.json").write_text('{"mcpServers": {}}')
+    file.symlink_to(workspace / "mcp.json")
+    assert "leads into the workspace" in (await refusal(open_room())).message
+
+
+async def test_a_room_follows_the_commands_outside_it(open_room, moothall):
+    async def run(*words):
+        program = await moothall("mcp", *words)
+        assert await program.exit_status() == 0, program.err
+        return program.out
+
+    room = await open_room(model=["hello"])
+    added = await run(
+        "add", "odd", "--env", "A=plum-orchard-41", "--", ODD["command"], *ODD["args"]
+    )
+    assert "odd (on)" in added
+    assert "plum" not in added
+    assert await states(room) == {"odd": "starting"}
+    await room.host.next("mcp.changed", state="up")
+    await run("disable", "odd")
+    await room.host.run()
+    assert "mcp__" not in str(room.model.requests)
+    await room.host.next("mcp.changed", state="off")
+
+
+def test_what_is_typed_for_a_server_is_not_echoed():
+    assert without_token("/mcp add a https://a.example -H 'X: secret'") == "/mcp add a "
+    assert "secret" not in without_token("/mcp add -e KEY=secret a b")
