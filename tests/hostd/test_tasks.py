@@ -53,7 +53,7 @@ async def test_a_task_is_a_tainted_run_with_a_reply_and_a_diff(open_room, worksp
 
     task = await until(agent, task)
     assert (task.state, task.prompt, task.reply) == (COMPLETED, "go on", "Done")
-    assert task.diff.startswith("--- /dev/null\n+++ b/b\n")
+    assert "\n--- /dev/null\n+++ b/b\n" in task.diff
     assert "s3cr3t" not in task.diff
     # Its words are in no context but its own, so the host's next run is clean.
     await room.host.run()

@@ -15,6 +15,15 @@ interface Props {
   unfolded: Set<number>;
 }
 
+/** Each file's part starts with its two names, which is how `Diff` knows them from changes. */
+function byFile(diff: string): string[] {
+  // A line of a file has a mark before it, and only a line feed ends one.
+  return diff.split(/\n(?=diff --git )/).map((part) => {
+    const found = /^diff [^\n]*\n((?:[a-z][^\n]*\n)*)(--- [^\n]*\n\+\+\+ [^\n]*\n)/.exec(part);
+    return found ? `${found[2]}${found[1]}${part.slice(found[0].length)}` : part;
+  });
+}
+
 export function Changes({ changed, place, unfolded }: Props) {
   const { runId, files, fileCount, diff, cut, unrestorable, problem } = changed;
   const [open, setOpen] = useState(unfolded.has(place));
@@ -40,12 +49,14 @@ export function Changes({ changed, place, unfolded }: Props) {
         <Icon name="fold" />
         <span class="tool-name">{oneLine(runId)} changed</span>{" "}
         <span class="subject">{oneLine(some(paths, fileCount))}</span>{" "}
-        <span class="state">{fileCount === 1 ? "1 file" : `${fileCount} files`}</span>
+        <span class="state done">{fileCount === 1 ? "1 file" : `${fileCount} files`}</span>
       </button>
       {open && (
         <div class="tool-details">
           <p>{oneLine(some(files.map(described), fileCount, LISTED))}</p>
-          <Diff diff={diff} />
+          {byFile(diff).map((part) => (
+            <Diff diff={part} />
+          ))}
           {cut && <p>That is only the start. An undo takes back all of it.</p>}
           {unrestorable.length > 0 && <p>{oneLine(beyond(unrestorable, LISTED))}</p>}
         </div>
