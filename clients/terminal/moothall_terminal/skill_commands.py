@@ -43,11 +43,11 @@ def add(source: str, /, *, only: Lines = None, replace: bool = False) -> None:
         )
         for each in added:
             done = "Replaced" if each.replaced else "Installed"
-            print(visible(f"{done} {each.name}: {each.description}"))
+            _say(visible(f"{done} {each.name}: {each.description}"))
         for warning in warnings:
             print(visible(warning), file=sys.stderr)
 
-    process.run(install(), json=False)
+    process.run(install(), json=False, signals=False)
 
 
 @skill.command(name="list")
@@ -67,7 +67,7 @@ def list_skills(*, json: bool = False) -> None:
     skills = _shelf().listed()
     for each in skills:
         plain = f"{visible(heading(each))}\n  {visible(each.description)}"
-        print(MessageToJson(each, indent=None) if json else plain)
+        _say(MessageToJson(each, indent=None) if json else plain)
     if not (skills or json):
         print("There are no skills. `moothall skill add SOURCE` adds one.")
 
@@ -81,7 +81,12 @@ def remove(name: str, /) -> None:
     name
         As `moothall skill list` shows it.
     """
-    print(f"Removed {_shelf().remove(name)}.")
+    _say(f"Removed {_shelf().remove(name)}.")
+
+
+def _say(text: str) -> None:
+    encoding = sys.stdout.encoding
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
 def _shelf() -> "Shelf":
