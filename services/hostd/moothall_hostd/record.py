@@ -62,7 +62,8 @@ class Chronicle:
             case ev.PromptPassed():
                 run.passed.CopyFrom(self._act(event))
             case ev.ApprovalRequested():
-                call = self._add_call(run, body, body.command or body.path or body.recipient)
+                mcp = body.mcp_server and f"{body.mcp_server}/{body.mcp_tool}"
+                call = self._add_call(run, body, body.command or body.path or body.recipient or mcp)
                 call.approval_id = body.approval_id
                 call.shown = "" if self._brief else body.diff or body.message
                 self._cards[body.approval_id] = call
