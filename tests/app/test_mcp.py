@@ -15,7 +15,7 @@ async def test_the_host_keeps_servers_and_answers_their_cards(open_room, host_ap
         (f"/mcp import {tmp_path}/theirs.json", "other (off)", "All are switched off"),
         ("/mcp", "12 tools: touch, where", "environment: A"),
         ("go", "MCP server odd", '"text": "[red]hi"', "tool 'a_b'", "outside the sandbox"),
-        ("/always a1", "allow mcp:odd/a_b", "r1 is done"),
+        ("/always a1", "allow mcp:odd/a_b", "a_b ran", "● done"),
         ("/mcp disable odd", "odd is switched off"),
         ("/mcp remove other", "other is removed"),
     ):

@@ -85,7 +85,7 @@ def _schema(given: dict[str, Any], redactor: Redactor) -> dict[str, Any]:
         return {key: each for key, each in node.items() if key not in _NOT_AT_THE_TOP}
 
     try:
-        schema = {"properties": {}} | top(inlined(top(given), (), 0)) | {"type": "object"}
+        schema = {"properties": {}, **top(inlined(top(given), (), 0)), "type": "object"}
         text = json.dumps(schema, allow_nan=False)
         if len(text) > MAX_SCHEMA or redactor.redact(text) != text:
             return dict(_ANY_OBJECT)
