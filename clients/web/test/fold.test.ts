@@ -12,7 +12,10 @@ function after(events: JsonObject[], view = new RoomView()): RoomView {
   return view;
 }
 
-const texts = (view: RoomView) => view.entries.map((x) => (x.kind === "tool" ? x.subject : x.text));
+const texts = (view: RoomView) =>
+  view.entries.map((x) =>
+    x.kind === "tool" ? x.subject : x.kind === "changes" ? x.changed.diff : x.text,
+  );
 const queued = (run_id: string) => ({ actor: "m1", prompt_queued: { run_id, text: run_id } });
 const delta = (text: string, so_far = false) => ({ text_delta: { text, draft: 4, so_far } });
 
