@@ -43,6 +43,8 @@ class Changes:
     """By run id, the latest last."""
     _last_run: Run | None = None
     """The one that started last. Its changes are told before another starts."""
+    _written: set[str] = field(default_factory=set)
+    """The paths that it is known to have changed."""
 
     def _note_changes(self, body: RunChanged, seq: int) -> None:
         run = self._last_run

@@ -106,7 +106,9 @@ class RoomState(People, Context, Changes):
             case RunChanged():
                 self._note_changes(body, event.seq)
                 for path in (x for file in body.files for x in (file.old_path, file.path)):
-                    self._note_change(path, seconds(event.at))
+                    # What a file tool wrote has its own time and place already.
+                    if path not in self._written:
+                        self._note_change(path, seconds(event.at))
             case RunUndone():
                 self._tell_of_undo(body)
             case _:
@@ -124,7 +126,7 @@ class RoomState(People, Context, Changes):
 
     def _start(self, run: Run, *, tainted: bool) -> None:
         self.run, run.tainted = run, tainted
-        self._last_run = run
+        self._last_run, self._written = run, set()
         if run.task:
             self.thread = self.accounts[run.author].thread(run.task.context_id)
         else:
@@ -144,6 +146,7 @@ class RoomState(People, Context, Changes):
 
     def _note_change(self, path: str, at: float) -> None:
         if path and not path.startswith("/"):
+            self._written.add(path)
             self.changed.pop(path, None)
             self.changed[path] = at
             while self.changed[oldest := next(iter(self.changed))] < at - RECENT_SECONDS:
