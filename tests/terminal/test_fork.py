@@ -173,8 +173,8 @@ async def test_a_call_in_the_fork_never_gets_the_id_of_one_that_was_copied(mooth
     await about(forked, "run.finished", run_id=await prompt(forked, "again"))
 
     ids = [x["tool_call_id"] for x in room.model.requests[-1]["messages"] if x["role"] == "tool"]
-    started = [line["seq"] for line in forked.lines if line.get("event") == "run.started"]
-    assert f"moothall_{started[-1]}_0" in ids[:4], "the usual id was free, so nothing was tried"
+    counted = [line["seq"] for line in forked.lines if line.get("event") == "usage.counted"]
+    assert f"moothall_{counted[-2]}_0" in ids[:4], "the usual id was free, so nothing was tried"
     assert len(ids) == len(set(ids)) == 5
 
 
