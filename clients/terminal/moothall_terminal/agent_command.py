@@ -2,14 +2,11 @@
 
 import re
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from moothall.client import Room
 from moothall.errors import Invalid
+from moothall_terminal.output import Output
 from moothall_terminal.screen import YELLOW
-
-if TYPE_CHECKING:
-    from moothall_terminal.slash import Output
 
 _MAX_FILE_BYTES = 8192
 _WITH_TOKEN = re.compile(r"(\s*/agents?\s+add\s+\S+\s+https?://\S+)\s+\S.*", re.I | re.S)
@@ -24,7 +21,7 @@ def without_token(typed: str) -> str:
     return f"{found[1]} " if found else typed
 
 
-async def obey(room: Room, output: "Output", words: str) -> None:
+async def obey(room: Room, output: Output, words: str) -> None:
     verb, *rest = words.split() or ["list"]
     match verb.lower(), rest:
         case "list", []:

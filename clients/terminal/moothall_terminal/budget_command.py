@@ -3,17 +3,14 @@
 import re
 from collections.abc import Callable
 from decimal import Decimal
-from typing import TYPE_CHECKING
 
 from moothall import amounts
 from moothall.client import Room
 from moothall.errors import Invalid
 from moothall.v1.budget_pb2 import BudgetChanged, ShowBudgetResponse
+from moothall_terminal.output import Output
 from moothall_terminal.screen import YELLOW
 from moothall_terminal.view import RoomView
-
-if TYPE_CHECKING:
-    from moothall_terminal.slash import Output
 
 SCOPES = ("room", "guests")
 _NUMBER = r"((?:\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?:\.\d{1,6})?|\.\d{1,6})"
@@ -27,7 +24,7 @@ _USAGE = (
 
 
 async def obey(
-    room: Room, view: RoomView, output: "Output", words: str, member_id: Callable[[str], str]
+    room: Room, view: RoomView, output: Output, words: str, member_id: Callable[[str], str]
 ) -> None:
     if not words:
         _show(await room.call("budget.show"), view, output)
@@ -64,7 +61,7 @@ def parse(typed: str) -> tuple[str, dict[str, float]]:
     return " ".join(words), cap
 
 
-def _show(shown: ShowBudgetResponse, view: RoomView, output: "Output") -> None:
+def _show(shown: ShowBudgetResponse, view: RoomView, output: Output) -> None:
     for line in shown.lines:
         whose = "The room" if line.scope == "room" else view.who(line.scope)
         cap = f"Cap: {amounts.cap(line.cap) or 'none'}{', reached' * line.reached}."

@@ -1,15 +1,12 @@
 """A run's changes, and their undoing, in words. `/diff` is here too."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 from moothall.errors import NotFound
 from moothall.v1 import undo_pb2 as undo
+from moothall_terminal.output import Output
 from moothall_terminal.screen import YELLOW
 from moothall_terminal.view import RoomView
-
-if TYPE_CHECKING:
-    from moothall_terminal.slash import Output
 
 _NAMED = 5
 _KINDS = {
@@ -38,7 +35,7 @@ def undoing(undone: undo.RunUndone) -> str:
     return f"The host undid {undone.run_id}: {names}.{_beyond(undone.unrestorable)}"
 
 
-def show_diff(view: RoomView, output: "Output", run_id: str) -> None:
+def show_diff(view: RoomView, output: Output, run_id: str) -> None:
     changed = view.changes.get(run_id.lower() or next(reversed(view.changes), ""))
     if changed is None:
         known = ", ".join(list(view.changes)[-10:])

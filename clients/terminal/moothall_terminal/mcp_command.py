@@ -4,15 +4,12 @@ import re
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from moothall.client import Room
 from moothall.errors import Invalid
 from moothall.v1.mcp_pb2 import AddMcpServerRequest, McpChanged, McpServer
+from moothall_terminal.output import Output
 from moothall_terminal.screen import DIM, RED, YELLOW
-
-if TYPE_CHECKING:
-    from moothall_terminal.slash import Output
 
 VERBS = ("add", "import", "enable", "disable", "remove")
 OPERATIONS = tuple(f"mcp.{verb}" for verb in ("list", *VERBS))
@@ -27,7 +24,7 @@ _OPTIONS = {"-e": "--env", "-H": "--header"} | {
 _NAMED_TOOLS = 8
 
 
-async def obey(room: Room, output: "Output", typed: str) -> None:
+async def obey(room: Room, output: Output, typed: str) -> None:
     try:
         verb, *rest = shlex.split(typed) or ["list"]
     except ValueError:

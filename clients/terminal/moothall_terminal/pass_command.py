@@ -3,7 +3,7 @@
 import re
 import shlex
 from datetime import UTC
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import urlsplit
 
 from moothall.address import Address
@@ -11,9 +11,7 @@ from moothall.client import Room
 from moothall.errors import Invalid, NotFound
 from moothall.v1.room_pb2 import CreatePassResponse, Pass
 from moothall.v1.task_pb2 import KIND_AGENT, KIND_IMPORT
-
-if TYPE_CHECKING:
-    from moothall_terminal.slash import Output
+from moothall_terminal.output import Output
 
 KINDS = {"agent": KIND_AGENT, "import": KIND_IMPORT}
 _USAGE = (
@@ -23,7 +21,7 @@ _USAGE = (
 _LOCAL = "The gateway's address works on this machine only. Others need --gateway to be public."
 
 
-async def obey(room: Room, output: "Output", words: str) -> None:
+async def obey(room: Room, output: Output, words: str) -> None:
     try:
         verb, *rest = shlex.split(words) or ["list"]
     except ValueError:
@@ -60,7 +58,7 @@ async def _pass_id(room: Room, which: str) -> str:
     return ids[which.lower()]
 
 
-def _show(made: CreatePassResponse, output: "Output") -> None:
+def _show(made: CreatePassResponse, output: Output) -> None:
     is_local = Address(urlsplit(made.url).hostname or "", 0).is_loopback
     warnings = [made.warning, *[_LOCAL] * is_local]
     output.note(_described(made.created), "")

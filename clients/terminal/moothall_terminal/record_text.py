@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from google.protobuf.descriptor import EnumDescriptor
 
     from moothall.client import Room
-    from moothall_terminal.slash import Output
+    from moothall_terminal.output import Output
 
 _ALWAYS = {ev.CHOICE_ALWAYS: ", with an allow rule", ev.CHOICE_BLOCK: ", with a deny rule"}
 

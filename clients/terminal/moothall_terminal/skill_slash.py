@@ -1,15 +1,12 @@
 """What /skill takes."""
 
 import re
-from typing import TYPE_CHECKING
 
 from moothall.client import Room
 from moothall.errors import Invalid
 from moothall.v1.skill_pb2 import Skill
+from moothall_terminal.output import Output
 from moothall_terminal.screen import YELLOW
-
-if TYPE_CHECKING:
-    from moothall_terminal.slash import Output
 
 _USAGE = "Use /skill, /skill add SOURCE [--only NAME] [--replace], or /skill remove NAME."
 _ONLY = re.compile(r"\s--only[=\s]\s*(\S+)")
@@ -21,7 +18,7 @@ def heading(skill: Skill) -> str:
     return f"{skill.name} ({skill.files:,} file{'s' * (skill.files != 1)}{source})"
 
 
-async def show(room: Room, output: "Output") -> None:
+async def show(room: Room, output: Output) -> None:
     skills = (await room.call("skill.list")).skills
     for skill in skills:
         output.note(f"{heading(skill)}: {skill.description}", "")
@@ -29,7 +26,7 @@ async def show(room: Room, output: "Output") -> None:
         output.note("There are no skills. The host adds one with /skill add SOURCE.", "")
 
 
-async def obey(room: Room, output: "Output", words: str) -> None:
+async def obey(room: Room, output: Output, words: str) -> None:
     verb, *rest = words.split(maxsplit=1) or ["list"]
     match verb.lower(), rest:
         case "list", []:
@@ -42,7 +39,7 @@ async def obey(room: Room, output: "Output", words: str) -> None:
             raise Invalid(_USAGE)
 
 
-async def _add(room: Room, output: "Output", words: str) -> None:
+async def _add(room: Room, output: Output, words: str) -> None:
     # A path that is dragged into a terminal arrives quoted, or with its spaces escaped.
     source = _REPLACE.sub("", _ONLY.sub("", words)).strip().strip("'\"").replace("\\ ", " ")
     if not source or " --" in f" {source}":

@@ -6,7 +6,7 @@ A command is one method with `@_command`. Its docstring is its help.
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC
-from typing import Protocol
+from functools import partial
 
 from moothall.client import Room
 from moothall.errors import Denied, Invalid, NotFound
@@ -20,28 +20,16 @@ from moothall_terminal import (
     skill_slash,
 )
 from moothall_terminal.briefing_notices import SHARING, sharing
+from moothall_terminal.member_names import member_id
 from moothall_terminal.notices import ASKING_TO_WRITE, INVITATION, MODES, link_warnings
-from moothall_terminal.view import PASS_ROLES, TYPED, RoomView
+from moothall_terminal.output import Output
+from moothall_terminal.view import PASS_ROLES, RoomView
 
 _Run = Callable[["Slash", str], Awaitable[None]]
 _DECIDING = (
     *("approval.decide", "join.decide", "prompt.decide", "access.decide"),
     *("briefing.decide", "import.decide"),
 )
-
-
-class Output(Protocol):
-    """Where a command's results go."""
-
-    def note(self, text: str, style: str = ...) -> None: ...
-
-    def table(self, rows: Sequence[tuple[str, str]]) -> None: ...
-
-    def link(self, about: str, link: str, warnings: Sequence[str]) -> None: ...
-
-    def show_cards(self) -> None: ...
-
-    def diff(self, heading: str, text: str) -> None: ...
 
 
 class Quit(Exception):
@@ -92,6 +80,7 @@ class Slash:
         self._room, self._call = room, room.call
         self._view = view
         self._output = output
+        self._member_id = partial(member_id, view)
 
     async def obey(self, text: str) -> None:
         name, words = parse(text)
@@ -454,27 +443,6 @@ class Slash:
             self._print(f"{invite.invite_id} is open for one {invite.role} until {until:%H:%M}.")
         for member in door.banned:
             self._print(f"Banned: {self._view.who(member.member_id)}")
-
-    def _member_id(self, word: str) -> str:
-        """An id as it is, and otherwise the latest member of that name."""
-        names = self._view.names
-        if not word:
-            raise Invalid("Name a member, by id or by name. /who lists them.")
-        if word in names:
-            return word
-        if not self._is_named(word) and self._is_named(TYPED + word):
-            # A guest who typed a teammate's name must not get what was meant for the teammate.
-            if self._view.could_be_teammate(word):
-                raise Invalid(f"{word} could be a teammate or {TYPED}{word}. Use an id from /who.")
-            word = TYPED + word
-        if any(name.casefold().startswith(f"{word.casefold()} ") for name in names.values()):
-            raise Invalid(f"{word} may be the start of a longer name. Use an id from /who.")
-        return next((n for n in reversed(names) if names[n].casefold() == word.casefold()), word)
-
-    def _is_named(self, word: str) -> bool:
-        """Whether it is a member's name, or the first words of one."""
-        start = f"{word.casefold()} "
-        return any(f"{name.casefold()} ".startswith(start) for name in self._view.names.values())
 
     def _print(self, text: str) -> None:
         self._output.note(text, "")
