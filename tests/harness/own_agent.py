@@ -53,7 +53,7 @@ async def hand_over(room, name):
     await room.host.call("model.set", model=f"agent:{name}")
 
 
-def lent(name, tool, **arguments):
+def lent(name, tool, /, **arguments):
     made = call(KINDS[name].prefix + tool, **arguments)
     return replace(made, id=f"toolu_{os.urandom(6).hex()}")
 

@@ -11,6 +11,7 @@ import httpx
 import pytest
 
 from harness.hosts import json_lines
+from harness.mcp import add
 from harness.model import Failure, Pause, call
 from harness.own_agent import (
     INSTALLED,
@@ -196,3 +197,30 @@ async def test_doctor_starts_the_agent(moothall, start_model, monkeypatch, tmp_p
     lines = await json_lines(moothall, "doctor", "--json", "--agent", AGENT)
     (found,) = (line for line in lines if line["check"] == "agent")
     assert (found["status"], "starts" in found["message"], model.requests) == ("ok", True, [])
+
+
+@pytest.mark.threat("B6")
+async def test_skills_servers_undo_and_caps_serve_an_own_agent_too(agent_room, workspace, tmp_path):
+    (tmp_path / "pdf").mkdir()
+    (tmp_path / "pdf/SKILL.md").write_text("---\nname: pdf\ndescription: Forms\n---\nUse qpdf.\n")
+    room = await agent_room(
+        lent(AGENT, "skill_read", name="pdf"),
+        lent(AGENT, "mcp__odd__touch", path=str(workspace / "made")),
+        "Done.",
+        lent(AGENT, "glob", pattern="*"),
+    )
+    await room.host.call("skill.add", source=str(tmp_path / "pdf"))
+    await add(room)
+    guest = await room.admit()
+    run_id = await guest.prompt()
+    assert (await room.host.answer()).mcp_tool == "touch"
+    assert (await guest.next("run.finished")).outcome == ev.RUN_OUTCOME_COMPLETED
+    assert "Use qpdf." in heard(room)
+    assert (workspace / "made").exists()
+    await room.host.call("run.undo", run_id=run_id)
+    assert not (workspace / "made").exists()
+
+    (line,) = (x for x in (await room.host.call("budget.show")).lines if x.scope == guest.id)
+    await room.host.call("budget.set", scope=guest.id, cap={"tokens": line.spent.tokens + 1})
+    assert (await guest.run()).error.reason == "over_budget"
+    assert len(room.model.requests) == 4
