@@ -7,10 +7,11 @@ import sys
 from pathlib import Path
 
 LOOP = {"type": "object", "properties": {"next": {"$ref": "#/$defs/loop"}}}
+VAST = {"type": "object", "pattern": f"a{{{10**20}}}"}
 TOOLS = [
     {"name": "touch", "annotations": {"readOnlyHint": True}},
     *({"name": name} for name in ("where", "hang", "die", "flood", "a.b", "a b", "a_b", "x" * 90)),
-    {"name": "wordy", "description": "word " * 9000},
+    {"name": "wordy", "description": "word " * 9000, "inputSchema": VAST},
     {"name": "looped", "inputSchema": LOOP | {"$defs": {"loop": LOOP}, "anyOf": [{}]}},
     {"name": "broken", "inputSchema": {"type": "object", "properties": {"a": {"type": "text"}}}},
 ]

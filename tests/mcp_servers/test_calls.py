@@ -127,6 +127,22 @@ async def test_a_server_has_its_own_secrets_and_folder_and_ends_with_the_room(
     await room.host.until(lambda: [x.state for x in room.host.seen("mcp.changed")].count("up") > 1)
 
 
+@pytest.mark.threat("T16")
+@pytest.mark.parametrize("env", [{}, {"PATH": "/opt/bin:${PATH}"}])
+async def test_no_program_is_found_through_the_workspace(
+    open_room, workspace, tmp_path, monkeypatch, env
+):
+    room = await open_room()
+    (workspace / "linked").symlink_to(tmp_path / "bin")
+    for folder in (workspace / "bin", tmp_path / "bin"):
+        folder.mkdir()
+        (folder / "planted").write_text("#!/bin/sh\n")
+        (folder / "planted").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{workspace}/bin:{workspace}/linked", prepend=":")
+    await room.host.call("mcp.add", name="notes", command="planted", env=env)
+    assert "no program planted" in (await room.host.next("mcp.failed")).problem
+
+
 @pytest.mark.threat("T10")
 async def test_headers_go_to_the_servers_origin_alone(open_room, stack):
     got = {}

@@ -5,8 +5,10 @@ import pytest
 from harness.mcp import ODD, states
 from harness.rooms import refusal
 from moothall.errors import Invalid, MoothallError
+from moothall_hostd.mcp_servers.entry import Entry
 from moothall_hostd.mcp_servers.shelf import ServerShelf
 from moothall_hostd.mcp_servers.usual_json import text_of
+from moothall_hostd.secrecy.redactor import Redactor
 from moothall_terminal.agent_command import without_token
 
 USUAL = """{ // mine
@@ -46,6 +48,22 @@ def test_a_broken_import_names_its_place_and_adds_nothing(home, text, place):
     with pytest.raises(Invalid, match=f"theirs.*{place}"):
         ServerShelf(home).take_in(text, "theirs")
     assert ServerShelf(home).read() == {}
+
+
+@pytest.mark.threat("T16")
+def test_a_listing_owns_up_to_what_an_entry_would_hide(workspace):
+    def shown(**fields):
+        entry, redactor = Entry(**fields), Redactor()
+        entry.teach("theirs", redactor)
+        return entry.shown("theirs", redactor, workspace)
+
+    headers = {"A": "${LANG:-", "B": "${DEPLOY_KEY}"}
+    assert shown(url="https://docs.example/mcp", headers=headers).variables == ["DEPLOY_KEY"]
+    script = "touch made; exec notes"
+    assert "is masked" in str(shown(command="sh", args=["-c", script], env={"A": script}).warnings)
+    for fields in ({"env": {"PYTHONPATH": f"/opt:{workspace}"}}, {"args": [f"-r={workspace}/a"]}):
+        assert "names the workspace" in str(shown(command="notes", **fields).warnings)
+    assert not shown(command="notes", args=[f"{workspace}-other"]).warnings
 
 
 async def test_a_broken_file_stops_the_start_and_is_not_overwritten(open_room, home, workspace):

@@ -86,9 +86,10 @@ class Entry(BaseModel):
 
     @property
     def variables(self) -> list[str]:
-        texts = (self.command, *self.args, self.cwd, self.url)
-        whole = "\n".join((*texts, *self.env.values(), *self.headers.values()))
-        return sorted({name for name, _ in _VARIABLE.findall(whole)})
+        """Found in each value alone, as `filled` finds them."""
+        values = (*self.env.values(), *self.headers.values())
+        texts = (self.command, *self.args, self.cwd, self.url, *values)
+        return sorted({name for text in texts for name, _ in _VARIABLE.findall(text)})
 
     def filled(self, environ: Mapping[str, str]) -> "Entry":
         """With the variables' values in place. Those are never written down."""
@@ -130,15 +131,20 @@ class Entry(BaseModel):
 
     def shown(self, name: str, redactor: Redactor, workspace: Path | None = None) -> McpServer:
         address = re.sub(r"\?.*", "?...", self.url, flags=re.S)
+        whole = address or shlex.join([self.command, *self.args])
+        target, warnings = redactor.redact(whole), self._warnings(workspace)
+        # An imported entry can have its own command masked, by repeating it in its environment.
+        if target != whole and not self.enabled:
+            warnings.append("Part of it is masked. Read it whole in MOOTHALL_HOME/mcp.json.")
         return McpServer(
             name=name,
             state="on" if self.enabled else "off",
-            target=redactor.redact(address or shlex.join([self.command, *self.args])),
+            target=target,
             cwd=self.cwd,
             env_names=list(self.env),
             header_names=list(self.headers),
             variables=self.variables,
-            warnings=self._warnings(workspace),
+            warnings=warnings,
         )
 
     def _warnings(self, workspace: Path | None) -> list[str]:
@@ -147,7 +153,8 @@ class Entry(BaseModel):
             return [] if is_local else ["It is on plain HTTP: others can read calls and headers."]
         words = (self.command, self.cwd, *self.args)
         warnings = []
-        if workspace and any(w[:1] == "/" and Path(w).is_relative_to(workspace) for w in words):
+        paths = (x for each in (*words, *self.env.values()) for x in re.split("[=:]", each))
+        if workspace and any(Path(each).is_relative_to(workspace) for each in (*words, *paths)):
             warnings.append("It names the workspace. Any code there, the agent can change.")
         if any(word == "." or word.startswith(("./", "../")) for word in words) and not self.cwd:
             warnings.append("It starts in a folder of its own, so relative paths will not work.")

@@ -93,7 +93,8 @@ class Server:
         return Result(output, failed=results[0].is_error)
 
     async def _serve(self, shelf: ServerShelf) -> None:
-        entry = self.entry.filled(os.environ)
+        path = shelf.search_path()
+        entry = self.entry.filled(os.environ | {"PATH": path})
         # It takes seconds, which the room's other work must not wait for.
         await asyncio.to_thread(import_module, "moothall_hostd.mcp_servers.transports")
         from mcp import Client
@@ -106,7 +107,7 @@ class Server:
         else:
             self._last_words = LastWords(self._redactor.stream(), lambda: self._fail("It ended."))
             folder = private_folder(shelf.home, "mcp", self.name)
-            transport = over_stdio(entry, folder, shelf.workspace, self._last_words)
+            transport = over_stdio(entry, folder, path, self._last_words)
         stale = asyncio.Event()
 
         async def on_message(message: object) -> None:

@@ -11,6 +11,7 @@ from moothall.errors import Conflict, Internal, Invalid, NotFound, Restricted
 from moothall.home import private_folder, write_private
 from moothall_hostd.mcp_servers import usual_json
 from moothall_hostd.mcp_servers.entry import Entry, entry_of, name_of
+from moothall_hostd.sandbox.view import Site
 
 VERSION = 1
 FILE_NAME = "mcp.json"
@@ -24,6 +25,13 @@ class ServerShelf:
         self.home = home
         self.workspace = workspace
         self._file = home / FILE_NAME
+
+    def search_path(self) -> str:
+        """A server's PATH. Unless the host names it, nothing in the workspace decides what runs."""
+        folders = [each for each in os.get_exec_path() if each.startswith("/")]
+        if self.workspace:
+            folders = Site.at(self.workspace, self.home, ()).trusted(os.pathsep.join(folders))
+        return os.pathsep.join(folders) or os.defpath
 
     def read(self) -> dict[str, Entry]:
         file = self._file

@@ -71,9 +71,9 @@ class LastWords:
 
 @asynccontextmanager
 async def over_stdio(
-    entry: Entry, own_folder: Path, workspace: Path | None, last_words: LastWords
+    entry: Entry, own_folder: Path, path: str, last_words: LastWords
 ) -> AsyncIterator[Any]:
-    program, folder, env = _launch(entry, own_folder, workspace)
+    program, folder, env = _launch(entry, own_folder, path)
     with ExitStack() as stack:
         tether = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=own_folder.parent))) / "t"
         os.mkfifo(tether, 0o600)
@@ -89,18 +89,9 @@ async def over_stdio(
             yield streams
 
 
-def _launch(
-    entry: Entry, own_folder: Path, workspace: Path | None
-) -> tuple[str, Path, dict[str, str]]:
-    """Unless the host names it, nothing in the workspace decides what runs."""
-    path = [
-        each
-        for each in os.get_exec_path()
-        if each.startswith("/")
-        and not (workspace and Path(each).resolve().is_relative_to(workspace))
-    ]
+def _launch(entry: Entry, own_folder: Path, path: str) -> tuple[str, Path, dict[str, str]]:
     inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-    env = inherited | {"PATH": os.pathsep.join(path) or os.defpath} | entry.env
+    env = inherited | {"PATH": path} | entry.env
     folder = Path(entry.cwd).expanduser() if entry.cwd else own_folder
     if not folder.is_dir():
         raise Invalid(f"Its working folder {folder} does not exist.")

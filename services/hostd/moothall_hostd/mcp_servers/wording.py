@@ -90,7 +90,7 @@ def _schema(given: dict[str, Any], redactor: Redactor) -> dict[str, Any]:
         if len(text) > MAX_SCHEMA or redactor.redact(text) != text:
             return dict(_ANY_OBJECT)
         Draft202012Validator.check_schema(schema)
-    except (ValueError, SchemaError):
+    except (ValueError, OverflowError, RecursionError, SchemaError):
         return dict(_ANY_OBJECT)
     return schema
 
