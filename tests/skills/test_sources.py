@@ -4,6 +4,7 @@ import asyncio
 import os
 import resource
 import signal
+import tarfile
 
 import pytest
 
@@ -74,8 +75,9 @@ async def test_a_source_may_hold_several_skills(add, home, tmp_path, make):
         (manifest(description=">-\n  Fill\n\n  in\nmetadata:\n  name: other"), "Fill in"),
         (manifest(description=f"*k98\n{BOMB}"), "*k98"),
         (manifest(description="x" * 5000), "x" * 1021 + "..."),
+        (manifest(description='"x"\n? ' + "[" * 30_000), '"x" ? ' + "[" * 1015 + "..."),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 async def test_front_matter_is_read_as_it_was_meant(add, tmp_path, written, description):
     (added,), _ = await add(folder(tmp_path / "any", {"Skill.MD": written}))
@@ -116,6 +118,19 @@ async def test_an_archive_that_strays_or_is_oversized_installs_nothing(add, home
     source.write_bytes(pack(source, {"SKILL.md": manifest()}).read_bytes()[:60])
     assert "damaged" in (await refusal(add(source))).message
     assert (installed(home), (tmp_path / "made").exists()) == ({}, False)
+
+
+async def test_an_odd_source_gets_a_plain_answer(open_room, workspace):
+    # A sparse file's header that promises another, and then ends.
+    header = bytearray(tarfile.TarInfo("a").tobuf(tarfile.GNU_FORMAT))
+    header[148:157], header[482] = b" " * 8 + tarfile.GNUTYPE_SPARSE, 1
+    header[148:155] = b"%06o\0" % sum(header)
+    files = {"cut.tar": bytes(header), "deep/SKILL.md": manifest(), f"deep/{'a/' * 130}b": ""}
+    folder(workspace, files)
+    host = (await open_room()).host
+    for source, said in (("cut.tar", "damaged"), ("a" * 300, "name too long")):
+        assert said in (await refusal(host.call("skill.add", source=source))).message
+    assert "too deep" in str((await host.call("skill.add", source="deep")).warnings)
 
 
 async def test_an_install_is_whole_or_leaves_what_was_there(add, home, tmp_path):

@@ -12,7 +12,7 @@ from moothall_hostd.skills.manifest import as_name, as_utf8, is_manifest, read_m
 MAX_BYTES = 64 << 20
 MAX_ENTRIES = 5000
 MANIFEST = "SKILL.md"
-_MAX_PATH_BYTES = 240
+MAX_PATH_BYTES = 240
 _MAX_WARNINGS = 20
 CLUTTER = frozenset({".git", ".ds_store", ".venv", "__macosx", "__pycache__", "node_modules"})
 
@@ -61,7 +61,7 @@ class Haul:
             return None
         if not is_plain:
             self.leave_out(name, "It is a link, or not a regular file.")
-        elif not (path.parts and name.isprintable() and len(name.encode()) <= _MAX_PATH_BYTES):
+        elif not (path.parts and name.isprintable() and len(name.encode()) <= MAX_PATH_BYTES):
             self.leave_out(name, "Its name is too long, or not plain text.")
         elif any(map(is_protected, path.parts)) or self.is_shut(path):
             self.leave_out(name, "It is protected, as it may hold secrets.")

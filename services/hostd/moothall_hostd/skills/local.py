@@ -14,7 +14,7 @@ from pathlib import Path, PurePosixPath
 
 from moothall.errors import Invalid, NotFound
 from moothall_hostd.protected import folded, is_protected
-from moothall_hostd.skills.haul import CLUTTER, MANIFEST, MAX_BYTES, Haul, too_large
+from moothall_hostd.skills.haul import CLUTTER, MANIFEST, MAX_BYTES, MAX_PATH_BYTES, Haul, too_large
 from moothall_hostd.skills.manifest import is_manifest
 
 IsShut = Callable[[Path], bool]
@@ -27,15 +27,15 @@ _PACKERS: dict[bytes, Callable[[BytesIO], gzip.GzipFile | bz2.BZ2File | lzma.LZM
 }
 _DAMAGE = (
     *(tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError),
-    *(EOFError, OSError, ValueError, RuntimeError, OverflowError),
+    *(EOFError, OSError, ValueError, RuntimeError, OverflowError, IndexError),
 )
 
 
 def read_path(real: Path, is_shut: IsShut) -> Haul:
     """`real` has no links in it."""
-    if is_shut(real) or any(map(is_protected, real.parts)):
-        raise Invalid(f"{real} is protected, as it may hold secrets. Keep the skill elsewhere.")
     try:
+        if is_shut(real) or any(map(is_protected, real.parts)):
+            raise Invalid(f"{real} is protected, as it may hold secrets. Keep the skill elsewhere.")
         if real.is_dir():
             return _read_folder(real, is_shut)
         content = _read_file(str(real), MAX_BYTES)
@@ -92,7 +92,10 @@ def _read_folder(root: Path, is_shut: IsShut) -> Haul:
             if folded(name) in CLUTTER:
                 continue
             if stat.S_ISDIR(found.st_mode):
-                if not (is_protected(name) or is_shut(root / place)):
+                # Nothing in it could be admitted, and the walk is recursive.
+                if len(place) > MAX_PATH_BYTES:
+                    haul.leave_out(place, "It is too deep.")
+                elif not (is_protected(name) or is_shut(root / place)):
                     folders.append(name)
                 elif in_a_skill:
                     haul.leave_out(place, "It is protected, as it may hold secrets.")

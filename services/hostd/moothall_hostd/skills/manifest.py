@@ -9,6 +9,7 @@ import codecs
 import re
 import unicodedata
 from contextlib import suppress
+from itertools import islice
 
 import yaml
 
@@ -20,6 +21,15 @@ _MAX_FRONT_MATTER = 32_000
 _FRONT_MATTER = re.compile(r"\s*-{3,}[ \t]*\n(.*?)^(?:-{3,}|\.\.\.)[ \t]*$", re.S | re.M)
 _KEY = re.compile(r"""["']?([\w-]+)["']?[ \t]*:(?!//)""")
 _COMMENT = re.compile(r"(?m)(?:^|[ \t])#(?:[ \t].*)?$")
+# A document of one key and one value has eight.
+_MAX_EVENTS = 9
+
+
+class _Flat(yaml.BaseLoader):
+    """The scanner takes a second for each thousand open brackets, and no text value has any."""
+
+    def fetch_flow_collection_start(self, _token: object) -> None:
+        raise yaml.YAMLError
 
 
 def is_manifest(file_name: str) -> bool:
@@ -79,7 +89,7 @@ def _value(written: str) -> str:
     value = _COMMENT.sub("", written)
     if written.startswith(("'", '"', "|", ">")):
         with suppress(yaml.YAMLError, ValueError, OverflowError):
-            events = list(yaml.parse(f"key: {written}", yaml.BaseLoader))
+            events = list(islice(yaml.parse(f"key: {written}", _Flat), _MAX_EVENTS))
             _, *scalars = (each.value for each in events if isinstance(each, yaml.ScalarEvent))
             value = scalars[0] if len(scalars) == 1 else value
     return " ".join(storable(value).split())
