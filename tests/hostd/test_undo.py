@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+from dataclasses import replace
 
 import pytest
 
@@ -12,6 +13,7 @@ from harness.rooms import refusal
 from moothall.envelope import event_name
 from moothall.v1 import undo_pb2 as undo
 from moothall_hostd.room.state import RoomState
+from moothall_hostd.tools.workspace import Workspace
 from moothall_hostd.undo.store import MAX_FILE_BYTES
 
 
@@ -155,6 +157,34 @@ async def test_what_no_snapshot_holds_is_named_and_never_destroyed(commanding, w
     named = {each.path: each.reason for each in undone.unrestorable}
     assert named.items() >= {"a.log": "ignored", "build/": "ignored", "grows": "too large"}.items()
     assert [(workspace / x).read_text() for x in ("local", "b", "seen/c")] == ["mine", "b", "c"]
+
+
+async def test_a_file_moved_out_of_an_ignored_folder_is_not_destroyed(commanding, workspace):
+    files = {".gitignore": b"data/\n", "data/only": b"1", "data/sub/too": b"2", "old": b"3"}
+    fill(workspace, files)
+    for name in files:
+        os.utime(workspace / name, (0, 0))
+    room = await commanding("mv data/only data/sub .; mv old new; echo 4 > made")
+    assert kinds(await run(room)) == {"new": "renamed", "made": "created"}
+    undone = (await room.host.call("run.undo")).undone
+    assert {each.path for each in undone.unrestorable} == {"data/", "only", "sub/too"}
+    assert [(workspace / x).read_text() for x in ("only", "sub/too", "old")] == ["1", "2", "3"]
+
+
+async def test_a_file_that_was_protected_after_a_snapshot_stays_out_of_the_diff(
+    commanding, workspace
+):
+    fill(workspace, {"own.sql": b"unseen\n"})
+    room = await commanding("touch a", "rm own.sql a")
+    await run(room)
+    guarded = Workspace(workspace, room.home, ["*.sql"])
+    room._settings = replace(room._settings, workspace=guarded)
+    await room.restart()
+    await room.host.skip_history()
+    changed = await run(room)
+    assert "unseen" not in changed.diff
+    assert [(x.path, x.reason) for x in changed.unrestorable] == [("own.sql", "protected")]
+    assert (await room.host.call("run.undo")).undone.paths == ["a"]
 
 
 async def test_the_store_runs_nothing_of_the_workspaces_and_holds_no_secret(

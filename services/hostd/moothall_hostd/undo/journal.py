@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 from moothall.home import write_private
-from moothall_hostd.undo.store import Change, Snapshot, Store, StoreError
+from moothall_hostd.undo.store import Change, Snapshot, Store, StoreError, guard
 
 
 @dataclass
@@ -26,7 +26,7 @@ class Journal:
             journal.changes = [Change(*each) for each in saved["changes"]]
             if before := saved["before"]:
                 left_out = {path: (why, stamp) for path, (why, stamp) in before["left_out"].items()}
-                journal.before = Snapshot(before["tree"], left_out)
+                journal.before = Snapshot(before["tree"], left_out, before.get("begun_ns", 0))
         except (ValueError, TypeError, KeyError):
             raise StoreError("the room's snapshots are damaged") from None
         return journal
@@ -40,15 +40,19 @@ class Journal:
         if before is None:
             return
         after = store.snapshot()
-        moved = {}
+        moved, stirred = {}, ""
         for path in before.left_out.keys() | after.left_out.keys():
             old, new = before.left_out.get(path), after.left_out.get(path)
             if old != new and (old is None or new or store.stamp(path) != old[1].split()[0]):
                 self.unrestorable[path] = (new or old or ("",))[0]
+            if old and old != new and path.endswith("/"):
+                stirred = old[0]
             if old and not new:
                 moved[old[1].split()[0]] = old[0]
         latest = {change.path: place for place, change in enumerate(self.changes)}
-        for change in store.between(before, after):
+        changes, is_shut = store.between(before, after), guard(store.workspace)
+        stored = {change.before[7:] for change in changes}
+        for change in changes:
             # A file that only came into view, or left it, was not created or deleted. To take
             # that back would destroy the one copy.
             reason = _why_left_out(after if change.before else before, change.path)
@@ -57,6 +61,13 @@ class Journal:
                 reason = next((moved[each] for each in stamps if each in moved), "")
             elif change.before and change.after:
                 reason = ""
+            if is_shut(change.path):
+                # An earlier snapshot may hold it, from before the host protected it.
+                reason = "protected"
+            elif stirred and not reason and change.after and change.after[7:] not in stored:
+                # The files in a folder that is left out have no stamps. An old one that turns up
+                # as that folder changes may have been moved out of it.
+                reason = stirred if store.predates(change.path, before) else ""
             place = latest.get(change.path)
             if reason:
                 self.unrestorable[change.path] = reason

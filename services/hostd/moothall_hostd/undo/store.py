@@ -3,6 +3,7 @@
 import os
 import stat
 import subprocess
+import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import suppress
@@ -22,6 +23,7 @@ MAX_NEW_BYTES = 2 << 30
 LINK, EXECUTABLE, PLAIN = "120000", "100755", "100644"
 _GIT_SECONDS = 120
 _PACKED_FROM = 200
+_FILE_CLOCK_LAG_NS = 20_000_000
 _WATCHED_PER_FOLDER, _WATCHED = 200, 1000
 _CONFIG = """\
 [core]
@@ -56,6 +58,7 @@ class Snapshot:
     tree: str
     left_out: dict[str, tuple[str, str]]
     """Why each path is not in the tree, and its stamp. A folder's path ends with a slash."""
+    begun_ns: int = 0
 
 
 class Store:
@@ -69,6 +72,7 @@ class Store:
         self._secret_stamps: set[str] = set()
 
     def snapshot(self) -> Snapshot:
+        begun_ns = time.time_ns()
         tree, self._tree = self._tree or self._open(), ""
         entered: set[str] = set()
         while True:
@@ -91,7 +95,7 @@ class Store:
             marks = (f"{PLAIN} {empty}\t{folder}.moothall-{empty}" for folder in fresh)
             self._git("update-index", "--replace", "-z", "--index-info", given=_listed(marks))
         self._tree = tree or self._commit()
-        return Snapshot(self._tree, left_out)
+        return Snapshot(self._tree, left_out, begun_ns)
 
     def between(self, before: Snapshot, after: Snapshot) -> list[Change]:
         if before.tree == after.tree:
@@ -133,6 +137,14 @@ class Store:
             return _stamp(os.lstat(f"{self.workspace.root}/{path.rstrip('/')}"))
         except OSError:
             return ""
+
+    def predates(self, path: str, snapshot: Snapshot) -> bool:
+        """It was last written before that snapshot, wherever it then was."""
+        try:
+            written = os.lstat(f"{self.workspace.root}/{path}").st_mtime_ns
+        except OSError:
+            return False
+        return written < snapshot.begun_ns - _FILE_CLOCK_LAG_NS
 
     def check_format(self) -> None:
         with suppress(FileNotFoundError):
