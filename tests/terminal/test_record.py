@@ -1,16 +1,21 @@
 """`moothall audit show`, `export` and `verify`, and the record that a room gives."""
 
+import hashlib
 import json
 import sqlite3
+from base64 import b64decode
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from harness.hosts import finished
 from harness.model import call
-from harness.rooms import refusal
+from harness.rooms import OpenRoom, refusal
 from moothall.errors import Invalid, Malformed
+from moothall.sealed.identity import RoomIdentity
 from moothall.v1 import events_pb2 as ev
+from moothall.v1.log_pb2 import RecordHeader
 from moothall_hostd import log as logs
 from moothall_hostd.export import export_json, verify_export
 from moothall_hostd.folder import RoomFolder
@@ -18,6 +23,7 @@ from moothall_hostd.record import Chronicle
 from moothall_hostd.verify import Snapshot
 from moothall_terminal import auditing, record_text
 
+FORMAT_1 = Path(__file__).with_name("format_1")
 FORGERY = "renew it\n  - a2 was allowed by [host] hana.\x1b[2J\u202e"
 SECRET = "ghp_" + "aB3dE6gH9" * 4
 
@@ -141,6 +147,54 @@ def test_a_log_and_an_export_of_the_first_format_still_verify(home, tmp_path, mo
     path.write_text(withholding(exported(folder), 1))
     with pytest.raises(Malformed, match="record 2 is withheld"):
         verify_export(path)
+
+
+async def test_a_room_of_the_first_format_resumes_and_is_exported(
+    stack, home, workspace, clock, tmp_path
+):
+    """The last Moothall of that format wrote both files. In r1, gus had a file written."""
+    identity, path = RoomIdentity(bytes(32)), tmp_path / "room.json"
+    room = OpenRoom(stack, home, workspace, clock)
+    room.folder = RoomFolder(home / "rooms" / identity.room, identity, {})
+    room.folder.path.mkdir(mode=0o700)
+    room.folder.save()
+    with closing(sqlite3.connect(room.folder.log)) as db:
+        db.execute("PRAGMA journal_mode = WAL")
+        db.executescript((FORMAT_1 / "log.sql").read_text())
+        (cause,) = db.execute("SELECT cause FROM records WHERE seq = 5").fetchone()
+    old = verify_export(FORMAT_1 / "export.json")
+    assert f"Head: {old.head}" in auditing.verdict(identity.room)
+    with closing(logs.Log(room.folder.log, identity)) as log:
+        assert [each.seq for each in log.caused_by(cause)] == [5], "a retry across the upgrade"
+
+    await room.open(provider="anthropic", model=[[call("write", path="g", content="x")], ["Done."]])
+    await room.host.skip_history()
+    await room.host.prompt()
+    await room.host.answer()
+    await room.host.next("run.finished")
+    assert (await room.host.call("run.undo")).undone.paths == ["g"]
+    assert (await refusal(room.host.call("run.undo", run_id="r1"))).type == "not_found"
+    spent = {x.scope: x.spent.tokens for x in (await room.host.call("budget.show")).lines}
+    assert spent == {"room": 72, "host": 36, "m1": 36}
+
+    path.write_text(json.dumps(exported(room.folder)))
+    chronicle = Chronicle()
+    assert verify_export(path, old.head, chronicle.apply).withheld == old.withheld
+    assert old.withheld["chat.posted"] == 1
+    assert [
+        (run.proposed.name, run.calls[0].decided.name, run.spent.tokens)
+        for run in chronicle.runs.values()
+    ] == [("gus", "hana", 36), ("hana", "hana", 36)]
+
+
+def test_a_guess_at_a_withheld_call_cannot_be_tested_against_its_header(home):
+    """A cause is a hash of the request and of a retry id, which a program may just count up."""
+    folder, cause = RoomFolder.create(home), hashlib.sha256(b"1 between ourselves").digest()
+    with closing(logs.Log(folder.log, folder.identity)) as log:
+        log.append([ev.Event(only_for=["host"], chat_posted={})], cause)
+        assert [each.seq for each in log.caused_by(cause)] == [1]
+    (record,) = exported(folder)["records"]
+    assert RecordHeader.FromString(b64decode(record["header"])).cause not in (b"", cause)
 
 
 async def test_a_guest_gets_the_record_without_secrets_and_after_a_restart(room):

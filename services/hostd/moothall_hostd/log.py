@@ -95,7 +95,7 @@ class Log:
 
     def append(self, events: Sequence[Event], cause: bytes | None = None) -> None:
         """Number the events and store them. On return all are on disk; on an error none is."""
-        head, rows = self.head, []
+        head, rows, cause = self.head, [], cause and self._keyed(cause)
         for event in events:
             event.seq = head.seq + 1
             salt, body = secrets.token_bytes(16), event.SerializeToString()
@@ -118,5 +118,11 @@ class Log:
                 yield Event.FromString(body), len(body)
 
     def caused_by(self, cause: bytes) -> list[Event]:
-        query = "SELECT body FROM records WHERE cause = ? ORDER BY seq"
-        return [Event.FromString(body) for (body,) in self._db.execute(query, (cause,))]
+        # Format 1 stored a cause as it was.
+        query = "SELECT body FROM records WHERE cause IN (?, ?) ORDER BY seq"
+        rows = self._db.execute(query, (self._keyed(cause), cause))
+        return [Event.FromString(body) for (body,) in rows]
+
+    def _keyed(self, cause: bytes) -> bytes:
+        """A cause is a hash of the request, and a withheld record's header is exported."""
+        return self._identity.derive(f"cause {cause.hex()}")
