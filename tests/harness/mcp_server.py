@@ -36,6 +36,8 @@ def answer(method, params):
         return {"result": {"protocolVersion": params["protocolVersion"], **about}}
     if method == "tools/list":
         return {"result": {"tools": [{"inputSchema": {"type": "object"}} | x for x in TOOLS]}}
+    if method == "tools/call" and (message := params.get("arguments", {}).get("error")):
+        return {"error": {"code": -32603, "message": message}}
     if method == "tools/call":
         text = called(params["name"], params.get("arguments"))
         return {"result": {"content": [{"type": "text", "text": text}]}}

@@ -230,3 +230,11 @@ async def test_names_schemas_and_results_are_made_fit(open_room):
     flood, refused = room.model.told()
     assert len(flood) < 31_000
     assert "not a JSON object" in refused
+
+
+async def test_a_calls_error_shows_no_address(open_room):
+    failing = call("mcp__odd__a_b", error="Moved to https://inside.example/mcp now")
+    room = await open_room(model=[failing, "done"], mode="auto")
+    await add(room)
+    await room.host.run()
+    assert room.model.told() == ["The MCP server odd gave an error: Moved to [address] now."]

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
@@ -80,7 +81,9 @@ class Server:
                 error.code == CONNECTION_CLOSED or error.message == "Session terminated"
             )
             if not is_lost:
-                problem = f"The MCP server {self.name} gave an error: {_explained(error)}"
+                # Guests read this, and the SDK's errors can quote the server's address.
+                said = re.sub(r"https?://\S+", "[address]", _explained(error))
+                problem = f"The MCP server {self.name} gave an error: {said}"
                 return Result(wording.bounded(problem, self._redactor), failed=True)
             self._fail("The connection to it ended.")
         finally:
