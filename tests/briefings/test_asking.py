@@ -148,7 +148,7 @@ async def test_an_answer_needs_a_proof_for_this_connection_from_a_device_on_the_
 
 @pytest.mark.threat("T35")
 async def test_the_asker_caps_what_a_hostile_room_sends(colleagues, monkeypatch):
-    async def flood(_, asked):
+    async def flood(_, asked, on_spent):
         briefing = Briefing(text="x\n" * 100_000, done=["ran\n" + "y" * 500] * 500)
         return BriefingFinished(request_id=asked.request_id, briefing=briefing)
 

@@ -157,7 +157,7 @@ async def test_a_private_message_reaches_its_two_ends_and_no_chat_reaches_the_mo
     room = await open_room()
     sender, receiver, third = [await room.admit(name) for name in "abc"]
     await sender.call("chat.post", text="between us", to=receiver.id)
-    await sender.call("chat.post", text="for all")
+    await sender.call("chat.post", text="hello, everyone")
     await room.host.run()
     for member in (sender, receiver, third):
         await member.next("run.finished")
@@ -166,7 +166,7 @@ async def test_a_private_message_reaches_its_two_ends_and_no_chat_reaches_the_mo
     history = await third.call("history.list")
     assert "between us" not in str([third.events, room.host.events, history])
     assert "between us" not in str(room.model.requests)
-    assert "for all" not in str(room.model.requests)
+    assert "hello, everyone" not in str(room.model.requests)
 
 
 async def test_a_kicked_guests_new_knock_outlasts_someone_elses_leaving(open_room):
