@@ -40,7 +40,7 @@ async def test_a_skill_from_the_command_line_shows_in_an_open_room(
 @pytest.mark.needs("chromium", "npm")
 async def test_a_viewer_in_a_browser_sees_the_skills(open_room, workspace):
     folder(workspace, {"a/SKILL.md": manifest(description=ABOUT)})
-    room = await open_room()
+    room = await open_room(model=[call("skill_install", source="a")])
     async with chromium() as browser:
         tab = await browser.open(room.link, DESKTOP)
         await tab.knock("ada")
@@ -56,4 +56,6 @@ async def test_a_viewer_in_a_browser_sees_the_skills(open_room, workspace):
         assert await tab.barriers() == []
         await room.host.call("skill.remove", name="pdf")
         await expect(skills).to_contain_text("The host has added none")
+        await room.host.prompt()
+        await expect(tab.card).to_contain_text("asks to install a skill")
         assert browser.faults == []

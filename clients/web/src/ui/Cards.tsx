@@ -34,6 +34,7 @@ export function headingOf(card: Card): string {
   const { command, diff, tool, folder, recipient } = card.request;
   if (card.request.mcpServer) return "The agent asks to call an MCP tool";
   if (recipient) return "The agent asks to send a message";
+  if (tool === "skill_install") return "The agent asks to install a skill";
   const act = command ? "run a command" : diff ? "change a file" : oneLine(tool);
   return `The agent asks to ${act}${folder ? " outside the workspace" : ""}`;
 }
