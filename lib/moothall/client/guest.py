@@ -164,7 +164,7 @@ class Guest(Room):
         """The responses of a stream that is safe to repeat. It starts anew after a broken line."""
         call = Call(op=op, input=request.SerializeToString())
         while True:
-            async with self._within(CALL_SECONDS):
+            async with self._in_time():
                 line = await self.connected()
             call.token = self.seat.token
             try:
@@ -182,17 +182,17 @@ class Guest(Room):
                 await self._resume(line)
 
     @asynccontextmanager
-    async def _within(self, seconds: float) -> AsyncIterator[None]:
+    async def _in_time(self) -> AsyncIterator[None]:
         no_answer = NotFound(
             "The room cannot be reached. When it is back, look whether the call took effect.",
             reason="unreachable",
         )
         async with Cutoff() as cutoff:
-            cutoff.trip_after(seconds, no_answer, self._clock)
+            cutoff.trip_after(CALL_SECONDS, no_answer, self._clock)
             yield
 
     async def _send(self, operation: Operation, request: bytes, retry_id: str) -> bytes:
-        async with self._slots, self._within(CALL_SECONDS):
+        async with self._slots, self._in_time():
             while True:
                 line = await self.connected()
                 call = Call(op=operation.name, input=request, retry_id=retry_id)

@@ -176,7 +176,7 @@ class Daemon:
             composing = Composing(room, settings.workspace)
             briefings = Briefings(room, Briefer(room.state, models, toolbox), team)
             steering = Steering(room, models)
-            git = Site.at(settings.workspace.root, folder.path, ()).program("git")
+            git = site.program("git")
             recorder = Recorder(room, Store(folder.path / "snapshots", settings.workspace, git))
             stack.push_async_callback(recorder.close)
             shelf = Shelf(folder.path.parents[1], settings.workspace.root)
