@@ -15,6 +15,7 @@ from moothall_terminal.flags import (
     GatewayFlags,
     Json,
     Plain,
+    Rate,
     RoomFlags,
     ServiceFlags,
 )
@@ -182,6 +183,7 @@ def relay(
     require_host_token: bool = False,
     public_grpc: str | None = None,
     node_address: str | None = None,
+    address_connections: Rate = 1000,
 ) -> None:
     """Run a relay, which carries rooms' ciphertext between hosts and guests.
 
@@ -193,10 +195,15 @@ def relay(
         HOST:PORT of gRPC for those who come by --public-url.
     node_address
         HOST:PORT at which other nodes reach this one. The default is its own address.
+    address_connections
+        How many connections one address may hold. The default is 1,000.
     """
     from moothall_terminal import process, relaying
 
-    process.run(relaying.relay(flags, require_host_token, public_grpc, node_address), json=False)
+    serving = relaying.relay(
+        flags, require_host_token, public_grpc, node_address, address_connections
+    )
+    process.run(serving, json=False)
 
 
 @app.command

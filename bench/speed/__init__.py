@@ -1,0 +1,1 @@
+"""Moothall's speed, beside the peer's. `docs/performance.md` has the method."""

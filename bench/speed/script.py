@@ -1,0 +1,77 @@
+"""The scripted model. It answers the prompt "emit COUNT RATE", where a rate of 0 is flat out.
+
+Run as a program, it is a Chat Completions server on loopback, and prints its address.
+"""
+
+import asyncio
+import json
+import socket
+import time
+from collections.abc import AsyncIterator, Callable, Sequence
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import StreamingResponse
+from starlette.routing import Route
+
+from moothall.v1.events_pb2 import MessageFinished
+from moothall_hostd.agent.model import OnSpent, Shown, unheeded
+from moothall_hostd.room.context import Prompt
+from moothall_hostd.tools.offer import Offer
+
+
+async def _deltas(prompt: str) -> AsyncIterator[str]:
+    """Each is its index, a colon, the moment that it was made, and a space."""
+    count, rate = map(int, prompt.rpartition("emit ")[2].split()[:2])
+    start = time.monotonic()
+    for index in range(count):
+        if rate:
+            await asyncio.sleep(start + index / rate - time.monotonic())
+        yield f"{index:06d}:{time.monotonic_ns():016x} "
+
+
+class Script:
+    name = "script:bench"
+    key = ""
+
+    async def warm(self) -> None:
+        """A script has nothing to load."""
+
+    async def reply(
+        self,
+        conversation: Sequence[Shown],
+        on_text: Callable[[str], None],
+        tools: Sequence[Offer] = (),
+        on_spent: OnSpent = unheeded,
+    ) -> MessageFinished:
+        prompt, said = conversation[-1], []
+        assert isinstance(prompt, Prompt)
+        async for delta in _deltas(prompt.text):
+            said.append(delta)
+            on_text(delta)
+        return MessageFinished(text="".join(said))
+
+
+def _chunk(delta: dict[str, str], finish_reason: str | None = None) -> str:
+    choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+    head = {"id": "bench", "object": "chat.completion.chunk", "created": 1, "model": "bench"}
+    return f"data: {json.dumps(head | {'choices': [choice]})}\n\n"
+
+
+async def _complete(request: Request) -> StreamingResponse:
+    prompt = (await request.json())["messages"][-1]["content"]
+
+    async def chunks() -> AsyncIterator[str]:
+        async for delta in _deltas(prompt):
+            yield _chunk({"content": delta})
+        yield _chunk({}, "stop") + "data: [DONE]\n\n"
+
+    return StreamingResponse(chunks(), media_type="text/event-stream")
+
+
+if __name__ == "__main__":
+    listener = socket.create_server(("127.0.0.1", 0))
+    print(json.dumps(f"http://127.0.0.1:{listener.getsockname()[1]}"), flush=True)
+    app = Starlette(routes=[Route("/chat/completions", _complete, methods=["POST"])])
+    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
