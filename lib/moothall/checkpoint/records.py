@@ -1,8 +1,9 @@
 """What a call leaves behind: an audit record and metrics."""
 
 import json
+import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -26,9 +27,15 @@ def audit_file(
     """A function that appends a record to the file."""
 
     def append(record: str) -> None:
+        line, written = record.encode(), 0
         try:
-            file.write(record.encode())
+            # A disk that is filling takes a part, and gives its error for the rest.
+            while written < len(line):
+                written += file.write(line[written:])
         except OSError as error:
+            # Half a line would spoil the next record too.
+            with suppress(OSError):
+                file.truncate(file.seek(-written, os.SEEK_END))
             on_failure(error)
 
     with path.open("ab", buffering=0) as file:
