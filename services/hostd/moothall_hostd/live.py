@@ -74,6 +74,8 @@ class LiveRoom:
 
     def fail(self, cause: Exception) -> None:
         """A room that cannot keep its records must not go on."""
+        if isinstance(cause, MoothallError):
+            self.ended = self.ended or cause
         self.ended = self.ended or Internal(
             f"The room's records cannot be written ({cause}), so the room has stopped. "
             "The host can free space and resume it.",
