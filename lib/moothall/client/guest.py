@@ -194,15 +194,16 @@ class Guest(Room):
     async def _send(self, operation: Operation, request: bytes, retry_id: str) -> bytes:
         async with self._slots, self._in_time():
             while True:
-                line = await self.connected()
                 call = Call(op=operation.name, input=request, retry_id=retry_id)
                 try:
-                    return await self._attempt(line, call)
-                except Dropped as dropped:
+                    return await self._attempt(await self.connected(), call)
+                except Dropped:
+                    continue
+                except MoothallError as error:
                     # Leaving ends the connection that would have carried its reply.
-                    unseated = dropped.from_host and dropped.error.reason == "no_seat"
-                    if unseated and operation is ROOM["member.leave"]:
+                    if error.reason == "no_seat" and operation is ROOM["member.leave"]:
                         return b""
+                    raise
 
     async def _attempt(self, line: Line, call: Call) -> bytes:
         while True:
