@@ -50,6 +50,7 @@ class Gate:
         self._audience = Audience(identity, self.send)
         self._sessions: dict[int, SealedSession] = {}
         self._timers: dict[int, Timer] = {}
+        self._seats = {each.member_id: each.key for each in room.state.members.values()}
 
     def send(self, frame: FromHost) -> None:
         message = HostRequest(frames=[frame]).SerializeToString()
@@ -78,8 +79,14 @@ class Gate:
                     self._drop(frame.guest, error)
 
     def publish(self, events: Sequence[Event]) -> None:
-        if any(event.HasField("member_left") for event in events):
-            self._shut_out_the_unseated()
+        unseated = set()
+        for event in events:
+            if event.HasField("member_joined"):
+                self._seats[event.member_joined.member_id] = event.member_joined.key
+            elif event.HasField("member_left"):
+                unseated.add(self._seats.pop(event.member_left.member_id))
+        if unseated:
+            self._shut_out(unseated)
         self._audience.publish(events)
 
     @contextmanager
@@ -135,17 +142,12 @@ class Gate:
         else:
             self._drop(connection, NotFound("Knock first, and then stay.", reason="idle"))
 
-    def _shut_out_the_unseated(self) -> None:
+    def _shut_out(self, keys: set[bytes]) -> None:
         """Before the removal is announced, so that they hold no key to anything from it onward."""
-        state = self._room.state
-        seated = {member.key for member in state.members.values()}
         self._audience.flush()
         for connection, session in list(self._sessions.items()):
-            key = session.origin.key
-            put_out = key in state.kicked or key in state.expired or key in state.off_team
-            put_out = put_out and not door.knock_of(state, key)
-            if key not in seated and (session.last_batch or put_out):
-                self._drop(connection, door.no_seat(state, key))
+            if (key := session.origin.key) in keys:
+                self._drop(connection, door.no_seat(self._room.state, key))
         self._audience.rekey()
 
     def _drop(self, connection: int, why: MoothallError | None) -> None:
