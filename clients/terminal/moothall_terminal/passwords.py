@@ -142,7 +142,8 @@ async def logged_in(
     finally:
         # The token is kept nowhere and ends within a day, so this must not hide the outcome.
         with suppress(MoothallError, TimeoutError):
-            await asyncio.wait_for(login.call("accounts.disconnect"), _FAREWELL_SECONDS)
+            async with asyncio.timeout(_FAREWELL_SECONDS):
+                await login.call("accounts.disconnect")
 
 
 async def _asked_name() -> str:

@@ -60,7 +60,8 @@ async def tethered_hostd(
     finally:
         hostd.stdin.close()
         try:
-            last, _ = await asyncio.wait_for(hostd.communicate(), _CLOSE_SECONDS)
+            async with asyncio.timeout(_CLOSE_SECONDS):
+                last, _ = await hostd.communicate()
         except TimeoutError:
             with suppress(ProcessLookupError):
                 hostd.kill()

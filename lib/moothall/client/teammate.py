@@ -59,5 +59,6 @@ class _Teammate(Guest):
     async def _prove(self, op: str, line: Line) -> Proof:
         # The present certificate may serve for weeks yet.
         with suppress(MoothallError, OSError, TimeoutError):
-            await asyncio.wait_for(self._device.renew_if_due(), _RENEWAL_SECONDS)
+            async with asyncio.timeout(_RENEWAL_SECONDS):
+                await self._device.renew_if_due()
         return self._device.prove(op, Channel(self._link.room, self._link.relay, line.handshake))

@@ -92,7 +92,8 @@ class Uplink:
             self._down.clear()
             self.gate.close(why)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._down.wait(), _FAREWELL_SECONDS)
+                async with asyncio.timeout(_FAREWELL_SECONDS):
+                    await self._down.wait()
 
     async def _connect(self) -> None:
         async with Cutoff() as cutoff:

@@ -31,6 +31,7 @@ from moothall_hostd.driving.lending import Lender
 from moothall_hostd.driving.meter import Meter
 from moothall_hostd.room.compaction import BYTES_PER_TOKEN
 from moothall_hostd.sandbox.view import Site
+from moothall_hostd.spawning import uninterrupted
 from moothall_hostd.tools.offer import Offer
 
 SILENCE_SECONDS = 300
@@ -139,7 +140,7 @@ class Session:
         try:
             async with self.lender.serving() as url:
                 try:
-                    async with self._process(folder) as (process, agent):
+                    async with uninterrupted(self._process(folder)) as (process, agent):
                         talking = self._talk(agent, folder, url)
                         await race(talking, process.wait(), self._failed.wait())
                 except MoothallError as error:

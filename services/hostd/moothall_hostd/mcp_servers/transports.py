@@ -17,6 +17,7 @@ from mcp.client.streamable_http import streamable_http_client
 from moothall.errors import Invalid
 from moothall_hostd.mcp_servers.entry import Entry
 from moothall_hostd.secrecy.redactor import Stream
+from moothall_hostd.spawning import uninterrupted
 
 # The SDK leaves a server's children behind if the server itself ends, and all of them if hostd is
 # killed. This ends the group with the server, or as soon as nobody holds the FIFO in $0.
@@ -84,7 +85,7 @@ async def over_stdio(
         errors = stack.enter_context(os.fdopen(theirs, "w"))
         arguments = ["-c", _TETHERED, str(tether), program, *entry.args]
         server = StdioServerParameters(command="/bin/sh", args=arguments, env=env, cwd=folder)
-        async with stdio_client(server, errors) as streams:
+        async with uninterrupted(stdio_client(server, errors)) as streams:
             errors.close()
             yield streams
 

@@ -9,7 +9,8 @@ import re
 import shutil
 import signal
 import tempfile
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path, PurePosixPath
@@ -19,6 +20,7 @@ from moothall.clock import Clock
 from moothall.errors import Invalid, Restricted
 from moothall_hostd.skills.haul import MAX_BYTES, Haul, too_large
 from moothall_hostd.skills.manifest import is_manifest
+from moothall_hostd.spawning import uninterrupted
 
 SECONDS = 120
 _MAX_CLONE_BYTES = 256 << 20
@@ -119,6 +121,20 @@ class _Git:
     async def run(self, *arguments: str, given: bytes = b"") -> bytes:
         stdin, stdout, stderr = (self._scratch / name for name in ("in", "out", "errors"))
         stdin.write_bytes(given)
+        async with uninterrupted(self._process(arguments, stdin, stdout, stderr)) as process:
+            await self._watch(process)
+        if process.returncode:
+            with stderr.open(errors="replace") as said:
+                cause = " ".join(said.read(500).split())
+            raise Invalid(f"git failed ({cause}). Check the URL, and that git needs no prompt.")
+        if stdout.stat().st_size > MAX_BYTES + (1 << 20):
+            raise too_large()
+        return stdout.read_bytes()
+
+    @asynccontextmanager
+    async def _process(
+        self, arguments: Sequence[str], stdin: Path, stdout: Path, stderr: Path
+    ) -> AsyncIterator[asyncio.subprocess.Process]:
         kept = {
             name: value
             for name, value in os.environ.items()
@@ -136,24 +152,18 @@ class _Git:
                 start_new_session=True,
             )
         try:
-            await self._watch(process)
+            yield process
         finally:
             if process.returncode is None:
                 with suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
                 await process.wait()
-        if process.returncode:
-            with stderr.open(errors="replace") as said:
-                cause = " ".join(said.read(500).split())
-            raise Invalid(f"git failed ({cause}). Check the URL, and that git needs no prompt.")
-        if stdout.stat().st_size > MAX_BYTES + (1 << 20):
-            raise too_large()
-        return stdout.read_bytes()
 
     async def _watch(self, process: asyncio.subprocess.Process) -> None:
         while process.returncode is None:
             with suppress(TimeoutError):
-                await asyncio.wait_for(process.wait(), 0.1)
+                async with asyncio.timeout(0.1):
+                    await process.wait()
             if self._size() > _MAX_CLONE_BYTES:
                 raise Restricted("The repository is too large. Clone it, and add the folder.")
             if self._clock.now() > self._deadline:

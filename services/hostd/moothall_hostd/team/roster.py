@@ -44,7 +44,8 @@ class Roster:
         if is_new or self._age() > REFRESH_SECONDS:
             self._looked_for.add(who.device)
             with suppress(TimeoutError):
-                await asyncio.wait_for(self._refresh(), _WAIT_SECONDS)
+                async with asyncio.timeout(_WAIT_SECONDS):
+                    await self._refresh()
         if self._age() > STALE_SECONDS:
             trouble = (
                 "The clocks of the host and the directory differ, so the host"

@@ -15,6 +15,7 @@ from moothall_hostd.rules import arguments
 from moothall_hostd.sandbox import Confinement
 from moothall_hostd.secrecy.environment import command_environment
 from moothall_hostd.secrecy.redactor import MARK
+from moothall_hostd.spawning import uninterrupted
 from moothall_hostd.tools.output import Output
 from moothall_hostd.tools.plan import Permit, Plan, Result, ToolError
 from moothall_hostd.tools.toolbox import Toolbox
@@ -87,9 +88,10 @@ async def _confined(toolbox: Toolbox, permit: Permit) -> AsyncIterator[Confineme
         await asyncio.shield(asyncio.wrap_future(leaving))
 
 
-async def _run(
-    workspace: Workspace, command: str, confinement: Confinement, output: Output, seconds: int
-) -> Result:
+@asynccontextmanager
+async def _process(
+    workspace: Workspace, command: str, confinement: Confinement, output: Output
+) -> AsyncIterator[asyncio.SubprocessTransport]:
     process, _ = await asyncio.get_running_loop().subprocess_exec(
         lambda: output,
         *("bash", "-c", _TETHERED, "moothall", *confinement.prefix, "bash", "-c", command),
@@ -101,18 +103,29 @@ async def _run(
         start_new_session=True,
     )
     try:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(output.exited.wait(), seconds)
-        status = process.get_returncode()
-        _kill_group(process.get_pid())
-        # A child that left the group may hold the pipe open for ever.
-        with suppress(TimeoutError):
-            await asyncio.wait_for(output.ended.wait(), _LAST_OUTPUT_SECONDS)
-        printed = output.finish()
+        yield process
     finally:
-        output.silence()
         _kill_group(process.get_pid())
         process.close()
+
+
+async def _run(
+    workspace: Workspace, command: str, confinement: Confinement, output: Output, seconds: int
+) -> Result:
+    try:
+        async with uninterrupted(_process(workspace, command, confinement, output)) as process:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await output.exited.wait()
+            status = process.get_returncode()
+            _kill_group(process.get_pid())
+            # A child that left the group may hold the pipe open for ever.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_LAST_OUTPUT_SECONDS):
+                    await output.ended.wait()
+            printed = output.finish()
+    finally:
+        output.silence()
     if status == 0:
         return Result(printed or "[It printed nothing.]")
     ending = f"Stopped after {seconds} s" if status is None else f"Exit status {status}"
