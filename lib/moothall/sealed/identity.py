@@ -3,11 +3,12 @@
 import hashlib
 import secrets
 
-from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from nacl.exceptions import CryptoError
+from nacl.signing import VerifyKey
 
 from moothall.link import short_name
 from moothall.sealed import tampered
@@ -28,9 +29,10 @@ def room_id(signing_key: bytes) -> str:
 
 
 def is_signed(signing_key: bytes, purpose: bytes, data: bytes, signature: bytes) -> bool:
+    # Each guest does this for each batch, and libsodium takes half of OpenSSL's time.
     try:
-        Ed25519PublicKey.from_public_bytes(signing_key).verify(signature, purpose + data)
-    except (InvalidSignature, ValueError):
+        VerifyKey(signing_key).verify(purpose + data, signature)
+    except CryptoError:
         return False
     return True
 
