@@ -1,17 +1,60 @@
 """Holds messages to the rules in `proto/`, on the way in and on the way out."""
 
+from functools import cache
+from typing import Any
+
 import protovalidate
 from google.protobuf.message import Message
 
 from moothall.errors import invalid_fields
 from moothall.pipe import M
+from moothall.v1 import validate_pb2
 from moothall.v1.error_pb2 import FieldError
 
 _FULL_REPORT_BYTES = 2048
 """A larger message can break its rules so often that naming each fault would stall the process."""
 
 
+def _states_rules(kind: Any) -> bool:
+    return bool(
+        kind.GetOptions().HasExtension(validate_pb2.message)
+        or any(each.GetOptions().HasExtension(validate_pb2.oneof) for each in kind.oneofs)
+        or any(each.GetOptions().HasExtension(validate_pb2.field) for each in kind.fields)
+    )
+
+
+def _reaches_rules(kind: Any, seen: set[Any]) -> bool:
+    if kind is None or kind in seen:
+        return False
+    seen.add(kind)
+    return _states_rules(kind) or any(_reaches_rules(f.message_type, seen) for f in kind.fields)
+
+
+@cache
+def _ways_to_rules(kind: Any) -> list[tuple[str, bool]] | None:
+    """The fields with rules somewhere below, and whether each repeats. None: validate it all."""
+    ways = [each for each in kind.fields if _reaches_rules(each.message_type, set())]
+    if _states_rules(kind) or any(each.message_type.GetOptions().map_entry for each in ways):
+        return None
+    return [(each.name, each.is_repeated) for each in ways]
+
+
+def _is_ruled(message: Message) -> bool:
+    """The validator takes 35 µs over an event that no rule applies to, and few have one."""
+    if (ways := _ways_to_rules(message.DESCRIPTOR)) is None:
+        return True
+    for name, repeats in ways:
+        if repeats:
+            if any(map(_is_ruled, getattr(message, name))):
+                return True
+        elif message.HasField(name) and _is_ruled(getattr(message, name)):
+            return True
+    return False
+
+
 def _violations(message: Message) -> list[FieldError]:
+    if not _is_ruled(message):
+        return []
     found = protovalidate.collect_violations(
         message, fail_fast=message.ByteSize() > _FULL_REPORT_BYTES
     )
