@@ -1,6 +1,7 @@
 """Takes the room's events to the guests who follow it."""
 
 import asyncio
+import math
 from collections.abc import Callable, Sequence
 
 from moothall.checkpoint.over_sealed import SealedSession
@@ -17,7 +18,7 @@ _BATCH_BYTES = 128 << 10
 
 def _hold_seconds(followers: int) -> float:
     """A batch costs the relay one write for each follower, so a larger room gets fewer."""
-    return min(0.002 + 0.0004 * followers, 0.08)
+    return min(0.002 + 0.00025 * followers, 0.08)
 
 
 class Audience:
@@ -28,6 +29,7 @@ class Audience:
         self._pending = Batch()
         self._pending_bytes = 0
         self._holding: asyncio.TimerHandle | None = None
+        self._flushed_at = -math.inf
 
     def add(self, session: SealedSession, member: MemberJoined) -> None:
         """From here on the session gets every event that its member may see, and none before."""
@@ -51,28 +53,37 @@ class Audience:
         for event in events if self._followers else ():
             if event.only_for:
                 self._whisper(event)
-                continue
-            self._pending.events.append(event)
-            self._pending_bytes += event.ByteSize()
-            if self._pending_bytes > _BATCH_BYTES:
-                self.flush()
-        if events[-1].seq:
+            else:
+                self._add(event)
+        if not self._pending_bytes:
+            return
+        # The first delta after a pause leaves at once. One that is close behind waits, and leaves
+        # with the first that comes after the hold, or when it has itself waited that long.
+        loop, hold = asyncio.get_running_loop(), _hold_seconds(len(self._followers))
+        if events[-1].seq or loop.time() >= self._flushed_at + hold:
             self.flush()
         elif self._holding is None:
-            self._release()
+            self._holding = loop.call_later(hold, self.flush)
 
     def flush(self) -> None:
-        batch, self._pending, self._pending_bytes = self._pending, Batch(), 0
+        if self._holding:
+            self._holding.cancel()
+        batch, self._pending, self._pending_bytes, self._holding = self._pending, Batch(), 0, None
         if batch.events:
+            # Only what is held counts, or the reply to a prompt would wait behind the prompt.
+            if not batch.events[-1].seq:
+                self._flushed_at = asyncio.get_running_loop().time()
             self._send(FromHost(batch=self._sealer.seal(checked_output(Batch, batch))))
 
-    def _release(self) -> None:
-        """The first delta after a pause leaves at once. Those behind it wait to leave together."""
-        self._holding = None
-        if self._pending.events:
+    def _add(self, event: Event) -> None:
+        pending, delta = self._pending.events, event.text_delta
+        if delta.draft and pending and pending[-1].text_delta.draft == delta.draft:
+            pending[-1].text_delta.text += delta.text
+        else:
+            pending.append(event)
+        self._pending_bytes += event.ByteSize()
+        if self._pending_bytes > _BATCH_BYTES:
             self.flush()
-            hold = _hold_seconds(len(self._followers))
-            self._holding = asyncio.get_running_loop().call_later(hold, self._release)
 
     def _whisper(self, event: Event) -> None:
         for session, member in self._followers.items():

@@ -12,6 +12,7 @@ from moothall.clock import Clock, Timer
 from moothall.errors import Conflict, Internal, Invalid, MoothallError
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.room_pb2 import ListHistoryResponse
+from moothall_hostd.draft import Draft
 from moothall_hostd.log import Log
 from moothall_hostd.room import asking, briefings, lapses, rulebook, runs, teammates
 from moothall_hostd.room.basics import HOST, Terms, timestamp
@@ -38,9 +39,7 @@ class LiveRoom:
         self.redactor = redactor
         self.here: Counter[str] = Counter()
         """How many clients each member has following the room."""
-        self.draft_id = 0
-        self._draft: list[str] = []
-        self._draft_stream = redactor.stream()
+        self.draft = Draft(self.state, redactor, self.tell)
         self._log = log
         self._listeners: list[Listener] = []
         self._lapse_timer: Timer | None = None
@@ -94,6 +93,7 @@ class LiveRoom:
             raise self.ended
         if not events:
             return events
+        self.draft.flush()
         now = self.clock.now()
         for event in events:
             event.at.CopyFrom(timestamp(now))
@@ -162,20 +162,6 @@ class LiveRoom:
         finally:
             count(-1)
 
-    def write_draft(self, text: str, *, last: bool = False) -> None:
-        """Pass on more of the message that the model is writing."""
-        text = self._draft_stream.finish(text) if last else self._draft_stream.feed(text)
-        if not text:
-            return
-        if not self._draft:
-            self.draft_id = self.state.seq
-        self._draft.append(text)
-        self.tell([ev.Event(text_delta=ev.TextDelta(text=text, draft=self.draft_id))])
-
-    def draft_so_far(self) -> list[ev.Event]:
-        delta = ev.TextDelta(text="".join(self._draft), draft=self.draft_id, so_far=True)
-        return [ev.Event(text_delta=delta)] if self._draft else []
-
     def page(self, member: ev.MemberJoined, after_seq: int) -> ListHistoryResponse:
         page, total = ListHistoryResponse(last_seq=after_seq), 0
         with closing(self._log.after(after_seq)) as later:
@@ -207,8 +193,7 @@ class LiveRoom:
     def _end_draft(self, event: ev.Event) -> None:
         # A queued prompt can be withdrawn while another run is writing.
         if not (event.HasField("run_finished") and self.state.run):
-            self._draft, self.draft_id = [], 0
-            self._draft_stream = self.redactor.stream()
+            self.draft.discard()
 
     def _interrupt(self) -> None:
         if self.state.run:

@@ -51,7 +51,7 @@ async def watch(
         after_seq = page.last_seq
     backlog = _Backlog(room, member)
     with room.listening(backlog.add):
-        if caught_up := [*page.events, *room.draft_so_far(), *missed()]:
+        if caught_up := [*page.events, *room.draft.so_far(), *missed()]:
             yield caught_up
         while True:
             events = await backlog.take()

@@ -101,14 +101,14 @@ class Agent:
             await self._compact(run, window)
         try:
             return await self._reply(
-                run, [*notes, *state.thread.conversation], self._room.write_draft
+                run, [*notes, *state.thread.conversation], self._room.draft.write
             )
         except MoothallError as error:
             # The real window is then smaller than the conversation, whatever the setting says.
             smaller = min(window, compaction.estimate(state.thread.conversation))
             if error.reason != OVERFLOW or not await self._compact(run, smaller):
                 raise
-        return await self._reply(run, [*notes, *state.thread.conversation], self._room.write_draft)
+        return await self._reply(run, [*notes, *state.thread.conversation], self._room.draft.write)
 
     async def _compact(self, run: Run, window: int) -> bool:
         conversation = self._state.thread.conversation
@@ -154,8 +154,8 @@ class Agent:
     def _store(self, run: Run, message: ev.MessageFinished) -> ev.MessageFinished:
         if message.ByteSize() > 2 * MAX_REPLY_BYTES or len(message.calls) > MAX_CALLS_PER_TURN:
             raise too_long()
-        self._room.write_draft("", last=True)
-        message.run_id, message.draft = run.id, self._room.draft_id
+        self._room.draft.finish()
+        message.run_id, message.draft = run.id, self._room.draft.id
         fresh: set[str] = set()
         for place, call in enumerate(message.calls):
             # Some servers give no id, or the same one every time. What is stored here goes back

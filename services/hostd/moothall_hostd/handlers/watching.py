@@ -96,7 +96,7 @@ class Watching(Handlers):
             return
         assert self._uplink.gate, "only a sealed connection gets here"
         with self._room.attending(caller.id), self._uplink.gate.following(caller):
-            response.events.extend(self._room.draft_so_far())
+            response.events.extend(self._room.draft.so_far())
             yield response
             await forever()
 

@@ -1,0 +1,50 @@
+"""The message that the model is writing. It is told as it grows, and not stored."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+from moothall.v1.events_pb2 import Event, TextDelta
+from moothall_hostd.room.state import RoomState
+from moothall_hostd.secrecy.redactor import Redactor
+
+
+class Draft:
+    def __init__(
+        self, state: RoomState, redactor: Redactor, tell: Callable[[Sequence[Event]], None]
+    ) -> None:
+        self.id = 0
+        self._state = state
+        self._redactor = redactor
+        self._tell = tell
+        self._stream = redactor.stream()
+        self._unread: list[str] = []
+        self._told: list[str] = []
+
+    def write(self, text: str) -> None:
+        """Nothing can leave before the event loop turns, so what comes until then is one delta."""
+        if not self._unread:
+            asyncio.get_running_loop().call_soon(self.flush)
+        self._unread.append(text)
+
+    def flush(self) -> None:
+        if self._unread:
+            self._pass_on(self._stream.feed)
+
+    def finish(self) -> None:
+        """Tell the rest, with what was held back in case it began a secret."""
+        self._pass_on(self._stream.finish)
+
+    def so_far(self) -> list[Event]:
+        delta = TextDelta(text="".join(self._told), draft=self.id, so_far=True)
+        return [Event(text_delta=delta)] if self._told else []
+
+    def discard(self) -> None:
+        self.id, self._unread, self._told = 0, [], []
+        self._stream = self._redactor.stream()
+
+    def _pass_on(self, redact: Callable[[str], str]) -> None:
+        unread, self._unread = self._unread, []
+        if text := redact("".join(unread)):
+            self.id = self.id or self._state.seq
+            self._told.append(text)
+            self._tell([Event(text_delta=TextDelta(text=text, draft=self.id))])
