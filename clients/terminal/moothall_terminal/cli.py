@@ -55,6 +55,8 @@ app = App(
     help="A room where a team works with one coding agent, and the host always decides.",
     help_epilogue="A flag such as --base-url can also come from MOOTHALL_BASE_URL, or from the "
     "file that MOOTHALL_BASE_URL_FILE names.",
+    # Markdown would take a third of the time of --help.
+    help_format="plaintext",
     version=_version,
     config=_from_variables,
     default_parameter=Parameter(negative=(), show_default=False),
