@@ -28,6 +28,9 @@ class Shared:
     def __init__(self, url: str) -> None:
         try:
             self.pool = BlockingConnectionPool.from_url(url, decode_responses=True)
+            # The client times a write with `wait_for`, which on Python 3.11 can swallow the
+            # cancellation that stops a node. Each use has its own time limit here.
+            self.pool.connection_kwargs["socket_timeout"] = None
             # Only this looks at the address's options.
             self.pool.make_connection()  # type: ignore[no-untyped-call]
         except (ValueError, TypeError):
