@@ -1,6 +1,7 @@
 """Reaches a service by its HTTP address. A stream goes by gRPC if it can, or else by WebSocket."""
 
 import asyncio
+import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
@@ -75,12 +76,12 @@ async def post(server: Server, op: str, given: Mapping[str, Any], token: str = "
     operation, body = server.operations[op], bytearray()
     headers = {"accept-encoding": "identity"} | (_bearer(token) or {})
     waits = httpx.Timeout(operation.timeout_seconds, connect=CONNECT_SECONDS)
+    # Certificates take 35 ms to load, so plain HTTP gets a context that trusts nobody.
+    tls = trust() if server.url.startswith("https:") else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     try:
         async with (
             asyncio.timeout(CONNECT_SECONDS + operation.timeout_seconds),
-            httpx.AsyncClient(
-                verify=trust(), timeout=waits, trust_env=server.may_use_proxy
-            ) as client,
+            httpx.AsyncClient(verify=tls, timeout=waits, trust_env=server.may_use_proxy) as client,
             client.stream(
                 "POST", f"{server.url}/io", json={"op": op, "input": given}, headers=headers
             ) as response,

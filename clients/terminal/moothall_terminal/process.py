@@ -1,6 +1,7 @@
 """Runs a command as a process: its event loop, signals, logs and exit status."""
 
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -56,5 +57,7 @@ def run(command: Coroutine[Any, Any, None], *, json: bool, signals: bool = True)
         await race(command, stop.wait())
 
     log_to_stderr()
+    # What has been imported is never garbage, and a collection that looks at it stalls the loop.
+    gc.freeze()
     with reporting(json=json):
         uvloop.run(until_signalled() if signals else command)

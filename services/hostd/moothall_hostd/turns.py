@@ -1,6 +1,8 @@
 """Keeps readers of the history from holding up the room, or each other."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
 
 _GAP_SECONDS = 0.002
@@ -13,7 +15,14 @@ class Turns:
     def __init__(self) -> None:
         self._shared = asyncio.Lock()
         self._own: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._free_at = 0.0
 
-    async def take(self, member_id: str) -> None:
+    @asynccontextmanager
+    async def taken(self, member_id: str) -> AsyncIterator[None]:
+        loop = asyncio.get_running_loop()
         async with self._own.setdefault(member_id, asyncio.Lock()), self._shared:
-            await asyncio.sleep(_GAP_SECONDS)
+            await asyncio.sleep(self._free_at - loop.time())
+            try:
+                yield
+            finally:
+                self._free_at = loop.time() + _GAP_SECONDS

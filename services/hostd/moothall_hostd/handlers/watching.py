@@ -60,8 +60,8 @@ class Watching(Handlers):
     async def list_history(
         self, caller: Caller, request: rpc.ListHistoryRequest
     ) -> rpc.ListHistoryResponse:
-        await self._turns.take(caller.id)
-        return self._room.page(self._state.member(caller.id), request.after_seq)
+        async with self._turns.taken(caller.id):
+            return self._room.page(self._state.member(caller.id), request.after_seq)
 
     async def watch_room(
         self, caller: Caller, request: rpc.WatchRoomRequest
@@ -88,8 +88,8 @@ class Watching(Handlers):
     async def follow_room(
         self, caller: Caller, request: rpc.FollowRoomRequest
     ) -> AsyncIterator[rpc.FollowRoomResponse]:
-        await self._turns.take(caller.id)
-        page = self._room.page(self._state.member(caller.id), request.after_seq)
+        async with self._turns.taken(caller.id):
+            page = self._room.page(self._state.member(caller.id), request.after_seq)
         response = rpc.FollowRoomResponse(events=page.events, last_seq=page.last_seq)
         if page.more:
             yield response
