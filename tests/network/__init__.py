@@ -1,0 +1,1 @@
+"""A seeded simulation of hostd, two relay nodes and guests. Only the wire and time are made up."""
