@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from harness.model import call
-from moothall.errors import Conflict, Internal, Malformed
+from moothall.errors import Conflict, Malformed
 from moothall.sealed.identity import RoomIdentity
 from moothall.v1.log_pb2 import RecordHeader
 from moothall_hostd.log import Log
@@ -121,13 +121,12 @@ async def test_a_room_does_not_open_on_a_damaged_log_or_a_later_format(room):
             await room.start()
 
 
-async def test_what_cannot_be_stored_is_not_acknowledged_and_stops_the_room(room):
-    refuse = "CREATE TRIGGER full BEFORE UPDATE ON head BEGIN SELECT RAISE(FAIL, 'disk full'); END"
+async def test_a_write_by_another_program_stops_the_room_before_the_next_answer(room):
     with closing(sqlite3.connect(room.folder.log)) as db:
-        db.executescript(refuse)
-    with pytest.raises(Internal, match="cannot be written"):
+        db.executescript("CREATE TABLE notes (text)")
+    with pytest.raises(Malformed, match="changed by another program"):
         await room.host.call("chat.post", text="lost")
-    with pytest.raises(Internal, match="disk full"):
+    with pytest.raises(Malformed, match=f"moothall audit verify {room.ready.room}"):
         await room.task
     assert not room.host.seen("chat.posted")
     assert verify(room.folder.log, room.ready.room).seq == room.host.stored()[-1].seq

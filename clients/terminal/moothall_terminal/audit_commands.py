@@ -59,7 +59,7 @@ def show(
 
 
 @audit.command
-def export(room: str, /, *, output: Path | None = None) -> None:
+def export(room: str, /, *, output: Path | None = None, salvage: bool = False) -> None:
     """Write the log as one file that anyone can verify and read. Private events are withheld.
 
     Parameters
@@ -68,7 +68,9 @@ def export(room: str, /, *, output: Path | None = None) -> None:
         The room's id, or the start of it. It may be open.
     output
         The file to write. The default is standard output.
+    salvage
+        Of a damaged log, take the records before the damage.
     """
     from moothall_terminal import exporting
 
-    exporting.export(room, "json", output, include_private=False)
+    exporting.export(room, "json", output, include_private=False, salvage=salvage)

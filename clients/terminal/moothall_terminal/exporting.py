@@ -12,23 +12,37 @@ from moothall.home import find_room, moothall_home
 from moothall_hostd.export import export_json
 from moothall_hostd.folder import LOG_NAME
 from moothall_hostd.verify import Snapshot
+from moothall_terminal import salvaging
 from moothall_terminal.markdown import export_markdown
 
 
-def export(room: str, form: str | None, output: Path | None, *, include_private: bool) -> None:
+def export(
+    room: str, form: str | None, output: Path | None, *, include_private: bool, salvage: bool
+) -> None:
     home = moothall_home()
     folder = find_room(home, room)
     is_json = form == "json" if form else output is not None and output.suffix.lower() == ".json"
-    render = export_json if is_json else export_markdown
-    with closing(Snapshot(folder / LOG_NAME, folder.name)) as log:
-        # Once through first, so that nothing is written from a log that then turns out false.
-        log.check()
-        pieces = map(str.encode, render(log, include_private=include_private))
-        if output is None or str(output) == "-":
-            sys.stdout.buffer.writelines(pieces)
-            sys.stdout.buffer.flush()
-        else:
-            _write(output.expanduser(), pieces, home)
+    if salvage and is_json:
+        text = export_json(salvaging.signed_part(home, room), include_private=include_private)
+        _deliver(text, output, home)
+    elif salvage:
+        text = export_markdown(salvaging.whole_part(home, room), include_private=include_private)
+        _deliver(text, output, home)
+    else:
+        render = export_json if is_json else export_markdown
+        with closing(Snapshot(folder / LOG_NAME, folder.name)) as log:
+            # Once through first, so that nothing is written from a log that then turns out false.
+            log.check()
+            _deliver(render(log, include_private=include_private), output, home)
+
+
+def _deliver(text: Iterable[str], output: Path | None, home: Path) -> None:
+    pieces = map(str.encode, text)
+    if output is None or str(output) == "-":
+        sys.stdout.buffer.writelines(pieces)
+        sys.stdout.buffer.flush()
+    else:
+        _write(output.expanduser(), pieces, home)
 
 
 def _write(output: Path, pieces: Iterable[bytes], home: Path) -> None:

@@ -97,7 +97,6 @@ async def hostd(flags: RoomFlags, *, json: bool, hide_link: bool, tethered: bool
 
     def announce(ready: Event) -> None:
         nonlocal is_new
-        is_new = False
         given = asdict(flags) | {
             "workspace": str(settings.workspace.root),
             "config": flags.config and str(_absolute(flags.config)),
@@ -105,6 +104,7 @@ async def hostd(flags: RoomFlags, *, json: bool, hide_link: bool, tethered: bool
         }
         folder.settings |= {name: given[name] for group in _REMEMBERED for name in group}
         folder.save()
+        is_new = False
         if hide_link:
             ready.room_ready.link = ready.room_ready.link.partition("#")[0] + "#[hidden]"
         (JsonMode().show if json else _print_ready)(ready)
@@ -120,7 +120,7 @@ async def hostd(flags: RoomFlags, *, json: bool, hide_link: bool, tethered: bool
                 stop = partial(daemon.stop, close=number != signal.SIGTERM)
                 asyncio.get_running_loop().add_signal_handler(number, stop)
             await race(daemon.run(announce), _close_when_let_go(daemon) if tethered else forever())
-    except MoothallError:
+    except (MoothallError, OSError):
         if is_new:
             shutil.rmtree(folder.path)
         raise

@@ -11,7 +11,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1.mcp_pb2 import McpChanged
 from moothall.v1.undo_pb2 import RunChanged, RunUndone
 from moothall_hostd.room.basics import HOST, OUTSIDERS
-from moothall_hostd.verify import Snapshot
+from moothall_hostd.verify import History
 from moothall_terminal.changes import described, files
 from moothall_terminal.notices import pass_ending
 from moothall_terminal.text import visible
@@ -39,7 +39,7 @@ _TOOL_OUTCOMES = {
 }
 
 
-def export_markdown(log: Snapshot, *, include_private: bool) -> Iterator[str]:
+def export_markdown(log: History, *, include_private: bool) -> Iterator[str]:
     private = "included" if include_private else "left out"
     yield f"# Room {log.room}\n\n"
     yield f"Times are in UTC. Private chat is {private}, as are briefings and imports.\n"
@@ -48,7 +48,7 @@ def export_markdown(log: Snapshot, *, include_private: bool) -> Iterator[str]:
         if include_private or not record.event.only_for:
             yield from (f"\n{block}\n" for block in story.tell(record.event) if block)
     yield from (f"\n{block}\n" for block in story.still_queued() if block)
-    yield f"\n---\n\nThe log's head: `{log.signed.head}`\n"
+    yield f"\n---\n\nThe log's head: `{log.head}`\n"
 
 
 class _Story:

@@ -23,21 +23,24 @@ def list_rooms(*, json: bool = False) -> None:
 
 
 @rooms.command
-def fork(room: str, /) -> None:
+def fork(room: str, /, *, salvage: bool = False) -> None:
     """Make a room with this one's history, rules and settings, and no guests. Print its id.
 
     Parameters
     ----------
     room
         The room's id, or the start of it. It may be open.
+    salvage
+        Of a damaged log, take the records before the damage.
     """
     import sys
 
     from moothall.clock import SYSTEM_CLOCK
     from moothall.home import moothall_home
     from moothall_hostd.fork import fork_room
+    from moothall_terminal import salvaging
 
-    new = fork_room(moothall_home(), room, SYSTEM_CLOCK.now())
+    new = (salvaging.fork if salvage else fork_room)(moothall_home(), room, SYSTEM_CLOCK.now())
     print(new, flush=True)
     print(f"To open the fork: moothall host --resume {new}", file=sys.stderr)
 
@@ -50,6 +53,7 @@ def export(
     format: Literal["markdown", "json"] | None = None,
     output: Path | None = None,
     include_private: bool = False,
+    salvage: bool = False,
 ) -> None:
     """Write a room out as a transcript, or as JSON that `moothall audit verify` can check.
 
@@ -63,7 +67,9 @@ def export(
         The file to write. The default is standard output.
     include_private
         Also write private chat, and in JSON every other event that not all members saw.
+    salvage
+        Of a damaged log, take the records before the damage.
     """
     from moothall_terminal import exporting
 
-    exporting.export(room, format, output, include_private=include_private)
+    exporting.export(room, format, output, include_private=include_private, salvage=salvage)

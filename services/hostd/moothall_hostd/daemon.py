@@ -19,7 +19,7 @@ from moothall.checkpoint.tokens import Tokens
 from moothall.client.host import TOKEN_NAME
 from moothall.client.room import ROOM
 from moothall.clock import SYSTEM_CLOCK, Clock
-from moothall.errors import Invalid
+from moothall.errors import Conflict, Invalid, MoothallError
 from moothall.home import SOCKET_NAME
 from moothall.serving import MAX_SOCKET_PATH_BYTES, Tls, new_registry, serve_grpc, serve_http
 from moothall.tasks import race
@@ -149,6 +149,7 @@ class Daemon:
                 settings.terms, team=settings.membership.team if settings.membership else ""
             )
             room = LiveRoom(terms, log, self._clock, toolbox.redactor)
+            log.on_damage = room.fail
             await stack.enter_async_context(models.serving(room))
             audit = stack.enter_context(audit_file(folder.path / "audit.jsonl", room.fail))
             registry = new_registry()
@@ -224,8 +225,15 @@ class Daemon:
                 await race(agent.run(), token.keep_fresh(), room.until_failure(), *teamwork)
 
             async def until_stopped() -> None:
-                await race(serve(), self._stopping.wait(), watching.closing.wait())
-                await uplink.leave(room.stop(close=self._close))
+                try:
+                    await race(serve(), self._stopping.wait(), watching.closing.wait())
+                    why = room.stop(close=self._close)
+                except MoothallError as error:
+                    # Guests are told the cause, and wait for the room as after any restart.
+                    if error is room.ended:
+                        await uplink.leave(Conflict(error.message, reason="stopping"))
+                    raise
+                await uplink.leave(why)
 
             await race(uplink.run(), until_stopped())
 

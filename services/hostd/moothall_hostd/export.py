@@ -22,6 +22,7 @@ from moothall.v1.events_pb2 import Event
 from moothall.v1.log_pb2 import RecordHeader
 from moothall_hostd.json_stream import JsonStream
 from moothall_hostd.log import Head
+from moothall_hostd.salvage import SignedPart
 from moothall_hostd.verify import Chain, Record, SignedHead, Snapshot, damaged
 
 FORMAT = "moothall-export"
@@ -47,7 +48,7 @@ class Proved:
     """By event name. None for a room's own log."""
 
 
-def export_json(log: Snapshot, *, include_private: bool) -> Iterator[str]:
+def export_json(log: Snapshot | SignedPart, *, include_private: bool) -> Iterator[str]:
     """The document in pieces, with a record on each line. It is all ASCII."""
     yield json.dumps(_preamble(log.signed, VERSION)).removesuffix("}") + ', "records": ['
     for place, record in enumerate(log.records()):

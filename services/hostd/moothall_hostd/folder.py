@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import tempfile
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from moothall.errors import Conflict, Malformed
-from moothall.home import find_room, private_folder, write_private
+from moothall.home import find_room, private_folder, sync_folder, write_private
 from moothall.sealed.identity import RoomIdentity
 from moothall.v1.events_pb2 import Event
-from moothall_hostd.log import Log
+from moothall_hostd.log import Log, writing
 from moothall_hostd.verify import verify
 
 FORMAT = 1
@@ -29,11 +30,22 @@ class RoomFolder:
 
     @classmethod
     def create(cls, home: Path) -> "RoomFolder":
-        identity = RoomIdentity()
-        folder = cls(private_folder(home, "rooms", identity.room), identity, {})
-        folder.save()
-        Log.create(folder.log, identity)
-        return folder
+        with cls.building(home, {}) as folder:
+            identity = folder.identity
+        return cls(home / "rooms" / identity.room, identity, {})
+
+    @classmethod
+    @contextmanager
+    def building(cls, home: Path, settings: dict[str, Any]) -> Iterator["RoomFolder"]:
+        """A new room. It is made aside, so that a full disk or a crash never leaves half of one."""
+        identity, rooms = RoomIdentity(), private_folder(home, "rooms")
+        with tempfile.TemporaryDirectory(prefix="building-", dir=home) as aside, writing(rooms):
+            folder = cls(private_folder(Path(aside), identity.room), identity, settings)
+            Log.create(folder.log, identity)
+            yield folder
+            folder.save()
+            folder.path.rename(rooms / identity.room)
+        sync_folder(rooms)
 
     @classmethod
     def open(cls, home: Path, room: str) -> "RoomFolder":
@@ -47,7 +59,10 @@ class RoomFolder:
                 return cls(file.parent, identity, dict(saved["settings"]))
         except (OSError, ValueError, KeyError, TypeError):
             pass
-        raise Malformed(f"{file} is missing or damaged. Restore it from a copy.")
+        raise Malformed(
+            f"{file} is missing or damaged. Restore it from a copy. Or carry on under a new key, "
+            f"with `moothall rooms fork {file.parent.name} --salvage`."
+        )
 
     @classmethod
     def left_open(cls, home: Path) -> "RoomFolder | None":

@@ -1,20 +1,18 @@
 """Makes a new room out of an old one's log."""
 
-import os
-import sqlite3
-import tempfile
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
+from typing import Any
 
-from moothall.errors import Conflict, Internal
+from moothall.errors import Conflict
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.folder import RoomFolder
 from moothall_hostd.log import Log
 from moothall_hostd.room import forking
 from moothall_hostd.room.basics import timestamp
 from moothall_hostd.room.state import RoomState
-from moothall_hostd.verify import Snapshot
+from moothall_hostd.verify import History, Snapshot
 
 _BATCH_BYTES = 1 << 20
 
@@ -22,35 +20,30 @@ _BATCH_BYTES = 1 << 20
 def fork_room(home: Path, room: str, now: float) -> str:
     """The new room's id. The old room is only read, so it may be open."""
     source = RoomFolder.open(home, room)
+    with closing(Snapshot(source.log, source.identity.room)) as history:
+        return fork_history(home, history, source.settings, now)
+
+
+def fork_history(home: Path, history: History, settings: dict[str, Any], now: float) -> str:
+    if not history.head.seq:
+        raise Conflict("That room has never been open, so there is nothing to fork.")
+    settings = settings | {"forked_from": history.room}
+    settings.pop("relay_port", None)
     with (
-        closing(Snapshot(source.log, source.identity.room)) as history,
-        # Built aside, since half a fork could be opened with its guests still seated.
-        tempfile.TemporaryDirectory(prefix="forking-", dir=home) as aside,
+        RoomFolder.building(home, settings) as fork,
+        closing(Log(fork.log, fork.identity)) as log,
     ):
-        if not history.signed.head.seq:
-            raise Conflict("That room has never been open, so there is nothing to fork.")
-        try:
-            fork = RoomFolder.create(Path(aside))
-            with closing(Log(fork.log, fork.identity)) as log:
-                _append_all(log, _events(history, now))
-        except sqlite3.Error as error:
-            raise Internal(f"The fork cannot be written ({error}). Free space in {home}.") from None
-        fork.settings = source.settings | {"forked_from": source.identity.room}
-        fork.settings.pop("relay_port", None)
-        fork.save()
-        _sync(fork.path)
-        fork.path.rename(source.path.with_name(fork.identity.room))
-        _sync(source.path.parent)
+        _append_all(log, _events(history, now))
     return fork.identity.room
 
 
-def _events(history: Snapshot, now: float) -> Iterator[ev.Event]:
+def _events(history: History, now: float) -> Iterator[ev.Event]:
     state = RoomState()
     for record in history.records():
         if event := forking.carried(record.event):
             state.apply(event)
             yield event
-    forked = ev.RoomForked(source=history.room, head=str(history.signed.head))
+    forked = ev.RoomForked(source=history.room, head=str(history.head))
     for event in forking.wind_down(state, forked):
         event.at.CopyFrom(timestamp(now))
         yield event
@@ -64,11 +57,3 @@ def _append_all(log: Log, events: Iterator[ev.Event]) -> None:
             log.append(batch)
             batch, size = [], 0
     log.append(batch)
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

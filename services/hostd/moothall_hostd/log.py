@@ -3,15 +3,18 @@
 import hashlib
 import secrets
 import sqlite3
-from collections.abc import Generator, Sequence
-from contextlib import closing
+from array import array
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from moothall.envelope import event_name
+from moothall.errors import Internal, Malformed
 from moothall.sealed.identity import LOG_HEAD, RoomIdentity
 from moothall.v1.events_pb2 import Event
 from moothall.v1.log_pb2 import RecordHeader
+from moothall_hostd.custody import Custody
 
 FORMAT = 2
 """From 2, a header says whether its event is private. Earlier records stay as they were."""
@@ -31,6 +34,8 @@ CREATE TABLE head (
 PRAGMA user_version = {FORMAT};
 COMMIT;
 """
+_TOUCHED = "was deleted, replaced or changed by another program"
+_UNREADABLE = (sqlite3.Error, IndexError, TypeError)
 
 
 def digest(data: bytes) -> bytes:
@@ -68,6 +73,17 @@ def header_of(event: Event, body_hash: bytes, previous: Head, cause: bytes | Non
     )
 
 
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """For the writes that come before there is a room to stop."""
+    try:
+        yield
+    except sqlite3.Error as error:
+        raise Internal(
+            f"{path} cannot be written ({error}). Free space, and try again.", reason="log_failed"
+        ) from None
+
+
 class Log:
     @staticmethod
     def create(path: Path, identity: RoomIdentity) -> None:
@@ -83,15 +99,36 @@ class Log:
             )
 
     def __init__(self, path: Path, identity: RoomIdentity) -> None:
+        """Verify the log first. What it holds now is what later reads are checked against."""
+        self.on_damage: Callable[[Malformed], None] = lambda _: None
         self._identity = identity
-        self._db = sqlite3.connect(path)
-        self._db.execute("PRAGMA synchronous = FULL")
-        if self._db.execute("PRAGMA user_version").fetchone()[0] < FORMAT:
-            self._db.execute(f"PRAGMA user_version = {FORMAT}")
-        self.head = Head(*self._db.execute("SELECT seq, hash FROM head").fetchone())
+        self._damaged = False
+        with writing(path), ExitStack() as on_failure:
+            self._db = on_failure.enter_context(closing(sqlite3.connect(path)))
+            self._db.execute("PRAGMA synchronous = FULL")
+            if self._db.execute("PRAGMA user_version").fetchone()[0] < FORMAT:
+                self._db.execute(f"PRAGMA user_version = {FORMAT}")
+            self.head = Head(*self._db.execute("SELECT seq, hash FROM head").fetchone())
+            # Python's hash is 64 bits of SipHash: enough to tell damage, at a tenth of the cost
+            # of following the chain for every page of history.
+            bodies = self._db.execute("SELECT body FROM records ORDER BY seq")
+            self._hashes = array("q", (hash(body) for (body,) in bodies))
+            # The last connection to close copies the write-ahead log into the file, unless it can
+            # only read. This one is there to be the last, if the files must stay as they are.
+            self._reader = sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)
+            on_failure.callback(self._reader.close)
+            self._reader.execute("PRAGMA user_version").fetchall()
+            self._custody = Custody(path, self.head.seq)
+            on_failure.pop_all()
 
     def close(self) -> None:
+        sound = self._custody.is_untouched() and not self._damaged
+        # A write-ahead log that was deleted is still open here, so nothing in it need be lost.
+        if sound or self._custody.lost_only_the_wal():
+            self._reader.close()
         self._db.close()
+        self._reader.close()
+        self._custody.release(in_good_order=sound)
 
     def append(self, events: Sequence[Event], cause: bytes | None = None) -> None:
         """Number the events and store them. On return all are on disk; on an error none is."""
@@ -103,26 +140,62 @@ class Log:
             head = Head(event.seq, digest(header))
             rows.append((event.seq, header, salt, body, cause))
         signature = self._identity.sign(LOG_HEAD, bytes(head))
-        with self._db:
-            self._db.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?)", rows)
-            self._db.execute(
-                "UPDATE head SET seq = ?, hash = ?, signature = ?", (head.seq, head.hash, signature)
-            )
+        if not self._custody.is_untouched():
+            raise self._damage(_TOUCHED)
+        try:
+            with self._db:
+                self._db.executemany("INSERT INTO records VALUES (?, ?, ?, ?, ?)", rows)
+                self._db.execute(
+                    "UPDATE head SET seq = ?, hash = ?, signature = ?",
+                    (head.seq, head.hash, signature),
+                )
+        except sqlite3.OperationalError:
+            # The part that did reach the disk is our own doing.
+            self._custody.committed(self.head.seq)
+            raise
+        except sqlite3.Error as error:
+            raise self._damage(f"is damaged ({error})") from None
+        if not self._custody.committed(head.seq):
+            raise self._damage(_TOUCHED)
+        self._hashes.extend([hash(row[3]) for row in rows])
         self.head = head
 
     def after(self, seq: int) -> Generator[tuple[Event, int], None, None]:
         """Each later event, with its size."""
-        query = "SELECT body FROM records WHERE seq > ? ORDER BY seq"
-        with closing(self._db.execute(query, (seq,))) as rows:
-            for (body,) in rows:
-                yield Event.FromString(body), len(body)
+        query, hashes = "SELECT body FROM records WHERE seq > ? ORDER BY seq", self._hashes
+        try:
+            with closing(self._db.execute(query, (seq,))) as rows:
+                for (body,) in rows:
+                    if hash(body) != hashes[seq]:
+                        break
+                    yield Event.FromString(body), len(body)
+                    seq += 1
+        except _UNREADABLE:
+            pass
+        if seq < self.head.seq:
+            raise self._damage(f"is damaged at record {seq + 1}")
 
     def caused_by(self, cause: bytes) -> list[Event]:
         # Format 1 stored a cause as it was.
-        query = "SELECT body FROM records WHERE cause IN (?, ?) ORDER BY seq"
-        rows = self._db.execute(query, (self._keyed(cause), cause))
-        return [Event.FromString(body) for (body,) in rows]
+        query = "SELECT seq, body FROM records WHERE cause IN (?, ?) ORDER BY seq"
+        try:
+            rows = self._db.execute(query, (self._keyed(cause), cause)).fetchall()
+            if all(hash(body) == self._hashes[seq - 1] for seq, body in rows):
+                return [Event.FromString(body) for _, body in rows]
+        except _UNREADABLE:
+            pass
+        raise self._damage("is damaged")
 
     def _keyed(self, cause: bytes) -> bytes:
         """A cause is a hash of the request, and a withheld record's header is exported."""
         return self._identity.derive(f"cause {cause.hex()}")
+
+    def _damage(self, how: str) -> Malformed:
+        self._damaged = True
+        error = Malformed(
+            f"The room's log {how}, so the room has stopped. The host can check it with "
+            f"`moothall audit verify {self._identity.room}`.",
+            reason="damaged_log",
+        )
+        self.on_damage(error)
+        return error
