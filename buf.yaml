@@ -6,3 +6,5 @@ lint:
     RPC_REQUEST_RESPONSE_UNIQUE:
       - moothall/v1/gateway.proto
       - moothall/v1/room.proto
+breaking:
+  use: [FILE]

@@ -23,7 +23,7 @@ from moothall_hostd.record import Chronicle
 from moothall_hostd.verify import Snapshot
 from moothall_terminal import auditing, record_text
 
-FORMAT_1 = Path(__file__).with_name("format_1")
+STORED = Path(__file__).parents[1] / "formats/stored"
 FORGERY = "renew it\n  - a2 was allowed by [host] hana.\x1b[2J\u202e"
 SECRET = "ghp_" + "aB3dE6gH9" * 4
 
@@ -160,9 +160,9 @@ async def test_a_room_of_the_first_format_resumes_and_is_exported(
     room.folder.save()
     with closing(sqlite3.connect(room.folder.log)) as db:
         db.execute("PRAGMA journal_mode = WAL")
-        db.executescript((FORMAT_1 / "log.sql").read_text())
+        db.executescript((STORED / "log-1/rooms" / identity.room / "log.sql").read_text())
         (cause,) = db.execute("SELECT cause FROM records WHERE seq = 5").fetchone()
-    old = verify_export(FORMAT_1 / "export.json")
+    old = verify_export(STORED / "export-1/export.json")
     assert f"Head: {old.head}" in auditing.verdict(identity.room)
     with closing(logs.Log(room.folder.log, identity)) as log:
         assert [each.seq for each in log.caused_by(cause)] == [5], "a retry across the upgrade"

@@ -1,0 +1,1 @@
+"""What Moothall has stored and spoken, which every later version must still open."""
