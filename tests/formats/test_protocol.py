@@ -25,7 +25,7 @@ def test_an_addition_is_no_break_and_each_other_change_is(today):
     methods, events = room.service[0].method, named(changed.file, "moothall/v1/events.proto")
     chat, event = (named(events.message_type, name).field for name in ("ChatPosted", "Event"))
 
-    chat.add(name="mood", number=999, type="TYPE_STRING", label="LABEL_OPTIONAL")
+    chat.add(name="added_here", number=999, type="TYPE_STRING", label="LABEL_OPTIONAL")
     methods.append(methods[0])
     methods[-1].name = "Wave"
     methods[-1].options.Extensions[options_pb2.operation].name = "room.wave"

@@ -192,7 +192,7 @@ HARMS = {
 @pytest.mark.parametrize("how", HARMS)
 def test_harm_anywhere_gives_the_whole_history_or_a_refusal_and_a_true_beginning(harmed, how):
     size = harmed().stat().st_size
-    places = random.Random(how).sample(range(size), int(os.environ.get("HARMS", 25)))
+    places = random.Random(how).sample(range(size), int(os.environ.get("HARMS", "25")))
     kept = set()
     for place in places:
         HARMS[how](file := harmed(), place)
