@@ -11,6 +11,8 @@ from pathlib import Path
 import pytest
 
 from harness.hosts import finished, hosting, json_lines, using
+from harness.manual import follow, steps
+from harness.programs import MOOTHALL
 from moothall.errors import Conflict, Malformed
 from moothall.v1.events_pb2 import Event
 from moothall_hostd.folder import RoomFolder
@@ -116,6 +118,21 @@ async def test_a_log_that_loses_its_latest_writes_while_in_use_stops_and_keeps_t
     assert (await host.call("chat.post", text="lost"))["error"]["reason"] == "damaged_log"
     assert await host.exit_status() == 1
     assert said(await json_lines(moothall, "audit", "show", host.room, "--events")) == LINES
+
+
+def test_the_manual_restores_a_room_over_what_a_crash_and_damage_left(home, tmp_path):
+    folder, (back_up, restore) = RoomFolder.create(home), steps("backup.md", "A room")
+    path = f"{Path(MOOTHALL).parent}{os.pathsep}{os.environ['PATH']}"
+    environment = os.environ | {"ROOM": folder.identity.room, "PATH": path}
+    with closing(Log(folder.log, folder.identity)) as log:
+        log.append([Event(chat_posted={"text": "copied"})])
+        copied = log.head
+    follow(back_up, tmp_path, environment)
+    with closing(Log(folder.log, folder.identity)) as log:
+        log.append([Event(chat_posted={"text": "since"})])
+        os.truncate(folder.log, 0)
+    follow(restore, tmp_path, environment)
+    assert verify(folder.log, folder.identity.room) == copied
 
 
 def test_a_record_that_rots_under_an_open_log_is_never_served(home):
