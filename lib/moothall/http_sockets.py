@@ -7,12 +7,15 @@ import h11
 from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 from websockets.frames import Frame
+from websockets.protocol import State
 
 from moothall.checkpoint.budgets import Bucket
 from moothall.clock import Clock, Timer
 
 STALL_SECONDS = 15.0
 """For a request's head to arrive, and for what is still unsent to be read."""
+SEND_NOW = "moothall.send_now"
+"""Where a WebSocket's ASGI scope has the `send_now` of an `EagerPipe`."""
 _SMALL_FRAGMENT_BYTES = 1024
 
 
@@ -54,6 +57,19 @@ class WebSocket(WebSocketsSansIOProtocol):
         super().__init__(**arguments)
         self._clock = clock
         self._chatter = Bucket(burst=100, per_second=10)
+
+    async def run_asgi(self) -> None:
+        scope: Any = self.scope
+        scope[SEND_NOW] = self._send_now
+        await super().run_asgi()
+
+    def _send_now(self, message: bytes) -> bool:
+        is_open = self.conn.state is State.OPEN and not self.transport.is_closing()
+        if not (is_open and self.writable.is_set()):
+            return False
+        self.conn.send_binary(message)
+        self.transport.write(b"".join(self.conn.data_to_send()))
+        return True
 
     def handle_ping(self) -> None:
         if self._within_budget():

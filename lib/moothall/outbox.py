@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 
-from moothall.pipe import Pipe
+from moothall.pipe import EagerPipe, Pipe
 
 
 class Outbox:
@@ -21,11 +21,15 @@ class Outbox:
         self._filled = asyncio.Event()
         self._spacious = asyncio.Event()
         self._closed = False
+        self._eager: EagerPipe | None = None
 
     def offer(self, message: bytes) -> bool:
         """Queue the message, unless that would pass the bound."""
         if self.size + len(message) > self._capacity:
             return False
+        # Waking `drain` for each guest would double what a broadcast costs.
+        if self._eager and not self.size and self._eager.send_now(message):
+            return True
         self._messages.append(message)
         self.size += len(message)
         self._filled.set()
@@ -44,6 +48,13 @@ class Outbox:
         self._spacious.set()
 
     async def drain(self, pipe: Pipe) -> None:
+        self._eager = pipe if isinstance(pipe, EagerPipe) else None
+        try:
+            await self._write(pipe)
+        finally:
+            self._eager = None
+
+    async def _write(self, pipe: Pipe) -> None:
         while self._messages or not self._closed:
             if not self._messages:
                 self._filled.clear()

@@ -1,6 +1,6 @@
 """A two-way stream of encoded messages, whatever carries it."""
 
-from typing import Protocol, TypeVar
+from typing import Protocol, TypeVar, runtime_checkable
 
 from google.protobuf.message import DecodeError, Message
 
@@ -21,6 +21,12 @@ class Pipe(Protocol):
 
     async def receive(self) -> bytes | None:
         """The next message, or None once the other end has finished."""
+
+
+@runtime_checkable
+class EagerPipe(Protocol):
+    def send_now(self, message: bytes) -> bool:
+        """Send the message if that takes no waiting, and say whether it did."""
 
 
 def decode(kind: type[M], data: bytes) -> M:

@@ -15,6 +15,7 @@ from moothall.checkpoint.over_http import origin_of
 from moothall.checkpoint.steps import Checkpoint
 from moothall.envelope import error_json
 from moothall.errors import Malformed, MoothallError, NotFound
+from moothall.http_sockets import SEND_NOW
 
 _LAST_WORD_SECONDS = 30
 # Starlette and uvicorn raise RuntimeError for a send after the peer's close.
@@ -24,6 +25,7 @@ _GONE = (WebSocketDisconnect, RuntimeError)
 class _SocketPipe:
     def __init__(self, socket: WebSocket) -> None:
         self._socket = socket
+        self.send_now = socket.scope[SEND_NOW]
 
     async def send(self, message: bytes) -> None:
         try:
