@@ -184,7 +184,7 @@ class Simulation:
     def _fork(self):
         """Play goes on in the fork, whose events are numbered afresh."""
         self._begin("fork", HOST)
-        kept = [each for event, _ in self._log.after(0) if (each := forking.carried(event))]
+        kept = [each for event in self._log.after(0) if (each := forking.carried(event))]
         self._witness.follow_into_fork([event.seq for event in kept])
         self._pairings.clear()
         self._log = _Log()

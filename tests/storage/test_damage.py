@@ -145,7 +145,7 @@ def test_a_record_that_rots_under_an_open_log_is_never_served(home):
         edit(folder.log, "UPDATE records SET body = CAST(replace(body, 'e 12', 'e 99') AS BLOB)")
         served = []
         with pytest.raises(Malformed, match="damaged at record 13"):
-            served.extend(event.chat_posted.text for event, _ in log.after(0))
+            served.extend(event.chat_posted.text for event in log.after(0))
         assert served == LINES[:12]
         with pytest.raises(Malformed, match="is damaged"):
             log.caused_by(b"a retry")

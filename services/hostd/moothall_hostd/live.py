@@ -6,11 +6,13 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from copy import copy
+from itertools import islice
 from typing import NoReturn
 
 from moothall.clock import Clock, Timer
 from moothall.errors import Conflict, Internal, Invalid, MoothallError
 from moothall.v1 import events_pb2 as ev
+from moothall.v1.log_pb2 import RecordBodies
 from moothall.v1.room_pb2 import ListHistoryResponse
 from moothall_hostd.draft import Draft
 from moothall_hostd.log import Log
@@ -24,7 +26,7 @@ from moothall_hostd.secrecy.redactor import Redactor
 Listener = Callable[[Sequence[ev.Event]], None]
 
 _PAGE_BYTES = 256 << 10
-_PAGE_EVENTS = 1000
+_PAGE_EVENTS = 2500
 
 
 class LiveRoom:
@@ -32,7 +34,7 @@ class LiveRoom:
 
     def __init__(self, terms: Terms, log: Log, clock: Clock, redactor: Redactor) -> None:
         self.state = RoomState()
-        for event, _ in log.after(0):
+        for event in log.after(0):
             self.state.apply(event)
         self.terms = terms
         self.clock = clock
@@ -163,20 +165,24 @@ class LiveRoom:
             count(-1)
 
     def page(self, member: ev.MemberJoined, after_seq: int) -> ListHistoryResponse:
-        page, total = ListHistoryResponse(last_seq=after_seq), 0
-        with closing(self._log.after(after_seq)) as later:
-            for event, size in later:
-                if total and (total + size > _PAGE_BYTES or event.seq > after_seq + _PAGE_EVENTS):
-                    page.more = True
+        bodies, total = list[bytes](), 0
+        with closing(self._log.bodies_after(after_seq)) as later:
+            for body in islice(later, _PAGE_EVENTS):
+                total += len(body)
+                if bodies and total > _PAGE_BYTES:
                     break
-                page.last_seq, total = event.seq, total + size
-                if may_see(member, event):
-                    page.events.append(self.as_shown_to(member, event))
+                bodies.append(body)
+        page = ListHistoryResponse.FromString(RecordBodies(events=bodies).SerializeToString())
+        page.last_seq = after_seq + len(bodies)
+        page.more = page.last_seq < self._log.head.seq
+        if member.role == HOST or any(event.only_for for event in page.events):
+            shown = [self.as_shown_to(member, e) for e in page.events if may_see(member, e)]
+            return ListHistoryResponse(events=shown, last_seq=page.last_seq, more=page.more)
         return page
 
     def stored(self, seq: int) -> ev.Event:
-        with closing(self._log.after(seq - 1)) as later:
-            return next(later)[0]
+        with closing(self._log.bodies_after(seq - 1)) as later:
+            return ev.Event.FromString(next(later))
 
     def as_shown_to(self, member: ev.MemberJoined, event: ev.Event) -> ev.Event:
         """The host's copy of the open card has its secrets in it."""

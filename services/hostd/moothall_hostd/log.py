@@ -160,15 +160,17 @@ class Log:
         self._hashes.extend([hash(row[3]) for row in rows])
         self.head = head
 
-    def after(self, seq: int) -> Generator[tuple[Event, int], None, None]:
-        """Each later event, with its size."""
+    def after(self, seq: int) -> Iterator[Event]:
+        return map(Event.FromString, self.bodies_after(seq))
+
+    def bodies_after(self, seq: int) -> Generator[bytes, None, None]:
         query, hashes = "SELECT body FROM records WHERE seq > ? ORDER BY seq", self._hashes
         try:
             with closing(self._db.execute(query, (seq,))) as rows:
                 for (body,) in rows:
                     if hash(body) != hashes[seq]:
                         break
-                    yield Event.FromString(body), len(body)
+                    yield body
                     seq += 1
         except _UNREADABLE:
             pass
