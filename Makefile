@@ -15,7 +15,7 @@ WORKERS ?= $(shell $(PYTHON) -c 'import os; print(min(os.cpu_count() + 1, 8))')
 # The tests start hundreds of processes, each of which would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup run test test-cluster lint lock pictures
+.PHONY: setup run test test-cluster lint lock pictures bench soak fuzz
 
 setup: .venv/installed $(BUNDLE) ## Make .venv, with Moothall and the tools to work on it
 
@@ -35,6 +35,12 @@ lint: setup build/moothall.binpb ## Check style, types, imports, proto/ and the 
 	$(BIN)/lint-imports --no-cache
 	$(BIN)/buf lint build/moothall.binpb --path moothall
 	npm --prefix clients/web run --silent lint
+
+bench: setup ## Measure speed and memory, beside the peer if its benchmark is there
+	GRPC_ENABLE_FORK_SUPPORT=0 PYTHONPATH=tests $(BIN)/python -m bench.speed
+
+soak: setup ## Keep rooms busy on the compose stack for 15 minutes, while its parts are killed
+	PYTHONPATH=tests $(BIN)/python -m bench.soak
 
 pictures: setup ## Draw the README's pictures
 	GRPC_ENABLE_FORK_SUPPORT=0 PYTHONPATH=tests $(BIN)/python docs/pictures/make.py

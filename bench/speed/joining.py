@@ -8,9 +8,9 @@ from bench.speed.host import stored_text
 from bench.speed.stage import MOOTHALL, Stage, check
 
 
-async def history(events: int = 10_000) -> dict[str, float]:
+async def history(events: int = 10_000, way: str = "grpc") -> dict[str, float]:
     async with Stage() as stage:
-        _, (link,) = await stage.host(await stage.relay(), messages=events)
+        _, (link,) = await stage.host(await stage.relay(transport=way), messages=events)
         start, held = time.monotonic(), []
         guest = await stage.guest(link, 0)
         seated = time.monotonic()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cache
 from pathlib import Path
 
 from prometheus_client import CollectorRegistry, Counter, Histogram
@@ -71,19 +72,20 @@ class Records:
         self._clock = clock
         self._refusal_budgets = LocalBudgets(clock)
         self._audited_refusals = audited_refusals
-        self._calls = Counter(
+        calls = Counter(
             "moothall_calls", "Calls that ended.", ["op", "transport", "outcome"], registry=registry
         )
         self._refusals = Counter(
             "moothall_refusals", "Calls refused, by checkpoint step.", ["step"], registry=registry
         )
-        self._seconds = Histogram(
+        seconds = Histogram(
             "moothall_call_seconds",
             "How long unary calls took.",
             ["op"],
             buckets=_SECONDS,
             registry=registry,
         )
+        self._calls, self._seconds = cache(calls.labels), cache(seconds.labels)
 
     def opened(self, visit: Visit) -> None:
         """A stream is audited as it opens too, since it may outlive the process."""
@@ -92,9 +94,9 @@ class Records:
 
     def ended(self, visit: Visit, error: MoothallError | None) -> None:
         outcome = error.type if error else "ok"
-        self._calls.labels(visit.op, visit.origin.transport, outcome).inc()
+        self._calls(visit.op, visit.origin.transport, outcome).inc()
         if visit.operation and visit.operation.shape == "unary":
-            self._seconds.labels(visit.op).observe(self._clock.now() - visit.began)
+            self._seconds(visit.op).observe(self._clock.now() - visit.began)
         if error:
             # A stream that was let in and has since ended was not refused.
             if visit.step != "handler" or (visit.operation and visit.operation.shape == "unary"):
