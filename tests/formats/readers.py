@@ -108,7 +108,7 @@ def _log(home):
     events = []
     head = verify(home / ROOM / folder.LOG_NAME, IDENTITY.room, each=events.append)
     with closing(log.Log(home / ROOM / folder.LOG_NAME, IDENTITY)) as opened:
-        assert [event for event, _ in opened.after(0)] == events
+        assert list(opened.after(0)) == events
     return {"head": str(head), "events": list(map(_fields, events))}
 
 
