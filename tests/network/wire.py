@@ -181,6 +181,10 @@ class Cable(RelayPipe):
             self.down.carry(_hung_up())
         except MoothallError as error:
             self.down.carry(error)
+        except Exception as error:
+            # The cable keeps this task, so the loop would never report it.
+            if self.server.alive:
+                self.wire.story.errors.append(f"{self.name}: {error!r}")
 
 
 class _ServerEnd:

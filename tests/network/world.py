@@ -227,6 +227,9 @@ def _nothing_left_to_chance(seed):
     """The jitter of retries, the collector's timing, and the environment with its git."""
     state = random.getstate()
     random.seed(seed)
+    # A collector that is mostly off never gets round to the worlds of earlier seeds.
+    if seed % 25 == 0:
+        gc.collect()
     gc.disable()
     try:
         with patch.dict(os.environ, {"PATH": ""}, clear=True):
