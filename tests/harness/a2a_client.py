@@ -2,6 +2,7 @@
 
 import itertools
 from contextlib import asynccontextmanager
+from functools import partial
 from uuid import uuid4
 
 import grpc
@@ -14,6 +15,8 @@ from moothall.passes import Pass
 
 BINDINGS = ("JSONRPC", "HTTP+JSON", "GRPC")
 WAYS = [(binding, version) for version in ("1.0", "0.3") for binding in BINDINGS]
+# gRPC would otherwise wait up to two minutes before it tries a gateway that was away.
+_REDIAL_SOON = [("grpc.max_reconnect_backoff_ms", 2000)]
 
 
 def message(text="go on", *, wait=True, **fields):
@@ -74,7 +77,7 @@ async def agent_at(gateway_url, token, binding="JSONRPC", version="1.0"):
             config = ClientConfig(
                 streaming=streaming,
                 httpx_client=http,
-                grpc_channel_factory=grpc.aio.insecure_channel,
+                grpc_channel_factory=partial(grpc.aio.insecure_channel, options=_REDIAL_SOON),
                 supported_protocol_bindings=[binding],
             )
             return ClientFactory(config).create(card)

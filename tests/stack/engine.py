@@ -42,14 +42,20 @@ def answers():
     return True
 
 
-def build_images():
-    """Through the compose file, so that its `build` sections are tested too."""
-    variables = {
-        "RELAY_IMAGE": RELAY,
-        "HOSTD_IMAGE": HOSTD,
-        "DIRECTORY_IMAGE": DIRECTORY,
-        "GATEWAY_IMAGE": GATEWAY,
+def images(tag):
+    """The compose file's variables that name an image."""
+    built = ("relay", "hostd", "directory", "gateway")
+    return {f"{each.upper()}_IMAGE": f"moothall-{each}:{tag}" for each in built} | {
         "PYTHON_IMAGE": PYTHON,
+        "REDIS_IMAGE": REDIS,
+        "POSTGRES_IMAGE": POSTGRES,
+        "PROMETHEUS_IMAGE": PROMETHEUS,
+    }
+
+
+def build_images(tag="test"):
+    """Through the compose file, so that its `build` sections are tested too."""
+    variables = images(tag) | {
         "BUILD_NETWORK": "host",
         "BUILD_CA_FILE": os.environ.get("SSL_CERT_FILE", ""),
     }

@@ -1,40 +1,25 @@
 """docker-compose.yml, brought up and used as docs/compose.md says."""
 
-import asyncio
 import json
 import os
 import re
-import socket
-from contextlib import ExitStack
 from functools import partial
-from secrets import token_hex
 
 import pytest
 import yaml
 
-from harness.manual import follow, steps
-from harness.programs import Program
+from harness.manual import steps
 from harness.wire import metric, post_io
 from moothall.client import enter
 from moothall.home import moothall_home
 from moothall.team.device import Device
 from moothall.team.membership import Membership
 from stack import engine
+from stack.compose import PORTS, Compose
 from stack.engine import ROOT, eventually, query
 
 pytestmark = pytest.mark.usefixtures("images")
 
-PORTS = (
-    "RELAY_1_PORT",
-    "RELAY_1_GRPC_PORT",
-    "RELAY_2_PORT",
-    "RELAY_2_GRPC_PORT",
-    "DIRECTORY_PORT",
-    "DIRECTORY_GRPC_PORT",
-    "GATEWAY_PORT",
-    "GATEWAY_GRPC_PORT",
-    "PROMETHEUS_PORT",
-)
 FORGET_EVERYTHING = "REDISCLI_AUTH=$(cat /run/moothall/password) redis-cli flushall | grep OK"
 METRIC = r"\b(?:moothall|process)_[a-z_]+\b"
 
@@ -54,75 +39,6 @@ listener = socket.create_server(("127.0.0.1", 8000))
 print("listening", flush=True)
 uvicorn.run(telling_the_key, fd=listener.fileno(), lifespan="off", log_level="error")
 """
-
-
-def free_ports():
-    """A link names its port, so the engine cannot be left to choose."""
-    with ExitStack() as held:
-        sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in PORTS]
-        return {name: str(each.getsockname()[1]) for name, each in zip(PORTS, sockets, strict=True)}
-
-
-class Compose:
-    def __init__(self, stack):
-        self._stack = stack
-        self._programs = []
-        self.project = f"moothall-test-{token_hex(4)}"
-        self._command = ("compose", "--env-file", os.devnull, "--project-name", self.project)
-
-    async def up(self, *services, **variables):
-        """Those services and what they depend on, or else all."""
-        named = re.findall(r"\$\{(\w+)", (ROOT / "docker-compose.yml").read_text())
-        self.variables = {name: value for name, value in os.environ.items() if name not in named}
-        self.variables |= free_ports() | variables
-        for image in ("RELAY", "HOSTD", "DIRECTORY", "GATEWAY", "REDIS", "POSTGRES", "PROMETHEUS"):
-            self.variables[f"{image}_IMAGE"] = getattr(engine, image)
-        self._stack.push_async_callback(self._down)
-        await self("up", "--detach", "--wait", *services)
-        return self
-
-    async def __call__(self, *arguments, given=""):
-        command = (*self._command, *arguments)
-        return await asyncio.to_thread(engine.docker, *command, env=self.variables, input=given)
-
-    async def follow(self, commands, folder):
-        """Shell commands from the docs, which find this project by the environment."""
-        project = {
-            "COMPOSE_FILE": str(ROOT / "docker-compose.yml"),
-            "COMPOSE_ENV_FILES": os.devnull,
-            "COMPOSE_PROJECT_NAME": self.project,
-        }
-        await asyncio.to_thread(follow, commands, folder, self.variables | project)
-
-    async def _down(self):
-        try:
-            print(await self("logs", "--tail=40"))
-        finally:
-            await self("down", "--volumes", "--timeout=0")
-        for process in self._programs:
-            await asyncio.wait_for(process.communicate(), engine.PATIENCE)
-
-    def url(self, port):
-        return f"http://127.0.0.1:{self.variables[port]}"
-
-    async def in_hostd(self, *command):
-        """A program that runs until the test ends, or the container does."""
-        pipe = asyncio.subprocess.PIPE
-        process = await asyncio.create_subprocess_exec(
-            *("docker", *self._command, "exec", "-T", "hostd", *command),
-            stdin=pipe,
-            stdout=pipe,
-            stderr=pipe,
-            cwd=ROOT,
-            env=self.variables,
-        )
-        self._programs.append(process)
-        return Program(process)
-
-    async def attach(self):
-        host = await self.in_hostd("moothall", "attach", "--json")
-        host.link = (await host.event("room.ready"))["link"]
-        return host
 
 
 async def admit(moothall, host):
