@@ -178,3 +178,11 @@ except ValueError:
         "ValueError: [hidden] redis://[hidden]@cache" in line["exception"] for line in lines[1:]
     )
     assert "secret" not in logged.lower()
+
+
+async def test_a_flag_sets_how_many_connections_an_address_may_hold(run_relay, moothall):
+    relay = await run_relay("--address-connections", "1")
+    flags = ("host", "--json", *SCRIPT, "--relay", relay.url)
+    link = (await (await moothall(*flags)).event("room.ready"))["link"]
+    refused = await (await moothall("join", link, "--json")).error()
+    assert refused["error"]["reason"] == "too_many"
