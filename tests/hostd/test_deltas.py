@@ -75,7 +75,8 @@ async def test_what_is_written_in_one_turn_of_the_loop_is_one_redacted_delta(wri
     draft, told = written
     for piece in ("use ghp_", "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6", " now. "):
         draft.write(piece)
-    assert not told and not draft.so_far()
+    assert not told
+    assert not draft.so_far()
     await asyncio.sleep(0)
     assert told == [delta("use [redacted:github-token] now. ")]
 
