@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 
 from harness.model import call
-from moothall.errors import Conflict, Malformed
+from moothall.errors import Conflict, Internal, Malformed
 from moothall.sealed.identity import RoomIdentity
 from moothall.v1.log_pb2 import RecordHeader
 from moothall_hostd.log import Log
@@ -150,3 +150,14 @@ async def test_a_record_altered_along_with_its_header_breaks_the_chain(room, tmp
         db.execute("UPDATE records SET header = ? WHERE seq = ?", change)
     with pytest.raises(Malformed, match=f"record {header.seq + 1} was altered"):
         verify(forged, room.ready.room)
+
+
+async def test_a_change_of_model_that_cannot_be_saved_says_so_and_can_be_made_again(room):
+    choice = {"model": "openai:other", "base_url": room.model.base_url("openai")}
+    (saved := room.folder.path / "room.json").unlink()
+    saved.mkdir()
+    with pytest.raises(Internal, match="has changed, but that cannot be saved"):
+        await room.host.call("model.set", **choice)
+    saved.rmdir()
+    await room.host.call("model.set", **choice)
+    assert json.loads(saved.read_text())["settings"] == choice

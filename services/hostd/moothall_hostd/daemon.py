@@ -19,7 +19,7 @@ from moothall.checkpoint.tokens import Tokens
 from moothall.client.host import TOKEN_NAME
 from moothall.client.room import ROOM
 from moothall.clock import SYSTEM_CLOCK, Clock
-from moothall.errors import Conflict, Invalid, MoothallError
+from moothall.errors import Conflict, Internal, Invalid, MoothallError
 from moothall.home import SOCKET_NAME
 from moothall.serving import MAX_SOCKET_PATH_BYTES, Tls, new_registry, serve_grpc, serve_http
 from moothall.tasks import race
@@ -256,7 +256,13 @@ class Daemon:
 
     def _remember(self, choice: ModelChoice) -> None:
         self._folder.settings |= {"model": choice.spec, "base_url": choice.base_url}
-        self._folder.save()
+        try:
+            self._folder.save()
+        except OSError as error:
+            raise Internal(
+                f"The model has changed, but that cannot be saved ({error.strerror}). Free "
+                "space and set it again, or the room will resume with the earlier one."
+            ) from None
 
     async def _listen(
         self,
