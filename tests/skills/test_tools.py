@@ -1,5 +1,8 @@
 """Skills in a room: what the model is shown, may read, and may install."""
 
+import fcntl
+import os
+
 import pytest
 
 from harness.model import call
@@ -142,3 +145,35 @@ async def test_a_git_in_the_workspace_is_not_run(open_room, workspace, tmp_path,
     (folder(workspace, {"bin/git": "#!/bin/sh\nexit 1"}) / "bin/git").chmod(0o755)
     monkeypatch.setenv("PATH", str(workspace / "bin"), prepend=":")
     assert (await room.host.call("skill.add", source=f"file://{source}")).skills
+
+
+async def test_the_room_goes_on_during_an_install_and_an_abort_leaves_its_record(
+    open_room, workspace, home
+):
+    folder(workspace / "pdf", {"SKILL.md": manifest()})
+    room = await open_room(model=[call("skill_install", source="pdf")])
+    (home / "skills").mkdir(mode=0o700, exist_ok=True)
+    with (home / "skills/lock").open("w") as lock:
+        # As a large install by another room would.
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        await room.host.prompt()
+        await room.host.answer()
+        await room.host.next("tool.started")
+        await room.host.call("run.abort")
+        await room.host.next("run.finished", outcome=ev.RUN_OUTCOME_ABORTED)
+        assert not Shelf(home).entries()
+    await room.host.next("skill.added", name="pdf")
+    assert list(Shelf(home).entries()) == ["pdf"]
+    assert (await room.host.run()).outcome == ev.RUN_OUTCOME_COMPLETED
+
+
+async def test_a_failed_install_does_not_say_where_the_workspace_is(open_room, workspace):
+    os.mkfifo(workspace / "pipe")
+    (workspace / "file").write_text("no archive")
+    sources = ["missing", "pipe", "file", "file/below", ".env", "."]
+    room = await open_room(model=[[call("skill_install", source=x) for x in sources]])
+    guest = await room.admit()
+    await guest.run()
+    told = results(guest)
+    assert (len(told), told[0].partition(". ")[0]) == (len(sources), "There is no missing")
+    assert [each for each in told if str(workspace.parent) in each] == []

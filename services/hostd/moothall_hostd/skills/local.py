@@ -31,18 +31,22 @@ _DAMAGE = (
 )
 
 
-def read_path(real: Path, is_shut: IsShut) -> Haul:
-    """`real` has no links in it."""
+def read_path(real: Path, is_shut: IsShut, shown: str) -> Haul:
+    """`real` has no links in it. Errors call it `shown`."""
     try:
         if is_shut(real) or any(map(is_protected, real.parts)):
-            raise Invalid(f"{real} is protected, as it may hold secrets. Keep the skill elsewhere.")
+            raise Invalid(
+                f"{shown} is protected, as it may hold secrets. Keep the skill elsewhere."
+            )
         if real.is_dir():
             return _read_folder(real, is_shut)
         content = _read_file(str(real), MAX_BYTES)
     except FileNotFoundError:
-        raise NotFound(f"There is no {real}. Give a folder, an archive or a git URL.") from None
+        raise NotFound(f"There is no {shown}. Give a folder, an archive or a git URL.") from None
     except OSError as error:
-        place = error.filename or real
+        # The walk names what is below `real` from its folder's descriptor.
+        below = error.filename if isinstance(error.filename, str) else ""
+        place = f"{below}, in {shown}," if below and not Path(below).is_absolute() else shown
         raise Invalid(f"{place} cannot be read: {error.strerror}. Put that right.") from None
     if real.suffix.lower() == ".md":
         # Without its neighbours, which in a folder of downloads are no part of it.
@@ -63,7 +67,7 @@ def _read_file(name: str, most: int, folder: int | None = None) -> bytes:
     flags = os.O_RDONLY | os.O_NONBLOCK | os.O_NOFOLLOW
     with os.fdopen(os.open(name, flags, dir_fd=folder), "rb") as file:
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
-            raise Invalid(f"{name} is not a regular file. Give a folder or an archive.")
+            raise Invalid(f"{Path(name).name} is not a regular file. Give a folder or an archive.")
         content = file.read(most + 1)
     if len(content) > most:
         raise too_large()

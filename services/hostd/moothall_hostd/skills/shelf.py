@@ -86,7 +86,7 @@ class Shelf:
             haul = await self.fetch(remote, clock)
         else:
             source = await asyncio.to_thread(_real, base, source)
-            haul = await asyncio.to_thread(local.read_path, Path(source), is_shut)
+            haul = await asyncio.to_thread(local.read_path, Path(source), is_shut, source)
         packages, warnings = await asyncio.to_thread(haul.packages, request.only)
         added = await asyncio.to_thread(self.install, packages, source, replace=request.replace)
         return added, warnings

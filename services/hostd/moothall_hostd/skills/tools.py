@@ -119,7 +119,7 @@ class SkillTools:
         try:
             if not (remote := git.Remote.parse(source)):
                 real = workspace.resolve(source)
-                haul, source = local.read_path(real, shut_by(workspace)), str(real)
+                haul, source = local.read_path(real, shut_by(workspace), source), str(real)
             elif self._fetched and self._fetched[:2] == (run_id, remote):
                 haul = self._fetched[2]
             else:
@@ -164,15 +164,24 @@ class SkillTools:
 
         before = replaced()
 
-        async def run(_: Permit) -> Result:
-            # It installs the bytes that the card was made from, and awaits nothing, so that an
-            # abort cannot fall between the change and its record.
+        async def install() -> None:
+            # These are the bytes that the card was made from.
             try:
-                added = self._shelf.install(packages, source, replace=bool(before))
+                added = await asyncio.to_thread(
+                    self._shelf.install, packages, source, replace=bool(before)
+                )
             except MoothallError as error:
                 raise ToolError(error.message) from None
             self._room.commit([ev.Event(actor=AGENT, skill_added=each) for each in added])
             self._fetched = None
+
+        async def run(_: Permit) -> Result:
+            installing = asyncio.create_task(install())
+            try:
+                await asyncio.shield(installing)
+            finally:
+                # An abort must not fall between the change and its record.
+                await asyncio.shield(asyncio.gather(installing, return_exceptions=True))
             return Result("\n".join([f"Installed {', '.join(names)}.", *left_out]))
 
         act = Act(
