@@ -1,6 +1,7 @@
 """The JSON form of calls, replies and events, as `POST /io` and `--json` have them."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -10,11 +11,14 @@ from google.protobuf.message import Message
 
 from moothall.errors import Malformed, MoothallError, Restricted, invalid_fields, storable
 from moothall.pipe import M
+from moothall.timestamps import checked, no_time
 from moothall.v1.error_pb2 import FieldError
 from moothall.v1.events_pb2 import Event
 
 MAX_ENVELOPE_BYTES = 1 << 20
 _EXAMPLE = '{"id":"1","op":"prompt.submit","input":{"text":"add a test"}}'
+_NUMBER = re.compile(r"-?[0-9]+(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|NaN|-?Infinity")
+_BASE64 = re.compile(r"[A-Za-z0-9+/_-]*={0,2}")
 
 
 @dataclass(frozen=True)
@@ -31,7 +35,7 @@ class Envelope:
                 reason="too_large",
             )
         try:
-            fields = json.loads(data)
+            fields = json.loads(data, object_pairs_hook=_once_each)
         except (ValueError, RecursionError):
             raise _malformed("This is not JSON") from None
         if not isinstance(fields, dict):
@@ -57,6 +61,14 @@ class Envelope:
         return op, given or {}
 
 
+def _once_each(members: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Python would keep the last of two, where the sender or a proxy may have read the first."""
+    fields = dict(members)
+    if len(fields) < len(members):
+        raise Malformed("An object names a member twice. Give each once.", reason="repeated")
+    return fields
+
+
 def _malformed(problem: str) -> Malformed:
     return Malformed(f"{problem}. Send one object such as {_EXAMPLE}")
 
@@ -70,8 +82,12 @@ def from_json(kind: type[M], fields: Mapping[str, Any]) -> M:
     for name, value in fields.items():
         if name not in spellings:
             problem = f"is not a field; there are: {', '.join(known) or 'none'}"
+        elif _is_repeated(kind.DESCRIPTOR, name, fields):
+            problem = "is given in both of its spellings"
         else:
             try:
+                if not _is_exact(_field(kind.DESCRIPTOR, name), value):
+                    raise ValueError
                 merge_json(message, {name: value})
             except ValueError:
                 problem = f"must be {_expected(kind, name)}"
@@ -85,6 +101,41 @@ def from_json(kind: type[M], fields: Mapping[str, Any]) -> M:
     return message
 
 
+def _field(kind: Any, name: str) -> Any:
+    return kind.fields_by_name.get(name) or kind.fields_by_camelcase_name.get(name)
+
+
+def _is_repeated(kind: Any, name: str, fields: Mapping[str, Any]) -> bool:
+    proper = _field(kind, name).name
+    return proper != name and proper in fields
+
+
+def _is_exact(field: Any, value: Any, *, item: bool = False) -> bool:
+    """False where protobuf would guess: it reads `true` or 1.9 as choice 1, and "" as no cap."""
+    if value is None:
+        return True
+    if field.is_repeated and not item and isinstance(value, list | tuple):
+        return all(_is_exact(field, each, item=True) for each in value)
+    if inner := field.message_type:
+        if inner.GetOptions().map_entry or inner.full_name == "google.protobuf.Timestamp":
+            return True
+        return isinstance(value, Mapping) and all(
+            (each := _field(inner, name))
+            and not _is_repeated(inner, name, value)
+            and _is_exact(each, value[name])
+            for name in value
+        )
+    if field.type in (field.TYPE_STRING, field.TYPE_BOOL):
+        return True
+    if field.type == field.TYPE_BYTES:
+        return isinstance(value, str) and bool(_BASE64.fullmatch(value))
+    if isinstance(value, bool):
+        return False
+    if field.enum_type:
+        return any(value in (v.name, v.number, str(v.number)) for v in field.enum_type.values)
+    return not isinstance(value, str) or bool(_NUMBER.fullmatch(value))
+
+
 def merge_json(message: M, fields: Any, *, ignore_unknown: bool = False) -> M:
     """Raises `ValueError`, whatever is wrong."""
     try:
@@ -96,8 +147,7 @@ def merge_json(message: M, fields: Any, *, ignore_unknown: bool = False) -> M:
 
 
 def _expected(kind: type[Message], name: str) -> str:
-    fields = kind.DESCRIPTOR
-    field = fields.fields_by_name.get(name) or fields.fields_by_camelcase_name[name]
+    field = _field(kind.DESCRIPTOR, name)
     if field.enum_type:
         return "one of " + ", ".join(value.name for value in field.enum_type.values if value.number)
     simple = {
@@ -105,13 +155,19 @@ def _expected(kind: type[Message], name: str) -> str:
         field.TYPE_BOOL: "true or false",
         field.TYPE_UINT32: "a whole number from 0 to 4,294,967,295",
     }
+    if field.message_type and not field.is_repeated and field.message_type.name != "Timestamp":
+        return "an object with fields among " + ", ".join(field.message_type.fields_by_name)
     return simple.get(field.type, "of the type that proto/ gives it")
 
 
 def to_json(message: Message) -> dict[str, Any]:
-    return json_format.MessageToDict(
-        message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
-    )
+    try:
+        return json_format.MessageToDict(
+            message, preserving_proto_field_name=True, always_print_fields_with_no_presence=True
+        )
+    except (json_format.SerializeToJsonError, ValueError):
+        # Of all that our messages hold, only a time can have no JSON form.
+        raise no_time() from None
 
 
 def output_json(call_id: str | int | None, output: Message) -> dict[str, Any]:
@@ -126,7 +182,7 @@ def event_json(event: Event) -> dict[str, Any]:
     kind = event.WhichOneof("body") or ""
     line: dict[str, Any] = {"event": event_name(event)}
     if event.seq:
-        line |= {"seq": event.seq, "at": event.at.ToJsonString(), "actor": event.actor}
+        line |= {"seq": event.seq, "at": checked(event.at).ToJsonString(), "actor": event.actor}
     return line | {"data": to_json(getattr(event, kind)) if kind else {}}
 
 

@@ -7,6 +7,7 @@ fence, an indented block has no closing mark to imitate, and it stands out in th
 import textwrap
 from collections.abc import Iterator
 
+from moothall.timestamps import checked
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.mcp_pb2 import McpChanged
 from moothall.v1.undo_pb2 import RunChanged, RunUndone
@@ -257,7 +258,7 @@ def _briefing(which: str, ended: ev.BriefingFinished | ev.BriefingReceived) -> I
 
 
 def _when(event: ev.Event) -> str:
-    return f"{event.at.ToDatetime():%Y-%m-%d %H:%M}"
+    return f"{checked(event.at).ToDatetime():%Y-%m-%d %H:%M}"
 
 
 def _span(text: str) -> str:

@@ -74,7 +74,9 @@ async def _batch(workspace: Workspace, situation: Situation) -> None:
 def _judge_line(line: bytes, workspace: Workspace, situation: Situation) -> Judgement:
     try:
         fields = Envelope.parse(line).fields
-    except Malformed:
+    except Malformed as error:
+        if error.reason == "repeated":
+            raise
         raise Malformed(f"This is not a JSON object. {_ADVICE}") from None
     except Restricted:
         raise Restricted("This line is over 1 MiB. Send less.", reason="too_large") from None

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
 
 from moothall import amounts
+from moothall.timestamps import checked
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.record_pb2 import Act, CallRecord, RunRecord
 from moothall.v1.undo_pb2 import ChangeKind
@@ -96,7 +97,7 @@ def _changes(run: RunRecord) -> Iterator[Part]:
 
 
 def _by(act: Act) -> str:
-    when = f" at {act.at.ToJsonString()[:19]}Z"
+    when = f" at {checked(act.at).ToJsonString()[:19]}Z"
     return f"{when} by {person(act.member_id, act)}" if act.role else when
 
 
