@@ -1,10 +1,23 @@
 """An address to listen on or to dial."""
 
+import re
 from dataclasses import dataclass
 from ipaddress import ip_address
 from urllib.parse import urlsplit
 
 from moothall.errors import Invalid
+
+_AUTHORITY = re.compile(
+    r"(?:\[[0-9A-Fa-f:.]+(?:%[\w.-]+)?\]|[^\s\[\]\\@:%/?#<>\"^`{|}]+)(?::[0-9]*)?", re.ASCII
+)
+
+
+def is_authority(text: str) -> bool:
+    """Whether it is a host, and perhaps a port, that every parser of URLs reads alike.
+
+    `urlsplit` takes much more, and finds the host `b` in `a@b`, in `a\\@b` and in `a[b]`.
+    """
+    return text.isprintable() and bool(_AUTHORITY.fullmatch(text))
 
 
 @dataclass(frozen=True)
@@ -16,7 +29,7 @@ class Address:
     def parse(cls, text: str, setting: str) -> "Address":
         try:
             parts = urlsplit(f"//{text.strip()}")
-            if parts.hostname and parts.port is not None and parts.netloc == text.strip():
+            if parts.hostname and parts.port is not None and is_authority(text.strip()):
                 return cls(parts.hostname, parts.port)
         except ValueError:
             pass

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
+from moothall.address import is_authority
 from moothall.errors import Invalid
 
 SHORT_NAME = re.compile(r"[a-z2-7]{26}")
@@ -22,7 +23,7 @@ def relay_url(text: str, kind: str = "relay") -> str:
     url = text.strip().rstrip("/")
     try:
         parts = urlsplit(url)
-        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        sound = parts.scheme in ("http", "https") and is_authority(parts.netloc) and parts.port != 0
     except ValueError:
         sound = False
     if not sound or not url.isprintable() or re.search(r"[\s?#]", url):
