@@ -4,11 +4,11 @@ The signature lets a gateway refuse a false one without asking any room, so that
 tells them nothing of which rooms exist.
 """
 
-import base64
 import hashlib
 import struct
 from dataclasses import dataclass, field
 
+from moothall import base64url
 from moothall.errors import Unauthenticated
 from moothall.link import short_name
 from moothall.sealed.identity import PASS, RoomIdentity, is_signed, room_id
@@ -46,15 +46,14 @@ class Pass:
         """The same arguments give the same pass, so the host stores no secret for it."""
         secret = identity.derive(f"pass {pass_id}")[:16]
         body = _BODY.pack(identity.keys.signing_key, secret, kind, expires_at)
-        encoded = base64.urlsafe_b64encode(body + identity.sign(PASS, body)).decode().rstrip("=")
+        encoded = base64url.encode(body + identity.sign(PASS, body))
         return cls(_PREFIX + encoded, identity.room, ROLE_OF_KIND[kind], expires_at, secret)
 
     @classmethod
     def read(cls, token: str, now: float) -> "Pass":
         """Whether it has been revoked only its room can say."""
         try:
-            text = token[:_MAX_CHARACTERS].removeprefix(_PREFIX)
-            raw = base64.b64decode(text + "=" * (-len(text) % 4), b"-_", validate=True)
+            raw = base64url.decode(token[:_MAX_CHARACTERS].removeprefix(_PREFIX))
             body, signature = raw[:-_SIGNATURE_BYTES], raw[-_SIGNATURE_BYTES:]
             key, secret, kind, expires_at = _BODY.unpack(body)
             role = ROLE_OF_KIND[kind]

@@ -14,6 +14,9 @@ from moothall.client.room import ROOM
 from moothall.clock import SYSTEM_CLOCK
 from moothall.errors import Unauthenticated
 from moothall.grpc_errors import from_status
+from moothall.passes import Pass
+from moothall.sealed.identity import RoomIdentity
+from moothall.v1.task_pb2 import KIND_AGENT
 from moothall.v1.token_pb2 import Claims
 
 
@@ -68,6 +71,19 @@ def test_any_other_text_is_refused_as_a_token(text, with_our_prefix):
     prefix = tokens.issue("a", "b").rpartition(".")[0] + "." if with_our_prefix else ""
     with pytest.raises(Unauthenticated):
         tokens.open(prefix + text)
+
+
+def test_a_token_and_a_pass_have_one_spelling(clock):
+    tokens = Tokens("room", clock)
+    # Three lengths, so that base64 has each number of bits to spare.
+    issued = [(tokens.open, tokens.issue("m" * size, "viewer")) for size in (1, 2, 3)]
+    held = Pass.issue(RoomIdentity(bytes(32)), "p1", KIND_AGENT, 2**32)
+    for read, token in [*issued, (lambda text: Pass.read(text, 0), held.token)]:
+        read(token)
+        others = {token[:-1] + chr(ord(token[-1]) + 1), token + "=", token + "=="}
+        for other in (others | {token.replace("-", "+").replace("_", "/")}) - {token}:
+            with pytest.raises(Unauthenticated):
+                read(other)
 
 
 @pytest.mark.threat("C3")

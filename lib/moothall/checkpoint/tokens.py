@@ -1,12 +1,12 @@
 """Tokens sealed with AES-GCM: `mh1.KEY_ID.BASE64URL(nonce + ciphertext)`."""
 
-import base64
 import secrets
 from dataclasses import dataclass, field
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
+from moothall import base64url
 from moothall.clock import Clock
 from moothall.errors import Unauthenticated
 from moothall.v1.token_pb2 import Claims
@@ -66,7 +66,7 @@ class Tokens:
         key_id, secret = list(self.keyring.keys.items())[0 if oldest else -1]
         prefix, nonce = f"{_FORMAT}.{key_id}", secrets.token_bytes(_NONCE_BYTES)
         sealed = AESGCM(secret).encrypt(nonce, claims.SerializeToString(), prefix.encode())
-        return f"{prefix}.{base64.urlsafe_b64encode(nonce + sealed).decode().rstrip('=')}"
+        return f"{prefix}.{base64url.encode(nonce + sealed)}"
 
     def open(self, token: str, key: bytes = b"", handshake: bytes = b"") -> Claims:
         """The claims of a token that is ours, in date, and shown by the holder of its key."""
@@ -85,7 +85,7 @@ class Tokens:
         prefix, _, body = token.rpartition(".")
         try:
             secret = self.keyring.keys[prefix.removeprefix(f"{_FORMAT}.")]
-            raw = base64.b64decode(body + "=" * (-len(body) % 4), b"-_", validate=True)
+            raw = base64url.decode(body)
             plain = AESGCM(secret).decrypt(raw[:_NONCE_BYTES], raw[_NONCE_BYTES:], prefix.encode())
         except (KeyError, ValueError, InvalidTag):
             return None
