@@ -281,8 +281,15 @@ async def test_a_glob_may_spell_out_the_workspaces_path(open_room, workspace):
     assert await fate(await open_room(mode="auto", model=model, **rules)) == "refused"
 
 
-async def test_a_program_named_like_a_kind_of_rule_gets_a_plain_card(open_room):
+async def test_a_program_named_like_a_kind_of_rule_is_quoted_in_its_rules(open_room):
     room = await open_room(model=[call("bash", command="write:x")])
     await room.host.prompt()
     card = await room.host.next("approval.requested")
-    assert list(card.choices) == [ev.CHOICE_ONCE, ev.CHOICE_REJECT]
+    assert (card.rule, list(card.blocks)) == ("'write:x'", ["'write:x' *"])
+
+
+@pytest.mark.parametrize("program", ["e:", "write:made", "mcp:a/b"])
+async def test_a_rule_for_such_a_program_stays_one_once_it_is_stored(open_room, program):
+    room = await open_room(mode="auto", model=[call("bash", command=program), "", WRITE])
+    await room.host.call("rule.add", effect="deny", text=f"'{program}'")
+    assert [await fate(room), await fate(room)] == ["refused", "runs"]

@@ -16,6 +16,7 @@ from moothall_hostd.rules import judge_command, parse_rule, suggest_allow, sugge
         ("'~/tool'", "'~/tool'"),
         ("\\if a", "'if' a"),
         ('"A=1" a', "'A=1' a"),
+        ("write\\:x *", "'write:x' *"),
     ],
 )
 def test_a_rule_has_one_spelling(written, spelling):

@@ -179,7 +179,7 @@ def _allowing(act: Act, present: Situation) -> str:
     """The rule for "always", if there is one that would spare the host this very card."""
     is_command = act.kind == "command"
     rule = suggest_allow(act.subject, root=act.root) if is_command else _rule_for(act)
-    if not rule or (is_command and policy.names_a_kind(rule)):
+    if not rule:
         return ""
     passes = policy.decide(act, replace(present, allow=[rule])).decision is Decision.ALLOW
     return rule if passes else ""
@@ -187,7 +187,7 @@ def _allowing(act: Act, present: Situation) -> str:
 
 def _blocking(act: Act) -> list[str]:
     if act.kind == "command":
-        return [rule for rule in suggest_deny(act.subject) if not policy.names_a_kind(rule)]
+        return suggest_deny(act.subject)
     return [rule] if (rule := _rule_for(act)) else []
 
 

@@ -1,6 +1,5 @@
 """Whether a tool call runs, asks the host, or is refused, and why."""
 
-import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,6 +20,7 @@ from moothall_hostd.rules import (
 )
 from moothall_hostd.rules.files import WRITE, Glob
 from moothall_hostd.rules.mcp_rule import MCP, McpRule
+from moothall_hostd.rules.rule import names_a_kind
 from moothall_hostd.rules.syntax import shown
 
 REFUSALS_PER_CLASS = 2
@@ -93,11 +93,6 @@ def parse(text: str) -> Rule | Glob | McpRule:
             reason="bad_rule",
         )
     return parse_rule(text)
-
-
-def names_a_kind(text: str) -> bool:
-    """Whether it starts as `write:` does, and so is not about a program."""
-    return bool(re.match(r"[A-Za-z]+:", text))
 
 
 def spelling(text: str) -> str:

@@ -1,5 +1,6 @@
 """A rule: whole shell words, and perhaps a final `*`."""
 
+import re
 import shlex
 from dataclasses import dataclass
 
@@ -20,8 +21,11 @@ class Rule:
     def text(self) -> str:
         """The one spelling of the rule, which parses back to it."""
         words = [_spelled(word) for word in self.words]
-        if words[0] == self.words[0].text and _only_phrase(words[0]) != Phrase([self.words[0]]):
-            words[0] = f"'{words[0]}'"  # Bare, it would be a keyword or an assignment.
+        if words[0] == self.words[0].text and (
+            names_a_kind(words[0]) or _only_phrase(words[0]) != Phrase([self.words[0]])
+        ):
+            # Bare, it would be another kind of rule, a keyword or an assignment.
+            words[0] = f"'{words[0]}'"
         return " ".join(words) + (" *" if self.open_ended else "")
 
     def __str__(self) -> str:
@@ -30,6 +34,11 @@ class Rule:
     def allows(self, command: Phrase) -> bool:
         words = command.words[: len(self.words)] if self.open_ended else command.words
         return tuple(words) == self.words
+
+
+def names_a_kind(text: str) -> bool:
+    """Whether it starts as `write:` does, and so is not about a program."""
+    return bool(re.match(r"[A-Za-z]+:", text))
 
 
 def parse_rule(text: str) -> Rule:
