@@ -16,12 +16,13 @@ from moothall.checkpoint.over_sealed import MAX_CALLS
 from moothall.client import join
 from moothall.client.line import Dropped
 from moothall.client.room import CALL_SECONDS
-from moothall.errors import MoothallError, NotFound
+from moothall.errors import Malformed, MoothallError, NotFound
+from moothall.sealed.batches import BatchOpener, BatchSealer
 from moothall.sealed.identity import RoomIdentity
 from moothall.sealed.noise import Noise
 from moothall.serving import serve_http
 from moothall.v1 import room_pb2 as rpc
-from moothall.v1.sealed_pb2 import Call
+from moothall.v1.sealed_pb2 import Batch, Call, Epoch
 from moothall_hostd import gate
 from moothall_hostd.gate import MAX_CONNECTIONS_PER_MEMBER, UNSEATED_SECONDS
 
@@ -37,6 +38,15 @@ def test_a_message_of_any_size_crosses_noise_whole(size):
     host.handshake(guest.handshake(host.handshake(guest.handshake())))
     *early, last = map(host.open, guest.seal(message))
     assert (set(early) <= {None}, last) == (True, message)
+
+
+@pytest.mark.parametrize("size", [0, 31, 33])
+def test_an_epoch_key_of_the_wrong_size_is_a_typed_error(size):
+    identity = RoomIdentity()
+    sealer = BatchSealer(identity)
+    opener = BatchOpener(identity.keys.signing_key, Epoch(id=sealer.epoch.id, key=bytes(size)))
+    with pytest.raises(Malformed, match="does not open"):
+        opener.open(sealer.seal(Batch()))
 
 
 async def test_someone_who_joins_in_mid_message_gets_the_text_so_far(open_room):

@@ -60,7 +60,7 @@ class BatchOpener:
         try:
             cipher = ChaCha20Poly1305(self._epoch.key)
             plain = cipher.decrypt(_nonce(sealed.counter), sealed.ciphertext, None)
-        except InvalidTag:
+        except (InvalidTag, ValueError):
             raise tampered("A batch of events does not open") from None
         self.counter = sealed.counter
         return decode(Batch, plain)
