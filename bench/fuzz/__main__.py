@@ -41,8 +41,12 @@ def fuzz(check: Check, words: Sequence[bytes], folder: Path, seconds: int, runs:
             os._exit(0)
 
     def mutate(data: bytes, size: int, seed: int) -> bytes:
-        if seed % 2 and RESHAPE in data:
-            return reshaped(data, Random(seed))[:size]
+        random = Random(seed)
+        # A corpus fills up with ways to be refused. Most faults lie next to what is accepted.
+        if random.random() < 0.15:
+            data = random.choice(check.seeds)[:size]
+        if RESHAPE in data and random.random() < 0.5:
+            return reshaped(data, random)[:size]
         return bytes(atheris.Mutate(data, size))
 
     corpus, dictionary = folder / "corpus", folder / "words"

@@ -132,6 +132,13 @@ _COMMANDS = encoded(
         *(command for each in BUILT_IN for command in (each.examples[0], each.spared[0])),
     ]
 )
+_PLAIN = encoded(
+    f"cat {each}"
+    for each in (
+        *("a b", "'a'", '"a\\$"', "$'\\x61'", "a\\ b", "a\\\nb", "a #b", "a\n", "a$", "{a}", "[a"),
+        *("2>&1", ">/dev/null", "</dev/null a", "&>>/dev/null", "a/..", "/workspace/a", ".en"),
+    )
+)
 _RULES = [
     "git status *",
     "'a b' ~/c \\*",
@@ -141,7 +148,8 @@ _RULES = [
     "write:[a-c]*",
 ]
 CHECKS = [
-    *(Check(each, _COMMANDS) for each in (allowed, as_bash_reads, hidden, suggested)),
+    *(Check(each, [*_PLAIN, *_COMMANDS]) for each in (allowed, as_bash_reads)),
+    *(Check(each, _COMMANDS) for each in (hidden, suggested)),
     Check(rule, [joined(each, "docs/a[1].md") for each in _RULES]),
     Check(growth, [joined("echo ", "$(", "a", ")", ""), joined("sed ", "-n", " p")]),
 ]

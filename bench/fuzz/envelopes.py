@@ -151,7 +151,11 @@ def fields(data: bytes) -> None:
     choices = iter(data)
     service, operation = _UNARY[next(choices, 0) % len(_UNARY)]
     given = _chosen(operation.request.DESCRIPTOR, choices)
-    run(_call(service, json.dumps({"op": operation.name, "input": given}).encode()))
+    envelope = {"op": operation.name, "input": given}
+    for which, choice in zip(choices, choices, strict=False):
+        if which < 16:
+            envelope[("id", "op", "input", "other")[which % 4]] = _VALUES[choice % len(_VALUES)]
+    run(_call(service, json.dumps(envelope).encode()))
 
 
 def _chosen(kind: Any, choices: Iterator[int]) -> dict[str, Any]:
