@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 _T = TypeVar("_T")
 
@@ -24,8 +24,9 @@ async def uninterrupted(process: AbstractAsyncContextManager[_T]) -> AsyncIterat
             await unwanted.wait()
 
     holding = asyncio.create_task(hold())
+    either: list[asyncio.Future[Any]] = [started, holding]
     try:
-        await asyncio.wait([started, holding], return_when=asyncio.FIRST_COMPLETED)
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not started.done():
             holding.result()
         yield started.result()
