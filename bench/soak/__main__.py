@@ -14,7 +14,7 @@ os.environ.setdefault("GRPC_VERBOSITY", "NONE")
 
 from bench.soak.deployment import LOGS, TAG
 from bench.soak.record import Record
-from bench.soak.report import print_figures, print_verdict
+from bench.soak.report import print_figures, print_verdict, save_samples
 from bench.soak.run import Soak
 from stack import engine
 
@@ -51,7 +51,8 @@ def main() -> int:
         return 130
     print_figures(record)
     passed = print_verdict(record)
-    print(f"\nThe services' logs are in {LOGS.relative_to(engine.ROOT)}.")
+    save_samples(record, samples := LOGS.with_suffix(".csv"))
+    print(f"\nThe services' logs are in {LOGS}, and their memory in {samples}.")
     return 0 if passed else 1
 
 

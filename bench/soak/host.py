@@ -64,8 +64,9 @@ class Host:
                 while self._answers:
                     if not (answer := self._answers.popitem()[1]).done():
                         answer.set_exception(NotFound("hostd went away.", reason="hung_up"))
-                with suppress(ProcessLookupError):
-                    process.kill()
+                if not process.stdout.at_eof():
+                    with suppress(ProcessLookupError):
+                        process.kill()
                 await process.communicate()
             await asyncio.sleep(1)
 

@@ -3,7 +3,7 @@
 import asyncio
 import itertools
 from collections.abc import Awaitable
-from typing import Any
+from typing import Any, NoReturn
 
 from a2a.client.errors import A2AClientError
 from a2a.types import a2a_pb2 as a2a
@@ -12,6 +12,7 @@ from a2a.utils.errors import A2AError
 from bench.soak.crowd import Crowd
 from bench.soak.record import Call
 from harness.a2a_client import message
+from moothall.tasks import race
 
 
 class Outsider:
@@ -21,9 +22,13 @@ class Outsider:
         self._record = crowd.record.rooms[room]
         self._client = client
         self._member_id = member_id
+        self._task_ids: list[str] = []
         crowd.expect(self._name)
 
     async def run(self) -> None:
+        await race(self._send_tasks(), self._look_up_tasks())
+
+    async def _send_tasks(self) -> None:
         dice, numbers = self._crowd.dice(self._name), itertools.count()
         while self._crowd.is_busy:
             call = self._record.begin("task", f"trace t{next(numbers)}", self._member_id)
@@ -31,17 +36,24 @@ class Outsider:
             # It cannot tell whether a message arrived, so it sends the same one again.
             while self._crowd.is_busy and not task_id:
                 task_id = await self._or_nothing(self._see_through(call, request))
-            for _ in range(dice.randint(3, 10) if task_id else 0):
-                await asyncio.sleep(1)
-                await self._or_nothing(self._look_up(task_id))
+            await asyncio.sleep(dice.uniform(3, 10))
+
+    async def _look_up_tasks(self) -> NoReturn:
+        """Beside the stream, which is silent for as long as its task waits in the queue."""
+        dice = self._crowd.dice(f"{self._name}, looking")
+        while True:
+            await asyncio.sleep(1)
+            if self._task_ids:
+                await self._or_nothing(self._look_up(dice.choice(self._task_ids)))
 
     async def _see_through(self, call: Call, request: a2a.SendMessageRequest) -> str:
         task_id, state = "", a2a.TASK_STATE_UNSPECIFIED
         async for change in self._client.stream(request):
             call.acknowledged = True
-            self._crowd.served(self._name)
-            task_id = task_id or change.task.id
-            call.task_ids.add(task_id)
+            if not task_id:
+                task_id = change.task.id
+                call.task_ids.add(task_id)
+                self._task_ids.append(task_id)
             state = change.task.status.state or change.status_update.status.state or state
         return "" if state in (a2a.TASK_STATE_SUBMITTED, a2a.TASK_STATE_WORKING) else task_id
 

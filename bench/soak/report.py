@@ -1,6 +1,7 @@
 """Prints a record's figures, and the verdict."""
 
 from collections import Counter
+from pathlib import Path
 from statistics import median
 
 from bench.soak.checks import CHECKS, VICTIMS, growth, judged, more_files
@@ -53,6 +54,15 @@ Killed     Times  Seconds to start, median  Then until all were back, median  wo
             f"{more_files(samples):>+5}",
         )
     print()
+
+
+def save_samples(record: Record, path: Path) -> None:
+    rows = [
+        f"{service},{each.seconds:.0f},{each.mebibytes:.2f},{each.files}"
+        for service, samples in record.samples.items()
+        for each in samples
+    ]
+    path.write_text("\n".join(["service,seconds,mebibytes,files", *rows, ""]))
 
 
 def print_verdict(record: Record) -> bool:

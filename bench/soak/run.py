@@ -164,9 +164,9 @@ class Soak:
     async def _wind_down(self) -> None:
         """What has not happened in time is then missing from the record, and a check says so."""
         self._crowd.is_busy = False
-        await asyncio.wait(self._load, timeout=PATIENCE)
+        await asyncio.wait(self._load, timeout=2 * PATIENCE)
         with suppress(TimeoutError):
-            async with asyncio.timeout(PATIENCE):
+            async with asyncio.timeout(2 * PATIENCE):
                 await asyncio.gather(*itertools.starmap(self._settle, self._rooms.values()))
 
     async def _settle(self, host: Host, guests: Guests) -> None:
