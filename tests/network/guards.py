@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from unittest.mock import patch
 
 from moothall.client.cursor import Cursor
@@ -12,6 +12,7 @@ from moothall.sealed.batches import BatchOpener, BatchSealer
 from moothall.v1.sealed_pb2 import SealedBatch
 from moothall_hostd.agent.calls import Calls
 from moothall_hostd.audience import Audience
+from moothall_hostd.custody import Custody
 from moothall_hostd.gate import Gate
 from moothall_hostd.live import LiveRoom
 from moothall_hostd.log import Log
@@ -88,6 +89,14 @@ def _unsynced(real, log, *given):
     asyncio.get_running_loop().call_later(0.5, _commit_if_open, db)
 
 
+@contextmanager
+def _not_durable():
+    """The log's custody goes too, since it takes a late write for another program's."""
+    trusting = dict.fromkeys(("is_untouched", "committed"), lambda *_: True)
+    with _around(Log, "append", _unsynced), patch.multiple(Custody, **trusting):
+        yield
+
+
 def _commit_if_open(db):
     with suppress(sqlite3.ProgrammingError):
         db.commit()
@@ -120,7 +129,7 @@ GUARDS = {
     "disconnect-on-kick": lambda: _around(Gate, "_shut_out", _still_following),
     "asking": lambda: _around(policy, "decide", _unasked),
     "approval-wait": lambda: _around(Calls, "_ask_host", _whatever_the_answer),
-    "durable-log": lambda: _around(Log, "append", _unsynced),
+    "durable-log": _not_durable,
     "interrupt-on-restart": lambda: patch.object(LiveRoom, "_interrupt", lambda _: None),
 }
 

@@ -111,8 +111,8 @@ class Laptop:
         # The next life gets the log's files as they are now. The old one unwinds in its own copy.
         self.up.clear()
         survivor = self._new_folder()
-        for name in (self.folder.log.name, f"{self.folder.log.name}-wal"):
-            shutil.copy(self.folder.path / name, survivor.path)
+        for suffix in ("", "-wal", "-last"):
+            shutil.copy(f"{self.folder.log}{suffix}", survivor.path)
         self.folder = survivor
         self._wire.unplug(self.machine, silently=how == "lost power")
         self.machine.kill()
