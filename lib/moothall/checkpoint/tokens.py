@@ -2,6 +2,7 @@
 
 import secrets
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
@@ -31,6 +32,13 @@ class Keyring:
 
 def expired() -> Unauthenticated:
     return Unauthenticated("The token has expired. Get a new one.", reason="token_expired")
+
+
+@lru_cache(maxsize=4096)
+def _decrypted(secret: bytes, prefix: str, body: str) -> bytes:
+    """A token comes with every call. Its key, its date and its revocation are checked each time."""
+    raw = base64url.decode(body)
+    return AESGCM(secret).decrypt(raw[:_NONCE_BYTES], raw[_NONCE_BYTES:], prefix.encode())
 
 
 class Tokens:
@@ -84,9 +92,7 @@ class Tokens:
     def _unseal(self, token: str) -> Claims | None:
         prefix, _, body = token.rpartition(".")
         try:
-            secret = self.keyring.keys[prefix.removeprefix(f"{_FORMAT}.")]
-            raw = base64url.decode(body)
-            plain = AESGCM(secret).decrypt(raw[:_NONCE_BYTES], raw[_NONCE_BYTES:], prefix.encode())
+            plain = _decrypted(self.keyring.keys[prefix.removeprefix(f"{_FORMAT}.")], prefix, body)
         except (KeyError, ValueError, InvalidTag):
             return None
         return Claims.FromString(plain)
