@@ -9,6 +9,9 @@ WEB := $(shell find clients/web/src clients/web/scripts -type f ! -path '*/gen/*
 BUNDLE := services/relay/moothall_relay/web/index.html
 # The reference MCP server, which the tests drive.
 EVERYTHING := 2026.8.31
+# The fuzzer. It has wheels for few platforms, so no lock file holds it.
+ATHERIS := 3.0.0
+FUZZ_SECONDS ?= 60
 # One more than the cores, since a test often waits for a container, a browser or a time limit.
 WORKERS ?= $(shell $(PYTHON) -c 'import os; print(min(os.cpu_count() + 1, 8))')
 
@@ -41,6 +44,10 @@ bench: setup ## Measure speed and memory, beside the peer if its benchmark is th
 
 soak: setup ## Keep rooms busy on the compose stack for 15 minutes, while its parts are killed
 	PYTHONPATH=tests $(BIN)/python -m bench.soak
+
+fuzz: setup ## Fuzz our parsers, each of five targets for FUZZ_SECONDS of processor time
+	$(BIN)/uv pip install --quiet --python .venv atheris==$(ATHERIS)
+	$(BIN)/python -m bench.fuzz --seconds $(FUZZ_SECONDS)
 
 pictures: setup ## Draw the README's pictures
 	GRPC_ENABLE_FORK_SUPPORT=0 PYTHONPATH=tests $(BIN)/python docs/pictures/make.py
