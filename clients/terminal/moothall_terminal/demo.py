@@ -4,13 +4,13 @@ import asyncio
 import os
 import sys
 import tempfile
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from pathlib import Path
 
 from moothall.client import Room, attach, join
 from moothall.errors import Denied, Internal
 from moothall.tasks import forever, race
-from moothall.v1.events_pb2 import ANSWER_ALLOWED, ANSWER_UNSPECIFIED, Event
+from moothall.v1.events_pb2 import ANSWER_REFUSED, ANSWER_WITHDRAWN, Event
 from moothall_hostd.agent.script import PROJECT, TEST_COMMAND, DemoScript
 from moothall_hostd.secrecy.environment import command_environment
 from moothall_terminal import auditing
@@ -38,10 +38,11 @@ class _Story:
     def follow(self, event: Event) -> None:
         if event.prompt_queued.text == _REQUEST:
             self._guests_run = event.prompt_queued.run_id
-        if event.join_requested.name == _GUEST:
+        # In a team, a name that was only typed has a mark.
+        if event.join_requested.name.removeprefix("~") == _GUEST:
             self._guests_knock = event.join_requested.request_id
         decided = event.join_decided
-        turned_away = decided.answer not in (ANSWER_UNSPECIFIED, ANSWER_ALLOWED)
+        turned_away = decided.answer in (ANSWER_REFUSED, ANSWER_WITHDRAWN)
         done = event.HasField("run_finished") and event.run_finished.run_id == self._guests_run
         if done or (turned_away and decided.request_id == self._guests_knock):
             self.over.set()
@@ -75,7 +76,8 @@ async def demo(model: str | None, base_url: str | None, plain: bool) -> None:
         say(welcome, "")
         await _run_tests(project, environment, mode.transcript)
 
-        flags = RoomFlags(workspace=project, model=model or DemoScript.spec, base_url=base_url)
+        model = model or DemoScript.spec
+        flags = RoomFlags(workspace=project, model=model, base_url=base_url, private=True)
         if wants_app(plain):
             room_id = await _in_the_app(flags, environment, welcome)
         else:
@@ -120,14 +122,19 @@ async def _in_the_app(flags: RoomFlags, environment: dict[str, str], welcome: st
 
 
 async def _visit(link: str) -> None:
-    with suppress(Denied):
-        async with join(link, _GUEST) as room:
-            await room.call("prompt.submit", text=_REQUEST)
-            # A guest counts as here while they follow the room.
-            async with aclosing(room.events()) as events:
-                async for _ in events:
-                    pass
-    await forever()
+    while True:
+        try:
+            async with join(link, _GUEST) as room:
+                await room.call("prompt.submit", text=_REQUEST)
+                # A guest counts as here while they follow the room.
+                async with aclosing(room.events()) as events:
+                    async for _ in events:
+                        pass
+        except Denied as error:
+            # Whoever looked away while `make run` installed still gets their demo.
+            if error.reason == "lapsed":
+                continue
+        await forever()
 
 
 async def _answer_every_card(room: Room, mode: LineMode) -> None:
