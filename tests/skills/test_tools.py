@@ -177,3 +177,20 @@ async def test_a_failed_install_does_not_say_where_the_workspace_is(open_room, w
     told = results(guest)
     assert (len(told), told[0].partition(". ")[0]) == (len(sources), "There is no missing")
     assert [each for each in told if str(workspace.parent) in each] == []
+
+
+async def test_the_host_adds_another_agents_skills_and_nothing_else_of_its_folder(
+    open_room, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    files = {"skills/pdf/SKILL.md": manifest(), "skills/pdf/.env": "A=1", "notes.md": manifest()}
+    claude = folder(tmp_path / ".claude", files)
+    (claude / "skills/up").symlink_to(claude)
+    room = await open_room(model=[call("skill_install", source="~/.claude/skills")])
+    for source in ("~/.claude", "~/.claude/skills/../notes.md", "~/.claude/skills/up/notes.md"):
+        assert "protected" in (await refusal(room.host.call("skill.add", source=source))).message
+    await room.host.run()
+    assert "protected" in results(room.host)[0]
+
+    (added,) = (await room.host.call("skill.add", source="~/.claude/skills")).skills
+    assert (added.name, added.files) == ("pdf", 1)

@@ -1,10 +1,12 @@
 """The host's skills, as a room adds, lists and removes them."""
 
 import asyncio
+from pathlib import Path
 
 from moothall.checkpoint.caller import Caller
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import skill_pb2 as rpc
+from moothall_hostd.agent_logins import skill_places
 from moothall_hostd.handlers.base import Handlers
 from moothall_hostd.live import LiveRoom
 from moothall_hostd.room.basics import HOST
@@ -20,8 +22,14 @@ class Skills(Handlers):
         self._workspace = workspace
 
     async def add_skill(self, caller: Caller, request: rpc.AddSkillRequest) -> rpc.AddSkillResponse:
-        root, is_shut = self._workspace.root, shut_by(self._workspace)
-        added, warnings = await self._shelf.add(request, root, is_shut, self._room.clock)
+        workspace, places = self._workspace, skill_places()
+
+        def is_shut(path: Path) -> bool:
+            if any(map(path.is_relative_to, places)) and not self._shelf.is_state(path):
+                return workspace.is_named_by_host(path, is_folder=path.is_dir())
+            return shut_by(workspace)(path)
+
+        added, warnings = await self._shelf.add(request, workspace.root, is_shut, self._room.clock)
         events = [ev.Event(actor=caller.id, skill_added=each) for each in added]
         self._once(caller, request, lambda: events)
         names = {each.name for each in added}

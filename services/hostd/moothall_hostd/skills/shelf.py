@@ -69,6 +69,9 @@ class Shelf:
     def folder_of(self, entry: Entry) -> Path:
         return self._root / entry.digest
 
+    def is_state(self, path: Path) -> bool:
+        return path.is_relative_to(self._home)
+
     async def fetch(self, remote: git.Remote, clock: Clock) -> Haul:
         path = os.environ.get("PATH", os.defpath)
         if self._workspace:
