@@ -12,7 +12,9 @@ from moothall_terminal.service_process import AuditOutput, service_settings
 
 async def directory(flags: DirectoryFlags) -> None:
     if not find_spec("alembic") or (flags.database and not find_spec("psycopg")):
-        raise NotFound("The directory is an extra. Install Moothall as `moothall[directory]`.")
+        raise NotFound(
+            "The directory is an extra. In a clone, run `pipx install --force '.[directory]'`."
+        )
     from moothall_directory.server import DirectorySettings, serve_directory
 
     bootstrap = (flags.bootstrap_secret or "").strip()

@@ -18,7 +18,9 @@ async def gateway(flags: GatewayFlags) -> None:
     except Invalid as error:
         raise Invalid(f"--relay: {error.message}") from None
     if not (find_spec("mcp") and find_spec("sse_starlette")):
-        raise NotFound("The gateway is an extra. Install Moothall as `moothall[gateway]`.")
+        raise NotFound(
+            "The gateway is an extra. In a clone, run `pipx install --force '.[gateway]'`."
+        )
     shared = service_settings(flags, flags.public_grpc)
     from moothall_gateway.server import GatewaySettings, serve_gateway
 
