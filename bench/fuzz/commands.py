@@ -100,7 +100,12 @@ def rule(data: bytes) -> None:
     except Invalid:
         return
     assert policy.parse(policy.spelling(text)) == found
-    if isinstance(found, Glob) and path.isprintable():
+    # The tools ask only about resolved paths.
+    if (
+        isinstance(found, Glob)
+        and path.isprintable()
+        and path == posixpath.normpath(path).strip("/")
+    ):
         assert found.may_match(path) or not found.matches(path)
         if offered := rule_for_file(path):
             only = Glob.parse(offered.removeprefix(WRITE))
