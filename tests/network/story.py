@@ -16,6 +16,10 @@ class Deed:
     """The responses that came. There are two if the caller repeated it."""
     refusals: list = field(default_factory=list)
 
+    def __str__(self):
+        outcome = f"{len(self.answers)} answers, refusals {self.refusals}"
+        return f"{self.op} {self.fields} by {self.by}, with {outcome}"
+
 
 @dataclass
 class Trace:

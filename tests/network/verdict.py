@@ -1,7 +1,6 @@
 """What must hold at the end. It reads the disk and the people's own notes, and no product rule."""
 
 from collections import Counter, defaultdict
-from itertools import takewhile
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
@@ -25,9 +24,10 @@ def require(holds, promise, detail):
 
 
 class Verdict:
-    def __init__(self, story, host, wire, log, files):
+    def __init__(self, story, host, wire, log, causes, files):
         self._story, self._host, self._wire = story, host, wire
         self._log, self._files = log, files
+        self._causes = dict(enumerate(causes, 1))
         self._counts = Counter()
         self._by_kind = defaultdict(list)
         for event in self._log:
@@ -191,10 +191,13 @@ class Verdict:
             for each in self._by_kind["prompt_queued"]
             if each.actor == left.member_left.member_id
         }
-        ends = ("approval_decided", "tool_finished", "run_finished")
-        before = reversed(self._log[: left.seq - 1])
-        along = takewhile(lambda x: x.WhichOneof("body") in ends and x.at == left.at, before)
-        return [each for each in along if each.run_finished.run_id in theirs]
+        # By cause and not by time, since a call to abort can come in the same instant.
+        return [
+            each
+            for each in self._by_kind["run_finished"]
+            if each.run_finished.run_id in theirs
+            and self._causes[each.seq] == self._causes[left.seq]
+        ]
 
     def _check_runs(self):
         queued = [each.prompt_queued.run_id for each in self._by_kind["prompt_queued"]]

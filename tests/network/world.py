@@ -102,10 +102,10 @@ class World:
 
     def _verdict(self):
         with closing(sqlite3.connect(self.laptop.folder.log)) as db:
-            rows = db.execute("SELECT body FROM records ORDER BY seq")
-            log = [Event.FromString(body) for (body,) in rows]
+            rows = db.execute("SELECT body, cause FROM records ORDER BY seq").fetchall()
+        log, causes = [Event.FromString(body) for body, _ in rows], [cause for _, cause in rows]
         files = {file.name: file.read_text() for file in self.laptop.workspace.iterdir()}
-        return Verdict(self.story, self.host, self.wire, log, files)
+        return Verdict(self.story, self.host, self.wire, log, causes, files)
 
     async def _watch(self):
         try:
