@@ -1,5 +1,6 @@
 """Skills in a room: what the model is shown, may read, and may install."""
 
+import asyncio
 import fcntl
 import os
 
@@ -165,6 +166,27 @@ async def test_the_room_goes_on_during_an_install_and_an_abort_leaves_its_record
     await room.host.next("skill.added", name="pdf")
     assert list(Shelf(home).entries()) == ["pdf"]
     assert (await room.host.run()).outcome == ev.RUN_OUTCOME_COMPLETED
+
+
+async def test_the_room_goes_on_while_a_removal_waits_and_a_hang_up_leaves_its_record(
+    open_room, workspace, home, monkeypatch
+):
+    folder(workspace / "pdf", {"SKILL.md": manifest()})
+    room = await open_room()
+    await room.host.call("skill.add", source="pdf")
+    begun, loop, remove = asyncio.Event(), asyncio.get_running_loop(), Shelf.remove
+    monkeypatch.setattr(
+        Shelf, "remove", lambda *given: loop.call_soon_threadsafe(begun.set) and remove(*given)
+    )
+    with (home / "skills/lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        removing = asyncio.create_task(room.host.call("skill.remove", name="pdf"))
+        await begun.wait()
+        removing.cancel()
+        await room.host.call("chat.post", text="still here")
+        assert list(Shelf(home).entries()) == ["pdf"]
+    await room.host.next("skill.removed", name="pdf")
+    assert not Shelf(home).entries()
 
 
 async def test_a_failed_install_does_not_say_where_the_workspace_is(open_room, workspace):

@@ -20,6 +20,7 @@ class Skills(Handlers):
         super().__init__(room)
         self._shelf = shelf
         self._workspace = workspace
+        self._removing = asyncio.Lock()
 
     async def add_skill(self, caller: Caller, request: rpc.AddSkillRequest) -> rpc.AddSkillResponse:
         workspace, places = self._workspace, skill_places()
@@ -49,9 +50,14 @@ class Skills(Handlers):
     async def remove_skill(
         self, caller: Caller, request: rpc.RemoveSkillRequest
     ) -> rpc.RemoveSkillResponse:
-        def rule() -> list[ev.Event]:
-            removed = rpc.SkillRemoved(name=self._shelf.remove(request.name))
-            return [ev.Event(actor=caller.id, skill_removed=removed)]
+        async def remove() -> None:
+            # A retry waits for the first try, and then finds its record.
+            async with self._removing:
+                if not self._once(caller, request, list):
+                    name = await asyncio.to_thread(self._shelf.remove, request.name)
+                    removed = ev.Event(actor=caller.id, skill_removed=rpc.SkillRemoved(name=name))
+                    self._once(caller, request, lambda: [removed])
 
-        self._once(caller, request, rule)
+        # The end of the call must not fall between the change and its record.
+        await asyncio.shield(remove())
         return rpc.RemoveSkillResponse()
