@@ -1,8 +1,6 @@
 """Keeps readers of the history from holding up the room, or each other."""
 
 import asyncio
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from weakref import WeakValueDictionary
 
 _GAP_SECONDS = 0.002
@@ -17,12 +15,16 @@ class Turns:
         self._own: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._free_at = 0.0
 
-    @asynccontextmanager
-    async def taken(self, member_id: str) -> AsyncIterator[None]:
+    async def take(self, member_id: str) -> None:
+        """The turn lasts until the caller next waits, so it covers checking and sealing too."""
         loop = asyncio.get_running_loop()
-        async with self._own.setdefault(member_id, asyncio.Lock()), self._shared:
-            await asyncio.sleep(self._free_at - loop.time())
+        async with self._own.setdefault(member_id, asyncio.Lock()):
+            await self._shared.acquire()
             try:
-                yield
+                await asyncio.sleep(self._free_at - loop.time())
             finally:
-                self._free_at = loop.time() + _GAP_SECONDS
+                loop.call_soon(self._end)
+
+    def _end(self) -> None:
+        self._free_at = asyncio.get_running_loop().time() + _GAP_SECONDS
+        self._shared.release()

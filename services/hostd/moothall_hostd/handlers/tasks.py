@@ -113,9 +113,9 @@ class Tasks(Handlers):
                 await self._room.next_event(lambda event: bool(event.seq))
 
     async def _turn_to_read(self, caller: Caller) -> None:
-        async with self._turns.taken(caller.id):
-            # The pass may have run out while the machine slept, and its timer with it.
-            self._room.lapse()
+        await self._turns.take(caller.id)
+        # The pass may have run out while the machine slept, and its timer with it.
+        self._room.lapse()
         self._state.member(caller.id)
 
     def _signed(self, request: rpc.SendTaskRequest, handle: str, now: float) -> ev.TaskOrigin:

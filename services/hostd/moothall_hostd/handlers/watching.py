@@ -60,8 +60,8 @@ class Watching(Handlers):
     async def list_history(
         self, caller: Caller, request: rpc.ListHistoryRequest
     ) -> rpc.ListHistoryResponse:
-        async with self._turns.taken(caller.id):
-            return self._room.page(self._state.member(caller.id), request.after_seq)
+        await self._turns.take(caller.id)
+        return self._room.page(self._state.member(caller.id), request.after_seq)
 
     async def watch_room(
         self, caller: Caller, request: rpc.WatchRoomRequest
@@ -88,8 +88,8 @@ class Watching(Handlers):
     async def follow_room(
         self, caller: Caller, request: rpc.FollowRoomRequest
     ) -> AsyncIterator[rpc.FollowRoomResponse]:
-        async with self._turns.taken(caller.id):
-            page = self._room.page(self._state.member(caller.id), request.after_seq)
+        await self._turns.take(caller.id)
+        page = self._room.page(self._state.member(caller.id), request.after_seq)
         # The two have the same fields, and this is five times as fast as copying the events.
         response = rpc.FollowRoomResponse.FromString(page.SerializeToString())
         if page.more:
