@@ -164,6 +164,29 @@ async def test_frames_that_reach_no_handler_have_a_budget_too(start_relay, clock
         await asyncio.wait_for(socket.wait_closed(), PATIENCE)
 
 
+@pytest.mark.parametrize("secure", [False, True])
+async def test_a_websocket_that_stalls_and_catches_up_gets_all_in_order(
+    start_relay, stack, tls, dead_port, secure
+):
+    """Messages go straight to the socket until it is full, and then by the queue."""
+    options = {"tls": tls, "public_url": "https://localhost"} if secure else {}
+    limits = Limits(guest_queue_bytes=64 << 20, host_burst=10**6)
+    relay = await start_relay(limits=limits, **options)
+    if secure:
+        relay.url = relay.url.replace("http://", "https://")
+    bench = await Bench(relay, stack).open()
+    relay.service.grpc = Address("127.0.0.1", dead_port)
+    guest = await bench.guest()
+    assert isinstance(guest.pipe, WebSocketPipe)
+    batches = [bytes([number]) * (256 << 10 if number % 2 else 9) for number in range(160)]
+    for batch in batches[:120]:
+        await bench.host.send(FromHost(batch=batch))
+    for number, batch in enumerate(batches):
+        assert (await guest.next("batch")).batch == batch
+        for later in batches[120 + number : 121 + number]:
+            await bench.host.send(FromHost(batch=later))
+
+
 @pytest.mark.threat("T46")
 async def test_a_frozen_websocket_loses_its_socket(
     start_relay, stack, clock, dead_port, monkeypatch
