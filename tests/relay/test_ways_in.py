@@ -196,7 +196,8 @@ async def test_a_frozen_websocket_loses_its_socket(
     relay = await start_relay(clock=clock, limits=limits)
     bench = await Bench(relay, stack).open()
     relay.service.grpc = Address("127.0.0.1", dead_port)
-    await bench.guest()
+    # Left alone, the client's library reads ahead, and can empty the relay's buffer.
+    (await bench.guest()).pipe._socket.transport.pause_reading()
     while not await bench.disconnects("too_slow"):
         for _ in range(16):
             await bench.host.send(FromHost(batch=b"x" * (256 << 10)))
@@ -232,10 +233,10 @@ async def test_a_proxy_that_speaks_no_socks_is_a_plain_error(stack, moothall):
     server = await asyncio.start_server(babble, "127.0.0.1", 0)
     stack.callback(server.close)
     proxy = {"all_proxy": f"socks5://127.0.0.1:{server.sockets[0].getsockname()[1]}"}
-    link = f"http://relay.test/r/{'a' * 26}#{'a' * 26}"
-    for variables, named in (
-        (proxy, "proxy variables"),
-        ({"SSL_CERT_FILE": "no"}, "SSL_CERT_FILE"),
+    for scheme, variables, named in (
+        ("http", proxy, "proxy variables"),
+        ("https", {"SSL_CERT_FILE": "no"}, "SSL_CERT_FILE"),
     ):
+        link = f"{scheme}://relay.test/r/{'a' * 26}#{'a' * 26}"
         guest = await moothall("join", link, env=proxy | variables)
         assert (await guest.exit_status(), named in guest.err) == (1, True)
