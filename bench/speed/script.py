@@ -26,8 +26,8 @@ async def _deltas(prompt: str) -> AsyncIterator[str]:
     count, rate = map(int, prompt.rpartition("emit ")[2].split()[:2])
     start = time.monotonic()
     for index in range(count):
-        if rate:
-            await asyncio.sleep(start + index / rate - time.monotonic())
+        # Flat out too it lets the event loop turn, as reading a real model's stream would.
+        await asyncio.sleep(start + index / rate - time.monotonic() if rate else 0)
         yield f"{index:06d}:{time.monotonic_ns():016x} "
 
 

@@ -3,8 +3,6 @@
 import asyncio
 from types import SimpleNamespace
 
-import pytest
-
 from moothall.sealed.batches import BatchOpener
 from moothall.sealed.identity import RoomIdentity
 from moothall.v1 import events_pb2 as ev
@@ -54,37 +52,43 @@ def test_a_small_room_holds_nothing_at_a_models_pace():
 
 
 def test_a_large_room_gets_fewer_batches_and_the_last_delta_still_leaves():
-    script = [step for letter in "abcdefgh" for step in (delta(letter), 10)]
+    script = [step for letter in "abcdefghi" for step in (delta(letter), 11)]
     sent = batches(200, *script)
-    assert sent == [(0, [delta("a")]), (60, [delta("bcdefg")]), (122, [delta("h")])]
+    assert sent == [(0, [delta("a")]), (77, [delta("bcdefgh")]), (158, [delta("i")])]
 
 
 def test_a_stored_event_leaves_at_once_and_drafts_are_not_joined_across_it():
     stored = ev.Event(seq=7, chat_posted=ev.ChatPosted(text="hi"))
     sent = batches(200, delta("a"), delta("b"), delta("c", 2), delta("d", 2), stored, delta("e", 2))
-    assert sent[1:] == [(0, [delta("b"), delta("cd", 2), stored]), (52, [delta("e", 2)])]
+    assert sent[1:] == [(0, [delta("b"), delta("cd", 2), stored]), (70, [delta("e", 2)])]
 
 
-@pytest.fixture
-def written():
-    told = []
-    return Draft(SimpleNamespace(seq=1), Redactor(), told.extend), told
+def told_of(*script):
+    """Each delta's text with the millisecond that it was told at. None discards the draft."""
+    loop, told = Timeline(), []
+
+    def tell(events):
+        told.extend((round(loop.time() * 1000), event.text_delta.text) for event in events)
+
+    async def play():
+        draft = Draft(SimpleNamespace(seq=1), Redactor(), tell)
+        for step in [*script, 1000]:
+            if isinstance(step, int):
+                await asyncio.sleep(step / 1000)
+            elif step:
+                draft.write(step)
+            else:
+                draft.discard()
+
+    with asyncio.Runner(loop_factory=lambda: loop) as runner:
+        runner.run(play())
+    return told
 
 
-async def test_what_is_written_in_one_turn_of_the_loop_is_one_redacted_delta(written):
-    draft, told = written
-    for piece in ("use ghp_", "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6", " now. "):
-        draft.write(piece)
-    assert not told
-    assert not draft.so_far()
-    await asyncio.sleep(0)
-    assert told == [delta("use [redacted:github-token] now. ")]
+def test_what_comes_close_behind_a_delta_is_one_redacted_delta():
+    told = told_of("Now ", 1, "use ghp_", 0, "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6 ", 9, "again ")
+    assert told == [(0, "Now "), (2, "use [redacted:github-token] "), (10, "again ")]
 
 
-async def test_a_discarded_draft_tells_nothing_more(written):
-    draft, told = written
-    draft.write("never sent ")
-    draft.discard()
-    await asyncio.sleep(0)
-    draft.finish()
-    assert not told
+def test_a_discarded_draft_tells_nothing_more():
+    assert told_of("sent ", 1, "never sent ", None) == [(0, "sent ")]

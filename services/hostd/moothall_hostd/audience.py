@@ -18,7 +18,7 @@ _BATCH_BYTES = 128 << 10
 
 def _hold_seconds(followers: int) -> float:
     """A batch costs the relay one write for each follower, so a larger room gets fewer."""
-    return min(0.002 + 0.00025 * followers, 0.08)
+    return min(0.00035 * followers, 0.08)
 
 
 class Audience:

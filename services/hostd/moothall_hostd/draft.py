@@ -1,11 +1,14 @@
 """The message that the model is writing. It is told as it grows, and not stored."""
 
 import asyncio
+import math
 from collections.abc import Callable, Sequence
 
 from moothall.v1.events_pb2 import Event, TextDelta
 from moothall_hostd.room.state import RoomState
 from moothall_hostd.secrecy.redactor import Redactor
+
+_GATHER_SECONDS = 0.002
 
 
 class Draft:
@@ -19,15 +22,18 @@ class Draft:
         self._stream = redactor.stream()
         self._unread: list[str] = []
         self._told: list[str] = []
+        self._read_at = -math.inf
 
     def write(self, text: str) -> None:
-        """Nothing can leave before the event loop turns, so what comes until then is one delta."""
+        """What comes close behind a delta is gathered, and is redacted and told as one."""
         if not self._unread:
-            asyncio.get_running_loop().call_soon(self.flush)
+            loop = asyncio.get_running_loop()
+            loop.call_later(max(self._read_at + _GATHER_SECONDS - loop.time(), 0), self.flush)
         self._unread.append(text)
 
     def flush(self) -> None:
         if self._unread:
+            self._read_at = asyncio.get_running_loop().time()
             self._pass_on(self._stream.feed)
 
     def finish(self) -> None:

@@ -106,6 +106,8 @@ class Log:
         with writing(path), ExitStack() as on_failure:
             self._db = on_failure.enter_context(closing(sqlite3.connect(path)))
             self._db.execute("PRAGMA synchronous = FULL")
+            # In KiB. A log is appended to and read in order, so more would only take memory.
+            self._db.execute("PRAGMA cache_size = -256")
             if self._db.execute("PRAGMA user_version").fetchone()[0] < FORMAT:
                 self._db.execute(f"PRAGMA user_version = {FORMAT}")
             self.head = Head(*self._db.execute("SELECT seq, hash FROM head").fetchone())
