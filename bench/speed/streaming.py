@@ -73,7 +73,9 @@ async def _stream(
         def cpu() -> tuple[float, float, float]:
             return host.cpu_seconds(), sum(map(Child.cpu_seconds, relays)), time.process_time()
 
-        await turn(20, 0)
+        # The guests begin to follow during the first, and the second is behind all news of that.
+        for _ in range(2):
+            await turn(20, 0)
         before = cpu()
         heard = await turn(count, rate)
         spent = zip(("host", "relay", "driver"), cpu(), before, strict=True)
