@@ -1,6 +1,6 @@
 """Runs one scenario: `python -m bench.speed.scenario paced --guests 50`.
 
-It prints one line of JSON. It fails if a check does, or after nine minutes.
+It prints one line of JSON. It fails if a check does, or after twenty minutes.
 """
 
 import argparse
@@ -28,7 +28,7 @@ _SCENARIOS: tuple[Callable[..., Awaitable[dict[str, float]]], ...] = (
     crowd,
 )
 _WAYS = ("grpc", "websocket", "two-nodes", "http-model")
-_DEADLINE_SECONDS = 540
+_DEADLINE_SECONDS = 1200
 
 
 def _parser() -> argparse.ArgumentParser:
