@@ -15,6 +15,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1.budget_pb2 import Cap
 from moothall.v1.team_pb2 import Teammate
 from moothall_hostd.live import LiveRoom
+from moothall_hostd.log import Head
 from moothall_hostd.roles import ROLES
 from moothall_hostd.room import (
     access,
@@ -95,7 +96,14 @@ class _Log:
             self.rows.append(event.SerializeToString())
 
     def after(self, seq):
-        return ((ev.Event.FromString(row), len(row)) for row in self.rows[seq:])
+        return map(ev.Event.FromString, self.rows[seq:])
+
+    def bodies_after(self, seq):
+        yield from self.rows[seq:]
+
+    @property
+    def head(self):
+        return Head(len(self.rows), b"")
 
 
 class Simulation:

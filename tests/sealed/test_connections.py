@@ -53,7 +53,7 @@ async def test_someone_who_joins_in_mid_message_gets_the_text_so_far(open_room):
     pause = Pause()
     room = await open_room(model=[["One, ", "two, ", pause, "three."]])
     await room.host.prompt()
-    await room.host.next("text.delta", text="two, ")
+    await room.host.until(lambda: room.host.text() == "One, two, ")
     late = await room.admit()
     assert (await late.next("text.delta")).text == "One, two, "
     pause.go_on.set()
