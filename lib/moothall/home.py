@@ -3,6 +3,7 @@
 import os
 import socket
 import tempfile
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,19 +30,24 @@ def private_folder(home: Path, *names: str) -> Path:
     return home
 
 
+def replace_file(path: Path, pieces: Iterable[bytes], prefix: str | None = None) -> None:
+    """It is never readable by others, and never half written. `prefix` names the draft."""
+    descriptor, draft = tempfile.mkstemp(prefix=prefix, dir=path.parent)
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.writelines(pieces)
+            file.flush()
+            os.fsync(descriptor)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)
+
+
 def write_private(path: Path, text: str) -> None:
-    """Replace a file durably. It is never readable by others, and never half written."""
+    """Replace a file so that it outlasts a power cut."""
     path = path.resolve()
     try:
-        descriptor, draft = tempfile.mkstemp(dir=path.parent)
-        try:
-            with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-                file.write(text)
-                file.flush()
-                os.fsync(descriptor)
-            Path(draft).replace(path)
-        finally:
-            Path(draft).unlink(missing_ok=True)
+        replace_file(path, [text.encode()])
     except OSError as error:
         # A failed write names no file, and a failed open names the draft.
         raise OSError(error.errno, error.strerror, str(path)) from None

@@ -2,13 +2,12 @@
 
 import os
 import sys
-import tempfile
 from collections.abc import Iterable
 from contextlib import closing
 from pathlib import Path
 
 from moothall.errors import Invalid
-from moothall.home import find_room, moothall_home
+from moothall.home import find_room, moothall_home, replace_file
 from moothall_hostd.export import export_json
 from moothall_hostd.folder import LOG_NAME
 from moothall_hostd.verify import Snapshot
@@ -55,18 +54,6 @@ def _write(output: Path, pieces: Iterable[bytes], home: Path) -> None:
             with output.open("wb") as file:
                 file.writelines(pieces)
         else:
-            _replace(real, pieces)
+            replace_file(real, pieces, prefix=".moothall-export-")
     except OSError as error:
         raise Invalid(f"{output} cannot be written: {error.strerror}. Check --output.") from None
-
-
-def _replace(path: Path, pieces: Iterable[bytes]) -> None:
-    descriptor, partial = tempfile.mkstemp(prefix=".moothall-export-", dir=path.parent)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.writelines(pieces)
-            file.flush()
-            os.fsync(descriptor)
-        Path(partial).replace(path)
-    finally:
-        Path(partial).unlink(missing_ok=True)
