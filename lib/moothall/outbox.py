@@ -27,7 +27,7 @@ class Outbox:
         """Queue the message, unless that would pass the bound."""
         if self.size + len(message) > self._capacity:
             return False
-        # Waking `drain` for each guest would double what a broadcast costs.
+        # Waking `drain` for each guest would add half to what a broadcast costs.
         if self._eager and not self.size and self._eager.send_now(message):
             return True
         self._messages.append(message)
