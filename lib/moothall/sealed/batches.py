@@ -1,6 +1,7 @@
 """Events for everyone: encrypted once under the epoch key, and signed by the host."""
 
 import secrets
+from hashlib import sha256
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
@@ -16,7 +17,8 @@ def _nonce(counter: int) -> bytes:
 
 
 def _signed_part(epoch: Epoch, counter: int, ciphertext: bytes) -> bytes:
-    return epoch.id + _nonce(counter) + ciphertext
+    # Ed25519 would read it all with SHA-512. Most processors do SHA-256 several times as fast.
+    return epoch.id + _nonce(counter) + sha256(ciphertext).digest()
 
 
 class BatchSealer:

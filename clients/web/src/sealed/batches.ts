@@ -1,6 +1,7 @@
 // Events for everyone: encrypted once under the epoch key, and signed by the host.
 
 import { chacha20poly1305 } from "@noble/ciphers/chacha.js";
+import { sha256 } from "@noble/hashes/sha2.js";
 import { concatBytes } from "@noble/hashes/utils.js";
 import { decode, tampered } from "../errors";
 import { type Batch, BatchSchema, type Epoch, SealedBatchSchema } from "../gen/sealed_pb";
@@ -22,7 +23,7 @@ export class BatchOpener {
     const nonce = new Uint8Array(12);
     new DataView(nonce.buffer).setBigUint64(4, sealed.counter);
     // Every guest holds the epoch key, so only the signature shows that the host wrote this.
-    const signed = concatBytes(this.epoch.id, nonce, sealed.ciphertext);
+    const signed = concatBytes(this.epoch.id, nonce, sha256(sealed.ciphertext));
     if (!isSigned(this.signingKey, "batch", signed, sealed.signature)) {
       throw tampered("A batch of events was not signed by the host");
     }
