@@ -187,6 +187,27 @@ def test_a_teammate_is_one_person_on_any_device_and_an_older_log_still_counts():
     assert purses.by_mark["m4"].cap == Cap(tokens=50, usd=1)
 
 
+async def test_a_guest_who_leaves_is_forgotten_unless_they_prompted_or_have_a_cap(open_room):
+    room, key = await open_room(model=[["half ", Pause()]]), token_bytes(32)
+    watcher, asker = await room.admit("wat"), await room.admit("ask")
+    capped = await room.admit("cap", key=key)
+    await cap(room, capped.id, tokens=7)
+    await asker.prompt()
+    await asker.next("text.delta")
+
+    for each in (watcher, asker, capped):
+        await each.call("member.leave")
+
+    # A request that is cut short is counted after its author has gone.
+    await room.host.next("usage.counted")
+    (run,) = (await room.host.call("record.list")).runs
+    assert (await lines(room.host))[asker.id].spent.tokens == run.spent.tokens > 0
+    assert run.ended.name == "ask"
+    assert (await refusal(cap(room, watcher.id, tokens=1))).type == "not_found"
+    back = await room.admit("cap", key=key)
+    assert (await lines(back))[back.id].cap == Cap(tokens=7)
+
+
 def test_a_cap_is_read_as_it_was_meant_or_refused():
     assert parse("agent 7 $1,000.50 1.5M") == ("agent 7", {"usd": 1000.5, "tokens": 1_500_000})
     assert parse("room 900 tokens") == ("room", {"tokens": 900})

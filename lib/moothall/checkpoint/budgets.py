@@ -42,9 +42,12 @@ class Bucket:
         self._level -= cost
         return True
 
+    def is_full(self, now: float) -> bool:
+        return self._level + (now - self._at) * self._per_second >= self._burst
+
 
 class LocalBudgets:
-    """One node's budgets. When there are too many, the one unused for longest is forgotten."""
+    """One node's budgets. The longest unused is forgotten if it is full, or one too many."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -55,9 +58,12 @@ class LocalBudgets:
         return self.take(name, per_minute)
 
     def take(self, name: str, per_minute: int) -> bool:
-        if name not in self._buckets:
-            self._buckets[name] = Bucket(per_minute, per_minute / 60)
-            if len(self._buckets) > _MAX_CALLERS:
-                self._buckets.popitem(last=False)
-        self._buckets.move_to_end(name)
-        return self._buckets[name].take(1, self._clock.now())
+        buckets, now = self._buckets, self._clock.now()
+        if name not in buckets:
+            while buckets and (
+                len(buckets) >= _MAX_CALLERS or next(iter(buckets.values())).is_full(now)
+            ):
+                buckets.popitem(last=False)
+            buckets[name] = Bucket(per_minute, per_minute / 60)
+        buckets.move_to_end(name)
+        return buckets[name].take(1, now)

@@ -34,7 +34,7 @@ def expired() -> Unauthenticated:
     return Unauthenticated("The token has expired. Get a new one.", reason="token_expired")
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=1024)
 def _decrypted(secret: bytes, prefix: str, body: str) -> bytes:
     """A token comes with every call. Its key, its date and its revocation are checked each time."""
     raw = base64url.decode(body)

@@ -1,6 +1,8 @@
 """Each run's record: a fold over stored events, which needs none that an export withholds."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.budget_pb2 import Spending
@@ -13,10 +15,38 @@ _BRIEF_CHARACTERS = 300
 _BRIEF_ITEMS = 50
 
 
+class Runs(Mapping[str, RunRecord]):
+    """By id, the latest last. One that has ended is kept encoded, in a tenth of the memory."""
+
+    def __init__(self) -> None:
+        self._kept: dict[str, RunRecord | bytes] = {}
+
+    def __getitem__(self, run_id: str) -> RunRecord:
+        kept = self._kept[run_id]
+        return RunRecord.FromString(kept) if isinstance(kept, bytes) else kept
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._kept)
+
+    def __reversed__(self) -> Iterator[str]:
+        return reversed(self._kept)
+
+    def __len__(self) -> int:
+        return len(self._kept)
+
+    def keep(self, run: RunRecord) -> None:
+        self._kept[run.run_id] = run.SerializeToString() if run.HasField("ended") else run
+
+    @contextmanager
+    def changing(self, run_id: str) -> Iterator[RunRecord]:
+        yield (run := self[run_id])
+        self.keep(run)
+
+
 class Chronicle:
     def __init__(self, *, brief: bool = False) -> None:
         """A `brief` record is small enough for hostd to keep, and to send."""
-        self.runs: dict[str, RunRecord] = {}
+        self.runs = Runs()
         self.total = Spending()
         self.by_member: defaultdict[str, Spending] = defaultdict(Spending)
         """Briefings are under the empty id."""
@@ -25,7 +55,7 @@ class Chronicle:
         self._till = Till()
         self._cards: dict[str, CallRecord] = {}
         self._calls: dict[str, CallRecord] = {}
-        self._since_fork: list[RunRecord] = []
+        self._since_fork: list[str] = []
 
     def apply(self, event: ev.Event) -> None:
         body = getattr(event, event.WhichOneof("body") or "at")
@@ -33,7 +63,8 @@ class Chronicle:
             add(self.total, charge.usage)
             add(self.by_member[charge.member_id], charge.usage)
             if charge.run_id in self.runs:
-                add(self.runs[charge.run_id].spent, charge.usage)
+                with self.runs.changing(charge.run_id) as run:
+                    add(run.spent, charge.usage)
         match body:
             case ev.RoomOpened():
                 self.people[HOST] = Act(name=body.host_name, role=HOST)
@@ -42,20 +73,24 @@ class Chronicle:
                 # A guest's later roles are private, so only the kind of seat is told.
                 role = "guest" if body.role in ("viewer", "participant") else body.role
                 self.people[body.member_id] = Act(name=body.name, role=role, teammate=teammate)
+            case ev.MemberLeft() if self._brief:
+                self.people.pop(body.member_id, None)
             case ev.RoomForked():
                 while self._since_fork:
-                    self._since_fork.pop().copied_from = body.source
+                    with self.runs.changing(self._since_fork.pop()) as run:
+                        run.copied_from = body.source
             case ev.PromptQueued():
                 queued = RunRecord(run_id=body.run_id, proposed=self._act(event), spent=Spending())
                 queued.prompt, queued.signer = self._text(body.text), body.task.signer
-                self.runs[body.run_id] = queued
-                self._since_fork.append(queued)
+                self.runs.keep(queued)
+                self._since_fork.append(body.run_id)
             case ev.ApprovalDecided() if call := self._cards.pop(body.approval_id, None):
                 call.decided.CopyFrom(self._act(event))
                 call.decision.CopyFrom(body)
                 call.decision.reason = self._text(body.reason)
-            case _ if run := self.runs.get(getattr(body, "run_id", "")):
-                self._apply_to_run(run, body, event)
+            case _ if getattr(body, "run_id", "") in self.runs:
+                with self.runs.changing(body.run_id) as run:
+                    self._apply_to_run(run, body, event)
 
     def _apply_to_run(self, run: RunRecord, body: object, event: ev.Event) -> None:
         match body:

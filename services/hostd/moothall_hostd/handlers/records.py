@@ -27,7 +27,8 @@ class Records:
     ) -> rpc.ListRecordResponse:
         runs = self.chronicle.runs
         if not request.run_id:
-            return rpc.ListRecordResponse(runs=[*islice(reversed(runs.values()), _LATEST)][::-1])
+            latest = [runs[each] for each in islice(reversed(runs), _LATEST)]
+            return rpc.ListRecordResponse(runs=latest[::-1])
         if request.run_id not in runs:
             raise NotFound(f"There is no run {request.run_id!r}. Give an id such as r1, or none.")
         return rpc.ListRecordResponse(runs=[runs[request.run_id]])

@@ -11,7 +11,7 @@ _NAMED = 50
 _PROMPT_CHARACTERS = 200
 
 
-@dataclass
+@dataclass(slots=True)
 class Changed:
     seq: int
     """Of its `run.changed`, which stays in the log."""

@@ -52,6 +52,8 @@ class Purse:
     cap: Cap = field(default_factory=Cap)
     marks: set[object] = field(default_factory=set)
     """The member ids, Noise keys and certified names that are this person's."""
+    is_blank: bool = False
+    """Its one seat has had no prompt and no cap, so there is nothing to keep when they leave."""
 
     def absorb(self, other: "Purse") -> None:
         """Two turned out to be one person. The stricter cap holds."""
@@ -78,15 +80,26 @@ class Purses:
         if charge := self._till.charge(event):
             add(self.room.spent, charge.usage)
             if charge.member_id:
-                add(self.by_mark[charge.member_id].spent, charge.usage)
+                add(self._used(charge.member_id).spent, charge.usage)
         elif event.HasField("member_joined"):
             self._seat(event.member_joined)
+        elif event.HasField("prompt_queued"):
+            self._used(event.actor)
+        elif event.HasField("member_left"):
+            if (purse := self.by_mark[event.member_left.member_id]).is_blank:
+                for mark in purse.marks:
+                    del self.by_mark[mark]
         elif event.HasField("budget_changed"):
             scope, cap = event.budget_changed.scope, event.budget_changed.cap
             if scope == GUESTS:
                 self.guests_cap.CopyFrom(cap)
             else:
-                (self.room if scope == ROOM else self.by_mark[scope]).cap.CopyFrom(cap)
+                (self.room if scope == ROOM else self._used(scope)).cap.CopyFrom(cap)
+
+    def _used(self, member_id: str) -> Purse:
+        purse = self.by_mark[member_id]
+        purse.is_blank = False
+        return purse
 
     def _seat(self, member: ev.MemberJoined) -> None:
         marks: list[object] = [member.member_id, *([member.key] if member.key else [])]
@@ -97,6 +110,6 @@ class Purses:
         for other in others:
             purse.absorb(other)
             marks += other.marks
-        purse.scope = member.member_id
+        purse.scope, purse.is_blank = member.member_id, not known
         purse.marks.update(marks)
         self.by_mark.update(dict.fromkeys(marks, purse))
