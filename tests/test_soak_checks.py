@@ -103,10 +103,10 @@ def test_a_lost_write_or_a_client_that_stays_away_fails(spoil, fault):
 @pytest.mark.parametrize(
     ("seen", "verdict"),
     [
-        (samples(lambda minute: 80 + 0.6 * minute), "hostd grows by 0.60 MiB a minute"),
-        (samples(lambda minute: 80 + int(minute)), "hostd grows by 0.92 MiB a minute"),
-        (samples(files=lambda minute: 6 * minute), "hostd keeps 12 more files open"),
-        (samples(seconds=120), "hostd was not watched for long enough to tell"),
+        (samples(lambda minute: 80 + 0.3 * minute), "gateway grows by 0.30 MiB a minute"),
+        (samples(lambda minute: 80 + int(minute)), "gateway grows by 0.92 MiB a minute"),
+        (samples(files=lambda minute: 6 * minute), "gateway keeps 12 more files open"),
+        (samples(seconds=120), "gateway was not watched for long enough to tell"),
         (samples(lambda minute: 80 + 10 * min(minute, 2)), ""),
         (samples(lambda minute: 120 if 5 < minute < 5.3 else 80), ""),
     ],
@@ -114,5 +114,21 @@ def test_a_lost_write_or_a_client_that_stays_away_fails(spoil, fault):
 )
 def test_memory_must_level_off(seen, verdict):
     record = sound()
-    record.samples["hostd"] = seen
+    record.samples["gateway"] = seen
     assert faults(record) == verdict
+
+
+@pytest.mark.parametrize(
+    ("service", "seen", "passes"),
+    [
+        ("hostd", samples(lambda minute: 80 + 2 * (minute > 4)), True),
+        ("gateway", samples(lambda minute: 80 + 2 * (minute > 4)), False),
+        ("hostd", samples(lambda minute: 80 + 2 * (minute > 4) + 0.4 * minute), False),
+        ("hostd-3", samples(lambda minute: 80 + 0.5 * minute, seconds=900), False),
+    ],
+    ids=["a step", "another's step", "a step and a leak", "a leak in the room that is spared"],
+)
+def test_hostd_alone_may_take_one_small_step(service, seen, passes):
+    record = sound()
+    record.samples[service] = seen
+    assert (f"{service} grows by" not in faults(record)) == passes

@@ -13,7 +13,9 @@ VICTIMS = ("relay-1", "relay-2", "directory", "gateway", "redis", "hostd", "host
 """The third room is spared, to show what the others' deaths do to a room that stays up."""
 PATIENCE = 60
 """Seconds in which everyone must be back."""
-MAX_MEBIBYTES_A_MINUTE = 0.5
+MAX_MEBIBYTES_A_MINUTE = 0.25
+HOSTD_STEP_MEBIBYTES = 2
+"""pathlib interns each scratch name. After some minutes that doubles Python's table, once."""
 MAX_MORE_FILES = 8
 MIN_JUDGED_SECONDS = 150
 _LEAST: dict[Kind, int] = {
@@ -159,10 +161,12 @@ def more_files(samples: Sequence[Sample]) -> int:
 def memory(record: Record) -> Faults:
     for service in sorted({*VICTIMS, *record.samples}):
         samples = judged(record.samples.get(service, []))
-        if not samples or samples[-1].seconds - samples[0].seconds < MIN_JUDGED_SECONDS:
+        seconds = samples[-1].seconds - samples[0].seconds if samples else 0
+        if seconds < MIN_JUDGED_SECONDS:
             yield f"{service} was not watched for long enough to tell"
             continue
-        if (rate := growth(samples)) > MAX_MEBIBYTES_A_MINUTE:
+        step = HOSTD_STEP_MEBIBYTES if service.startswith("hostd") else 0
+        if (rate := growth(samples)) > MAX_MEBIBYTES_A_MINUTE + step * 60 / seconds:
             yield f"{service} grows by {rate:.2f} MiB a minute"
         if (more := more_files(samples)) > MAX_MORE_FILES:
             yield f"{service} keeps {more} more files open"
