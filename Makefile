@@ -42,7 +42,7 @@ lint: setup build/moothall.binpb ## Check style, types, imports, proto/ and the 
 bench: setup ## Measure speed and memory, beside the peer if its benchmark is there
 	GRPC_ENABLE_FORK_SUPPORT=0 PYTHONPATH=tests $(BIN)/python -m bench.speed
 
-soak: setup ## Keep rooms busy on the compose stack for 15 minutes, while its parts are killed
+soak: setup ## Kill the compose stack's parts under busy rooms for 15 minutes, then watch its memory
 	PYTHONPATH=tests $(BIN)/python -m bench.soak
 
 fuzz: setup ## Fuzz our parsers, each of five targets for FUZZ_SECONDS of processor time

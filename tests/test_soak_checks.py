@@ -7,7 +7,7 @@ from bench.soak.record import Call, DirectoryRecord, Kill, Reader, Record, RoomR
 from moothall.v1.events_pb2 import Event
 
 
-def samples(mebibytes=lambda minute: 80, files=lambda minute: 20, seconds=360):
+def samples(mebibytes=lambda minute: 80, files=lambda minute: 20, seconds=720):
     return [Sample(at, mebibytes(at / 60), int(files(at / 60))) for at in range(0, seconds, 5)]
 
 
@@ -103,32 +103,16 @@ def test_a_lost_write_or_a_client_that_stays_away_fails(spoil, fault):
 @pytest.mark.parametrize(
     ("seen", "verdict"),
     [
-        (samples(lambda minute: 80 + 0.3 * minute), "gateway grows by 0.30 MiB a minute"),
-        (samples(lambda minute: 80 + int(minute)), "gateway grows by 0.92 MiB a minute"),
-        (samples(files=lambda minute: 6 * minute), "gateway keeps 12 more files open"),
-        (samples(seconds=120), "gateway was not watched for long enough to tell"),
-        (samples(lambda minute: 80 + 10 * min(minute, 2)), ""),
-        (samples(lambda minute: 120 if 5 < minute < 5.3 else 80), ""),
+        (samples(lambda minute: 80 + 0.3 * minute), "hostd grows by 0.30 MiB a minute"),
+        (samples(lambda minute: 80 + int(minute)), "hostd grows by 0.96 MiB a minute"),
+        (samples(files=lambda minute: 6 * minute), "hostd keeps 18 more files open"),
+        (samples(seconds=560), "hostd was not watched for long enough to tell"),
+        (samples(lambda minute: 80 + 10 * min(minute, 5)), ""),
+        (samples(lambda minute: 120 if 9 < minute < 9.3 else 80), ""),
     ],
     ids=["a leak", "a leak in steps", "a leak of files", "too short", "warming up", "a burst"],
 )
 def test_memory_must_level_off(seen, verdict):
     record = sound()
-    record.samples["gateway"] = seen
+    record.samples["hostd"] = seen
     assert faults(record) == verdict
-
-
-@pytest.mark.parametrize(
-    ("service", "seen", "passes"),
-    [
-        ("hostd", samples(lambda minute: 80 + 2 * (minute > 4)), True),
-        ("gateway", samples(lambda minute: 80 + 2 * (minute > 4)), False),
-        ("hostd", samples(lambda minute: 80 + 2 * (minute > 4) + 0.4 * minute), False),
-        ("hostd-3", samples(lambda minute: 80 + 0.5 * minute, seconds=900), False),
-    ],
-    ids=["a step", "another's step", "a step and a leak", "a leak in the room that is spared"],
-)
-def test_hostd_alone_may_take_one_small_step(service, seen, passes):
-    record = sound()
-    record.samples[service] = seen
-    assert (f"{service} grows by" not in faults(record)) == passes

@@ -1,4 +1,4 @@
-"""`PYTHONPATH=tests python -m bench.soak [--minutes N] [--rounds N] [--seed N]`, with Docker."""
+"""`PYTHONPATH=tests python -m bench.soak [--minutes N] [--calm N] [--seed N]`, with Docker."""
 
 import argparse
 import asyncio
@@ -19,7 +19,7 @@ from bench.soak.run import Soak
 from stack import engine
 
 
-async def soak(minutes: float, rounds: int, seed: int) -> Record:
+async def soak(minutes: float, calm: float, rounds: int, seed: int) -> Record:
     task = asyncio.current_task()
     assert task
 
@@ -32,12 +32,13 @@ async def soak(minutes: float, rounds: int, seed: int) -> Record:
     for each in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         asyncio.get_running_loop().add_signal_handler(each, stop)
     async with AsyncExitStack() as stack:
-        return await Soak(stack, seed).run(60 * minutes, rounds)
+        return await Soak(stack, seed).run(60 * minutes, 60 * calm, rounds)
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m bench.soak", description=__doc__)
-    parser.add_argument("--minutes", type=float, default=15, help="a short run fails as too small")
+    parser.add_argument("--minutes", type=float, default=15, help="of kills. Too few fail the run.")
+    parser.add_argument("--calm", type=float, default=12, help="minutes of load after the kills")
     parser.add_argument("--rounds", type=int, default=2, help="the fewest kills of each service")
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
     given = parser.parse_args()
@@ -46,7 +47,7 @@ def main() -> int:
     print(f"Seed {given.seed}. Building the images, and starting the stack.", flush=True)
     try:
         engine.build_images(TAG)
-        record = asyncio.run(soak(given.minutes, given.rounds, given.seed))
+        record = asyncio.run(soak(given.minutes, given.calm, given.rounds, given.seed))
     except (KeyboardInterrupt, asyncio.CancelledError):
         return 130
     print_figures(record)

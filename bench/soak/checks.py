@@ -14,10 +14,8 @@ VICTIMS = ("relay-1", "relay-2", "directory", "gateway", "redis", "hostd", "host
 PATIENCE = 60
 """Seconds in which everyone must be back."""
 MAX_MEBIBYTES_A_MINUTE = 0.25
-HOSTD_STEP_MEBIBYTES = 2
-"""pathlib interns each scratch name. After some minutes that doubles Python's table, once."""
 MAX_MORE_FILES = 8
-MIN_JUDGED_SECONDS = 150
+MIN_JUDGED_SECONDS = 300
 _LEAST: dict[Kind, int] = {
     "chat": 500,
     "whisper": 200,
@@ -141,8 +139,11 @@ def recovery(record: Record) -> Faults:
 
 
 def judged(samples: Sequence[Sample]) -> Sequence[Sample]:
-    """The first third is for a process that has just started to warm up."""
-    return samples[len(samples) // 3 :]
+    """The first half is for warming up, which takes hostd about five minutes.
+
+    It ends with a step of 2 MiB, when pathlib's use of Python's interned strings doubles the table.
+    """
+    return samples[len(samples) // 2 :]
 
 
 def growth(samples: Sequence[Sample]) -> float:
@@ -161,12 +162,10 @@ def more_files(samples: Sequence[Sample]) -> int:
 def memory(record: Record) -> Faults:
     for service in sorted({*VICTIMS, *record.samples}):
         samples = judged(record.samples.get(service, []))
-        seconds = samples[-1].seconds - samples[0].seconds if samples else 0
-        if seconds < MIN_JUDGED_SECONDS:
+        if not samples or samples[-1].seconds - samples[0].seconds < MIN_JUDGED_SECONDS:
             yield f"{service} was not watched for long enough to tell"
             continue
-        step = HOSTD_STEP_MEBIBYTES if service.startswith("hostd") else 0
-        if (rate := growth(samples)) > MAX_MEBIBYTES_A_MINUTE + step * 60 / seconds:
+        if (rate := growth(samples)) > MAX_MEBIBYTES_A_MINUTE:
             yield f"{service} grows by {rate:.2f} MiB a minute"
         if (more := more_files(samples)) > MAX_MORE_FILES:
             yield f"{service} keeps {more} more files open"

@@ -25,7 +25,6 @@ from harness.a2a_client import BINDINGS, agent_at
 from moothall.client import join
 from moothall.link import Link
 
-KILLING_SHARE = 0.6
 _LONG_OUTAGE = 25
 """Longer than a relay's lease, and than a call keeps trying."""
 _SAMPLE_SECONDS = 5
@@ -47,15 +46,15 @@ class Soak:
         """These end by themselves, once the crowd is no longer busy."""
         self._watchers: list[asyncio.Task[None]] = []
 
-    async def run(self, seconds: float, rounds: int) -> Record:
+    async def run(self, killing_seconds: float, calm_seconds: float, rounds: int) -> Record:
         await self._deploy()
         async with asyncio.TaskGroup() as self._tasks:
             await self._start_load()
             began = time.monotonic()
             sampling = self._tasks.create_task(self._sample())
-            await self._kill_in_turn(began, began + seconds * KILLING_SHARE, rounds)
+            await self._kill_in_turn(began, began + killing_seconds, rounds)
             print("No more kills. The load goes on, for memory to level off.", flush=True)
-            await asyncio.sleep(seconds * (1 - KILLING_SHARE))
+            await asyncio.sleep(calm_seconds)
             sampling.cancel()
             self._record.seconds = time.monotonic() - began
             await self._wind_down()
