@@ -45,6 +45,8 @@ class Cached:
 
 @dataclass
 class Pause:
+    """End the text before it with a space: hostd holds back what may begin the room's hex key."""
+
     reached: asyncio.Event = field(default_factory=asyncio.Event)
     go_on: asyncio.Event = field(default_factory=asyncio.Event)
 

@@ -137,7 +137,7 @@ async def test_a_summary_counts_to_its_run_and_is_not_cached(open_room):
 
 
 async def test_caches_are_asked_for_and_cached_tokens_have_their_price(open_room, monkeypatch):
-    model = [[Cached(read=9000, written=1000), "hello"], ["half", Pause()]]
+    model = [[Cached(read=9000, written=1000), "hello"], ["half ", Pause()]]
     room = await open_room(model=model)
     await at_its_own_address(room, monkeypatch, "anthropic:claude-haiku-4-5")
 
@@ -151,7 +151,7 @@ async def test_caches_are_asked_for_and_cached_tokens_have_their_price(open_room
     assert usage.cost_usd == pytest.approx(usage.cache_cost_usd + (11 + 7 * 5) / 1e6)
 
     await room.host.prompt()
-    await room.host.next("text.delta", text="half")
+    await room.host.next("text.delta", text="half ")
     await room.host.call("run.abort")
     cut = (await room.host.next("usage.counted")).usage
     assert (cut.estimated, cut.cost_usd) == (True, pytest.approx((11 + 2 * 5) / 1e6))
