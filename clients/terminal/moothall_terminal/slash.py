@@ -5,7 +5,6 @@ A command is one method with `@_command`. Its docstring is its help.
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from datetime import UTC
 from functools import partial
 
 from moothall.client import Room
@@ -13,7 +12,9 @@ from moothall.errors import Denied, Invalid, NotFound
 from moothall_terminal import (
     agent_command,
     budget_command,
+    card_answers,
     changes,
+    invite_command,
     mcp_command,
     pass_command,
     record_text,
@@ -21,15 +22,11 @@ from moothall_terminal import (
 )
 from moothall_terminal.briefing_notices import SHARING, sharing
 from moothall_terminal.member_names import member_id
-from moothall_terminal.notices import ASKING_TO_WRITE, INVITATION, MODES, link_warnings
+from moothall_terminal.notices import ASKING_TO_WRITE, MODES
 from moothall_terminal.output import Output
 from moothall_terminal.view import PASS_ROLES, RoomView
 
 _Run = Callable[["Slash", str], Awaitable[None]]
-_DECIDING = (
-    *("approval.decide", "join.decide", "prompt.decide", "access.decide"),
-    *("briefing.decide", "import.decide"),
-)
 
 
 class Quit(Exception):
@@ -48,7 +45,7 @@ class Command:
 
     @property
     def answers_a_card(self) -> bool:
-        return any(operation in _DECIDING for operation in self.needs)
+        return any(operation in card_answers.OPERATIONS for operation in self.needs)
 
 
 COMMANDS: dict[str, Command] = {}
@@ -80,17 +77,18 @@ class Slash:
         self._room, self._call = room, room.call
         self._view = view
         self._output = output
+        self._answers = card_answers.Answers(room, view)
         self._member_id = partial(member_id, view)
 
     async def obey(self, text: str) -> None:
         name, words = parse(text)
-        has_cards = self._view.cards and self._view.may(*_DECIDING)
+        has_cards = self._view.cards and self._view.may(*card_answers.OPERATIONS)
         if name in COMMANDS:
             await COMMANDS[name].run(self, words)
         elif name:
             raise NotFound(f"There is no {name[:40]}. See /help, or start a prompt with //.")
         elif words.lower() in ("y", "yes", "n", "no") and has_cards:
-            raise self._which_card()
+            raise self._answers.which_card()
         elif words:
             await self._prompt(words)
 
@@ -102,46 +100,32 @@ class Slash:
                 raise
             raise Denied(f"{error.message} {ASKING_TO_WRITE}") from None
 
-    @_command("/yes ID", *_DECIDING)
+    @_command("/yes ID", *card_answers.OPERATIONS)
     async def yes(self, words: str) -> None:
         """Allow what a card asks, once."""
-        # Always by id: a card that is withdrawn and replaced must not take the other's answer.
-        card, more = _split(words.lower())
-        match card[:1], more:
-            case "a", "" | "network":
-                await self._decide(card, "CHOICE_ONCE", network=bool(more))
-            case "k", "" | "viewer" | "participant":
-                await self._call("join.decide", request_id=card, allow=True, role=more)
-            case _, "":
-                await self._answer_plainly(card, allow=True)
-            case _:
-                raise Invalid("Only `network` can follow a command's id, and `viewer` a knock's.")
+        await self._answers.yes(*_split(words.lower()))
 
-    @_command("/no ID [REASON]", *_DECIDING)
+    @_command("/no ID [REASON]", *card_answers.OPERATIONS)
     async def no(self, words: str) -> None:
         """Refuse it. The model is told the reason."""
-        card, reason = _split(words)
-        if card.lower().startswith("a"):
-            await self._decide(card, "CHOICE_REJECT", reason=reason)
-        else:
-            await self._answer_plainly(card.lower(), allow=False)
+        await self._answers.no(*_split(words))
 
     @_command("/always ID", "approval.decide", "rule.add")
     async def always(self, words: str) -> None:
         """Allow it, and add the card's allow rule."""
-        await self._decide(words, "CHOICE_ALWAYS")
+        await self._answers.decide(words, "CHOICE_ALWAYS")
 
     @_command("/block ID [REASON]", "approval.decide")
     async def block(self, words: str) -> None:
         """Refuse it, and add the card's deny rule."""
         card, reason = _split(words)
-        await self._decide(card, "CHOICE_BLOCK", reason=reason)
+        await self._answers.decide(card, "CHOICE_BLOCK", reason=reason)
 
     @_command("/cards")
     async def cards(self, _: str) -> None:
         """Show the open cards again."""
         if not self._view.cards:
-            raise self._which_card()
+            raise self._answers.which_card()
         self._output.show_cards()
 
     @_command("/abort [RUN]", "run.abort")
@@ -278,32 +262,12 @@ class Slash:
     )
     async def invite(self, words: str) -> None:
         """Show the link, make one for one person, or replace it."""
-        match words.lower().split():
-            case []:
-                link = (await self._call("invite.show")).link
-                self._output.link(INVITATION, link, link_warnings(link))
-                await self._list_door()
-            case ["once", *role] if role in ([], ["viewer"], ["participant"]):
-                made = await self._call("invite.create", role="".join(role))
-                invite = made.invite
-                about = f"{invite.invite_id} lets one {invite.role} knock, within an hour."
-                self._output.link(about, made.link, link_warnings(made.link))
-            case ["revoke"]:
-                await self._call("invite.revoke")
-            case ["revoke", invite_id]:
-                await self._call("invite.revoke", invite_id=invite_id)
-                self._print(f"{invite_id} is revoked.")
-            case _:
-                raise Invalid("Use /invite, /invite once [viewer], or /invite revoke [ID].")
+        await invite_command.obey(self._room, self._view, self._output, words)
 
     @_command("/pair [HOURS]", "device.pair")
     async def pair(self, words: str) -> None:
         """Make a link by which your other device answers cards."""
-        if words and not (words.isascii() and words.isdecimal() and len(words) < 9):
-            raise Invalid("Use /pair, or /pair 2 for a pairing that lasts two hours.")
-        made = await self._call("device.pair", hours=int(words or 0))
-        about = f"Open {made.invite.invite_id} on your other device within ten minutes."
-        self._output.link(about, made.link, [made.warning, *link_warnings(made.link)])
+        await invite_command.pair(self._room, self._output, words)
 
     @_command(
         "/pass [KIND NAME]",
@@ -401,48 +365,11 @@ class Slash:
         """Stop this client."""
         raise Quit
 
-    def _which_card(self) -> Invalid:
-        cards = self._view.cards
-        if not cards:
-            return Invalid("No card is open.")
-        return Invalid(f"Answer a card by its id, as in /yes {next(iter(cards))}. See /cards.")
-
-    async def _decide(
-        self, card: str, choice: str, reason: str = "", network: bool = False
-    ) -> None:
-        if not card:
-            raise self._which_card()
-        answer = {"choice": choice, "reason": reason, "network": network}
-        await self._call("approval.decide", answer, approval_id=card.lower())
-
-    async def _answer_plainly(self, card: str, *, allow: bool) -> None:
-        match card[:1]:
-            case "k":
-                await self._call("join.decide", request_id=card, allow=allow)
-            case "r":
-                await self._call("prompt.decide", run_id=card, allow=allow)
-            case "w":
-                await self._call("access.decide", request_id=card, allow=allow)
-            case "o":
-                await self._call("import.decide", offer_id=card, allow=allow)
-            case "q":
-                await self._call("briefing.decide", request_id=card, allow=allow)
-            case _:
-                raise self._which_card()
-
     async def _add_rule(self, effect: str, text: str) -> None:
         known = set(self._view.rules)
         rule = (await self._call("rule.add", effect=effect, text=text)).rule
         if rule.rule_id in known:
             self._print(f"That is {rule.rule_id} already.")
-
-    async def _list_door(self) -> None:
-        door = await self._call("door.describe")
-        for invite in door.invites:
-            until = invite.expires_at.ToDatetime(UTC).astimezone()
-            self._print(f"{invite.invite_id} is open for one {invite.role} until {until:%H:%M}.")
-        for member in door.banned:
-            self._print(f"Banned: {self._view.who(member.member_id)}")
 
     def _print(self, text: str) -> None:
         self._output.note(text, "")
