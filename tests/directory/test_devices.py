@@ -57,6 +57,7 @@ async def test_an_outsider_gets_no_token_and_sees_no_room(directory, team, clock
     assert await refusal(with_challenge(late)) == "bad_challenge"
 
 
+@pytest.mark.threat("T24")
 @pytest.mark.threat("T42")
 async def test_a_certificate_needs_its_key_and_ends_with_its_date_or_its_membership(
     directory, team, clock, tmp_path

@@ -288,6 +288,7 @@ async def test_a_login_that_fails_says_why_and_stores_nothing(
     assert not (home / "credentials.json").exists()
 
 
+@pytest.mark.threat("T10")
 @pytest.mark.parametrize(
     ("content", "mode", "advice"),
     [

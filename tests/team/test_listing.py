@@ -1,5 +1,7 @@
 """What a room tells its team, and what it makes of the others' listings."""
 
+import subprocess
+
 import pytest
 
 from harness.model import call
@@ -77,6 +79,19 @@ async def test_a_listing_holds_recent_paths_and_nothing_of_the_work(
         assert secret.encode() not in sent
     clock.advance(30 * 60)
     await heard(rogue, clock, lambda listing: not listing.changes)
+
+
+@pytest.mark.threat("T44")
+async def test_a_secret_in_a_remote_or_a_branch_is_masked(
+    rogue, rogue_room, workspace, monkeypatch
+):
+    secret = "plum-orchard-41"
+    monkeypatch.setenv("DEPLOY_TOKEN", secret)
+    clone(workspace, f"https://example.com/{secret}/app.git")
+    subprocess.run(["git", "checkout", "-qb", f"try-{secret}"], cwd=workspace, check=True)
+    await rogue_room()
+    mask, listing = "[redacted:DEPLOY_TOKEN]", rogue.listing
+    assert (listing.repository, listing.branch) == (f"example.com/{mask}/app", f"try-{mask}")
 
 
 @pytest.mark.threat("T32")

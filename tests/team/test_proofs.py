@@ -38,9 +38,12 @@ async def test_only_a_fresh_proof_for_this_room_opens_it(rogue, rogue_room, tmp_
     room = await rogue_room()
     slow = ManualClock()
     slow.advance(clock.now() - slow.now() - 121)
+    # It names the right team, and a device that is on the roster.
+    self_signed = ada.membership.key.sign(ada.membership.certified)
 
     for prove, reason in (
         (honestly(outsider), "other_team"),
+        (honestly(Device(replace(ada.membership, certificate=self_signed), clock)), "other_team"),
         (honestly(lapsed), "certificate_expired"),
         (honestly(ada, room="a" * 26), "bad_proof"),
         (honestly(ada, "seat.resume"), "bad_proof"),
