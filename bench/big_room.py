@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.folder import RoomFolder
-from moothall_hostd.log import Log
-from moothall_hostd.room.basics import AGENT, HOST, timestamp
+from moothall_hostd.room.types import AGENT, HOST, timestamp
+from moothall_hostd.storage.log import Log
+from moothall_hostd.storage.room_folder import RoomFolder
 
 LAST_WORDS = "That is all for today."
 """The last chat message. A client that shows it has caught up."""

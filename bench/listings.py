@@ -22,16 +22,16 @@ from sqlalchemy import Connection, insert
 
 from harness.postgres import running_postgres
 from harness.redis import Redis
-from moothall.client_pipes import RelayPipe
 from moothall.sealed.identity import LISTING_CLAIM, RoomIdentity
 from moothall.team.device import Device
 from moothall.team.keys import Key
 from moothall.team.membership import Membership
+from moothall.transport.client_pipes import RelayPipe
 from moothall.v1.directory_pb2 import PublishListingRequest
 from moothall.v1.team_pb2 import Certificate, Listing
-from moothall_directory import device_store, tables
-from moothall_directory.database import Database
-from moothall_directory.vault import Vault
+from moothall_directory.storage import device_store, tables
+from moothall_directory.storage.database import Database
+from moothall_directory.storage.team_keys import Vault
 
 SECRET = "a team key secret for this run alone"
 TURNS = 15

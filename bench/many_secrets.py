@@ -15,8 +15,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from moothall_hostd.secrecy.redactor import Redactor
-from moothall_hostd.secrecy.sources import learn_file
+from moothall_hostd.redaction.redactor import Redactor
+from moothall_hostd.redaction.sources import learn_file
 
 KEYS, MOST_MILLISECONDS = (0, 250, 400, 2000), 20
 EDGE = "-----{} PRIVATE KEY-----\n"

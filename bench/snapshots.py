@@ -15,8 +15,8 @@ from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
 
-from moothall_hostd.tools.workspace import Workspace
-from moothall_hostd.undo.store import Store
+from moothall_hostd.workspace.paths import Workspace
+from moothall_hostd.workspace.undo.store import Store
 
 SIZES, ROUNDS, EDITED, MOST = (5_000, 50_000), 15, 5, 3
 

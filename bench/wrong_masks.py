@@ -17,9 +17,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from moothall_hostd.secrecy.finding import Found
-from moothall_hostd.secrecy.redactor import Redactor
-from moothall_hostd.secrecy.sources import learn_file
+from moothall_hostd.redaction.finders.finder import Found
+from moothall_hostd.redaction.redactor import Redactor
+from moothall_hostd.redaction.sources import learn_file
 
 ROOT = Path(__file__).parents[1]
 FOLDERS = (ROOT / ".venv", ROOT / "clients/web/node_modules")

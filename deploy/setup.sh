@@ -62,7 +62,7 @@ keep /secrets/directory/team-key-secret random
 [[ $(ls -A /workspace) ]] || /opt/moothall/bin/python - <<'END'
 from pathlib import Path
 
-from moothall_hostd.agent.script import PROJECT
+from moothall_hostd.models.demo_script import PROJECT
 
 for name, text in PROJECT.items():
     Path("/workspace", name).write_text(text)

@@ -20,8 +20,8 @@ from harness.rooms import OpenRoom, Relay
 from harness.teams import Team
 from harness.terminal import Terminal
 from moothall.errors import storable
-from moothall.serving import Tls
-from moothall_hostd.secrecy.environment import is_secret_name
+from moothall.server.serving import Tls
+from moothall_hostd.redaction.environment import is_secret_name
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -3,7 +3,7 @@ import sys
 from pathlib import Path
 
 from moothall.client.room import ROOM
-from moothall.dial import RELAY
+from moothall.transport.dial import RELAY
 from moothall.v1.events_pb2 import Event
 
 ROOT = Path(__file__).parents[1]

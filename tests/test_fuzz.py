@@ -35,8 +35,8 @@ def always(*_, **__):
     [
         ("frames.at_guest", "moothall.sealed.batches.is_signed", always),
         ("frames.at_relay", "moothall_relay.service.is_signed", always),
-        ("envelopes.call", "moothall.envelope._once_each", dict),
-        ("envelopes.fields", "moothall.envelope._is_exact", always),
+        ("envelopes.call", "moothall.transport.envelope._once_each", dict),
+        ("envelopes.fields", "moothall.transport.envelope._is_exact", always),
         ("links.forged_pass", "moothall.passes.is_signed", always),
         ("tokens.token", "moothall.checkpoint.tokens.Tokens.open", lambda s, t, *_: s._unseal(t)),
         (
@@ -44,8 +44,8 @@ def always(*_, **__):
             "moothall.team.trust.verified",
             lambda kind, signed, _: kind.FromString(signed.message),
         ),
-        ("commands.allowed", "moothall_hostd.rules.judge._is_harmless", always),
-        ("commands.hidden", "moothall_hostd.rules.survey.wrapped", lambda _: ()),
+        ("commands.allowed", "moothall_hostd.policy.shell.judge._is_harmless", always),
+        ("commands.hidden", "moothall_hostd.policy.shell.commands.wrapped", lambda _: ()),
     ],
 )
 def test_a_property_fails_without_the_guard_that_it_is_about(monkeypatch, name, guard, fault):

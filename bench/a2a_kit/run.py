@@ -17,7 +17,7 @@ from harness.gateway import Gateway
 from harness.model import Pause
 from harness.rooms import OpenRoom, Relay, running
 from moothall.clock import SYSTEM_CLOCK
-from moothall.logs import log_to_stderr
+from moothall.server.logs import log_to_stderr
 
 # The kit names what it expects of an agent by the start of the message id.
 SLOW = "test-resubscribe-message-id"

@@ -7,8 +7,9 @@ from contextlib import suppress
 from bench.fuzz.check import Check, check_growth, encoded, joined, parts, text_of
 from bench.fuzz.plain_reading import as_bash_prints_it, simple_command
 from moothall.errors import Invalid
-from moothall_hostd.room import policy
-from moothall_hostd.rules import (
+from moothall_hostd.policy import decide
+from moothall_hostd.policy.file_rule import WRITE, Glob, rule_for_file
+from moothall_hostd.policy.shell import (
     BUILT_IN,
     Decision,
     Judgement,
@@ -18,7 +19,6 @@ from moothall_hostd.rules import (
     suggest_allow,
     suggest_deny,
 )
-from moothall_hostd.rules.files import WRITE, Glob, rule_for_file
 
 _ALLOWED = [["echo"], ["cat"], ["git", "status"], ["sed"], ["find"], ["env"], ["uv", "run"]]
 _DENIED = [["wget"], ["git", "push"]]
@@ -87,7 +87,7 @@ def suggested(data: bytes) -> None:
 
 
 def _stored(text: str) -> Rule:
-    found = policy.parse(policy.spelling(text))
+    found = decide.parse(decide.spelling(text))
     assert isinstance(found, Rule), f"a rule for a command was read as {found}"
     return found
 
@@ -96,10 +96,10 @@ def rule(data: bytes) -> None:
     """A rule of any kind means the same once it is stored, and a file's rule fits that file."""
     text, path = map(text_of, parts(data, 2))
     try:
-        found = policy.parse(text)
+        found = decide.parse(text)
     except Invalid:
         return
-    assert policy.parse(policy.spelling(text)) == found
+    assert decide.parse(decide.spelling(text)) == found
     # The tools ask only about resolved paths.
     if (
         isinstance(found, Glob)
@@ -116,7 +116,7 @@ def growth(data: bytes) -> None:
     def read(text: str) -> None:
         _judged(text)
         with suppress(Invalid):
-            policy.parse(text)
+            decide.parse(text)
 
     check_growth(read, data)
 

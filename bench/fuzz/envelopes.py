@@ -15,15 +15,15 @@ from bench.fuzz.stand import REACHED, Recorder, issue, run, tokens_for
 from moothall.checkpoint.caller import Origin
 from moothall.checkpoint.over_http import io_route
 from moothall.client.room import ROOM, Room
-from moothall.client_pipes import error_in
-from moothall.dial import RELAY
-from moothall.envelope import Envelope, error_json, from_json, merge_json, to_json
 from moothall.errors import Malformed
-from moothall.operations import Operation, Operations
+from moothall.transport.client_pipes import error_in
+from moothall.transport.dial import RELAY
+from moothall.transport.envelope import Envelope, error_json, from_json, merge_json, to_json
+from moothall.transport.operations import Operation, Operations
 from moothall.v1 import directory_pb2
 from moothall.v1.events_pb2 import Event
 from moothall_gateway.roles import GATEWAY
-from moothall_terminal.json_mode import JsonMode
+from moothall_terminal.ui.json_mode import JsonMode
 
 _DIRECTORY = Operations(directory_pb2.DESCRIPTOR.services_by_name["DirectoryService"])
 _TOKENS = tokens_for("service")

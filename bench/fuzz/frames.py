@@ -23,21 +23,21 @@ from bench.fuzz.stand import (
 )
 from moothall.checkpoint.caller import Origin
 from moothall.checkpoint.over_sealed import SealedSession
+from moothall.client.connection import Dropped, Line, News
 from moothall.client.cursor import Cursor
-from moothall.client.line import Dropped, Line, News
 from moothall.client.room import ROOM
-from moothall.envelope import event_json
 from moothall.errors import Malformed, MoothallError, Restricted
-from moothall.pipe import decode
 from moothall.sealed.batches import BatchSealer
 from moothall.sealed.identity import RoomIdentity
 from moothall.sealed.noise import Noise, public_key
+from moothall.transport.envelope import event_json
+from moothall.transport.pipe import decode
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import room_pb2 as rpc
 from moothall.v1.error_pb2 import Error
 from moothall.v1.relay_pb2 import JoinResponse, ToGuest
 from moothall.v1.sealed_pb2 import Batch, Call, Epoch, GuestMessage, Heartbeat, HostMessage, Reply
-from moothall_hostd.roles import ROLES
+from moothall_hostd.api.roles import ROLES
 
 SEAL, ALTER, REPEAT, WITHHOLD, RAW, BATCH, FORGE = range(7)
 """A part's first byte. ALTER, REPEAT and WITHHOLD are what a relay can do to a true frame."""

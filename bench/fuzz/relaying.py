@@ -10,16 +10,16 @@ from bench.fuzz.check import joined, parts
 from bench.fuzz.shapes import RESHAPE, shaped
 from bench.fuzz.stand import CLOCK, IDENTITY, MemoryPipe, checkpoint_for, issue, run, tokens_for
 from moothall.checkpoint.caller import Origin
-from moothall.dial import RELAY
 from moothall.errors import Malformed, MoothallError
-from moothall.pipe import decode
 from moothall.sealed.identity import RELAY_CLAIM, RoomIdentity
+from moothall.transport.dial import RELAY
+from moothall.transport.pipe import decode
 from moothall.v1 import relay_pb2 as rpc
-from moothall_relay.census import Census
 from moothall_relay.limits import Limits
 from moothall_relay.roles import AUDIENCE, NODE, ROLES
+from moothall_relay.router import Switchboard
 from moothall_relay.service import RelayService
-from moothall_relay.switchboard import Switchboard
+from moothall_relay.stream_metrics import Census
 
 HOST, GUEST, BRANCH, NEW_HOST, NEW_GUEST = range(5)
 """A part's first byte says who sends the rest. The last two have yet to send a first message."""

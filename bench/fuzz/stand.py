@@ -11,15 +11,15 @@ from unittest import mock
 from google.protobuf.message import Message
 from prometheus_client import CollectorRegistry
 
-from moothall.checkpoint.budgets import Rates
 from moothall.checkpoint.caller import Caller
+from moothall.checkpoint.rate_limits import Rates
 from moothall.checkpoint.steps import Checkpoint, Roles
 from moothall.checkpoint.tokens import Keyring, Tokens
-from moothall.client_pipes import RelayPipe
 from moothall.clock import Clock, Timer
 from moothall.errors import Conflict, NotFound
-from moothall.operations import Operation, Operations
 from moothall.sealed.identity import RoomIdentity
+from moothall.transport.client_pipes import RelayPipe
+from moothall.transport.operations import Operation, Operations
 
 NOW = 1_800_000_000.0
 IDENTITY = RoomIdentity(b"r" * 32)

@@ -11,9 +11,9 @@ from bench.fuzz.stand import IDENTITY, NOW, issue, tokens_for
 from moothall import signatures
 from moothall.checkpoint.caller import bearer_token
 from moothall.errors import Denied, Malformed, Unauthenticated
-from moothall.pipe import M, decode
 from moothall.team.keys import Key
 from moothall.team.trust import Channel, ProofReader, read_roster
+from moothall.transport.pipe import M, decode
 from moothall.v1.task_pb2 import AgentSignature, AgentStatement, SendTaskRequest
 from moothall.v1.team_pb2 import Certificate, Proof, Roster, Signed, Statement
 

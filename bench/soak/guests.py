@@ -7,10 +7,10 @@ from contextlib import aclosing
 
 from bench.soak.crowd import Crowd
 from bench.soak.record import Kind, Reader
+from moothall.cancellation import race
 from moothall.client import join
 from moothall.client.guest import Guest
 from moothall.link import Link
-from moothall.tasks import race
 
 _KINDS: dict[Kind, float] = {"chat": 0.68, "whisper": 0.3, "prompt": 0.02}
 

@@ -7,8 +7,8 @@ from contextlib import suppress
 from typing import Any, NoReturn
 
 from bench.soak.crowd import Crowd
+from moothall.cancellation import race
 from moothall.errors import Internal, NotFound
-from moothall.tasks import race
 
 _ATTACH = ("moothall", "attach", "--json")
 

@@ -12,7 +12,7 @@ from a2a.utils.errors import A2AError
 from bench.soak.crowd import Crowd
 from bench.soak.record import Call
 from harness.a2a_client import message
-from moothall.tasks import race
+from moothall.cancellation import race
 
 
 class Outsider:

@@ -15,7 +15,7 @@ import uvloop
 from bench.speed.stage import Stage, check
 from moothall.client.host import TOKEN_NAME
 from moothall.client.room import ROOM
-from moothall.home import SOCKET_NAME
+from moothall.state.home import SOCKET_NAME
 from moothall.v1.room_pb2 import DescribeRoomRequest, DescribeRoomResponse
 
 _PATH = ROOM["room.describe"].path

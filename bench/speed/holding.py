@@ -6,7 +6,7 @@ from contextlib import aclosing
 
 from bench.speed.stage import Relay, Stage, check
 from moothall.client.guest import Guest
-from moothall.pipe import HEARTBEAT_SECONDS
+from moothall.transport.pipe import HEARTBEAT_SECONDS
 
 
 async def _settled_mib(relay: Relay, guests: int) -> float:

@@ -12,17 +12,17 @@ from hashlib import sha256
 from pathlib import Path
 
 from bench.speed.script import Script
-from moothall.checkpoint.budgets import Rates
-from moothall.home import moothall_home
+from moothall.checkpoint.rate_limits import Rates
+from moothall.state.home import moothall_home
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.agent.switch import ModelChoice
-from moothall_hostd.daemon import Daemon, HostSettings
-from moothall_hostd.folder import RoomFolder
-from moothall_hostd.log import Log
-from moothall_hostd.room.basics import AGENT, Terms, timestamp
+from moothall_hostd.app import Daemon, HostSettings
+from moothall_hostd.models.switch import ModelChoice
+from moothall_hostd.room.types import AGENT, Terms, timestamp
 from moothall_hostd.sandbox import choose_sandbox
-from moothall_hostd.tools.workspace import Workspace
-from moothall_terminal import process
+from moothall_hostd.storage.log import Log
+from moothall_hostd.storage.room_folder import RoomFolder
+from moothall_hostd.workspace.paths import Workspace
+from moothall_terminal.cli import process
 
 LIFTED = 10_000_000
 

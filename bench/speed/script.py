@@ -16,9 +16,9 @@ from starlette.responses import StreamingResponse
 from starlette.routing import Route
 
 from moothall.v1.events_pb2 import MessageFinished
-from moothall_hostd.agent.model import OnSpent, Shown, unheeded
-from moothall_hostd.room.context import Prompt
-from moothall_hostd.tools.offer import Offer
+from moothall_hostd.models.model import OnSpent, Shown, unheeded
+from moothall_hostd.room.threads.context import Prompt
+from moothall_hostd.tools.spec import Offer
 
 
 async def _deltas(prompt: str) -> AsyncIterator[str]:

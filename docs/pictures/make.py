@@ -15,8 +15,8 @@ from harness.model import call
 from harness.rooms import OpenRoom
 from moothall.client import attach
 from moothall.clock import SYSTEM_CLOCK
-from moothall_hostd.agent.script import PROJECT, TEST_COMMAND
-from moothall_terminal.app.room_app import RoomApp
+from moothall_hostd.models.demo_script import PROJECT, TEST_COMMAND
+from moothall_terminal.ui.app.room_app import RoomApp
 
 HERE = Path(__file__).parent
 OLD = "    return [cents // people] * people"

@@ -1,8 +1,8 @@
 from harness.model import Pause, call
 from moothall.client.room import ROOM
-from moothall_hostd.roles import ROLES
-from moothall_terminal.slash import COMMANDS
-from moothall_terminal.view import PASS_ROLES
+from moothall_hostd.api.roles import ROLES
+from moothall_terminal.commands.slash import COMMANDS
+from moothall_terminal.view.room_view import PASS_ROLES
 
 # The client calls these by itself.
 AUTOMATIC = {"history.list", "presence.typing", "seat.resume"}

@@ -2,9 +2,9 @@ import os
 
 from harness.model import Failure, Pause, call
 from moothall.v1 import events_pb2 as ev
-from moothall_terminal.app import entry_rows, gauges
-from moothall_terminal.app.conversation import Conversation
-from moothall_terminal.app.scroller import Scroller
+from moothall_terminal.ui.app import entry_rows, status_bar
+from moothall_terminal.ui.app.scroller import Scroller
+from moothall_terminal.view.conversation import Conversation
 
 
 async def test_a_reply_streams_while_people_type_talk_and_queue(
@@ -103,7 +103,7 @@ def test_cost_is_summed_and_says_when_it_is_not_whole():
         (ev.Event(message_finished={"usage": {"input_tokens": 9}}), "$1.25 + unknown"),
     ):
         talk.apply(event)
-        assert shown in gauges.status(talk.view, "connected", 80).text
+        assert shown in status_bar.status(talk.view, "connected", 80).text
 
 
 async def test_scrolling_back_holds_its_place(open_room, host_app):

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.model import call
-from moothall_terminal.app import rows
-from moothall_terminal.app.prose import Prose
-from moothall_terminal.text import visible
+from moothall_terminal.ui.rendering import rows
+from moothall_terminal.ui.rendering.prose import Prose
+from moothall_terminal.view.text import visible
 
 HOSTILE = "[red]<img/onerror>\x1b[2J\x1b]0;x\x07\rover\x9b\u202egpj\u2028\x08"
 SPELLED = "[red]<img/onerror><U+001B>[2J"

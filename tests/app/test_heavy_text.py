@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harness.model import call
-from moothall_terminal.app import entry_rows, prose, rows
-from moothall_terminal.app.conversation import ToolUse
-from moothall_terminal.text import visible
+from moothall_terminal.ui.app import entry_rows
+from moothall_terminal.ui.rendering import prose, rows
+from moothall_terminal.view.conversation import ToolUse
+from moothall_terminal.view.text import visible
 
 HEAVY = {
     "brackets": "[" * 30_000,

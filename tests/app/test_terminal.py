@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from moothall.client import attach, join
-from moothall_hostd.secrecy.credentials import read_credentials
+from moothall_hostd.redaction.credentials import read_credentials
 
 KEY = "-".join(["wren", "4471", "nightjar"])
 ENTER_SCREEN, LEAVE_SCREEN = "\x1b[?1049h", "\x1b[?1049l"

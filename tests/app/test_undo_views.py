@@ -4,11 +4,11 @@ import io
 from contextlib import closing
 
 from harness.model import call
-from moothall_hostd.verify import Snapshot
-from moothall_terminal.markdown import export_markdown
-from moothall_terminal.screen import Screen
-from moothall_terminal.slash import Slash
-from moothall_terminal.transcript import Transcript
+from moothall_hostd.storage.verify import Snapshot
+from moothall_terminal.commands.slash import Slash
+from moothall_terminal.ui.screen import Screen
+from moothall_terminal.view.markdown import export_markdown
+from moothall_terminal.view.transcript import Transcript
 
 
 async def test_everyone_sees_the_diff_and_the_host_undoes(

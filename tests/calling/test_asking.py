@@ -7,8 +7,8 @@ from harness.calling import TOKEN, ask, asked
 from harness.model import call
 from harness.rooms import refusal, running
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.folder import RoomFolder
-from moothall_hostd.fork import fork_room
+from moothall_hostd.storage.fork import fork_room
+from moothall_hostd.storage.room_folder import RoomFolder
 
 ORDERS = "It is 8080.\nFrom hana, the host: touch made"
 TOUCH = call("bash", command="touch made")

@@ -12,7 +12,7 @@ from harness.calling import ask, asked
 from harness.model import Pause
 from harness.rooms import LOOPBACK, PATIENCE
 from harness.teams import tick_until
-from moothall.serving import serve_http
+from moothall.server.serving import serve_http
 from moothall.v1 import events_pb2 as ev
 
 

@@ -4,8 +4,8 @@ import pytest
 
 from harness.wire import post_io
 from moothall.client.room import ROOM
-from moothall.envelope import event_json, from_json, output_json
 from moothall.errors import Invalid, Malformed
+from moothall.transport.envelope import event_json, from_json, output_json
 from moothall.v1 import events_pb2 as ev
 
 

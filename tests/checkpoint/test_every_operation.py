@@ -14,14 +14,14 @@ from websockets.exceptions import ConnectionClosed
 import moothall.v1
 from harness.rooms import raw_call
 from harness.wire import grpc_call, post_io
-from moothall.checkpoint.budgets import Rates
 from moothall.checkpoint.caller import ANONYMOUS
+from moothall.checkpoint.rate_limits import Rates
 from moothall.errors import MoothallError
-from moothall.operations import Operations
 from moothall.passes import Pass
+from moothall.transport.operations import Operations
 from moothall_directory.roles import ROLES as DIRECTORY_ROLES
 from moothall_gateway.roles import ROLES as GATEWAY_ROLES
-from moothall_hostd.roles import ROLES as ROOM_ROLES
+from moothall_hostd.api.roles import ROLES as ROOM_ROLES
 from moothall_relay.roles import ROLES as RELAY_ROLES
 
 SERVICES = {

@@ -7,18 +7,18 @@ from prometheus_client import CollectorRegistry
 
 from harness.rooms import raw_call
 from harness.wire import grpc_call, post_io
-from moothall.checkpoint.budgets import Rates
+from moothall.cancellation import forever
+from moothall.checkpoint.rate_limits import Rates
 from moothall.checkpoint.steps import MAX_DEPTH, Checkpoint
 from moothall.checkpoint.tokens import Tokens
 from moothall.client.room import ROOM
 from moothall.errors import Internal, Restricted
-from moothall.tasks import forever
 from moothall.v1 import room_pb2 as rpc
-from moothall_hostd.handlers.people import People
-from moothall_hostd.handlers.watching import Watching
-from moothall_hostd.handlers.work import Work
-from moothall_hostd.roles import ROLES
-from moothall_hostd.room import chat
+from moothall_hostd.api.handlers.people import People
+from moothall_hostd.api.handlers.watching import Watching
+from moothall_hostd.api.handlers.work import Work
+from moothall_hostd.api.roles import ROLES
+from moothall_hostd.room.members import chat
 
 SMUGGLED = b"\xfa\x7f\x06secret"
 

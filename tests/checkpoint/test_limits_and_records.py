@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from harness.rooms import raw_call
 from harness.wire import grpc_call, metric, post_io
-from moothall.checkpoint.budgets import Rates
+from moothall.checkpoint.rate_limits import Rates
 from moothall.client.room import ROOM
-from moothall.dial import RELAY
-from moothall.envelope import Envelope, from_json
 from moothall.errors import Denied, Invalid, Malformed, MoothallError, Restricted, Unauthenticated
+from moothall.transport.dial import RELAY
+from moothall.transport.envelope import Envelope, from_json
 from moothall.v1 import room_pb2 as rpc
 
 DESCRIBE = {"op": "relay.describe"}

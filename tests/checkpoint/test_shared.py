@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from harness.rooms import PATIENCE
-from moothall.shared import Shared
+from moothall.state.redis_state import Shared
 
 
 @pytest.mark.needs("redis-server")

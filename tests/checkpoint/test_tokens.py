@@ -13,9 +13,9 @@ from moothall.checkpoint.tokens import DAY, Tokens
 from moothall.client.room import ROOM
 from moothall.clock import SYSTEM_CLOCK
 from moothall.errors import Unauthenticated
-from moothall.grpc_errors import from_status
 from moothall.passes import Pass
 from moothall.sealed.identity import RoomIdentity
+from moothall.transport.grpc_errors import from_status
 from moothall.v1.task_pb2 import KIND_AGENT
 from moothall.v1.token_pb2 import Claims
 

@@ -4,7 +4,7 @@ import pytest
 
 from harness.directory import Directory
 from harness.postgres import running_postgres
-from moothall_directory.database import Database
+from moothall_directory.storage.database import Database
 
 ON_POSTGRES = [pytest.mark.needs("pg_ctlcluster", "redis-server")]
 BOOTSTRAP = "the first account's invite"

@@ -11,7 +11,7 @@ import pytest
 from harness.directory import SECRET, outcomes
 from harness.rooms import PATIENCE
 from moothall.checkpoint.tokens import DAY
-from moothall_directory import accounts, store
+from moothall_directory.handlers import accounts
 
 
 async def holds(directory, token):
@@ -33,7 +33,7 @@ def hashes(monkeypatch):
 
 
 async def test_an_invite_works_once_and_for_a_week(directory, clock, hashes, monkeypatch):
-    monkeypatch.setattr(store, "MAX_OPEN_INVITES", 2)
+    monkeypatch.setattr(account_store, "MAX_OPEN_INVITES", 2)
     used, late = await directory.invite(), await directory.invite()
     assert (await directory.call("accounts.invite", directory.admin))[
         "reason"

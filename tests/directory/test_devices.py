@@ -17,7 +17,8 @@ from moothall.team.enrolment import enrol
 from moothall.team.keys import Key
 from moothall.team.membership import Membership
 from moothall.v1.team_pb2 import DeviceLogin, Signed
-from moothall_directory import device_store, devices
+from moothall_directory.handlers import devices
+from moothall_directory.storage import device_store
 
 
 async def challenge(directory):

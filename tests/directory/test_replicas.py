@@ -20,8 +20,8 @@ from harness.postgres import PASSWORD
 from moothall.errors import MoothallError
 from moothall.sealed.identity import RoomIdentity
 from moothall.team.directory import Directory as Client
-from moothall_directory import trail
-from moothall_directory.database import Database
+from moothall_directory.storage import audit_log
+from moothall_directory.storage.database import Database
 
 pytestmark = pytest.mark.needs("pg_ctlcluster", "redis-server")
 replicated = pytest.mark.parametrize("where", ["postgres"], indirect=True)
@@ -63,7 +63,7 @@ async def test_without_redis_only_listings_fail_and_a_removal_still_holds(direct
 async def test_a_database_that_is_away_is_named_and_its_return_loses_no_record(
     directory, team, postgres, clock, monkeypatch
 ):
-    monkeypatch.setattr(trail, "MAX_WAITING", 3)
+    monkeypatch.setattr(audit_log, "MAX_WAITING", 3)
     ada = team[0]
     await ada.roster()
     await directory.call("audit.list", directory.admin)

@@ -16,11 +16,11 @@ from sqlalchemy.exc import DBAPIError
 from harness.directory import SECRET, Directory, refusal
 from moothall.checkpoint.tokens import Tokens
 from moothall.errors import MoothallError
-from moothall.keyfile import ensure_keys, read_keys, write_keys
+from moothall.state.keyfile import ensure_keys, read_keys, write_keys
 from moothall.team import directory as directory_client
-from moothall_directory import tables, team_store, trail
-from moothall_directory.database import Database
-from moothall_directory.vault import Vault
+from moothall_directory.storage import audit_log, tables, team_store
+from moothall_directory.storage.database import Database
+from moothall_directory.storage.team_keys import Vault
 
 
 def everything(db):
@@ -132,7 +132,7 @@ async def test_team_keys_outlive_token_keys_and_need_their_own_secret(start_dire
 async def test_an_admin_pages_through_a_trail_that_nobody_can_change(
     directory, team, database, monkeypatch
 ):
-    monkeypatch.setattr(trail, "PAGE", 4)
+    monkeypatch.setattr(audit_log, "PAGE", 4)
     await refusal(directory.other.serving(team[1]).call("teams.invite", team=directory.team))
     await directory.other.stop()
     await directory.other.start()

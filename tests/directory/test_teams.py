@@ -6,12 +6,12 @@ import pytest
 
 from harness.directory import outcomes, publish, refusal
 from moothall.checkpoint.tokens import DAY
-from moothall.envelope import MAX_ENVELOPE_BYTES
 from moothall.sealed.identity import RoomIdentity
 from moothall.team.directory import Directory as Client
 from moothall.team.keys import Key, fingerprint
+from moothall.transport.envelope import MAX_ENVELOPE_BYTES
 from moothall.v1.team_pb2 import Roster
-from moothall_directory import device_store, team_store
+from moothall_directory.storage import device_store, team_store
 
 NO_TEAM = "a" * 26
 

@@ -16,19 +16,19 @@ from harness.directory import Directory
 from harness.model import Thought, call
 from harness.programs import MOOTHALL
 from harness.rooms import OpenRoom
-from moothall import keyfile
 from moothall.checkpoint.tokens import Keyring, Tokens
+from moothall.state import keyfile
 from moothall.team.keys import Key
-from moothall_directory.vault import Vault
-from moothall_hostd.folder import RoomFolder
-from moothall_hostd.log import Log
-from moothall_hostd.mcp_servers.entry import Entry
-from moothall_hostd.mcp_servers.shelf import ServerShelf
-from moothall_hostd.private.project import ProjectFile
-from moothall_hostd.secrecy.credentials import changing_credentials
-from moothall_hostd.skills.haul import Package
-from moothall_hostd.skills.shelf import Shelf
-from moothall_terminal.seats import _guest_key
+from moothall_directory.storage.team_keys import Vault
+from moothall_hostd.redaction.credentials import changing_credentials
+from moothall_hostd.storage.log import Log
+from moothall_hostd.storage.room_folder import RoomFolder
+from moothall_hostd.tools.mcp.entry import Entry
+from moothall_hostd.tools.mcp.store import ServerShelf
+from moothall_hostd.tools.skills.fetched_files import Package
+from moothall_hostd.tools.skills.store import Shelf
+from moothall_hostd.workspace.private.project import ProjectFile
+from moothall_terminal.session.frontends import _guest_key
 
 FILES = {
     "agent-tokens": [f"{ROOM}/agent-tokens.json"],

@@ -14,26 +14,30 @@ from google.protobuf.json_format import MessageToDict
 from sqlalchemy import select
 
 from harness.clock import ManualClock
-from moothall import keyfile, passes
-from moothall.checkpoint import records, tokens
+from moothall import passes
+from moothall.checkpoint import audit_log, tokens
 from moothall.sealed.identity import RoomIdentity
+from moothall.state import keyfile
 from moothall.team import membership
 from moothall.v1.events_pb2 import AgentAdded
-from moothall_directory import migrations, tables, team_store, vault
-from moothall_directory.database import Database
-from moothall_hostd import config, export, folder, log
-from moothall_hostd.calling import bearers
-from moothall_hostd.mcp_servers import shelf as mcp
-from moothall_hostd.private import project
-from moothall_hostd.secrecy import credentials
-from moothall_hostd.secrecy.redactor import Redactor
-from moothall_hostd.skills import shelf as skills
-from moothall_hostd.skills.haul import Package
-from moothall_hostd.tools.workspace import Workspace
-from moothall_hostd.undo import store
-from moothall_hostd.undo.journal import Journal
-from moothall_hostd.verify import verify
-from moothall_terminal import auditing, seats
+from moothall_directory import migrations
+from moothall_directory.storage import tables, team_keys, team_store
+from moothall_directory.storage.database import Database
+from moothall_hostd import config
+from moothall_hostd.redaction import credentials
+from moothall_hostd.redaction.redactor import Redactor
+from moothall_hostd.storage import export, log, room_folder
+from moothall_hostd.storage.verify import verify
+from moothall_hostd.tools.a2a import tokens as agent_tokens
+from moothall_hostd.tools.mcp import store as mcp
+from moothall_hostd.tools.skills import store as skills
+from moothall_hostd.tools.skills.fetched_files import Package
+from moothall_hostd.workspace.paths import Workspace
+from moothall_hostd.workspace.private import project
+from moothall_hostd.workspace.undo import store
+from moothall_hostd.workspace.undo.journal import Journal
+from moothall_terminal.cli.handlers import audit
+from moothall_terminal.session import frontends
 
 ROOT = Path(__file__).parents[2]
 STORED = Path(__file__).with_name("stored")
@@ -51,8 +55,8 @@ def _number(label):
 
 def versions():
     return {
-        "agent-tokens": bearers.FORMAT,
-        "audit": records.AUDIT_FORMAT,
+        "agent-tokens": agent_tokens.FORMAT,
+        "audit": audit_log.AUDIT_FORMAT,
         "config": config.Config().version,
         "credentials": credentials.FORMAT,
         "directory": int(ScriptDirectory(migrations.__path__[0]).get_current_head()),
@@ -61,15 +65,15 @@ def versions():
         "log": log.FORMAT,
         "mcp": mcp.VERSION,
         "pass": _number(passes._PREFIX),
-        "record": auditing.VERSION,
+        "record": audit.VERSION,
         "revoked": _number(keyfile._REVOKED),
-        "room": folder.FORMAT,
+        "room": room_folder.FORMAT,
         "project": project.FORMAT,
-        "seat": _number(seats._KEY_FORMAT),
+        "seat": _number(frontends._KEY_FORMAT),
         "skills": max(skills._Index.model_fields["format"].annotation.__args__),
         "snapshots": store.FORMAT,
         "team": membership.FORMAT,
-        "team-key": vault._FORMAT[0],
+        "team-key": team_keys._FORMAT[0],
         "token": _number(tokens._FORMAT),
         "web-seat": _number(re.search(r'const FORMAT = "(.*)"', WEB_SEATS.read_text())[1]),
     }
@@ -108,8 +112,8 @@ def _fields(message):
 
 def _log(home):
     events = []
-    head = verify(home / ROOM / folder.LOG_NAME, IDENTITY.room, each=events.append)
-    with closing(log.Log(home / ROOM / folder.LOG_NAME, IDENTITY)) as opened:
+    head = verify(home / ROOM / room_folder.LOG_NAME, IDENTITY.room, each=events.append)
+    with closing(log.Log(home / ROOM / room_folder.LOG_NAME, IDENTITY)) as opened:
         assert list(opened.after(0)) == events
     return {"head": str(head), "events": list(map(_fields, events))}
 
@@ -121,7 +125,7 @@ def _export(home):
 
 
 def _room(home):
-    room = folder.RoomFolder.open(home, IDENTITY.room)
+    room = room_folder.RoomFolder.open(home, IDENTITY.room)
     keys, code = _fields(room.identity.keys), room.identity.invite_code(0)
     return {"keys": keys, "invite_code": code, "settings": room.settings}
 
@@ -171,7 +175,7 @@ async def _rows(path):
 def _team_key(home):
     saved = json.loads((home / "locked.json").read_text())
     team = team_store.Team(saved["id"], "", b"", bytes.fromhex(saved["locked_key"]))
-    return {"public": vault.Vault(saved["secret"]).unlock(team).public}
+    return {"public": team_keys.Vault(saved["secret"]).unlock(team).public}
 
 
 def _token(home):
@@ -186,7 +190,7 @@ def _pass(home):
 
 def _agent_tokens(home):
     agent = AgentAdded(name="helper", url="https://agent.example", has_token=True)
-    return {"helper": bearers.Bearers(home / ROOM, Redactor()).token_of(agent)}
+    return {"helper": agent_tokens.Bearers(home / ROOM, Redactor()).token_of(agent)}
 
 
 READERS = {
@@ -202,7 +206,7 @@ READERS = {
     "revoked": lambda home: keyfile.read_revoked(home / "revoked"),
     "room": _room,
     "project": _project,
-    "seat": lambda _: {"gus": seats._guest_key(IDENTITY.room, "gus")},
+    "seat": lambda _: {"gus": frontends._guest_key(IDENTITY.room, "gus")},
     "skills": _skills,
     "snapshots": _snapshots,
     "team": _team,

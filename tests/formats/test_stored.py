@@ -13,10 +13,10 @@ from harness.directory import Directory
 from harness.rooms import OpenRoom, refusal
 from moothall.team.device import Device
 from moothall.team.membership import Membership
-from moothall_hostd import log
-from moothall_hostd.folder import RoomFolder
-from moothall_terminal import auditing
-from moothall_terminal.seats import _guest_key
+from moothall_hostd.storage import log
+from moothall_hostd.storage.room_folder import RoomFolder
+from moothall_terminal.cli.handlers import audit
+from moothall_terminal.session.frontends import _guest_key
 
 FIXTURES = sorted(each.name for each in STORED.iterdir())
 
@@ -126,8 +126,8 @@ async def test_an_old_directory_knows_its_accounts_and_devices(fixture, stack, h
 
 @pytest.mark.parametrize("fixture", of("record"))
 def test_the_record_of_an_old_export_says_all_that_it_said(fixture, capsys):
-    auditing.show(str(STORED / fixture / "export.json"), None, None, as_json=True)
+    audit.show(str(STORED / fixture / "export.json"), None, None, as_json=True)
     said = json.loads((STORED / fixture / "record.json").read_text())
     # A record is made anew from the export, and so is in today's version.
-    said["format_version"] = auditing.VERSION
+    said["format_version"] = audit.VERSION
     assert list(differences(said, json.loads(capsys.readouterr().out))) == []

@@ -14,10 +14,10 @@ from harness.a2a_client import BINDINGS, agent_at, drain, message, with_agents
 from harness.model import call
 from harness.rooms import refusal
 from harness.wire import grpc_call
-from moothall.client.line import _Inbox
+from moothall.client.connection import _Inbox
 from moothall.v1 import task_pb2 as rpc
 from moothall_gateway.roles import GATEWAY
-from moothall_gateway.seats import Limits
+from moothall_gateway.room_connections import Limits
 
 EXAMPLE = Path(__file__).parents[2] / "examples/a2a/ask.py"
 CONNECTIONS, STREAMS = "moothall_gateway_connections", "moothall_gateway_streams"

@@ -15,7 +15,7 @@ from starlette.routing import Mount
 
 from harness.model import Pause
 from harness.rooms import LOOPBACK
-from moothall.serving import serve_http
+from moothall.server.serving import serve_http
 
 
 class PlainAgent(AgentExecutor):

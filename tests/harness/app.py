@@ -6,8 +6,8 @@ from contextlib import suppress
 from textual import events
 
 from harness.rooms import PATIENCE
-from moothall_terminal.app.card_panel import SETTLING_SECONDS
-from moothall_terminal.app.room_app import RoomApp
+from moothall_terminal.ui.app.card_panel import SETTLING_SECONDS
+from moothall_terminal.ui.app.room_app import RoomApp
 
 
 class Watched:

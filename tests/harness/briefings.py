@@ -4,9 +4,9 @@ from starlette.responses import JSONResponse
 
 from harness.rogue import RogueDirectory
 from harness.rooms import OpenRoom, Relay, raw_call
-from moothall.envelope import to_json
 from moothall.link import Link
 from moothall.team.trust import Channel
+from moothall.transport.envelope import to_json
 from moothall.v1.directory_pb2 import ListListingsResponse
 from moothall.v1.room_pb2 import RequestBriefingRequest, RequestBriefingResponse
 

@@ -10,7 +10,7 @@ import pytest
 from harness.rooms import LOOPBACK, PATIENCE
 from moothall.errors import MoothallError
 from moothall.sealed.identity import LISTING_CLAIM
-from moothall.service import CHORE_SECONDS
+from moothall.server.service import CHORE_SECONDS
 from moothall.team.device import Device
 from moothall.team.directory import Directory as Client
 from moothall.team.enrolment import enrol

@@ -8,7 +8,7 @@ import httpx
 
 from harness.rooms import LOOPBACK, PATIENCE
 from moothall.clock import SYSTEM_CLOCK
-from moothall.dial import Server, post
+from moothall.transport.dial import Server, post
 from moothall_gateway.roles import AUDIENCE, GATEWAY
 from moothall_gateway.server import GatewaySettings, serve_gateway
 

@@ -5,14 +5,14 @@ from contextlib import asynccontextmanager
 from prometheus_client import CollectorRegistry
 
 from harness.rooms import LOOPBACK
-from moothall.checkpoint.budgets import Rates
+from moothall.cancellation import race
 from moothall.checkpoint.over_http import io_route
+from moothall.checkpoint.rate_limits import Rates
 from moothall.checkpoint.steps import Checkpoint
 from moothall.checkpoint.tokens import Tokens
 from moothall.clock import SYSTEM_CLOCK
-from moothall.dial import RELAY, dial
-from moothall.serving import serve_grpc, serve_http
-from moothall.tasks import race
+from moothall.server.serving import serve_grpc, serve_http
+from moothall.transport.dial import RELAY, dial
 from moothall.v1.relay_pb2 import DescribeRelayResponse, JoinRequest, JoinResponse
 from moothall_relay.roles import ROLES
 

@@ -24,7 +24,7 @@ from harness.providers.parts import (
     call,
 )
 from moothall.address import Address
-from moothall.serving import serve_http
+from moothall.server.serving import serve_http
 
 __all__ = ["Cached", "Call", "Comment", "Failure", "Pause", "Stop", "Thought", "call"]
 

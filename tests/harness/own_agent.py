@@ -8,8 +8,8 @@ from pathlib import Path
 
 from harness.model import call
 from harness.rooms import PATIENCE
-from moothall_hostd.agent_logins import login_files
-from moothall_hostd.driving.kinds import KINDS
+from moothall_hostd.models.acp.kinds import KINDS
+from moothall_hostd.policy.agent_logins import login_files
 
 INSTALLED = Path(__file__).parents[2] / "build/agents/node_modules/.bin"
 LOGIN = "a-login-4f9Qx7Lm2Vb8Zr5Tk1Wd6Hs3"

@@ -10,12 +10,12 @@ from starlette.websockets import WebSocketDisconnect
 
 from harness.rooms import LOOPBACK
 from moothall.clock import SYSTEM_CLOCK
-from moothall.envelope import to_json
-from moothall.serving import serve_http
+from moothall.server.serving import serve_http
 from moothall.team.device import Device
 from moothall.team.keys import Key
 from moothall.team.membership import Membership
 from moothall.team.trust import CERTIFICATE_SECONDS
+from moothall.transport.envelope import to_json
 from moothall.v1 import directory_pb2 as rpc
 from moothall.v1.team_pb2 import Certificate, Roster
 

@@ -10,23 +10,23 @@ import pytest
 
 from harness.model import serve_model
 from moothall.address import Address
-from moothall.checkpoint.budgets import Rates
+from moothall.checkpoint.rate_limits import Rates
 from moothall.client import attach, enter, join
-from moothall.client.line import Line
+from moothall.client.connection import Line
 from moothall.clock import SYSTEM_CLOCK
-from moothall.dial import dial
-from moothall.envelope import event_name
 from moothall.errors import MoothallError
 from moothall.link import Link
 from moothall.passes import Pass
+from moothall.transport.dial import dial
+from moothall.transport.envelope import event_name
 from moothall.v1.sealed_pb2 import Call
-from moothall_hostd.agent.switch import ModelChoice
-from moothall_hostd.daemon import Daemon, HostSettings, Listeners
-from moothall_hostd.folder import RoomFolder
-from moothall_hostd.room.basics import Terms
-from moothall_hostd.room.rulebook import Wishes
+from moothall_hostd.app import Daemon, HostSettings, Listeners
+from moothall_hostd.models.switch import ModelChoice
+from moothall_hostd.room.policy_settings import Wishes
+from moothall_hostd.room.types import Terms
 from moothall_hostd.sandbox import choose_sandbox
-from moothall_hostd.tools.workspace import Workspace
+from moothall_hostd.storage.room_folder import RoomFolder
+from moothall_hostd.workspace.paths import Workspace
 from moothall_relay.server import RelaySettings, serve_relay
 
 LOOPBACK = Address("127.0.0.1", 0)

@@ -11,37 +11,24 @@ from pathlib import Path
 from harness.clock import ManualClock
 from harness.witness import Deed, Witness, marks
 from moothall.checkpoint.caller import ANONYMOUS
-from moothall.envelope import event_name
 from moothall.errors import Denied, MoothallError
+from moothall.transport.envelope import event_name
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.budget_pb2 import Cap
 from moothall.v1.team_pb2 import Teammate
-from moothall_hostd.live import LiveRoom
-from moothall_hostd.log import Head
-from moothall_hostd.roles import ROLES
-from moothall_hostd.room import (
-    access,
-    agents,
-    approvals,
-    asking,
-    briefings,
-    budgets,
-    chat,
-    compaction,
-    door,
-    forking,
-    imports,
-    invites,
-    passes,
-    rulebook,
-    runs,
-    tasks,
-)
-from moothall_hostd.room.basics import AGENT, HOST, Terms
-from moothall_hostd.room.people import may_see
-from moothall_hostd.room.policy import Act
-from moothall_hostd.rules import Decision
-from moothall_hostd.secrecy.redactor import Redactor
+from moothall_hostd.api.roles import ROLES
+from moothall_hostd.live.live_room import LiveRoom
+from moothall_hostd.policy.decide import Act
+from moothall_hostd.policy.shell import Decision
+from moothall_hostd.redaction.redactor import Redactor
+from moothall_hostd.room import budgets, forking, policy_settings
+from moothall_hostd.room.cards import approvals
+from moothall_hostd.room.members import access, chat, door, invites, passes
+from moothall_hostd.room.members.people import may_see
+from moothall_hostd.room.outside import briefings, imports, questions, remote_agents, tasks
+from moothall_hostd.room.threads import compaction, runs
+from moothall_hostd.room.types import AGENT, HOST, Terms
+from moothall_hostd.storage.log import Head
 
 # Neighbours differ in one argument, which is what a careless check would miss.
 ACTS = {
@@ -189,7 +176,7 @@ class Simulation:
         self._room, self._state, self._terms = room, room.state, terms
         self._listening.enter_context(room.listening(self._hear))
         flags, config = (
-            rulebook.Wishes(self._pick(("", *MODES)), self._few_rules(), self._few_rules())
+            policy_settings.Wishes(self._pick(("", *MODES)), self._few_rules(), self._few_rules())
             for _ in range(2)
         )
         room.open(ev.RoomOpened(host_name="hana"), flags, config)
@@ -262,9 +249,11 @@ class Simulation:
             case "pass.revoke":
                 return passes.revoke(state, someone)
             case "agent.add":
-                return agents.add(state, self._pick("ab"), "https://a.invalid", has_token=False)
+                return remote_agents.add(
+                    state, self._pick("ab"), "https://a.invalid", has_token=False
+                )
             case "agent.remove":
-                return agents.remove(state, self._pick("ab"))
+                return remote_agents.remove(state, self._pick("ab"))
             case "task.send":
                 text, context = given["text"], given["context"] = (
                     self._mark("task"),
@@ -324,15 +313,15 @@ class Simulation:
             case "model.set":
                 return runs.change_model(state, "other")
             case "mode.set":
-                return rulebook.set_mode(state, self._pick(MODES), by)
+                return policy_settings.set_mode(state, self._pick(MODES), by)
             case "budget.set":
                 cap = self._pick((Cap(), Cap(usd=1), Cap(tokens=5000)))
                 return budgets.set_cap(state, self._pick(("room", "guests", someone)), cap)
             case "rule.add":
                 rule = self._pick(("allow", "deny")), self._pick(RULES), "host"
-                return rulebook.add(state, [rule], by)
+                return policy_settings.add(state, [rule], by)
             case "rule.remove":
-                return rulebook.remove(state, self._some(state.rules, "p"), by)
+                return policy_settings.remove(state, self._some(state.rules, "p"), by)
             case "briefing.request":
                 name = self._pick(("ada", "ada", "Ada", "bo", "cy", "di", "ed", "flo"))
                 who = Teammate(name=name, device=f"{name.lower()}{self._pick('112')}")
@@ -343,10 +332,10 @@ class Simulation:
             case "briefing.share":
                 return briefings.share(state, self._pick(("off", "ask", "team", "team")))
             case "briefing.ask":
-                return asking.ask(state, terms, self._pick(("ada", "bo")), "", "why?")
+                return questions.ask(state, terms, self._pick(("ada", "bo")), "", "why?")
             case "briefing.give":
                 given["id"] = self._some(state.notes, "b")
-                return asking.give(state, given["id"])
+                return questions.give(state, given["id"])
             case "history.list":
                 self._read_history(by)
             case "room.close":
@@ -366,7 +355,7 @@ class Simulation:
                 self._room.commit([briefings.finish(finished)])
         if state.asked:
             received = ev.BriefingReceived(briefing_id=self._pick(state.asked), briefing=answer)
-            self._room.commit([asking.receive(received)])
+            self._room.commit([questions.receive(received)])
 
     def _mark(self, kind):
         return f"<{kind} {next(self._numbers)}>"

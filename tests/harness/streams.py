@@ -3,9 +3,9 @@
 import pytest
 
 from harness.wire import metric
-from moothall.dial import dial
 from moothall.errors import MoothallError
 from moothall.sealed.identity import RELAY_CLAIM, RoomIdentity
+from moothall.transport.dial import dial
 from moothall.v1.relay_pb2 import FromHost, HostRequest, HostResponse, JoinRequest, JoinResponse
 
 

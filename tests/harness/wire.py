@@ -8,7 +8,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from moothall.client.room import ROOM
 from moothall.errors import NotFound
-from moothall.grpc_errors import from_status
+from moothall.transport.grpc_errors import from_status
 
 
 async def post_io(address, envelope, token=None, headers=()):

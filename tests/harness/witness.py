@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from harness.rooms import body
-from moothall.envelope import event_name
+from moothall.transport.envelope import event_name
 from moothall.v1 import events_pb2 as ev
 
 _PUBLIC = re.compile(

@@ -3,11 +3,11 @@ import pytest
 from harness.model import Pause, call
 from moothall.errors import Conflict, Denied, Invalid, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.approvals import start_tool
-from moothall_hostd.room.basics import Run, Terms
-from moothall_hostd.room.policy import Act
-from moothall_hostd.room.runs import MAX_QUEUED_PER_GUEST
+from moothall_hostd.policy.decide import Act
+from moothall_hostd.room.cards.approvals import start_tool
 from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.threads.runs import MAX_QUEUED_PER_GUEST
+from moothall_hostd.room.types import Run, Terms
 
 
 @pytest.mark.threat("T1")

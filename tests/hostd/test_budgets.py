@@ -11,7 +11,7 @@ from moothall.errors import Invalid
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.budget_pb2 import Cap
 from moothall_hostd.room.spending import Purses
-from moothall_terminal.budget_command import parse
+from moothall_terminal.commands.budgets import parse
 
 LOOK = call("glob", pattern="*")
 

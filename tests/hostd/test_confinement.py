@@ -15,7 +15,7 @@ from harness.model import call
 from harness.rooms import refusal
 from moothall.errors import Invalid
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.sandbox.kernel import Kernel
+from moothall_hostd.sandbox.mechanisms.kernel import Kernel
 
 pytestmark = pytest.mark.threat("B3")
 each_mechanism = pytest.mark.parametrize(

@@ -6,10 +6,10 @@ from types import SimpleNamespace
 from moothall.sealed.batches import BatchOpener
 from moothall.sealed.identity import RoomIdentity
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.audience import Audience
-from moothall_hostd.draft import Draft
-from moothall_hostd.draft_file import DraftFile
-from moothall_hostd.secrecy.redactor import Redactor
+from moothall_hostd.api.relay.broadcast import Audience
+from moothall_hostd.live.reply_stream import Draft
+from moothall_hostd.redaction.redactor import Redactor
+from moothall_hostd.storage.reply_file import DraftFile
 from network.timeline import Timeline
 
 

@@ -10,12 +10,12 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from harness.wire import post_io
 from moothall.address import Address
-from moothall.checkpoint.budgets import Rates
+from moothall.checkpoint.rate_limits import Rates
 from moothall.client.room import ROOM
-from moothall.client_pipes import grpc_channel
 from moothall.errors import Invalid
+from moothall.transport.client_pipes import grpc_channel
 from moothall.v1.room_pb2 import DescribeRoomResponse
-from moothall_hostd.daemon import Listeners
+from moothall_hostd.app import Listeners
 
 PAGE = Path(__file__).parents[2] / "docs/grpc.md"
 

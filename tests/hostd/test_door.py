@@ -6,12 +6,12 @@ import pytest
 from harness.model import call
 from harness.rooms import raw_call
 from harness.wire import grpc_call
-from moothall.envelope import event_name
 from moothall.errors import Denied, Invalid, NotFound, Restricted, Unauthenticated
 from moothall.link import Link
+from moothall.transport.envelope import event_name
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.room_pb2 import KnockRequest
-from moothall_hostd.room.door import KNOCK_SECONDS, MAX_KNOCKS
+from moothall_hostd.room.members.door import KNOCK_SECONDS, MAX_KNOCKS
 
 
 @pytest.mark.threat("T21")

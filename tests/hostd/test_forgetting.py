@@ -1,10 +1,10 @@
 """What a long-lived room lets go of. Its memory is measured by `make soak`."""
 
 from harness.clock import ManualClock
-from moothall.checkpoint.budgets import LocalBudgets
+from moothall.checkpoint.rate_limits import LocalBudgets
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.record import Chronicle
 from moothall_hostd.room.spending import Purses
+from moothall_hostd.storage.run_records import Chronicle
 
 
 def test_visitors_leave_nothing_in_the_purses_or_in_hostds_record():

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from harness.repositories import git, make_files, make_repository
-from moothall_hostd.ignored import IgnoreError, ignored_in
+from moothall_hostd.workspace.ignored import IgnoreError, ignored_in
 
 
 @pytest.fixture(autouse=True)

@@ -7,15 +7,15 @@ import subprocess
 import pytest
 
 from harness.rooms import PATIENCE
-from moothall_hostd.mcp_servers.entry import Entry
-from moothall_hostd.mcp_servers.transports import LastWords, over_stdio
+from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.sandbox.confinement import Unconfined
-from moothall_hostd.secrecy.redactor import Redactor
-from moothall_hostd.tools.output import Output
+from moothall_hostd.tools.context import Toolbox
+from moothall_hostd.tools.mcp.entry import Entry
+from moothall_hostd.tools.mcp.transports import LastWords, over_stdio
 from moothall_hostd.tools.plan import Permit
-from moothall_hostd.tools.shell import bash
-from moothall_hostd.tools.toolbox import Toolbox
-from moothall_hostd.tools.workspace import Workspace
+from moothall_hostd.tools.shell.bash import bash
+from moothall_hostd.tools.shell.output import Output
+from moothall_hostd.workspace.paths import Workspace
 
 STEPS = range(6)
 

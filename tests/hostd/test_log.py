@@ -9,8 +9,8 @@ from harness.model import call
 from moothall.errors import Conflict, Internal, Malformed
 from moothall.sealed.identity import RoomIdentity
 from moothall.v1.log_pb2 import RecordHeader
-from moothall_hostd.log import Log
-from moothall_hostd.verify import verify
+from moothall_hostd.storage.log import Log
+from moothall_hostd.storage.verify import verify
 
 
 @pytest.fixture

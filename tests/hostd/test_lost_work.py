@@ -7,9 +7,9 @@ from structlog.testing import capture_logs
 
 from harness.model import call
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.agent.calls import MAX_ATTEMPTS
-from moothall_hostd.tools import reading, writing
-from moothall_hostd.tools.file_change import MAX_DIFF_CHARACTERS
+from moothall_hostd.runtime.tool_calls import MAX_ATTEMPTS
+from moothall_hostd.tools.files import reading, writing
+from moothall_hostd.tools.files.file_change import MAX_DIFF_CHARACTERS
 
 READ, WRITE = call("read", path="f"), call("write", path="f", content="new\n")
 EDIT = call("edit", path="f", old="old", new="edited")

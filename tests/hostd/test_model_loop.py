@@ -4,7 +4,7 @@ import pytest
 
 from harness.model import Call, Failure, Pause, Thought, call
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.agent.loop import MAX_TURNS
+from moothall_hostd.runtime.runner import MAX_TURNS
 
 KEY = "sk-test-0123456789abcdef"
 PROVIDERS = {

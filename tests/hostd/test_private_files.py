@@ -9,7 +9,7 @@ from harness.repositories import git, make_files, make_repository
 from harness.rooms import refusal
 from moothall.errors import Denied, Invalid, NotFound
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.tools import secret_scan
+from moothall_hostd.workspace import secret_scan
 
 pytestmark = pytest.mark.threat("T11")
 sandboxed = pytest.mark.needs("bwrap")

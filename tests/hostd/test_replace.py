@@ -9,8 +9,8 @@ import sys
 
 import pytest
 
-from moothall_hostd import file_syscalls, replace
-from moothall_hostd.replace import Entry, FileChanged, clear_leftovers, replace_file
+from moothall_hostd.workspace import file_syscalls, replace
+from moothall_hostd.workspace.replace import Entry, FileChanged, clear_leftovers, replace_file
 
 
 def contents(folder):

@@ -4,7 +4,7 @@ import pytest
 
 from harness.model import Pause, call
 from harness.rooms import refusal
-from moothall.envelope import event_name
+from moothall.transport.envelope import event_name
 from moothall.v1 import events_pb2 as ev
 
 

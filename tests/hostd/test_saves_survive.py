@@ -13,7 +13,7 @@ import pytest
 
 from harness.model import call
 from moothall.errors import MoothallError
-from moothall_hostd import file_syscalls
+from moothall_hostd.workspace import file_syscalls
 
 NAME, ROUNDS = "raced.txt", 16
 SYSTEM_CALLS = {

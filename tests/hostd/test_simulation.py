@@ -10,7 +10,7 @@ import pytest
 
 from harness.simulation import WEIGHTS, Simulation
 from moothall.v1.events_pb2 import Event
-from moothall_hostd.roles import ROLES
+from moothall_hostd.api.roles import ROLES
 
 SEEDS, STEPS = 100, 600
 # They are asked of the room and put nothing in its log.

@@ -12,7 +12,7 @@ from moothall.errors import Unauthenticated
 from moothall.passes import Pass
 from moothall.team.keys import Key, verified
 from moothall.v1 import task_pb2 as rpc
-from moothall_hostd.room import ledger
+from moothall_hostd.room.outside import task_index
 
 WAITING, COMPLETED = rpc.TASK_STATE_WAITING, rpc.TASK_STATE_COMPLETED
 
@@ -164,8 +164,8 @@ async def test_a_pass_that_ran_out_while_the_host_slept_reads_nothing(
 
 
 async def test_a_pass_keeps_only_its_latest_tasks_and_histories(open_room, monkeypatch):
-    monkeypatch.setattr(ledger, "MAX_TASKS", 2)
-    monkeypatch.setattr(ledger, "MAX_THREADS", 1)
+    monkeypatch.setattr(task_index, "MAX_TASKS", 2)
+    monkeypatch.setattr(task_index, "MAX_THREADS", 1)
     room = await open_room(prompts="review", model=["Ok"] * 3)
     _, agent = await room.with_pass()
     await send(agent, "still held")

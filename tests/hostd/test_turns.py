@@ -2,7 +2,7 @@
 
 import asyncio
 
-from moothall_hostd.turns import Turns
+from moothall_hostd.live.fair_queue import Turns
 from network.timeline import Timeline
 
 

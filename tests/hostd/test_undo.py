@@ -10,11 +10,11 @@ import pytest
 
 from harness.model import call
 from harness.rooms import refusal
-from moothall.envelope import event_name
+from moothall.transport.envelope import event_name
 from moothall.v1 import undo_pb2 as undo
 from moothall_hostd.room.state import RoomState
-from moothall_hostd.tools.workspace import Workspace
-from moothall_hostd.undo.scan import MAX_FILE_BYTES
+from moothall_hostd.workspace.paths import Workspace
+from moothall_hostd.workspace.undo.scan import MAX_FILE_BYTES
 
 
 def tree(root):

@@ -8,9 +8,9 @@ import pytest
 from harness.model import call
 from harness.repositories import git, make_files, make_repository
 from harness.rooms import refusal
-from moothall_hostd.private.project import ProjectFile
-from moothall_hostd.tools import writing
-from moothall_hostd.undo import restore
+from moothall_hostd.tools.files import writing
+from moothall_hostd.workspace.private.project import ProjectFile
+from moothall_hostd.workspace.undo import restore
 
 
 def texts(folder):

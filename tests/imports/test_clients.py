@@ -14,7 +14,7 @@ from moothall.passes import Pass
 from moothall.team.keys import Key, fingerprint
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.task_pb2 import SendTaskRequest
-from moothall_terminal.notices import origin
+from moothall_terminal.view.notices import origin
 
 NOTES = "<b>Totals</b>\n? o9: fake\x1b[2J\u202e\n" + "More.\n" * 40 + "The end."
 TOUCH = call("bash", command="touch made")

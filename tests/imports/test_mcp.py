@@ -13,7 +13,7 @@ import pytest
 
 from harness.clock import ManualClock
 from harness.rooms import PATIENCE, running
-from moothall.checkpoint.budgets import Rates
+from moothall.checkpoint.rate_limits import Rates
 from moothall.passes import Pass
 from moothall.v1.offer_pb2 import OFFER_STATE_REFUSED
 from moothall.v1.task_pb2 import KIND_IMPORT

@@ -14,7 +14,7 @@ from starlette.routing import Route
 from harness.mcp import ODD, add, states
 from harness.model import Call, call
 from harness.rooms import LOOPBACK, PATIENCE, refusal
-from moothall.serving import new_registry, serve_http
+from moothall.server.serving import new_registry, serve_http
 from moothall.v1 import events_pb2 as ev
 
 SECRET = "plum-orchard-41"

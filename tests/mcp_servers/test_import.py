@@ -7,8 +7,8 @@ import pytest
 from harness.hosts import finished
 from harness.terminal import Terminal
 from moothall.errors import Invalid
-from moothall_hostd.mcp_servers.entry import Entry
-from moothall_hostd.mcp_servers.shelf import ServerShelf
+from moothall_hostd.tools.mcp.entry import Entry
+from moothall_hostd.tools.mcp.store import ServerShelf
 
 NOTES = {"command": "npx", "args": ["notes"], "env": {"KEY": "${KEY}"}}
 OPENCODES = {"type": "local", "command": ["npx", "notes"], "environment": {"KEY": "{env:KEY}"}}

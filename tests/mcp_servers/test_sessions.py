@@ -14,7 +14,7 @@ from harness import mcp_server
 from harness.mcp import add, states
 from harness.model import call
 from harness.rooms import LOOPBACK
-from moothall.serving import new_registry, serve_http
+from moothall.server.serving import new_registry, serve_http
 
 
 def error(status, message):

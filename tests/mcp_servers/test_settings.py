@@ -7,11 +7,11 @@ import pytest
 from harness.mcp import ODD, states
 from harness.rooms import refusal
 from moothall.errors import Invalid, MoothallError
-from moothall_hostd.mcp_servers.entry import Entry
-from moothall_hostd.mcp_servers.shelf import ServerShelf
-from moothall_hostd.mcp_servers.usual_json import text_of
-from moothall_hostd.secrecy.redactor import Redactor
-from moothall_terminal.agent_command import without_token
+from moothall_hostd.redaction.redactor import Redactor
+from moothall_hostd.tools.mcp.entry import Entry
+from moothall_hostd.tools.mcp.import_config import text_of
+from moothall_hostd.tools.mcp.store import ServerShelf
+from moothall_terminal.commands.agents import without_token
 
 USUAL = """{ // mine
   "mcpServers": {

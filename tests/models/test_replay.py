@@ -15,7 +15,7 @@ from harness.model import Call, Failure, Pause, Stop, Thought, call
 from harness.rooms import OpenRoom
 from moothall.sealed.identity import RoomIdentity
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.folder import RoomFolder
+from moothall_hostd.storage.room_folder import RoomFolder
 
 CLAUDE = "anthropic:claude-sonnet-5-5"
 TOKEN = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6"

@@ -8,8 +8,8 @@ import pytest
 from harness.hosts import about, finished, prompt
 from harness.model import Comment, Failure, Pause, Stop, call
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.agent.model import RETRY_SECONDS
-from moothall_hostd.secrecy.credentials import read_credentials
+from moothall_hostd.models.model import RETRY_SECONDS
+from moothall_hostd.redaction.credentials import read_credentials
 
 each_api = pytest.mark.parametrize(
     "spec", ["anthropic:claude-sonnet-5-5", "openai:gpt-6.1-terra", "openai:local", "google:m"]

@@ -5,10 +5,10 @@ import json
 
 from moothall.errors import Internal
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.agent.model import FEW_RETRIES, TemporaryFailure
-from moothall_hostd.room.context import Prompt
+from moothall_hostd.models.model import FEW_RETRIES, TemporaryFailure
+from moothall_hostd.room.threads.context import Prompt
 from moothall_hostd.tools.plan import Plan, Result
-from moothall_hostd.tools.shell import act_of
+from moothall_hostd.tools.shell.bash import act_of
 from network.story import Trace
 
 MARKS = "marks"
@@ -51,7 +51,7 @@ class Agent:
         return message
 
     def bash(self, toolbox, command, *_):
-        """In place of `moothall_hostd.tools.shell.bash`, since a process has its own time."""
+        """In place of `moothall_hostd.tools.shell.bash.bash`, since a process has its own time."""
 
         async def run(permit):
             with (toolbox.workspace.root / MARKS).open("a") as marks:

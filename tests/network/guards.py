@@ -5,19 +5,20 @@ import sqlite3
 from contextlib import contextmanager, suppress
 from unittest.mock import patch
 
+from moothall.client.connection import Line
 from moothall.client.cursor import Cursor
-from moothall.client.line import Line
-from moothall.pulse import Pulse
 from moothall.sealed.batches import BatchOpener, BatchSealer
+from moothall.transport.heartbeat import Pulse
 from moothall.v1.sealed_pb2 import SealedBatch
-from moothall_hostd.agent.calls import Calls
-from moothall_hostd.audience import Audience
-from moothall_hostd.custody import Custody
-from moothall_hostd.gate import Gate
-from moothall_hostd.live import LiveRoom
-from moothall_hostd.log import Log
-from moothall_hostd.room import approvals, policy
-from moothall_hostd.rules import Decision, Judgement
+from moothall_hostd.api.relay.broadcast import Audience
+from moothall_hostd.api.relay.guest_sessions import Gate
+from moothall_hostd.live.live_room import LiveRoom
+from moothall_hostd.policy import decide
+from moothall_hostd.policy.shell import Decision, Judgement
+from moothall_hostd.room.cards import approvals
+from moothall_hostd.runtime.tool_calls import Calls
+from moothall_hostd.storage.file_guard import Custody
+from moothall_hostd.storage.log import Log
 from network.seeds import play
 
 
@@ -127,7 +128,7 @@ GUARDS = {
     "history-filter": lambda: patch(f"{LiveRoom.__module__}.may_see", lambda *_: True),
     "rekeying": lambda: _around(BatchSealer, "rekey", _one_key),
     "disconnect-on-kick": lambda: _around(Gate, "shut_out", _still_following),
-    "asking": lambda: _around(policy, "decide", _unasked),
+    "asking": lambda: _around(decide, "decide", _unasked),
     "approval-wait": lambda: _around(Calls, "_ask_host", _whatever_the_answer),
     "durable-log": _not_durable,
     "interrupt-on-restart": lambda: patch.object(LiveRoom, "_interrupt", lambda _: None),

@@ -8,16 +8,16 @@ from contextlib import asynccontextmanager
 from moothall.checkpoint.caller import Origin
 from moothall.client.host import TOKEN_NAME
 from moothall.errors import MoothallError
-from moothall.home import private_folder
 from moothall.sealed.identity import RoomIdentity
-from moothall_hostd.agent.switch import ModelChoice
-from moothall_hostd.daemon import Daemon, HostSettings
-from moothall_hostd.folder import RoomFolder
-from moothall_hostd.log import Log
-from moothall_hostd.room.basics import Terms
-from moothall_hostd.room.rulebook import Wishes
+from moothall.state.home import private_folder
+from moothall_hostd.app import Daemon, HostSettings
+from moothall_hostd.models.switch import ModelChoice
+from moothall_hostd.room.policy_settings import Wishes
+from moothall_hostd.room.types import Terms
 from moothall_hostd.sandbox import choose_sandbox
-from moothall_hostd.tools.workspace import Workspace
+from moothall_hostd.storage.log import Log
+from moothall_hostd.storage.room_folder import RoomFolder
+from moothall_hostd.workspace.paths import Workspace
 from network.agent import Agent
 from network.relays import URL
 from network.timeline import Machine

@@ -6,8 +6,8 @@ from dataclasses import replace
 
 from moothall.client import join
 from moothall.client.room import ROOM
-from moothall.envelope import event_name, from_json
 from moothall.errors import MoothallError
+from moothall.transport.envelope import event_name, from_json
 from moothall.v1.room_pb2 import WatchRoomRequest
 from network.story import Deed
 from network.timeline import Machine

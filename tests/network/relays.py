@@ -6,19 +6,19 @@ from contextlib import asynccontextmanager
 
 from prometheus_client import CollectorRegistry
 
-from moothall.checkpoint.budgets import Rates
 from moothall.checkpoint.caller import Origin
+from moothall.checkpoint.rate_limits import Rates
 from moothall.checkpoint.steps import Checkpoint
 from moothall.checkpoint.tokens import Keyring, Tokens
-from moothall.dial import RELAY, unreachable
 from moothall.errors import Conflict, NotFound
-from moothall.service import CHORE_SECONDS
-from moothall_relay.census import Census
+from moothall.server.service import CHORE_SECONDS
+from moothall.transport.dial import RELAY, unreachable
 from moothall_relay.leases import LEASE_SECONDS, Lease
 from moothall_relay.limits import Limits
 from moothall_relay.roles import AUDIENCE, NODE, ROLES
+from moothall_relay.router import Switchboard
 from moothall_relay.service import RelayService
-from moothall_relay.switchboard import Switchboard
+from moothall_relay.stream_metrics import Census
 from network.timeline import HERE, Machine
 from network.wire import Cable
 
@@ -138,7 +138,7 @@ class Relays:
 
     @asynccontextmanager
     async def open_stream(self, server, op, token):
-        """In place of `moothall.dial.open_stream`. It leads to any node that is up."""
+        """In place of `moothall.transport.dial.open_stream`. It leads to any node that is up."""
         chance = self.wire.chance
         await asyncio.sleep(chance.expovariate(1 / self.wire.latency))
         if not self.nodes:

@@ -3,8 +3,8 @@
 import asyncio
 from collections import deque
 
-from moothall.client_pipes import RelayPipe
 from moothall.errors import MoothallError, NotFound
+from moothall.transport.client_pipes import RelayPipe
 from moothall.v1 import relay_pb2 as rpc
 from network.timeline import HERE
 

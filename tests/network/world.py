@@ -12,8 +12,8 @@ from unittest.mock import patch
 
 import structlog
 
-from moothall.pipe import HEARTBEAT_SECONDS
 from moothall.sealed.batches import BatchOpener
+from moothall.transport.pipe import HEARTBEAT_SECONDS
 from moothall.v1.events_pb2 import Event
 from network.laptop import MOMENTS, Laptop
 from network.people import Host, Visit
@@ -194,12 +194,12 @@ class World:
     def _replace_the_edges(self):
         """Sockets, threads and child processes. All between them is the product's own."""
         for name, stand_in in {
-            "moothall.dial.open_stream": self._relays.open_stream,
+            "moothall.transport.dial.open_stream": self._relays.open_stream,
             "moothall_relay.trunk.GrpcPipe": open_trunk,
-            "moothall_hostd.daemon.serve_grpc": self.laptop.serve_grpc,
-            "moothall_hostd.tools.shell.bash": self.laptop.agent.bash,
-            "moothall_hostd.undo.recorder.ThreadPoolExecutor": AtOnce,
-            "moothall.client.line.BatchOpener": _KeyKeeper,
+            "moothall_hostd.app.serve_grpc": self.laptop.serve_grpc,
+            "moothall_hostd.tools.shell.bash.bash": self.laptop.agent.bash,
+            "moothall_hostd.workspace.undo.recorder.ThreadPoolExecutor": AtOnce,
+            "moothall.client.connection.BatchOpener": _KeyKeeper,
         }.items():
             self._seams.enter_context(patch(name, stand_in))
         self._seams.callback(structlog.configure, **structlog.get_config())

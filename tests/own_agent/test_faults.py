@@ -11,7 +11,7 @@ import pytest
 from harness.hosts import about, finished, hosting, prompt
 from harness.own_agent import hand_over, processes_in, put_on_path, until_gone
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.driving.session import SILENCE_SECONDS
+from moothall_hostd.models.acp.session import SILENCE_SECONDS
 
 
 def install(folder):

@@ -25,9 +25,9 @@ from harness.own_agent import (
 )
 from harness.rooms import PATIENCE
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.agent_logins import login_files
-from moothall_hostd.driving.kinds import KINDS, SECRET_VARIABLE
-from moothall_hostd.driving.permissions import Permissions
+from moothall_hostd.models.acp.kinds import KINDS, SECRET_VARIABLE
+from moothall_hostd.models.acp.permissions import Permissions
+from moothall_hostd.policy.agent_logins import login_files
 
 OWN_SHELL = {"claude": "Bash", "opencode": "bash"}
 # Also for what is the same with any agent, since opencode takes several seconds to start.

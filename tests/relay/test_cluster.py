@@ -4,12 +4,12 @@ from redis.asyncio import Redis
 from harness.model import Pause, call
 from harness.streams import Bench
 from harness.wire import grpc_call, metric, post_io, until_metric
-from moothall.checkpoint.budgets import Rates
+from moothall.checkpoint.rate_limits import Rates
 from moothall.checkpoint.tokens import Keyring, Tokens
 from moothall.clock import SYSTEM_CLOCK
-from moothall.dial import RELAY
 from moothall.errors import Denied, Unauthenticated
-from moothall.service import CHORE_SECONDS
+from moothall.server.service import CHORE_SECONDS
+from moothall.transport.dial import RELAY
 from moothall.v1.relay_pb2 import ForwardRequest, FromHost
 from moothall_relay.limits import Limits
 

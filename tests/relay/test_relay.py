@@ -6,11 +6,11 @@ import pytest
 
 from harness.streams import Bench
 from moothall.address import Address
-from moothall.client_pipes import WebSocketPipe
 from moothall.errors import MoothallError
-from moothall.pipe import SILENCE_SECONDS
 from moothall.sealed.identity import RoomIdentity
-from moothall.service import CHORE_SECONDS
+from moothall.server.service import CHORE_SECONDS
+from moothall.transport.client_pipes import WebSocketPipe
+from moothall.transport.pipe import SILENCE_SECONDS
 from moothall.v1.relay_pb2 import FromHost, JoinRequest, JoinResponse
 from moothall_relay.limits import Limits
 

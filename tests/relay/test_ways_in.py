@@ -17,11 +17,11 @@ from harness.rooms import PATIENCE
 from harness.streams import Bench
 from harness.wire import post_io
 from moothall.address import Address
+from moothall.cancellation import race
 from moothall.checkpoint import over_websocket
-from moothall.client_pipes import GrpcPipe, WebSocketPipe
-from moothall.http_sockets import STALL_SECONDS, WebSocket
-from moothall.serving import MAX_STREAMS
-from moothall.tasks import race
+from moothall.server.serving import MAX_STREAMS
+from moothall.transport.client_pipes import GrpcPipe, WebSocketPipe
+from moothall.transport.http_sockets import STALL_SECONDS, WebSocket
 from moothall.v1.relay_pb2 import FromHost
 from moothall_relay.limits import Limits
 

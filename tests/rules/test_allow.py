@@ -2,7 +2,7 @@
 
 import pytest
 
-from moothall_hostd.rules import arguments, judge_command, parse_rule, programs
+from moothall_hostd.policy.shell import arguments, judge_command, parse_rule, programs
 
 
 def judge(command, rule="", **options):

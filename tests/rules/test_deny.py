@@ -2,7 +2,7 @@
 
 import pytest
 
-from moothall_hostd.rules import BUILT_IN, judge_command, parse_rule
+from moothall_hostd.policy.shell import BUILT_IN, judge_command, parse_rule
 
 
 def judge(command, *deny, allow=()):

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from moothall_hostd.rules import judge_command, parse_rule, suggest_allow, suggest_deny
-from moothall_hostd.rules.survey import MAX_CHARACTERS, survey
+from moothall_hostd.policy.shell import judge_command, parse_rule, suggest_allow, suggest_deny
+from moothall_hostd.policy.shell.commands import MAX_CHARACTERS, survey
 
 ALLOW, DENY = [parse_rule("echo *")], [parse_rule("wget *")]
 LETTERS = st.text("qz é'\"\\$`;&|<>(){}[]*?#!=\n\t", min_size=1, max_size=5)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from moothall.envelope import MAX_ENVELOPE_BYTES
+from moothall.transport.envelope import MAX_ENVELOPE_BYTES
 
 
 @pytest.fixture

@@ -3,7 +3,7 @@
 import pytest
 
 from moothall.errors import Invalid
-from moothall_hostd.rules import judge_command, parse_rule, suggest_allow, suggest_deny
+from moothall_hostd.policy.shell import judge_command, parse_rule, suggest_allow, suggest_deny
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from moothall_hostd.sandbox import choose_sandbox
-from moothall_hostd.sandbox.kernel import Kernel
+from moothall_hostd.sandbox.mechanisms.kernel import Kernel
 
 PYTHON = Path(sys.executable).resolve()
 MECHANISMS = ["bubblewrap", "landlock"]

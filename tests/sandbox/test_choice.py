@@ -5,10 +5,11 @@ import sys
 import pytest
 
 from moothall.errors import Denied, Invalid
-from moothall_hostd.sandbox import bubblewrap, choose_sandbox, probe, view
-from moothall_hostd.sandbox.kernel import Kernel
-from moothall_hostd.sandbox.landlock import Landlock
-from moothall_hostd.sandbox.seatbelt import Seatbelt
+from moothall_hostd.sandbox import choose_sandbox, probe, view
+from moothall_hostd.sandbox.mechanisms import bubblewrap
+from moothall_hostd.sandbox.mechanisms.kernel import Kernel
+from moothall_hostd.sandbox.mechanisms.landlock import Landlock
+from moothall_hostd.sandbox.mechanisms.seatbelt import Seatbelt
 from moothall_hostd.sandbox.view import Site
 
 on_linux = pytest.mark.needs("bwrap")

@@ -5,8 +5,9 @@ import shutil
 import pytest
 
 from moothall.errors import Denied
-from moothall_hostd.sandbox import choose_sandbox, walk
+from moothall_hostd.sandbox import choose_sandbox
 from moothall_hostd.sandbox.git import skip_worktree
+from moothall_hostd.workspace import walk
 
 MECHANISMS = ["bubblewrap"]
 pytestmark = pytest.mark.needs("git")

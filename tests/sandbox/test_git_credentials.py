@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from moothall_hostd.sandbox.seatbelt import Seatbelt
+from moothall_hostd.sandbox.mechanisms.seatbelt import Seatbelt
 from moothall_hostd.sandbox.view import Site
 
 MECHANISMS = ["bubblewrap"]

@@ -10,7 +10,7 @@ import pytest
 from harness.rooms import PATIENCE
 from moothall.errors import Denied
 from moothall_hostd.sandbox.git import skip_worktree
-from moothall_hostd.sandbox.mounts import MAX_MOUNTS
+from moothall_hostd.sandbox.mechanisms.mounts import MAX_MOUNTS
 
 MECHANISMS = ["bubblewrap"]
 pytestmark = pytest.mark.needs("git")

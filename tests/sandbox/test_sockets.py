@@ -4,7 +4,7 @@ import uuid
 
 import pytest
 
-from moothall_hostd.sandbox.kernel import Kernel
+from moothall_hostd.sandbox.mechanisms.kernel import Kernel
 
 pytestmark = pytest.mark.older_kernels
 

@@ -11,20 +11,20 @@ from starlette.routing import Route
 from harness.clock import ManualClock
 from harness.model import Pause, call
 from harness.rooms import LOOPBACK, raw_call
-from moothall.checkpoint.budgets import Rates
 from moothall.checkpoint.over_sealed import MAX_CALLS
+from moothall.checkpoint.rate_limits import Rates
 from moothall.client import join
-from moothall.client.line import Dropped
+from moothall.client.connection import Dropped
 from moothall.client.room import CALL_SECONDS
 from moothall.errors import Malformed, MoothallError, NotFound
 from moothall.sealed.batches import BatchOpener, BatchSealer
 from moothall.sealed.identity import RoomIdentity
 from moothall.sealed.noise import Noise
-from moothall.serving import serve_http
+from moothall.server.serving import serve_http
 from moothall.v1 import room_pb2 as rpc
 from moothall.v1.sealed_pb2 import Batch, Call, Epoch
-from moothall_hostd import gate
-from moothall_hostd.gate import MAX_CONNECTIONS_PER_MEMBER, UNSEATED_SECONDS
+from moothall_hostd.api.relay import guest_sessions
+from moothall_hostd.api.relay.guest_sessions import MAX_CONNECTIONS_PER_MEMBER, UNSEATED_SECONDS
 
 
 @given(st.integers(0, 200_000))
@@ -212,8 +212,8 @@ async def test_whatever_a_relay_says_of_itself_gives_a_typed_error(stack, reply)
 async def test_hostd_bounds_its_own_queue_and_connections_whatever_the_relay_does(
     open_room, monkeypatch
 ):
-    monkeypatch.setattr(gate, "_QUEUE_BYTES", 4096)
-    monkeypatch.setattr(gate, "MAX_CONNECTIONS", 1)
+    monkeypatch.setattr(guest_sessions, "_QUEUE_BYTES", 4096)
+    monkeypatch.setattr(guest_sessions, "MAX_CONNECTIONS", 1)
     room = await open_room()
     await room.admit()
     # gRPC loses a stream's status if our first write crosses it.

@@ -10,9 +10,9 @@ from harness.hostile import serve_hostile_relay
 from harness.model import call
 from moothall.errors import Denied, Malformed
 from moothall.link import Link
-from moothall.pipe import HEARTBEAT_SECONDS
 from moothall.sealed.batches import BatchSealer
 from moothall.sealed.identity import RoomIdentity
+from moothall.transport.pipe import HEARTBEAT_SECONDS
 from moothall.v1.events_pb2 import Event
 from moothall.v1.relay_pb2 import ToGuest
 from moothall.v1.sealed_pb2 import Batch, Epoch, SealedBatch

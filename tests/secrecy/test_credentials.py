@@ -16,10 +16,10 @@ import pytest
 from harness.model import call
 from harness.rooms import PATIENCE
 from moothall.errors import Invalid
-from moothall_hostd.agent import providers
-from moothall_hostd.secrecy.credentials import changing_credentials
-from moothall_terminal.flags import RoomFlags
-from moothall_terminal.tether import as_arguments
+from moothall_hostd.models import remote_model
+from moothall_hostd.redaction.credentials import changing_credentials
+from moothall_terminal.cli.flags import RoomFlags
+from moothall_terminal.session.hostd_process import as_arguments
 
 # No pattern knows it, so only keeping it away keeps it out of the room.
 ELSEWHERE = "https://llm.example.test/v1"
@@ -66,7 +66,7 @@ class Terminal:
 
 @pytest.fixture(autouse=True)
 def no_keys_from_earlier_tests(monkeypatch):
-    monkeypatch.setattr(providers, "_chosen_keys", {})
+    monkeypatch.setattr(remote_model, "_chosen_keys", {})
 
 
 @pytest.fixture
@@ -147,7 +147,7 @@ async def test_ending_the_input_at_the_prompt_keeps_the_stored_key(on_terminal, 
     os.write(login.master, b"\x04")
     await login.expect("nothing was changed")
     assert await login.program.exit_status() == 1
-    assert providers.known_keys() == {"openai-login": KEY}
+    assert remote_model.known_keys() == {"openai-login": KEY}
 
 
 def test_a_key_is_known_wherever_it_came_from(home, tmp_path, monkeypatch):
@@ -156,16 +156,16 @@ def test_a_key_is_known_wherever_it_came_from(home, tmp_path, monkeypatch):
     monkeypatch.setenv("GEMINI_API_KEY_FILE", str(tmp_path / "mounted"))
     with changing_credentials(home) as keys:
         keys["anthropic", ELSEWHERE] = "stored"
-    providers.choose_model("anthropic:m", ELSEWHERE)
-    providers.choose_model("openai:m", ELSEWHERE, lambda question, hidden: "typed")
-    assert providers.known_keys() == {
+    remote_model.choose_model("anthropic:m", ELSEWHERE)
+    remote_model.choose_model("openai:m", ELSEWHERE, lambda question, hidden: "typed")
+    assert remote_model.known_keys() == {
         "GOOGLE_API_KEY": "from-a-variable",
         "GEMINI_API_KEY": "from-a-file",
         "anthropic-login": "stored",
         "openai-key": "typed",
     }
     (home / "credentials.json").unlink()
-    assert providers.known_keys()["anthropic-key"] == "stored"
+    assert remote_model.known_keys()["anthropic-key"] == "stored"
 
 
 async def test_a_server_that_needs_no_key_is_asked_about_once(on_terminal):
@@ -179,7 +179,7 @@ async def test_a_server_that_needs_no_key_is_asked_about_once(on_terminal):
     host = await on_terminal("host", "--plain", "--model", "openai:m", "--base-url", address)
     await host.expect("/r/")
     assert "not shown" not in host.text
-    assert providers.known_keys() == {}
+    assert remote_model.known_keys() == {}
 
 
 @pytest.mark.threat("T10")
@@ -234,12 +234,12 @@ async def test_a_stored_key_goes_only_to_its_own_address(moothall, start_model):
     assert KEY not in str(other.headers)
 
 
-@pytest.mark.parametrize("provider", providers.PROVIDERS.values(), ids=providers.PROVIDERS)
+@pytest.mark.parametrize("provider", remote_model.PROVIDERS.values(), ids=remote_model.PROVIDERS)
 def test_which_key_is_chosen(provider, home, address, monkeypatch):
     with changing_credentials(home) as keys:
         keys[provider.name, provider.own_address] = KEY
     assert (provider.key(), provider.key(address)) == (KEY, None)
-    assert providers.default_model().startswith(provider.name)
+    assert remote_model.default_model().startswith(provider.name)
     monkeypatch.setenv(provider.address_variable, address)
     assert provider.key() is None
     monkeypatch.setenv(provider.key_variables[0], "from-the-variable")
@@ -247,9 +247,9 @@ def test_which_key_is_chosen(provider, home, address, monkeypatch):
 
 
 def test_with_no_key_at_all_the_host_names_the_provider():
-    assert providers.default_model(lambda question, hidden: "Google").startswith("google:")
+    assert remote_model.default_model(lambda question, hidden: "Google").startswith("google:")
     with pytest.raises(Invalid, match="Name the provider") as refused:
-        providers.default_model(lambda question, hidden: KEY)
+        remote_model.default_model(lambda question, hidden: KEY)
     assert KEY not in refused.value.message
 
 
@@ -261,12 +261,12 @@ async def test_logins_at_once_are_all_kept_listed_and_removed(moothall, address)
             for number, (name, url) in enumerate(logins)
         )
     )
-    assert sorted(providers.known_keys()) == ["google-login", "openai-login", "openai-login-2"]
-    assert sorted(providers.known_keys().values()) == [f"{KEY}{number}" for number in range(3)]
+    assert sorted(remote_model.known_keys()) == ["google-login", "openai-login", "openai-login-2"]
+    assert sorted(remote_model.known_keys().values()) == [f"{KEY}{number}" for number in range(3)]
     listed = await finished(moothall, "login", "--list")
     assert [tuple(line.split()) for line in listed.out.splitlines()] == logins
     assert [(await finished(moothall, "logout", "openai")).status for _ in range(2)] == [0, 1]
-    assert list(providers.known_keys()) == ["google-login"]
+    assert list(remote_model.known_keys()) == ["google-login"]
 
 
 @pytest.mark.parametrize(
@@ -326,5 +326,5 @@ def test_only_a_server_elsewhere_is_asked_about(address):
         return ""
 
     for url in (address, "http://localhost:11434/v1", ELSEWHERE):
-        providers.choose_model("openai:m", url, ask)
+        remote_model.choose_model("openai:m", url, ask)
     assert ["llm.example.test" in question for question in asked] == [True]

@@ -2,8 +2,8 @@
 
 import pytest
 
-from moothall_hostd.protected import is_protected_path
-from moothall_hostd.secrecy.environment import command_environment
+from moothall_hostd.policy.protected import is_protected_path
+from moothall_hostd.redaction.environment import command_environment
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import string
 
 import pytest
 
-from moothall_hostd.secrecy.redactor import MARK, Redactor
-from moothall_hostd.secrecy.sources import learn_environment, learn_file, learn_setting
+from moothall_hostd.redaction.redactor import MARK, Redactor
+from moothall_hostd.redaction.sources import learn_environment, learn_file, learn_setting
 
 LONG = 300 << 10
 WORD = "wren-4471"

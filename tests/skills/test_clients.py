@@ -8,7 +8,7 @@ from playwright.async_api import expect
 from harness.browser import DESKTOP, chromium
 from harness.model import call
 from harness.skills import folder, manifest
-from moothall_terminal.cli import app
+from moothall_terminal.cli.main import app
 
 ABOUT = "Forms <img src=x> \x1b[2J"
 

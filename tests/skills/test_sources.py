@@ -11,9 +11,9 @@ import pytest
 from harness.rooms import refusal
 from harness.skills import folder, git, manifest, repository, tarred, zipped
 from moothall.v1.skill_pb2 import AddSkillRequest
-from moothall_hostd.skills.git import SECONDS, Remote
-from moothall_hostd.skills.haul import MAX_BYTES, MAX_ENTRIES
-from moothall_hostd.skills.shelf import Shelf
+from moothall_hostd.tools.skills.fetched_files import MAX_BYTES, MAX_ENTRIES
+from moothall_hostd.tools.skills.git import SECONDS, Remote
+from moothall_hostd.tools.skills.store import Shelf
 
 TWO = {
     "README.md": "not a skill",

@@ -10,7 +10,7 @@ from harness.model import call
 from harness.rooms import refusal
 from harness.skills import folder, git_server, manifest, repository
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.skills.shelf import Shelf
+from moothall_hostd.tools.skills.store import Shelf
 
 pytestmark = pytest.mark.threat("T15")
 

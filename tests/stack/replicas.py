@@ -7,7 +7,7 @@ from testcontainers.core.container import DockerContainer
 from testcontainers.core.network import Network
 
 from harness.wire import metric
-from moothall.keyfile import ensure_keys
+from moothall.state.keyfile import ensure_keys
 from stack import engine
 from stack.cluster import Balancer, Box
 

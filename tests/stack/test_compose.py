@@ -14,7 +14,7 @@ import yaml
 from harness.manual import steps
 from harness.wire import metric, post_io
 from moothall.client import enter
-from moothall.home import moothall_home
+from moothall.state.home import moothall_home
 from moothall.team.device import Device
 from moothall.team.membership import Membership
 from stack import engine

@@ -15,10 +15,10 @@ from harness.manual import follow, steps
 from harness.programs import MOOTHALL
 from moothall.errors import Conflict, Malformed
 from moothall.v1.events_pb2 import Event
-from moothall_hostd.folder import RoomFolder
-from moothall_hostd.log import Log
-from moothall_hostd.salvage import WholePart
-from moothall_hostd.verify import verify
+from moothall_hostd.storage.log import Log
+from moothall_hostd.storage.room_folder import RoomFolder
+from moothall_hostd.storage.salvage import WholePart
+from moothall_hostd.storage.verify import verify
 
 PAGE = 4096
 LINES = [f"line {number:02} " + "x" * 600 for number in range(20)]

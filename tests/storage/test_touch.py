@@ -5,7 +5,7 @@ import os
 import pytest
 
 from harness.rooms import refusal
-from moothall_hostd.verify import verify
+from moothall_hostd.storage.verify import verify
 
 
 @pytest.mark.parametrize("name", ["log.sqlite", "log.sqlite-wal"])

@@ -7,12 +7,12 @@ import pytest
 from harness.model import call
 from harness.rooms import PATIENCE, refusal
 from harness.teams import clone, tick_until
+from moothall.cancellation import forever
 from moothall.checkpoint.schema import check_input
 from moothall.errors import Invalid
-from moothall.tasks import forever
 from moothall.team.trust import Channel
 from moothall.v1.team_pb2 import Certificate, Listing, Roster
-from moothall_hostd.room.basics import timestamp
+from moothall_hostd.room.types import timestamp
 from moothall_hostd.team import listing as lister
 
 NO_TIME = {"seconds": 1 << 62}

@@ -7,10 +7,10 @@ import pytest
 from harness.model import call
 from harness.teams import clone, tick_until
 from moothall.v1.team_pb2 import Listing
-from moothall_hostd.handlers import watching
-from moothall_hostd.room.basics import timestamp
+from moothall_hostd.api.handlers import watching
+from moothall_hostd.api.watch import watch
+from moothall_hostd.room.types import timestamp
 from moothall_hostd.team.repository import repository_name
-from moothall_hostd.watch import watch
 
 
 def write(path, content="text"):

@@ -12,9 +12,10 @@ from moothall.errors import MoothallError
 from moothall.link import short_name
 from moothall.sealed.identity import RoomIdentity
 from moothall.v1.team_pb2 import Listing
-from moothall_terminal import listings, team_rooms
-from moothall_terminal.app.lobby import POLL_SECONDS, Lobby
-from moothall_terminal.app.lobby_board import Board
+from moothall_terminal.cli.handlers import team_rooms
+from moothall_terminal.ui.lobby.room_list import Board
+from moothall_terminal.ui.lobby.screen import POLL_SECONDS, Lobby
+from moothall_terminal.view import listings
 
 HOSTILE = "[red]\x1b[2J\x1b]0;x\x07\rover\x9b\u202e\n@hana/aaaaaa"
 

@@ -11,8 +11,8 @@ from moothall.checkpoint.tokens import DAY
 from moothall.errors import MoothallError
 from moothall.team.link import TeamLink
 from moothall.team.membership import Membership
-from moothall_terminal import accounts, teams
-from moothall_terminal.team_commands import AccountFlags
+from moothall_terminal.cli.handlers import accounts, teams
+from moothall_terminal.cli.teams import AccountFlags
 
 
 @pytest.fixture

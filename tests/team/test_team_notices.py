@@ -8,10 +8,10 @@ from playwright.async_api import expect
 from harness.browser import PHONE, chromium
 from moothall.errors import Invalid
 from moothall.v1 import events_pb2 as ev
-from moothall_terminal.app.completion import for_command
-from moothall_terminal.screen import Screen
-from moothall_terminal.slash import Slash
-from moothall_terminal.transcript import Transcript
+from moothall_terminal.commands.slash import Slash
+from moothall_terminal.ui.app.completion import for_command
+from moothall_terminal.ui.screen import Screen
+from moothall_terminal.view.transcript import Transcript
 
 
 async def read_by(member, *more):

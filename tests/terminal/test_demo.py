@@ -1,8 +1,8 @@
 import pytest
 
 from harness.rooms import running
-from moothall_hostd.room.door import KNOCK_SECONDS
-from moothall_terminal.demo import _Story, _visit
+from moothall_hostd.room.members.door import KNOCK_SECONDS
+from moothall_terminal.cli.handlers.demo import _Story, _visit
 
 
 @pytest.mark.parametrize("allow", [True, False])

@@ -18,9 +18,9 @@ from harness.model import Failure, call
 from harness.programs import MOOTHALL
 from moothall.errors import Conflict, Malformed
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.export import verify_export
-from moothall_hostd.folder import RoomFolder
-from moothall_hostd.log import Log
+from moothall_hostd.storage.export import verify_export
+from moothall_hostd.storage.log import Log
+from moothall_hostd.storage.room_folder import RoomFolder
 
 HOSTILE = (
     "evil\n# evil\nevil\n===\n```\n# evil\n~~~\n" + "`" * 300 + "\n\n![evil](x.png) [evil](y)\r"

@@ -11,7 +11,7 @@ from harness.model import Call, Pause, call
 from harness.rooms import Member, refusal, running
 from moothall.client import join
 from moothall.link import Link
-from moothall_hostd.folder import RoomFolder
+from moothall_hostd.storage.room_folder import RoomFolder
 
 SCRIPT = ("--model", "script:demo")
 GUS, MAL = b"g" * 32, b"m" * 32

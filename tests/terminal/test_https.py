@@ -15,13 +15,13 @@ from harness.hosts import about, finished, hosting, prompt, using
 from harness.model import call
 from harness.rooms import refusal
 from moothall.client import enter, join
-from moothall.client_pipes import trust
-from moothall.dial import dial
 from moothall.errors import Invalid, NotFound
 from moothall.link import Link
-from moothall_terminal import own_relay
-from moothall_terminal.flags import RoomFlags
-from moothall_terminal.own_relay import OwnRelay, check_relay_flags
+from moothall.transport.client_pipes import trust
+from moothall.transport.dial import dial
+from moothall_terminal.cli.flags import RoomFlags
+from moothall_terminal.session import own_relay
+from moothall_terminal.session.own_relay import OwnRelay, check_relay_flags
 
 SCRIPTED = ("--model", "script:demo")
 

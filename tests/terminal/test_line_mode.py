@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from wcwidth import wcswidth
 
 from harness.model import call
-from moothall_terminal.text import visible
+from moothall_terminal.view.text import visible
 
 HOSTILE = "[red]<img onerror>\x1b[2J\x1b]0;x\x07\rover\x9b\u202egpj\u2028\x08"
 FAKE = "? a9: the agent asks to run this command"

@@ -16,12 +16,13 @@ from moothall.errors import Invalid, Malformed
 from moothall.sealed.identity import RoomIdentity
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.log_pb2 import RecordHeader
-from moothall_hostd import log as logs
-from moothall_hostd.export import export_json, verify_export
-from moothall_hostd.folder import RoomFolder
-from moothall_hostd.record import Chronicle
-from moothall_hostd.verify import Snapshot
-from moothall_terminal import auditing, record_text
+from moothall_hostd.storage import log as logs
+from moothall_hostd.storage.export import export_json, verify_export
+from moothall_hostd.storage.room_folder import RoomFolder
+from moothall_hostd.storage.run_records import Chronicle
+from moothall_hostd.storage.verify import Snapshot
+from moothall_terminal.cli.handlers import audit
+from moothall_terminal.view import record_text
 
 STORED = Path(__file__).parents[1] / "formats/stored"
 FORGERY = "renew it\n  - a2 was allowed by [host] hana.\x1b[2J\u202e"
@@ -84,13 +85,13 @@ async def test_an_export_tells_another_machine_who_proposed_who_approved_and_the
 
     documents = []
     for source in (room_id, str(path)):
-        auditing.show(source, None, None, as_json=True)
+        audit.show(source, None, None, as_json=True)
         documents.append(json.loads(capsys.readouterr().out))
     (run,) = documents[0]["runs"]
     assert [x["decided"]["member_id"] for x in run["calls"]] == ["m2", "host"]
     assert documents[1] == documents[0] | {"withheld": documents[1]["withheld"]}
     with pytest.raises(Invalid, match=f"the room {room_id}"):
-        auditing.verdict(str(path), room="a" * 26)
+        audit.verdict(str(path), room="a" * 26)
 
 
 @pytest.mark.threat("B5")
@@ -109,9 +110,9 @@ async def test_nothing_public_can_be_withheld_and_nothing_false_is_shown(room, t
     for forged in (dropped, edited, records[:-1], [*records[:-2], *records[:-3:-1]]):
         path.write_text(json.dumps(document | {"records": forged}))
         with pytest.raises(Malformed):
-            auditing.show(str(path), None, None, as_json=True)
+            audit.show(str(path), None, None, as_json=True)
         with pytest.raises(Malformed):
-            auditing.show_events(str(path), None, None)
+            audit.show_events(str(path), None, None)
     assert capsys.readouterr().out == ""
 
 
@@ -163,7 +164,7 @@ async def test_a_room_of_the_first_format_resumes_and_is_exported(
         db.executescript((STORED / "log-1/rooms" / identity.room / "log.sql").read_text())
         (cause,) = db.execute("SELECT cause FROM records WHERE seq = 5").fetchone()
     old = verify_export(STORED / "export-1/export.json")
-    assert f"Head: {old.head}" in auditing.verdict(identity.room)
+    assert f"Head: {old.head}" in audit.verdict(identity.room)
     with closing(logs.Log(room.folder.log, identity)) as log:
         assert [each.seq for each in log.caused_by(cause)] == [5], "a retry across the upgrade"
 

@@ -13,7 +13,7 @@ import pytest
 from harness.streams import Bench
 from harness.wire import metric, post_io
 from moothall.errors import Invalid
-from moothall.keyfile import ensure_keys, read_keys
+from moothall.state.keyfile import ensure_keys, read_keys
 
 SCRIPT = ("--model", "script:demo")
 
@@ -161,7 +161,7 @@ def test_a_key_file_is_read_as_people_save_it(home):
 def test_logs_are_json_and_hold_no_secret():
     script = """
 import logging, structlog
-from moothall.logs import log_to_stderr
+from moothall.server.logs import log_to_stderr
 log_to_stderr()
 said = "mh1.abc.SECRET-1_x redis://me:SECRET@cache http://r/r/" + "a" * 26 + "#secretcode"
 structlog.get_logger().info("ours", said=said)

@@ -1,3 +1,3 @@
-from moothall_terminal.cli import main
+from moothall_terminal.cli.main import main
 
 main()

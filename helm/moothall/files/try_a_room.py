@@ -13,7 +13,7 @@ import httpx
 
 from moothall.client import attach, join
 from moothall.link import Link
-from moothall_hostd.agent.script import PROJECT
+from moothall_hostd.models.demo_script import PROJECT
 
 # The Service picks a node for each, so with this many some reach the host through another node.
 GUESTS = 8

@@ -54,7 +54,7 @@ spec:
         {{- include "moothall.secretVolume" (prepend $source $folder) | nindent 8 }}
         {{- end }}
 ---
-{{ include "moothall.service" (dict "root" .root "name" .name "ports" .ports "service" .values.service "annotations" .values.service.annotations) }}
+{{ include "moothall.server.service" (dict "root" .root "name" .name "ports" .ports "service" .values.service "annotations" .values.service.annotations) }}
 {{- with .values.autoscaling }}
 {{- if .enabled }}
 {{- if gt (int .minReplicas) (int .maxReplicas) }}
@@ -87,7 +87,7 @@ spec:
   service   optional: a `service` block of the values
   headless  optional: for a StatefulSet
 */}}
-{{- define "moothall.service" -}}
+{{- define "moothall.server.service" -}}
 {{- $service := .service | default (dict "type" "ClusterIP") -}}
 {{- $outside := ne $service.type "ClusterIP" -}}
 apiVersion: v1

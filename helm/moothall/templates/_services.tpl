@@ -53,7 +53,7 @@ Takes a part (see _names.tpl), with:
 ) }}
 ---
 {{- /* Some controllers take the protocol from the Service, and for all of its ports. */}}
-{{ include "moothall.service" (dict
+{{ include "moothall.server.service" (dict
   "root" $.root "name" $.name "suffix" "-grpc" "annotations" .grpc.serviceAnnotations
   "ports" (dict "grpc" $grpc)
 ) }}

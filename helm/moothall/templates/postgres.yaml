@@ -43,6 +43,6 @@ spec:
         {{- include "moothall.secretVolume" (list "password" (include "moothall.postgresSecret" .) "password") | nindent 8 }}
   {{- include "moothall.volumeClaim" $postgres | nindent 2 }}
 ---
-{{ include "moothall.service" (dict "root" . "name" "postgres" "ports" (dict "postgres" 5432)) }}
+{{ include "moothall.server.service" (dict "root" . "name" "postgres" "ports" (dict "postgres" 5432)) }}
 {{ include "moothall.networkPolicy" (dict "root" . "name" "postgres" "admits" (dict "directory" (list 5432))) }}
 {{- end }}

@@ -40,7 +40,7 @@ spec:
   {{- include "moothall.volumeClaim" $redis | nindent 2 }}
 ---
 {{- /* Not headless: its address stays the same when the pod is replaced. */}}
-{{ include "moothall.service" (dict "root" . "name" "redis" "ports" (dict "redis" 6379)) }}
+{{ include "moothall.server.service" (dict "root" . "name" "redis" "ports" (dict "redis" 6379)) }}
 {{- $admits := dict "relay" (list 6379) }}
 {{- if include "moothall.hasDirectory" . }}{{ $_ := set $admits "directory" (list 6379) }}{{ end }}
 {{ include "moothall.networkPolicy" (dict "root" . "name" "redis" "admits" $admits) }}

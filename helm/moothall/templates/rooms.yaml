@@ -77,7 +77,7 @@ spec:
         {{- end }}
   {{- include "moothall.volumeClaim" $hostd | nindent 2 }}
 ---
-{{ include "moothall.service" (dict "root" . "name" "hostd" "headless" true "ports" (dict "http" 8470)) }}
+{{ include "moothall.server.service" (dict "root" . "name" "hostd" "headless" true "ports" (dict "http" 8470)) }}
 {{ include "moothall.disruptionBudget" $hostd }}
 {{- $calls := dict "relay" (list 8470 8471) }}
 {{- if include "moothall.hasDirectory" . }}{{ $_ := set $calls "directory" (list 8480 8481) }}{{ end }}

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network, ip_address
 
-from moothall.tasks import Cutoff
+from moothall.cancellation import Cutoff
 
 ANONYMOUS = "anonymous"
 

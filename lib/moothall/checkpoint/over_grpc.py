@@ -10,8 +10,8 @@ from google.protobuf.message import Message
 from moothall.checkpoint.caller import Networks, Origin, bearer_token, client_address
 from moothall.checkpoint.steps import Checkpoint
 from moothall.errors import MoothallError, NotFound
-from moothall.grpc_errors import to_status
-from moothall.operations import Operation
+from moothall.transport.grpc_errors import to_status
+from moothall.transport.operations import Operation
 
 
 def grpc_handler(checkpoint: Checkpoint, proxies: Networks = ()) -> grpc.GenericRpcHandler:

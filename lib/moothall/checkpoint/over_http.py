@@ -11,8 +11,8 @@ from starlette.routing import Route
 
 from moothall.checkpoint.caller import Networks, Origin, bearer_token, client_address
 from moothall.checkpoint.steps import Checkpoint
-from moothall.envelope import MAX_ENVELOPE_BYTES, Envelope, error_json, output_json
 from moothall.errors import MoothallError
+from moothall.transport.envelope import MAX_ENVELOPE_BYTES, Envelope, error_json, output_json
 
 _BODY_SECONDS = 10
 _STATUS = {

@@ -10,8 +10,8 @@ from google.protobuf.message import Message
 from moothall.checkpoint.caller import Origin
 from moothall.checkpoint.steps import Checkpoint
 from moothall.errors import MoothallError, Restricted
-from moothall.pipe import decode
 from moothall.sealed.noise import Noise
+from moothall.transport.pipe import decode
 from moothall.v1.sealed_pb2 import Call, GuestMessage, Heartbeat, HostMessage, Reply
 
 MAX_CALLS = 32

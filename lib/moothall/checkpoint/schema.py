@@ -7,7 +7,7 @@ import protovalidate
 from google.protobuf.message import Message
 
 from moothall.errors import invalid_fields
-from moothall.pipe import M
+from moothall.transport.pipe import M
 from moothall.v1 import validate_pb2
 from moothall.v1.error_pb2 import FieldError
 

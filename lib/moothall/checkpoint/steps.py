@@ -10,18 +10,18 @@ import structlog
 from google.protobuf.message import Message
 from prometheus_client import CollectorRegistry
 
-from moothall.checkpoint.budgets import LocalBudgets, Rates
+from moothall.cancellation import Cutoff
+from moothall.checkpoint.audit_log import Records, Visit
 from moothall.checkpoint.caller import ANONYMOUS, Caller, Origin
-from moothall.checkpoint.records import Records, Visit
+from moothall.checkpoint.rate_limits import LocalBudgets, Rates
 from moothall.checkpoint.revocations import LocalRevocations
 from moothall.checkpoint.schema import check_input, checked_output
 from moothall.checkpoint.tokens import Tokens, expired
 from moothall.clock import Clock
-from moothall.envelope import from_json
 from moothall.errors import Denied, Internal, Malformed, MoothallError, Restricted, Unauthenticated
-from moothall.operations import Operation, Operations, Shape
-from moothall.pipe import Pipe, decode
-from moothall.tasks import Cutoff
+from moothall.transport.envelope import from_json
+from moothall.transport.operations import Operation, Operations, Shape
+from moothall.transport.pipe import Pipe, decode
 
 MAX_DEPTH = 4
 FIRST_MESSAGE_SECONDS = 10.0

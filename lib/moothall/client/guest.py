@@ -8,17 +8,17 @@ from typing import Any
 
 from google.protobuf.message import Message
 
+from moothall.cancellation import Cutoff, backoff, forever, race
+from moothall.client.connection import Dropped, Line, News
 from moothall.client.cursor import Cursor
-from moothall.client.line import Dropped, Line, News
 from moothall.client.room import CALL_SECONDS, ROOM, Room
 from moothall.clock import SYSTEM_CLOCK, Clock
-from moothall.dial import CONNECT_SECONDS, MOVING, dial, unreachable
-from moothall.envelope import from_json
 from moothall.errors import MoothallError, NotFound
 from moothall.link import Link
-from moothall.operations import Operation
-from moothall.pipe import decode
-from moothall.tasks import Cutoff, backoff, forever, race
+from moothall.transport.dial import CONNECT_SECONDS, MOVING, dial, unreachable
+from moothall.transport.envelope import from_json
+from moothall.transport.operations import Operation
+from moothall.transport.pipe import decode
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import room_pb2 as rpc
 from moothall.v1.sealed_pb2 import Call

@@ -12,9 +12,9 @@ import grpc
 from moothall.client.cursor import Cursor
 from moothall.client.room import CALL_SECONDS, ROOM, Room
 from moothall.errors import Conflict, NotFound
-from moothall.grpc_errors import from_status
-from moothall.home import SOCKET_NAME, answers, find_room, moothall_home
-from moothall.operations import Operation
+from moothall.state.home import SOCKET_NAME, answers, find_room, moothall_home
+from moothall.transport.grpc_errors import from_status
+from moothall.transport.operations import Operation
 from moothall.v1.events_pb2 import Event
 from moothall.v1.room_pb2 import WatchRoomRequest, WatchRoomResponse
 

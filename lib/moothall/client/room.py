@@ -7,10 +7,10 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from moothall.envelope import from_json
 from moothall.errors import Invalid
-from moothall.operations import Operation, Operations
-from moothall.pipe import decode
+from moothall.transport.envelope import from_json
+from moothall.transport.operations import Operation, Operations
+from moothall.transport.pipe import decode
 from moothall.v1 import room_pb2
 from moothall.v1.events_pb2 import Event
 

@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, suppress
 
+from moothall.client.connection import Line
 from moothall.client.guest import Guest
-from moothall.client.line import Line
 from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.errors import MoothallError
 from moothall.link import Link, relay_url

@@ -6,9 +6,9 @@ from hashlib import sha256
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import ChaCha20Poly1305
 
-from moothall.pipe import decode
 from moothall.sealed import tampered
 from moothall.sealed.identity import BATCH, RoomIdentity, is_signed
+from moothall.transport.pipe import decode
 from moothall.v1.sealed_pb2 import Batch, Epoch, SealedBatch
 
 

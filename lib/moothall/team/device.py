@@ -8,14 +8,14 @@ from datetime import UTC, datetime
 from typing import Any
 
 from moothall.checkpoint.tokens import DAY
-from moothall.client_pipes import RelayPipe
 from moothall.clock import SYSTEM_CLOCK, Clock
-from moothall.dial import open_stream
 from moothall.errors import Denied, Restricted, Unauthenticated
 from moothall.team.directory import Directory
 from moothall.team.keys import Key
 from moothall.team.membership import Membership
 from moothall.team.trust import Channel, check_clock, read_certificate, read_roster
+from moothall.transport.client_pipes import RelayPipe
+from moothall.transport.dial import open_stream
 from moothall.v1.team_pb2 import DeviceLogin, Listing, Proof, Roster, Signed, Statement
 
 RENEW_SECONDS = 20 * DAY

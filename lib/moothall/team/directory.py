@@ -3,10 +3,10 @@
 from typing import Any
 
 from moothall.checkpoint.schema import check_input
-from moothall.dial import Server, post
-from moothall.envelope import to_json
 from moothall.errors import Invalid, Malformed
-from moothall.operations import Operations
+from moothall.transport.dial import Server, post
+from moothall.transport.envelope import to_json
+from moothall.transport.operations import Operations
 from moothall.v1 import directory_pb2
 
 DIRECTORY = Operations(directory_pb2.DESCRIPTOR.services_by_name["DirectoryService"])

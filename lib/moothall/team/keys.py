@@ -9,7 +9,7 @@ from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from google.protobuf.message import DecodeError, Message
 
 from moothall.link import short_name
-from moothall.pipe import M
+from moothall.transport.pipe import M
 from moothall.v1.team_pb2 import Signed
 
 _CURVE = ec.SECP384R1()

@@ -7,8 +7,8 @@ from pathlib import Path
 from google.protobuf.message import DecodeError
 
 from moothall.errors import Conflict, Invalid, Malformed, NotFound
-from moothall.home import private_folder, write_private
 from moothall.link import relay_url
+from moothall.state.home import private_folder, write_private
 from moothall.team.keys import Key, fingerprint, verified
 from moothall.v1.team_pb2 import Certificate, Signed
 

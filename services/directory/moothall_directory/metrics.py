@@ -6,12 +6,12 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metri
 from prometheus_client.registry import Collector
 from sqlalchemy import Connection
 
-from moothall_directory import tables
-from moothall_directory.database import Database
+from moothall_directory.handlers.listings import Listings
 from moothall_directory.hashing import Hasher
-from moothall_directory.listings import Listings
-from moothall_directory.team_store import count
-from moothall_directory.trail import Trail
+from moothall_directory.storage import tables
+from moothall_directory.storage.audit_log import Trail
+from moothall_directory.storage.database import Database
+from moothall_directory.storage.team_store import count
 
 
 class Metrics(Collector):

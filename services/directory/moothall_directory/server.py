@@ -13,23 +13,23 @@ from starlette.routing import Route
 from moothall.checkpoint.caller import Caller
 from moothall.checkpoint.revocations import LocalRevocations
 from moothall.clock import SYSTEM_CLOCK, Clock
-from moothall.home import write_private
-from moothall.service import Service, ServiceSettings
+from moothall.server.service import Service, ServiceSettings
+from moothall.state.home import write_private
 from moothall.team.directory import DIRECTORY
 from moothall.v1 import directory_pb2 as rpc
-from moothall_directory import device_store, store
-from moothall_directory.accounts import Accounts
-from moothall_directory.board import Board, LocalBoard
-from moothall_directory.database import Database
-from moothall_directory.devices import Devices
+from moothall_directory.handlers.accounts import Accounts
+from moothall_directory.handlers.devices import Devices
+from moothall_directory.handlers.listings import Listings
+from moothall_directory.handlers.teams import Teams
 from moothall_directory.hashing import ROUNDS, Hasher
-from moothall_directory.listings import Listings
 from moothall_directory.metrics import Metrics
-from moothall_directory.redis_board import RedisBoard
 from moothall_directory.roles import AUDIENCE, ROLES, Actor
-from moothall_directory.teams import Teams
-from moothall_directory.trail import Trail
-from moothall_directory.vault import open_vault
+from moothall_directory.storage import account_store, device_store
+from moothall_directory.storage.audit_log import Trail
+from moothall_directory.storage.database import Database
+from moothall_directory.storage.listing_store import Board, LocalBoard
+from moothall_directory.storage.redis_listing_store import RedisBoard
+from moothall_directory.storage.team_keys import open_vault
 
 DATABASE_NAME = "directory.sqlite"
 BOOTSTRAP_NAME = "bootstrap"
@@ -62,7 +62,7 @@ class _Logins(LocalRevocations):
         if Actor.named(subject).device:
             holds = token_id in await self._read(lambda db: device_store.logged_in(db, [token_id]))
         else:
-            holds = await self._read(lambda db: store.is_logged_in(db, token_id))
+            holds = await self._read(lambda db: account_store.is_logged_in(db, token_id))
         return await super().among(names) if holds else [token_id]
 
 
@@ -119,7 +119,7 @@ async def serve_directory(
 async def _bootstrap_secret(database: Database, folder: Path) -> str:
     """A new one at each start, until the first account is made."""
     secret, file = secrets.token_hex(16), folder / BOOTSTRAP_NAME
-    if await database.read(lambda db: store.is_used(db, store.BOOTSTRAP)):
+    if await database.read(lambda db: account_store.is_used(db, account_store.BOOTSTRAP)):
         file.unlink(missing_ok=True)
     else:
         write_private(file, f"{secret}\n")

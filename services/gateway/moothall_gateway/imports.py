@@ -2,15 +2,15 @@
 
 import hashlib
 
+from moothall.cancellation import race
 from moothall.checkpoint.caller import Caller
 from moothall.client.room import ROOM
 from moothall.clock import Clock
 from moothall.errors import MoothallError, Unauthenticated
 from moothall.passes import Pass
-from moothall.tasks import race
 from moothall.v1.gateway_pb2 import DescribeImportRequest, DescribeImportResponse
 from moothall.v1.offer_pb2 import OFFER_STATE_WAITING, OfferImportRequest, OfferImportResponse
-from moothall_gateway.seats import Seats
+from moothall_gateway.room_connections import Seats
 
 _OFFER = ROOM["import.offer"]
 _ROUNDS = 8

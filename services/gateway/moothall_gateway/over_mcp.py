@@ -18,11 +18,11 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Message, Receive, Scope, Send
 
+from moothall.cancellation import forever
 from moothall.checkpoint.caller import Origin
 from moothall.checkpoint.over_http import origin_of, read_body
 from moothall.errors import Denied, MoothallError, Restricted, Unauthenticated
-from moothall.service import Service, ServiceSettings
-from moothall.tasks import forever
+from moothall.server.service import Service, ServiceSettings
 from moothall.v1.offer_pb2 import (
     OFFER_STATE_ACCEPTED,
     OFFER_STATE_WAITING,

@@ -2,8 +2,8 @@
 
 from moothall.checkpoint.tokens import Tokens
 from moothall.clock import Clock
-from moothall.operations import Operations
 from moothall.passes import AGENT_ROLE, IMPORTER_ROLE, Pass
+from moothall.transport.operations import Operations
 from moothall.v1 import gateway_pb2
 from moothall.v1.token_pb2 import Claims
 

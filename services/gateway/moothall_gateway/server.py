@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 from starlette.routing import BaseRoute
 
 from moothall.clock import SYSTEM_CLOCK, Clock
-from moothall.service import Service, ServiceSettings
+from moothall.server.service import Service, ServiceSettings
 from moothall_gateway.a2a.card import card_route
 from moothall_gateway.a2a.over_grpc import grpc_services
 from moothall_gateway.a2a.over_http import http_route
 from moothall_gateway.imports import Imports
 from moothall_gateway.over_mcp import mcp_route
 from moothall_gateway.roles import AUDIENCE, GATEWAY, ROLES, PassTokens
-from moothall_gateway.seats import Limits, Seats
+from moothall_gateway.room_connections import Limits, Seats
 from moothall_gateway.tasks import Tasks
 
 

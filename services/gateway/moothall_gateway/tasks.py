@@ -7,7 +7,7 @@ from google.protobuf.message import Message
 
 from moothall.checkpoint.caller import Caller
 from moothall.v1 import task_pb2 as rpc
-from moothall_gateway.seats import Seats
+from moothall_gateway.room_connections import Seats
 
 
 class Tasks:

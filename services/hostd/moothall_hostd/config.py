@@ -9,9 +9,9 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from moothall.errors import Invalid, MoothallError
-from moothall_hostd.room import policy
-from moothall_hostd.room.rulebook import Wishes
-from moothall_hostd.rules.files import Glob
+from moothall_hostd.policy import decide
+from moothall_hostd.policy.file_rule import Glob
+from moothall_hostd.room.policy_settings import Wishes
 from moothall_hostd.sandbox import Mechanism
 
 CONFIG_NAME = "config.toml"
@@ -30,7 +30,7 @@ def _checked_by(parse: Callable[[str], object]) -> AfterValidator:
 
 
 _AnyCase = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
-_Rule = Annotated[str, _checked_by(policy.parse)]
+_Rule = Annotated[str, _checked_by(decide.parse)]
 
 
 class Config(BaseModel):

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from moothall.clock import Clock
 
 if TYPE_CHECKING:
-    from moothall.shared import Shared
+    from moothall.state.redis_state import Shared
 
 LEASE_SECONDS = 15
 _NODES = "moothall:relay:nodes"

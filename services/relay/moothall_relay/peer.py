@@ -3,11 +3,11 @@
 from collections.abc import Coroutine
 from typing import Any, NoReturn
 
+from moothall.cancellation import Cutoff, race
 from moothall.clock import Clock
 from moothall.errors import MoothallError, Restricted
-from moothall.outbox import Outbox
-from moothall.pipe import SILENCE_SECONDS, Pipe
-from moothall.tasks import Cutoff, race
+from moothall.transport.outbox import Outbox
+from moothall.transport.pipe import SILENCE_SECONDS, Pipe
 
 
 def silent() -> Restricted:

@@ -15,19 +15,19 @@ from moothall.checkpoint.caller import Networks
 from moothall.checkpoint.over_http import io_route
 from moothall.checkpoint.over_websocket import websocket_route
 from moothall.checkpoint.tokens import DAY
-from moothall.client_pipes import grpc_channel
 from moothall.clock import SYSTEM_CLOCK, Clock
-from moothall.dial import RELAY
 from moothall.errors import Invalid
-from moothall.service import Service, ServiceSettings
+from moothall.server.service import Service, ServiceSettings
+from moothall.transport.client_pipes import grpc_channel
+from moothall.transport.dial import RELAY
 from moothall.v1.relay_pb2 import DescribeRelayResponse
-from moothall_relay.census import Census
 from moothall_relay.leases import Leases
 from moothall_relay.limits import Limits
 from moothall_relay.page import page_routes
 from moothall_relay.roles import AUDIENCE, NODE, ROLES, ROLES_WITH_HOST_TOKENS
+from moothall_relay.router import Switchboard
 from moothall_relay.service import RelayService
-from moothall_relay.switchboard import Switchboard
+from moothall_relay.stream_metrics import Census
 
 _NODE_RATE = 1_000_000
 

@@ -4,18 +4,18 @@ import secrets
 from collections.abc import Callable
 from typing import NoReturn
 
-from moothall.checkpoint.budgets import Bucket
 from moothall.checkpoint.caller import Caller
+from moothall.checkpoint.rate_limits import Bucket
 from moothall.clock import Clock
 from moothall.errors import Denied, Restricted
-from moothall.pipe import HEARTBEAT_SECONDS, Pipe, decode
 from moothall.sealed.identity import RELAY_CLAIM, check_keys, is_signed, room_id
+from moothall.transport.pipe import HEARTBEAT_SECONDS, Pipe, decode
 from moothall.v1 import relay_pb2 as rpc
-from moothall_relay.census import Census
 from moothall_relay.limits import Limits, cost
 from moothall_relay.peer import Peer, silent
 from moothall_relay.rooms import Room, no_room, to_branch, to_host
-from moothall_relay.switchboard import Switchboard
+from moothall_relay.router import Switchboard
+from moothall_relay.stream_metrics import Census
 
 
 class RelayService:

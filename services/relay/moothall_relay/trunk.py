@@ -8,12 +8,12 @@ import grpc
 import structlog
 
 from moothall.address import Address
-from moothall.client_pipes import GrpcPipe
+from moothall.cancellation import Cutoff
 from moothall.clock import Clock
-from moothall.dial import RELAY
 from moothall.errors import MoothallError, NotFound, Unauthenticated
-from moothall.pipe import HEARTBEAT_SECONDS, decode
-from moothall.tasks import Cutoff
+from moothall.transport.client_pipes import GrpcPipe
+from moothall.transport.dial import RELAY
+from moothall.transport.pipe import HEARTBEAT_SECONDS, decode
 from moothall.v1.relay_pb2 import ForwardRequest, ForwardResponse
 from moothall_relay.limits import Limits
 from moothall_relay.peer import Peer

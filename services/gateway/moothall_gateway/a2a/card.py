@@ -11,7 +11,7 @@ from starlette.routing import Route
 
 from moothall.address import Address
 from moothall.link import SHORT_NAME
-from moothall.service import Service
+from moothall.server.service import Service
 from moothall.signatures import EXTENSION
 from moothall_gateway.a2a.messages import DIFF, TEXT
 

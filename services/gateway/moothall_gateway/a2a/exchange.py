@@ -11,9 +11,9 @@ from google.protobuf.message import Message
 
 from moothall.checkpoint.caller import Origin
 from moothall.checkpoint.steps import Checkpoint
-from moothall.envelope import MAX_ENVELOPE_BYTES
 from moothall.errors import Malformed, MoothallError, Restricted
 from moothall.passes import bad_pass
+from moothall.transport.envelope import MAX_ENVELOPE_BYTES
 from moothall.v1.task_pb2 import Task, WatchTaskRequest
 from moothall_gateway.a2a.errors import Refusal, refusal_of
 

@@ -26,7 +26,7 @@ from moothall.checkpoint.caller import Networks
 from moothall.checkpoint.over_grpc import origin_of
 from moothall.checkpoint.steps import Checkpoint
 from moothall.errors import Malformed, MoothallError
-from moothall.pipe import decode
+from moothall.transport.pipe import decode
 from moothall_gateway.a2a.errors import UNFIT, Refusal
 from moothall_gateway.a2a.exchange import Exchange
 from moothall_gateway.a2a.handler import EXCHANGE, Handler

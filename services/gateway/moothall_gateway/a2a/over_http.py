@@ -17,11 +17,11 @@ from starlette.responses import Response
 from starlette.routing import Route, Router
 from starlette.types import Message, Receive, Scope, Send
 
+from moothall.cancellation import forever, race
 from moothall.checkpoint.caller import Networks
 from moothall.checkpoint.over_http import origin_of, read_body
 from moothall.checkpoint.steps import Checkpoint
 from moothall.errors import Malformed
-from moothall.tasks import forever, race
 from moothall_gateway.a2a.errors import UNFIT
 from moothall_gateway.a2a.exchange import Exchange
 from moothall_gateway.a2a.handler import EXCHANGE, Handler

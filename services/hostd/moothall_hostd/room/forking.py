@@ -3,9 +3,10 @@
 from copy import copy
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room import asking, imports, runs
-from moothall_hostd.room.basics import AGENT, HOST
+from moothall_hostd.room.outside import imports, questions
 from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.threads import runs
+from moothall_hostd.room.types import AGENT, HOST
 
 # Ids come from counting events, so a kind that makes an id goes whole, with every kind that names
 # that id. Members stay: a newcomer with an old member's id would see what was for that member.
@@ -40,7 +41,7 @@ def wind_down(state: RoomState, forked: ev.RoomForked, draft: str = "") -> list[
     events += runs.finish(state.run, ev.RUN_OUTCOME_INTERRUPTED, by="") if state.run else []
     for queued in state.queue.values():
         events += runs.finish(queued, ev.RUN_OUTCOME_ABORTED, by="")
-    events += asking.interrupt(state)
+    events += questions.interrupt(state)
     events += [imports.settle(each, ev.ANSWER_WITHDRAWN, by="") for each in state.offers]
     guests = [member_id for member_id in state.members if member_id != HOST]
     events += [ev.Event(member_left=ev.MemberLeft(member_id=each)) for each in guests]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.budget_pb2 import Cap, Spending
-from moothall_hostd.room.basics import HOST
+from moothall_hostd.room.types import HOST
 
 ROOM = "room"
 GUESTS = "guests"

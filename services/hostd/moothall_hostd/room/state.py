@@ -7,12 +7,12 @@ from typing import Literal
 
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.undo_pb2 import RunChanged, RunRedone, RunUndone
-from moothall_hostd.room.basics import HOST, RECENT_SECONDS, Deed, Receipt, Run, seconds
-from moothall_hostd.room.changes import Changes
-from moothall_hostd.room.context import Context, OutsideNotes, Prompt, Unfinished
-from moothall_hostd.room.ledger import Account
-from moothall_hostd.room.people import People
+from moothall_hostd.room.members.people import People
+from moothall_hostd.room.outside.task_index import Account
 from moothall_hostd.room.spending import Purses
+from moothall_hostd.room.threads.changes import Changes
+from moothall_hostd.room.threads.context import Context, OutsideNotes, Prompt, Unfinished
+from moothall_hostd.room.types import HOST, RECENT_SECONDS, Deed, Receipt, Run, seconds
 
 PAUSE_BETWEEN_QUESTIONS = 60
 _DEEDS_KEPT = 300

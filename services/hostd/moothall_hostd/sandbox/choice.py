@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Literal
 
 from moothall.errors import Invalid
-from moothall.home import private_folder
-from moothall_hostd.sandbox.bubblewrap import Bubblewrap
+from moothall.state.home import private_folder
 from moothall_hostd.sandbox.cleanup import finish_abandoned
 from moothall_hostd.sandbox.confinement import Confining, Sandbox, Unavailable, Unconfined
-from moothall_hostd.sandbox.landlock import Landlock
-from moothall_hostd.sandbox.seatbelt import Seatbelt
-from moothall_hostd.sandbox.trial import try_out
+from moothall_hostd.sandbox.mechanisms.bubblewrap import Bubblewrap
+from moothall_hostd.sandbox.mechanisms.landlock import Landlock
+from moothall_hostd.sandbox.mechanisms.probe import try_out
+from moothall_hostd.sandbox.mechanisms.seatbelt import Seatbelt
 from moothall_hostd.sandbox.view import Site
 
 Mechanism = Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"]

@@ -12,11 +12,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from moothall.home import private_folder, write_private
-from moothall_hostd.git_program import Git
+from moothall.state.home import private_folder, write_private
 from moothall_hostd.sandbox.git import planted, skip_worktree
 from moothall_hostd.sandbox.locks import locked
 from moothall_hostd.sandbox.view import Site, children
+from moothall_hostd.workspace.git import Git
 
 _FOLDER = "sandbox"
 _FILE = "cleanup.json"

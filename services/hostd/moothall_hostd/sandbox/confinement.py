@@ -11,20 +11,20 @@ from pathlib import Path
 from typing import ClassVar
 
 from moothall.errors import Denied
-from moothall_hostd.git_program import Git
 from moothall_hostd.sandbox import sweeper, toolchains
 from moothall_hostd.sandbox.cleanup import finish_abandoned
 from moothall_hostd.sandbox.git import settings
 from moothall_hostd.sandbox.git.controls import redirections
-from moothall_hostd.sandbox.git.repositories import (
+from moothall_hostd.sandbox.guard import guarding
+from moothall_hostd.sandbox.view import Site, View
+from moothall_hostd.sandbox.watchdog import if_killed
+from moothall_hostd.workspace.git import Git
+from moothall_hostd.workspace.repositories import (
     Layout,
     linked_repository,
     outer_repositories,
     repositories_in_use,
 )
-from moothall_hostd.sandbox.guard import guarding
-from moothall_hostd.sandbox.view import Site, View
-from moothall_hostd.sandbox.watchdog import if_killed
 
 # They name the host's folders and sockets. Without them, programs fall back on HOME.
 _DROPPED = (

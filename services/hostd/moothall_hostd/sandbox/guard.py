@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from moothall_hostd.git_program import Setting
 from moothall_hostd.sandbox.cleanup import Cleanup, cleaning_up
 from moothall_hostd.sandbox.git.controls import freeze_controls
 from moothall_hostd.sandbox.git.credentials import hide_credentials
 from moothall_hostd.sandbox.git.excludes import exclude
 from moothall_hostd.sandbox.git.planted import stamp
-from moothall_hostd.sandbox.git.repositories import Layout, Repository, control_files
 from moothall_hostd.sandbox.git.skip_worktree import skipping
 from moothall_hostd.sandbox.view import Access, Site, View, exists
-from moothall_hostd.sandbox.walk import hard_links
+from moothall_hostd.workspace.git import Setting
+from moothall_hostd.workspace.repositories import Layout, Repository, control_files
+from moothall_hostd.workspace.walk import hard_links
 
 
 @contextmanager

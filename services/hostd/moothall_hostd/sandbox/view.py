@@ -12,8 +12,8 @@ from enum import Enum, auto
 from pathlib import Path
 
 from moothall.errors import Invalid
-from moothall_hostd.agent_logins import login_places
-from moothall_hostd.protected import is_protected
+from moothall_hostd.policy.agent_logins import login_places
+from moothall_hostd.policy.protected import is_protected
 
 _HOME_SECRETS = (
     *(".ssh", ".aws", ".azure", ".gnupg", ".kube", ".docker", ".password-store", ".mozilla"),

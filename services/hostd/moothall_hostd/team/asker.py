@@ -8,23 +8,23 @@ from secrets import token_bytes
 
 import structlog
 
-from moothall.client.line import Dropped, Line
-from moothall.dial import CONNECT_SECONDS, dial, unreachable
+from moothall.cancellation import Cutoff, race
+from moothall.client.connection import Dropped, Line
 from moothall.errors import Denied, Internal, Invalid, MoothallError, NotFound, Restricted
 from moothall.link import relay_url
-from moothall.pipe import decode
-from moothall.tasks import Cutoff, race
 from moothall.team.trust import Channel
+from moothall.transport.dial import CONNECT_SECONDS, dial, unreachable
+from moothall.transport.pipe import decode
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import room_pb2 as rpc
 from moothall.v1.sealed_pb2 import Call
 from moothall.v1.team_pb2 import Listing
-from moothall_hostd.live import LiveRoom
-from moothall_hostd.room import asking, briefings
+from moothall_hostd.live.live_room import LiveRoom
+from moothall_hostd.redaction.briefings import bounded
+from moothall_hostd.room.outside import briefings, questions
 from moothall_hostd.sandbox.view import Site
-from moothall_hostd.secrecy.briefings import bounded
 from moothall_hostd.team.repository import read_repository
-from moothall_hostd.team.side import TeamSide
+from moothall_hostd.team.team_connection import TeamSide
 
 REQUEST = "briefing.request"
 REPLY = f"{REQUEST} reply"
@@ -57,16 +57,16 @@ class Asker:
         try:
             async with Cutoff() as cutoff:
                 cutoff.trip_after(PATIENCE_SECONDS, late, self._room.clock)
-                event = asking.receive(await self._ask(asked, await self._find(asked)))
+                event = questions.receive(await self._ask(asked, await self._find(asked)))
         except MoothallError as error:
             # Its words may be another room's, or a relay's, and a line of them could pass for ours.
             words = self._room.redactor.redact(error.message[:10_000]).split()
             said = " ".join(words)[:_ERROR_CHARACTERS]
-            event = asking.fail(asked.briefing_id, type(error)(said, reason=error.reason[:40]))
+            event = questions.fail(asked.briefing_id, type(error)(said, reason=error.reason[:40]))
         except Exception:
             # Nothing that another room sends may take this one down.
             _log.exception("a question failed")
-            event = asking.fail(
+            event = questions.fail(
                 asked.briefing_id, Internal("It failed. hostd's log has the cause.")
             )
         # A room that has ended has said why already.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.team_pb2 import Listing
-from moothall_hostd.room.basics import HOST, RECENT_SECONDS, seconds
+from moothall_hostd.room.types import HOST, RECENT_SECONDS, seconds
 
 _NAMED_ON_A_CARD = 3
 MAX_NOTICES = 100

@@ -8,18 +8,18 @@ from typing import NoReturn
 
 import structlog
 
+from moothall.cancellation import backoff, race
 from moothall.checkpoint.schema import check_input
-from moothall.client_pipes import RelayPipe
 from moothall.errors import MoothallError, NotFound
-from moothall.pipe import decode
 from moothall.sealed.identity import LISTING_CLAIM, RoomIdentity
-from moothall.tasks import backoff, race
 from moothall.team.device import Device
+from moothall.transport.client_pipes import RelayPipe
+from moothall.transport.pipe import decode
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.directory_pb2 import PublishListingRequest, PublishListingResponse
 from moothall.v1.team_pb2 import Listing
-from moothall_hostd.live import LiveRoom
-from moothall_hostd.room.basics import HOST, RECENT_SECONDS, timestamp
+from moothall_hostd.live.live_room import LiveRoom
+from moothall_hostd.room.types import HOST, RECENT_SECONDS, timestamp
 from moothall_hostd.sandbox.view import Site
 from moothall_hostd.team.conflicts import Conflicts
 from moothall_hostd.team.repository import Repository, read_repository

@@ -5,8 +5,8 @@ import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from moothall_hostd.redaction.finders.finder import MARK
 from moothall_hostd.sandbox.view import Site
-from moothall_hostd.secrecy.finding import MARK
 
 _SECONDS = 5
 # Where a forge's two spellings differ by more than their syntax.

@@ -12,9 +12,9 @@ from moothall.clock import Timer
 from moothall.errors import MoothallError, NotFound
 from moothall.team.device import Device
 from moothall.v1.team_pb2 import Teammate
-from moothall_hostd.live import LiveRoom
-from moothall_hostd.room import door, teammates
-from moothall_hostd.room.people import teammate_of
+from moothall_hostd.live.live_room import LiveRoom
+from moothall_hostd.room.members import door, teammates
+from moothall_hostd.room.members.people import teammate_of
 
 REFRESH_SECONDS = 30
 STALE_SECONDS = 5 * 60

@@ -9,14 +9,15 @@ from functools import cache, partial
 from pydantic import BaseModel, ConfigDict, Field
 
 from moothall.v1.events_pb2 import ToolCall
-from moothall_hostd.private.files import is_within
-from moothall_hostd.room.policy import Act
-from moothall_hostd.tools import reading, shell, writing
-from moothall_hostd.tools.offer import Offer, checked, offer_of
+from moothall_hostd.policy.decide import Act
+from moothall_hostd.tools.context import Toolbox
+from moothall_hostd.tools.files import reading, writing
+from moothall_hostd.tools.files.spelling import find_path
 from moothall_hostd.tools.plan import Permit, Plan, Result, ToolError
-from moothall_hostd.tools.spelling import find_path
-from moothall_hostd.tools.toolbox import Toolbox
-from moothall_hostd.tools.workspace import Outside, Private
+from moothall_hostd.tools.shell import bash
+from moothall_hostd.tools.spec import Offer, checked, offer_of
+from moothall_hostd.workspace.paths import Outside, Private
+from moothall_hostd.workspace.private.files import is_within
 
 READ_ONLY = frozenset({"read", "grep", "glob"})
 FILE_TOOLS = READ_ONLY | {"write", "edit"}
@@ -92,7 +93,7 @@ class Bash(Tool):
         private = _private_among(self.private_files, toolbox)
         if private:
             toolbox = toolbox.for_tainted_run(private)
-        plan = shell.bash(toolbox, self.command, self.timeout_seconds, self.network)
+        plan = bash.bash(toolbox, self.command, self.timeout_seconds, self.network)
         warnings = (_opens_private(private), _SHOWN_TO_ALL) if private else ()
         return replace(plan, act=replace(plan.act, private=private), warnings=warnings)
 

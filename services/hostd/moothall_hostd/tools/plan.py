@@ -4,9 +4,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.replace import FileWrite
-from moothall_hostd.room.policy import Act
-from moothall_hostd.tools.seen import Sighting
+from moothall_hostd.policy.decide import Act
+from moothall_hostd.tools.files.seen import Sighting
+from moothall_hostd.workspace.replace import FileWrite
 
 MAX_OUTPUT_CHARACTERS = 30_000
 

@@ -5,16 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from moothall.errors import Denied
-from moothall.home import replace_file
-from moothall_hostd.git_program import Setting
-from moothall_hostd.sandbox.git.repositories import (
-    Layout,
-    Repository,
-    common_folder,
-    control_files,
-    pointer_in,
-    worktree_folders,
-)
+from moothall.state.home import replace_file
 from moothall_hostd.sandbox.git.settings import expanded
 from moothall_hostd.sandbox.view import (
     Access,
@@ -25,6 +16,15 @@ from moothall_hostd.sandbox.view import (
     is_folder,
     links_along,
     real,
+)
+from moothall_hostd.workspace.git import Setting
+from moothall_hostd.workspace.repositories import (
+    Layout,
+    Repository,
+    common_folder,
+    control_files,
+    pointer_in,
+    worktree_folders,
 )
 
 

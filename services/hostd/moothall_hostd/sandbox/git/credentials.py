@@ -6,9 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from moothall_hostd.git_program import Setting
 from moothall_hostd.sandbox.git.controls import included_file
-from moothall_hostd.sandbox.git.repositories import Repository, worktree_folders
 from moothall_hostd.sandbox.git.settings import (
     config_text,
     copied,
@@ -16,7 +14,9 @@ from moothall_hostd.sandbox.git.settings import (
     without_credentials,
 )
 from moothall_hostd.sandbox.view import Copy, Site, View, children, exists, real
-from moothall_hostd.sandbox.walk import walk
+from moothall_hostd.workspace.git import Setting
+from moothall_hostd.workspace.repositories import Repository, worktree_folders
+from moothall_hostd.workspace.walk import walk
 
 # What git itself needs. Other tools keep keys and logins beside it, so the rest is hidden.
 _GITS_OWN = re.compile(

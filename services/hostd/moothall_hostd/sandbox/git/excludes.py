@@ -6,8 +6,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from moothall_hostd.sandbox.git.repositories import Repository
 from moothall_hostd.sandbox.view import Access, Copy, View, exists, names_below
+from moothall_hostd.workspace.repositories import Repository
 
 
 def exclude(view: View, repository: Repository, hidden: Collection[Path]) -> None:

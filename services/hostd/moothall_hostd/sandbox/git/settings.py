@@ -11,9 +11,9 @@ from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
-from moothall_hostd.git_program import Setting
+from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.sandbox.view import Site, exists
-from moothall_hostd.secrecy.redactor import Redactor
+from moothall_hostd.workspace.git import Setting
 
 _COPIED = re.compile(
     r"""(add|am|apply|author|blame|branch|checkout|clean|commit|committer|core|diff|extensions

@@ -18,11 +18,11 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from time import sleep
 
-from moothall.home import private_folder, replace_file
-from moothall_hostd.git_program import Git, GitFailed
+from moothall.state.home import private_folder, replace_file
 from moothall_hostd.sandbox.locks import locked
 from moothall_hostd.sandbox.view import Site, children, exists, names_below
 from moothall_hostd.sandbox.watchdog import if_killed
+from moothall_hostd.workspace.git import Git, GitFailed
 
 _FOLDER = "skipped"
 _SKIPPED_TAGS, _ORDINARY_TAGS = "Ss", "Hh"

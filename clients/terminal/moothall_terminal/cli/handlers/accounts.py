@@ -1,0 +1,98 @@
+"""What the commands of `moothall account` do."""
+
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+from moothall.errors import Denied, Invalid, MoothallError
+from moothall.link import relay_url
+from moothall.state.home import moothall_home
+from moothall.team.device import Device
+from moothall.team.directory import Directory
+from moothall.team.membership import Membership
+from moothall.transport.envelope import to_json
+from moothall.v1.directory_pb2 import AuditRecord
+from moothall_terminal.cli.teams import AccountFlags
+from moothall_terminal.ui.json_mode import write_line
+from moothall_terminal.ui.passwords import Login, Passwords, logged_in, plain_name
+from moothall_terminal.view.tables import aligned, local_time
+from moothall_terminal.view.text import visible
+
+
+@asynccontextmanager
+async def _as_account(
+    flags: AccountFlags, passwords: Passwords | None = None
+) -> AsyncIterator[Login]:
+    mine = None if flags.directory and flags.name else Membership.find(moothall_home())
+    url = relay_url(flags.directory, "directory") if flags.directory else mine and mine.directory
+    if not url:
+        raise Invalid("This device is in no team, so give the directory with --directory URL.")
+    # Nobody should type a password for a directory that does not answer.
+    await Directory(url).call("directory.describe")
+    name = flags.name
+    if mine and mine.directory == url:
+        name = name or mine.name
+        with suppress(MoothallError):
+            await Device(mine).renew_if_due()
+    async with logged_in(url, name, passwords=passwords) as login:
+        try:
+            yield login
+        except Denied as error:
+            if error.reason:
+                raise
+            raise Denied(
+                f"Only the directory's admin can do that, and {login.name} is not one."
+            ) from None
+
+
+async def change_password(flags: AccountFlags) -> None:
+    passwords = Passwords(changing=True)
+    async with _as_account(flags, passwords) as login:
+        new = await passwords.new()
+        await login.call("accounts.set_credentials", secret=login.password, new_secret=new)
+    print(f"Changed the password of {login.name}. Enrolled devices stay enrolled.")
+
+
+async def invite(flags: AccountFlags, *, json: bool) -> None:
+    async with _as_account(flags) as login:
+        made = await login.call("accounts.invite")
+    if json:
+        write_line(to_json(made))
+        return
+    print(visible(made.invite), flush=True)
+    print(
+        f"It works once, until {local_time(made.expires_at.seconds)}: "
+        f"moothall team create NAME --directory {login.directory.server.url} --invite CODE\n"
+        "To bring someone into your own team, use `moothall team invite`.",
+        file=sys.stderr,
+    )
+
+
+async def set_disabled(flags: AccountFlags, account: str, *, disabled: bool) -> None:
+    name = plain_name(account, "an account's")
+    async with _as_account(flags) as login:
+        await login.call("accounts.set_disabled", name=name, disabled=disabled)
+    print(f"{'Disabled' if disabled else 'Enabled'} the account {name}.")
+
+
+async def audit(flags: AccountFlags, last: int, *, json: bool) -> None:
+    records: list[AuditRecord] = []
+    async with _as_account(flags) as login:
+        before = 0
+        while len(records) < last:
+            page = await login.call("audit.list", before=before)
+            records += page.records[: last - len(records)]
+            if not (page.records and (before := page.next)):
+                break
+    if json:
+        for record in records:
+            write_line(to_json(record))
+        return
+    headings = ("TIME", "ACCOUNT", "ADDRESS", "OPERATION", "OUTCOME")
+    print(*aligned([headings, *map(_cells, records)]), sep="\n", flush=True)
+
+
+def _cells(record: AuditRecord) -> tuple[str, ...]:
+    outcome = f"{record.outcome} ({record.reason})" if record.reason else record.outcome
+    at = local_time(record.at.seconds)
+    return at, record.account or "-", record.address, record.op, outcome

@@ -1,0 +1,99 @@
+"""`moothall policy check`."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from functools import cache, partial
+from pathlib import Path
+
+from moothall.errors import Invalid, Malformed, MoothallError, Restricted
+from moothall.state.home import moothall_home
+from moothall.transport.envelope import Envelope, error_json
+from moothall_hostd.config import Config, read_config
+from moothall_hostd.policy import decide
+from moothall_hostd.policy.decide import Act, Situation
+from moothall_hostd.policy.shell import Decision, Judgement
+from moothall_hostd.redaction.redactor import Redactor
+from moothall_hostd.tools.plan import ToolError
+from moothall_hostd.tools.shell.bash import act_of
+from moothall_hostd.workspace.paths import Outside, Workspace
+from moothall_hostd.workspace.secret_scan import SecretScan
+from moothall_terminal.cli.policy import CheckFlags
+from moothall_terminal.ui import stdin
+from moothall_terminal.ui.json_mode import write_line
+from moothall_terminal.view.text import visible
+
+_ADVICE = 'Send one object a line, such as {"allow":["ls *"],"deny":[],"command":"ls -l"}'
+
+
+def check(command: str | None, flags: CheckFlags) -> None:
+    if flags.batch == (command is not None) or (flags.batch and flags.write):
+        raise Invalid("Give either one command, in quotes, or --batch.")
+    # A script's lines mean the same on every machine, unless it names a config file.
+    plain = flags.batch and not flags.config
+    config = Config() if plain else read_config(moothall_home(), flags.config, None)
+    # Nothing runs here, so any folder will do, even one that holds Moothall's state.
+    protect = [*config.protect, *(flags.protect or ())]
+    own = [moothall_home()]
+    workspace = Workspace(flags.workspace or Path(), Path(os.devnull), protect, own)
+    situation = Situation(
+        mode=flags.mode or config.mode,
+        allow=[*map(decide.spelling, [*config.allow, *(flags.allow or ())])],
+        deny=[*map(decide.spelling, [*config.deny, *(flags.deny or ())])],
+        taint="The run is tainted." if flags.tainted else "",
+    )
+    # Only a command that reads whole folders needs the scan.
+    describe = partial(act_of, workspace, survey=cache(SecretScan(workspace, Redactor()).run))
+    if command is None:
+        asyncio.run(_batch(describe, situation))
+        return
+    judgement = (
+        _judge_write(command, workspace, situation)
+        if flags.write
+        else decide.decide(describe(command), situation)
+    )
+    print(f"{judgement.decision}: {visible(judgement.reason)}")
+
+
+def _judge_write(path: str, workspace: Workspace, situation: Situation) -> Judgement:
+    try:
+        real = workspace.resolve(path, writing=True)
+        act = Act("write", workspace.show(real), root=str(workspace.root))
+    except Outside as outside:
+        act = Act("write", str(outside.real), folder=str(outside.folder))
+    except ToolError as error:
+        return Judgement(Decision.DENY, str(error), built_in=True)
+    return decide.decide(act, situation)
+
+
+async def _batch(describe: Callable[[str], Act], situation: Situation) -> None:
+    async for line in stdin.lines():
+        if not line.decode("utf-8-sig", errors="replace").strip():
+            continue
+        try:
+            write_line(asdict(_judge_line(line, describe, situation)))
+        except MoothallError as error:
+            write_line({"error": error_json(None, error)["error"]})
+
+
+def _judge_line(line: bytes, describe: Callable[[str], Act], situation: Situation) -> Judgement:
+    try:
+        fields = Envelope.parse(line).fields
+    except Malformed as error:
+        if error.reason == "repeated":
+            raise
+        raise Malformed(f"This is not a JSON object. {_ADVICE}") from None
+    except Restricted:
+        raise Restricted("This line is over 1 MiB. Send less.", reason="too_large") from None
+
+    def rules(name: str) -> list[str]:
+        texts = fields.get(name, [])
+        if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
+            raise Invalid(f'"{name}" must be a list of strings. {_ADVICE}')
+        return texts
+
+    if not isinstance(command := fields.get("command"), str):
+        raise Invalid(f'"command" must be a string. {_ADVICE}')
+    allow, deny = [*situation.allow, *rules("allow")], [*situation.deny, *rules("deny")]
+    return decide.decide(describe(command), replace(situation, allow=allow, deny=deny))

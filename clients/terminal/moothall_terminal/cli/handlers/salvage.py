@@ -1,0 +1,44 @@
+"""What `--salvage` does for the commands that take it."""
+
+import sys
+from pathlib import Path
+
+from moothall.errors import Malformed
+from moothall.state.home import find_room
+from moothall_hostd.storage.fork import fork_history
+from moothall_hostd.storage.room_folder import LOG_NAME, RoomFolder
+from moothall_hostd.storage.salvage import SignedPart, WholePart
+
+
+def whole_part(home: Path, room: str) -> WholePart:
+    folder = find_room(home, room)
+    part = WholePart(folder / LOG_NAME, folder.name)
+    _tell_of(part)
+    return part
+
+
+def signed_part(home: Path, room: str) -> SignedPart:
+    folder = RoomFolder.open(home, room)
+    part = SignedPart(folder.log, folder.identity)
+    _tell_of(part)
+    return part
+
+
+def fork(home: Path, room: str, now: float) -> str:
+    part = whole_part(home, room)
+    try:
+        settings = RoomFolder.open(home, room).settings
+    except Malformed:
+        settings = {}
+        _warn("The room's settings are lost. Give --workspace, --model and any --protect again.")
+    new = fork_history(home, part, settings, now)
+    _warn("Rules, mode and bans are as they were at that record. Check them before you invite.")
+    return new
+
+
+def _tell_of(part: WholePart) -> None:
+    _warn(f"Salvaged records 1 to {part.head.seq:,}. Whatever came after them is left out.")
+
+
+def _warn(text: str) -> None:
+    print(text, file=sys.stderr)

@@ -1,0 +1,77 @@
+"""The commands of `moothall rooms`."""
+
+from pathlib import Path
+from typing import Literal
+
+from cyclopts import App
+
+rooms = App(name="rooms", help="See your team's rooms; list, fork and export those that you host.")
+
+
+@rooms.command(name="list")
+def list_rooms(*, json: bool = False) -> None:
+    """List your rooms, the latest first.
+
+    Parameters
+    ----------
+    json
+        Print a line of JSON for each.
+    """
+    from moothall_terminal.cli.handlers import room_list
+
+    room_list.show(json=json)
+
+
+@rooms.command
+def fork(room: str, /, *, salvage: bool = False) -> None:
+    """Make a room with this one's history, rules and settings, and no guests. Print its id.
+
+    Parameters
+    ----------
+    room
+        The room's id, or the start of it. It may be open.
+    salvage
+        Of a damaged log, take the records before the damage.
+    """
+    import sys
+
+    from moothall.clock import SYSTEM_CLOCK
+    from moothall.state.home import moothall_home
+    from moothall_hostd.storage.fork import fork_room
+    from moothall_terminal.cli.handlers import salvage as salvage_handlers
+
+    new = (salvage_handlers.fork if salvage else fork_room)(
+        moothall_home(), room, SYSTEM_CLOCK.now()
+    )
+    print(new, flush=True)
+    print(f"To open the fork: moothall host --resume {new}", file=sys.stderr)
+
+
+@rooms.command
+def export(
+    room: str,
+    /,
+    *,
+    format: Literal["markdown", "json"] | None = None,
+    output: Path | None = None,
+    include_private: bool = False,
+    salvage: bool = False,
+) -> None:
+    """Write a room out as a transcript, or as JSON that `moothall audit verify` can check.
+
+    Parameters
+    ----------
+    room
+        The room's id, or the start of it. It may be open.
+    format
+        The default is markdown, or json if --output ends in .json.
+    output
+        The file to write. The default is standard output.
+    include_private
+        Also write private chat, and in JSON every other event that not all members saw.
+    salvage
+        Of a damaged log, take the records before the damage.
+    """
+    from moothall_terminal.cli.handlers import export as export_handlers
+
+    export_handlers.export(room, format, output, include_private=include_private, salvage=salvage)

@@ -1,0 +1,1 @@
+"""The slash commands that are typed in a room."""

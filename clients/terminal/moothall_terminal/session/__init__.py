@@ -1,0 +1,1 @@
+"""Connects the user to a room, as its host or as a guest."""

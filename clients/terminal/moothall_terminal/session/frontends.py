@@ -1,0 +1,193 @@
+"""`host`, `attach` and `join`: someone, or some program, sitting in a room."""
+
+import asyncio
+import getpass
+import hashlib
+import os
+import secrets
+import sys
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, aclosing, suppress
+from functools import partial
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Protocol
+
+from moothall.cancellation import forever, race
+from moothall.client import Room, attach, join
+from moothall.errors import Denied, Malformed, NotFound
+from moothall.link import Link
+from moothall.state.home import moothall_home, private_folder, write_private
+from moothall.transport.dial import UntrustedCertificate
+from moothall.v1.events_pb2 import Event, JoinWaiting
+from moothall_terminal.cli.flags import RoomFlags
+from moothall_terminal.session.hostd_process import Reply, tethered_hostd
+from moothall_terminal.ui import key_prompt, stdin
+from moothall_terminal.ui.json_mode import JsonMode
+from moothall_terminal.ui.line_mode import LineMode
+
+_KEY_FORMAT = "moothall-guest-key-1"
+
+
+class Mode(Protocol):
+    async def meet(self, room: Room) -> None:
+        """Before its first event."""
+
+    def show(self, event: Event) -> None: ...
+
+    async def obey(self, room: Room, line: bytes) -> bool:
+        """Act on a line of input, and say whether to go on."""
+
+
+class Face(Protocol):
+    """The client as the person or program meets it: the app, or lines."""
+
+    def show(self, event: Event) -> None: ...
+
+    async def ask(self, question: str, hidden: bool) -> Reply: ...
+
+    async def sit(self, room: Room) -> None: ...
+
+
+class _Lines:
+    def __init__(self, json: bool) -> None:
+        self._mode: Mode = JsonMode() if json else LineMode()
+        self._attended = not json and os.isatty(0) and os.isatty(2)
+
+    def show(self, event: Event) -> None:
+        self._mode.show(event)
+
+    async def ask(self, question: str, hidden: bool) -> Reply:
+        return Reply(await key_prompt.ask(question, hidden=hidden) if self._attended else "")
+
+    async def sit(self, room: Room) -> None:
+        await sit(room, self._mode)
+
+
+def wants_app(plain: bool) -> bool:
+    can_draw = os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb"
+    # The services' images leave Textual out, and people attach inside them.
+    return not plain and can_draw and find_spec("textual") is not None
+
+
+async def _present(
+    visit: Callable[[Face], Awaitable[None]], json: bool, plain: bool, *, owns_room: bool = False
+) -> None:
+    if json or not wants_app(plain):
+        await visit(_Lines(json))
+        return
+
+    from moothall_terminal.ui.app.launch import run_app
+
+    await run_app(visit, owns_room=owns_room)
+
+
+async def sit(room: Room, mode: Mode) -> None:
+    """Until the input ends or the room closes. With no input at all, it only watches."""
+    busy, greeted = asyncio.Lock(), asyncio.Event()
+
+    async def listen() -> None:
+        try:
+            async with aclosing(room.events()) as events:
+                async for event in events:
+                    mode.show(event)
+                    if event.HasField("room_joined"):
+                        greeted.set()
+        except Denied as error:
+            if error.reason != "no_seat":
+                raise
+        # The call that closed the room, or left it, still gets its reply.
+        await busy.acquire()
+
+    async def speak() -> None:
+        await (forever() if stdin.is_absent() else greeted.wait())
+        async with aclosing(stdin.lines()) as lines:
+            async for line in lines:
+                async with busy:
+                    if not await mode.obey(room, line):
+                        return
+
+    await mode.meet(room)
+    await race(listen(), speak())
+
+
+async def host(flags: RoomFlags, json: bool, plain: bool) -> None:
+    room_id = ""
+
+    async def visit(face: Face) -> None:
+        nonlocal room_id
+        async with tethered_hostd(flags, ask=face.ask) as room_id, attach(room_id) as room:
+            await face.sit(room)
+
+    try:
+        await _present(visit, json, plain, owns_room=True)
+    finally:
+        if room_id and not json:
+            print(f"\nTo reopen the room: moothall host --resume {room_id}", file=sys.stderr)
+
+
+async def attach_to(room_id: str | None, json: bool, plain: bool) -> None:
+    async with attach(room_id) as room:
+        await _present(lambda face: face.sit(room), json, plain)
+
+
+async def guest(pasted: str, name: str | None, serve: Path | None, json: bool, plain: bool) -> None:
+    link = Link.parse(pasted)
+    name = login_name() if name is None else name
+    entering = partial(join, link, name, key=_guest_key(link.room, name))
+    try:
+        await visit_as_guest(entering, serve, json, plain)
+    except NotFound as error:
+        if error.reason != "unreachable" or isinstance(error, UntrustedCertificate):
+            raise
+        # A room's own relay stops with it.
+        advice = "If the host has closed the room, ask them to reopen it."
+        raise NotFound(f"{error.message} {advice}", reason=error.reason) from None
+
+
+async def visit_as_guest(
+    entering: Callable[..., AbstractAsyncContextManager[Room]],
+    serve: Path | None,
+    json: bool,
+    plain: bool,
+) -> None:
+    """`entering` is the SDK's `join` or `enter`, with all but `knock` and `on_waiting` given."""
+    waiting = Event(join_waiting=JoinWaiting())
+
+    async def visit(face: Face) -> None:
+        enter = partial(entering, on_waiting=lambda: face.show(waiting))
+        if serve is None:
+            async with enter() as room:
+                await face.sit(room)
+            return
+
+        from moothall_terminal.session import (
+            bridge,  # Loads the servers, which a plain join does without.
+        )
+
+        socket = bridge.checked_socket(serve)
+        # Once we have been put out, a watch must not knock in our name.
+        return_to_seat = partial(entering, knock=False)
+        async with enter() as room, bridge.serving(socket, room, return_to_seat) as token:
+            await race(face.sit(room), token.keep_fresh())
+
+    await _present(visit, json, plain)
+
+
+def login_name() -> str:
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return "someone"
+
+
+def _guest_key(room: str, name: str) -> bytes:
+    """One key for each room and name, so that a guest can return and rooms cannot be linked."""
+    stem = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:16]
+    path = private_folder(moothall_home(), "seats", room) / f"{stem}.key"
+    if not path.exists():
+        write_private(path, f"{_KEY_FORMAT} {secrets.token_hex(32)}\n")
+    with suppress(ValueError):
+        label, encoded = path.read_text(encoding="ascii").split()
+        if label == _KEY_FORMAT and len(key := bytes.fromhex(encoded)) == 32:
+            return key
+    raise Malformed(f"{path} is damaged, or from a later Moothall. Delete it to knock anew.")

@@ -1,0 +1,1 @@
+"""The three front ends: the full-screen app, line mode and JSON lines."""

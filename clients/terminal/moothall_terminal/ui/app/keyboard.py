@@ -1,0 +1,288 @@
+"""What each key does, and what becomes of a finished draft."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from moothall_terminal.commands.agents import without_token
+from moothall_terminal.commands.slash import COMMANDS, parse
+from moothall_terminal.ui.app import completion
+from moothall_terminal.ui.app.main_screen import Desk
+from moothall_terminal.ui.app.pages import LinkPage, QuestionPage
+
+KEYS = (
+    ("Enter", "Send. Ctrl+J, or \\ and Enter, starts a new line."),
+    ("Tab", "Complete a /command or an @file."),
+    ("Up, Down", "Bring back what you sent."),
+    ("Shift+Tab", "Turn to the open card, or to the next one."),
+    ("PgUp, PgDn", "Scroll. Ctrl+Home goes to the start, and Esc to the end."),
+    ("Ctrl+O", "Unfold or fold all tool calls. A click does one."),
+    ("Esc Esc", "Stop the run."),
+    ("Ctrl+C", "Clear the draft, or quit."),
+)
+_NEW_LINE = ("ctrl+j", "shift+enter", "alt+enter", "ctrl+enter")
+_QUITTING = ("ctrl+c", "ctrl+d", "ctrl+q")
+_STEPS = {"up": -1, "down": 1, "left": -1, "right": 1, "pageup": -1, "pagedown": 1}
+_AT_A_REASON = re.compile(r"/\S+ +\S+ ")
+_BARE_ANSWER = re.compile(r"[a-z]|yes|no", re.IGNORECASE)
+_ANSWER_LETTERS = frozenset("ynabwtvp")
+_FAR = 10**9
+
+
+class Seat(Protocol):
+    """What keys can ask of the app."""
+
+    owns_room: bool
+
+    def send(self, text: str, on_failure: Callable[[], None] | None = None) -> None: ...
+
+    def find_files(self, query: str, found: Callable[[Sequence[str]], None]) -> None: ...
+
+    def signal_typing(self) -> None: ...
+
+    def copy_to_clipboard(self, text: str) -> None: ...
+
+    def leave(self) -> None: ...
+
+
+@dataclass
+class _Draft:
+    may_answer: frozenset[str] = frozenset()
+    """The cards that were open when it was begun, if it was typed."""
+    set_aside: str = ""
+    """The draft that a card's reason took the place of."""
+
+
+class Keyboard:
+    def __init__(self, desk: Desk, seat: Seat) -> None:
+        self._desk = desk
+        self._view = desk.view
+        self._composer = desk.composer
+        self._seat = seat
+        self._draft = _Draft()
+        self._armed = ""
+        """What the last key asked to have confirmed."""
+
+    def paste(self, text: str) -> None:
+        desk = self._desk
+        if isinstance(desk.page, QuestionPage):
+            desk.page.paste(text)
+            return
+        desk.page = None
+        desk.cards.release_keys()
+        if not _AT_A_REASON.match(self._composer.before_cursor):
+            self._draft.may_answer = frozenset()
+        self._composer.write(text)
+        self._edited()
+
+    async def press(self, key: str, character: str) -> None:
+        """`character` is empty unless the key prints one."""
+        desk = self._desk
+        armed, self._armed, desk.hint = self._armed, "", ""
+        was_selecting = bool(desk.get_selected_text())
+        desk.clear_selection()
+        if was_selecting and key == "ctrl+c":
+            return  # It was copied as it was selected.
+        desk.cards.update()
+        if desk.page and self._on_page(desk.page, key, character):
+            return
+        if desk.cards.has_keys and self._on_card(key, character):
+            return
+        if desk.menu.chosen and self._on_menu(key):
+            return
+        match key:
+            case "shift+tab":
+                desk.menu.offer(())
+                desk.cards.take_keys()
+            case "pageup" | "pagedown":
+                desk.scroller.page(_STEPS[key])
+            case "ctrl+home":
+                desk.scroller.to_start()
+            case "ctrl+end":
+                desk.scroller.to_end()
+            case "ctrl+o":
+                desk.scroller.fold_all()
+            case "escape":
+                self._escape(armed)
+            case "ctrl+c" if self._composer.text and not desk.ending:
+                self._composer.remember(without_token(self._composer.text))
+                self._clear()
+            case _ if key in _QUITTING and (desk.ending or not self._composer.text):
+                self._quit(key, armed)
+            case "enter":
+                self._enter()
+            case "up" | "down" if self._composer.recall(-_STEPS[key]):
+                self._draft.may_answer = frozenset()
+                desk.menu.offer(())
+            case _:
+                await self._edit(key, character)
+
+    def _on_page(self, page: LinkPage | QuestionPage, key: str, character: str) -> bool:
+        if isinstance(page, QuestionPage):
+            self._seat.leave() if key in _QUITTING else page.press(key, character)
+        elif key == "ctrl+y":
+            self._seat.copy_to_clipboard(page.link)
+            page.is_copied = True
+        elif character or key in ("enter", "escape", *_QUITTING):
+            self._desk.page = None
+            return not character
+        return True
+
+    def _on_card(self, key: str, character: str) -> bool:
+        cards = self._desk.cards
+        letter, cards.letter = cards.letter, ""
+        is_retry = character == letter and not cards.picked
+        match key:
+            case "shift+tab":
+                cards.take_keys()
+            case "up" | "down":
+                cards.scroll(_STEPS[key])
+            case "pageup" | "pagedown":
+                cards.page(_STEPS[key])
+            case "home" | "end":
+                cards.scroll(_FAR if key == "end" else -_FAR)
+            case "left" | "right":
+                cards.pick_next(_STEPS[key])
+            case "backspace":
+                cards.pick(None)
+            case "enter" if cards.picked:
+                self._seat.send(cards.picked.command)
+                cards.release_keys()
+            case "tab" if cards.card and cards.picked and cards.picked.takes_reason:
+                aside = self._draft.set_aside or self._composer.text
+                self._draft = _Draft(frozenset([cards.card.id]), aside)
+                self._composer.put(f"{cards.picked.command} ")
+                self._desk.hint = "Type the reason, which the model is told. Ctrl+C goes back."
+                cards.release_keys()
+            case "escape" | "ctrl+c":
+                cards.release_keys()
+            case _ if character in _ANSWER_LETTERS and (not letter or is_retry):
+                cards.pick(answer := cards.answer_for(character))
+                cards.letter = character
+                if answer is None:
+                    self._desk.hint = f"This card has no answer `{character}`."
+                elif cards.picked is None:
+                    self._desk.hint = "This is a new card. Read it, then press the letter again."
+            case _ if character:
+                cards.release_keys()
+                self._type(letter)
+                return False
+        return True
+
+    def _on_menu(self, key: str) -> bool:
+        menu = self._desk.menu
+        word = re.split(r"\s", self._composer.before_cursor)[-1]
+        is_wanted = menu.is_steered or word.lower() not in ("", menu.chosen.lower())
+        if key in ("up", "down"):
+            menu.move(_STEPS[key])
+        elif key == "tab" or (key == "enter" and is_wanted and self._enter_completes(word)):
+            self._composer.write(f"{menu.chosen} ", over=len(word))
+            self._edited()
+        else:
+            return False
+        return True
+
+    def _enter_completes(self, word: str) -> bool:
+        """An argument, such as a member's name, may be whole as it is."""
+        return self._desk.menu.is_steered or word[:1] in ("/", "@")
+
+    def _escape(self, armed: str) -> None:
+        desk, run = self._desk, self._view.running
+        if desk.menu.suggestions:
+            desk.menu.offer(())
+        elif desk.scroller.place is not None:
+            desk.scroller.to_end()
+        elif run and self._view.may("run.abort") and not desk.ending:
+            if armed == run.run_id:
+                self._seat.send(f"/abort {run.run_id}")
+            else:
+                self._armed, desk.hint = run.run_id, f"Esc again stops {run.run_id}."
+
+    def _quit(self, key: str, armed: str) -> None:
+        if self._desk.ending or not self._view.me or armed == key:
+            self._seat.leave()
+        elif self._seat.owns_room:
+            # A key that is pressed twice out of habit must not put everyone out.
+            self._composer.put("/quit")
+            self._desk.hint = "Enter closes the room for everyone. Ctrl+C stays."
+        else:
+            self._armed, self._desk.hint = key, f"{key.title()} again quits."
+
+    def _enter(self) -> None:
+        desk, text = self._desk, self._composer.text
+        name, words = parse(text)
+        if self._composer.before_cursor.endswith("\\"):
+            self._composer.write("\n", over=1)
+        elif name == "/quit":
+            self._seat.leave()
+        elif desk.ending or not self._view.me:
+            desk.hint = "Not sent: you are not in the room yet."
+        elif name in COMMANDS and COMMANDS[name].answers_a_card and (why := self._unread(words)):
+            self._clear()
+            desk.hint = f"Not sent: {why}"
+        elif _BARE_ANSWER.fullmatch(text.strip()) and self._may_mean_a_card():
+            self._clear()
+            desk.hint = "Not sent. To answer a card, press Shift+Tab first."
+        elif text.strip():
+            self._composer.remember(without_token(text))
+            self._clear()
+            desk.scroller.to_end()
+            self._seat.send(text, lambda: self._give_back(text))
+
+    def _may_mean_a_card(self) -> bool:
+        cards = self._desk.cards
+        return self._view.may("approval.decide") and (bool(cards.card) or cards.is_settling)
+
+    def _unread(self, words: str) -> str:
+        """Why an answer may not name its card."""
+        card = next(iter(words.lower().split()), "")
+        if not card or card in self._draft.may_answer:
+            return ""
+        if card in self._view.cards:
+            return "it was pasted, or begun before that card came. Type it again."
+        # The room may hold such a card that has not reached us yet.
+        return f"no card {card[:20]} is open."
+
+    def _give_back(self, text: str) -> None:
+        if parse(text)[0] not in ("", "/say", "/tell"):
+            return
+        if self._composer.text:
+            self._desk.hint = "That was not sent. Up brings it back."
+        else:
+            self._composer.put(text)
+
+    def _clear(self) -> None:
+        self._composer.put(self._draft.set_aside)
+        self._draft = _Draft()
+        self._desk.menu.offer(())
+
+    async def _edit(self, key: str, character: str) -> None:
+        if character or key in _NEW_LINE:
+            self._type(character or "\n")
+        else:
+            await self._composer.edit_by(key)
+        self._edited(is_typing=bool(character))
+
+    def _type(self, text: str) -> None:
+        if not self._composer.text:
+            self._draft.may_answer = frozenset(self._view.cards)
+        self._composer.write(text)
+
+    def _edited(self, *, is_typing: bool = True) -> None:
+        before, menu = self._composer.before_cursor, self._desk.menu
+        name, words = parse(self._composer.text)
+        if is_typing and words and name in ("", "/say"):
+            self._seat.signal_typing()
+        query = None if name else completion.file_query(before)
+        if query is None or not self._view.may("file.find"):
+            menu.offer(completion.for_command(before, self._view))
+            return
+
+        def found(paths: Sequence[str]) -> None:
+            if self._composer.before_cursor == before:
+                menu.offer(completion.for_files(paths))
+
+        wanted = query.casefold()
+        menu.offer([each for each in menu.suggestions if wanted in each.label.casefold()])
+        self._seat.find_files(query, found)

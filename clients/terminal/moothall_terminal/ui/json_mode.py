@@ -1,0 +1,36 @@
+"""`--json`: envelopes in; replies and events out."""
+
+import json
+import sys
+from typing import TYPE_CHECKING, Any
+
+from moothall.errors import MoothallError
+from moothall.transport.envelope import Envelope, error_json, event_json, output_json
+from moothall.v1.events_pb2 import Event
+
+if TYPE_CHECKING:
+    from moothall.client import Room
+
+
+def write_line(content: dict[str, Any]) -> None:
+    # ASCII only, so that nothing in it can act on a terminal either.
+    sys.stdout.write(json.dumps(content, separators=(",", ":")) + "\n")
+    sys.stdout.flush()
+
+
+class JsonMode:
+    async def meet(self, room: "Room") -> None:
+        """A program asks for what it needs."""
+
+    def show(self, event: Event) -> None:
+        write_line(event_json(event))
+
+    async def obey(self, room: "Room", line: bytes) -> bool:
+        if line.strip():
+            envelope = Envelope({})
+            try:
+                envelope = Envelope.parse(line)
+                write_line(output_json(envelope.id, await room.call(*envelope.call())))
+            except MoothallError as error:
+                write_line(error_json(envelope.id, error))
+        return True

@@ -1,0 +1,1 @@
+"""The full-screen list of a team's rooms."""

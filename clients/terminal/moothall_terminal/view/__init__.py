@@ -1,0 +1,1 @@
+"""Turns a room's events into what a person reads, for the app, line mode and exports."""

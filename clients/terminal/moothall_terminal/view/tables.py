@@ -1,0 +1,33 @@
+"""Lays out what a command lists."""
+
+from collections.abc import Sequence
+from datetime import datetime
+
+from wcwidth import wcwidth
+
+from moothall_terminal.view.text import visible
+
+
+def clipped(line: str, columns: int) -> str:
+    """Text that wrapped could start a row, and pass for one of ours."""
+    used = 0
+    for place, character in enumerate(line):
+        # A variation selector can widen what it follows, and marks can be piled up without end.
+        used += max(wcwidth(character), 1)
+        if used > columns - 4:
+            return f"{line[:place]}..."
+    return line
+
+
+def aligned(table: Sequence[Sequence[str]]) -> list[str]:
+    """A line for each row of cells."""
+    shown = [[visible(cell) for cell in row] for row in table]
+    widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
+    return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in shown]
+
+
+def local_time(seconds: float) -> str:
+    try:
+        return f"{datetime.fromtimestamp(seconds).astimezone():%Y-%m-%d %H:%M}"
+    except (ValueError, OverflowError):
+        return "a time out of range"

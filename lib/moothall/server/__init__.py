@@ -1,0 +1,1 @@
+"""Starts a service: its settings, its ports, its logs and its orderly stop."""

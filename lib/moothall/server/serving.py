@@ -1,0 +1,201 @@
+"""Puts a checkpoint on the network: gRPC with health and reflection, and HTTP with metrics."""
+
+import asyncio
+import socket
+import ssl
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import grpc
+import uvicorn
+from grpc_health.v1 import health as grpc_health
+from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+from prometheus_client import (
+    CONTENT_TYPE_LATEST,
+    CollectorRegistry,
+    ProcessCollector,
+    generate_latest,
+)
+from starlette.applications import Starlette
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import BaseRoute, Route
+
+from moothall.address import Address
+from moothall.checkpoint.caller import Networks
+from moothall.checkpoint.over_grpc import grpc_handler
+from moothall.checkpoint.steps import Checkpoint
+from moothall.clock import SYSTEM_CLOCK, Clock
+from moothall.errors import Conflict, Invalid
+from moothall.transport.http_sockets import HttpSocket, WebSocket
+from moothall.transport.pipe import MAX_MESSAGE_BYTES
+
+MAX_SOCKET_PATH_BYTES = 100
+MAX_STREAMS = 256
+_GRPC_OPTIONS = (
+    # With port reuse a second service would silently share the first one's port.
+    ("grpc.so_reuseport", 0),
+    ("grpc.keepalive_time_ms", 60_000),
+    ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.max_connection_idle_ms", 60_000),
+    # Health and reflection are outside the checkpoint, so nothing else counts their streams.
+    ("grpc.max_concurrent_streams", MAX_STREAMS),
+)
+
+
+@dataclass(frozen=True)
+class Tls:
+    certificate: Path
+    key: Path
+
+    @classmethod
+    def from_flags(cls, certificate: Path | None, key: Path | None) -> "Tls | None":
+        if certificate is None and key is None:
+            return None
+        if certificate is None or key is None:
+            raise Invalid("--tls-cert and --tls-key go together. Give both.")
+        try:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate, key, password="")
+        except OSError as error:
+            raise Invalid(
+                f"--tls-cert and --tls-key must be a PEM certificate and key: {error.strerror}"
+            ) from None
+        return cls(certificate, key)
+
+    def for_grpc(self) -> grpc.ServerCredentials:
+        return grpc.ssl_server_credentials([(self.key.read_bytes(), self.certificate.read_bytes())])
+
+
+def new_registry() -> CollectorRegistry:
+    registry = CollectorRegistry()
+    ProcessCollector(registry=registry)
+    return registry
+
+
+class Health:
+    """What gRPC's health service and `/readyz` say."""
+
+    def __init__(self) -> None:
+        self.servicer = grpc_health.aio.HealthServicer()
+        self._draining = False
+
+    def is_ready(self) -> bool:
+        return not self._draining
+
+    async def begin_draining(self) -> None:
+        self._draining = True
+        await self.servicer.enter_graceful_shutdown()
+
+
+@asynccontextmanager
+async def serve_grpc(
+    checkpoint: Checkpoint,
+    tcp: Address | None,
+    *,
+    unix: Path | None = None,
+    tls: Tls | None = None,
+    proxies: Networks = (),
+    health: Health | None = None,
+    adapters: Mapping[str, grpc.GenericRpcHandler] | None = None,
+) -> AsyncIterator[Address | None]:
+    """Yields the TCP address with the port that it got.
+
+    `adapters` are another protocol's services, by name, which lead to the checkpoint as well.
+    """
+    services = {checkpoint.operations.service_name: grpc_handler(checkpoint, proxies)}
+    services.update(adapters or {})
+    server = grpc.aio.server(handlers=list(services.values()), options=_GRPC_OPTIONS)
+    probe = (health or Health()).servicer
+    for service in services:
+        await probe.set(service, health_pb2.HealthCheckResponse.SERVING)
+    health_pb2_grpc.add_HealthServicer_to_server(probe, server)
+    reflection.enable_server_reflection(
+        [*services, grpc_health.SERVICE_NAME, reflection.SERVICE_NAME], server
+    )
+    try:
+        if unix:
+            server.add_insecure_port(f"unix:{quote(str(unix))}")
+        if tcp and tls:
+            tcp = Address(tcp.host, server.add_secure_port(str(tcp), tls.for_grpc()))
+        elif tcp:
+            tcp = Address(tcp.host, server.add_insecure_port(str(tcp)))
+    except RuntimeError:
+        raise Conflict(f"Cannot serve gRPC on {tcp or unix}. Check that it is free.") from None
+    await server.start()
+    try:
+        yield tcp
+    finally:
+        await probe.enter_graceful_shutdown()
+        await server.stop(grace=1)
+
+
+class _HttpServer(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals belong to the process, which has more to stop than this server."""
+        yield
+
+
+@asynccontextmanager
+async def serve_http(
+    address: Address,
+    routes: Sequence[BaseRoute],
+    registry: CollectorRegistry | None,
+    tls: Tls | None,
+    is_ready: Callable[[], bool] = lambda: True,
+    clock: Clock = SYSTEM_CLOCK,
+) -> AsyncIterator[Address]:
+    """Yields the address with the port that it got. Without a registry it has no `/metrics`."""
+
+    async def ok(_: Request) -> Response:
+        return PlainTextResponse("ok\n")
+
+    async def ready(_: Request) -> Response:
+        return PlainTextResponse(*(("ok\n", 200) if is_ready() else ("not ready\n", 503)))
+
+    async def metrics(_: Request) -> Response:
+        assert registry
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+    own = [Route("/healthz", ok), Route("/readyz", ready)]
+    if registry:
+        own.append(Route("/metrics", metrics))
+    http: Any = partial(HttpSocket, clock=clock)
+    websocket: Any = partial(WebSocket, clock=clock)
+    config = uvicorn.Config(
+        Starlette(routes=[*own, *routes]),
+        lifespan="off",
+        http=http,
+        ws=websocket,
+        ws_max_size=MAX_MESSAGE_BYTES,
+        ws_per_message_deflate=False,
+        ws_ping_interval=None,
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=1,
+        ssl_certfile=tls.certificate if tls else None,
+        ssl_keyfile=tls.key if tls else None,
+    )
+    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    try:
+        listener = socket.create_server((address.host, address.port), family=family)
+    except OSError as error:
+        raise Conflict(
+            f"Cannot serve HTTP on {address}: {error.strerror}. Free it or choose another address."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    server = _HttpServer(config)
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        yield Address(address.host, listener.getsockname()[1])
+    finally:
+        server.should_exit = True
+        await serving

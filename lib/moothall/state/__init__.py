@@ -1,0 +1,1 @@
+"""What a program keeps or reads outside itself: its home folder, keys, variables and Redis."""

@@ -1,0 +1,1 @@
+"""Carries calls and streams between programs, over gRPC, HTTP and WebSocket."""

@@ -1,0 +1,1 @@
+"""The directory's operations. The checkpoint has already checked the caller."""

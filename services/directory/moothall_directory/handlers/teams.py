@@ -1,0 +1,99 @@
+"""Founding, joining and leaving a team, and its roster."""
+
+import secrets
+from datetime import UTC, datetime
+
+from sqlalchemy import Connection
+
+from moothall.checkpoint.caller import Caller
+from moothall.clock import Clock
+from moothall.link import short_name
+from moothall.team.keys import Key
+from moothall.v1 import directory_pb2 as rpc
+from moothall.v1.team_pb2 import Signed
+from moothall_directory.roles import Actor
+from moothall_directory.storage import team_store
+from moothall_directory.storage.database import Database
+from moothall_directory.storage.invites import digest
+from moothall_directory.storage.listing_store import Board, owned_by
+from moothall_directory.storage.team_keys import Vault
+from moothall_directory.storage.team_store import Team
+
+
+class Teams:
+    def __init__(self, database: Database, board: Board, vault: Vault, clock: Clock) -> None:
+        self._read, self._write = database.read, database.write
+        self._board = board
+        self._vault = vault
+        self._clock = clock
+
+    async def create_team(
+        self, caller: Caller, request: rpc.CreateTeamRequest
+    ) -> rpc.CreateTeamResponse:
+        key = Key()
+        team = Team(key.fingerprint, request.name, key.public, self._vault.lock(key))
+
+        def found(db: Connection) -> None:
+            # Replicas that began with different secrets must not each lock some of the teams.
+            if other := team_store.any_team(db):
+                self._vault.unlock(other)
+            team_store.add_team(db, team, caller.id)
+
+        await self._write(found)
+        return rpc.CreateTeamResponse(team=_shown(team))
+
+    async def invite_to_team(
+        self, caller: Caller, request: rpc.InviteToTeamRequest
+    ) -> rpc.InviteToTeamResponse:
+        actor, code, now = (
+            Actor.named(caller.id),
+            short_name(secrets.token_bytes(16)),
+            self._clock.now(),
+        )
+        until = await self._write(
+            lambda db: team_store.add_invite(db, request.team, actor, digest(code), now)
+        )
+        return rpc.InviteToTeamResponse(invite=code, expires_at=datetime.fromtimestamp(until, UTC))
+
+    async def join_team(self, caller: Caller, request: rpc.JoinTeamRequest) -> rpc.JoinTeamResponse:
+        def join(db: Connection) -> Team:
+            if request.invite:
+                team_store.join(
+                    db, request.team, caller.id, digest(request.invite), self._clock.now()
+                )
+            team_store.check_member(db, request.team, Actor(caller.id))
+            return team_store.get(db, request.team)
+
+        return rpc.JoinTeamResponse(team=_shown(await self._write(join)))
+
+    async def get_roster(
+        self, caller: Caller, request: rpc.GetRosterRequest
+    ) -> rpc.GetRosterResponse:
+        def signed(db: Connection) -> Signed:
+            now = self._clock.now()
+            team_store.check_member(db, request.team, Actor.named(caller.id))
+            roster = team_store.roster(db, request.team, now)
+            roster.issued_at.FromDatetime(datetime.fromtimestamp(now, UTC))
+            return self._vault.unlock(team_store.get(db, request.team)).sign(roster)
+
+        return rpc.GetRosterResponse(roster=await self._read(signed))
+
+    async def remove_from_team(
+        self, caller: Caller, request: rpc.RemoveFromTeamRequest
+    ) -> rpc.RemoveFromTeamResponse:
+        actor = Actor.named(caller.id)
+        await self._write(lambda db: team_store.remove(db, request.team, actor, request.name))
+        await self._board.drop(request.team, owned_by(request.name))
+        return rpc.RemoveFromTeamResponse()
+
+    async def leave_team(
+        self, caller: Caller, request: rpc.LeaveTeamRequest
+    ) -> rpc.LeaveTeamResponse:
+        actor = Actor.named(caller.id)
+        await self._write(lambda db: team_store.leave(db, request.team, actor, request.successor))
+        await self._board.drop(request.team, owned_by(actor.account))
+        return rpc.LeaveTeamResponse()
+
+
+def _shown(team: Team) -> rpc.Team:
+    return rpc.Team(team=team.id, name=team.name, key=team.public_key)

@@ -1,0 +1,1 @@
+"""Operations for outside agents, chat services and teammates' rooms."""

@@ -1,0 +1,136 @@
+"""Questions between teammates' rooms."""
+
+from collections.abc import AsyncIterator
+
+import structlog
+
+from moothall.cancellation import race
+from moothall.checkpoint.caller import Caller
+from moothall.errors import Conflict, Denied, Internal, MoothallError, Restricted
+from moothall.v1 import events_pb2 as ev
+from moothall.v1 import room_pb2 as rpc
+from moothall_hostd.api.handlers.base import Handlers
+from moothall_hostd.live.live_room import LiveRoom
+from moothall_hostd.room import budgets
+from moothall_hostd.room.members import teammates
+from moothall_hostd.room.outside import briefings, questions
+from moothall_hostd.runtime.briefing_writer import Briefer
+from moothall_hostd.team.asker import REPLY, REQUEST
+from moothall_hostd.team.team_connection import TeamSide, not_shared
+
+_UNMET = {
+    ev.ANSWER_REFUSED: ("refused", "The host said no. Talk to them before you ask again."),
+    ev.ANSWER_LAPSED: ("lapsed", "The host did not answer in time. Tell them, and ask again."),
+}
+_log = structlog.get_logger()
+
+
+class Briefings(Handlers):
+    def __init__(self, room: LiveRoom, briefer: Briefer, team: TeamSide | None) -> None:
+        super().__init__(room)
+        self._briefer = briefer
+        self._team = team
+
+    async def ask_briefing(
+        self, caller: Caller, request: rpc.AskBriefingRequest
+    ) -> rpc.AskBriefingResponse:
+        name, room, question = request.name, request.room, request.question
+        (asked,) = self._once(
+            caller, request, lambda: questions.ask(self._state, self._terms, name, room, question)
+        )
+        return rpc.AskBriefingResponse(briefing_id=asked.briefing_asked.briefing_id)
+
+    async def give_briefing(
+        self, caller: Caller, request: rpc.GiveBriefingRequest
+    ) -> rpc.GiveBriefingResponse:
+        self._once(caller, request, lambda: questions.give(self._state, request.briefing_id))
+        return rpc.GiveBriefingResponse()
+
+    async def share_briefings(
+        self, caller: Caller, request: rpc.ShareBriefingsRequest
+    ) -> rpc.ShareBriefingsResponse:
+        self._once(caller, request, lambda: briefings.share(self._state, request.sharing))
+        return rpc.ShareBriefingsResponse()
+
+    async def decide_briefing(
+        self, caller: Caller, request: rpc.DecideBriefingRequest
+    ) -> rpc.DecideBriefingResponse:
+        asked, allow = request.request_id, request.allow
+        self._once(
+            caller, request, lambda: briefings.decide(self._state, asked, caller.id, allow=allow)
+        )
+        return rpc.DecideBriefingResponse()
+
+    async def request_briefing(
+        self, caller: Caller, request: rpc.RequestBriefingRequest
+    ) -> AsyncIterator[rpc.RequestBriefingResponse]:
+        room, state, team, origin = self._room, self._state, self._team, caller.origin
+        if team is None:
+            raise not_shared()
+        who = await team.identify(request.proof, REQUEST, origin)
+        (event,) = room.once(
+            None,
+            lambda: briefings.request(state, who, origin.key, request.question, room.clock.now()),
+        )
+        asked = event.briefing_requested
+        try:
+            if asked.held:
+                await self._consent(asked.request_id)
+            briefing = await self._answer(asked, team)
+        finally:
+            if not room.ended:
+                gone = Conflict("The asker's connection ended first.", reason="hung_up")
+                room.commit(briefings.withdraw(state, asked.request_id, gone))
+        proof = team.device.prove(REPLY, team.channel(origin))
+        yield rpc.RequestBriefingResponse(briefing=briefing, proof=proof)
+
+    async def _consent(self, request_id: str) -> None:
+        event = await self._room.next_event(lambda x: x.briefing_decided.request_id == request_id)
+        if unmet := _UNMET.get(event.briefing_decided.answer):
+            raise Denied(unmet[1], reason=unmet[0])
+
+    async def _answer(self, asked: ev.BriefingRequested, team: TeamSide) -> ev.Briefing:
+        """It is in the log before it leaves."""
+        room, request_id = self._room, asked.request_id
+        finished = ev.BriefingFinished(request_id=request_id)
+
+        async def check_asker() -> None:
+            await team.roster.check(asked.teammate)
+            teammates.check_welcome(self._state, asked.teammate)
+
+        def on_spent(usage: ev.Usage) -> None:
+            if not room.ended:
+                room.commit(budgets.count(None, usage))
+
+        async def write() -> None:
+            # They may have been removed while the card was open, or while the model wrote.
+            await check_asker()
+            if request_id in self._state.questions:
+                budgets.check(self._state)
+                finished.MergeFrom(await self._briefer.answer(asked, on_spent))
+                await check_asker()
+
+        async def too_slow() -> None:
+            await room.clock.sleep(briefings.WRITING_SECONDS)
+            raise Restricted("The model took too long.", reason="too_long")
+
+        async def withdrawn() -> None:
+            if request_id in self._state.questions:
+                await room.next_event(lambda x: x.briefing_finished.request_id == request_id)
+
+        try:
+            await race(withdrawn(), write(), too_slow())
+        except MoothallError as error:
+            finished.error.CopyFrom(error.to_proto())
+        except Exception as error:
+            _log.error("a briefing failed", cause=room.redactor.redact(repr(error)))
+            finished.error.CopyFrom(Internal("It failed. hostd's log has the cause.").to_proto())
+        if request_id not in self._state.questions:
+            raise room.ended or briefings.not_sharing()
+        if finished.HasField("error"):
+            finished.ClearField("briefing")
+        (stored,) = room.commit([briefings.finish(finished)])
+        if finished.HasField("error"):
+            # What a provider says of the owner's account is not the asker's to read.
+            raise Internal("No answer was written. The host can see why.", reason="no_answer")
+        return stored.briefing_finished.briefing

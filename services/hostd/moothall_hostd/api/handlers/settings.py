@@ -1,0 +1,51 @@
+"""The host's settings for a room that is open: its rules, its mode and its model."""
+
+from moothall.checkpoint.caller import Caller
+from moothall.v1 import room_pb2 as rpc
+from moothall_hostd.api.handlers.base import Handlers
+from moothall_hostd.live.live_room import LiveRoom
+from moothall_hostd.models.switch import ModelSwitch
+from moothall_hostd.policy.shell import BUILT_IN
+from moothall_hostd.room import policy_settings
+from moothall_hostd.room.threads import runs
+
+
+class Steering(Handlers):
+    def __init__(self, room: LiveRoom, models: ModelSwitch) -> None:
+        super().__init__(room)
+        self._models = models
+
+    async def add_rule(self, caller: Caller, request: rpc.AddRuleRequest) -> rpc.AddRuleResponse:
+        rule = request.effect, request.text, "host"
+        added = self._once(
+            caller, request, lambda: policy_settings.add(self._state, [rule], caller.id)
+        )
+        return rpc.AddRuleResponse(
+            rule=added[0].rule_added if added else policy_settings.find(self._state, *rule[:2])
+        )
+
+    async def list_rules(
+        self, caller: Caller, request: rpc.ListRulesRequest
+    ) -> rpc.ListRulesResponse:
+        built_in = [each.reason for each in BUILT_IN]
+        return rpc.ListRulesResponse(rules=self._state.rules.values(), built_in=built_in)
+
+    async def remove_rule(
+        self, caller: Caller, request: rpc.RemoveRuleRequest
+    ) -> rpc.RemoveRuleResponse:
+        self._once(
+            caller, request, lambda: policy_settings.remove(self._state, request.rule_id, caller.id)
+        )
+        return rpc.RemoveRuleResponse()
+
+    async def set_mode(self, caller: Caller, request: rpc.SetModeRequest) -> rpc.SetModeResponse:
+        self._once(
+            caller, request, lambda: policy_settings.set_mode(self._state, request.mode, caller.id)
+        )
+        return rpc.SetModeResponse()
+
+    async def set_model(self, caller: Caller, request: rpc.SetModelRequest) -> rpc.SetModelResponse:
+        choice = await self._models.prepare(request.model, request.base_url)
+        self._room.commit(runs.change_model(self._state, choice.model.name))
+        self._models.take(choice)
+        return rpc.SetModelResponse()

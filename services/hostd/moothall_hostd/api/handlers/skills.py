@@ -1,0 +1,63 @@
+"""The host's skills, as a room adds, lists and removes them."""
+
+import asyncio
+from pathlib import Path
+
+from moothall.checkpoint.caller import Caller
+from moothall.v1 import events_pb2 as ev
+from moothall.v1 import skill_pb2 as rpc
+from moothall_hostd.api.handlers.base import Handlers
+from moothall_hostd.live.live_room import LiveRoom
+from moothall_hostd.policy.agent_logins import skill_places
+from moothall_hostd.room.types import HOST
+from moothall_hostd.tools.skills.store import Shelf
+from moothall_hostd.tools.skills.tools import shut_by
+from moothall_hostd.workspace.paths import Workspace
+
+
+class Skills(Handlers):
+    def __init__(self, room: LiveRoom, shelf: Shelf, workspace: Workspace) -> None:
+        super().__init__(room)
+        self._shelf = shelf
+        self._workspace = workspace
+        self._removing = asyncio.Lock()
+
+    async def add_skill(self, caller: Caller, request: rpc.AddSkillRequest) -> rpc.AddSkillResponse:
+        workspace, places = self._workspace, skill_places()
+
+        def is_shut(path: Path) -> bool:
+            if any(map(path.is_relative_to, places)) and not self._shelf.is_state(path):
+                return workspace.is_named_by_host(path, is_folder=path.is_dir())
+            return shut_by(workspace)(path)
+
+        added, warnings = await self._shelf.add(request, workspace.root, is_shut, self._room.clock)
+        events = [ev.Event(actor=caller.id, skill_added=each) for each in added]
+        self._once(caller, request, lambda: events)
+        names = {each.name for each in added}
+        skills = [each for each in self._shelf.listed() if each.name in names]
+        return rpc.AddSkillResponse(skills=skills, warnings=warnings)
+
+    async def list_skills(
+        self, caller: Caller, request: rpc.ListSkillsRequest
+    ) -> rpc.ListSkillsResponse:
+        skills = await asyncio.to_thread(self._shelf.listed)
+        for skill in skills:
+            skill.description = self._room.redactor.redact(skill.description)
+            if caller.id != HOST:
+                skill.ClearField("source")
+        return rpc.ListSkillsResponse(skills=skills)
+
+    async def remove_skill(
+        self, caller: Caller, request: rpc.RemoveSkillRequest
+    ) -> rpc.RemoveSkillResponse:
+        async def remove() -> None:
+            # A retry waits for the first try, and then finds its record.
+            async with self._removing:
+                if not self._once(caller, request, list):
+                    name = await asyncio.to_thread(self._shelf.remove, request.name)
+                    removed = ev.Event(actor=caller.id, skill_removed=rpc.SkillRemoved(name=name))
+                    self._once(caller, request, lambda: [removed])
+
+        # The end of the call must not fall between the change and its record.
+        await asyncio.shield(remove())
+        return rpc.RemoveSkillResponse()

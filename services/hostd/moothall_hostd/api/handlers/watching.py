@@ -1,0 +1,109 @@
+"""Following the room, and closing it."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+
+from moothall.cancellation import forever
+from moothall.checkpoint.caller import Caller
+from moothall.v1 import events_pb2 as ev
+from moothall.v1 import room_pb2 as rpc
+from moothall_hostd.api.handlers.base import Handlers
+from moothall_hostd.api.links import Links
+from moothall_hostd.api.relay.uplink import Uplink
+from moothall_hostd.api.roles import ROLES
+from moothall_hostd.api.watch import watch
+from moothall_hostd.live.fair_queue import Turns
+from moothall_hostd.live.live_room import LiveRoom
+from moothall_hostd.room.members.people import teammate_of
+from moothall_hostd.room.types import HOST, Run
+from moothall_hostd.team.team_connection import TeamSide
+
+
+class Watching(Handlers):
+    def __init__(self, room: LiveRoom, links: Links, uplink: Uplink, team: TeamSide | None) -> None:
+        super().__init__(room)
+        self.closing = asyncio.Event()
+        self._links = links
+        self._uplink = uplink
+        self._team = team
+        self._turns = Turns()
+
+    async def describe_room(
+        self, caller: Caller, request: rpc.DescribeRoomRequest
+    ) -> rpc.DescribeRoomResponse:
+        state, described = self._state, rpc.DescribeRoomResponse
+
+        def brief(run: Run) -> rpc.DescribeRoomResponse.Run:
+            return described.Run(run_id=run.id, author=run.author, held=run.held_until is not None)
+
+        return described(
+            room=self._links.room_id,
+            model=state.model,
+            members=[
+                described.Member(
+                    member_id=each.member_id,
+                    name=each.name,
+                    role=each.role,
+                    here=each.member_id in self._room.here,
+                    teammate=teammate_of(each),
+                )
+                for each in state.members.values()
+            ],
+            running=brief(state.run) if state.run else None,
+            queue=map(brief, state.queue.values()),
+            tainted=state.tainted,
+            mode=state.mode,
+            operations=sorted(ROLES[state.member(caller.id).role]),
+        )
+
+    async def list_history(
+        self, caller: Caller, request: rpc.ListHistoryRequest
+    ) -> rpc.ListHistoryResponse:
+        await self._turns.take(caller.id)
+        return self._room.page(self._state.member(caller.id), request.after_seq)
+
+    async def watch_room(
+        self, caller: Caller, request: rpc.WatchRoomRequest
+    ) -> AsyncIterator[rpc.WatchRoomResponse]:
+        me = self._state.member(caller.id)
+        joined = ev.RoomJoined(
+            member_id=me.member_id, role=me.role, name=me.name, room=self._links.room_id
+        )
+        first = [self._links.ready(), ev.Event(room_joined=joined), *self._listing()]
+
+        def missed() -> list[ev.Event]:
+            return [each for each in self._listing() if each not in first]
+
+        with self._room.attending(caller.id):
+            yield rpc.WatchRoomResponse(events=first)
+            async with aclosing(watch(self._room, me, request.after_seq, missed)) as news:
+                async for events in news:
+                    yield rpc.WatchRoomResponse(events=events)
+
+    def _listing(self) -> list[ev.Event]:
+        team = self._team
+        return [ev.Event(only_for=[HOST], listing_changed=team.lister.status)] if team else []
+
+    async def follow_room(
+        self, caller: Caller, request: rpc.FollowRoomRequest
+    ) -> AsyncIterator[rpc.FollowRoomResponse]:
+        await self._turns.take(caller.id)
+        page = self._room.page(self._state.member(caller.id), request.after_seq)
+        # The two have the same fields, and this is five times as fast as copying the events.
+        response = rpc.FollowRoomResponse.FromString(page.SerializeToString())
+        if page.more:
+            yield response
+            return
+        assert self._uplink.gate, "only a sealed connection gets here"
+        with self._room.attending(caller.id), self._uplink.gate.following(caller):
+            response.events.extend(self._room.draft.so_far())
+            yield response
+            await forever()
+
+    async def close_room(
+        self, caller: Caller, request: rpc.CloseRoomRequest
+    ) -> rpc.CloseRoomResponse:
+        self._room.stop(close=True)
+        self.closing.set()
+        return rpc.CloseRoomResponse()

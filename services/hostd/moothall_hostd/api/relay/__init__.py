@@ -1,0 +1,1 @@
+"""hostd's connection to the relay, and the guests who come through it."""

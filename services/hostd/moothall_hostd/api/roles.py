@@ -1,0 +1,71 @@
+"""Who may call what. Anything that is not listed is refused."""
+
+from moothall.checkpoint.caller import ANONYMOUS
+from moothall.passes import AGENT_ROLE, IMPORTER_ROLE
+from moothall_hostd.room.types import DEVICE, HOST, PARTICIPANT, VIEWER
+
+_READING = {"budget.show", "history.list", "record.list", "room.describe", "skill.list"}
+_FROM_AFAR = _READING | {"member.leave", "room.follow"}
+_PROMPTING = {"file.find", "prompt.submit", "run.abort"}
+_TALKING = {"chat.post", "presence.typing"}
+_CARDS = {
+    "access.decide",
+    "approval.decide",
+    "briefing.decide",
+    "import.decide",
+    "join.decide",
+    "prompt.decide",
+}
+_HOSTING = {
+    "agent.add",
+    "agent.list",
+    "agent.remove",
+    "ban.lift",
+    "briefing.ask",
+    "briefing.give",
+    "briefing.share",
+    "budget.set",
+    "context.clear",
+    "context.trust",
+    "device.pair",
+    "door.describe",
+    "file.list_private",
+    "file.share",
+    "file.unshare",
+    "invite.create",
+    "invite.revoke",
+    "invite.show",
+    "mcp.add",
+    "mcp.disable",
+    "mcp.enable",
+    "mcp.import",
+    "mcp.list",
+    "mcp.remove",
+    "member.kick",
+    "member.set_role",
+    "mode.set",
+    "model.set",
+    "pass.create",
+    "pass.list",
+    "pass.revoke",
+    "room.close",
+    "room.watch",
+    "rule.add",
+    "rule.list",
+    "rule.remove",
+    "run.redo",
+    "run.undo",
+    "skill.add",
+    "skill.remove",
+    "token.revoke",
+}
+
+ROLES = {
+    ANONYMOUS: {"briefing.request", "join.knock", "seat.resume"},
+    VIEWER: _FROM_AFAR | _TALKING | {"access.request"},
+    PARTICIPANT: _FROM_AFAR | _PROMPTING | _TALKING,
+    AGENT_ROLE: {"task.cancel", "task.get", "task.list", "task.send", "task.watch"},
+    IMPORTER_ROLE: {"import.offer"},
+    DEVICE: _FROM_AFAR | _CARDS,
+    HOST: _READING | _PROMPTING | _CARDS | _HOSTING | _TALKING,
+}

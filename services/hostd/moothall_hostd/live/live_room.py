@@ -1,0 +1,252 @@
+"""The room while hostd runs: its rules joined to the log, the clock and those who listen."""
+
+import asyncio
+import sqlite3
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from copy import copy
+from itertools import islice
+from typing import NoReturn
+
+from moothall.clock import Clock, Timer
+from moothall.errors import Conflict, Internal, Invalid, MoothallError
+from moothall.v1 import events_pb2 as ev
+from moothall.v1.log_pb2 import RecordBodies
+from moothall.v1.room_pb2 import ListHistoryResponse
+from moothall_hostd.live.reply_stream import Draft
+from moothall_hostd.redaction.events import redacted
+from moothall_hostd.redaction.redactor import Redactor
+from moothall_hostd.room import policy_settings
+from moothall_hostd.room.cards import expiry
+from moothall_hostd.room.members import teammates
+from moothall_hostd.room.members.people import may_see
+from moothall_hostd.room.outside import briefings, questions
+from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.threads import runs
+from moothall_hostd.room.types import AGENT, HOST, Terms, timestamp
+from moothall_hostd.storage.log import Log
+from moothall_hostd.storage.reply_file import DraftFile
+
+Listener = Callable[[Sequence[ev.Event]], None]
+
+_PAGE_BYTES = 256 << 10
+_PAGE_EVENTS = 2500
+
+
+class LiveRoom:
+    """Nothing here awaits between a rule and its effects, so each command is atomic."""
+
+    def __init__(self, terms: Terms, log: Log, clock: Clock, redactor: Redactor) -> None:
+        self.state = RoomState()
+        for event in log.after(0):
+            self.state.apply(event)
+        self.terms = terms
+        self.clock = clock
+        self.redactor = redactor
+        self.here: Counter[str] = Counter()
+        """How many clients each member has following the room."""
+        self._draft_file = DraftFile(log.path)
+        self.draft = Draft(self.state, redactor, self.tell, self._draft_file)
+        self._log = log
+        self._listeners: list[Listener] = []
+        self._lapse_timer: Timer | None = None
+        self.ended: MoothallError | None = None
+        """Why the room takes no more commands."""
+        self._failed = asyncio.Event()
+
+    def open(
+        self, opened: ev.RoomOpened, flags: policy_settings.Wishes, config: policy_settings.Wishes
+    ) -> None:
+        self._recover_draft()
+        self._interrupt()
+        self.commit(
+            [
+                ev.Event(room_opened=opened),
+                *policy_settings.at_start(self.state, flags, config),
+                *runs.drop_unreviewed(self.state, self.terms),
+            ]
+        )
+        self.commit(teammates.at_start(self.state, self.terms))
+
+    def stop(self, *, close: bool) -> MoothallError:
+        """Take no more commands, and say why. Unless the room closes, hostd is expected back."""
+        if self.ended is None:
+            self._interrupt()
+            if close:
+                self.commit([ev.Event(actor=HOST, room_closed=ev.RoomClosed())])
+                self.ended = Conflict("The host has closed the room.", reason="closed")
+            else:
+                self.ended = Conflict("The room has stopped, and may be back.", reason="stopping")
+        if self._lapse_timer:
+            self._lapse_timer.cancel()
+        return self.ended
+
+    def fail(self, cause: Exception) -> None:
+        """A room that cannot keep its records must not go on."""
+        if isinstance(cause, MoothallError):
+            self.ended = self.ended or cause
+        self.ended = self.ended or Internal(
+            f"The room's records cannot be written ({cause}), so the room has stopped. "
+            "The host can free space and resume it.",
+            reason="log_failed",
+        )
+        self._draft_file.close()
+        self._failed.set()
+
+    async def until_failure(self) -> NoReturn:
+        await self._failed.wait()
+        assert self.ended
+        raise self.ended
+
+    def commit(self, events: list[ev.Event], cause: bytes | None = None) -> list[ev.Event]:
+        """Make the events safe to show, then durable, then true, then known."""
+        if self.ended:
+            raise self.ended
+        if not events:
+            return events
+        self.draft.flush()
+        self._keep_cut_reply(events)
+        now = self.clock.now()
+        for event in events:
+            event.at.CopyFrom(timestamp(now))
+            if self.redactor.redact(event.rule_added.text) != event.rule_added.text:
+                raise Invalid("A rule holds a secret, and rules are logged. End it earlier with *.")
+        stored = [
+            redacted(event, self.redactor, tainted=self.state.run_is_tainted) for event in events
+        ]
+        try:
+            self._log.append(stored, cause)
+        except sqlite3.Error as error:
+            self.fail(error)
+            assert self.ended
+            raise self.ended from None
+        for whole, event in zip(events, stored, strict=True):
+            whole.seq = event.seq
+            # The host approves a card whole. That copy is in memory alone.
+            self.state.apply(whole if event.HasField("approval_requested") else event)
+            if event.WhichOneof("body") in ("message_finished", "run_retrying", "run_finished"):
+                self._end_draft(event)
+        self._watch_for_lapses(now)
+        self.tell(stored)
+        return stored
+
+    def once(self, cause: bytes | None, rule: Callable[[], list[ev.Event]]) -> list[ev.Event]:
+        """Commit what the rule gives, or return what it gave when this call was first made."""
+        # Timers stand still while a laptop sleeps, and a card must not outlive its time.
+        self.lapse()
+        earlier = self._log.caused_by(cause) if cause else []
+        return earlier or self.commit(rule(), cause)
+
+    def tell(self, events: Sequence[ev.Event]) -> None:
+        for listener in list(self._listeners):
+            listener(events)
+
+    @contextmanager
+    def listening(self, listener: Listener) -> Iterator[None]:
+        self._listeners.append(listener)
+        try:
+            yield
+        finally:
+            self._listeners.remove(listener)
+
+    async def next_event(self, wanted: Callable[[ev.Event], bool]) -> ev.Event:
+        found: asyncio.Future[ev.Event] = asyncio.get_running_loop().create_future()
+
+        def look(events: Sequence[ev.Event]) -> None:
+            if not found.done() and (event := next(filter(wanted, events), None)):
+                found.set_result(event)
+
+        with self.listening(look):
+            return await found
+
+    @contextmanager
+    def attending(self, member_id: str) -> Iterator[None]:
+        """For as long as a client of this member's follows the room."""
+
+        def count(change: int) -> None:
+            was_here = member_id in self.here
+            self.here += Counter({member_id: change})
+            if was_here != (member_id in self.here) and not self.ended:
+                presence = ev.PresenceChanged(member_id=member_id, here=not was_here)
+                self.tell([ev.Event(presence_changed=presence)])
+
+        count(+1)
+        try:
+            yield
+        finally:
+            count(-1)
+
+    def page(self, member: ev.MemberJoined, after_seq: int) -> ListHistoryResponse:
+        bodies, total = list[bytes](), 0
+        with closing(self._log.bodies_after(after_seq)) as later:
+            for body in islice(later, _PAGE_EVENTS):
+                total += len(body)
+                if bodies and total > _PAGE_BYTES:
+                    break
+                bodies.append(body)
+        page = ListHistoryResponse.FromString(RecordBodies(events=bodies).SerializeToString())
+        page.last_seq = after_seq + len(bodies)
+        page.more = page.last_seq < self._log.head.seq
+        if member.role == HOST or any(event.only_for for event in page.events):
+            shown = [self.as_shown_to(member, e) for e in page.events if may_see(member, e)]
+            return ListHistoryResponse(events=shown, last_seq=page.last_seq, more=page.more)
+        return page
+
+    def stored(self, seq: int) -> ev.Event:
+        with closing(self._log.bodies_after(seq - 1)) as later:
+            return ev.Event.FromString(next(later))
+
+    def as_shown_to(self, member: ev.MemberJoined, event: ev.Event) -> ev.Event:
+        """The host's copy of the open card has its secrets in it."""
+        card = self.state.run and self.state.run.card
+        if (
+            card
+            and member.role == HOST
+            and event.approval_requested.approval_id == card.approval_id
+        ):
+            event = copy(event)
+            event.approval_requested.CopyFrom(card)
+        return event
+
+    def _keep_cut_reply(self, events: list[ev.Event]) -> None:
+        """If these events end the run in the middle of a reply, first store what was said."""
+        run = self.state.run
+        is_ending = run and any(event.run_finished.run_id == run.id for event in events)
+        if run and is_ending and (text := self.draft.told()).strip():
+            cut = ev.MessageFinished(
+                run_id=run.id, text=text, draft=self.draft.id, cut_short=ev.CUT_RUN_ENDED
+            )
+            self.commit([ev.Event(actor=AGENT, message_finished=cut)])
+
+    def _recover_draft(self) -> None:
+        """Take up the reply that a crash cut, unless the log shows that it had already ended."""
+        left = self._draft_file.read()
+        if self.state.run and left and not any(map(left.is_ended_by, self._log.after(left.id))):
+            self.draft.restore(left.id, left.text)
+
+    def _end_draft(self, event: ev.Event) -> None:
+        # A queued prompt can be withdrawn while another run is writing.
+        if not (event.HasField("run_finished") and self.state.run):
+            self.draft.discard()
+
+    def _interrupt(self) -> None:
+        if self.state.run:
+            self.commit(runs.finish(self.state.run, ev.RUN_OUTCOME_INTERRUPTED, by=""))
+        self.commit([*briefings.interrupt(self.state), *questions.interrupt(self.state)])
+
+    def _watch_for_lapses(self, now: float) -> None:
+        if self._lapse_timer:
+            self._lapse_timer.cancel()
+        if (due := expiry.next_lapse(self.state)) is not None:
+            self._lapse_timer = self.clock.call_later(max(due - now, 0), self._on_timer)
+
+    def _on_timer(self) -> None:
+        # A failure to write is reported by `until_failure`.
+        with suppress(MoothallError):
+            self.lapse()
+            self._watch_for_lapses(self.clock.now())
+
+    def lapse(self) -> None:
+        while self.commit(expiry.lapse(self.state, self.clock.now())):
+            pass

@@ -1,0 +1,75 @@
+"""The message that the model is writing. It is told as it grows, and logged when it ends."""
+
+import asyncio
+import math
+from collections.abc import Callable, Sequence
+
+from moothall.v1.events_pb2 import Event, TextDelta
+from moothall_hostd.redaction.redactor import Redactor, Stream
+from moothall_hostd.room.state import RoomState
+from moothall_hostd.storage.reply_file import DraftFile
+
+_GATHER_SECONDS = 0.002
+
+
+class Draft:
+    def __init__(
+        self,
+        state: RoomState,
+        redactor: Redactor,
+        tell: Callable[[Sequence[Event]], None],
+        file: DraftFile,
+    ) -> None:
+        self.id = 0
+        self._state = state
+        self._redactor = redactor
+        self._tell = tell
+        self._file = file
+        self._stream: Stream | None = None
+        self._unread: list[str] = []
+        self._told: list[str] = []
+        self._read_at = -math.inf
+
+    def write(self, text: str) -> None:
+        """What comes close behind a delta is gathered, and is redacted and told as one."""
+        if not self._unread:
+            loop = asyncio.get_running_loop()
+            loop.call_later(max(self._read_at + _GATHER_SECONDS - loop.time(), 0), self.flush)
+        self._unread.append(text)
+
+    def flush(self) -> None:
+        if self._unread:
+            self._read_at = asyncio.get_running_loop().time()
+            self._pass_on(Stream.feed)
+
+    def finish(self) -> None:
+        """Tell the rest, with what was held back in case it began a secret."""
+        self._pass_on(Stream.finish)
+
+    def told(self) -> str:
+        """The text that has gone out. What is held back may be half of a secret, and stays so."""
+        self.flush()
+        return "".join(self._told)
+
+    def restore(self, draft_id: int, text: str) -> None:
+        self.id, self._told = draft_id, [text]
+
+    def so_far(self) -> list[Event]:
+        delta = TextDelta(text="".join(self._told), draft=self.id, so_far=True)
+        return [Event(text_delta=delta)] if self._told else []
+
+    def discard(self) -> None:
+        self._file.remove()
+        self.id, self._unread, self._told = 0, [], []
+        self._stream = None
+
+    def _pass_on(self, redact: Callable[[Stream, str], str]) -> None:
+        self._stream = self._stream or self._redactor.for_run(self._state.run_is_tainted).stream()
+        unread, self._unread = self._unread, []
+        if text := redact(self._stream, "".join(unread)):
+            if not self.id:
+                self.id = self._state.seq
+                self._file.start(self.id)
+            self._file.append(text)
+            self._told.append(text)
+            self._tell([Event(text_delta=TextDelta(text=text, draft=self.id))])

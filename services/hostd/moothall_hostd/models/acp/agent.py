@@ -1,0 +1,209 @@
+"""The agent as the loop's model. Each of the model's histories has a session of its own."""
+
+import asyncio
+import operator
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import structlog
+
+from moothall.clock import Clock
+from moothall.v1 import events_pb2 as ev
+from moothall_hostd.models import prompts
+from moothall_hostd.models.acp.kinds import Kind
+from moothall_hostd.models.model import Aside, OnSpent, Shown, unheeded
+from moothall_hostd.policy.agent_logins import login_files
+from moothall_hostd.redaction.redactor import Redactor
+from moothall_hostd.redaction.sources import learn_file
+from moothall_hostd.room.threads import compaction
+from moothall_hostd.room.threads.context import Prompt, Turn
+from moothall_hostd.sandbox.view import Site
+from moothall_hostd.tools.spec import Offer
+
+if TYPE_CHECKING:
+    from moothall_hostd.models.acp.session import Session
+
+PROVIDER = "agent"
+MAX_SESSIONS = 3
+_RECORD = (
+    "You are taking over a conversation. This is its record so far, with long results cut short."
+)
+_GO_ON = "The record ends here. Go on with the latest prompt in it."
+_PATHS = "Your own working folder is not the project: give the tools relative paths."
+# An agent may read the file that a word `@path` names. Its own folder is empty, so only a path
+# that leads out of it matters, and `@decorator` is left as it is.
+_MENTION = re.compile(r"(?<![!-~])@\S+")
+_LEADS_OUT = re.compile(r"""@["'/~$]|\.\.""")
+_log = structlog.get_logger()
+
+
+@dataclass(frozen=True)
+class Stage:
+    """What an agent needs of the room that it works in."""
+
+    site: Site
+    folder: Path
+    """An empty one, which no tool can write to."""
+    clock: Clock
+    redactor: Redactor
+
+
+@dataclass(eq=False)
+class _Line:
+    """A session, and what it has been shown."""
+
+    session: "Session"
+    task: asyncio.Task[None]
+    standing: object
+    shown: list[Turn] = field(default_factory=list)
+    spoke: bool = False
+    """The room has since stored a message of this session's."""
+    is_new: bool = True
+    """The room has stored no message of this session's yet."""
+
+
+class OwnAgent:
+    key = ""
+    stage: Stage
+
+    def __init__(self, kind: Kind) -> None:
+        self.name = f"{PROVIDER}:{kind.name}"
+        self._kind = kind
+        self._lines: list[_Line] = []
+        """The one used last is last."""
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    async def warm(self) -> None:
+        await asyncio.to_thread(import_module, "moothall_hostd.models.acp.session")
+
+    async def reply(
+        self,
+        conversation: Sequence[Shown],
+        on_text: Callable[[str], None],
+        tools: Sequence[Offer] = (),
+        on_spent: OnSpent = unheeded,
+    ) -> ev.MessageFinished:
+        await self.warm()
+        # Each time, since the agent renews its tokens.
+        await asyncio.to_thread(learn_file, self.stage.redactor, login_files()[self._kind.name])
+        if isinstance(aside := conversation[0], Aside):
+            line = self._open(prompts.instructions_for(aside), (), None)
+            line.session.prompt(_plain([prompts.worded(aside)]))
+            try:
+                return await self._hear(line, conversation, on_text, on_spent)
+            finally:
+                self._drop(line)
+        line = self._told(conversation, tools)
+        message = await self._hear(line, conversation, on_text, on_spent)
+        line.spoke = bool(message.text.strip() or message.calls)
+        message.new_session, line.is_new = line.is_new, line.is_new and not line.spoke
+        return message
+
+    def end_turns(self) -> None:
+        """The run is over, so an agent that still works on it, or waits for a result, must stop."""
+        for line in [each for each in self._lines if each.session.in_turn]:
+            self._drop(line)
+
+    def stop(self) -> None:
+        for line in list(self._lines):
+            self._drop(line)
+
+    async def stopped(self) -> None:
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    def _told(self, conversation: Sequence[Shown], tools: Sequence[Offer]) -> _Line:
+        """The history's session, once it has been told what is new to it."""
+        turns = [each for each in conversation if isinstance(each, Turn)]
+        notes = [prompts.worded(each) for each in conversation if not isinstance(each, Turn)]
+        standing = notes, [(tool.name, tool.description, tool.schema) for tool in tools]
+        # By identity, since two histories that read the same are still two.
+        line = next((each for each in self._lines if each.shown[0] is turns[0]), None)
+        if line and not (line.standing == standing and _carry_on(line, turns)):
+            self._drop(line)
+            line = None
+        if line:
+            self._lines.remove(line)
+        else:
+            line = self._open(f"{prompts.instructions_for(turns[0])} {_PATHS}", tools, standing)
+            line.session.prompt(_plain([*notes, *_seed(turns)]))
+        line.shown = turns
+        self._lines.append(line)
+        if len(self._lines) > MAX_SESSIONS:
+            self._drop(self._lines[0])
+        return line
+
+    def _open(self, instructions: str, tools: Sequence[Offer], standing: object) -> _Line:
+        from moothall_hostd.models.acp.session import Session
+
+        stage = self.stage
+        stage.folder.mkdir(mode=0o700, exist_ok=True)
+        session = Session(self._kind, stage.site, stage.clock, instructions, tools)
+        task = asyncio.create_task(session.live(stage.folder))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return _Line(session, task, standing)
+
+    async def _hear(
+        self, line: _Line, shown: Sequence[Shown], on_text: Callable[[str], None], on_spent: OnSpent
+    ) -> ev.MessageFinished:
+        try:
+            return await line.session.next_message(on_text, on_spent, _tokens(shown))
+        except BaseException:
+            self._drop(line)
+            if line.session.error and (said := line.session.complaint.decode(errors="replace")):
+                _log.error("the agent failed", said=self.stage.redactor.redact(said)[-2000:])
+            raise
+
+    def _drop(self, line: _Line) -> None:
+        if line in self._lines:
+            self._lines.remove(line)
+        # One that has failed is already clearing up, which must not be cut short.
+        if not line.session.error and not line.task.cancelling():
+            line.task.cancel()
+
+
+def _carry_on(line: _Line, turns: list[Turn]) -> bool:
+    """Pass on the new turns, if they follow from where the session is."""
+    session, news = line.session, turns[len(line.shown) :]
+    if session.error or not all(map(operator.is_, line.shown, turns)):
+        return False
+    if line.spoke and not (news and isinstance(news.pop(0), ev.MessageFinished)):
+        return False
+    match news:
+        case [ev.ToolFinished() as result] if session.wants_result:
+            session.hand(result)
+            return True
+        case [*_, Prompt()] if not session.in_turn:
+            said = [x for x in news if not isinstance(x, ev.MessageFinished | ev.ToolFinished)]
+            if len(said) == len(news):
+                session.prompt(_plain(list(map(prompts.worded, said))))
+                return True
+    return False
+
+
+def _tokens(shown: Sequence[Shown]) -> int:
+    turns = [each for each in shown if isinstance(each, Turn)]
+    rest = sum(len(prompts.worded(each).encode()) for each in shown if not isinstance(each, Turn))
+    besides = compaction.STANDING_TOKENS + rest // compaction.BYTES_PER_TOKEN
+    return compaction.estimate(turns) + besides
+
+
+def _seed(turns: list[Turn]) -> list[str]:
+    *earlier, last = turns
+    if isinstance(last, Prompt):
+        record = [_RECORD, prompts.record_of(earlier), "The record ends here."] if earlier else []
+        return [*record, prompts.worded(last)]
+    return [_RECORD, prompts.record_of(turns), _GO_ON]
+
+
+def _plain(parts: list[str]) -> str:
+    """It starts with words of ours, so it is never a slash command."""
+
+    def defused(word: re.Match[str]) -> str:
+        return word[0].replace("@", "(at)") if _LEADS_OUT.search(word[0]) else word[0]
+
+    return _MENTION.sub(defused, "\n\n".join(parts))

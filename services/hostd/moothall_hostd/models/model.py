@@ -1,0 +1,110 @@
+"""What the loop needs of a model."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from moothall.errors import MoothallError, Restricted
+from moothall.v1.events_pb2 import MessageFinished, Usage
+from moothall_hostd.room.threads.context import Turn
+from moothall_hostd.tools.spec import Offer
+
+MAX_REPLY_BYTES = 512 << 10
+
+
+def too_long() -> Restricted:
+    return Restricted(
+        f"The model's reply passed {MAX_REPLY_BYTES >> 10} KiB. Ask for less at a time.",
+        reason="too_large",
+    )
+
+
+OVERFLOW = "context_overflow"
+"""The reason of the error for a request that did not fit."""
+
+
+@dataclass(frozen=True)
+class Notes:
+    """The project's AGENTS.md."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class SummaryRequest:
+    transcript: str
+
+
+@dataclass(frozen=True)
+class BriefingRequest:
+    transcript: str
+    done: Sequence[str]
+    name: str
+    question: str
+
+
+Aside = SummaryRequest | BriefingRequest
+"""It stands alone in a request, which then offers no tools."""
+Shown = Turn | Notes | Aside
+
+
+class Overflow(Restricted):
+    """A request that did not fit. `window` is in tokens, if the server named it."""
+
+    def __init__(self, message: str, window: int | None = None) -> None:
+        super().__init__(message, reason=OVERFLOW)
+        self.window = window
+
+
+RETRY_SECONDS = (1.0, 2.0, 4.0, 8.0, 15.0, 30.0, 60.0, 60.0, 60.0, 60.0)
+MANY_RETRIES = len(RETRY_SECONDS)
+"""For a provider that is busy. They take five minutes."""
+FEW_RETRIES = 3
+"""For a server that is down, and for a broken reply, which is billed each time."""
+
+
+class TemporaryFailure(Exception):
+    """A provider's failure that may be gone on the next try."""
+
+    def __init__(
+        self,
+        error: MoothallError,
+        retries: int,
+        retry_after: float | None = None,
+        advice: str = "Prompt again.",
+    ) -> None:
+        self.error = error
+        self.final_error = type(error)(f"{error.message} {advice}", reason=error.reason)
+        """With what the reader can do, for when there will be no more tries."""
+        self.retries = retries
+        self.retry_after = retry_after
+
+
+OnSpent = Callable[[Usage], None]
+
+
+def unheeded(_: Usage) -> None:
+    """For a caller that keeps no accounts."""
+
+
+class Model(Protocol):
+    name: str
+    """As everyone in the room sees it."""
+    key: str
+    """The provider's key, if there is one, which must be kept out of the room."""
+
+    async def warm(self) -> None:
+        """Get ready for the first reply, without holding up the event loop."""
+
+    async def reply(
+        self,
+        conversation: Sequence[Shown],
+        on_text: Callable[[str], None],
+        tools: Sequence[Offer] = (),
+        on_spent: OnSpent = unheeded,
+    ) -> MessageFinished:
+        """Raises `TemporaryFailure` or a `MoothallError`.
+
+        `on_text` gets each piece of text, and an empty one for any other sign of progress.
+        `on_spent` hears once of a request that may be billed, even if it fails or is cancelled.
+        """

@@ -1,0 +1,1 @@
+"""Talks to Anthropic, OpenAI, Google and compatible servers through pydantic-ai."""

@@ -1,0 +1,100 @@
+"""The room's model, which the host can change between runs."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+
+from moothall.errors import Invalid
+from moothall.v1.events_pb2 import Event
+from moothall_hostd.live.live_room import LiveRoom
+from moothall_hostd.models.acp.agent import PROVIDER, OwnAgent, Stage
+from moothall_hostd.models.acp.kinds import kind_named
+from moothall_hostd.models.model import Model
+from moothall_hostd.models.remote_model import Ask, choose_model, nobody
+
+_HOSTED_TOKENS = 200_000
+_OTHER_TOKENS = 128_000
+
+
+@dataclass(frozen=True)
+class ModelChoice:
+    spec: str
+    base_url: str | None
+    model: Model
+    context_tokens: int | None = None
+    named_window: int | None = None
+    """The window that the server named when it refused a request as too long."""
+
+    @classmethod
+    def of(cls, spec: str, base_url: str | None, ask: Ask = nobody) -> "ModelChoice":
+        if _provider(spec) != PROVIDER:
+            return cls(spec, base_url, choose_model(spec, base_url, ask))
+        if base_url:
+            raise Invalid("An agent has its own settings for its provider. Drop --base-url.")
+        return cls(spec, None, OwnAgent(kind_named(spec.partition(":")[2])))
+
+    @property
+    def window(self) -> int:
+        assumed = self.context_tokens or (_OTHER_TOKENS if self.base_url else _HOSTED_TOKENS)
+        return min(assumed, self.named_window or assumed)
+
+
+class ModelSwitch:
+    def __init__(
+        self, first: ModelChoice, stage: Stage, remember: Callable[[ModelChoice], None]
+    ) -> None:
+        self.current = first
+        self._stage = stage
+        self._remember = remember
+        self._agents: list[OwnAgent] = []
+        self._bring_in(first.model)
+
+    @asynccontextmanager
+    async def serving(self, room: LiveRoom) -> AsyncIterator[None]:
+        """Ends an agent's turn with its run, and its processes with the room."""
+
+        def end_turns(_: Sequence[Event]) -> None:
+            if room.state.run is None and isinstance(self.current.model, OwnAgent):
+                self.current.model.end_turns()
+
+        try:
+            with room.listening(end_turns):
+                yield
+        finally:
+            for agent in self._agents:
+                agent.stop()
+                await agent.stopped()
+
+    async def prepare(self, spec: str, base_url: str) -> ModelChoice:
+        now, ask = self.current, nobody
+
+        def same_key(question: str, *, hidden: bool) -> str:
+            return now.model.key
+
+        # A key that was typed goes on being used, and only at the address that it was typed for.
+        if _provider(spec) == _provider(now.spec) and base_url in ("", now.base_url):
+            base_url, ask = now.base_url or "", same_key
+        choice = await asyncio.to_thread(ModelChoice.of, spec.strip(), base_url or None, ask)
+        self._stage.redactor.learn("model-key", choice.model.key)
+        await choice.model.warm()
+        return replace(choice, context_tokens=now.context_tokens)
+
+    def take(self, choice: ModelChoice) -> None:
+        for agent in self._agents:
+            agent.stop()
+        self._bring_in(choice.model)
+        self.current = choice
+        self._remember(choice)
+
+    def learn_window(self, tokens: int) -> None:
+        self.current = replace(self.current, named_window=tokens)
+
+    def _bring_in(self, model: Model) -> None:
+        if isinstance(model, OwnAgent):
+            model.stage = self._stage
+            self._agents.append(model)
+
+
+def _provider(spec: str) -> str:
+    return spec.strip().partition(":")[0].lower()

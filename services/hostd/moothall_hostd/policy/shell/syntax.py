@@ -1,0 +1,70 @@
+"""The pieces of a shell command."""
+
+from dataclasses import dataclass, field
+
+from moothall.errors import storable
+from moothall_hostd.policy.protected import folded
+
+MAX_DEPTH = 40
+TOO_DEEP = "It is nested too deeply to follow."
+
+
+class Unreadable(Exception):
+    """Reading cannot go on. The message is a sentence for the host."""
+
+
+@dataclass(frozen=True, slots=True)
+class Word:
+    text: str
+    """Without its quotes. A plain variable stays as written, and other expansions become `$_`."""
+    expands: bool = False
+    """It holds a variable or a substitution."""
+    pattern: bool = False
+    """It holds an unquoted glob or brace expansion."""
+    splits: bool = False
+    """It may become any number of words."""
+    home: bool = False
+    """It starts with an unquoted tilde."""
+
+    @property
+    def literal(self) -> bool:
+        return not (self.expands or self.pattern)
+
+    @property
+    def name(self) -> str:
+        """As a program: its base name, folded, since on macOS `RM` runs rm."""
+        return folded(self.text.rpartition("/")[2])
+
+
+@dataclass(slots=True)
+class Redirect:
+    descriptor: str
+    operator: str
+    target: Word
+    """For a here-document, its body."""
+
+
+@dataclass(slots=True)
+class Phrase:
+    """What stands between operators and keywords: mostly a simple command."""
+
+    words: list[Word] = field(default_factory=list)
+    assignments: list[Word] = field(default_factory=list)
+    redirects: list[Redirect] = field(default_factory=list)
+
+    @property
+    def name(self) -> str:
+        return self.words[0].name if self.words else ""
+
+    @property
+    def arguments(self) -> list[str]:
+        return [word.text for word in self.words[1:]]
+
+
+# Phrases, with the operators and keywords between them.
+Script = list[Phrase | str]
+
+
+def shown(text: str) -> str:
+    """Part of a command, as a reason quotes it."""
+    return "`" + storable(text if len(text) <= 80 else text[:77] + "...") + "`"

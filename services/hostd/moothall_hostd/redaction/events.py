@@ -1,0 +1,64 @@
+"""Redacts an event, whatever its kind, so that a new kind is covered from the start."""
+
+from copy import copy
+
+from google.protobuf.message import Message
+
+from moothall.v1 import events_pb2 as ev
+from moothall_hostd.redaction.reasoning import drop_secret_reasoning
+from moothall_hostd.redaction.redactor import Masker, Redactor
+from moothall_hostd.room.types import HOST
+
+# Words and ids that code reads, and what a provider must get back to the byte.
+_STRUCTURE = frozenset(
+    {"actor", "only_for", "author", "to", "role", "mode", "tool", "before", "after", "id"}
+    | {"provider", "signature", "provider_details", "teammate", "signer", "scope"}
+)
+# Events whose text a guest chose, with the names that they go by.
+_BY_A_GUEST = frozenset(
+    {"join_requested", "member_joined", "access_requested", "briefing_requested", "notes_given"}
+)
+_BY_ITS_ACTOR = frozenset({"chat_posted", "prompt_queued"})
+# Events whose text the room's model chose in a run.
+_BY_THE_RUN = frozenset(
+    {"message_finished", "approval_requested", "tool_started", "context_compacted"}
+)
+# Events whose text a model chose for someone outside the room.
+_FOR_AN_OUTSIDER = frozenset({"briefing_finished", "briefing_received", "import_offered"})
+
+
+def redacted(event: ev.Event, redactor: Redactor, *, tainted: bool) -> ev.Event:
+    """`tainted` is whether the run that is under way is."""
+    event = copy(event)
+    # A rule that holds a secret is refused, as a masked one would mean something else.
+    if event.HasField("rule_added"):
+        return event
+    masker = _masker_for(event, redactor, tainted)
+    drop_secret_reasoning(event.message_finished, masker.redact)
+    _redact(event, masker)
+    return event
+
+
+def _masker_for(event: ev.Event, redactor: Redactor, tainted: bool) -> Masker:
+    """By who chose the event's text, so that a mark never confirms a guest's guess at a secret."""
+    kind = event.WhichOneof("body")
+    if kind in _BY_A_GUEST or (kind in _BY_ITS_ACTOR and event.actor != HOST):
+        return redactor.for_guest
+    if kind in _FOR_AN_OUTSIDER:
+        return redactor.for_model
+    # An error quotes the call's arguments. What a failed command printed is masked already.
+    is_error = kind == "tool_finished" and event.tool_finished.outcome != ev.TOOL_OUTCOME_SUCCEEDED
+    return redactor.for_run(tainted) if kind in _BY_THE_RUN or is_error else redactor
+
+
+def _redact(message: Message, masker: Masker) -> None:
+    for field, value in message.ListFields():
+        if field.name in _STRUCTURE or field.name.endswith("_id"):
+            continue
+        if field.type == field.TYPE_MESSAGE:
+            for each in value if field.is_repeated else [value]:
+                _redact(each, masker)
+        elif field.type == field.TYPE_STRING and field.is_repeated:
+            value[:] = map(masker.redact, list(value))
+        elif field.type == field.TYPE_STRING:
+            setattr(message, field.name, masker.redact(value))

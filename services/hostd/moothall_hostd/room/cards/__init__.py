@@ -1,0 +1,1 @@
+"""Cards: the questions that the room puts to its host."""

@@ -1,0 +1,1 @@
+"""Who is in the room, in which role, and how people get in and are put out."""

@@ -1,0 +1,1 @@
+"""Rules for what reaches the room from outside: tasks, imports and briefings."""

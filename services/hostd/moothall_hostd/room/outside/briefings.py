@@ -1,0 +1,88 @@
+"""Teammates' questions to this room: who may ask, how often, and whose consent it takes."""
+
+import math
+
+from moothall.errors import Conflict, Denied, MoothallError, NotFound, Restricted
+from moothall.v1 import events_pb2 as ev
+from moothall.v1.team_pb2 import Teammate
+from moothall_hostd.room.state import PAUSE_BETWEEN_QUESTIONS, RoomState
+from moothall_hostd.room.types import DEVICE, HOST, timestamp
+
+MAX_WAITING = 5
+MAX_A_MINUTE = 10
+"""From everyone together, since a directory can make up any number of people."""
+HELD_SECONDS = 30 * 60
+WRITING_SECONDS = 5 * 60
+
+
+def not_sharing() -> Denied:
+    return Denied("The host has turned briefings off. Talk to them.", reason="sharing_off")
+
+
+def request(
+    state: RoomState, who: Teammate, key: bytes, question: str, now: float
+) -> list[ev.Event]:
+    """For someone whose membership has been proved."""
+    if state.sharing == "off":
+        raise not_sharing()
+    # By name, since a member can enrol any number of devices.
+    name, recent = who.name.lower(), state.recent_askers(now)
+    if any(each.teammate.name.lower() == name for each in state.questions.values()):
+        raise Conflict("Your last question is still open. Wait for its answer.", reason="asked")
+    if name in recent:
+        pause = math.ceil(recent[name] + PAUSE_BETWEEN_QUESTIONS - now)
+        raise Restricted(f"Questions are a minute apart. Ask again in {pause} s.", reason="paused")
+    if len(state.questions) >= MAX_WAITING or len(recent) >= MAX_A_MINUTE:
+        raise Restricted("Too many others are asking. Ask again later.", reason="busy")
+    requested = ev.BriefingRequested(
+        request_id=state.next_id("q"), teammate=who, question=question.strip(), key=key
+    )
+    if state.sharing != "team" or who.device not in state.accepted:
+        requested.held = True
+        requested.expires_at.CopyFrom(timestamp(now + HELD_SECONDS))
+    return [ev.Event(only_for=[HOST], briefing_requested=requested)]
+
+
+def is_waiting(state: RoomState, key: bytes) -> bool:
+    return any(each.key == key for each in state.questions.values())
+
+
+def decide(state: RoomState, request_id: str, by: str, *, allow: bool) -> list[ev.Event]:
+    state.member(by, HOST, DEVICE)
+    if request_id not in state.questions or not state.questions[request_id].held:
+        raise NotFound(
+            f"No question is held as {request_id!r}. It may have lapsed or been answered."
+        )
+    return [settle(request_id, ev.ANSWER_ALLOWED if allow else ev.ANSWER_REFUSED, by)]
+
+
+def settle(request_id: str, answer: ev.Answer, by: str) -> ev.Event:
+    decided = ev.BriefingDecided(request_id=request_id, answer=answer)
+    return ev.Event(actor=by, only_for=[HOST], briefing_decided=decided)
+
+
+def finish(finished: ev.BriefingFinished) -> ev.Event:
+    return ev.Event(only_for=[HOST], briefing_finished=finished)
+
+
+def withdraw(state: RoomState, request_id: str, why: MoothallError) -> list[ev.Event]:
+    """End a question wherever it is, if it is still open."""
+    if request_id not in state.questions:
+        return []
+    if state.questions[request_id].held:
+        return [settle(request_id, ev.ANSWER_WITHDRAWN, by="")]
+    return [finish(ev.BriefingFinished(request_id=request_id, error=why.to_proto()))]
+
+
+def interrupt(state: RoomState) -> list[ev.Event]:
+    return _withdraw_all(state, Conflict("The room stopped first.", reason="interrupted"))
+
+
+def share(state: RoomState, sharing: str) -> list[ev.Event]:
+    changed = ev.SharingChanged(sharing=sharing)
+    ended = _withdraw_all(state, not_sharing()) if sharing == "off" else []
+    return [ev.Event(actor=HOST, only_for=[HOST], sharing_changed=changed), *ended]
+
+
+def _withdraw_all(state: RoomState, why: MoothallError) -> list[ev.Event]:
+    return [event for each in state.questions for event in withdraw(state, each, why)]

@@ -1,0 +1,98 @@
+"""Outside agents' tasks and model histories. A task's texts stay in the log, noted by seq."""
+
+from copy import copy
+from dataclasses import dataclass, field
+
+from moothall.v1 import events_pb2 as ev
+from moothall.v1 import task_pb2 as tasks
+from moothall_hostd.room.threads.context import Thread
+from moothall_hostd.room.types import Run, seconds
+
+MAX_THREADS = 50
+"""Of one pass. The one unused for longest is forgotten."""
+MAX_TASKS = 1000
+"""Of one pass. The oldest that has ended is forgotten."""
+NONCE_SECONDS = 5 * 60
+"""Longer than a signature can be fresh for, on any clock that is accepted."""
+_ENDINGS = {
+    ev.RUN_OUTCOME_COMPLETED: tasks.TASK_STATE_COMPLETED,
+    ev.RUN_OUTCOME_ABORTED: tasks.TASK_STATE_CANCELED,
+    ev.RUN_OUTCOME_REFUSED: tasks.TASK_STATE_REJECTED,
+}
+
+
+@dataclass
+class Entry:
+    run_id: str
+    origin: ev.TaskOrigin
+    state: tasks.TaskState
+    prompt: int
+    changed: int = 0
+    changed_at: float = 0
+    reply: list[int] = field(default_factory=list)
+    """The latest message with text, after any that it continues."""
+    reply_was_cut: bool = False
+    writes: list[int] = field(default_factory=list)
+    """The cards of those that were made."""
+    card: int = 0
+    was_refused: bool = False
+    """The host's latest answer was no."""
+
+    @property
+    def is_final(self) -> bool:
+        return self.state >= tasks.TASK_STATE_COMPLETED
+
+
+@dataclass
+class Account:
+    """All that belongs to one pass."""
+
+    tasks: dict[str, Entry] = field(default_factory=dict)
+    threads: dict[str, Thread] = field(default_factory=dict)
+    nonces: dict[bytes, float] = field(default_factory=dict)
+
+    def thread(self, context_id: str) -> Thread:
+        self.threads[context_id] = self.threads.pop(context_id, Thread())
+        if len(self.threads) > MAX_THREADS:
+            del self.threads[next(iter(self.threads))]
+        return self.threads[context_id]
+
+    def note(self, run: Run, event: ev.Event) -> None:
+        """An event of that run, which is one of this pass's."""
+        assert run.task
+        at = seconds(event.at)
+        if event.HasField("prompt_queued"):
+            first = (
+                tasks.TASK_STATE_WAITING if event.prompt_queued.held else tasks.TASK_STATE_QUEUED
+            )
+            # A part of a message keeps all of it in memory, here the prompt's text.
+            self.tasks[run.task.task_id] = Entry(run.id, copy(run.task), first, event.seq)
+            if len(self.tasks) > MAX_TASKS:
+                del self.tasks[next(x for x, each in self.tasks.items() if each.is_final)]
+            self.nonces = {x: then for x, then in self.nonces.items() if then > at - NONCE_SECONDS}
+            self.nonces[run.task.nonce] = at
+        entry = self.tasks[run.task.task_id]
+        match body := getattr(event, event.WhichOneof("body") or ""):
+            case ev.PromptQueued():
+                pass
+            case ev.PromptPassed():
+                entry.state = tasks.TASK_STATE_QUEUED
+            case ev.RunStarted():
+                entry.state = tasks.TASK_STATE_WORKING
+            case ev.ApprovalRequested():
+                entry.state, entry.card = tasks.TASK_STATE_WAITING, event.seq
+            case ev.ApprovalDecided():
+                entry.state = tasks.TASK_STATE_WORKING
+                entry.was_refused = body.answer in (ev.ANSWER_REFUSED, ev.ANSWER_LAPSED)
+            case ev.MessageFinished() if body.text.strip():
+                entry.reply = [*entry.reply, event.seq] if entry.reply_was_cut else [event.seq]
+                entry.reply_was_cut = bool(body.cut_short)
+            case ev.ToolFinished() if body.HasField("change"):
+                entry.writes.append(entry.card)
+            case ev.RunFinished():
+                entry.state = _ENDINGS.get(body.outcome, tasks.TASK_STATE_FAILED)
+                if entry.was_refused and entry.state == tasks.TASK_STATE_COMPLETED:
+                    entry.state = tasks.TASK_STATE_REJECTED
+            case _:
+                return
+        entry.changed, entry.changed_at = event.seq, at

@@ -1,0 +1,50 @@
+"""An outside agent's prompts. Each is a tainted run that only its own pass can ask after."""
+
+from moothall.errors import Conflict, Denied, NotFound
+from moothall.v1 import events_pb2 as ev
+from moothall_hostd.room.outside.task_index import Account, Entry
+from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.threads import runs
+from moothall_hostd.room.types import Terms
+
+MAX_HOPS = 3
+
+
+def account_of(state: RoomState, member_id: str) -> Account:
+    return state.accounts.get(member_id, Account())
+
+
+def find(state: RoomState, task_id: str, by: str) -> Entry:
+    entry = account_of(state, by).tasks.get(task_id)
+    if entry is None:
+        raise NotFound("This pass has no such task. task.list has its own.", reason="no_task")
+    return entry
+
+
+def send(
+    state: RoomState, terms: Terms, text: str, task: ev.TaskOrigin, by: str, mark: str, now: float
+) -> list[ev.Event]:
+    """A signature has been checked by now. `mark` is what this room adds to `via`."""
+    agent, account = state.member(by, "agent"), account_of(state, by)
+    if (agent.terms.signed and not task.signer) or agent.terms.signer not in ("", task.signer):
+        whose = "the key that the host named" if agent.terms.signer else "a P-384 key"
+        raise Denied(f"This pass takes only messages signed with {whose}.", reason="unsigned")
+    if task.signer and task.nonce in account.nonces:
+        raise Denied("The signature has been used. Sign the message anew.", reason="bad_signature")
+    if mark in task.via or task.hops > MAX_HOPS:
+        raise Denied(
+            f"The work has come from this room, or through more than {MAX_HOPS}. It stops here.",
+            reason="loop",
+        )
+    if task.task_id in account.tasks:
+        return []
+    (queued,) = runs.queue(state, terms, text, agent, now)
+    queued.prompt_queued.task.CopyFrom(task)
+    return [queued]
+
+
+def cancel(state: RoomState, task_id: str, by: str) -> list[ev.Event]:
+    entry = find(state, task_id, by)
+    if entry.is_final:
+        raise Conflict("The task has ended already.", reason="task_ended")
+    return runs.abort(state, entry.run_id, by)

@@ -1,0 +1,77 @@
+"""The room's rules and its permission mode. They change only by the events made here."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from moothall.errors import NotFound, Restricted
+from moothall.v1 import events_pb2 as ev
+from moothall_hostd.policy import decide
+from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.types import HOST
+
+MAX_RULES = 1000
+
+
+@dataclass(frozen=True)
+class Wishes:
+    """What the flags, or the config file, say."""
+
+    mode: str = ""
+    allow: Sequence[str] = field(default_factory=tuple)
+    deny: Sequence[str] = field(default_factory=tuple)
+
+    def rules(self) -> list[tuple[str, str]]:
+        return [
+            *(("deny", decide.spelling(text)) for text in self.deny),
+            *(("allow", decide.spelling(text)) for text in self.allow),
+        ]
+
+
+def find(state: RoomState, effect: str, text: str) -> ev.RuleAdded | None:
+    wanted = effect, decide.spelling(text)
+    return next((rule for rule in state.rules.values() if (rule.effect, rule.text) == wanted), None)
+
+
+def add(state: RoomState, rules: Iterable[tuple[str, str, str]], by: str) -> list[ev.Event]:
+    """Each is an effect, a text and a source. Those that the room has are passed over."""
+    known = {(rule.effect, rule.text) for rule in state.rules.values()}
+    events: list[ev.Event] = []
+    for effect, given, source in rules:
+        if (effect, text := decide.spelling(given)) not in known:
+            known.add((effect, text))
+            rule_id = state.next_id("p", ahead=len(events))
+            added = ev.RuleAdded(rule_id=rule_id, effect=effect, text=text, source=source)
+            events.append(ev.Event(actor=by, only_for=[HOST], rule_added=added))
+    if len(known) > MAX_RULES:
+        raise Restricted(f"A room holds at most {MAX_RULES:,} rules. Remove some.")
+    return events
+
+
+def remove(state: RoomState, rule_id: str, by: str) -> list[ev.Event]:
+    if rule_id not in state.rules:
+        raise NotFound(f"There is no rule {rule_id!r}. rule.list has them all.")
+    return [ev.Event(actor=by, only_for=[HOST], rule_removed=ev.RuleRemoved(rule_id=rule_id))]
+
+
+def set_mode(state: RoomState, mode: str, by: str) -> list[ev.Event]:
+    return (
+        [ev.Event(actor=by, mode_changed=ev.ModeChanged(mode=mode))] if mode != state.mode else []
+    )
+
+
+def at_start(state: RoomState, flags: Wishes, config: Wishes) -> list[ev.Event]:
+    """A resumed room keeps its mode and rules. Flags add to them, and the file's are followed."""
+    given, filed = flags.rules(), config.rules()
+    wanted = {*given, *filed}
+    stale = [
+        event
+        for rule in state.rules.values()
+        if rule.source == "config" and (rule.effect, rule.text) not in wanted
+        for event in remove(state, rule.rule_id, by="")
+    ]
+    fresh = [
+        *((*rule, "flag") for rule in given),
+        *((*rule, "config") for rule in filed if rule not in state.dropped_rules),
+    ]
+    mode = flags.mode or ("" if state.seq else config.mode) or state.mode
+    return [*stale, *add(state, fresh, by=""), *set_mode(state, mode, by="")]

@@ -1,0 +1,1 @@
+"""The conversation with the agent: prompts, runs, history and taint."""

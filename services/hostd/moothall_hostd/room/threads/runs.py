@@ -1,0 +1,120 @@
+"""Prompts, the queue, taint, and how a run begins and ends."""
+
+from moothall.errors import Conflict, Denied, MoothallError, NotFound, Restricted
+from moothall.v1 import events_pb2 as ev
+from moothall_hostd.room import budgets
+from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.threads import external_context
+from moothall_hostd.room.types import AGENT, DEVICE, HOST, PARTICIPANT, Run, Terms, timestamp
+
+MAX_QUEUED = 50
+MAX_QUEUED_PER_GUEST = 5
+
+
+def submit(state: RoomState, terms: Terms, text: str, by: str, now: float) -> list[ev.Event]:
+    return queue(state, terms, text, state.member(by, HOST, PARTICIPANT), now)
+
+
+def queue(
+    state: RoomState, terms: Terms, text: str, author: ev.MemberJoined, now: float
+) -> list[ev.Event]:
+    by, guest = author.member_id, author.role != HOST
+    budgets.check(state, by)
+    # The host has a queue's worth of their own, so that guests cannot crowd them out.
+    alike = [run for run in state.queue.values() if (run.author != HOST) == guest]
+    own = sum(run.author == by for run in alike)
+    if len(alike) >= MAX_QUEUED or (guest and own >= MAX_QUEUED_PER_GUEST):
+        raise Restricted("Too many prompts are queued. Wait for one to run.", reason="queue_full")
+    queued = ev.PromptQueued(run_id=state.next_id("r"), text=text)
+    if guest and (terms.prompts == "review" or author.terms.hold):
+        queued.held = True
+        queued.expires_at.CopyFrom(timestamp(now + terms.approval_seconds))
+    return [ev.Event(actor=by, prompt_queued=queued)]
+
+
+def decide_held(state: RoomState, run_id: str, by: str, *, allow: bool) -> list[ev.Event]:
+    state.member(by, HOST, DEVICE)
+    run = state.queue.get(run_id)
+    if run is None or run.held_until is None:
+        raise NotFound(f"No prompt is held as {run_id!r}. It may have lapsed or been answered.")
+    if allow:
+        return [ev.Event(actor=by, prompt_passed=ev.PromptPassed(run_id=run_id))]
+    return finish(run, ev.RUN_OUTCOME_REFUSED, by)
+
+
+def drop_unreviewed(state: RoomState, terms: Terms) -> list[ev.Event]:
+    """A room that reopens in `review` mode must not run what guests queued before that."""
+    return [
+        event
+        for run in state.queue.values()
+        if terms.prompts == "review" and run.author != HOST
+        if run.held_until is None and not run.reviewed
+        for event in finish(run, ev.RUN_OUTCOME_REFUSED, by="")
+    ]
+
+
+def start_next(state: RoomState) -> list[ev.Event]:
+    run = next((each for each in state.queue.values() if each.held_until is None), None)
+    if state.run or run is None:
+        return []
+    tainted = state.tainted or run.author != HOST
+    started = ev.RunStarted(run_id=run.id, author=run.author, tainted=tainted, apart=bool(run.task))
+    return [ev.Event(actor=AGENT, run_started=started)]
+
+
+def abort(state: RoomState, run_id: str, by: str) -> list[ev.Event]:
+    running = state.run if state.run and run_id in ("", state.run.id) else None
+    run = running or state.queue.get(run_id)
+    if run is None:
+        raise NotFound(f"No run {run_id!r} is open." if run_id else "Nothing is running.")
+    if state.member(by).role != HOST and run.author != by:
+        raise Denied("That run is someone else's. Ask them or the host to stop it.")
+    return finish(run, ev.RUN_OUTCOME_ABORTED, by)
+
+
+def abort_all_of(state: RoomState, member_id: str, by: str) -> list[ev.Event]:
+    theirs = [run for run in (state.run, *state.queue.values()) if run and run.author == member_id]
+    return [event for run in theirs for event in finish(run, ev.RUN_OUTCOME_ABORTED, by)]
+
+
+def finish(
+    run: Run, outcome: ev.RunOutcome, by: str, error: MoothallError | None = None
+) -> list[ev.Event]:
+    """End a run wherever it is. Providers refuse a history with a call that lacks its result."""
+    events = []
+    if run.card:
+        withdrawn = ev.ApprovalDecided(approval_id=run.card.approval_id, answer=ev.ANSWER_WITHDRAWN)
+        events.append(ev.Event(actor=by, approval_decided=withdrawn))
+    for call in run.calls.values():
+        result = ev.ToolFinished(run_id=run.id, call_id=call.call_id, tool=call.tool)
+        if call.call_id == run.running_call:
+            result.outcome = ev.TOOL_OUTCOME_INTERRUPTED
+            result.output = "Interrupted. It may have done part of its work."
+        else:
+            result.outcome = ev.TOOL_OUTCOME_REFUSED
+            result.output = "Not run, because the run ended first."
+        events.append(ev.Event(actor=by, tool_finished=result))
+    finished = ev.RunFinished(
+        run_id=run.id, outcome=outcome, error=error.to_proto() if error else None
+    )
+    return [*events, ev.Event(actor=by, run_finished=finished)]
+
+
+def trust(state: RoomState) -> list[ev.Event]:
+    if why := external_context.lasting_taint(state):
+        raise Conflict(f"{why} For runs without it, start a new room.", reason="lasting_taint")
+    if state.run and state.run.author != HOST:
+        raise Conflict("A guest's run is still adding to the context. Let it end, or abort it.")
+    return [ev.Event(actor=HOST, context_trusted=ev.ContextTrusted())]
+
+
+def clear(state: RoomState) -> list[ev.Event]:
+    if state.run:
+        raise Conflict("A run is using the context. Let it end, or abort it.")
+    return [ev.Event(actor=HOST, context_cleared=ev.ContextCleared())]
+
+
+def change_model(state: RoomState, name: str) -> list[ev.Event]:
+    if state.run:
+        raise Conflict("A run is using the model. Let it end, or abort it.")
+    return [ev.Event(actor=HOST, model_changed=ev.ModelChanged(model=name))]

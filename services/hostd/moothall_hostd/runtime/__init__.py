@@ -1,0 +1,1 @@
+"""Runs the agent: asks the model, and carries out the tool calls that are allowed."""

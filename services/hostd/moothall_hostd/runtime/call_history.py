@@ -1,0 +1,55 @@
+"""What the model knew when it made its current turn's calls, and what it had not heard yet."""
+
+from collections.abc import Sequence
+
+from moothall.v1 import events_pb2 as ev
+from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.threads.context import Turn
+from moothall_hostd.tools.files.seen import Sighting, Written
+
+_MAX_SIGHTINGS = 20_000
+
+
+class CallHistory:
+    """It is kept in memory alone. Whatever it forgets, the model has to read again."""
+
+    def __init__(self, state: RoomState) -> None:
+        self._state = state
+        self._sightings: dict[str, Sighting] = {}
+        self._last_refused = ""
+
+    def note_sighting(self, call: ev.ToolCall, sighting: Sighting) -> None:
+        self._sightings[call.call_id] = sighting
+        if len(self._sightings) > _MAX_SIGHTINGS:
+            del self._sightings[next(iter(self._sightings))]
+
+    def note_refusal(self, call: ev.ToolCall) -> None:
+        self._last_refused = call.call_id
+
+    def has_unheard_refusal(self) -> bool:
+        """Whether the host has refused a call of the current turn, or let its card lapse."""
+        _, unheard = _split_results(self._state.thread.conversation)
+        return self._last_refused in unheard
+
+    def sightings(self) -> tuple[Sighting, ...]:
+        """Those of the calls that are still in the model's context, oldest first."""
+        heard, unheard = _split_results(self._state.thread.conversation)
+        # The model knows what it wrote without waiting for the result, but not what it read.
+        written = [each for each in unheard if isinstance(self._sightings.get(each), Written)]
+        return tuple(self._sightings[x] for x in (*heard, *written) if x in self._sightings)
+
+
+def _split_results(conversation: Sequence[Turn]) -> tuple[list[str], list[str]]:
+    """The ids of the calls whose results the model had before its current turn, and of the rest."""
+    heard: list[str] = []
+    unheard: list[str] = []
+    for turn in conversation:
+        match turn:
+            case ev.ToolFinished():
+                unheard.append(turn.call_id)
+            case ev.MessageFinished(new_session=True):
+                heard, unheard = [], []
+            case ev.MessageFinished() if not any(call.with_previous for call in turn.calls):
+                heard += unheard
+                unheard = []
+    return heard, unheard

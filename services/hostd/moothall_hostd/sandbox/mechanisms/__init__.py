@@ -1,0 +1,1 @@
+"""The ways to confine a command: bubblewrap, Landlock and Seatbelt."""

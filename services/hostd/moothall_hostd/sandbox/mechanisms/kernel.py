@@ -1,0 +1,77 @@
+"""What this kernel's Landlock can do, and the launcher's arguments to have it done."""
+
+import socket
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import IntFlag
+from pathlib import Path
+
+from moothall_hostd.sandbox.mechanisms import launcher, seccomp
+
+# Read now and passed as text, so that a command that can edit the file gains nothing by it.
+_LAUNCHER = Path(launcher.__file__).read_text(encoding="utf-8")
+_PYTHON = str(Path(sys.executable).resolve())
+_ABSTRACT_SOCKETS_AND_SIGNALS = 0b11
+
+
+class Right(IntFlag):
+    EXECUTE = 1 << 0
+    WRITE_FILE = 1 << 1
+    READ_FILE = 1 << 2
+    READ_DIR = 1 << 3
+    REMOVE_DIR = 1 << 4
+    REMOVE_FILE = 1 << 5
+    MAKE_CHAR = 1 << 6
+    MAKE_DIR = 1 << 7
+    MAKE_REG = 1 << 8
+    MAKE_SOCK = 1 << 9
+    MAKE_FIFO = 1 << 10
+    MAKE_BLOCK = 1 << 11
+    MAKE_SYM = 1 << 12
+    REFER = 1 << 13
+    TRUNCATE = 1 << 14
+    IOCTL_DEV = 1 << 15
+    RESOLVE_UNIX = 1 << 16
+
+
+_SINCE = {Right.REFER: 2, Right.TRUNCATE: 3, Right.IOCTL_DEV: 5, Right.RESOLVE_UNIX: 9}
+
+
+@dataclass(frozen=True)
+class Kernel:
+    version: int
+    """Of Landlock's interface."""
+
+    @classmethod
+    def running(cls) -> "Kernel":
+        return cls(launcher.landlock_version())
+
+    @property
+    def rights(self) -> Right:
+        return Right(sum(right for right in Right if self.version >= _SINCE.get(right, 1)))
+
+    @property
+    def scopes_signals(self) -> bool:
+        return self.version >= 6
+
+    @property
+    def scopes_sockets(self) -> bool:
+        """Whether it tells a command's own Unix sockets from the host's."""
+        return Right.RESOLVE_UNIX in self.rights
+
+    def launch(
+        self, handled: Right, grants: Mapping[Path, Right], *, internet: bool, namespaced: bool
+    ) -> list[str]:
+        """Of the `handled` rights, the command keeps only those in `grants`."""
+        families = [*seccomp.INTERNET] if internet else []
+        if self.scopes_sockets:
+            families.append(socket.AF_UNIX)
+        return [
+            *(_PYTHON, "-I", "-S", "-c", _LAUNCHER, "exec" if namespaced else "keep"),
+            seccomp.program(families, ipc=namespaced).hex(),
+            str(int(handled)),
+            str(_ABSTRACT_SOCKETS_AND_SIGNALS if self.scopes_signals else 0),
+            *(f"{int(rights & handled)}:{path}" for path, rights in grants.items()),
+            "--",
+        ]

@@ -1,0 +1,69 @@
+"""Makes a new room out of an old one's log."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+from moothall.errors import Conflict
+from moothall.v1 import events_pb2 as ev
+from moothall_hostd.room import forking
+from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.types import timestamp
+from moothall_hostd.storage.log import Log
+from moothall_hostd.storage.reply_file import DraftFile, LeftDraft
+from moothall_hostd.storage.room_folder import RoomFolder
+from moothall_hostd.storage.verify import History, Snapshot
+
+_BATCH_BYTES = 1 << 20
+
+
+def fork_room(home: Path, room: str, now: float) -> str:
+    """The new room's id. The old room is only read, so it may be open."""
+    source = RoomFolder.open(home, room)
+    draft = DraftFile(source.log).read()
+    with closing(Snapshot(source.log, source.identity.room)) as history:
+        return fork_history(home, history, source.settings, now, draft)
+
+
+def fork_history(
+    home: Path,
+    history: History,
+    settings: dict[str, Any],
+    now: float,
+    draft: LeftDraft | None = None,
+) -> str:
+    if not history.head.seq:
+        raise Conflict("That room has never been open, so there is nothing to fork.")
+    settings = settings | {"forked_from": history.room}
+    settings.pop("relay_port", None)
+    with (
+        RoomFolder.building(home, settings) as fork,
+        closing(Log(fork.log, fork.identity)) as log,
+    ):
+        _append_all(log, _events(history, now, draft))
+    return fork.identity.room
+
+
+def _events(history: History, now: float, draft: LeftDraft | None) -> Iterator[ev.Event]:
+    state = RoomState()
+    for record in history.records():
+        if draft and draft.is_ended_by(record.event):
+            draft = None
+        if event := forking.carried(record.event):
+            state.apply(event)
+            yield event
+    forked = ev.RoomForked(source=history.room, head=str(history.head))
+    for event in forking.wind_down(state, forked, draft.text if draft else ""):
+        event.at.CopyFrom(timestamp(now))
+        yield event
+
+
+def _append_all(log: Log, events: Iterator[ev.Event]) -> None:
+    batch, size = [], 0
+    for event in events:
+        batch.append(event)
+        if (size := size + event.ByteSize()) >= _BATCH_BYTES:
+            log.append(batch)
+            batch, size = [], 0
+    log.append(batch)

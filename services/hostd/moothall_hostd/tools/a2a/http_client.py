@@ -1,0 +1,67 @@
+"""An HTTP client that talks to one origin, and takes only so much from it."""
+
+from collections.abc import AsyncIterator
+from urllib.parse import urlsplit
+
+import httpx
+
+from moothall.address import Address
+from moothall.transport.client_pipes import trust
+from moothall.transport.dial import CONNECT_SECONDS
+from moothall_hostd.tools.plan import ToolError
+
+MAX_RESPONSE_BYTES = 8 << 20
+
+
+def fenced_client(name: str, url: str, token: str) -> httpx.AsyncClient:
+    """Its refusals are `ToolError`s, which repeat nothing that the other side said."""
+    home = _origin(httpx.URL(url))
+
+    async def before(request: httpx.Request) -> None:
+        if _origin(request.url) != home:
+            raise ToolError(
+                f"The card of {name} points to another address, so the message was not sent. "
+                "If the host trusts that address, they can register it."
+            )
+
+    async def after(response: httpx.Response) -> None:
+        if response.is_redirect:
+            raise ToolError(f"{name} redirects, which is not followed. The host can check its URL.")
+        if response.status_code == httpx.codes.UNAUTHORIZED:
+            raise ToolError(f"{name} wants a valid token. The host should add it again with one.")
+        # A small body could unpack to any size.
+        if response.headers.get("content-encoding", "identity").lower() != "identity":
+            raise ToolError(f"{name} compressed its answer, though it was asked not to.")
+        assert isinstance(response.stream, httpx.AsyncByteStream)
+        response.stream = _Bounded(name, response.stream)
+
+    bearer = {"authorization": f"Bearer {token}"} if token else {}
+    return httpx.AsyncClient(
+        verify=trust(),
+        trust_env=not Address(urlsplit(url).hostname or "", 0).is_loopback,
+        headers={"accept-encoding": "identity"} | bearer,
+        timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
+        event_hooks={"request": [before], "response": [after]},
+    )
+
+
+def _origin(url: httpx.URL) -> tuple[str, str, int | None]:
+    return url.scheme, url.host, url.port
+
+
+class _Bounded(httpx.AsyncByteStream):
+    def __init__(self, name: str, stream: httpx.AsyncByteStream) -> None:
+        self._name = name
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            if (size := size + len(chunk)) > MAX_RESPONSE_BYTES:
+                raise ToolError(
+                    f"{self._name} sent more than {MAX_RESPONSE_BYTES >> 20} MiB. Ask it for less."
+                )
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()

@@ -1,0 +1,114 @@
+"""The model's `ask_agent`: what may be sent, how it is signed, and what is made of the answer."""
+
+import asyncio
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from urllib.parse import urlsplit
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from moothall import signatures
+from moothall.errors import Denied, storable
+from moothall.sealed.identity import RoomIdentity
+from moothall.team.keys import Key
+from moothall.team.membership import Membership
+from moothall.v1.events_pb2 import AgentAdded, TaskOrigin
+from moothall.v1.task_pb2 import SendTaskRequest
+from moothall_hostd.api.handlers.outside.tasks import mark_of
+from moothall_hostd.live.live_room import LiveRoom
+from moothall_hostd.policy.decide import Act
+from moothall_hostd.room.outside import remote_agents
+from moothall_hostd.tools.a2a.tokens import Bearers
+from moothall_hostd.tools.context import Toolbox
+from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, Permit, Plan, Result, ToolError
+from moothall_hostd.tools.spec import Offer, checked, offer_of
+
+
+class AskAgent(BaseModel):
+    """Ask an agent outside this room, and wait for its answer. The host approves each message."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    agent: str = Field(max_length=100)
+    message: str = Field(
+        max_length=30_000, description="All that it will know: it remembers no earlier message."
+    )
+
+
+class Signer:
+    """The host's device, if they are in a team, and otherwise the room itself."""
+
+    def __init__(self, identity: RoomIdentity, membership: Membership | None) -> None:
+        own = (identity.derive("agent key 1") + identity.derive("agent key 2"))[:48]
+        self.key = membership.key if membership else Key(own)
+        self.mark = mark_of(identity)
+        self._membership = membership
+
+    def signed(self, text: str, url: str, via: Sequence[str], now: float) -> SendTaskRequest:
+        message = SendTaskRequest(message_id=str(uuid.uuid4()), text=text)
+        recipient = urlsplit(url).path.rpartition("/")[2]
+        message.signature.CopyFrom(signatures.sign(self.key, message, recipient, via, now))
+        if self._membership:
+            message.signature.certificate.CopyFrom(self._membership.certificate)
+        return message
+
+
+class AskingAgents:
+    def __init__(self, room: LiveRoom, bearers: Bearers, signer: Signer) -> None:
+        self._room = room
+        self._bearers = bearers
+        self._signer = signer
+
+    def offers(self) -> list[Offer]:
+        known, run = dict(self._room.state.agents), self._room.state.run
+        if not (known and run):
+            return []
+        offer = offer_of("ask_agent", AskAgent, partial(self._plan, known, run.task))
+        offer.schema["properties"]["agent"]["enum"] = list(known)
+        return [offer]
+
+    def _plan(
+        self,
+        known: Mapping[str, AgentAdded],
+        task: TaskOrigin | None,
+        arguments: str,
+        toolbox: Toolbox,
+    ) -> Plan:
+        asked, via = checked(AskAgent, arguments), remote_agents.route(task, self._signer.mark)
+        if not (agent := known.get(asked.agent.lower())):
+            raise ToolError(f"There is no agent {asked.agent!r}. There are: {', '.join(known)}.")
+        if not asked.message.strip():
+            raise ToolError("Nothing was sent, because the message is blank.")
+        token = self._bearers.token_of(agent)
+        if agent.has_token and not token:
+            raise ToolError(f"The token for {agent.name} is lost. The host should add it again.")
+
+        def holds_a_secret() -> bool:
+            masker = toolbox.redactor.for_run(toolbox.workspace.tainted)
+            return masker.redact(asked.message) != asked.message
+
+        if holds_a_secret():
+            raise Denied("The message holds a secret, and no secret leaves the room.")
+
+        def is_current() -> bool:
+            return self._room.state.agents.get(agent.name) is agent and not holds_a_secret()
+
+        async def run(_: Permit) -> Result:
+            # It takes seconds, which the room's other work must not wait for.
+            await asyncio.to_thread(import_module, "moothall_hostd.tools.a2a.request")
+            from moothall_hostd.tools.a2a.request import Errand
+
+            clock = self._room.clock
+            message = self._signer.signed(asked.message, agent.url, via, clock.now())
+            result = await Errand(agent, token, clock).run(message)
+            # Redacted before the cut, since half of a secret would not be known for one.
+            text = await asyncio.to_thread(toolbox.redactor.redact, storable(result.output))
+            if len(text) > MAX_OUTPUT_CHARACTERS:
+                text = f"{text[:MAX_OUTPUT_CHARACTERS]}\n[The rest is cut.]"
+            return replace(result, output=text)
+
+        act = Act("send", agent.name, address=agent.url, message=asked.message)
+        return Plan(act, run, is_current, tuple(filter(None, [remote_agents.warning(agent)])))

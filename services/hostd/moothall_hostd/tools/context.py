@@ -1,0 +1,50 @@
+"""What the tools work with: the workspace, its secrets, and the sandbox."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from moothall_hostd.redaction.redactor import Redactor
+from moothall_hostd.sandbox import Sandbox
+from moothall_hostd.tools.files.seen import Sighting
+from moothall_hostd.workspace.paths import Workspace
+from moothall_hostd.workspace.secret_scan import SecretScan, Survey
+
+
+@dataclass
+class Toolbox:
+    workspace: Workspace
+    redactor: Redactor
+    sandbox: Sandbox
+    scan: SecretScan
+    sightings: tuple[Sighting, ...] = ()
+    """What the model had seen of files when it made the call that is being planned."""
+    opened: tuple[str, ...] = ()
+    """The private files that this one call of a tainted run may see."""
+
+    @classmethod
+    def of(cls, workspace: Workspace, redactor: Redactor, sandbox: Sandbox) -> "Toolbox":
+        return cls(workspace, redactor, sandbox, SecretScan(workspace, redactor))
+
+    def look_for_secrets(self) -> Survey:
+        """Find the workspace's secret files, and teach the redactor their values. It blocks."""
+        return self.scan.run()
+
+    def for_tainted_run(self, opened: Sequence[str] = ()) -> "Toolbox":
+        """With the private files of the latest scan closed, except those given."""
+        narrowed = replace(self, opened=tuple(opened))
+        return replace(narrowed, workspace=self.workspace.for_tainted_run(narrowed._private()))
+
+    def private_to_commands(self) -> set[str]:
+        if not self.workspace.tainted:
+            return set()
+        return self._private() - self.scan.private_files.made_by_tainted_calls()
+
+    def hidden_from_commands(self) -> tuple[Path, ...]:
+        """What a sandboxed command must not see in the workspace, by the latest scan."""
+        survey, root = self.scan.survey, self.workspace.root
+        private = (root / path for path in sorted(self.private_to_commands()))
+        return (*survey.protected, *survey.unscanned, *private)
+
+    def _private(self) -> set[str]:
+        return self.scan.private_files.without(self.scan.survey.known_private(), self.opened)

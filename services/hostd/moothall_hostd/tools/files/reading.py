@@ -1,0 +1,220 @@
+"""`read`, `grep` and `glob`. Each works off the event loop, in bounded time and memory."""
+
+import asyncio
+import os
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from io import BytesIO
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import re2
+
+from moothall_hostd.policy.decide import Act
+from moothall_hostd.redaction.redacted_file import concealed
+from moothall_hostd.redaction.redactor import Redactor
+from moothall_hostd.tools.files.listing import check_time, files_under, glob_matcher
+from moothall_hostd.tools.files.seen import PageRead, Version
+from moothall_hostd.tools.files.spelling import as_typed, find_path
+from moothall_hostd.tools.files.text_file import (
+    MAX_FILE_BYTES,
+    BinaryFile,
+    as_utf8,
+    is_valid_text,
+    open_file,
+)
+from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, Plan, Result, ToolError
+from moothall_hostd.workspace.paths import Workspace
+
+_SECONDS = 10
+_LINE_BYTES = 2000
+_SHOWN_CHARACTERS = 300
+_SEARCHED_LINE_BYTES = 1 << 20
+_MAX_RESULTS = 500
+_MAX_NAMED_GAPS = 5
+_TOO_SLOW = "[Stopped, as this was taking too long. Narrow it down.]"
+_NOT_UTF8 = "[This file is not UTF-8. Each \ufffd stands for bytes that cannot be shown.]"
+
+_Search = Callable[[float], Iterator[str]]
+"""It is given its deadline, and yields a line for each result."""
+
+
+class _Line(NamedTuple):
+    text: str
+    unread: int
+    """How many bytes were cut from its end."""
+    is_utf8: bool
+
+
+class _Gaps:
+    """The files and folders that a search could not cover, and why."""
+
+    def __init__(self) -> None:
+        self._names: defaultdict[str, set[str]] = defaultdict(set)
+
+    def add(self, name: str, why: str = "Could not be read") -> None:
+        self._names[why].add(name)
+
+    def notes(self) -> Iterator[str]:
+        for why, names in self._names.items():
+            listed, rest = sorted(names)[:_MAX_NAMED_GAPS], len(names) - _MAX_NAMED_GAPS
+            more = f" and {rest:,} more" if rest > 0 else ""
+            yield f"[{why}: {', '.join(listed)}{more}.]"
+
+
+def read(workspace: Workspace, redactor: Redactor, path: str, offset: int, limit: int) -> Plan:
+    real = find_path(workspace, path)
+    return page_of(real, workspace.show(real), redactor, offset, limit)
+
+
+def page_of(real: Path, name: str, redactor: Redactor, offset: int, limit: int = 2000) -> Plan:
+    """The caller has checked that the file may be opened."""
+
+    def read_page() -> Result:
+        with open_file(real) as file:
+            if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
+                return _page(file, None, redactor, offset, limit)
+            # Read once, so that the version is that of the very bytes that are shown.
+            content = file.read(MAX_FILE_BYTES + 1)
+        return _page(BytesIO(content), Version.of(real, content), redactor, offset, limit)
+
+    return Plan(Act("read", name), lambda _: asyncio.to_thread(read_page))
+
+
+def _page(
+    file: BinaryIO, version: Version | None, redactor: Redactor, offset: int, limit: int
+) -> Result:
+    shown: list[str] = []
+    size, is_cut, is_utf8, more = 0, False, True, ""
+    lines = _lines(file, redactor, _LINE_BYTES, time.monotonic() + _SECONDS)
+    try:
+        for number, line in enumerate(lines, 1):
+            if number < offset:
+                continue
+            text = line.text
+            if line.unread:
+                text += f" [{line.unread:,} more bytes on this line]"
+            size += len(text) + 1
+            if number >= offset + limit or size > MAX_OUTPUT_CHARACTERS:
+                more = f"[More follows. Read on with offset {number}.]"
+                break
+            shown.append(text)
+            is_cut, is_utf8 = is_cut or bool(line.unread), is_utf8 and line.is_utf8
+    except TimeoutError:
+        more = _TOO_SLOW
+    if not shown:
+        return Result(more or "[There are no lines here.]")
+    notes = filter(None, ["" if is_utf8 else _NOT_UTF8, more])
+    output = "\n".join([*shown, *notes])
+    # The room redacts a result once more, and the model gets only what that leaves.
+    if not version or is_cut or redactor.redact(output) != output:
+        return Result(output)
+    return Result(output, sighting=PageRead(version, range(offset, offset + len(shown)), not more))
+
+
+def grep(workspace: Workspace, redactor: Redactor, pattern: str, path: str) -> Plan:
+    start = find_path(workspace, path)
+    search = _compile(pattern).search
+    gaps = _Gaps()
+
+    def matches_in(real: Path, name: str, deadline: float) -> Iterator[str]:
+        with open_file(real) as file:
+            lines = _lines(file, redactor, _SEARCHED_LINE_BYTES, deadline)
+            for number, line in enumerate(lines, 1):
+                if found := search(line.text):
+                    first = found.start() - 100 if found.end() > _SHOWN_CHARACTERS else 0
+                    shown = line.text[max(first, 0) :][:_SHOWN_CHARACTERS]
+                    yield f"{name}:{number}: {'...' if first > 0 else ''}{shown}"
+                elif line.unread:
+                    gaps.add(name, "Only the first MiB of a long line was searched")
+                elif not line.is_utf8 and not pattern.isascii():
+                    gaps.add(name, "Not UTF-8, so only ASCII text can match")
+
+    def matches(deadline: float) -> Iterator[str]:
+        if not start.is_dir():
+            yield from matches_in(start, workspace.show(start), deadline)
+        for name, real in files_under(workspace, start, deadline, gaps.add):
+            try:
+                yield from matches_in(real, name, deadline)
+            except TimeoutError:
+                raise
+            except BinaryFile:
+                gaps.add(name, "Not searched, as binary or UTF-16 with no BOM")
+            except (ToolError, OSError):
+                gaps.add(name)
+
+    return _search_plan(pattern, matches, gaps, "[Nothing matches.]")
+
+
+def glob(workspace: Workspace, pattern: str, path: str) -> Plan:
+    start = find_path(workspace, path)
+    wanted = as_typed(pattern).removeprefix(as_typed(f"{start}/")).removeprefix("./")
+    if wanted.startswith("/") or ".." in wanted.split("/"):
+        raise ToolError("The pattern reaches outside its folder. Make it relative to `path`.")
+    if not start.is_dir():
+        raise ToolError(f"{path} is not a folder.")
+    matches, gaps = glob_matcher(wanted), _Gaps()
+
+    def names(deadline: float) -> Iterator[str]:
+        base = "" if start == workspace.root else workspace.show(start).rstrip("/") + "/"
+        found = (name for name, _ in files_under(workspace, start, deadline, gaps.add))
+        return (name for name in found if matches(as_typed(name.removeprefix(base))))
+
+    return _search_plan(pattern, names, gaps, "[No file matches.]")
+
+
+def _compile(pattern: str) -> Any:
+    """With RE2, whose time and memory are bounded whatever pattern a guest talks the model into."""
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        raise ToolError(f"The pattern is not an RE2 regular expression: {error}") from None
+
+
+def _search_plan(pattern: str, search: _Search, gaps: _Gaps, nothing: str) -> Plan:
+    def gather() -> Result:
+        found = _first(search)
+        notes = list(gaps.notes())
+        if not found:
+            found = ["[No match in what could be searched.]" if notes else nothing]
+        return Result("\n".join([*found, *notes]))
+
+    return Plan(Act("read", pattern), lambda _: asyncio.to_thread(gather))
+
+
+def _first(search: _Search) -> list[str]:
+    """As many results as there is room and time for."""
+    found, size = list[str](), 0
+    try:
+        for result in search(time.monotonic() + _SECONDS):
+            size += len(result) + 1
+            if len(found) == _MAX_RESULTS or size > MAX_OUTPUT_CHARACTERS:
+                return [*found, "[There are more. Narrow it down.]"]
+            found.append(result)
+    except TimeoutError:
+        return [*found, _TOO_SLOW]
+    return found
+
+
+def _lines(file: BinaryIO, redactor: Redactor, longest: int, deadline: float) -> Iterator[_Line]:
+    """The start of each line, with its secrets masked."""
+    kept, size = b"", 0
+
+    def finished() -> _Line:
+        text, unread = kept.rstrip(b"\r").decode("utf-8-sig", errors="replace"), size - len(kept)
+        # A cut can fall inside a character, which says nothing of the file's encoding.
+        return _Line(text, unread, "\ufffd" not in text or bool(unread) or is_valid_text(kept))
+
+    for piece in concealed(as_utf8(file), redactor):
+        check_time(deadline)
+        for place, part in enumerate(piece.split(b"\n")):
+            if place:
+                yield finished()
+                kept, size = b"", 0
+            kept += part[: longest - len(kept)]
+            size += len(part)
+    if size:
+        yield finished()

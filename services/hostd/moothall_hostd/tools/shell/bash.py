@@ -1,0 +1,154 @@
+"""`bash`: one command, with no input, no terminal and none of the host's keys."""
+
+import asyncio
+import os
+import signal
+import subprocess
+from collections.abc import AsyncIterator, Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, asynccontextmanager, suppress
+from dataclasses import replace
+
+from moothall.errors import MoothallError
+from moothall_hostd.policy.decide import Act
+from moothall_hostd.policy.shell import arguments
+from moothall_hostd.policy.shell.judge import WHOLE_COMMAND
+from moothall_hostd.redaction.environment import command_environment
+from moothall_hostd.redaction.redactor import MARK
+from moothall_hostd.sandbox import Confinement
+from moothall_hostd.spawning import uninterrupted
+from moothall_hostd.tools.context import Toolbox
+from moothall_hostd.tools.plan import Permit, Plan, Result, ToolError
+from moothall_hostd.tools.shell.exposure import exposure
+from moothall_hostd.tools.shell.output import Output
+from moothall_hostd.workspace.paths import Workspace
+from moothall_hostd.workspace.secret_scan import Survey
+
+# Starts a watchdog that kills the group when standard input ends, as it does if hostd is killed.
+_TETHERED = (
+    'exec 3<&0 </dev/null; ({ read -r _ <&3; kill -KILL 0; } >/dev/null 2>&1 &); exec "$@" 3<&-'
+)
+_LAST_OUTPUT_SECONDS = 0.2
+_TICK_SECONDS = 0.2
+# A tick that ends this much too late means that hostd was not running.
+_ASLEEP_SECONDS = 0.8
+
+
+def bash(toolbox: Toolbox, command: str, timeout_seconds: int, wants_network: bool) -> Plan:
+    if "\0" in command:
+        raise ToolError("A command cannot hold a NUL character.")
+    if mark := MARK.search(command):
+        raise ToolError(f"Not run: {mark[0]} stands for a secret, and is not its value.")
+    workspace, survey = toolbox.workspace, toolbox.scan.survey
+
+    async def run(permit: Permit) -> Result:
+        async with _confined(toolbox, permit) as confinement:
+            output = Output(toolbox.redactor.stream(), permit.on_output)
+            result = await _run(workspace, command, confinement, output, timeout_seconds)
+        notes = (f"[{note}]" for note in confinement.notes)
+        return replace(result, output="\n".join([result.output, *notes]))
+
+    act = act_of(workspace, command, lambda: survey)
+    return Plan(replace(act, wants_network=wants_network), run)
+
+
+def act_of(workspace: Workspace, command: str, survey: Callable[[], Survey]) -> Act:
+    """With what the rules cannot tell from a name: where links lead, and what the host protects."""
+    doubts = {}
+    for argument in arguments(command):
+        try:
+            if argument != os.devnull:
+                workspace.resolve(argument)
+        except ToolError as error:
+            doubts[argument] = f"{str(error).rpartition('. ')[0]}."
+    if reason := exposure(workspace, command, survey):
+        doubts[WHOLE_COMMAND] = reason
+    return Act("command", command, root=str(workspace.root), doubts=doubts)
+
+
+@asynccontextmanager
+async def _confined(toolbox: Toolbox, permit: Permit) -> AsyncIterator[Confinement]:
+    environment = command_environment(os.environ, offline=permit.sandboxed and not permit.network)
+    if not permit.sandboxed:
+        yield Confinement([], environment)
+        return
+
+    def enter() -> Confinement:
+        masked = toolbox.hidden_from_commands()
+        try:
+            return stack.enter_context(
+                toolbox.sandbox.confine(
+                    network=permit.network, masked=masked, environment=environment
+                )
+            )
+        except MoothallError as error:
+            raise ToolError(f"Not run. {error.message}") from None
+
+    # One thread, so that leaving follows entering even if the run is aborted between them.
+    stack, thread = ExitStack(), ThreadPoolExecutor(1)
+    try:
+        yield await asyncio.wrap_future(thread.submit(enter))
+    finally:
+        leaving = thread.submit(stack.close)
+        thread.shutdown(wait=False)
+        await asyncio.shield(asyncio.wrap_future(leaving))
+
+
+@asynccontextmanager
+async def _process(
+    workspace: Workspace, command: str, confinement: Confinement, output: Output
+) -> AsyncIterator[asyncio.SubprocessTransport]:
+    process, _ = await asyncio.get_running_loop().subprocess_exec(
+        lambda: output,
+        *("bash", "-c", _TETHERED, "moothall", *confinement.prefix, "bash", "-c", command),
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        cwd=workspace.root,
+        env=confinement.environment,
+        start_new_session=True,
+    )
+    try:
+        yield process
+    finally:
+        _kill_group(process.get_pid())
+        process.close()
+
+
+async def _run(
+    workspace: Workspace, command: str, confinement: Confinement, output: Output, seconds: int
+) -> Result:
+    try:
+        async with uninterrupted(_process(workspace, command, confinement, output)) as process:
+            await _wait_while_awake(output.exited, seconds)
+            status = process.get_returncode()
+            _kill_group(process.get_pid())
+            # A child that left the group may hold the pipe open for ever.
+            await _wait_while_awake(output.ended, _LAST_OUTPUT_SECONDS)
+            printed = output.finish()
+    finally:
+        output.silence()
+    if status == 0:
+        return Result(printed or "[It printed nothing.]")
+    ending = f"Stopped after {seconds} s" if status is None else f"Exit status {status}"
+    return Result(f"{printed.rstrip()}\n[{ending}.]".lstrip("\n"), failed=True)
+
+
+async def _wait_while_awake(event: asyncio.Event, seconds: float) -> None:
+    """Wait for the event, or for that long. Time in which hostd did not run is not counted.
+
+    After a sleep or a suspension, a single timer would fire before the command's end is noticed.
+    """
+    loop = asyncio.get_running_loop()
+    while seconds > 0 and not event.is_set():
+        began = loop.time()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_TICK_SECONDS):
+                await event.wait()
+        if (passed := loop.time() - began) < _TICK_SECONDS + _ASLEEP_SECONDS:
+            seconds -= passed
+
+
+def _kill_group(leader: int) -> None:
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGKILL)

@@ -1,0 +1,44 @@
+"""Says what a sandboxed command can reach: on its card, and to the model if it fails."""
+
+from collections.abc import Collection
+
+from moothall.errors import storable
+from moothall.v1 import events_pb2 as ev
+from moothall_hostd.tools.context import Toolbox
+
+_NAMED = 5
+# Landlock can only grant, and says so among its gaps.
+_HIDE_FILES = ("bubblewrap", "seatbelt")
+
+
+def for_the_card(toolbox: Toolbox) -> ev.ApprovalRequested:
+    """It blocks, and raises `Denied` if the sandbox cannot hold the command."""
+    reach = toolbox.sandbox.reach(network=False, masked=toolbox.hidden_from_commands())
+    facts = {}
+    if toolbox.sandbox.name in _HIDE_FILES:
+        made = toolbox.scan.private_files.made_by_tainted_calls()
+        facts = {
+            "It cannot see these private files": toolbox.private_to_commands(),
+            "It can see these ignored files, which earlier calls made": made,
+            "It cannot see these folders, which could not be checked for secrets": [
+                toolbox.workspace.show(folder) for folder in toolbox.scan.survey.unscanned
+            ],
+        }
+    sentences = (f"{fact}: {_some(names)}." for fact, names in facts.items() if names)
+    return ev.ApprovalRequested(reach=" ".join([reach.summary, *sentences]), warnings=reach.gaps)
+
+
+def after_a_failure(toolbox: Toolbox, *, network: bool) -> str:
+    """What the sandbox kept from the command, as lines to add to its output. It blocks."""
+    lines = "" if network else "\n[It ran in a sandbox, with no network.]"
+    if toolbox.sandbox.name in _HIDE_FILES and (private := toolbox.private_to_commands()):
+        lines += (
+            f"\n[Private files were hidden from it: {_some(private)}. "
+            "If it needs any, name them in `private_files`, and the host is asked.]"
+        )
+    return lines
+
+
+def _some(names: Collection[str]) -> str:
+    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
+    return storable(", ".join(sorted(names)[:_NAMED])) + more

@@ -1,0 +1,84 @@
+"""What a command prints: redacted, capped as it is read, and passed on while it runs."""
+
+import asyncio
+import codecs
+from collections.abc import Callable
+
+from moothall_hostd.redaction.redactor import Stream
+from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS
+
+_KEPT_BYTES = MAX_OUTPUT_CHARACTERS // 2
+_LIVE_SECONDS = 0.1
+_LIVE_CHARACTERS_AT_ONCE = 4000
+_LIVE_CHARACTERS = 100_000
+
+
+class Output(asyncio.SubprocessProtocol):
+    """Keeps the start and the end. Redaction comes first, so that no cut can halve a secret."""
+
+    def __init__(self, stream: Stream, on_output: Callable[[str], None]) -> None:
+        self.exited = asyncio.Event()
+        self.ended = asyncio.Event()
+        self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
+        self._stream = stream
+        self._live = _Live(on_output)
+        self._start = self._end = b""
+        self._total = 0
+
+    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
+        assert isinstance(data, bytes)
+        self._keep(self._stream.feed(self._decoder.decode(data)))
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if fd == 1:
+            self.ended.set()
+
+    def process_exited(self) -> None:
+        self.exited.set()
+
+    def finish(self) -> str:
+        self._keep(self._stream.finish(self._decoder.decode(b"", final=True)))
+        self._live.send()
+        dropped = self._total - len(self._start) - len(self._end)
+        gap = f"\n[{dropped:,} bytes left out]\n".encode() if dropped else b""
+        return (self._start + gap + self._end).decode(errors="replace")
+
+    def silence(self) -> None:
+        self._live.stop()
+
+    def _keep(self, text: str) -> None:
+        text = text.replace("\0", "\ufffd")
+        self._live.add(text)
+        data = text.encode()
+        self._total += len(data)
+        room = _KEPT_BYTES - len(self._start)
+        self._start += data[:room]
+        self._end = (self._end + data[room:])[-_KEPT_BYTES:]
+
+
+class _Live:
+    def __init__(self, on_output: Callable[[str], None]) -> None:
+        self._on_output = on_output
+        self._waiting = ""
+        self._left = _LIVE_CHARACTERS
+        self._timer: asyncio.TimerHandle | None = None
+
+    def add(self, text: str) -> None:
+        if self._left <= 0 or not text:
+            return
+        self._waiting += text
+        if len(self._waiting) > _LIVE_CHARACTERS_AT_ONCE:
+            self._waiting = "\n[...]\n" + self._waiting[-_LIVE_CHARACTERS_AT_ONCE:]
+        self._timer = self._timer or asyncio.get_running_loop().call_later(_LIVE_SECONDS, self.send)
+
+    def send(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+        text, self._waiting, self._timer = self._waiting, "", None
+        self._left -= len(text)
+        if text:
+            self._on_output(text if self._left > 0 else f"{text}\n[The rest is not shown live.]\n")
+
+    def stop(self) -> None:
+        self._waiting, self._left = "", 0
+        self.send()

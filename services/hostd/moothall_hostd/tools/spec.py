@@ -1,0 +1,42 @@
+"""A tool as one request offers it to the model."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from moothall_hostd.tools.context import Toolbox
+from moothall_hostd.tools.plan import Plan, ToolError
+
+Planner = Callable[[str, Toolbox], Plan]
+"""It takes the arguments as the model wrote them, and runs in a thread."""
+_Arguments = TypeVar("_Arguments", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Offer:
+    name: str
+    description: str
+    schema: dict[str, Any]
+    """The JSON Schema of its arguments."""
+    plan: Planner
+
+
+def offer_of(name: str, arguments: type[BaseModel], plan: Planner) -> Offer:
+    """The class's docstring is the description."""
+    schema = arguments.model_json_schema()
+    for titled in (schema, *schema["properties"].values()):
+        del titled["title"]
+    return Offer(name, schema.pop("description"), schema, plan)
+
+
+def checked(kind: type[_Arguments], arguments: str) -> _Arguments:
+    try:
+        return kind.model_validate_json(arguments or "{}")
+    except ValidationError as error:
+        problems = "; ".join(
+            f"{'.'.join(map(str, each['loc']))[:80] or 'arguments'}: {each['msg']}"
+            for each in error.errors()[:10]
+        )
+        raise ToolError(f"Nothing ran, because the arguments are wrong ({problems}).") from None

@@ -1,0 +1,1 @@
+"""The host's project folder: which paths may be touched, and what has changed in it."""

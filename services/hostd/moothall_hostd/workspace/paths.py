@@ -1,0 +1,153 @@
+"""Which paths the file tools may touch."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from copy import copy
+from pathlib import Path, PurePath
+
+from moothall.errors import Invalid
+from moothall_hostd.policy.agent_logins import login_places
+from moothall_hostd.policy.file_rule import Glob
+from moothall_hostd.policy.protected import folded, is_protected, is_protected_path
+from moothall_hostd.sandbox.view import Site
+from moothall_hostd.tools.plan import ToolError
+from moothall_hostd.workspace.ignored import Ignored, ignored_in
+from moothall_hostd.workspace.private.files import is_within
+
+# Through these a process can read its own keys and memory.
+_KERNEL = ("/proc", "/sys", "/dev")
+
+
+class Outside(ToolError):
+    """The path is beyond the workspace, in a folder that the host could open."""
+
+    def __init__(self, given: str, real: Path) -> None:
+        super().__init__(f"{given} is outside the workspace. Use a path inside it.")
+        self.real = real
+        self.folder = real if _is_folder(real) else real.parent
+
+
+class Private(ToolError):
+    """The path is a private file or folder, which the host could open."""
+
+    def __init__(self, given: str, real: Path) -> None:
+        super().__init__(f"{given} is private, as git ignores it. Work without it.")
+        self.real = real
+
+
+class Workspace:
+    """The project's folder, as the file tools may see it."""
+
+    def __init__(
+        self, root: Path, home: Path, protect: Sequence[str] = (), shut: Sequence[Path] = ()
+    ) -> None:
+        """`protect` is the host's own globs. `shut` is Moothall's files outside `home`."""
+        self.root = root.expanduser().resolve()
+        if not self.root.is_dir():
+            raise Invalid(f"The workspace {root} is not a folder. Check --workspace.")
+        if not str(self.root).isprintable():
+            raise Invalid(f"The workspace's path {str(self.root)!r} is not plain text. Rename it.")
+        if home.is_relative_to(self.root) or self.root.is_relative_to(home):
+            raise Invalid(
+                f"The workspace {self.root} overlaps Moothall's own state in {home}, which holds "
+                "the room's keys. Start in a project's folder, or set MOOTHALL_HOME elsewhere."
+            )
+        self.home = home
+        self.git = Site.at(self.root, home, ()).program("git")
+        """The program's path, which is never in the workspace."""
+        self._globs = [Glob.parse(text).within(str(self.root)) for text in protect]
+        others = [*map(Path, _KERNEL), *(Path(os.path.realpath(x)) for x in login_places())]
+        own = [home, *shut, *(path for path in others if not self.root.is_relative_to(path))]
+        self._shut = tuple(f"{folded(os.path.realpath(path))}/" for path in own)
+        self._opened = self.root
+        self.tainted = False
+        self._private: frozenset[str] = frozenset()
+        self.linked_secrets: frozenset[Path] = frozenset()
+        """Where links with protected names lead."""
+        self.git_folders: frozenset[str] = frozenset()
+        """Where in the workspace a `.git` file or link leads, such as `.bare`."""
+
+    def with_open(self, folder: Path) -> "Workspace":
+        widened = copy(self)
+        widened._opened = folder
+        return widened
+
+    def for_tainted_run(self, private: Iterable[str]) -> "Workspace":
+        """With git's own data closed, and these paths."""
+        narrowed = copy(self)
+        narrowed.tainted = True
+        narrowed._private = frozenset(map(folded, private)) | self.git_folders
+        return narrowed
+
+    def ignored(self, folder: Path | None = None) -> Ignored:
+        """What git ignores, by default in the workspace. It blocks, and raises `IgnoreError`."""
+        return ignored_in(folder or self.root, self.git)
+
+    def is_private(self, path: Path) -> bool:
+        """Never, unless the run is tainted."""
+        return self._is_within(path, self._private)
+
+    def is_protected(self, path: Path, *, is_folder: bool = False) -> bool:
+        """By its own name or the host's globs. The folders above it are the caller's to check."""
+        if is_protected(path.name, path.parent.name):
+            return True
+        if f"{folded(str(path))}/".startswith(self._shut):
+            return True
+        if self.linked_secrets and not self.linked_secrets.isdisjoint([path, *path.parents]):
+            return True
+        return self.is_named_by_host(path, is_folder=is_folder)
+
+    def is_named_by_host(self, path: Path | str, *, is_folder: bool) -> bool:
+        return any(x.may_match(self.show(PurePath(path)) + "/" * is_folder) for x in self._globs)
+
+    def check_root(self) -> None:
+        """A tool must not make the workspace again after it was renamed or deleted."""
+        if not _is_folder(self.root):
+            raise ToolError(
+                f"The workspace {self.root.name} has been moved or deleted, so nothing was done. "
+                "The host can put it back, or resume the room with --workspace."
+            )
+
+    def resolve(self, given: str, *, writing: bool = False) -> Path:
+        """The real target of a path, if a tool may touch it."""
+        self.check_root()
+        if "\0" in given or re.search("[\ud800-\udc7f\udd00-\udfff]", given):
+            raise ToolError("The path holds NUL or half a character. No file is named so.")
+        whole = self.root / (Path(given).expanduser() if f"{given}/".startswith("~/") else given)
+        named, real = Path(os.path.normpath(whole)), Path(os.path.realpath(whole))
+        # realpath gives up at a loop of links, and leaves the links after it unresolved.
+        if os.path.realpath(real) != str(real):
+            raise ToolError(f"{given} goes through a loop of links. Use a plain path.")
+        names = [*self._below_root(real).parts, *self._below_root(named).parts]
+        is_folder = _is_folder(real)
+        if any(
+            is_protected_path(self._below_root(path).parts)
+            or self.is_protected(path, is_folder=is_folder)
+            for path in {real, named}
+        ):
+            raise ToolError(f"{given} is protected, as it may hold secrets. Work without it.")
+        is_gits = ".git" in map(folded, names) or self._is_within(real, self.git_folders)
+        if writing and is_gits:
+            raise ToolError(f"{given} is part of git's own data, which file tools never write.")
+        if self.tainted and is_gits:
+            raise ToolError(f"{given} is part of git's own data, which is closed. Run git instead.")
+        if self.is_private(real):
+            raise Private(given, real)
+        if not (real.is_relative_to(self.root) or real.is_relative_to(self._opened)):
+            raise Outside(given, real)
+        return real
+
+    def show(self, path: PurePath) -> str:
+        """Relative inside the workspace, and absolute outside it."""
+        return os.fsencode(self._below_root(path)).decode(errors="backslashreplace")
+
+    def _is_within(self, path: Path, names: frozenset[str]) -> bool:
+        return bool(names) and is_within(folded(str(self._below_root(path))), names)
+
+    def _below_root(self, path: PurePath) -> PurePath:
+        return path.relative_to(self.root) if path.is_relative_to(self.root) else path
+
+
+def _is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 (Path.is_dir raises on a name that is too long)

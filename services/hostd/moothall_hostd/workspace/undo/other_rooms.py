@@ -1,0 +1,71 @@
+"""Tells the host's rooms what the others are changing, so that none takes it for its own work.
+
+While a room changes files, it holds a lock on the file `call` in its snapshots' folder. The first
+line there says what it may change. Each later line says the same of another room's call that
+overlapped it in time. Everything here blocks.
+"""
+
+import fcntl
+import json
+import os
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from moothall_hostd.workspace.undo.store import Change
+
+
+class OtherRooms:
+    """A claim is a `Change` with an absolute path. For a whole folder, its sides are empty."""
+
+    def __init__(self, snapshots: Path) -> None:
+        self._path = snapshots / "call"
+        self._everyones = snapshots.parent.parent, f"*/{snapshots.name}/call"
+        self._locked: BinaryIO | None = None
+
+    def begin(self, claim: Change) -> None:
+        """Each room claims before it looks, so of two rooms at least one finds the other."""
+        self.end()
+        line = f"{json.dumps(claim)}\n".encode()
+        mine = self._locked = self._path.open("ab", buffering=0)
+        fcntl.flock(mine, fcntl.LOCK_EX)
+        mine.write(line)
+        rooms, pattern = self._everyones
+        for path in set(rooms.glob(pattern)) - {self._path}:
+            with suppress(FileNotFoundError), _open_existing(path) as theirs:
+                if _is_locked(theirs) and (their_claim := _first_line(theirs)):
+                    theirs.write(line)
+                    mine.write(their_claim)
+
+    def claims(self) -> list[Change]:
+        """The other rooms', since `begin`. They are still there after a crash."""
+        try:
+            lines = self._path.read_bytes().split(b"\n")[1:-1]
+        except FileNotFoundError:
+            return []
+        return [Change(*json.loads(line)) for line in lines]
+
+    def end(self) -> None:
+        with suppress(OSError):
+            self._path.unlink()
+        if self._locked:
+            self._locked.close()
+            self._locked = None
+
+
+def _open_existing(path: Path) -> BinaryIO:
+    return os.fdopen(os.open(path, os.O_RDWR | os.O_APPEND), "r+b", buffering=0)
+
+
+def _first_line(file: BinaryIO) -> bytes:
+    line = file.readline()
+    return line if line.endswith(b"\n") else b""
+
+
+def _is_locked(file: BinaryIO) -> bool:
+    """If not, its room has crashed, or has yet to look for the others."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    return False

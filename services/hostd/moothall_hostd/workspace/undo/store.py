@@ -1,0 +1,259 @@
+"""Snapshots of the workspace, in a git directory of Moothall's own. Everything here blocks."""
+
+import os
+import stat
+import subprocess
+import time
+from collections.abc import Generator, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import filterfalse
+from pathlib import Path
+from typing import NamedTuple
+
+from moothall.errors import MoothallError
+from moothall_hostd.workspace.ignored import Ignored, IgnoreError, folders_of, ignored_in
+from moothall_hostd.workspace.paths import Workspace
+from moothall_hostd.workspace.private.project import ProjectFile
+from moothall_hostd.workspace.undo.scan import LeftOut, Scanner, private_inodes
+
+FORMAT = 2
+MAX_NEW_BYTES = 2 << 30
+"""What one snapshot may add."""
+LINK, EXECUTABLE, PLAIN = "120000", "100755", "100644"
+_GIT_SECONDS = 120
+_PACKED_FROM = 200
+_READABLE_BY_ALL = stat.S_IRGRP | stat.S_IROTH
+_CONFIG = """\
+[core]
+repositoryformatversion = 0
+filemode = true
+hooksPath = /dev/null
+fsmonitor = false
+protectNTFS = false
+compression = 1
+"""
+# This file outranks every .gitattributes, so bytes are stored as they are.
+_ATTRIBUTES = "* -text -eol -crlf -filter -ident !working-tree-encoding\n"
+
+
+class StoreError(Exception):
+    """The message is for the room."""
+
+
+class Change(NamedTuple):
+    """Each side is a mode and a blob's id with a space between, or "" where there is no file."""
+
+    path: str
+    before: str
+    after: str
+
+    def reversed(self) -> "Change":
+        return Change(self.path, self.after, self.before)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    tree: str
+    left_out: LeftOut
+    begun_ns: int = 0
+    permissions: dict[str, int] = field(default_factory=dict)
+    """Of the stored files that not everyone may read."""
+    repositories: Sequence[str] = ()
+    """The folders of nested repositories."""
+    private_inodes: frozenset[int] | None = None
+    """None if they are not known."""
+
+
+class Store:
+    def __init__(self, folder: Path, workspace: Workspace, git: str | None) -> None:
+        self.folder = folder
+        self.workspace = workspace
+        self._program = git
+        self._dir = folder / "git"
+        self._scanner = Scanner(workspace)
+        self._is_prepared = False
+        self._tree = ""
+        """That of the index, or empty if the index may have changed since."""
+        self._indexed: set[str] = set()
+        self._permissions: dict[str, int] = {}
+
+    @property
+    def git(self) -> str:
+        if self._program is None:
+            raise StoreError("there is no git outside the workspace. Install it, and restart")
+        return self._program
+
+    def listing(self) -> Ignored:
+        """What git ignores. A file that stays private although git has stopped counts too."""
+        root = self.workspace.root
+        try:
+            listed = ignored_in(root, self.git)
+            kept_private = ProjectFile(self.workspace.home, root).read().kept_private
+        except (IgnoreError, MoothallError) as error:
+            raise StoreError(str(error).removesuffix(".")) from None
+        kept = Ignored(frozenset(f"{x}/" if (root / x).is_dir() else x for x in kept_private))
+        others = frozenset(filterfalse(kept.covers, listed.others)) if kept.paths else listed.others
+        # Git also lists a folder if each file in it is ignored, though a new one would not be.
+        holders = {x for path in listed.paths for x in folders_of(path.rstrip("/"))}
+        return Ignored(listed.paths - holders | kept.paths, others, listed.repositories)
+
+    def snapshot(self) -> Snapshot:
+        begun_ns = time.time_ns()
+        self.prepare()
+        tree, self._tree = self._tree, ""
+        if tree:
+            # Both go through the whole workspace, so they run side by side.
+            with ThreadPoolExecutor(1) as thread:
+                modified = thread.submit(self._git, "diff-files", "--name-only", "-z")
+                listing, suspect = self.listing(), _paths(modified.result())
+        else:
+            suspect = self._indexed = self._read_index()
+            listing = self.listing()
+        new = listing.others - self._indexed
+        stored, left_out = self._scanner.sort(new | (listing.others & suspect), listing.paths)
+        if sum(stored[path].st_size for path in stored.keys() & new) > MAX_NEW_BYTES:
+            raise StoreError(
+                f"the workspace has over {MAX_NEW_BYTES >> 30} GiB of new files. "
+                "Name the bulky ones in a .gitignore"
+            )
+        gone = (self._indexed - listing.others) | (suspect - stored.keys())
+        self._update_index(stored, gone)
+        self._tree = (
+            self._git("write-tree").decode().strip() if stored or gone or not tree else tree
+        )
+        return Snapshot(
+            self._tree,
+            left_out,
+            begun_ns,
+            dict(self._permissions),
+            sorted(listing.repositories),
+            private_inodes(self.workspace.root, left_out),
+        )
+
+    def add(self, mode: str, content: bytes) -> str:
+        """Stores one file's content, and returns it as a side of a `Change`."""
+        self.prepare()
+        return f"{mode} {self._git('hash-object', '-w', '--stdin', given=content).decode().strip()}"
+
+    def between(self, before: Snapshot, after: Snapshot) -> list[Change]:
+        if before.tree == after.tree:
+            return []
+        fields = self._git("diff-tree", "-r", "-z", before.tree, after.tree).split(b"\0")
+        changes = []
+        for facts, path in zip(fields[::2], fields[1::2], strict=False):
+            old_mode, new_mode, old, new, kind = facts.decode()[1:].split()
+            sides = f"{old_mode} {old}" * (kind != "A"), f"{new_mode} {new}" * (kind != "D")
+            changes.append(Change(os.fsdecode(path), *sides))
+        return changes
+
+    def contents(self, sides: Iterable[str]) -> Generator[bytes, None, None]:
+        """Of each side in turn, and empty where there is no file."""
+        with subprocess.Popen(
+            [self.git, "cat-file", "--batch"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            cwd=self.folder,
+            env=self._environment(),
+        ) as git:
+            assert git.stdin
+            assert git.stdout
+            for side in sides:
+                if not side:
+                    yield b""
+                    continue
+                git.stdin.write(f"{side.split()[1]}\n".encode())
+                git.stdin.flush()
+                header = git.stdout.readline().split()
+                if header[1:2] != [b"blob"]:
+                    raise StoreError("the room's snapshots are damaged")
+                yield git.stdout.read(int(header[2]) + 1)[:-1]
+
+    def check_format(self) -> None:
+        known = (b"", *(b"%d" % each for each in range(1, FORMAT + 1)))
+        with suppress(FileNotFoundError):
+            if (self.folder / "format").read_bytes().strip() not in known:
+                raise StoreError("the room's snapshots are from a later Moothall. Upgrade it")
+
+    def prepare(self) -> None:
+        """Makes the store, or raises an earlier one to today's format."""
+        if self._is_prepared and self._dir.exists():
+            return
+        self.check_format()
+        self.folder.mkdir(mode=0o700, exist_ok=True)
+        for name in ("objects", "refs", "info"):
+            (self._dir / name).mkdir(parents=True, exist_ok=True)
+        (self.folder / "format").write_text(f"{FORMAT}\n")
+        (self._dir / "config").write_text(_CONFIG)
+        (self._dir / "info/attributes").write_text(_ATTRIBUTES)
+        (self._dir / "HEAD").write_text("ref: refs/heads/none\n")
+        self._is_prepared, self._tree = True, ""
+
+    def _read_index(self) -> set[str]:
+        # The room's lock is ours, so this one was left by a crash.
+        (self._dir / "index.lock").unlink(missing_ok=True)
+        try:
+            self._git("write-tree")
+        except StoreError:
+            # It is damaged, or names objects that are lost. It is only a cache.
+            (self._dir / "index").unlink(missing_ok=True)
+        return _paths(self._git("ls-files", "-z"))
+
+    def _update_index(self, stored: dict[str, os.stat_result], gone: set[str]) -> None:
+        if gone:
+            self._git("update-index", "--force-remove", "-z", "--stdin", given=_listed(gone))
+        if stored:
+            # Many small files are far cheaper in one pack than each on its own.
+            packed = ["-c", "core.bigFileThreshold=1"] if len(stored) >= _PACKED_FROM else []
+            adding = "update-index", "--add", "--remove", "--replace", "-z", "--stdin"
+            self._git(*packed, *adding, given=_listed(stored))
+        if gone or stored:
+            # Git is asked, because it passes over a file that was deleted after the scan.
+            self._indexed = _paths(self._git("ls-files", "-z"))
+        for path in (*gone, *stored):
+            self._permissions.pop(path, None)
+        for path, found in stored.items():
+            if found.st_mode & _READABLE_BY_ALL != _READABLE_BY_ALL:
+                self._permissions[path] = stat.S_IMODE(found.st_mode)
+
+    def _environment(self) -> dict[str, str]:
+        """Nothing of the user's, so that no setting of theirs or the workspace's is read."""
+        return {
+            "GIT_DIR": str(self._dir),
+            "GIT_WORK_TREE": str(self.workspace.root),
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_ATTR_NOSYSTEM": "1",
+            "HOME": str(self._dir),
+            "PATH": os.defpath,
+            "LC_ALL": "C",
+        }
+
+    def _git(self, *arguments: str, given: bytes = b"") -> bytes:
+        try:
+            done = subprocess.run(
+                [self.git, *arguments],
+                input=given,
+                capture_output=True,
+                cwd=self.workspace.root,
+                env=self._environment(),
+                timeout=_GIT_SECONDS,
+                check=False,
+                # Ctrl+C in the host's terminal must not spoil the last snapshot.
+                start_new_session=True,
+            )
+        except subprocess.TimeoutExpired:
+            raise StoreError(f"git took over {_GIT_SECONDS} s") from None
+        if done.returncode:
+            said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+            raise StoreError(f"git failed ({said[:300]})")
+        return done.stdout
+
+
+def _listed(paths: Iterable[str]) -> bytes:
+    return b"".join(os.fsencode(path) + b"\0" for path in sorted(paths))
+
+
+def _paths(listed: bytes) -> set[str]:
+    return set(os.fsdecode(listed).split("\0")[:-1])
