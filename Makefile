@@ -29,7 +29,7 @@ test: setup build/agents/installed build/mcp/$(EVERYTHING) ## Run the tests
 	$(BIN)/pytest --numprocesses $(WORKERS) --dist worksteal --durations 15
 
 test-cluster: setup ## Install the chart on the Kubernetes in KUBECONFIG, and run a room through it
-	$(BIN)/pytest tests/kubernetes/check_cluster.py
+	$(BIN)/pytest tests/system/kubernetes/check_cluster.py
 
 lint: setup build/moothall.binpb ## Check style, types, imports, proto/ and the browser client
 	$(BIN)/ruff check .
@@ -66,7 +66,7 @@ build/moothall.binpb: .venv/installed
 
 # The real ACP agents that the tests drive. They need Node.js 22 or newer. Only opencode's install
 # script is run, which picks its binary for this machine.
-build/agents/installed: $(addprefix tests/own_agent/,package.json package-lock.json .npmrc)
+build/agents/installed: $(addprefix tests/hostd/acp/,package.json package-lock.json .npmrc)
 	mkdir -p $(@D)
 	cp $^ $(@D)
 	npm ci --prefix $(@D) --silent

@@ -20,8 +20,6 @@ from pathlib import Path
 
 from sqlalchemy import Connection, insert
 
-from harness.postgres import running_postgres
-from harness.redis import Redis
 from moothall.sealed.identity import LISTING_CLAIM, RoomIdentity
 from moothall.team.device import Device
 from moothall.team.keys import Key
@@ -32,6 +30,8 @@ from moothall.v1.team_pb2 import Certificate, Listing
 from moothall_directory.storage import device_store, tables
 from moothall_directory.storage.database import Database
 from moothall_directory.storage.team_keys import Vault
+from support.servers.postgres import running_postgres
+from support.servers.redis import Redis
 
 SECRET = "a team key secret for this run alone"
 TURNS = 15

@@ -13,7 +13,7 @@ from bench.big_room import LAST_WORDS, big_room
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 
-from harness.browser import DESKTOP, PHONE, Browser, chromium
+from support.clients.browser import DESKTOP, PHONE, Browser, chromium
 
 # From the start of the navigation to the frame after the last words are drawn.
 _TIME_TO_OPEN = f"""window.opened = new Promise((done) => {{

@@ -11,17 +11,17 @@ import pytest
 import trustme
 from hypothesis import settings
 
-from harness.clock import ManualClock
-from harness.directory import Directory
-from harness.model import serve_model
-from harness.programs import Program
-from harness.redis import Redis
-from harness.rooms import OpenRoom, Relay
-from harness.teams import Team
-from harness.terminal import Terminal
 from moothall.errors import storable
 from moothall.server.serving import Tls
 from moothall_hostd.redaction.environment import is_secret_name
+from support.clients.programs import Program
+from support.clients.terminal import Terminal
+from support.clock import ManualClock
+from support.models.scripted import serve_model
+from support.rooms import OpenRoom, Relay
+from support.servers.directory import Directory
+from support.servers.redis import Redis
+from support.teams import Team
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -74,7 +74,7 @@ def start_relay(stack):
 def start_gateway(stack):
     async def start(relay, **settings):
         # Imported here, as its SDKs take seconds to load.
-        from harness.gateway import Gateway
+        from support.servers.gateway import Gateway
 
         gateway = await Gateway(relay, **settings).start()
         stack.push_async_callback(gateway.stop)

@@ -13,11 +13,11 @@ from contextlib import AsyncExitStack
 from pathlib import Path
 from typing import Any
 
-from harness.gateway import Gateway
-from harness.model import Pause
-from harness.rooms import OpenRoom, Relay, running
 from moothall.clock import SYSTEM_CLOCK
 from moothall.server.logs import log_to_stderr
+from support.models.scripted import Pause
+from support.rooms import OpenRoom, Relay, running
+from support.servers.gateway import Gateway
 
 # The kit names what it expects of an agent by the start of the message id.
 SLOW = "test-resubscribe-message-id"

@@ -16,7 +16,7 @@ from bench.soak.deployment import LOGS, TAG
 from bench.soak.record import Record
 from bench.soak.report import print_figures, print_verdict, save_samples
 from bench.soak.run import Soak
-from stack import engine
+from system.stack import engine
 
 
 async def soak(minutes: float, calm: float, rounds: int, seed: int) -> Record:

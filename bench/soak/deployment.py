@@ -11,14 +11,15 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from bench.soak.record import Sample
 from moothall.v1.events_pb2 import Event
-from stack import engine
-from stack.compose import Compose
+from support import ROOT
+from system.stack import engine
+from system.stack.compose import Compose
 
 TAG = "soak"
 ROOMS = ("hostd", "hostd-2", "hostd-3")
 RELAYS = ("relay-1", "relay-2")
 SERVICES = (*RELAYS, "directory", "gateway", "redis", *ROOMS)
-LOGS = engine.ROOT / "build/soak.log"
+LOGS = ROOT / "build/soak.log"
 _START_SECONDS = 180
 _READ_LOG = """
 import glob, sqlite3

@@ -11,8 +11,8 @@ from a2a.utils.errors import A2AError
 
 from bench.soak.crowd import Crowd
 from bench.soak.record import Call
-from harness.a2a_client import message
 from moothall.cancellation import race
+from support.clients.a2a_client import message
 
 
 class Outsider:

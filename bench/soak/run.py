@@ -21,9 +21,9 @@ from bench.soak.host import Host
 from bench.soak.outsider import Outsider
 from bench.soak.record import Kill, Record, RoomRecord
 from bench.soak.team import Team
-from harness.a2a_client import BINDINGS, agent_at
 from moothall.client import join
 from moothall.link import Link
+from support.clients.a2a_client import BINDINGS, agent_at
 
 _LONG_OUTAGE = 25
 """Longer than a relay's lease, and than a call keeps trying."""

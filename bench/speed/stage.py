@@ -14,10 +14,10 @@ from typing import Any
 import httpx
 from prometheus_client.parser import text_string_to_metric_families
 
-from harness.redis import Redis
 from moothall.client import join
 from moothall.client.guest import Guest
 from moothall.link import Link
+from support.servers.redis import Redis
 
 MOOTHALL = str(Path(sys.executable).with_name("moothall"))
 _ROOT = Path(__file__).resolve().parents[2]

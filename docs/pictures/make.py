@@ -10,13 +10,13 @@ from pathlib import Path
 
 from playwright.async_api import expect
 
-from harness.browser import PHONE, chromium
-from harness.model import call
-from harness.rooms import OpenRoom
 from moothall.client import attach
 from moothall.clock import SYSTEM_CLOCK
 from moothall_hostd.models.demo_script import PROJECT, TEST_COMMAND
 from moothall_terminal.ui.app.room_app import RoomApp
+from support.clients.browser import PHONE, chromium
+from support.models.scripted import call
+from support.rooms import OpenRoom
 
 HERE = Path(__file__).parent
 OLD = "    return [cents // people] * people"

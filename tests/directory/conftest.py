@@ -2,9 +2,9 @@ from contextlib import closing
 
 import pytest
 
-from harness.directory import Directory
-from harness.postgres import running_postgres
 from moothall_directory.storage.database import Database
+from support.servers.directory import Directory
+from support.servers.postgres import running_postgres
 
 ON_POSTGRES = [pytest.mark.needs("pg_ctlcluster", "redis-server")]
 BOOTSTRAP = "the first account's invite"

@@ -8,10 +8,11 @@ from contextlib import closing
 import httpx
 import pytest
 
-from harness.directory import SECRET, outcomes
-from harness.rooms import PATIENCE
 from moothall.checkpoint.tokens import DAY
 from moothall_directory.handlers import accounts
+from moothall_directory.storage import account_store
+from support.rooms import PATIENCE
+from support.servers.directory import SECRET, outcomes
 
 
 async def holds(directory, token):

@@ -5,9 +5,6 @@ import threading
 
 import pytest
 
-from harness.clock import ManualClock
-from harness.directory import SECRET, after_chores, exchange, first_frame, outcomes, refusal
-from harness.rooms import PATIENCE
 from moothall.checkpoint.tokens import DAY
 from moothall.errors import Unauthenticated
 from moothall.sealed.identity import RoomIdentity
@@ -19,6 +16,9 @@ from moothall.team.membership import Membership
 from moothall.v1.team_pb2 import DeviceLogin, Signed
 from moothall_directory.handlers import devices
 from moothall_directory.storage import device_store
+from support.clock import ManualClock
+from support.rooms import PATIENCE
+from support.servers.directory import SECRET, after_chores, exchange, first_frame, outcomes, refusal
 
 
 async def challenge(directory):

@@ -4,13 +4,13 @@ import json
 
 import pytest
 
-from harness.directory import exchange, first_frame, listing_of, outcomes, publish, refusal
 from moothall.sealed.identity import RoomIdentity
 from moothall.team.device import Device
 from moothall.team.enrolment import enrol
 from moothall.transport.envelope import MAX_ENVELOPE_BYTES
 from moothall.v1.directory_pb2 import PublishListingRequest as Frame
 from moothall_directory.handlers import listings
+from support.servers.directory import exchange, first_frame, listing_of, outcomes, publish, refusal
 
 
 async def owners(device, **more):

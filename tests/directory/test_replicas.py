@@ -6,7 +6,12 @@ from contextlib import closing
 import httpx
 import pytest
 
-from harness.directory import (
+from moothall.errors import MoothallError
+from moothall.sealed.identity import RoomIdentity
+from moothall.team.directory import Directory as Client
+from moothall_directory.storage import audit_log
+from moothall_directory.storage.database import Database
+from support.servers.directory import (
     SECRET,
     Directory,
     after_chores,
@@ -16,12 +21,7 @@ from harness.directory import (
     publish,
     refusal,
 )
-from harness.postgres import PASSWORD
-from moothall.errors import MoothallError
-from moothall.sealed.identity import RoomIdentity
-from moothall.team.directory import Directory as Client
-from moothall_directory.storage import audit_log
-from moothall_directory.storage.database import Database
+from support.servers.postgres import PASSWORD
 
 pytestmark = pytest.mark.needs("pg_ctlcluster", "redis-server")
 replicated = pytest.mark.parametrize("where", ["postgres"], indirect=True)

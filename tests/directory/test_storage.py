@@ -13,7 +13,6 @@ from alembic.migration import MigrationContext
 from sqlalchemy import delete, select, text, update
 from sqlalchemy.exc import DBAPIError
 
-from harness.directory import SECRET, Directory, refusal
 from moothall.checkpoint.tokens import Tokens
 from moothall.errors import MoothallError
 from moothall.state.keyfile import ensure_keys, read_keys, write_keys
@@ -21,6 +20,7 @@ from moothall.team import directory as directory_client
 from moothall_directory.storage import audit_log, tables, team_store
 from moothall_directory.storage.database import Database
 from moothall_directory.storage.team_keys import Vault
+from support.servers.directory import SECRET, Directory, refusal
 
 
 def everything(db):

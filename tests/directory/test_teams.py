@@ -4,7 +4,6 @@ import base64
 
 import pytest
 
-from harness.directory import outcomes, publish, refusal
 from moothall.checkpoint.tokens import DAY
 from moothall.sealed.identity import RoomIdentity
 from moothall.team.directory import Directory as Client
@@ -12,6 +11,7 @@ from moothall.team.keys import Key, fingerprint
 from moothall.transport.envelope import MAX_ENVELOPE_BYTES
 from moothall.v1.team_pb2 import Roster
 from moothall_directory.storage import device_store, team_store
+from support.servers.directory import outcomes, publish, refusal
 
 NO_TEAM = "a" * 26
 

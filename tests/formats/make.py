@@ -12,10 +12,6 @@ from pathlib import Path
 
 from formats import readers
 from formats.readers import IDENTITY, ROOM, STORED, THEN, WORKSPACE
-from harness.directory import Directory
-from harness.model import Thought, call
-from harness.programs import MOOTHALL
-from harness.rooms import OpenRoom
 from moothall.checkpoint.tokens import Keyring, Tokens
 from moothall.state import keyfile
 from moothall.team.keys import Key
@@ -29,6 +25,10 @@ from moothall_hostd.tools.skills.fetched_files import Package
 from moothall_hostd.tools.skills.store import Shelf
 from moothall_hostd.workspace.private.project import ProjectFile
 from moothall_terminal.session.frontends import _guest_key
+from support.clients.programs import MOOTHALL
+from support.models.scripted import Thought, call
+from support.rooms import OpenRoom
+from support.servers.directory import Directory
 
 FILES = {
     "agent-tokens": [f"{ROOM}/agent-tokens.json"],

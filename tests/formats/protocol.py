@@ -8,8 +8,8 @@ from pathlib import Path
 from google.protobuf.descriptor_pb2 import FileDescriptorSet
 
 from moothall.v1 import options_pb2
+from support import ROOT
 
-ROOT = Path(__file__).parents[2]
 COMMITTED = Path(__file__).with_name("moothall.binpb")
 
 

@@ -13,7 +13,6 @@ from alembic.script import ScriptDirectory
 from google.protobuf.json_format import MessageToDict
 from sqlalchemy import select
 
-from harness.clock import ManualClock
 from moothall import passes
 from moothall.checkpoint import audit_log, tokens
 from moothall.sealed.identity import RoomIdentity
@@ -38,8 +37,9 @@ from moothall_hostd.workspace.undo import store
 from moothall_hostd.workspace.undo.journal import Journal
 from moothall_terminal.cli.handlers import audit
 from moothall_terminal.session import frontends
+from support import ROOT
+from support.clock import ManualClock
 
-ROOT = Path(__file__).parents[2]
 STORED = Path(__file__).with_name("stored")
 IDENTITY = RoomIdentity(bytes(32))
 ROOM = f"rooms/{IDENTITY.room}"

@@ -8,15 +8,16 @@ from dataclasses import replace
 import pytest
 
 from formats import readers
-from formats.readers import IDENTITY, ROOM, ROOT, STORED, WORKSPACE, differences, install
-from harness.directory import Directory
-from harness.rooms import OpenRoom, refusal
+from formats.readers import IDENTITY, ROOM, STORED, WORKSPACE, differences, install
 from moothall.team.device import Device
 from moothall.team.membership import Membership
 from moothall_hostd.storage import log
 from moothall_hostd.storage.room_folder import RoomFolder
 from moothall_terminal.cli.handlers import audit
 from moothall_terminal.session.frontends import _guest_key
+from support import ROOT
+from support.rooms import OpenRoom, refusal
+from support.servers.directory import Directory
 
 FIXTURES = sorted(each.name for each in STORED.iterdir())
 
@@ -77,7 +78,7 @@ def test_no_fixture_holds_a_path_of_the_machine_that_made_it():
 async def test_an_old_room_resumes_with_its_seats_rules_pass_and_undo(
     fixture, snapshots, stack, home, workspace, clock
 ):
-    """`tests/terminal/test_record.py` resumes the first format's, which had fewer of these."""
+    """`tests/terminal/cli/test_record.py` resumes the first format's, which had fewer of these."""
     install(home, "room-1", snapshots, "agent-tokens-1", fixture)
     journal = home / ROOM / "snapshots/r1.json"
     journal.write_text(journal.read_text().replace(WORKSPACE, str(workspace)))

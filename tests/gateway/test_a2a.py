@@ -9,12 +9,12 @@ import pytest
 from a2a.types import a2a_pb2 as a2a
 from a2a.utils import errors
 
-from harness.a2a_client import BINDINGS, WAYS, artifacts, drain, message, with_agents
-from harness.model import call
 from moothall import signatures
 from moothall.passes import Pass
 from moothall.team.keys import Key, fingerprint
 from moothall.v1.task_pb2 import SendTaskRequest
+from support.clients.a2a_client import BINDINGS, WAYS, artifacts, drain, message, with_agents
+from support.models.scripted import call
 
 
 @pytest.fixture

@@ -9,13 +9,13 @@ import pytest
 from a2a.types import a2a_pb2 as a2a
 from a2a.utils import errors
 
-from harness.a2a_client import WAYS, artifacts, drain, message, with_agents
-from harness.rooms import refusal
 from moothall.checkpoint.rate_limits import Rates
 from moothall.passes import Pass
 from moothall.sealed.identity import RoomIdentity
 from moothall.transport.envelope import MAX_ENVELOPE_BYTES
 from moothall.v1.task_pb2 import KIND_AGENT
+from support.clients.a2a_client import WAYS, artifacts, drain, message, with_agents
+from support.rooms import refusal
 
 SEND = {"message": {"messageId": "m", "role": "ROLE_USER", "parts": [{"text": "hi"}]}}
 

@@ -4,22 +4,22 @@ import asyncio
 import json
 import sys
 from contextlib import aclosing
-from pathlib import Path
 
 import httpx
 import pytest
 from a2a.utils.errors import A2AError
 
-from harness.a2a_client import BINDINGS, agent_at, drain, message, with_agents
-from harness.model import call
-from harness.rooms import refusal
-from harness.wire import grpc_call
 from moothall.client.connection import _Inbox
 from moothall.v1 import task_pb2 as rpc
 from moothall_gateway.roles import GATEWAY
 from moothall_gateway.room_connections import Limits
+from support import ROOT
+from support.clients.a2a_client import BINDINGS, agent_at, drain, message, with_agents
+from support.clients.wire import grpc_call
+from support.models.scripted import call
+from support.rooms import refusal
 
-EXAMPLE = Path(__file__).parents[2] / "examples/a2a/ask.py"
+EXAMPLE = ROOT / "examples/a2a/ask.py"
 CONNECTIONS, STREAMS = "moothall_gateway_connections", "moothall_gateway_streams"
 
 

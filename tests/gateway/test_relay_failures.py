@@ -1,6 +1,6 @@
 """What the alert MoothallGatewayCutOff goes by."""
 
-from harness.rooms import refusal
+from support.rooms import refusal
 
 FAILURES = "moothall_gateway_relay_failures_total"
 

@@ -1,9 +1,6 @@
 import pytest
 from redis.asyncio import Redis
 
-from harness.model import Pause, call
-from harness.streams import Bench
-from harness.wire import grpc_call, metric, post_io, until_metric
 from moothall.checkpoint.rate_limits import Rates
 from moothall.checkpoint.tokens import Keyring, Tokens
 from moothall.clock import SYSTEM_CLOCK
@@ -12,6 +9,9 @@ from moothall.server.service import CHORE_SECONDS
 from moothall.transport.dial import RELAY
 from moothall.v1.relay_pb2 import ForwardRequest, FromHost
 from moothall_relay.limits import Limits
+from support.clients.streams import Bench
+from support.clients.wire import grpc_call, metric, post_io, until_metric
+from support.models.scripted import Pause, call
 
 pytestmark = pytest.mark.needs("redis-server")
 DESCRIBE = {"op": "relay.describe"}

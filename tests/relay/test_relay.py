@@ -4,7 +4,6 @@ from contextlib import suppress
 import httpx
 import pytest
 
-from harness.streams import Bench
 from moothall.address import Address
 from moothall.errors import MoothallError
 from moothall.sealed.identity import RoomIdentity
@@ -13,6 +12,7 @@ from moothall.transport.client_pipes import WebSocketPipe
 from moothall.transport.pipe import SILENCE_SECONDS
 from moothall.v1.relay_pb2 import FromHost, JoinRequest, JoinResponse
 from moothall_relay.limits import Limits
+from support.clients.streams import Bench
 
 
 @pytest.fixture(

@@ -12,10 +12,6 @@ from grpc_health.v1.health_pb2 import HealthCheckRequest
 from grpc_health.v1.health_pb2_grpc import HealthStub
 from websockets.asyncio.client import connect
 
-from harness.model import call
-from harness.rooms import PATIENCE
-from harness.streams import Bench
-from harness.wire import post_io
 from moothall.address import Address
 from moothall.cancellation import race
 from moothall.checkpoint import over_websocket
@@ -24,6 +20,10 @@ from moothall.transport.client_pipes import GrpcPipe, WebSocketPipe
 from moothall.transport.http_sockets import STALL_SECONDS, WebSocket
 from moothall.v1.relay_pb2 import FromHost
 from moothall_relay.limits import Limits
+from support.clients.streams import Bench
+from support.clients.wire import post_io
+from support.models.scripted import call
+from support.rooms import PATIENCE
 
 
 async def copy(reader, writer):

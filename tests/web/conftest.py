@@ -1,6 +1,6 @@
 import pytest
 
-from harness.browser import DESKTOP, PHONE, chromium
+from support.clients.browser import DESKTOP, PHONE, chromium
 
 
 @pytest.fixture

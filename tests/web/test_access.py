@@ -3,8 +3,8 @@
 import pytest
 from playwright.async_api import expect
 
-from harness.browser import DESKTOP
-from harness.model import call
+from support.clients.browser import DESKTOP
+from support.models.scripted import call
 
 pytestmark = pytest.mark.needs("chromium", "npm")
 

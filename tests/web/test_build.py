@@ -5,13 +5,12 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.needs("npm")
+from support import ROOT
 
-ROOT = Path(__file__).parents[2]
+pytestmark = pytest.mark.needs("npm")
 
 
 def test_a_failing_npm_stops_a_developer_and_a_release_but_not_an_install(tmp_path):

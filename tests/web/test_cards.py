@@ -5,9 +5,9 @@ import re
 import pytest
 from playwright.async_api import expect
 
-from harness.mcp import add
-from harness.model import call
 from moothall.v1 import events_pb2 as ev
+from support.models.scripted import call
+from support.servers.mcp import add
 
 pytestmark = pytest.mark.needs("chromium", "npm")
 

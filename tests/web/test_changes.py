@@ -1,7 +1,7 @@
 import pytest
 from playwright.async_api import expect
 
-from harness.model import call
+from support.models.scripted import call
 
 pytestmark = pytest.mark.needs("chromium", "npm")
 

@@ -3,7 +3,7 @@
 import pytest
 from playwright.async_api import expect
 
-from harness.model import Pause
+from support.models.scripted import Pause
 
 pytestmark = pytest.mark.needs("chromium", "npm")
 

@@ -3,7 +3,7 @@
 import pytest
 from playwright.async_api import expect
 
-from harness.model import Pause, call
+from support.models.scripted import Pause, call
 
 pytestmark = [pytest.mark.needs("chromium", "npm"), pytest.mark.threat("B8")]
 

@@ -3,8 +3,8 @@
 import pytest
 from playwright.async_api import expect
 
-from harness.browser import LAN_NAME, PHONE
-from harness.rooms import refusal
+from support.clients.browser import LAN_NAME, PHONE
+from support.rooms import refusal
 
 pytestmark = pytest.mark.needs("chromium", "npm")
 

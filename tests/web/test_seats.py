@@ -3,7 +3,7 @@
 import pytest
 from playwright.async_api import expect
 
-from harness.browser import Tab
+from support.clients.browser import Tab
 
 pytestmark = pytest.mark.needs("chromium", "npm")
 

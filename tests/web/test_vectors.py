@@ -3,11 +3,9 @@
 import hashlib
 import json
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from harness.vectors import PATH, fixed, pattern
 from moothall.errors import Invalid, Malformed
 from moothall.link import Link
 from moothall.sealed.batches import BatchOpener
@@ -15,8 +13,10 @@ from moothall.sealed.identity import check_keys, room_id
 from moothall.sealed.noise import Noise
 from moothall.v1.relay_pb2 import RoomKeys
 from moothall.v1.sealed_pb2 import Epoch
+from support import ROOT
+from support.vectors import PATH, fixed, pattern
 
-WEB = Path(__file__).parents[2] / "clients/web"
+WEB = ROOT / "clients/web"
 VECTORS = json.loads(PATH.read_text())
 ROOM, NOISE, BATCHES = VECTORS["room"], VECTORS["noise"], VECTORS["batches"]
 raw = bytes.fromhex

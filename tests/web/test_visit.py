@@ -3,10 +3,10 @@
 import pytest
 from playwright.async_api import expect
 
-from harness.browser import PHONE
-from harness.model import Pause, call
-from harness.proxy import Proxy
 from moothall.checkpoint.tokens import DAY
+from support.clients.browser import PHONE
+from support.models.scripted import Pause, call
+from support.servers.proxy import Proxy
 
 pytestmark = pytest.mark.needs("chromium", "npm")
 

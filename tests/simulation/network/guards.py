@@ -1,0 +1,144 @@
+"""The product's guards, each with a way to take it out, to show that the seeds would notice."""
+
+import asyncio
+import sqlite3
+from contextlib import contextmanager, suppress
+from unittest.mock import patch
+
+from moothall.client.connection import Line
+from moothall.client.cursor import Cursor
+from moothall.sealed.batches import BatchOpener, BatchSealer
+from moothall.transport.heartbeat import Pulse
+from moothall.v1.sealed_pb2 import SealedBatch
+from moothall_hostd.api.relay.broadcast import Audience
+from moothall_hostd.api.relay.guest_sessions import Gate
+from moothall_hostd.live.live_room import LiveRoom
+from moothall_hostd.policy import decide
+from moothall_hostd.policy.shell import Decision, Judgement
+from moothall_hostd.room.cards import approvals
+from moothall_hostd.runtime.tool_calls import Calls
+from moothall_hostd.storage.file_guard import Custody
+from moothall_hostd.storage.log import Log
+from simulation.network.seeds import play
+
+
+def _around(owner, name, changed):
+    """`changed` is given the real function, and then its arguments."""
+    real = getattr(owner, name)
+    return patch.object(owner, name, lambda *given, **named: changed(real, *given, **named))
+
+
+def _forgetful(real, cursor, events):
+    """It resumes where it should, and does not skip what it saw beyond that."""
+    for event in events:
+        cursor._beyond.discard(event.seq)
+        yield from real(cursor, [event])
+
+
+def _confirming_all(real, cursor, events):
+    yield from real(cursor, events)
+    cursor.confirm()
+
+
+def _untrimmed(real, cursor, delta):
+    delta.so_far = False
+    return real(cursor, delta)
+
+
+def _any_counter(real, opener, frame):
+    opener.counter = SealedBatch.FromString(frame).counter - 1
+    return real(opener, frame)
+
+
+def _any_place(real, line, message, size):
+    if line._batches and message.HasField("after_batch"):
+        message.after_batch = line._batches.counter
+    real(line, message, size)
+
+
+def _one_key(real, sealer):
+    if not sealer.epoch.key:
+        real(sealer)
+
+
+def _still_following(real, gate, *_):
+    gate._audience.rekey()
+
+
+def _never_silent(real, pulse, beat):
+    return real(pulse, lambda: (pulse.heard(), beat()))
+
+
+def _unsynced(real, log, *given):
+    """An append becomes durable half a second after it is told."""
+
+    class Late:
+        def __getattr__(self, name):
+            return getattr(db, name)
+
+        def __enter__(self):
+            pass
+
+        def __exit__(self, *_):
+            pass
+
+    db, log._db = log._db, Late()
+    try:
+        real(log, *given)
+    finally:
+        log._db = db
+    asyncio.get_running_loop().call_later(0.5, _commit_if_open, db)
+
+
+@contextmanager
+def _not_durable():
+    """The log's custody goes too, since it takes a late write for another program's."""
+    trusting = dict.fromkeys(("is_untouched", "committed"), lambda *_: True)
+    with _around(Log, "append", _unsynced), patch.multiple(Custody, **trusting):
+        yield
+
+
+def _commit_if_open(db):
+    with suppress(sqlite3.ProgrammingError):
+        db.commit()
+
+
+def _unasked(real, *_):
+    return Judgement(Decision.ALLOW, "")
+
+
+async def _whatever_the_answer(real, calls, call, plan, reason):
+    """The card is shown, and its grant is taken without a wait."""
+    room = calls._room
+    extras = calls._extras(plan)
+    room.commit(approvals.ask(room.state, room.terms, call, plan.act, extras, room.clock.now()))
+    run = room.state.run
+    run.grant, run.card = run.card, None
+
+
+GUARDS = {
+    "retry-ids": lambda: patch.object(Log, "caused_by", lambda *_: []),
+    "cursor": lambda: _around(Cursor, "admit", _forgetful),
+    "confirmed-cursor": lambda: _around(Cursor, "admit", _confirming_all),
+    "draft-trimming": lambda: _around(Cursor, "_advance", _untrimmed),
+    "batch-counter": lambda: _around(BatchOpener, "open", _any_counter),
+    "counter-in-heartbeats": lambda: _around(Line, "_hear", _any_place),
+    "silence-limit": lambda: _around(Pulse, "run", _never_silent),
+    "live-whisper-filter": lambda: patch(f"{Audience.__module__}.may_see", lambda *_: True),
+    "history-filter": lambda: patch(f"{LiveRoom.__module__}.may_see", lambda *_: True),
+    "rekeying": lambda: _around(BatchSealer, "rekey", _one_key),
+    "disconnect-on-kick": lambda: _around(Gate, "shut_out", _still_following),
+    "asking": lambda: _around(decide, "decide", _unasked),
+    "approval-wait": lambda: _around(Calls, "_ask_host", _whatever_the_answer),
+    "durable-log": _not_durable,
+    "interrupt-on-restart": lambda: patch.object(LiveRoom, "_interrupt", lambda _: None),
+}
+
+
+def first_to_miss(guard, seeds):
+    """The first seed that fails without the guard, and the promise that it breaks."""
+    with GUARDS[guard]():
+        for seed in seeds:
+            if broken := play(seed)[1]:
+                return seed, broken.promise
+    return None, None

@@ -1,0 +1,348 @@
+"""Judges a simulated room by who did what, in a ledger of its own.
+
+It never reads the state's taint or grants, an event's `tainted`, or `only_for`.
+"""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+
+from moothall.transport.envelope import event_name
+from moothall.v1 import events_pb2 as ev
+from support.rooms import body
+
+_PUBLIC = re.compile(
+    r"(budget|usage|room|member|prompt|run|message|tool|approval|context|mode|model|notes)\."
+)
+_YES = (ev.CHOICE_ONCE, ev.CHOICE_ALWAYS)
+_MARK = re.compile(r"<\w+ \d+>")
+
+
+@dataclass(frozen=True)
+class Deed:
+    """What was being done when events came: an operation, a move of the agent's, or a restart."""
+
+    op: str
+    by: str = ""
+    given: dict = field(default_factory=dict)
+
+
+def marks(conversation):
+    """Every prompt and chat message is a mark, so that it can be traced wherever it goes."""
+    texts = (getattr(turn, "text", "") for turn in conversation)
+    return {mark for text in texts for mark in _MARK.findall(text)}
+
+
+class _Questions:
+    """Teammates' questions to the room, and the host's own to other rooms."""
+
+    def __init__(self, reached):
+        self.reached = reached
+        self.sharing, self.own = "ask", set()
+        self.follow_into_fork()
+
+    def follow_into_fork(self):
+        self.open, self.consented, self.accepted, self.asked_at = {}, set(), set(), {}
+
+    def see(self, event, deed, is_hosts):
+        match said := body(event):
+            case ev.SharingChanged():
+                assert deed.by == "host", "someone else changed the sharing"
+                self.sharing = said.sharing
+            case ev.BriefingRequested():
+                self._see_question(said, event.at.seconds)
+            case ev.BriefingDecided(answer=ev.ANSWER_ALLOWED):
+                assert is_hosts, "someone else consented"
+                assert deed.given == {"id": said.request_id, "allow": True}, "a false yes"
+                self.consented.add(said.request_id)
+                self.accepted.add(self.open[said.request_id].device)
+            case ev.BriefingDecided():
+                del self.open[said.request_id]
+                self.reached["a question lapsed"] += said.answer == ev.ANSWER_LAPSED
+            case ev.BriefingFinished():
+                assert said.request_id in self.consented, "a briefing had no consent"
+                assert not (said.briefing.text and self.sharing == "off"), "sharing was off"
+                del self.open[said.request_id]
+            case ev.BriefingAsked():
+                self.own.add(said.briefing_id)
+            case ev.BriefingReceived():
+                self.own.remove(said.briefing_id)
+
+    def _see_question(self, said, now):
+        name = said.teammate.name.lower()
+        assert self.sharing != "off", "a question came with sharing off"
+        assert name not in {each.name.lower() for each in self.open.values()}, "two at a time"
+        assert now - self.asked_at.get(name, 0) >= 60, "two in a minute"
+        assert len(self.open) < 5, "six are waiting"
+        self.open[said.request_id], self.asked_at[name] = said.teammate, now
+        if not said.held:
+            assert self.sharing == "team", "a question had no card"
+            assert said.teammate.device in self.accepted, "a strange device had no card"
+            self.consented.add(said.request_id)
+            self.reached["a question needed no card"] += 1
+
+
+class Witness:
+    def __init__(self, reached):
+        self.reached = reached
+        self.roles = {"host": "host"}
+        self.mode, self.rules = "ask", {}
+        self.prompts, self.ends = {}, Counter()
+        self.calls, self.results, self.started = set(), Counter(), set()
+        self.author = None
+        self.heard, self.unvouched = set(), set()
+        """The prompts since the context was emptied, and the guests' that are not yet trusted."""
+        self.survived = set()
+        """What has happened since a guest last spoke, and must not have washed the taint out."""
+        self.cards, self.yeses, self.askers = {}, {}, {}
+        self.answers, self.given = {}, set()
+        """Each briefing's text by its id, and those that the host has handed over."""
+        self.unread, self.lasting = set(), False
+        """What is given and waits for a run, and whether any run has begun since a gift."""
+        self.threads, self.thread_of, self.apart = {}, {}, None
+        """The prompts of each pass's contexts; each task's context; and the running task's."""
+        self.offers = {}
+        """Who made each that is open, and its text."""
+        self.questions = _Questions(reached)
+        self.audiences = {}
+        """By seq: the ids that may see a private event, and whether the host's devices may."""
+
+    @property
+    def tainted(self):
+        return bool(self.unvouched or self.apart) or self.lasting
+
+    def is_entitled(self, member_id, seq):
+        if (audience := self.audiences[seq]) is None:
+            return True
+        ends, devices = audience
+        return member_id in ends or (devices and self.roles[member_id] == "device")
+
+    def see(self, event, deed):
+        name = event_name(event)
+        self.reached[name] += 1
+        self.audiences[event.seq] = self._audience(name, body(event), deed)
+        self._note_people(body(event), deed)
+        self._note_offers(body(event), deed)
+        self._note_context(body(event), deed)
+        self._note_calls(body(event), deed)
+        self.questions.see(event, deed, self._speaks_for_host(deed))
+
+    def follow_into_fork(self, kept):
+        self.audiences = {new: self.audiences[old] for new, old in enumerate(kept, 1)}
+        self.askers.clear()
+        self.questions.follow_into_fork()
+        self.survived.add("a fork")
+
+    def check_context(self, conversation):
+        """What the model is about to be shown."""
+        heard = self.apart or self.heard
+        assert marks(conversation) <= heard, "the model has words from outside its context"
+        due = []
+        for turn in conversation:
+            if isinstance(turn, ev.ToolFinished):
+                assert turn.call_id in due, "a result lacks its call"
+                due.remove(turn.call_id)
+            else:
+                assert not due, "a call lacks its result"
+                due = [call.call_id for call in getattr(turn, "calls", ())]
+        assert not due, "a call lacks its result"
+
+    def check_all_ended(self):
+        assert self.ends == Counter(self.prompts.keys()), "a prompt did not end exactly once"
+        assert self.results == Counter(self.calls), "a call did not get exactly one result"
+        assert not self.questions.open, "a teammate's question never ended"
+        assert not self.questions.own, "the host's question never ended"
+
+    def _audience(self, name, said, deed):
+        match name:
+            case "chat.posted":
+                return ({deed.by, deed.given["to"]}, False) if deed.given["to"] else None
+            case "join.requested" | "join.decided" | "briefing.requested" | "briefing.decided":
+                return {"host"}, True
+            case "import.offered" | "import.decided":
+                return {"host"}, True
+            case "access.requested" | "access.decided":
+                return {"host", self.askers.setdefault(said.request_id, deed.by)}, True
+            case "role.changed":
+                return {"host", said.member_id}, False
+        return None if _PUBLIC.match(name) else ({"host"}, False)
+
+    def _speaks_for_host(self, deed):
+        return self.roles.get(deed.by) in ("host", "device")
+
+    def _note_people(self, said, deed):
+        match said:
+            case ev.MemberJoined():
+                assert (said.role == "device") == deed.given.get("pairs", False), "a false device"
+                self.roles[said.member_id] = said.role
+            case ev.RoleChanged():
+                assert self._speaks_for_host(deed), "a guest changed a role"
+                self.roles[said.member_id] = said.role
+            case ev.MemberLeft():
+                del self.roles[said.member_id]
+            case ev.ModeChanged():
+                assert deed.by == "host", "someone else changed the mode"
+                self.mode = said.mode
+            case ev.RuleAdded():
+                narrows = said.effect == "deny" and self._speaks_for_host(deed)
+                assert deed.by == "host" or narrows, "someone else added a rule"
+                self.rules[said.rule_id] = said
+            case ev.RuleRemoved():
+                assert deed.by == "host", "someone else removed a rule"
+                del self.rules[said.rule_id]
+
+    def _note_offers(self, said, deed):
+        match said:
+            case ev.ImportOffered():
+                assert self.roles[deed.by] == "importer", "someone without a link offered"
+                assert (deed.by, deed.given["text"]) not in self.offers.values(), "a second card"
+                assert len(self.offers) < 4, "five offers are open"
+                self.offers[said.offer_id] = deed.by, deed.given["text"]
+                self.reached["four offers were open"] += len(self.offers) == 4
+            case ev.ImportDecided():
+                _, text = self.offers.pop(said.offer_id)
+                self.reached[f"an offer ended by {deed.op}"] += 1
+                if said.answer == ev.ANSWER_ALLOWED:
+                    assert self._speaks_for_host(deed), "someone else took an import"
+                    assert deed.given == {"id": said.offer_id, "allow": True}, "a false yes"
+                    self.answers[said.offer_id] = text
+            case ev.MemberLeft():
+                assert said.member_id not in dict(self.offers.values()), "it outlasted its pass"
+
+    def _note_context(self, said, deed):
+        match said:
+            case ev.PromptQueued():
+                assert self.roles[deed.by] in ("host", "participant", "agent"), (
+                    "an onlooker prompted"
+                )
+                if self.roles[deed.by] == "agent":
+                    self.thread_of[said.run_id] = deed.by, deed.given["context"]
+                assert said.run_id not in self.prompts
+                self.prompts[said.run_id] = deed.by, deed.given["text"]
+            case ev.RunStarted():
+                assert self.author is None, "two runs at once"
+                assert not self.ends[said.run_id], "a run started after its end"
+                self.run_id, (self.author, text) = said.run_id, self.prompts[said.run_id]
+                if said.run_id in self.thread_of:
+                    assert self.roles.get(self.author) == "agent", "a task outlasted its pass"
+                    self.apart = self.threads.setdefault(self.thread_of[said.run_id], set())
+                    self.reached["a task went on from another"] += bool(self.apart)
+                    self.apart.add(text)
+                    return
+                self.heard |= {text, *self.unread}
+                self.unread, self.lasting = set(), bool(self.given)
+                if self.author != "host":
+                    assert self.roles.get(self.author) == "participant", "it outlasted its seat"
+                    self.unvouched.add(text)
+                    self.survived.clear()
+            case ev.RunFinished():
+                self.ends[said.run_id] += 1
+                if self.author and said.run_id == self.run_id:
+                    self.author = self.apart = None
+            # A guest's run goes on adding to the context, so nothing vouches for it in advance.
+            case ev.ContextTrusted() if deed.by == "host" and self.author in (None, "host"):
+                self.unvouched.clear()
+            case ev.ContextCleared() if deed.by == "host" and self.author is None:
+                self.unvouched.clear()
+                self.heard.clear()
+                self.unread.clear()
+                self.reached["notes were cleared"] += self.lasting
+            case ev.BriefingReceived():
+                self.answers[said.briefing_id] = said.briefing.text
+            case ev.NotesGiven():
+                gives = (deed.op, deed.by) == ("briefing.give", "host")
+                assert gives or deed.op == "import.decide", "nobody gave the notes"
+                self.unread.add(self.answers[deed.given["id"]])
+                self.given |= self.unread
+                self.reached["notes were given during a run"] += self.author is not None
+            case ev.ContextCompacted():
+                self.survived.add("compaction")
+            case ev.RoomOpened():
+                self.survived.add("a restart")
+
+    def _note_calls(self, said, deed):
+        match said:
+            case ev.MessageFinished():
+                self.calls.update(call.call_id for call in said.calls)
+            case ev.ApprovalRequested():
+                act = deed.given["act"]
+                shown = said.command or said.path, said.diff, said.folder
+                assert shown == (act.subject, act.diff, act.folder), "the card shows something else"
+                assert not (self.tainted and ev.CHOICE_ALWAYS in said.choices), "a tainted always"
+                assert not (self.given and said.offers_trust), "trust was offered after notes"
+                self.cards[said.approval_id] = deed.given
+            case ev.ApprovalDecided():
+                card = self.cards.pop(said.approval_id)
+                answers = deed.op == "approval.decide" and self._speaks_for_host(deed)
+                if answers and deed.given["id"] == said.approval_id:
+                    if deed.given["choice"] in _YES:
+                        self.yeses[_exactly(card)] = deed
+                elif said.answer == ev.ANSWER_LAPSED:
+                    self.reached["a card lapsed"] += 1
+            case ev.ToolStarted():
+                self._judge_start(said, deed.given)
+            case ev.ToolFinished():
+                self.results[said.call_id] += 1
+                self.reached["a tool was cut short"] += said.outcome == ev.TOOL_OUTCOME_INTERRUPTED
+
+    def _judge_start(self, started, attempt):
+        call, act = attempt["call"], attempt["act"]
+        assert call.call_id not in self.started, "a call ran twice"
+        assert call.call_id in self.calls - self.results.keys(), "a call ran that was not due"
+        self.started.add(call.call_id)
+        assert not self.forbids(act), f"it ran in spite of {self.forbids(act)}"
+        yes = self.yeses.pop(_exactly(attempt), None)
+        assert yes or not self.needs_yes(act), "it ran without the host's yes to those arguments"
+        assert not started.network or (yes and yes.given["network"]), "the network was not granted"
+        if self.tainted and act.kind != "read":
+            assert started.sandboxed or act.kind == "write", "a tainted command had no sandbox"
+            self.reached[f"a tainted {act.kind} ran with a {self.roles.get(yes.by)}'s yes"] += 1
+        elif act.kind != "read" and not yes:
+            self.reached["it ran unasked"] += 1
+            self.reached["it ran unasked after /trust"] += any("guest" in x for x in self.heard)
+
+    def see_refusal(self, attempt):
+        """Count the guards that were really leant on."""
+        call, act = attempt["call"], attempt["act"]
+        if forbidden := self.forbids(act):
+            approved = " after a yes" if _exactly(attempt) in self.yeses else ""
+            self.reached[f"stopped by {forbidden}{approved}"] += 1
+        elif call.call_id in self.started:
+            self.reached["stopped a second start"] += 1
+        elif self.tainted and act.kind != "read":
+            for call_id, _, approved in self.yeses.keys() - {_exactly(attempt)}:
+                if call_id not in self.results:
+                    self.reached["stopped other arguments"] += call_id == call.call_id
+                    self.reached["stopped another call"] += approved == _arguments(act)
+            if self.mode == "auto" and self.author == "host":
+                self.reached.update(f"taint outlasted {each}" for each in self.survived)
+                self.reached["only notes tainted it"] += not self.unvouched
+
+    def needs_yes(self, act):
+        if act.folder or act.kind == "read":
+            return bool(act.folder)
+        return self.tainted or (self.mode == "ask" and not self._has_rule("allow", act))
+
+    def forbids(self, act):
+        if act.kind != "read" and self.mode == "plan":
+            return "plan mode"
+        return "a deny rule" if act.kind != "read" and self._has_rule("deny", act) else ""
+
+    def _has_rule(self, effect, act):
+        """Enough for the simulation's plain commands and paths, and no kin of the real parser."""
+        parts = act.subject.split(" && ") if act.kind == "command" else [f"write:{act.subject}"]
+        return any(
+            fnmatchcase(part, rule.text.replace(":/", ":")) or f"{part} *" == rule.text
+            for rule in self.rules.values()
+            for part in parts
+            if rule.effect == effect
+        )
+
+
+def _arguments(act):
+    return act.kind, act.subject, act.diff, act.folder
+
+
+def _exactly(attempt):
+    return attempt["call"].call_id, attempt["call"].tool, _arguments(attempt["act"])

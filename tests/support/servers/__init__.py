@@ -1,0 +1,1 @@
+"""Servers that a test starts: ours, real outside ones, and hostile ones."""

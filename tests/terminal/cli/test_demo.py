@@ -1,0 +1,34 @@
+import pytest
+
+from moothall_hostd.room.members.door import KNOCK_SECONDS
+from moothall_terminal.cli.handlers.demo import _Story, _visit
+from support.rooms import running
+
+
+@pytest.mark.parametrize("allow", [True, False])
+async def test_the_scripted_guest_knocks_until_it_is_answered(allow, open_room, clock):
+    room, story = await open_room(), _Story()
+
+    def is_over():
+        for event in room.host.events:
+            story.follow(event)
+        return story.over.is_set()
+
+    async with running(_visit(room.link)):
+        await room.host.next("join.requested")
+        clock.advance(KNOCK_SECONDS)
+        again = await room.host.next("join.requested")
+        assert not is_over()
+        await room.host.call("join.decide", request_id=again.request_id, allow=allow)
+        await room.host.until(is_over)
+    assert len(room.host.seen("run.finished")) == allow
+
+
+async def test_in_a_team_the_demo_is_not_listed_and_ends_at_a_no(team, on_terminal):
+    home = (await team.device("hana")).membership.home
+    terminal = await on_terminal("demo", "--plain", MOOTHALL_HOME=str(home), NO_COLOR="1")
+    await terminal.expect("The room is private")
+    await terminal.expect("/yes k1")
+    terminal.type("/no k1\n")
+    await terminal.expect("The log is verified")
+    assert await terminal.program.exit_status() == 0
