@@ -4,7 +4,7 @@
 #   docker compose up --detach --wait
 #   docker compose exec hostd moothall attach    # seats you as host, and prints the link
 #
-# docs/compose.md lists the variables, which give the room a real model and your own project.
+# docs/operate/compose.md lists the variables, which give the room a real model and your own project.
 name: moothall
 
 x-confined: &confined

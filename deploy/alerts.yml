@@ -1,4 +1,4 @@
-# docs/metrics.md says what to do about each. Test with: promtool test rules deploy/alerts.test.yml
+# docs/operate/metrics.md says what to do about each. Test with: promtool test rules deploy/alerts.test.yml
 groups:
   - name: moothall
     rules:

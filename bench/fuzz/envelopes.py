@@ -37,7 +37,7 @@ _UNARY = [
     for each in service.checkpoint.operations.values()
     if each.shape == "unary" and each.request.DESCRIPTOR.fields
 ]
-# As docs/protocol.md has them. `internal` is left out: no input may cause it.
+# As docs/reference/protocol.md has them. `internal` is left out: no input may cause it.
 _STATUS = {"malformed": [400], "not_found": [404], "conflict": [409], "invalid": [422]} | {
     "restricted": [413, 429]
 }

@@ -4,7 +4,7 @@ import re
 import shutil
 import subprocess
 
-# All that docs/rules.md lets an allow rule cover, as one regular grammar.
+# All that docs/reference/rules.md lets an allow rule cover, as one regular grammar.
 _PIECE = re.compile(
     r"""(?P<bare>[^ \t\n|&;()<>\\'"`$*?]|\$(?![\w@*#?$!({\['"-]|\\\n))"""
     r"""|\\(?P<escaped>.|\Z)"""

@@ -1,1 +1,1 @@
-"""Moothall's speed, beside the peer's. `docs/performance.md` has the method."""
+"""Moothall's speed, beside the peer's. `docs/internals/performance.md` has the method."""

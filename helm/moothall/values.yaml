@@ -1,4 +1,4 @@
-# docs/kubernetes.md is the manual. No key or password is ever a value.
+# docs/operate/kubernetes.md is the manual. No key or password is ever a value.
 
 # What every object's name starts with. The default comes from the release's name.
 fullnameOverride: ""
@@ -75,7 +75,7 @@ directory:
   replicas: 2
   # A Secret with the entries `team-key-secret`, which encrypts the teams' keys, and
   # `bootstrap-secret`, which makes the first account. Without one, the chart makes both and keeps
-  # them. The database is of no use without the first: see docs/backup.md.
+  # them. The database is of no use without the first: see docs/operate/backup.md.
   existingSecret: ""
   keys:
     existingSecret: ""  # Not the relay's, or a relay could make an admin's token.

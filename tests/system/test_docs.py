@@ -15,7 +15,7 @@ def threat_faults(*paths):
 
 
 def test_each_threat_in_the_security_page_has_a_marked_test_and_the_reverse():
-    assert threat_faults(ROOT / "docs/security.md", ROOT / "tests") == []
+    assert threat_faults(ROOT / "docs/reference/security.md", ROOT / "tests") == []
 
 
 def test_a_threat_with_no_test_that_runs_or_with_no_row_is_a_fault(tmp_path):
@@ -33,6 +33,6 @@ def test_a_threat_with_no_test_that_runs_or_with_no_row_is_a_fault(tmp_path):
 
 
 def test_the_protocol_page_names_every_operation_and_event():
-    page = (ROOT / "docs/protocol.md").read_text()
+    page = (ROOT / "docs/reference/protocol.md").read_text()
     events = [each.name.replace("_", ".", 1) for each in Event.DESCRIPTOR.oneofs[0].fields]
     assert [name for name in [*ROOM, *RELAY, *events] if f"`{name}" not in page] == []

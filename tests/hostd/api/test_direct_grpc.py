@@ -17,7 +17,7 @@ from moothall_hostd.app import Listeners
 from support import ROOT
 from support.clients.wire import post_io
 
-PAGE = ROOT / "docs/grpc.md"
+PAGE = ROOT / "docs/reference/grpc.md"
 
 
 @pytest.mark.needs("grpcurl")

@@ -121,7 +121,7 @@ async def test_a_log_that_loses_its_latest_writes_while_in_use_stops_and_keeps_t
 
 
 def test_the_manual_restores_a_room_over_what_a_crash_and_damage_left(home, tmp_path):
-    folder, (back_up, restore) = RoomFolder.create(home), steps("backup.md", "A room")
+    folder, (back_up, restore) = RoomFolder.create(home), steps("operate/backup.md", "A room")
     path = f"{Path(MOOTHALL).parent}{os.pathsep}{os.environ['PATH']}"
     environment = os.environ | {"ROOM": folder.identity.room, "PATH": path}
     with closing(Log(folder.log, folder.identity)) as log:

@@ -1,6 +1,6 @@
 """`make test-cluster`: the chart on the Kubernetes in KUBECONFIG, in a namespace of its own.
 
-docs/kubernetes.md lists the variables that it reads.
+docs/operate/kubernetes.md lists the variables that it reads.
 """
 
 import asyncio
@@ -345,7 +345,7 @@ async def test_a_team_outlives_an_upgrade_a_reinstall_and_a_restore(
     await eventually(walks_in, "Ada in the room after an upgrade")
     assert release.secrets() == before
 
-    back_up, restore = steps("backup.md", "Kubernetes")
+    back_up, restore = steps("operate/backup.md", "Kubernetes")
     (tmp_path / "helm").symlink_to(ROOT / "helm")
     (tmp_path / "config").write_text(release.kubectl("config", "view", "--raw", "--flatten"))
     here = os.environ | {"KUBECONFIG": str(tmp_path / "config")}

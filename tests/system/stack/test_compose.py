@@ -1,4 +1,4 @@
-"""docker-compose.yml, brought up and used as docs/compose.md says."""
+"""docker-compose.yml, brought up and used as docs/operate/compose.md says."""
 
 import base64
 import io
@@ -208,7 +208,7 @@ async def test_the_room_joins_a_team_which_survives_a_backup_and_restore(stack, 
     ada = Device(Membership.load(moothall_home()))
     [before] = await eventually(ada.listings, "the room's listing")
 
-    back_up, restore = steps("backup.md", "Compose")
+    back_up, restore = steps("operate/backup.md", "Compose")
     await compose.follow(back_up, tmp_path)
     await compose("rm", "--stop", "--force", "setup", "directory", "postgres")
     lost = ("directory-secrets", "postgres-secrets", "postgres-data")
@@ -245,7 +245,7 @@ async def test_the_stack_exports_what_the_alerts_the_dashboard_and_the_docs_name
     await post_io(compose.url("RELAY_1_PORT"), {"op": "relay.describe"}, token="wrong")
 
     alerts, charted = expressions()
-    documented = set(re.findall(METRIC, (ROOT / "docs/metrics.md").read_text()))
+    documented = set(re.findall(METRIC, (ROOT / "docs/operate/metrics.md").read_text()))
     for name in set(re.findall(METRIC, " ".join(alerts + charted))):
         await eventually(partial(query, prometheus, name), name)
     metadata = (await engine.get(f"{prometheus}/api/v1/metadata")).json()["data"]

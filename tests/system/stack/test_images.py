@@ -93,4 +93,6 @@ def test_promtool_accepts_the_rules_and_each_alert_passes_a_test_that_fires_it()
     cases = [case for test in tests for case in test["alert_rule_test"]]
     alerts = {rule["alert"] for group in groups for rule in group["rules"]}
     assert alerts == {case["alertname"] for case in cases if case["exp_alerts"]}
-    assert alerts == set(re.findall(r"`(Moothall\w+)`", (ROOT / "docs/metrics.md").read_text()))
+    assert alerts == set(
+        re.findall(r"`(Moothall\w+)`", (ROOT / "docs/operate/metrics.md").read_text())
+    )

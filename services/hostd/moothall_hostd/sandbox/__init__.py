@@ -1,4 +1,4 @@
-"""Confines the agent's commands. docs/sandbox.md says what each mechanism holds."""
+"""Confines the agent's commands. docs/reference/sandbox.md says what each mechanism holds."""
 
 from moothall_hostd.sandbox.choice import Mechanism, choose_sandbox, probe
 from moothall_hostd.sandbox.confinement import Confinement, Reach, Sandbox

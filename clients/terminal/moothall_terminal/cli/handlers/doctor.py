@@ -200,7 +200,7 @@ class _Checkup:
                 use = "works, and will be used" if name == chosen else "works too"
                 yield "ok", f"{name} {use}. {self._gaps(cast(Mechanism, name))}".rstrip()
             elif name != chosen:
-                yield "warn", f"{name} does not work: {fault}. See docs/sandbox.md."
+                yield "warn", f"{name} does not work: {fault}. See docs/reference/sandbox.md."
         if wanted == "none":
             advice = "Remove sandbox_with from the config file"
             yield "warn", f"A guest's approved command can reach all that you can. {advice}."
