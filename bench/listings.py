@@ -29,7 +29,7 @@ from moothall.v1.directory_pb2 import PublishListingRequest
 from moothall.v1.team_pb2 import Certificate, Listing
 from moothall_directory.storage import device_store, tables
 from moothall_directory.storage.database import Database
-from moothall_directory.storage.team_keys import Vault
+from moothall_directory.storage.team_keys import TeamKeys
 from support.servers.postgres import running_postgres
 from support.servers.redis import Redis
 
@@ -62,7 +62,7 @@ def found_team(db: Connection, size: int, home: Path, url: str) -> list[Device]:
     """Straight into the database, since each real registration is a million rounds of PBKDF2."""
     key, now, devices = Key(), time.time(), []
     team, ends = key.fingerprint, datetime.fromtimestamp(now + 3600, UTC)
-    locked = Vault(SECRET).lock(key)
+    locked = TeamKeys(SECRET).lock(key)
     db.execute(insert(tables.teams).values((team, "bench", key.public, locked)))
     for number in range(size):
         name, own = f"member{number}.of{size}", Key()

@@ -87,7 +87,7 @@ async def _call(service: Recorder, body: bytes) -> None:
         by_http = [(op, request) for op, _, request in service.calls]
         service.calls.clear()
         with redirect_stdout(io.StringIO()) as printed:
-            await JsonMode().obey(_Client(), body)
+            await JsonMode().handle_input(_Client(), body)
         line, end = printed.getvalue().split("\n")
         assert line.isascii() and line.isprintable() and not end
         assert json.loads(line)["id"] == reply["id"]

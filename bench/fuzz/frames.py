@@ -23,7 +23,7 @@ from bench.fuzz.stand import (
 )
 from moothall.checkpoint.caller import Origin
 from moothall.checkpoint.over_sealed import SealedSession
-from moothall.client.connection import Dropped, Line, News
+from moothall.client.connection import Dropped, News, SealedConnection
 from moothall.client.cursor import Cursor
 from moothall.client.room import ROOM
 from moothall.errors import Malformed, MoothallError, Restricted
@@ -129,7 +129,7 @@ async def _at_guest(data: bytes) -> None:
     (guest, host), pipe, sealer = _ends(), MemoryPipe(), BatchSealer(IDENTITY)
     host.handshake(guest.handshake(host.handshake(guest.handshake())))
     sealer.epoch.MergeFrom(_EPOCH)
-    line = Line(pipe, guest, IDENTITY.keys.signing_key, CLOCK)
+    line = SealedConnection(pipe, guest, IDENTITY.keys.signing_key, CLOCK)
     written: list[bytes] = []
     heard: list[bytes] = []
 

@@ -17,9 +17,9 @@ from moothall.transport.pipe import decode
 from moothall.v1 import relay_pb2 as rpc
 from moothall_relay.limits import Limits
 from moothall_relay.roles import AUDIENCE, NODE, ROLES
-from moothall_relay.router import Switchboard
+from moothall_relay.router import Router
 from moothall_relay.service import RelayService
-from moothall_relay.stream_metrics import Census
+from moothall_relay.stream_metrics import StreamMetrics
 
 HOST, GUEST, BRANCH, NEW_HOST, NEW_GUEST = range(5)
 """A part's first byte says who sends the rest. The last two have yet to send a first message."""
@@ -30,7 +30,7 @@ _LIMITS = Limits(guests_per_room=4, guest_frame_bytes=64, host_frame_bytes=128)
 _TOKENS = tokens_for(AUDIENCE)
 _NODES = issue(_TOKENS, "node", NODE)
 _CHECKPOINT = checkpoint_for(RELAY, ROLES, _TOKENS)
-_CENSUS = Census(100, CollectorRegistry())
+_CENSUS = StreamMetrics(100, CollectorRegistry())
 
 
 def _no_dialling(*_: object) -> None:
@@ -62,7 +62,7 @@ def at_relay(data: bytes) -> None:
 
 
 async def _at_relay(data: bytes) -> None:
-    board = Switchboard(None, _no_dialling, _LIMITS, CLOCK)  # type: ignore[arg-type]
+    board = Router(None, _no_dialling, _LIMITS, CLOCK)  # type: ignore[arg-type]
     described = rpc.DescribeRelayResponse()
     _CHECKPOINT.bind(RelayService(board, _CENSUS, lambda _: described, _LIMITS, CLOCK, None))
     host, neighbour = await _hosting(IDENTITY), await _hosting(_NEIGHBOUR)

@@ -17,7 +17,7 @@ from moothall.state.home import moothall_home
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.app import Daemon, HostSettings
 from moothall_hostd.models.switch import ModelChoice
-from moothall_hostd.room.types import AGENT, Terms, timestamp
+from moothall_hostd.room.types import AGENT, RoomOptions, timestamp
 from moothall_hostd.sandbox import choose_sandbox
 from moothall_hostd.storage.log import Log
 from moothall_hostd.storage.room_folder import RoomFolder
@@ -50,7 +50,7 @@ async def _host(relay: str, rooms: int, messages: int) -> None:
         sandbox=choose_sandbox("auto", workspace.root, home),
         relay=relay,
         name="hana",
-        terms=Terms(admission="open"),
+        terms=RoomOptions(admission="open"),
         rates=Rates(address=LIFTED, identity=LIFTED),
     )
     ready, links = asyncio.Queue[ev.Event](), []

@@ -16,9 +16,9 @@ from starlette.responses import StreamingResponse
 from starlette.routing import Route
 
 from moothall.v1.events_pb2 import MessageFinished
-from moothall_hostd.models.model import OnSpent, Shown, unheeded
+from moothall_hostd.models.model import ModelInput, OnSpent, unheeded
 from moothall_hostd.room.threads.context import Prompt
-from moothall_hostd.tools.spec import Offer
+from moothall_hostd.tools.spec import ToolSpec
 
 
 async def _deltas(prompt: str) -> AsyncIterator[str]:
@@ -40,9 +40,9 @@ class Script:
 
     async def reply(
         self,
-        conversation: Sequence[Shown],
+        conversation: Sequence[ModelInput],
         on_text: Callable[[str], None],
-        tools: Sequence[Offer] = (),
+        tools: Sequence[ToolSpec] = (),
         on_spent: OnSpent = unheeded,
     ) -> MessageFinished:
         prompt, said = conversation[-1], []

@@ -39,7 +39,7 @@ MODEL = [
 
 async def picture_of_the_app(browser):
     async with attach() as host:
-        app = RoomApp(lambda app: app.sit(host))
+        app = RoomApp(lambda app: app.attend(host))
         async with app.run_test(size=(120, 32)) as pilot:
             await pilot.pause(2)
             await pilot.press("shift+tab")

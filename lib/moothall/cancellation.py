@@ -10,7 +10,7 @@ from moothall.clock import Clock, Timer
 from moothall.errors import MoothallError
 
 
-class Cutoff:
+class CancelScope:
     """An `async with` block that can be stopped from outside, and then raises the given error."""
 
     def __init__(self) -> None:

@@ -19,7 +19,7 @@ from moothall.state.keyfile import ensure_keys, read_keys, write_keys
 from moothall.team import directory as directory_client
 from moothall_directory.storage import audit_log, tables, team_store
 from moothall_directory.storage.database import Database
-from moothall_directory.storage.team_keys import Vault
+from moothall_directory.storage.team_keys import TeamKeys
 from support.servers.directory import SECRET, Directory, refusal
 
 
@@ -85,7 +85,7 @@ async def test_no_secret_or_private_key_is_stored_bare_or_sent(
     team = await database.read(team_store.any_team)
     values = [value for row in await database.read(everything) for value in row]
     stored = b"".join(x if isinstance(x, bytes) else str(x).encode() for x in values)
-    for private in (Vault(secret).unlock(team).secret, ada.membership.key.secret):
+    for private in (TeamKeys(secret).unlock(team).secret, ada.membership.key.secret):
         for spelling in (private, private.hex().encode(), base64.b64encode(private)):
             assert spelling not in stored + sent
     assert [x for x in (SECRET, secret, invite) if x.encode() in stored] == []

@@ -15,14 +15,14 @@ from formats.readers import IDENTITY, ROOM, STORED, THEN, WORKSPACE
 from moothall.checkpoint.tokens import Keyring, Tokens
 from moothall.state import keyfile
 from moothall.team.keys import Key
-from moothall_directory.storage.team_keys import Vault
+from moothall_directory.storage.team_keys import TeamKeys
 from moothall_hostd.redaction.credentials import changing_credentials
 from moothall_hostd.storage.log import Log
 from moothall_hostd.storage.room_folder import RoomFolder
-from moothall_hostd.tools.mcp.entry import Entry
-from moothall_hostd.tools.mcp.store import ServerShelf
+from moothall_hostd.tools.mcp.entry import ServerEntry
+from moothall_hostd.tools.mcp.store import ServerStore
 from moothall_hostd.tools.skills.fetched_files import Package
-from moothall_hostd.tools.skills.store import Shelf
+from moothall_hostd.tools.skills.store import SkillStore
 from moothall_hostd.workspace.private.project import ProjectFile
 from moothall_terminal.session.frontends import _guest_key
 from support.clients.programs import MOOTHALL
@@ -122,20 +122,26 @@ def write_the_rest(home):
     with changing_credentials(home) as keys:
         keys["openai", "https://models.example/v1"] = "made-up-key"
         keys["openai", "http://127.0.0.1:8000/v1"] = ""
-    local = Entry(command="notes", args=["--all"], env={"KEY": "${KEY}"}, cwd=WORKSPACE)
-    remote = Entry(url="https://mcp.example/mcp", headers={"X-Key": "made-up"}, timeout_seconds=5)
-    ServerShelf(home).add("local", local)
-    ServerShelf(home).add("remote", remote)
-    ServerShelf(home).switch("remote", on=True)
+    local = ServerEntry(command="notes", args=["--all"], env={"KEY": "${KEY}"}, cwd=WORKSPACE)
+    remote = ServerEntry(
+        url="https://mcp.example/mcp", headers={"X-Key": "made-up"}, timeout_seconds=5
+    )
+    ServerStore(home).add("local", local)
+    ServerStore(home).add("remote", remote)
+    ServerStore(home).switch("remote", on=True)
     manifest = b"---\nname: forms\ndescription: Fill in forms\n---\nUse the template.\n"
     skill = Package("forms", "Fill in forms", {"SKILL.md": manifest, "assets/template": b"Name:\n"})
-    Shelf(home).install([skill], "https://git.example/acme/forms", replace=False)
+    SkillStore(home).install([skill], "https://git.example/acme/forms", replace=False)
     with ProjectFile(home, Path(WORKSPACE)).changing() as project:
         project.shared.add("generated")
         project.kept_private.add("dump.sql")
     (home / "config.toml").write_text(CONFIG.format_map(readers.versions()))
     key, secret = Key(), "s" * 32
-    locked = {"id": key.fingerprint, "secret": secret, "locked_key": Vault(secret).lock(key).hex()}
+    locked = {
+        "id": key.fingerprint,
+        "secret": secret,
+        "locked_key": TeamKeys(secret).lock(key).hex(),
+    }
     (home / "locked.json").write_text(json.dumps(locked))
     for name, command in {"export": ["export"], "record": ["show", "--json"]}.items():
         source = IDENTITY.room if name == "export" else home / "export.json"

@@ -145,7 +145,7 @@ def _project(home):
 
 
 def _skills(home):
-    shelf, found = skills.Shelf(home), {}
+    shelf, found = skills.SkillStore(home), {}
     for name, entry in shelf.entries().items():
         top = shelf.folder_of(entry)
         files = {str(x.relative_to(top)): x.read_bytes() for x in top.rglob("*") if x.is_file()}
@@ -175,7 +175,7 @@ async def _rows(path):
 def _team_key(home):
     saved = json.loads((home / "locked.json").read_text())
     team = team_store.Team(saved["id"], "", b"", bytes.fromhex(saved["locked_key"]))
-    return {"public": team_keys.Vault(saved["secret"]).unlock(team).public}
+    return {"public": team_keys.TeamKeys(saved["secret"]).unlock(team).public}
 
 
 def _token(home):
@@ -190,7 +190,7 @@ def _pass(home):
 
 def _agent_tokens(home):
     agent = AgentAdded(name="helper", url="https://agent.example", has_token=True)
-    return {"helper": agent_tokens.Bearers(home / ROOM, Redactor()).token_of(agent)}
+    return {"helper": agent_tokens.AgentTokens(home / ROOM, Redactor()).token_of(agent)}
 
 
 READERS = {
@@ -201,7 +201,7 @@ READERS = {
     "export": _export,
     "keys": lambda home: list(keyfile.read_keys(home / "keys").keys.items()),
     "log": _log,
-    "mcp": lambda home: {x: y.model_dump() for x, y in mcp.ServerShelf(home).read().items()},
+    "mcp": lambda home: {x: y.model_dump() for x, y in mcp.ServerStore(home).read().items()},
     "pass": _pass,
     "revoked": lambda home: keyfile.read_revoked(home / "revoked"),
     "room": _room,

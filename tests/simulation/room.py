@@ -25,7 +25,7 @@ from moothall_hostd.room.members import access, chat, door, invites, passes
 from moothall_hostd.room.members.people import may_see
 from moothall_hostd.room.outside import briefings, imports, questions, remote_agents, tasks
 from moothall_hostd.room.threads import compaction, runs
-from moothall_hostd.room.types import AGENT, HOST, Terms
+from moothall_hostd.room.types import AGENT, HOST, RoomOptions
 from moothall_hostd.storage.log import Head
 from simulation.witness import Deed, Witness, marks
 from support.clock import ManualClock
@@ -163,7 +163,7 @@ class Simulation:
         if self._room and self._chance(0.3):
             self._room.stop(close=False)
         self._listening.close()
-        terms = Terms(
+        terms = RoomOptions(
             prompts=self._pick(("open", "open", "review")),
             admission=self._pick(("approve", "open")),
             sandbox=self._pick(("tainted", "always")),
@@ -176,7 +176,9 @@ class Simulation:
         self._room, self._state, self._terms = room, room.state, terms
         self._listening.enter_context(room.listening(self._hear))
         flags, config = (
-            policy_settings.Wishes(self._pick(("", *MODES)), self._few_rules(), self._few_rules())
+            policy_settings.PolicySettings(
+                self._pick(("", *MODES)), self._few_rules(), self._few_rules()
+            )
             for _ in range(2)
         )
         room.open(ev.RoomOpened(host_name="hana"), flags, config)

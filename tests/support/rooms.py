@@ -11,7 +11,7 @@ import pytest
 from moothall.address import Address
 from moothall.checkpoint.rate_limits import Rates
 from moothall.client import attach, enter, join
-from moothall.client.connection import Line
+from moothall.client.connection import SealedConnection
 from moothall.clock import SYSTEM_CLOCK
 from moothall.errors import MoothallError
 from moothall.link import Link
@@ -21,8 +21,8 @@ from moothall.transport.envelope import event_name
 from moothall.v1.sealed_pb2 import Call
 from moothall_hostd.app import Daemon, HostSettings, Listeners
 from moothall_hostd.models.switch import ModelChoice
-from moothall_hostd.room.policy_settings import Wishes
-from moothall_hostd.room.types import Terms
+from moothall_hostd.room.policy_settings import PolicySettings
+from moothall_hostd.room.types import RoomOptions
 from moothall_hostd.sandbox import choose_sandbox
 from moothall_hostd.storage.room_folder import RoomFolder
 from moothall_hostd.workspace.paths import Workspace
@@ -187,11 +187,11 @@ class OpenRoom:
             choose_sandbox(sandbox_with, self.workspace, self.home),
             relay or self.relay.url,
             "hana",
-            Terms(**{"gateway": "http://127.0.0.1:1"} | terms),
+            RoomOptions(**{"gateway": "http://127.0.0.1:1"} | terms),
             Listeners(http=LOOPBACK, grpc=LOOPBACK, tls=tls),
             rates or Rates(),
             lambda: relay_token,
-            Wishes(mode, allow, deny),
+            PolicySettings(mode, allow, deny),
             membership=membership,
         )
         await self.start()
@@ -225,7 +225,7 @@ class OpenRoom:
 
     async def restart(self, **terms):
         terms = replace(self._settings.terms, **terms)
-        self._settings = replace(self._settings, terms=terms, flags=Wishes())
+        self._settings = replace(self._settings, terms=terms, flags=PolicySettings())
         self.daemon.stop(close=False)
         await self.task
         await self.start()
@@ -278,7 +278,7 @@ class OpenRoom:
         """A sealed connection with no client around it."""
         link = Link.parse(self.link)
         pipe = await self.stack.enter_async_context(dial(link.relay, "relay.join"))
-        line = await Line.open(pipe, link.room, key or token_bytes(32), SYSTEM_CLOCK)
+        line = await SealedConnection.open(pipe, link.room, key or token_bytes(32), SYSTEM_CLOCK)
         await self.stack.enter_async_context(running(line.run()))
         return line
 

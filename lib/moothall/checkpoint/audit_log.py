@@ -12,7 +12,7 @@ from pathlib import Path
 from prometheus_client import CollectorRegistry, Counter, Histogram
 
 from moothall.checkpoint.caller import ANONYMOUS, Origin
-from moothall.checkpoint.rate_limits import LocalBudgets
+from moothall.checkpoint.rate_limits import LocalRateLimits
 from moothall.clock import Clock
 from moothall.errors import MoothallError
 from moothall.transport.operations import Operation
@@ -44,7 +44,7 @@ def audit_file(
 
 
 @dataclass(slots=True)
-class Visit:
+class CallRecord:
     """How far one call has come."""
 
     origin: Origin
@@ -60,7 +60,7 @@ class Visit:
         return self.operation.name if self.operation else "unknown"
 
 
-class Records:
+class AuditLog:
     def __init__(
         self,
         audit: Callable[[str], object],
@@ -70,7 +70,7 @@ class Records:
     ) -> None:
         self._audit = audit
         self._clock = clock
-        self._refusal_budgets = LocalBudgets(clock)
+        self._refusal_budgets = LocalRateLimits(clock)
         self._audited_refusals = audited_refusals
         calls = Counter(
             "moothall_calls", "Calls that ended.", ["op", "transport", "outcome"], registry=registry
@@ -87,12 +87,12 @@ class Records:
         )
         self._calls, self._seconds = cache(calls.labels), cache(seconds.labels)
 
-    def opened(self, visit: Visit) -> None:
+    def opened(self, visit: CallRecord) -> None:
         """A stream is audited as it opens too, since it may outlive the process."""
         if visit.operation and visit.operation.privileged:
             self._write(visit, "opened")
 
-    def ended(self, visit: Visit, error: MoothallError | None) -> None:
+    def ended(self, visit: CallRecord, error: MoothallError | None) -> None:
         outcome = error.type if error else "ok"
         self._calls(visit.op, visit.origin.transport, outcome).inc()
         if visit.operation and visit.operation.shape == "unary":
@@ -107,7 +107,7 @@ class Records:
         elif visit.operation and visit.operation.privileged:
             self._write(visit, outcome)
 
-    def _write(self, visit: Visit, outcome: str, **more: str) -> None:
+    def _write(self, visit: CallRecord, outcome: str, **more: str) -> None:
         record = {
             "audit": AUDIT_FORMAT,
             "at": datetime.fromtimestamp(self._clock.now(), UTC).isoformat(),

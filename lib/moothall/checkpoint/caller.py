@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from ipaddress import IPv4Network, IPv6Network, ip_address
 
-from moothall.cancellation import Cutoff
+from moothall.cancellation import CancelScope
 
 ANONYMOUS = "anonymous"
 
@@ -34,7 +34,7 @@ class Caller:
     id: str
     role: str
     origin: Origin
-    cutoff: Cutoff
+    cutoff: CancelScope
     """Ends the call from outside."""
 
 

@@ -46,7 +46,7 @@ class Bucket:
         return self._level + (now - self._at) * self._per_second >= self._burst
 
 
-class LocalBudgets:
+class LocalRateLimits:
     """One node's budgets. The longest unused is forgotten if it is full, or one too many."""
 
     def __init__(self, clock: Clock) -> None:

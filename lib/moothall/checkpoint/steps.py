@@ -10,10 +10,10 @@ import structlog
 from google.protobuf.message import Message
 from prometheus_client import CollectorRegistry
 
-from moothall.cancellation import Cutoff
-from moothall.checkpoint.audit_log import Records, Visit
+from moothall.cancellation import CancelScope
+from moothall.checkpoint.audit_log import AuditLog, CallRecord
 from moothall.checkpoint.caller import ANONYMOUS, Caller, Origin
-from moothall.checkpoint.rate_limits import LocalBudgets, Rates
+from moothall.checkpoint.rate_limits import LocalRateLimits, Rates
 from moothall.checkpoint.revocations import LocalRevocations
 from moothall.checkpoint.schema import check_input, checked_output
 from moothall.checkpoint.tokens import Tokens, expired
@@ -57,7 +57,7 @@ class Checkpoint:
         registry: CollectorRegistry,
         clock: Clock,
         rates: Rates,
-        budgets: LocalBudgets | None = None,
+        budgets: LocalRateLimits | None = None,
         revocations: LocalRevocations | None = None,
         role_of: Callable[[str], str | None] | None = None,
     ) -> None:
@@ -73,11 +73,11 @@ class Checkpoint:
         self._role_of = role_of
         self._clock = clock
         self._rates = rates
-        self._budgets = budgets or LocalBudgets(clock)
+        self._budgets = budgets or LocalRateLimits(clock)
         self._revocations = revocations or LocalRevocations(clock)
-        self._records = Records(audit, registry, clock, rates.audited_refusals)
+        self._records = AuditLog(audit, registry, clock, rates.audited_refusals)
         self._handlers: dict[str, Callable[..., Any]] = {}
-        self._streams: dict[Cutoff, tuple[str, ...]] = {}
+        self._streams: dict[CancelScope, tuple[str, ...]] = {}
         """Those that are open, each with the names by which it can be revoked."""
         self._closed: MoothallError | None = None
 
@@ -110,7 +110,7 @@ class Checkpoint:
 
     def refuse(self, origin: Origin, error: MoothallError) -> None:
         """Record a frame that ends its connection."""
-        self._records.ended(Visit(origin, self._clock.now()), error)
+        self._records.ended(CallRecord(origin, self._clock.now()), error)
 
     async def unreadable(self, origin: Origin, error: MoothallError) -> NoReturn:
         """Refuse an envelope that a transport could not read as far as an operation's name."""
@@ -150,9 +150,9 @@ class Checkpoint:
             await self._handlers[op](caller, request, pipe)
 
     @asynccontextmanager
-    async def _visit(self, origin: Origin) -> AsyncIterator[tuple[Visit, Cutoff]]:
+    async def _visit(self, origin: Origin) -> AsyncIterator[tuple[CallRecord, CancelScope]]:
         """Lets only typed errors out of a call, and records how it ended."""
-        visit, cutoff, failure = Visit(origin, self._clock.now()), Cutoff(), None
+        visit, cutoff, failure = CallRecord(origin, self._clock.now()), CancelScope(), None
         depth = _depth.get()
         _depth.set(depth + 1)
         try:
@@ -178,14 +178,14 @@ class Checkpoint:
             self._streams.pop(cutoff, None)
             self._records.ended(visit, failure)
 
-    def _find(self, visit: Visit, op: str, shape: Shape) -> Operation:
+    def _find(self, visit: CallRecord, op: str, shape: Shape) -> Operation:
         visit.operation = operation = self.operations[op]
         if operation.shape != shape:
             raise Malformed(f"{op} is a {operation.shape} call, and this way in is not. Use gRPC.")
         return operation
 
     async def _admit(
-        self, visit: Visit, cutoff: Cutoff, operation: Operation, given: Input
+        self, visit: CallRecord, cutoff: CancelScope, operation: Operation, given: Input
     ) -> tuple[Caller, Message]:
         request: Message | Mapping[str, Any]
         if isinstance(given, bytes):
@@ -236,7 +236,9 @@ class Checkpoint:
                     reason="too_fast",
                 )
 
-    async def _identify(self, visit: Visit, cutoff: Cutoff, operation: Operation) -> Caller:
+    async def _identify(
+        self, visit: CallRecord, cutoff: CancelScope, operation: Operation
+    ) -> Caller:
         origin = visit.origin
         if not origin.token:
             return Caller("", ANONYMOUS, origin, cutoff)

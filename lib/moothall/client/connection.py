@@ -14,7 +14,7 @@ from moothall.sealed.batches import BatchOpener
 from moothall.sealed.identity import check_keys
 from moothall.sealed.noise import Noise
 from moothall.transport.client_pipes import RelayPipe
-from moothall.transport.heartbeat import Pulse
+from moothall.transport.heartbeat import HeartbeatTimer
 from moothall.transport.outbox import Outbox
 from moothall.transport.pipe import decode
 from moothall.v1.events_pb2 import Event
@@ -65,9 +65,11 @@ class _Inbox:
         self.items.put_nowait((item, size))
 
 
-class Line:
+class SealedConnection:
     @classmethod
-    async def open(cls, pipe: RelayPipe, room: str, secret: bytes, clock: Clock) -> "Line":
+    async def open(
+        cls, pipe: RelayPipe, room: str, secret: bytes, clock: Clock
+    ) -> "SealedConnection":
         async def next_frame() -> ToGuest:
             frames = decode(JoinResponse, await pipe.receive()).frames
             if len(frames) != 1:
@@ -89,7 +91,7 @@ class Line:
         self._pipe = pipe
         self._noise = noise
         self._signing_key = signing_key
-        self._pulse = Pulse(clock)
+        self._heartbeat = HeartbeatTimer(clock)
         self._outbox = Outbox(8 << 20, write_bytes=128 << 10)
         self._numbers = itertools.count(1)
         self._inboxes: dict[int, _Inbox] = {}
@@ -103,7 +105,7 @@ class Line:
             await race(
                 self._read(),
                 self._outbox.drain(self._pipe),
-                self._pulse.run(lambda: self._say(beat)),
+                self._heartbeat.run(lambda: self._say(beat)),
             )
         except MoothallError as error:
             self.dropped = Dropped(error)
@@ -158,7 +160,7 @@ class Line:
                         News(self._batches.open(frame.batch).events, False), len(frame.batch)
                     )
                 elif (plain := self._noise.open(frame.noise)) is not None:
-                    self._pulse.heard()
+                    self._heartbeat.heard()
                     self._hear(decode(HostMessage, plain), len(plain))
 
     def _hear(self, message: HostMessage, size: int) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from moothall.cancellation import Cutoff, backoff, forever, race
-from moothall.client.connection import Dropped, Line, News
+from moothall.cancellation import CancelScope, backoff, forever, race
+from moothall.client.connection import Dropped, News, SealedConnection
 from moothall.client.cursor import Cursor
 from moothall.client.room import CALL_SECONDS, ROOM, Room
 from moothall.clock import SYSTEM_CLOCK, Clock
@@ -72,7 +72,7 @@ class Guest(Room):
         self._on_waiting = on_waiting
         self._clock = clock
         self._knocked_at: float | None = None
-        self._line: Line | None = None
+        self._line: SealedConnection | None = None
         self._failures = 0
         self._ended: Exception | None = None
         self._changed = asyncio.Event()
@@ -105,7 +105,7 @@ class Guest(Room):
             self._ended = self._ended or NotFound("This client has been closed. Join again.")
             self._changed.set()
 
-    async def connected(self) -> Line:
+    async def connected(self) -> SealedConnection:
         while self._line is None or self._line.dropped:
             if self._ended:
                 raise self._ended
@@ -140,7 +140,9 @@ class Guest(Room):
                     return
                 raise
 
-    async def _follow(self, line: Line, cursor: Cursor) -> AsyncGenerator[ev.Event, None]:
+    async def _follow(
+        self, line: SealedConnection, cursor: Cursor
+    ) -> AsyncGenerator[ev.Event, None]:
         """One page, and after the last page the news. When it returns, call it again."""
         request = rpc.FollowRoomRequest(after_seq=cursor.confirmed).SerializeToString()
         call = Call(op="room.follow", input=request, token=self.seat.token)
@@ -189,7 +191,7 @@ class Guest(Room):
             "The room cannot be reached. When it is back, look whether the call took effect.",
             reason="unreachable",
         )
-        async with Cutoff() as cutoff:
+        async with CancelScope() as cutoff:
             cutoff.trip_after(CALL_SECONDS, no_answer, self._clock)
             yield
 
@@ -207,7 +209,7 @@ class Guest(Room):
                         return b""
                     raise
 
-    async def _attempt(self, line: Line, call: Call) -> bytes:
+    async def _attempt(self, line: SealedConnection, call: Call) -> bytes:
         while True:
             call.token = self.seat.token
             try:
@@ -223,16 +225,18 @@ class Guest(Room):
     async def _connect(self) -> None:
         relay = self._link.relay
         try:
-            async with Cutoff() as cutoff:
+            async with CancelScope() as cutoff:
                 timer = cutoff.trip_after(CONNECT_SECONDS, unreachable(relay), self._clock)
                 async with dial(relay, "relay.join") as pipe:
-                    line = await Line.open(pipe, self._link.room, self._key, self._clock)
+                    line = await SealedConnection.open(
+                        pipe, self._link.room, self._key, self._clock
+                    )
                     timer.cancel()
                     await race(line.run(), self._sit(line))
         except MoothallError as error:
             raise Dropped(error) from None
 
-    async def _sit(self, line: Line) -> None:
+    async def _sit(self, line: SealedConnection) -> None:
         try:
             knocking = self._may_knock and not self.seat.token
             await (self._ask_for_seat(line) if knocking else self._resume(line))
@@ -242,13 +246,13 @@ class Guest(Room):
         self._changed.set()
         await forever()
 
-    async def _knocking(self, line: Line) -> rpc.KnockRequest:
+    async def _knocking(self, line: SealedConnection) -> rpc.KnockRequest:
         return self._knock
 
-    async def _resuming(self, line: Line) -> rpc.ResumeSeatRequest:
+    async def _resuming(self, line: SealedConnection) -> rpc.ResumeSeatRequest:
         return rpc.ResumeSeatRequest()
 
-    async def _ask_for_seat(self, line: Line) -> None:
+    async def _ask_for_seat(self, line: SealedConnection) -> None:
         request = (await self._knocking(line)).SerializeToString()
         ROOM["join.knock"].check_size(len(request))
         async for output in line.call(Call(op="join.knock", input=request)):
@@ -258,7 +262,7 @@ class Guest(Room):
                 self._knocked_at = self._clock.now()
                 self._on_waiting()
 
-    async def _resume(self, line: Line) -> None:
+    async def _resume(self, line: SealedConnection) -> None:
         request = (await self._resuming(line)).SerializeToString()
         output = await _one_output(line, Call(op="seat.resume", input=request))
         self.seat = decode(rpc.ResumeSeatResponse, output).seat
@@ -275,7 +279,7 @@ class Guest(Room):
         return self._clock.now() > self._knocked_at + _KNOCK_SECONDS
 
 
-async def _one_output(line: Line, call: Call) -> bytes:
+async def _one_output(line: SealedConnection, call: Call) -> bytes:
     async with aclosing(line.call(call)) as outputs:
         output = await anext(outputs, b"")
     assert isinstance(output, bytes)

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, suppress
 
-from moothall.client.connection import Line
+from moothall.client.connection import SealedConnection
 from moothall.client.guest import Guest
 from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.errors import MoothallError
@@ -50,13 +50,13 @@ class _Teammate(Guest):
         )
         self._device = device
 
-    async def _knocking(self, line: Line) -> rpc.KnockRequest:
+    async def _knocking(self, line: SealedConnection) -> rpc.KnockRequest:
         return rpc.KnockRequest(name=self._knock.name, proof=await self._prove("join.knock", line))
 
-    async def _resuming(self, line: Line) -> rpc.ResumeSeatRequest:
+    async def _resuming(self, line: SealedConnection) -> rpc.ResumeSeatRequest:
         return rpc.ResumeSeatRequest(proof=await self._prove("seat.resume", line))
 
-    async def _prove(self, op: str, line: Line) -> Proof:
+    async def _prove(self, op: str, line: SealedConnection) -> Proof:
         # The present certificate may serve for weeks yet.
         with suppress(MoothallError, OSError, TimeoutError):
             async with asyncio.timeout(_RENEWAL_SECONDS):

@@ -18,7 +18,7 @@ from moothall.address import Address
 from moothall.checkpoint.caller import Networks
 from moothall.checkpoint.over_http import io_route
 from moothall.checkpoint.over_websocket import websocket_route
-from moothall.checkpoint.rate_limits import LocalBudgets, Rates
+from moothall.checkpoint.rate_limits import LocalRateLimits, Rates
 from moothall.checkpoint.revocations import LocalRevocations
 from moothall.checkpoint.steps import Checkpoint, Roles
 from moothall.checkpoint.tokens import Tokens
@@ -29,7 +29,7 @@ from moothall.state.keyfile import ensure_keys, read_keys, read_revoked
 from moothall.transport.operations import Operations
 
 if TYPE_CHECKING:
-    from moothall.state.redis_state import Shared
+    from moothall.state.redis_state import RedisState
 
 CHORE_SECONDS = 2.0
 """How soon a node learns of a new key, a revocation, a lost lease or the return of Redis."""
@@ -72,19 +72,19 @@ class Service:
         self.public_http: Address | None = None
         """The port of `serving_publicly`, if there is one."""
         self.registry = new_registry()
-        self.shared: Shared | None = None
+        self.shared: RedisState | None = None
         self.chores: list[Callable[[], Awaitable[None]]] = [self._read_files, self._sync]
         self._settings = settings
         self._clock = clock
         self._health = Health()
-        self._revocations, budgets = LocalRevocations(clock), LocalBudgets(clock)
+        self._revocations, budgets = LocalRevocations(clock), LocalRateLimits(clock)
         if settings.redis:
             # Imported here so that a room's own relay runs without the Redis libraries.
             from moothall.state import redis_state
 
-            redis = self.shared = redis_state.Shared(settings.redis)
-            self._revocations = redis_state.SharedRevocations(redis, clock)
-            budgets = redis_state.SharedBudgets(redis, name, clock)
+            redis = self.shared = redis_state.RedisState(settings.redis)
+            self._revocations = redis_state.RedisRevocations(redis, clock)
+            budgets = redis_state.RedisRateLimits(redis, name, clock)
             up = Gauge("moothall_redis_up", "Whether Redis answers.", registry=self.registry)
             up.set_function(lambda: redis.up)
         self._revocations = revocations or self._revocations

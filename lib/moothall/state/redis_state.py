@@ -12,7 +12,7 @@ from redis import RedisError
 from redis.asyncio import BlockingConnectionPool, Redis
 from redis.exceptions import AuthenticationError, ResponseError
 
-from moothall.checkpoint.rate_limits import LocalBudgets
+from moothall.checkpoint.rate_limits import LocalRateLimits
 from moothall.checkpoint.revocations import LocalRevocations
 from moothall.clock import Clock
 from moothall.errors import Invalid, NotFound
@@ -24,7 +24,7 @@ _REVOKED = "moothall:revoked"
 _log = structlog.get_logger()
 
 
-class Shared:
+class RedisState:
     def __init__(self, url: str) -> None:
         try:
             self.pool = BlockingConnectionPool.from_url(url, decode_responses=True)
@@ -81,10 +81,10 @@ class Shared:
         return None
 
 
-class SharedBudgets(LocalBudgets):
+class RedisRateLimits(LocalRateLimits):
     """A call must fit the node's own budget too, which is all that is left without Redis."""
 
-    def __init__(self, shared: Shared, service: str, clock: Clock) -> None:
+    def __init__(self, shared: RedisState, service: str, clock: Clock) -> None:
         super().__init__(clock)
         self._shared = shared
         pool: Any = shared.pool
@@ -103,10 +103,10 @@ class SharedBudgets(LocalBudgets):
         )
 
 
-class SharedRevocations(LocalRevocations):
+class RedisRevocations(LocalRevocations):
     """Every node keeps a copy, so revocations hold while Redis is away and refill an empty one."""
 
-    def __init__(self, shared: Shared, clock: Clock) -> None:
+    def __init__(self, shared: RedisState, clock: Clock) -> None:
         super().__init__(clock)
         self._shared = shared
 

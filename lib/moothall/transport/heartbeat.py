@@ -10,7 +10,7 @@ from moothall.transport.pipe import HEARTBEAT_SECONDS
 _MISSED = 3
 
 
-class Pulse:
+class HeartbeatTimer:
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._missed = 0

@@ -9,14 +9,14 @@ from sqlalchemy import Connection
 from moothall_directory.handlers.listings import Listings
 from moothall_directory.hashing import Hasher
 from moothall_directory.storage import tables
-from moothall_directory.storage.audit_log import Trail
+from moothall_directory.storage.audit_log import StoredAuditLog
 from moothall_directory.storage.database import Database
 from moothall_directory.storage.team_store import count
 
 
 class Metrics(Collector):
     def __init__(
-        self, database: Database, hasher: Hasher, listings: Listings, trail: Trail
+        self, database: Database, hasher: Hasher, listings: Listings, trail: StoredAuditLog
     ) -> None:
         self._database = database
         self._hasher = hasher

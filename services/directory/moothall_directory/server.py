@@ -25,10 +25,10 @@ from moothall_directory.hashing import ROUNDS, Hasher
 from moothall_directory.metrics import Metrics
 from moothall_directory.roles import AUDIENCE, ROLES, Actor
 from moothall_directory.storage import account_store, device_store
-from moothall_directory.storage.audit_log import Trail
+from moothall_directory.storage.audit_log import StoredAuditLog
 from moothall_directory.storage.database import Database
-from moothall_directory.storage.listing_store import Board, LocalBoard
-from moothall_directory.storage.redis_listing_store import RedisBoard
+from moothall_directory.storage.listing_store import ListingStore, LocalListingStore
+from moothall_directory.storage.redis_listing_store import RedisListingStore
 from moothall_directory.storage.team_keys import open_vault
 
 DATABASE_NAME = "directory.sqlite"
@@ -87,7 +87,7 @@ async def serve_directory(
         await database.migrate()
         vault = await open_vault(database, settings.team_key_secret, settings.folder)
         bootstrap = settings.bootstrap_secret or await _bootstrap_secret(database, settings.folder)
-        trail = Trail(database, clock)
+        trail = StoredAuditLog(database, clock)
 
         def record(line: str) -> None:
             audit(line)
@@ -97,7 +97,9 @@ async def serve_directory(
             AUDIENCE, DIRECTORY, ROLES, settings, record, clock, _Logins(database, clock)
         )
         tokens, budgets = service.checkpoint.tokens, service.budgets
-        board: Board = RedisBoard(service.shared, clock) if service.shared else LocalBoard(clock)
+        board: ListingStore = (
+            RedisListingStore(service.shared, clock) if service.shared else LocalListingStore(clock)
+        )
         listings = Listings(database, board, tokens, budgets, clock)
         metrics = Metrics(database, hasher, listings, trail)
         await metrics.recount()

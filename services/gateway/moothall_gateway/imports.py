@@ -10,7 +10,7 @@ from moothall.errors import MoothallError, Unauthenticated
 from moothall.passes import Pass
 from moothall.v1.gateway_pb2 import DescribeImportRequest, DescribeImportResponse
 from moothall.v1.offer_pb2 import OFFER_STATE_WAITING, OfferImportRequest, OfferImportResponse
-from moothall_gateway.room_connections import Seats
+from moothall_gateway.room_connections import RoomConnections
 
 _OFFER = ROOM["import.offer"]
 _ROUNDS = 8
@@ -18,7 +18,7 @@ _ROUNDS = 8
 
 
 class Imports:
-    def __init__(self, seats: Seats, clock: Clock) -> None:
+    def __init__(self, seats: RoomConnections, clock: Clock) -> None:
         self._seats = seats
         self._clock = clock
 

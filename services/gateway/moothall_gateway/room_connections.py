@@ -12,8 +12,8 @@ from prometheus_client import CollectorRegistry, Gauge
 from prometheus_client import Counter as Total
 
 from moothall.checkpoint.caller import Caller
-from moothall.checkpoint.rate_limits import LocalBudgets
-from moothall.client.connection import Dropped, Line
+from moothall.checkpoint.rate_limits import LocalRateLimits
+from moothall.client.connection import Dropped, SealedConnection
 from moothall.client.guest import Guest
 from moothall.clock import Clock, Timer
 from moothall.errors import Denied, MoothallError, NotFound, Restricted, Unauthenticated
@@ -62,7 +62,7 @@ class _Seat(Guest):
         super().__init__(link, "pass", held.noise_secret, False, lambda: None, clock)
         self._unreached = unreached
         self._pay = pay
-        self._paid_after: Line | None = None
+        self._paid_after: SealedConnection | None = None
         self.users = 0
         self.idle: Timer | None = None
         self.staying = asyncio.create_task(self._stay())
@@ -93,12 +93,12 @@ class _Seat(Guest):
         return True
 
 
-class Seats:
+class RoomConnections:
     def __init__(
         self,
         relay: str,
         limits: Limits,
-        budgets: LocalBudgets,
+        budgets: LocalRateLimits,
         registry: CollectorRegistry,
         clock: Clock,
     ) -> None:

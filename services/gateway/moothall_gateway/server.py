@@ -14,7 +14,7 @@ from moothall_gateway.a2a.over_http import http_route
 from moothall_gateway.imports import Imports
 from moothall_gateway.over_mcp import mcp_route
 from moothall_gateway.roles import AUDIENCE, GATEWAY, ROLES, PassTokens
-from moothall_gateway.room_connections import Limits, Seats
+from moothall_gateway.room_connections import Limits, RoomConnections
 from moothall_gateway.tasks import Tasks
 
 
@@ -33,7 +33,9 @@ async def serve_gateway(
     rates = replace(settings.rates, always_by_address=True)
     settings = replace(settings, rates=rates, keys=None, revoked=None)
     service = Service(AUDIENCE, GATEWAY, ROLES, settings, audit, clock, tokens=PassTokens(clock))
-    seats = Seats(settings.relay, settings.limits, service.budgets, service.registry, clock)
+    seats = RoomConnections(
+        settings.relay, settings.limits, service.budgets, service.registry, clock
+    )
     async with AsyncExitStack() as stack:
         stack.push_async_callback(seats.close)
         handlers: list[object] = [Tasks(seats), Imports(seats, clock)]

@@ -7,11 +7,11 @@ from google.protobuf.message import Message
 
 from moothall.checkpoint.caller import Caller
 from moothall.v1 import task_pb2 as rpc
-from moothall_gateway.room_connections import Seats
+from moothall_gateway.room_connections import RoomConnections
 
 
 class Tasks:
-    def __init__(self, seats: Seats) -> None:
+    def __init__(self, seats: RoomConnections) -> None:
         self._seats = seats
 
     async def send_task(self, caller: Caller, request: rpc.SendTaskRequest) -> Message:

@@ -28,51 +28,51 @@ from moothall.state.token_file import TokenFile
 from moothall.team.device import Device
 from moothall.team.membership import Membership
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.api.handlers.budgets import Budgets
-from moothall_hostd.api.handlers.composing import Composing
-from moothall_hostd.api.handlers.mcp_servers import McpServers
-from moothall_hostd.api.handlers.outside.briefings import Briefings
-from moothall_hostd.api.handlers.outside.imports import Imports
-from moothall_hostd.api.handlers.outside.passes import Passes
-from moothall_hostd.api.handlers.outside.remote_agents import Agents
-from moothall_hostd.api.handlers.outside.tasks import Tasks
-from moothall_hostd.api.handlers.people import People
+from moothall_hostd.api.handlers.budgets import BudgetHandlers
+from moothall_hostd.api.handlers.composing import ComposingHandlers
+from moothall_hostd.api.handlers.mcp_servers import McpHandlers
+from moothall_hostd.api.handlers.outside.briefings import BriefingHandlers
+from moothall_hostd.api.handlers.outside.imports import ImportHandlers
+from moothall_hostd.api.handlers.outside.passes import PassHandlers
+from moothall_hostd.api.handlers.outside.remote_agents import RemoteAgentHandlers
+from moothall_hostd.api.handlers.outside.tasks import TaskHandlers
+from moothall_hostd.api.handlers.people import PeopleHandlers
 from moothall_hostd.api.handlers.private_files import PrivateFileHandlers
-from moothall_hostd.api.handlers.records import Records
-from moothall_hostd.api.handlers.settings import Steering
-from moothall_hostd.api.handlers.skills import Skills
-from moothall_hostd.api.handlers.undo import Undoing
-from moothall_hostd.api.handlers.watching import Watching
-from moothall_hostd.api.handlers.work import Work
+from moothall_hostd.api.handlers.records import RecordHandlers
+from moothall_hostd.api.handlers.settings import SettingsHandlers
+from moothall_hostd.api.handlers.skills import SkillHandlers
+from moothall_hostd.api.handlers.undo import UndoHandlers
+from moothall_hostd.api.handlers.watching import WatchHandlers
+from moothall_hostd.api.handlers.work import PromptHandlers
 from moothall_hostd.api.links import Links
 from moothall_hostd.api.relay.uplink import Uplink
 from moothall_hostd.api.roles import ROLES
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.metrics import RoomMetrics
-from moothall_hostd.models.acp.agent import Stage
+from moothall_hostd.models.acp.agent import AcpEnvironment
 from moothall_hostd.models.remote_model import known_keys
 from moothall_hostd.models.switch import ModelChoice, ModelSwitch
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.redaction.sources import learn_environment
-from moothall_hostd.room.policy_settings import Wishes
-from moothall_hostd.room.types import HOST, Terms
-from moothall_hostd.runtime.briefing_writer import Briefer
-from moothall_hostd.runtime.runner import Agent
-from moothall_hostd.runtime.tool_calls import Calls
+from moothall_hostd.room.policy_settings import PolicySettings
+from moothall_hostd.room.types import HOST, RoomOptions
+from moothall_hostd.runtime.briefing_writer import BriefingWriter
+from moothall_hostd.runtime.runner import Runner
+from moothall_hostd.runtime.tool_calls import ToolCalls
 from moothall_hostd.sandbox import Sandbox
-from moothall_hostd.sandbox.view import Site
+from moothall_hostd.sandbox.view import SandboxPaths
 from moothall_hostd.storage.log import Log
 from moothall_hostd.storage.room_folder import RoomFolder
 from moothall_hostd.storage.verify import verify
 from moothall_hostd.team.asker import Asker
 from moothall_hostd.team.conflicts import Conflicts
-from moothall_hostd.team.team_connection import TeamSide
-from moothall_hostd.tools.a2a.tokens import Bearers
+from moothall_hostd.team.team_connection import TeamConnection
+from moothall_hostd.tools.a2a.tokens import AgentTokens
 from moothall_hostd.tools.a2a.tool import AskingAgents, Signer
-from moothall_hostd.tools.context import Toolbox
+from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.mcp.running import Servers
-from moothall_hostd.tools.mcp.store import ServerShelf
-from moothall_hostd.tools.skills.store import Shelf
+from moothall_hostd.tools.mcp.store import ServerStore
+from moothall_hostd.tools.skills.store import SkillStore
 from moothall_hostd.tools.skills.tools import SkillTools
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.undo.recorder import Recorder
@@ -105,13 +105,13 @@ class HostSettings:
     sandbox: Sandbox
     relay: str
     name: str
-    terms: Terms = field(default_factory=Terms)
+    terms: RoomOptions = field(default_factory=RoomOptions)
     listeners: Listeners = field(default_factory=Listeners)
     rates: Rates = field(default_factory=lambda: Rates(by_role={HOST: 60_000}))
     relay_token: Callable[[], str] = lambda: ""
     """Asked each time, since a mounted secret can be replaced."""
-    flags: Wishes = field(default_factory=Wishes)
-    config: Wishes = field(default_factory=Wishes)
+    flags: PolicySettings = field(default_factory=PolicySettings)
+    config: PolicySettings = field(default_factory=PolicySettings)
     membership: Membership | None = None
 
 
@@ -133,16 +133,16 @@ class Daemon:
     async def run(self, on_ready: Callable[[ev.Event], None]) -> None:
         """The caller holds the folder's lock."""
         folder, identity, settings = self._folder, self._folder.identity, self._settings
-        records = Records()
+        records = RecordHandlers()
         verify(folder.log, identity.room, each=records.chronicle.apply)
-        toolbox = Toolbox.of(settings.workspace, self._redactor(), settings.sandbox)
+        toolbox = ToolContext.of(settings.workspace, self._redactor(), settings.sandbox)
         await asyncio.to_thread(toolbox.look_for_secrets)
-        bearers = Bearers(folder.path, toolbox.redactor)
-        listed = ServerShelf(folder.path.parents[1], settings.workspace.root)
+        bearers = AgentTokens(folder.path, toolbox.redactor)
+        listed = ServerStore(folder.path.parents[1], settings.workspace.root)
         servers = Servers(listed, toolbox.redactor, self._clock)
         signer = Signer(identity, settings.membership)
-        site = Site.at(settings.workspace.root, folder.path, ())
-        stage = Stage(site, folder.path / "agent", self._clock, toolbox.redactor)
+        site = SandboxPaths.at(settings.workspace.root, folder.path, ())
+        stage = AcpEnvironment(site, folder.path / "agent", self._clock, toolbox.redactor)
         models = ModelSwitch(settings.model, stage, self._remember)
 
         async with AsyncExitStack() as stack:
@@ -175,28 +175,35 @@ class Daemon:
                 settings.relay, settings.relay_token, room, identity, checkpoint, metrics
             )
             links, team = Links(room, identity, uplink), self._team(room, uplink)
-            watching = Watching(room, links, uplink, team)
-            people = People(room, links, checkpoint, token, team)
-            composing = Composing(room, settings.workspace)
-            briefings = Briefings(room, Briefer(room.state, models, toolbox), team)
-            steering = Steering(room, models)
+            watching = WatchHandlers(room, links, uplink, team)
+            people = PeopleHandlers(room, links, checkpoint, token, team)
+            composing = ComposingHandlers(room, settings.workspace)
+            briefings = BriefingHandlers(room, BriefingWriter(room.state, models, toolbox), team)
+            steering = SettingsHandlers(room, models)
             git = site.program("git")
             recorder = Recorder(room, Store(folder.path / "snapshots", settings.workspace, git))
             stack.push_async_callback(recorder.close)
-            shelf = Shelf(folder.path.parents[1], settings.workspace.root)
+            shelf = SkillStore(folder.path.parents[1], settings.workspace.root)
             outside = (
-                Undoing(room, recorder),
-                Passes(room, identity),
-                Imports(room, identity),
-                Tasks(room, identity, team),
-                Agents(room, bearers, signer),
-                McpServers(servers),
+                UndoHandlers(room, recorder),
+                PassHandlers(room, identity),
+                ImportHandlers(room, identity),
+                TaskHandlers(room, identity, team),
+                RemoteAgentHandlers(room, bearers, signer),
+                McpHandlers(servers),
                 PrivateFileHandlers(toolbox),
-                Skills(room, shelf, settings.workspace),
+                SkillHandlers(room, shelf, settings.workspace),
             )
-            accounts = Budgets(room), records
+            accounts = BudgetHandlers(room), records
             checkpoint.bind(
-                people, Work(room), steering, composing, briefings, watching, *accounts, *outside
+                people,
+                PromptHandlers(room),
+                steering,
+                composing,
+                briefings,
+                watching,
+                *accounts,
+                *outside,
             )
             place, model = settings.workspace.root.name, settings.model.model.name
             opened = ev.RoomOpened(host_name=settings.name, workspace=place, model=model)
@@ -215,14 +222,14 @@ class Daemon:
                     SkillTools(room, shelf).offers,
                     servers.offers,
                 )
-                calls = Calls(
+                calls = ToolCalls(
                     room,
                     toolbox,
                     conflicts,
                     recorder,
                     lambda: [x for lend in lenders for x in lend()],
                 )
-                agent = Agent(room, models, toolbox, calls)
+                agent = Runner(room, models, toolbox, calls)
                 root = settings.workspace.root
                 teamwork = (
                     [team.run(), Asker(room, team, identity.room, root).run()] if team else []
@@ -242,13 +249,15 @@ class Daemon:
 
             await race(uplink.run(), until_stopped())
 
-    def _team(self, room: LiveRoom, uplink: Uplink) -> TeamSide | None:
+    def _team(self, room: LiveRoom, uplink: Uplink) -> TeamConnection | None:
         settings, identity = self._settings, self._folder.identity
         if settings.membership is None:
             return None
         device = Device(settings.membership, self._clock)
         root = settings.workspace.root
-        return TeamSide(room, device, identity, root, lambda: uplink.public_url, uplink.disconnect)
+        return TeamConnection(
+            room, device, identity, root, lambda: uplink.public_url, uplink.disconnect
+        )
 
     def _redactor(self) -> Redactor:
         redactor = Redactor()

@@ -11,7 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 from moothall.errors import Invalid, MoothallError
 from moothall_hostd.policy import decide
 from moothall_hostd.policy.file_rule import Glob
-from moothall_hostd.room.policy_settings import Wishes
+from moothall_hostd.room.policy_settings import PolicySettings
 from moothall_hostd.sandbox import Mechanism
 
 CONFIG_NAME = "config.toml"
@@ -46,8 +46,8 @@ class Config(BaseModel):
     sandbox_read: tuple[Path, ...] = ()
 
     @property
-    def wishes(self) -> Wishes:
-        return Wishes(self.mode, self.allow, self.deny)
+    def wishes(self) -> PolicySettings:
+        return PolicySettings(self.mode, self.allow, self.deny)
 
 
 def read_config(home: Path, given: Path | None, workspace: Path | None) -> Config:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from moothall.clock import Clock
 
 if TYPE_CHECKING:
-    from moothall.state.redis_state import Shared
+    from moothall.state.redis_state import RedisState
 
 LEASE_SECONDS = 15
 _NODES = "moothall:relay:nodes"
@@ -35,7 +35,7 @@ class Lease:
 
 
 class Leases:
-    def __init__(self, shared: "Shared", clock: Clock) -> None:
+    def __init__(self, shared: "RedisState", clock: Clock) -> None:
         self.node = ""
         """This node's address, once it is known."""
         self.others: list[str] = []

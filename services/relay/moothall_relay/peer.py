@@ -3,7 +3,7 @@
 from collections.abc import Coroutine
 from typing import Any, NoReturn
 
-from moothall.cancellation import Cutoff, race
+from moothall.cancellation import CancelScope, race
 from moothall.clock import Clock
 from moothall.errors import MoothallError, Restricted
 from moothall.transport.outbox import Outbox
@@ -15,7 +15,7 @@ def silent() -> Restricted:
 
 
 class Peer:
-    def __init__(self, queue_bytes: int, cutoff: Cutoff) -> None:
+    def __init__(self, queue_bytes: int, cutoff: CancelScope) -> None:
         self.outbox = Outbox(queue_bytes)
         self.cutoff = cutoff
         self._parting: MoothallError | None = None

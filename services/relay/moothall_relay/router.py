@@ -12,7 +12,7 @@ from moothall_relay.rooms import Room, no_room
 from moothall_relay.trunk import Dialler, Trunk
 
 
-class Switchboard:
+class Router:
     def __init__(self, leases: Leases | None, dial: Dialler, limits: Limits, clock: Clock) -> None:
         self.hosted: dict[str, Room] = {}
         self._stamps: dict[Room, int] = {}

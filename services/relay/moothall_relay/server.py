@@ -25,9 +25,9 @@ from moothall_relay.leases import Leases
 from moothall_relay.limits import Limits
 from moothall_relay.page import page_routes
 from moothall_relay.roles import AUDIENCE, NODE, ROLES, ROLES_WITH_HOST_TOKENS
-from moothall_relay.router import Switchboard
+from moothall_relay.router import Router
 from moothall_relay.service import RelayService
-from moothall_relay.stream_metrics import Census
+from moothall_relay.stream_metrics import StreamMetrics
 
 _NODE_RATE = 1_000_000
 
@@ -60,10 +60,10 @@ async def serve_relay(
         token = tokens.issue(f"{NODE}:{own_host}", NODE, lifetime=7 * DAY, oldest=oldest_key)
         return grpc_channel(node, tls=settings.tls is not None, proxy=False, name=name), token
 
-    switchboard = Switchboard(leases, dial_node, settings.limits, clock)
+    switchboard = Router(leases, dial_node, settings.limits, clock)
     handlers = RelayService(
         switchboard,
-        Census(settings.limits.connections_per_address, service.registry),
+        StreamMetrics(settings.limits.connections_per_address, service.registry),
         lambda authority: DescribeRelayResponse(**service.describe(authority)),
         settings.limits,
         clock,

@@ -14,15 +14,15 @@ from moothall.v1 import relay_pb2 as rpc
 from moothall_relay.limits import Limits, cost
 from moothall_relay.peer import Peer, silent
 from moothall_relay.rooms import Room, no_room, to_branch, to_host
-from moothall_relay.router import Switchboard
-from moothall_relay.stream_metrics import Census
+from moothall_relay.router import Router
+from moothall_relay.stream_metrics import StreamMetrics
 
 
 class RelayService:
     def __init__(
         self,
-        switchboard: Switchboard,
-        census: Census,
+        switchboard: Router,
+        census: StreamMetrics,
         describe: Callable[[str], rpc.DescribeRelayResponse],
         limits: Limits,
         clock: Clock,

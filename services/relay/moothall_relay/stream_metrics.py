@@ -11,7 +11,7 @@ from moothall.errors import MoothallError, Restricted
 from moothall_relay.peer import Peer
 
 
-class Census:
+class StreamMetrics:
     def __init__(self, per_address: int, registry: CollectorRegistry) -> None:
         self._per_address = per_address
         self._peers: set[Peer] = set()

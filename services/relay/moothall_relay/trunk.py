@@ -8,7 +8,7 @@ import grpc
 import structlog
 
 from moothall.address import Address
-from moothall.cancellation import Cutoff
+from moothall.cancellation import CancelScope
 from moothall.clock import Clock
 from moothall.errors import MoothallError, NotFound, Unauthenticated
 from moothall.transport.client_pipes import GrpcPipe
@@ -76,7 +76,7 @@ class Trunk:
             await self._forward(*dial(node, False))
 
     async def _forward(self, channel: grpc.aio.Channel, token: str) -> None:
-        async with channel, Cutoff() as cutoff:
+        async with channel, CancelScope() as cutoff:
             timer = cutoff.trip_after(_ANSWER_SECONDS, _node_unreachable(), self._clock)
             pipe = GrpcPipe(channel, RELAY["relay.forward"].path, token)
             await pipe.send(ForwardRequest(room=self._name).SerializeToString())

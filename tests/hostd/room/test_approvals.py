@@ -6,7 +6,7 @@ from moothall_hostd.policy.decide import Act
 from moothall_hostd.room.cards.approvals import start_tool
 from moothall_hostd.room.state import RoomState
 from moothall_hostd.room.threads.runs import MAX_QUEUED_PER_GUEST
-from moothall_hostd.room.types import Run, Terms
+from moothall_hostd.room.types import RoomOptions, Run
 from support.models.scripted import Pause, call
 
 
@@ -214,7 +214,7 @@ def test_the_rules_start_only_the_call_that_was_approved_and_only_once():
     approved, other = (ev.ToolCall(call_id=each, tool="bash") for each in "ab")
     run = Run("r1", "host", "", calls={"a": approved, "b": other})
     run.grant = ev.ApprovalRequested(call_id="a", tool="bash", command="make")
-    state, terms, act = RoomState(run=run), Terms(), Act("command", "make")
+    state, terms, act = RoomState(run=run), RoomOptions(), Act("command", "make")
     for attempt in ((other, act), (approved, Act("command", "make install"))):
         with pytest.raises(Denied):
             start_tool(state, terms, *attempt)

@@ -8,7 +8,7 @@ import pytest
 from moothall.errors import Invalid
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.budget_pb2 import Cap
-from moothall_hostd.room.spending import Purses
+from moothall_hostd.room.spending import Spending
 from moothall_terminal.commands.budgets import parse
 from support.models.scripted import Cached, Failure, Pause, call
 from support.rooms import refusal
@@ -169,7 +169,7 @@ def test_a_teammate_is_one_person_on_any_device_and_an_older_log_still_counts():
         teammate = {"team": "core", "name": name} if name else None
         return {"member_joined": {"member_id": member_id, "key": key, "teammate": teammate}}
 
-    purses = Purses()
+    purses = Spending()
     for event in (
         joined("m1", b"laptop", "Ada"),
         {"run_started": {"run_id": "r1", "author": "m1"}},

@@ -1,24 +1,24 @@
 """What a long-lived room lets go of. Its memory is measured by `make soak`."""
 
-from moothall.checkpoint.rate_limits import LocalBudgets
+from moothall.checkpoint.rate_limits import LocalRateLimits
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.spending import Purses
-from moothall_hostd.storage.run_records import Chronicle
+from moothall_hostd.room.spending import Spending
+from moothall_hostd.storage.run_records import RunRecords
 from support.clock import ManualClock
 
 
 def test_visitors_leave_nothing_in_the_purses_or_in_hostds_record():
-    purses, chronicle = Purses(), Chronicle(brief=True)
+    purses, chronicle = Spending(), RunRecords(brief=True)
     for number in range(3):
         seat = {"member_id": f"m{number}"}
         for event in ({"member_joined": seat | {"key": b"same"}}, {"member_left": seat}):
             purses.apply(ev.Event(**event))
             chronicle.apply(ev.Event(**event))
-    assert (purses, chronicle.people) == (Purses(), {})
+    assert (purses, chronicle.people) == (Spending(), {})
 
 
 def test_a_run_that_has_ended_still_takes_its_changes_its_undo_and_a_fork():
-    chronicle, run = Chronicle(brief=True), {"run_id": "r1"}
+    chronicle, run = RunRecords(brief=True), {"run_id": "r1"}
     for event in (
         {"prompt_queued": run},
         {"run_finished": run},
@@ -35,7 +35,7 @@ def test_a_run_that_has_ended_still_takes_its_changes_its_undo_and_a_fork():
 
 async def test_a_rate_budget_is_forgotten_only_once_it_has_refilled():
     clock = ManualClock()
-    budgets = LocalBudgets(clock)
+    budgets = LocalRateLimits(clock)
     assert [budgets.take("busy", 2) for _ in range(3)] == [True, True, False]
     clock.advance(30)
     budgets.take("other", 2)

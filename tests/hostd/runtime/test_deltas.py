@@ -6,10 +6,10 @@ from types import SimpleNamespace
 from moothall.sealed.batches import BatchOpener
 from moothall.sealed.identity import RoomIdentity
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.api.relay.broadcast import Audience
-from moothall_hostd.live.reply_stream import Draft
+from moothall_hostd.api.relay.broadcast import Broadcast
+from moothall_hostd.live.reply_stream import ReplyStream
 from moothall_hostd.redaction.redactor import Redactor
-from moothall_hostd.storage.reply_file import DraftFile
+from moothall_hostd.storage.reply_file import ReplyFile
 from simulation.network.timeline import Timeline
 
 
@@ -30,7 +30,7 @@ class Follower:
 def batches(followers, *script):
     """Each batch with the millisecond that it left at. A number in the script is a pause."""
     identity, loop, sent, first = RoomIdentity(), Timeline(), [], Follower()
-    audience = Audience(identity, lambda frame: sent.append((loop.time(), frame.batch)))
+    audience = Broadcast(identity, lambda frame: sent.append((loop.time(), frame.batch)))
 
     async def play():
         for each in [first, *(Follower() for _ in range(followers - 1))]:
@@ -72,11 +72,11 @@ def told_of(folder, *script):
         told.extend((round(loop.time() * 1000), event.text_delta.text) for event in events)
 
     async def play():
-        draft = Draft(
+        draft = ReplyStream(
             SimpleNamespace(seq=1, run_is_tainted=False),
             Redactor(),
             tell,
-            DraftFile(folder / "draft"),
+            ReplyFile(folder / "draft"),
         )
         for step in [*script, 1000]:
             if isinstance(step, int):

@@ -2,13 +2,13 @@
 
 import asyncio
 
-from moothall_hostd.live.fair_queue import Turns
+from moothall_hostd.live.fair_queue import FairQueue
 from simulation.network.timeline import Timeline
 
 
 def starts(*members, leaver=None):
     """Who began at which millisecond, when each reads for five after getting the turn."""
-    loop, turns, began = Timeline(), Turns(), []
+    loop, turns, began = Timeline(), FairQueue(), []
 
     async def read(member):
         await turns.take(member)

@@ -8,9 +8,9 @@ import pytest
 
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.sandbox.confinement import Unconfined
-from moothall_hostd.tools.context import Toolbox
-from moothall_hostd.tools.mcp.entry import Entry
-from moothall_hostd.tools.mcp.transports import LastWords, over_stdio
+from moothall_hostd.tools.context import ToolContext
+from moothall_hostd.tools.mcp.entry import ServerEntry
+from moothall_hostd.tools.mcp.transports import StderrTail, over_stdio
 from moothall_hostd.tools.plan import Permit
 from moothall_hostd.tools.shell.bash import bash
 from moothall_hostd.tools.shell.output import Output
@@ -28,14 +28,14 @@ def cancel_after(steps, task):
 
 
 async def run_command(command, workspace, home):
-    toolbox = Toolbox.of(Workspace(workspace, home), Redactor(), Unconfined())
+    toolbox = ToolContext.of(Workspace(workspace, home), Redactor(), Unconfined())
     await bash(toolbox, command, 600, False).run(Permit())
     await asyncio.Event().wait()
 
 
 async def run_server(command, workspace, _home):
-    entry = Entry(command="sh", args=("-c", command))
-    last_words = LastWords(Redactor().stream(), lambda: None)
+    entry = ServerEntry(command="sh", args=("-c", command))
+    last_words = StderrTail(Redactor().stream(), lambda: None)
     async with over_stdio(entry, workspace, os.defpath, last_words):
         await asyncio.Event().wait()
 

@@ -13,7 +13,7 @@ from moothall.v1.events_pb2 import TOOL_OUTCOME_FAILED, ToolCall
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.sandbox.confinement import Unconfined
 from moothall_hostd.tools import catalog
-from moothall_hostd.tools.context import Toolbox
+from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.files.diff import unified_diff
 from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, Permit, ToolError
 from moothall_hostd.workspace.paths import Workspace
@@ -29,7 +29,7 @@ def sightings():
 def plan(workspace, home, sightings):
     def make(tool, **arguments):
         made = ToolCall(tool=tool, arguments=json.dumps(arguments))
-        toolbox = Toolbox.of(Workspace(workspace, home), Redactor(), Unconfined())
+        toolbox = ToolContext.of(Workspace(workspace, home), Redactor(), Unconfined())
         return catalog.plan(made, replace(toolbox, sightings=tuple(sightings)))
 
     return make

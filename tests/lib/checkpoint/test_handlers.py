@@ -12,9 +12,9 @@ from moothall.checkpoint.tokens import Tokens
 from moothall.client.room import ROOM
 from moothall.errors import Internal, Restricted
 from moothall.v1 import room_pb2 as rpc
-from moothall_hostd.api.handlers.people import People
-from moothall_hostd.api.handlers.watching import Watching
-from moothall_hostd.api.handlers.work import Work
+from moothall_hostd.api.handlers.people import PeopleHandlers
+from moothall_hostd.api.handlers.watching import WatchHandlers
+from moothall_hostd.api.handlers.work import PromptHandlers
 from moothall_hostd.api.roles import ROLES
 from moothall_hostd.room.members import chat
 from support.clients.wire import grpc_call, post_io
@@ -26,7 +26,11 @@ SMUGGLED = b"\xfa\x7f\x06secret"
 @pytest.fixture
 def swap(monkeypatch):
     def swap_in(handler):
-        (group,) = (each for each in (People, Watching, Work) if hasattr(each, handler.__name__))
+        (group,) = (
+            each
+            for each in (PeopleHandlers, WatchHandlers, PromptHandlers)
+            if hasattr(each, handler.__name__)
+        )
         monkeypatch.setattr(group, handler.__name__, handler)
 
     return swap_in
@@ -128,7 +132,7 @@ def checkpoint_for(roles, clock):
 
 @pytest.mark.threat("C1")
 async def test_a_service_does_not_start_if_an_rpc_lacks_its_handler(open_room, monkeypatch):
-    monkeypatch.delattr(People, "kick")
+    monkeypatch.delattr(PeopleHandlers, "kick")
     with pytest.raises(TypeError, match=r"member\.kick needs"):
         await open_room()
 

@@ -2,14 +2,14 @@ import asyncio
 
 import pytest
 
-from moothall.state.redis_state import Shared
+from moothall.state.redis_state import RedisState
 from support.rooms import PATIENCE
 
 
 @pytest.mark.needs("redis-server")
 @pytest.mark.parametrize("options", ["", "?socket_timeout=5"])
 async def test_a_stop_is_not_lost_at_any_step_of_a_call_to_redis(options, start_redis, stack):
-    shared = Shared((await start_redis()).url + options)
+    shared = RedisState((await start_redis()).url + options)
     stack.push_async_callback(shared.close)
 
     async def chore(connected):

@@ -5,7 +5,7 @@ import json
 
 from moothall.errors import Internal
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.models.model import FEW_RETRIES, TemporaryFailure
+from moothall_hostd.models.model import FEW_RETRIES, RetryableError
 from moothall_hostd.room.threads.context import Prompt
 from moothall_hostd.tools.plan import Plan, Result
 from moothall_hostd.tools.shell.bash import act_of
@@ -40,7 +40,7 @@ class Agent:
             self._moment("mid-stream")
             await asyncio.sleep(chance.choice((0, 0.001, 0.05, 0.6)))
             if chance.random() < 0.02:
-                raise TemporaryFailure(Internal("The model failed."), FEW_RETRIES)
+                raise RetryableError(Internal("The model failed."), FEW_RETRIES)
         message = ev.MessageFinished(text="".join(pieces))
         if chance.random() < (0.7 if isinstance(conversation[-1], Prompt) else 0.2):
             tool, arguments = chance.choice(

@@ -5,19 +5,19 @@ import sqlite3
 from contextlib import contextmanager, suppress
 from unittest.mock import patch
 
-from moothall.client.connection import Line
+from moothall.client.connection import SealedConnection
 from moothall.client.cursor import Cursor
 from moothall.sealed.batches import BatchOpener, BatchSealer
-from moothall.transport.heartbeat import Pulse
+from moothall.transport.heartbeat import HeartbeatTimer
 from moothall.v1.sealed_pb2 import SealedBatch
-from moothall_hostd.api.relay.broadcast import Audience
-from moothall_hostd.api.relay.guest_sessions import Gate
+from moothall_hostd.api.relay.broadcast import Broadcast
+from moothall_hostd.api.relay.guest_sessions import GuestSessions
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.policy import decide
 from moothall_hostd.policy.shell import Decision, Judgement
 from moothall_hostd.room.cards import approvals
-from moothall_hostd.runtime.tool_calls import Calls
-from moothall_hostd.storage.file_guard import Custody
+from moothall_hostd.runtime.tool_calls import ToolCalls
+from moothall_hostd.storage.file_guard import FileGuard
 from moothall_hostd.storage.log import Log
 from simulation.network.seeds import play
 
@@ -65,8 +65,8 @@ def _still_following(real, gate, *_):
     gate._audience.rekey()
 
 
-def _never_silent(real, pulse, beat):
-    return real(pulse, lambda: (pulse.heard(), beat()))
+def _never_silent(real, heartbeat, beat):
+    return real(heartbeat, lambda: (heartbeat.heard(), beat()))
 
 
 def _unsynced(real, log, *given):
@@ -94,7 +94,7 @@ def _unsynced(real, log, *given):
 def _not_durable():
     """The log's custody goes too, since it takes a late write for another program's."""
     trusting = dict.fromkeys(("is_untouched", "committed"), lambda *_: True)
-    with _around(Log, "append", _unsynced), patch.multiple(Custody, **trusting):
+    with _around(Log, "append", _unsynced), patch.multiple(FileGuard, **trusting):
         yield
 
 
@@ -122,14 +122,14 @@ GUARDS = {
     "confirmed-cursor": lambda: _around(Cursor, "admit", _confirming_all),
     "draft-trimming": lambda: _around(Cursor, "_advance", _untrimmed),
     "batch-counter": lambda: _around(BatchOpener, "open", _any_counter),
-    "counter-in-heartbeats": lambda: _around(Line, "_hear", _any_place),
-    "silence-limit": lambda: _around(Pulse, "run", _never_silent),
-    "live-whisper-filter": lambda: patch(f"{Audience.__module__}.may_see", lambda *_: True),
+    "counter-in-heartbeats": lambda: _around(SealedConnection, "_hear", _any_place),
+    "silence-limit": lambda: _around(HeartbeatTimer, "run", _never_silent),
+    "live-whisper-filter": lambda: patch(f"{Broadcast.__module__}.may_see", lambda *_: True),
     "history-filter": lambda: patch(f"{LiveRoom.__module__}.may_see", lambda *_: True),
     "rekeying": lambda: _around(BatchSealer, "rekey", _one_key),
-    "disconnect-on-kick": lambda: _around(Gate, "shut_out", _still_following),
+    "disconnect-on-kick": lambda: _around(GuestSessions, "shut_out", _still_following),
     "asking": lambda: _around(decide, "decide", _unasked),
-    "approval-wait": lambda: _around(Calls, "_ask_host", _whatever_the_answer),
+    "approval-wait": lambda: _around(ToolCalls, "_ask_host", _whatever_the_answer),
     "durable-log": _not_durable,
     "interrupt-on-restart": lambda: patch.object(LiveRoom, "_interrupt", lambda _: None),
 }

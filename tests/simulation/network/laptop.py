@@ -12,8 +12,8 @@ from moothall.sealed.identity import RoomIdentity
 from moothall.state.home import private_folder
 from moothall_hostd.app import Daemon, HostSettings
 from moothall_hostd.models.switch import ModelChoice
-from moothall_hostd.room.policy_settings import Wishes
-from moothall_hostd.room.types import Terms
+from moothall_hostd.room.policy_settings import PolicySettings
+from moothall_hostd.room.types import RoomOptions
 from moothall_hostd.sandbox import choose_sandbox
 from moothall_hostd.storage.log import Log
 from moothall_hostd.storage.room_folder import RoomFolder
@@ -40,7 +40,7 @@ class Laptop:
         self.workspace = root / "app"
         self.workspace.mkdir()
         self.agent = Agent(chance, story, self.moment)
-        self.terms = Terms(
+        self.terms = RoomOptions(
             prompts=chance.choice(("open", "open", "review")),
             admission=chance.choice(("approve", "approve", "open")),
             approval_seconds=15,
@@ -65,7 +65,7 @@ class Laptop:
                 URL,
                 "hana",
                 self.terms,
-                flags=Wishes(self.mode),
+                flags=PolicySettings(self.mode),
             )
             self.machine, self._daemon = (
                 Machine("hostd"),

@@ -16,9 +16,9 @@ from moothall.transport.dial import RELAY, unreachable
 from moothall_relay.leases import LEASE_SECONDS, Lease
 from moothall_relay.limits import Limits
 from moothall_relay.roles import AUDIENCE, NODE, ROLES
-from moothall_relay.router import Switchboard
+from moothall_relay.router import Router
 from moothall_relay.service import RelayService
-from moothall_relay.stream_metrics import Census
+from moothall_relay.stream_metrics import StreamMetrics
 from simulation.network.timeline import HERE, Machine
 from simulation.network.wire import Cable
 
@@ -82,8 +82,8 @@ class _Node:
         def dial_node(node, oldest_key):
             return _Channel(relays.nodes.get(node.host)), tokens.issue(f"{NODE}:{name}", NODE)
 
-        self._switchboard = Switchboard(_Leases(relays, self.machine), dial_node, limits, clock)
-        census = Census(limits.connections_per_address, registry)
+        self._switchboard = Router(_Leases(relays, self.machine), dial_node, limits, clock)
+        census = StreamMetrics(limits.connections_per_address, registry)
         self._checkpoint.bind(RelayService(self._switchboard, census, None, limits, clock, None))
         self.machine.start(self._renew())
 

@@ -8,7 +8,7 @@ from moothall.errors import Denied
 from moothall.team.device import Device
 from moothall.v1.events_pb2 import Briefing, BriefingFinished
 from moothall_hostd.room.outside import briefings
-from moothall_hostd.runtime.briefing_writer import Briefer
+from moothall_hostd.runtime.briefing_writer import BriefingWriter
 from moothall_hostd.storage.fork import fork_room
 from moothall_hostd.storage.room_folder import RoomFolder
 from support.briefings import ask, decide
@@ -152,7 +152,7 @@ async def test_the_asker_caps_what_a_hostile_room_sends(colleagues, monkeypatch)
         briefing = Briefing(text="x\n" * 100_000, done=["ran\n" + "y" * 500] * 500)
         return BriefingFinished(request_id=asked.request_id, briefing=briefing)
 
-    monkeypatch.setattr(Briefer, "answer", flood)
+    monkeypatch.setattr(BriefingWriter, "answer", flood)
     room, theirs = await colleagues.room("hana"), await colleagues.room("ada")
     briefing = (await ask(room, "ada", of=theirs)).briefing
     assert briefing.text == "x\n" * 399 + "x [cut]"

@@ -21,7 +21,7 @@ async def test_from_the_app_to_line_mode_and_back(colleagues, moothall, stack, c
 
     async def visit(app):
         async with attach(home=mine.home) as room:
-            await app.sit(room)
+            await app.attend(room)
 
     def as_host(room, *arguments):
         return moothall(*arguments, env={"MOOTHALL_HOME": str(room.home)})

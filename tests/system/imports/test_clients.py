@@ -33,7 +33,7 @@ async def test_in_the_app_in_line_mode_and_in_an_export(open_room, moothall, sta
 
     async def visit(app):
         async with attach(home=home) as seat:
-            await app.sit(seat)
+            await app.attend(seat)
 
     plain, app = (
         await moothall("attach", "--plain"),

@@ -10,7 +10,7 @@ from moothall.link import short_name
 from moothall.sealed.identity import RoomIdentity
 from moothall.v1.team_pb2 import Listing
 from moothall_terminal.cli.handlers import team_rooms
-from moothall_terminal.ui.lobby.room_list import Board
+from moothall_terminal.ui.lobby.room_list import RoomList
 from moothall_terminal.ui.lobby.screen import POLL_SECONDS, Lobby
 from moothall_terminal.view import listings
 from support.clients.app import Person, Watched
@@ -33,7 +33,7 @@ async def ada(team, monkeypatch):
 
 @pytest.fixture
 def lobby(ada, stack, clock):
-    board = Board("acme", lambda _: False)
+    board = RoomList("acme", lambda _: False)
     return lambda: Person(ada, clock, _Lobby, board=board).start(stack, (80, 24))
 
 

@@ -64,11 +64,11 @@ async def test_a_bare_name_finds_a_typed_one_only_if_no_teammate_could_be_meant(
     slash = Slash(room.host.client, transcript.view, transcript)
 
     for word, meant in (("ADA", ada), ("~ada", impostor), ("Gus", gus), ("~ol", ol)):
-        await slash.obey(f"/tell {word} hello")
+        await slash.handle_input(f"/tell {word} hello")
         assert (await room.host.next("chat.posted")).to == meant.id
         assert [x.text for x in for_command(f"/tell {word}", transcript.view)] == [meant.id]
     with pytest.raises(Invalid, match="could be a teammate"):
-        await slash.obey("/kick ol")
+        await slash.handle_input("/kick ol")
 
 
 @pytest.mark.needs("chromium", "npm")

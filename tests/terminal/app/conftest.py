@@ -18,7 +18,7 @@ def host_app(start_app, home):
     async def start(**options):
         async def visit(app):
             async with attach(home=home) as room:
-                await app.sit(room)
+                await app.attend(room)
 
         host = await start_app(visit, **options)
         await host.until(lambda: host.app.desk.view.operations)
@@ -33,7 +33,7 @@ def knocking_app(start_app):
         async def visit(app):
             waiting = Event(join_waiting=JoinWaiting())
             async with join(link, name, on_waiting=lambda: app.show(waiting)) as room:
-                await app.sit(room)
+                await app.attend(room)
 
         return start_app(visit, **options)
 

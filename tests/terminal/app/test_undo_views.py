@@ -36,7 +36,7 @@ async def test_everyone_sees_the_diff_and_the_host_undoes(
     transcript = Transcript(Screen(out := io.StringIO()))
     for event in room.host.events:
         transcript.show(event)
-    await Slash(room.host.client, transcript.view, transcript).obey("/diff r1")
+    await Slash(room.host.client, transcript.view, transcript).handle_input("/diff r1")
     assert "  | +one<U+001B>[2J\n" in out.getvalue()
     with closing(Snapshot(room.folder.log, room.ready.room)) as log:
         exported = "".join(export_markdown(log, include_private=False))

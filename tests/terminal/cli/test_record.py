@@ -15,7 +15,7 @@ from moothall.v1.log_pb2 import RecordHeader
 from moothall_hostd.storage import log as logs
 from moothall_hostd.storage.export import export_json, verify_export
 from moothall_hostd.storage.room_folder import RoomFolder
-from moothall_hostd.storage.run_records import Chronicle
+from moothall_hostd.storage.run_records import RunRecords
 from moothall_hostd.storage.verify import Snapshot
 from moothall_terminal.cli.handlers import audit
 from moothall_terminal.view import record_text
@@ -179,7 +179,7 @@ async def test_a_room_of_the_first_format_resumes_and_is_exported(
     assert spent == {"room": 72, "host": 36, "m1": 36}
 
     path.write_text(json.dumps(exported(room.folder)))
-    chronicle = Chronicle()
+    chronicle = RunRecords()
     assert verify_export(path, old.head, chronicle.apply).withheld == old.withheld
     assert old.withheld["chat.posted"] == 1
     assert [
@@ -211,7 +211,7 @@ async def test_a_guest_gets_the_record_without_secrets_and_after_a_restart(room)
 
 
 def test_a_runs_changes_and_undo_are_told_and_a_brief_record_is_bounded():
-    whole, brief, run = Chronicle(), Chronicle(brief=True), {"run_id": "r1"}
+    whole, brief, run = RunRecords(), RunRecords(brief=True), {"run_id": "r1"}
     files = [{"path": "new", "old_path": "old", "kind": "CHANGE_KIND_RENAMED"}]
     for event in (
         {"room_opened": {"host_name": "hana"}},

@@ -9,7 +9,7 @@ from cyclopts import App
 from moothall_terminal.cli.flags import Lines
 
 if TYPE_CHECKING:
-    from moothall_hostd.tools.skills.store import Shelf
+    from moothall_hostd.tools.skills.store import SkillStore
 
 skill = App(name="skill", help="Add, list and remove the skills that your rooms share.")
 
@@ -89,8 +89,8 @@ def _say(text: str) -> None:
     print(text.encode(encoding, "backslashreplace").decode(encoding))
 
 
-def _shelf() -> "Shelf":
+def _shelf() -> "SkillStore":
     from moothall.state.home import moothall_home
-    from moothall_hostd.tools.skills.store import Shelf
+    from moothall_hostd.tools.skills.store import SkillStore
 
-    return Shelf(moothall_home())
+    return SkillStore(moothall_home())

@@ -21,7 +21,7 @@ def without_token(typed: str) -> str:
     return f"{found[1]} " if found else typed
 
 
-async def obey(room: Room, output: Output, words: str) -> None:
+async def handle_input(room: Room, output: Output, words: str) -> None:
     verb, *rest = words.split() or ["list"]
     match verb.lower(), rest:
         case "list", []:

@@ -23,7 +23,7 @@ _USAGE = (
 )
 
 
-async def obey(
+async def handle_input(
     room: Room, view: RoomView, output: Output, words: str, member_id: Callable[[str], str]
 ) -> None:
     if not words:

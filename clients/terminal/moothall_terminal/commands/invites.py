@@ -9,7 +9,7 @@ from moothall_terminal.view.output import Output
 from moothall_terminal.view.room_view import RoomView
 
 
-async def obey(room: Room, view: RoomView, output: Output, words: str) -> None:
+async def handle_input(room: Room, view: RoomView, output: Output, words: str) -> None:
     match words.lower().split():
         case []:
             link = (await room.call("invite.show")).link

@@ -24,7 +24,7 @@ _OPTIONS = {"-e": "--env", "-H": "--header"} | {
 _NAMED_TOOLS = 8
 
 
-async def obey(room: Room, output: Output, typed: str) -> None:
+async def handle_input(room: Room, output: Output, typed: str) -> None:
     try:
         verb, *rest = shlex.split(typed) or ["list"]
     except ValueError:

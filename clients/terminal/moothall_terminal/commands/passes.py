@@ -21,7 +21,7 @@ _USAGE = (
 _LOCAL = "The gateway's address works on this machine only. Others need --gateway to be public."
 
 
-async def obey(room: Room, output: Output, words: str) -> None:
+async def handle_input(room: Room, output: Output, words: str) -> None:
     try:
         verb, *rest = shlex.split(words) or ["list"]
     except ValueError:

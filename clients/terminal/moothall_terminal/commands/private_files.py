@@ -7,7 +7,7 @@ from moothall_terminal.view.output import Output
 OPERATIONS = ("file.list_private", "file.share", "file.unshare")
 
 
-async def obey(room: Room, output: Output, words: str) -> None:
+async def handle_input(room: Room, output: Output, words: str) -> None:
     verb, *rest = words.split(maxsplit=1) or ["list"]
     match verb.lower(), rest:
         case "list", []:

@@ -26,7 +26,7 @@ async def show(room: Room, output: Output) -> None:
         output.note("There are no skills. The host adds one with /skill add SOURCE.", "")
 
 
-async def obey(room: Room, output: Output, words: str) -> None:
+async def handle_input(room: Room, output: Output, words: str) -> None:
     verb, *rest = words.split(maxsplit=1) or ["list"]
     match verb.lower(), rest:
         case "list", []:

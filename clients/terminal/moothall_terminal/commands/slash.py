@@ -80,7 +80,7 @@ class Slash:
         self._answers = card_answers.Answers(room, view)
         self._member_id = partial(member_id, view)
 
-    async def obey(self, text: str) -> None:
+    async def handle_input(self, text: str) -> None:
         name, words = parse(text)
         has_cards = self._view.cards and self._view.may(*card_answers.OPERATIONS)
         if name in COMMANDS:
@@ -173,7 +173,7 @@ class Slash:
     @_command("/private [VERB PATH]", *private_files.OPERATIONS, words=["share", "unshare"])
     async def private(self, words: str) -> None:
         """List the files that guests cannot see, or share or unshare one."""
-        await private_files.obey(self._room, self._output, words)
+        await private_files.handle_input(self._room, self._output, words)
 
     @_command("/mode MODE", "mode.set", words=list(MODES))
     async def mode(self, words: str) -> None:
@@ -272,7 +272,7 @@ class Slash:
     )
     async def invite(self, words: str) -> None:
         """Show the link, make one for one person, or replace it."""
-        await invites.obey(self._room, self._view, self._output, words)
+        await invites.handle_input(self._room, self._view, self._output, words)
 
     @_command("/pair [HOURS]", "device.pair")
     async def pair(self, words: str) -> None:
@@ -286,29 +286,29 @@ class Slash:
     )
     async def passes(self, words: str) -> None:
         """List passes, make an agent or import one, or revoke one."""
-        await passes.obey(self._room, self._output, words)
+        await passes.handle_input(self._room, self._output, words)
 
     @_command(
         "/agent [add|remove]", "agent.add", "agent.list", "agent.remove", words=["add", "remove"]
     )
     async def agent(self, words: str) -> None:
         """List the agents that yours may ask, or add NAME URL [TOKEN]."""
-        await agents.obey(self._room, self._output, words)
+        await agents.handle_input(self._room, self._output, words)
 
     @_command("/budget [MEMBER CAP]", "budget.set", words=["off"])
     async def budget(self, words: str) -> None:
         """Cap a member, guests or room, as in $5, 200k or off."""
-        await budgets.obey(self._room, self._view, self._output, words, self._member_id)
+        await budgets.handle_input(self._room, self._view, self._output, words, self._member_id)
 
     @_command("/spent", "budget.show")
     async def spent(self, _: str) -> None:
         """Show what has been spent, and the caps."""
-        await budgets.obey(self._room, self._view, self._output, "", self._member_id)
+        await budgets.handle_input(self._room, self._view, self._output, "", self._member_id)
 
     @_command("/record [RUN]", "record.list")
     async def record(self, words: str) -> None:
         """Show who proposed and approved a run, and its cost."""
-        await record_text.obey(self._room, self._output, words)
+        await record_text.handle_input(self._room, self._output, words)
 
     @_command("/skills", "skill.list")
     async def skills(self, _: str) -> None:
@@ -318,12 +318,12 @@ class Slash:
     @_command("/skill add|remove", "skill.add", "skill.remove", words=["add", "remove"])
     async def skill(self, words: str) -> None:
         """Add skills from a folder, archive or git URL, or remove one."""
-        await skills.obey(self._room, self._output, words)
+        await skills.handle_input(self._room, self._output, words)
 
     @_command("/mcp [VERB ...]", *mcp.OPERATIONS, words=mcp.VERBS)
     async def mcp(self, words: str) -> None:
         """List MCP servers, or add, import, enable, disable or remove."""
-        await mcp.obey(self._room, self._output, words)
+        await mcp.handle_input(self._room, self._output, words)
 
     @_command("/role MEMBER ROLE", "member.set_role", words=["participant", "viewer"])
     async def role(self, words: str) -> None:

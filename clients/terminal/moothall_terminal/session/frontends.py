@@ -35,18 +35,18 @@ class Mode(Protocol):
 
     def show(self, event: Event) -> None: ...
 
-    async def obey(self, room: Room, line: bytes) -> bool:
+    async def handle_input(self, room: Room, line: bytes) -> bool:
         """Act on a line of input, and say whether to go on."""
 
 
-class Face(Protocol):
+class Frontend(Protocol):
     """The client as the person or program meets it: the app, or lines."""
 
     def show(self, event: Event) -> None: ...
 
     async def ask(self, question: str, hidden: bool) -> Reply: ...
 
-    async def sit(self, room: Room) -> None: ...
+    async def attend(self, room: Room) -> None: ...
 
 
 class _Lines:
@@ -60,8 +60,8 @@ class _Lines:
     async def ask(self, question: str, hidden: bool) -> Reply:
         return Reply(await key_prompt.ask(question, hidden=hidden) if self._attended else "")
 
-    async def sit(self, room: Room) -> None:
-        await sit(room, self._mode)
+    async def attend(self, room: Room) -> None:
+        await run_mode(room, self._mode)
 
 
 def wants_app(plain: bool) -> bool:
@@ -71,7 +71,11 @@ def wants_app(plain: bool) -> bool:
 
 
 async def _present(
-    visit: Callable[[Face], Awaitable[None]], json: bool, plain: bool, *, owns_room: bool = False
+    visit: Callable[[Frontend], Awaitable[None]],
+    json: bool,
+    plain: bool,
+    *,
+    owns_room: bool = False,
 ) -> None:
     if json or not wants_app(plain):
         await visit(_Lines(json))
@@ -82,7 +86,7 @@ async def _present(
     await run_app(visit, owns_room=owns_room)
 
 
-async def sit(room: Room, mode: Mode) -> None:
+async def run_mode(room: Room, mode: Mode) -> None:
     """Until the input ends or the room closes. With no input at all, it only watches."""
     busy, greeted = asyncio.Lock(), asyncio.Event()
 
@@ -104,7 +108,7 @@ async def sit(room: Room, mode: Mode) -> None:
         async with aclosing(stdin.lines()) as lines:
             async for line in lines:
                 async with busy:
-                    if not await mode.obey(room, line):
+                    if not await mode.handle_input(room, line):
                         return
 
     await mode.meet(room)
@@ -114,10 +118,10 @@ async def sit(room: Room, mode: Mode) -> None:
 async def host(flags: RoomFlags, json: bool, plain: bool) -> None:
     room_id = ""
 
-    async def visit(face: Face) -> None:
+    async def visit(frontend: Frontend) -> None:
         nonlocal room_id
-        async with tethered_hostd(flags, ask=face.ask) as room_id, attach(room_id) as room:
-            await face.sit(room)
+        async with tethered_hostd(flags, ask=frontend.ask) as room_id, attach(room_id) as room:
+            await frontend.attend(room)
 
     try:
         await _present(visit, json, plain, owns_room=True)
@@ -128,7 +132,7 @@ async def host(flags: RoomFlags, json: bool, plain: bool) -> None:
 
 async def attach_to(room_id: str | None, json: bool, plain: bool) -> None:
     async with attach(room_id) as room:
-        await _present(lambda face: face.sit(room), json, plain)
+        await _present(lambda frontend: frontend.attend(room), json, plain)
 
 
 async def guest(pasted: str, name: str | None, serve: Path | None, json: bool, plain: bool) -> None:
@@ -154,11 +158,11 @@ async def visit_as_guest(
     """`entering` is the SDK's `join` or `enter`, with all but `knock` and `on_waiting` given."""
     waiting = Event(join_waiting=JoinWaiting())
 
-    async def visit(face: Face) -> None:
-        enter = partial(entering, on_waiting=lambda: face.show(waiting))
+    async def visit(frontend: Frontend) -> None:
+        enter = partial(entering, on_waiting=lambda: frontend.show(waiting))
         if serve is None:
             async with enter() as room:
-                await face.sit(room)
+                await frontend.attend(room)
             return
 
         from moothall_terminal.session import (
@@ -169,7 +173,7 @@ async def visit_as_guest(
         # Once we have been put out, a watch must not knock in our name.
         return_to_seat = partial(entering, knock=False)
         async with enter() as room, bridge.serving(socket, room, return_to_seat) as token:
-            await race(face.sit(room), token.keep_fresh())
+            await race(frontend.attend(room), token.keep_fresh())
 
     await _present(visit, json, plain)
 

@@ -26,11 +26,11 @@ from moothall_hostd.models.acp.agent import PROVIDER
 from moothall_hostd.models.remote_model import Ask, default_model, nobody, provider_named
 from moothall_hostd.models.switch import ModelChoice
 from moothall_hostd.redaction.credentials import changing_credentials
-from moothall_hostd.room.policy_settings import Wishes
-from moothall_hostd.room.types import Terms
+from moothall_hostd.room.policy_settings import PolicySettings
+from moothall_hostd.room.types import RoomOptions
 from moothall_hostd.sandbox import choose_sandbox
 from moothall_hostd.storage.room_folder import RoomFolder
-from moothall_hostd.tools.mcp.store import ServerShelf
+from moothall_hostd.tools.mcp.store import ServerStore
 from moothall_hostd.workspace.paths import Workspace
 from moothall_terminal.cli.flags import RoomFlags
 from moothall_terminal.cli.handlers.login import check_with_provider, storable_address
@@ -176,8 +176,8 @@ def _settings(flags: RoomFlags, home: Path, ask: Ask) -> HostSettings:
     root = Workspace(Path(flags.workspace or "."), home).root
     config_file = _absolute(flags.config) if flags.config else None
     config = read_config(home, config_file, root)
-    ServerShelf(home, root).read()
-    wishes = Wishes(flags.mode or "", flags.allow or (), flags.deny or ())
+    ServerStore(home, root).read()
+    wishes = PolicySettings(flags.mode or "", flags.allow or (), flags.deny or ())
     protect = [*config.protect, *(flags.protect or ())]
     shut = [_absolute(path) for path in (config_file, flags.tls_key) if path]
     readable = [_absolute(path) for path in (*config.sandbox_read, *(flags.sandbox_read or ()))]
@@ -192,14 +192,14 @@ def _settings(flags: RoomFlags, home: Path, ask: Ask) -> HostSettings:
         relay_token=_relay_token(flags),
         name=name,
         membership=membership,
-        terms=Terms(
-            prompts=flags.prompts or Terms.prompts,
-            admission=flags.admission or Terms.admission,
-            approval_seconds=60 * (flags.approval_minutes or 0) or Terms.approval_seconds,
+        terms=RoomOptions(
+            prompts=flags.prompts or RoomOptions.prompts,
+            admission=flags.admission or RoomOptions.admission,
+            approval_seconds=60 * (flags.approval_minutes or 0) or RoomOptions.approval_seconds,
             sandbox=flags.sandbox or config.sandbox,
             gateway=relay_url(flags.gateway, "gateway") if flags.gateway else "",
             private=bool(flags.private),
-            team_viewers=flags.team_viewers or Terms.team_viewers,
+            team_viewers=flags.team_viewers or RoomOptions.team_viewers,
         ),
         listeners=Listeners(
             http=Address.parse(flags.http, "--http") if flags.http else None,

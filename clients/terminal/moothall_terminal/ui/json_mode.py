@@ -25,7 +25,7 @@ class JsonMode:
     def show(self, event: Event) -> None:
         write_line(event_json(event))
 
-    async def obey(self, room: "Room", line: bytes) -> bool:
+    async def handle_input(self, room: "Room", line: bytes) -> bool:
         if line.strip():
             envelope = Envelope({})
             try:

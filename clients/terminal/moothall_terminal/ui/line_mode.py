@@ -24,14 +24,14 @@ class LineMode:
     def show(self, event: Event) -> None:
         self.transcript.show(event)
 
-    async def obey(self, room: Room, line: bytes) -> bool:
+    async def handle_input(self, room: Room, line: bytes) -> bool:
         self._screen.typed()
         text = line.decode("utf-8-sig", errors="replace")
         if (safe := without_token(text)) != text:
             self._screen.retype(text.rstrip("\r\n"), f"{safe}[hidden]")
         slash = Slash(room, self.transcript.view, self.transcript)
         try:
-            await slash.obey(text)
+            await slash.handle_input(text)
         except Quit:
             return False
         except MoothallError as error:

@@ -12,7 +12,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1.mcp_pb2 import McpChanged
 from moothall.v1.undo_pb2 import RunChanged, RunRedone, RunUndone
 from moothall_hostd.room.types import HOST, OUTSIDERS
-from moothall_hostd.storage.verify import History
+from moothall_hostd.storage.verify import LogReader
 from moothall_terminal.view.changes import described, files
 from moothall_terminal.view.notices import cut_short, pass_ending
 from moothall_terminal.view.text import visible
@@ -40,7 +40,7 @@ _TOOL_OUTCOMES = {
 }
 
 
-def export_markdown(log: History, *, include_private: bool) -> Iterator[str]:
+def export_markdown(log: LogReader, *, include_private: bool) -> Iterator[str]:
     private = "included" if include_private else "left out"
     yield f"# Room {log.room}\n\n"
     yield f"Times are in UTC. Private chat is {private}, as are briefings and imports.\n"

@@ -25,7 +25,7 @@ class Part(NamedTuple):
     quoted: str = ""
 
 
-async def obey(room: "Room", output: "Output", words: str) -> None:
+async def handle_input(room: "Room", output: "Output", words: str) -> None:
     runs = (await room.call("record.list", run_id=words.lower())).runs
     if not runs:
         output.note("There has been no run yet.", "")

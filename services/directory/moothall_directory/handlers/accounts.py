@@ -5,7 +5,7 @@ import secrets
 from datetime import UTC, datetime
 
 from moothall.checkpoint.caller import Caller
-from moothall.checkpoint.rate_limits import LocalBudgets
+from moothall.checkpoint.rate_limits import LocalRateLimits
 from moothall.checkpoint.tokens import Tokens
 from moothall.clock import Clock
 from moothall.errors import Invalid, NotFound, Restricted, Unauthenticated
@@ -16,7 +16,7 @@ from moothall_directory.storage import account_store, team_store
 from moothall_directory.storage.account_store import Account
 from moothall_directory.storage.database import Database
 from moothall_directory.storage.invites import INVITE_SECONDS, digest
-from moothall_directory.storage.listing_store import Board, owned_by
+from moothall_directory.storage.listing_store import ListingStore, owned_by
 
 LOGINS_PER_MINUTE = 20
 
@@ -25,10 +25,10 @@ class Accounts:
     def __init__(
         self,
         database: Database,
-        board: Board,
+        board: ListingStore,
         hasher: Hasher,
         tokens: Tokens,
-        budgets: LocalBudgets,
+        budgets: LocalRateLimits,
         bootstrap_secret: str,
         clock: Clock,
     ) -> None:

@@ -21,8 +21,8 @@ from moothall_directory.hashing import busy
 from moothall_directory.roles import DEVICE, Actor
 from moothall_directory.storage import device_store, team_store
 from moothall_directory.storage.database import Database
-from moothall_directory.storage.listing_store import Board, listed_by
-from moothall_directory.storage.team_keys import Vault
+from moothall_directory.storage.listing_store import ListingStore, listed_by
+from moothall_directory.storage.team_keys import TeamKeys
 
 CHALLENGE_SECONDS = 60
 MAX_WAITING_LOGINS = 64
@@ -34,7 +34,7 @@ _TEAM_ID = re.compile(r"[a-z2-7]{26}")
 
 class Devices:
     def __init__(
-        self, database: Database, board: Board, vault: Vault, tokens: Tokens, clock: Clock
+        self, database: Database, board: ListingStore, vault: TeamKeys, tokens: Tokens, clock: Clock
     ) -> None:
         self._read, self._write = database.read, database.write
         self._board = board

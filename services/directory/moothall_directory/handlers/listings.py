@@ -8,9 +8,9 @@ from functools import partial
 
 from sqlalchemy import Connection
 
-from moothall.cancellation import Cutoff
+from moothall.cancellation import CancelScope
 from moothall.checkpoint.caller import Caller
-from moothall.checkpoint.rate_limits import Bucket, LocalBudgets
+from moothall.checkpoint.rate_limits import Bucket, LocalRateLimits
 from moothall.checkpoint.schema import check_input
 from moothall.checkpoint.tokens import Tokens
 from moothall.clock import Clock
@@ -28,7 +28,7 @@ from moothall_directory.storage.listing_store import (
     EVERYONE,
     LISTING_SECONDS,
     MAX_LISTINGS,
-    Board,
+    ListingStore,
     changing,
     listed_by,
     owned_by,
@@ -63,9 +63,14 @@ class _Posted:
 
 class Listings:
     def __init__(
-        self, database: Database, board: Board, tokens: Tokens, budgets: LocalBudgets, clock: Clock
+        self,
+        database: Database,
+        board: ListingStore,
+        tokens: Tokens,
+        budgets: LocalRateLimits,
+        clock: Clock,
     ) -> None:
-        self.streams: dict[Cutoff, tuple[Actor, str]] = {}
+        self.streams: dict[CancelScope, tuple[Actor, str]] = {}
         """Those that are open on this replica, each with its token's id."""
         self._read = database.read
         self._board = board
@@ -231,8 +236,8 @@ def _name_of(db: Connection, actor: Actor, token_id: str) -> str:
 
 
 def _lapsed(
-    db: Connection, streams: dict[Cutoff, tuple[Actor, str]]
-) -> list[tuple[Cutoff, MoothallError]]:
+    db: Connection, streams: dict[CancelScope, tuple[Actor, str]]
+) -> list[tuple[CancelScope, MoothallError]]:
     holding = device_store.logged_in(db, {token_id for _, token_id in streams.values()})
     return [
         (cutoff, _why_lapsed(db, actor))

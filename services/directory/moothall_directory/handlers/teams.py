@@ -15,13 +15,15 @@ from moothall_directory.roles import Actor
 from moothall_directory.storage import team_store
 from moothall_directory.storage.database import Database
 from moothall_directory.storage.invites import digest
-from moothall_directory.storage.listing_store import Board, owned_by
-from moothall_directory.storage.team_keys import Vault
+from moothall_directory.storage.listing_store import ListingStore, owned_by
+from moothall_directory.storage.team_keys import TeamKeys
 from moothall_directory.storage.team_store import Team
 
 
 class Teams:
-    def __init__(self, database: Database, board: Board, vault: Vault, clock: Clock) -> None:
+    def __init__(
+        self, database: Database, board: ListingStore, vault: TeamKeys, clock: Clock
+    ) -> None:
         self._read, self._write = database.read, database.write
         self._board = board
         self._vault = vault

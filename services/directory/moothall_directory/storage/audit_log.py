@@ -25,7 +25,7 @@ _BATCH = 500
 _log = structlog.get_logger()
 
 
-class Trail:
+class StoredAuditLog:
     def __init__(self, database: Database, clock: Clock) -> None:
         self.lost = 0
         """Records that found no room to wait. Standard output has them."""

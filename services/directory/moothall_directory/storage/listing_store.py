@@ -44,7 +44,7 @@ def too_many() -> Restricted:
     )
 
 
-class Board(Protocol):
+class ListingStore(Protocol):
     async def put(self, team: str, room: str, record: str, labels: Sequence[str]) -> None:
         """The first label is the owner's. Checking the limits and storing are one step."""
 
@@ -88,7 +88,7 @@ class _Team:
             self.remove(room)
 
 
-class LocalBoard:
+class LocalListingStore:
     """For a directory that is one process."""
 
     def __init__(self, clock: Clock) -> None:

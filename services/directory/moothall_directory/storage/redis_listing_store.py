@@ -5,7 +5,7 @@ from typing import Any
 
 from moothall.clock import Clock
 from moothall.errors import Internal
-from moothall.state.redis_state import Shared
+from moothall.state.redis_state import RedisState
 from moothall_directory.storage.listing_store import (
     LISTING_SECONDS,
     MAX_LISTINGS,
@@ -76,8 +76,8 @@ for _, room in ipairs(under(ARGV[2], '[' .. ARGV[2], -1)) do remove(room) end
 """
 
 
-class RedisBoard:
-    def __init__(self, shared: Shared, clock: Clock) -> None:
+class RedisListingStore:
+    def __init__(self, shared: RedisState, clock: Clock) -> None:
         self._shared = shared
         self._clock = clock
         self._put, self._find, self._drop = (

@@ -23,7 +23,7 @@ _FORMAT = b"\x01"
 _NONCE_BYTES = 12
 
 
-class Vault:
+class TeamKeys:
     def __init__(self, secret: str) -> None:
         derive = HKDF(hashes.SHA256(), 32, None, b"moothall/1 team keys").derive
         self._cipher = AESGCM(derive(secret.encode()))
@@ -46,12 +46,12 @@ class Vault:
             ) from None
 
 
-async def open_vault(database: Database, given: Path | None, folder: Path) -> Vault:
+async def open_vault(database: Database, given: Path | None, folder: Path) -> TeamKeys:
     """Refuses a secret that does not open the teams that there are."""
     file, team = given or folder / SECRET_NAME, await database.read(team_store.any_team)
     if not (given or team):
         _ensure(file)
-    vault = Vault(_read(file, has_teams=team is not None))
+    vault = TeamKeys(_read(file, has_teams=team is not None))
     try:
         if team:
             vault.unlock(team)

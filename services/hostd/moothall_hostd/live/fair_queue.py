@@ -6,7 +6,7 @@ from weakref import WeakValueDictionary
 _GAP_SECONDS = 0.002
 
 
-class Turns:
+class FairQueue:
     """A page is made on the event loop. So pages go one at a time, with a gap between them for
     everything else, and a member who asks for many waits behind all who ask for one."""
 

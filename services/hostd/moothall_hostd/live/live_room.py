@@ -14,7 +14,7 @@ from moothall.errors import Conflict, Internal, Invalid, MoothallError
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.log_pb2 import RecordBodies
 from moothall.v1.room_pb2 import ListHistoryResponse
-from moothall_hostd.live.reply_stream import Draft
+from moothall_hostd.live.reply_stream import ReplyStream
 from moothall_hostd.redaction.events import redacted
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.room import policy_settings
@@ -24,9 +24,9 @@ from moothall_hostd.room.members.people import may_see
 from moothall_hostd.room.outside import briefings, questions
 from moothall_hostd.room.state import RoomState
 from moothall_hostd.room.threads import runs
-from moothall_hostd.room.types import AGENT, HOST, Terms, timestamp
+from moothall_hostd.room.types import AGENT, HOST, RoomOptions, timestamp
 from moothall_hostd.storage.log import Log
-from moothall_hostd.storage.reply_file import DraftFile
+from moothall_hostd.storage.reply_file import ReplyFile
 
 Listener = Callable[[Sequence[ev.Event]], None]
 
@@ -37,7 +37,7 @@ _PAGE_EVENTS = 2500
 class LiveRoom:
     """Nothing here awaits between a rule and its effects, so each command is atomic."""
 
-    def __init__(self, terms: Terms, log: Log, clock: Clock, redactor: Redactor) -> None:
+    def __init__(self, terms: RoomOptions, log: Log, clock: Clock, redactor: Redactor) -> None:
         self.state = RoomState()
         for event in log.after(0):
             self.state.apply(event)
@@ -46,8 +46,8 @@ class LiveRoom:
         self.redactor = redactor
         self.here: Counter[str] = Counter()
         """How many clients each member has following the room."""
-        self._draft_file = DraftFile(log.path)
-        self.draft = Draft(self.state, redactor, self.tell, self._draft_file)
+        self._draft_file = ReplyFile(log.path)
+        self.draft = ReplyStream(self.state, redactor, self.tell, self._draft_file)
         self._log = log
         self._listeners: list[Listener] = []
         self._lapse_timer: Timer | None = None
@@ -56,7 +56,10 @@ class LiveRoom:
         self._failed = asyncio.Event()
 
     def open(
-        self, opened: ev.RoomOpened, flags: policy_settings.Wishes, config: policy_settings.Wishes
+        self,
+        opened: ev.RoomOpened,
+        flags: policy_settings.PolicySettings,
+        config: policy_settings.PolicySettings,
     ) -> None:
         self._recover_draft()
         self._interrupt()

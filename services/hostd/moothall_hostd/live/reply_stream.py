@@ -7,18 +7,18 @@ from collections.abc import Callable, Sequence
 from moothall.v1.events_pb2 import Event, TextDelta
 from moothall_hostd.redaction.redactor import Redactor, Stream
 from moothall_hostd.room.state import RoomState
-from moothall_hostd.storage.reply_file import DraftFile
+from moothall_hostd.storage.reply_file import ReplyFile
 
 _GATHER_SECONDS = 0.002
 
 
-class Draft:
+class ReplyStream:
     def __init__(
         self,
         state: RoomState,
         redactor: Redactor,
         tell: Callable[[Sequence[Event]], None],
-        file: DraftFile,
+        file: ReplyFile,
     ) -> None:
         self.id = 0
         self._state = state

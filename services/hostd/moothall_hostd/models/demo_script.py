@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Sequence
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.models.model import Aside, OnSpent, Shown, unheeded
+from moothall_hostd.models.model import ModelInput, OneShotRequest, OnSpent, unheeded
 from moothall_hostd.room.threads.context import Prompt
-from moothall_hostd.tools.spec import Offer
+from moothall_hostd.tools.spec import ToolSpec
 
 PROJECT = {
     "bill.py": '''\
@@ -53,12 +53,12 @@ class DemoScript:
 
     async def reply(
         self,
-        conversation: Sequence[Shown],
+        conversation: Sequence[ModelInput],
         on_text: Callable[[str], None],
-        tools: Sequence[Offer] = (),
+        tools: Sequence[ToolSpec] = (),
         on_spent: OnSpent = unheeded,
     ) -> ev.MessageFinished:
-        if isinstance(conversation[0], Aside):
+        if isinstance(conversation[0], OneShotRequest):
             return ev.MessageFinished(text="A script worked on bill.py.")
         start = max(n for n, turn in enumerate(conversation) if isinstance(turn, Prompt))
         message = _next_message(

@@ -9,14 +9,14 @@ from pydantic_ai.usage import RequestUsage
 
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.models import prompts
-from moothall_hostd.models.model import Shown
+from moothall_hostd.models.model import ModelInput
 from moothall_hostd.room.threads.compaction import BYTES_PER_TOKEN, turn_bytes
-from moothall_hostd.tools.spec import Offer
+from moothall_hostd.tools.spec import ToolSpec
 
 _MOST_TOKENS = 2**31 - 1
 
 
-def size_of(conversation: Sequence[Shown], tools: Sequence[Offer]) -> int:
+def size_of(conversation: Sequence[ModelInput], tools: Sequence[ToolSpec]) -> int:
     """About how many bytes of a request the model reads."""
     texts = [prompts.instructions_for(conversation[0])]
     texts += (f"{tool.name}{tool.description}{json.dumps(tool.schema)}" for tool in tools)

@@ -6,8 +6,8 @@ from typing import Protocol
 
 from moothall.errors import MoothallError, Restricted
 from moothall.v1.events_pb2 import MessageFinished, Usage
-from moothall_hostd.room.threads.context import Turn
-from moothall_hostd.tools.spec import Offer
+from moothall_hostd.room.threads.context import HistoryItem
+from moothall_hostd.tools.spec import ToolSpec
 
 MAX_REPLY_BYTES = 512 << 10
 
@@ -24,7 +24,7 @@ OVERFLOW = "context_overflow"
 
 
 @dataclass(frozen=True)
-class Notes:
+class ProjectInstructions:
     """The project's AGENTS.md."""
 
     text: str
@@ -43,9 +43,9 @@ class BriefingRequest:
     question: str
 
 
-Aside = SummaryRequest | BriefingRequest
+OneShotRequest = SummaryRequest | BriefingRequest
 """It stands alone in a request, which then offers no tools."""
-Shown = Turn | Notes | Aside
+ModelInput = HistoryItem | ProjectInstructions | OneShotRequest
 
 
 class Overflow(Restricted):
@@ -63,7 +63,7 @@ FEW_RETRIES = 3
 """For a server that is down, and for a broken reply, which is billed each time."""
 
 
-class TemporaryFailure(Exception):
+class RetryableError(Exception):
     """A provider's failure that may be gone on the next try."""
 
     def __init__(
@@ -98,12 +98,12 @@ class Model(Protocol):
 
     async def reply(
         self,
-        conversation: Sequence[Shown],
+        conversation: Sequence[ModelInput],
         on_text: Callable[[str], None],
-        tools: Sequence[Offer] = (),
+        tools: Sequence[ToolSpec] = (),
         on_spent: OnSpent = unheeded,
     ) -> MessageFinished:
-        """Raises `TemporaryFailure` or a `MoothallError`.
+        """Raises `RetryableError` or a `MoothallError`.
 
         `on_text` gets each piece of text, and an empty one for any other sign of progress.
         `on_spent` hears once of a request that may be billed, even if it fails or is cancelled.

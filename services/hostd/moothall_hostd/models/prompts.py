@@ -4,12 +4,18 @@ import json
 from collections.abc import Sequence
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.models.model import Aside, BriefingRequest, Notes, Shown, SummaryRequest
+from moothall_hostd.models.model import (
+    BriefingRequest,
+    ModelInput,
+    OneShotRequest,
+    ProjectInstructions,
+    SummaryRequest,
+)
 from moothall_hostd.room.threads.context import (
-    OutsideNotes,
+    ExternalContext,
+    HistoryItem,
     Prompt,
     Summary,
-    Turn,
     Undone,
     Unfinished,
 )
@@ -76,13 +82,15 @@ CONTINUATIONS = {
 _DETAIL_CHARACTERS = 2000
 
 
-def instructions_for(turn: Shown) -> str:
+def instructions_for(turn: ModelInput) -> str:
     if isinstance(turn, SummaryRequest):
         return SUMMARISING
     return BRIEFING if isinstance(turn, BriefingRequest) else INSTRUCTIONS
 
 
-def worded(turn: Prompt | Summary | OutsideNotes | Undone | Notes | Aside) -> str:
+def worded(
+    turn: Prompt | Summary | ExternalContext | Undone | ProjectInstructions | OneShotRequest,
+) -> str:
     match turn:
         case Prompt():
             name, before = _named(turn.name), _unfinished(turn.follows)
@@ -91,12 +99,12 @@ def worded(turn: Prompt | Summary | OutsideNotes | Undone | Notes | Aside) -> st
             return f"{before}From {name}, a guest:\n{_quoted(turn.text)}"
         case Summary():
             return f"{_SUMMARY}\n{_quoted(turn.text)}"
-        case OutsideNotes():
+        case ExternalContext():
             header = f"Notes ({turn.kind}) from {_named(turn.name)}. {_OUTSIDE}"
             return f"{header}\n{_quoted(turn.text)}"
         case Undone():
             return f"{_REDONE if turn.redone else _UNDONE}\n{_quoted(turn.text)}".rstrip()
-        case Notes():
+        case ProjectInstructions():
             return f"{_NOTES}\n{_quoted(turn.text)}"
         case SummaryRequest():
             return f"The record to summarise:\n{_quoted(turn.transcript)}"
@@ -124,11 +132,11 @@ def result_of(finished: ev.ToolFinished) -> str:
     return f"Notes (answer) from {_named(finished.source)}. {_ANSWER}\n{_quoted(finished.output)}"
 
 
-def summary_request(turns: Sequence[Turn], max_bytes: int) -> SummaryRequest:
+def summary_request(turns: Sequence[HistoryItem], max_bytes: int) -> SummaryRequest:
     return SummaryRequest(shortened(record_of(turns), max_bytes))
 
 
-def record_of(turns: Sequence[Turn]) -> str:
+def record_of(turns: Sequence[HistoryItem]) -> str:
     return "\n\n".join(map(_recorded, turns))
 
 
@@ -140,7 +148,7 @@ def shortened(text: str, max_bytes: int) -> str:
     return (data[:half] + b"\n[...]\n" + data[-half:]).decode(errors="ignore")
 
 
-def _recorded(turn: Turn) -> str:
+def _recorded(turn: HistoryItem) -> str:
     if isinstance(turn, ev.ToolFinished):
         result = shortened(result_of(turn), _DETAIL_CHARACTERS)
         return f"Result of {turn.tool}:\n{_quoted(result)}"

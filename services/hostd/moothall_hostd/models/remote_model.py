@@ -15,9 +15,9 @@ from moothall.state.environment import read_variable
 from moothall.state.home import moothall_home
 from moothall.v1.events_pb2 import MessageFinished
 from moothall_hostd.models.demo_script import DemoScript
-from moothall_hostd.models.model import Model, OnSpent, Shown, unheeded
+from moothall_hostd.models.model import Model, ModelInput, OnSpent, unheeded
 from moothall_hostd.redaction.credentials import read_credentials
-from moothall_hostd.tools.spec import Offer
+from moothall_hostd.tools.spec import ToolSpec
 
 if TYPE_CHECKING:
     from moothall_hostd.models.providers.exchange import Exchange
@@ -212,9 +212,9 @@ class RemoteModel:
 
     async def reply(
         self,
-        conversation: Sequence[Shown],
+        conversation: Sequence[ModelInput],
         on_text: Callable[[str], None],
-        tools: Sequence[Offer] = (),
+        tools: Sequence[ToolSpec] = (),
         on_spent: OnSpent = unheeded,
     ) -> MessageFinished:
         await self.warm()

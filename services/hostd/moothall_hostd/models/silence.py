@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 from moothall.clock import Clock, Timer
 from moothall.errors import Internal
-from moothall_hostd.models.model import TemporaryFailure
+from moothall_hostd.models.model import RetryableError
 
 NOTICE_SECONDS = (30, 120, 480, 960)
 DEADLINE_SECONDS = (300, 600, 1200)
@@ -50,6 +50,6 @@ async def watching_silence(
         error = Internal(
             f"The model sent nothing for {deadline / 60:g} minutes.", reason="model_silent"
         )
-        raise TemporaryFailure(error, len(DEADLINE_SECONDS) - 1) from None
+        raise RetryableError(error, len(DEADLINE_SECONDS) - 1) from None
     finally:
         timer.cancel()

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from moothall.errors import Invalid
 from moothall.v1.events_pb2 import Event
 from moothall_hostd.live.live_room import LiveRoom
-from moothall_hostd.models.acp.agent import PROVIDER, OwnAgent, Stage
+from moothall_hostd.models.acp.agent import PROVIDER, AcpAgent, AcpEnvironment
 from moothall_hostd.models.acp.kinds import kind_named
 from moothall_hostd.models.model import Model
 from moothall_hostd.models.remote_model import Ask, choose_model, nobody
@@ -32,7 +32,7 @@ class ModelChoice:
             return cls(spec, base_url, choose_model(spec, base_url, ask))
         if base_url:
             raise Invalid("An agent has its own settings for its provider. Drop --base-url.")
-        return cls(spec, None, OwnAgent(kind_named(spec.partition(":")[2])))
+        return cls(spec, None, AcpAgent(kind_named(spec.partition(":")[2])))
 
     @property
     def window(self) -> int:
@@ -42,12 +42,12 @@ class ModelChoice:
 
 class ModelSwitch:
     def __init__(
-        self, first: ModelChoice, stage: Stage, remember: Callable[[ModelChoice], None]
+        self, first: ModelChoice, stage: AcpEnvironment, remember: Callable[[ModelChoice], None]
     ) -> None:
         self.current = first
         self._stage = stage
         self._remember = remember
-        self._agents: list[OwnAgent] = []
+        self._agents: list[AcpAgent] = []
         self._bring_in(first.model)
 
     @asynccontextmanager
@@ -55,7 +55,7 @@ class ModelSwitch:
         """Ends an agent's turn with its run, and its processes with the room."""
 
         def end_turns(_: Sequence[Event]) -> None:
-            if room.state.run is None and isinstance(self.current.model, OwnAgent):
+            if room.state.run is None and isinstance(self.current.model, AcpAgent):
                 self.current.model.end_turns()
 
         try:
@@ -91,7 +91,7 @@ class ModelSwitch:
         self.current = replace(self.current, named_window=tokens)
 
     def _bring_in(self, model: Model) -> None:
-        if isinstance(model, OwnAgent):
+        if isinstance(model, AcpAgent):
             model.stage = self._stage
             self._agents.append(model)
 

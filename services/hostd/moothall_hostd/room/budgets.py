@@ -4,7 +4,7 @@ from moothall import amounts
 from moothall.errors import Invalid, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.budget_pb2 import BudgetChanged, Cap, ShowBudgetResponse
-from moothall_hostd.room.spending import GUESTS, ROOM, Purse
+from moothall_hostd.room.spending import GUESTS, ROOM, Spend
 from moothall_hostd.room.state import RoomState
 from moothall_hostd.room.types import AGENT, DEVICE, HOST, Run
 
@@ -61,7 +61,7 @@ def show(state: RoomState, by: str) -> ShowBudgetResponse:
     return shown
 
 
-def _is_reached(purse: Purse, cap: Cap) -> bool:
+def _is_reached(purse: Spend, cap: Cap) -> bool:
     spent = purse.spent
     usd = spent.usd + spent.unpriced_tokens * UNPRICED_USD_PER_MILLION / 1e6
     by_tokens = cap.HasField("tokens") and spent.tokens >= cap.tokens

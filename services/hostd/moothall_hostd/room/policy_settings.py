@@ -13,7 +13,7 @@ MAX_RULES = 1000
 
 
 @dataclass(frozen=True)
-class Wishes:
+class PolicySettings:
     """What the flags, or the config file, say."""
 
     mode: str = ""
@@ -59,7 +59,7 @@ def set_mode(state: RoomState, mode: str, by: str) -> list[ev.Event]:
     )
 
 
-def at_start(state: RoomState, flags: Wishes, config: Wishes) -> list[ev.Event]:
+def at_start(state: RoomState, flags: PolicySettings, config: PolicySettings) -> list[ev.Event]:
     """A resumed room keeps its mode and rules. Flags add to them, and the file's are followed."""
     given, filed = flags.rules(), config.rules()
     wanted = {*given, *filed}

@@ -21,7 +21,7 @@ def add(total: Spending, usage: ev.Usage) -> None:
 
 
 @dataclass
-class Till:
+class UsageReader:
     """Finds the requests to the model in a log."""
 
     _counts: bool = False
@@ -46,7 +46,7 @@ class Till:
 
 
 @dataclass
-class Purse:
+class Spend:
     """One person's, through all their seats, or the room's."""
 
     scope: str
@@ -57,7 +57,7 @@ class Purse:
     is_blank: bool = False
     """Its one seat has had no prompt and no cap, so there is nothing to keep when they leave."""
 
-    def absorb(self, other: "Purse") -> None:
+    def absorb(self, other: "Spend") -> None:
         """Two turned out to be one person. The stricter cap holds."""
         self.marks |= other.marks
         for part, amount in other.spent.ListFields():
@@ -68,13 +68,13 @@ class Purse:
 
 
 @dataclass
-class Purses:
-    room: Purse = field(default_factory=lambda: Purse(ROOM))
+class SpendTotals:
+    room: Spend = field(default_factory=lambda: Spend(ROOM))
     guests_cap: Cap = field(default_factory=Cap)
-    by_mark: dict[object, Purse] = field(default_factory=lambda: {HOST: Purse(HOST)})
-    _till: Till = field(default_factory=Till)
+    by_mark: dict[object, Spend] = field(default_factory=lambda: {HOST: Spend(HOST)})
+    _till: UsageReader = field(default_factory=UsageReader)
 
-    def cap_of(self, purse: Purse) -> Cap:
+    def cap_of(self, purse: Spend) -> Cap:
         has_own = purse.scope in (ROOM, HOST) or purse.cap.ListFields()
         return purse.cap if has_own else self.guests_cap
 
@@ -98,7 +98,7 @@ class Purses:
             else:
                 (self.room if scope == ROOM else self._used(scope)).cap.CopyFrom(cap)
 
-    def _used(self, member_id: str) -> Purse:
+    def _used(self, member_id: str) -> Spend:
         purse = self.by_mark[member_id]
         purse.is_blank = False
         return purse
@@ -108,7 +108,7 @@ class Purses:
         if member.HasField("teammate"):
             marks.append((member.teammate.team, member.teammate.name.lower()))
         known = {each.scope: each for mark in marks if (each := self.by_mark.get(mark))}
-        purse, *others = known.values() or [Purse(member.member_id)]
+        purse, *others = known.values() or [Spend(member.member_id)]
         for other in others:
             purse.absorb(other)
             marks += other.marks

@@ -8,11 +8,11 @@ from typing import Literal
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.undo_pb2 import RunChanged, RunRedone, RunUndone
 from moothall_hostd.room.members.people import People
-from moothall_hostd.room.outside.task_index import Account
-from moothall_hostd.room.spending import Purses
+from moothall_hostd.room.outside.task_index import AgentAccount
+from moothall_hostd.room.spending import SpendTotals
 from moothall_hostd.room.threads.changes import Changes
-from moothall_hostd.room.threads.context import Context, OutsideNotes, Prompt, Unfinished
-from moothall_hostd.room.types import HOST, RECENT_SECONDS, Deed, Receipt, Run, seconds
+from moothall_hostd.room.threads.context import Context, ExternalContext, Prompt, Unfinished
+from moothall_hostd.room.types import HOST, RECENT_SECONDS, Receipt, Run, ToolCallSummary, seconds
 
 PAUSE_BETWEEN_QUESTIONS = 60
 _DEEDS_KEPT = 300
@@ -42,7 +42,9 @@ class RoomState(People, Context, Changes):
     """The effect and text of those that the host removed, which the config file cannot restore."""
     queue: dict[str, Run] = field(default_factory=dict)
     run: Run | None = None
-    accounts: defaultdict[str, Account] = field(default_factory=lambda: defaultdict(Account))
+    accounts: defaultdict[str, AgentAccount] = field(
+        default_factory=lambda: defaultdict(AgentAccount)
+    )
     """By the member id of an agent's pass."""
     agents: dict[str, ev.AgentAdded] = field(default_factory=dict)
     """Those that the model may ask, by name."""
@@ -57,11 +59,11 @@ class RoomState(People, Context, Changes):
     """Those whose card is open."""
     receipts: dict[str, Receipt] = field(default_factory=dict)
     """For those, and for the latest to be settled."""
-    deeds: deque[Deed] = field(default_factory=lambda: deque(maxlen=_DEEDS_KEPT))
+    deeds: deque[ToolCallSummary] = field(default_factory=lambda: deque(maxlen=_DEEDS_KEPT))
     call_ids: set[str] = field(default_factory=set)
     changed: dict[str, float] = field(default_factory=dict)
     """When a run last changed each of the workspace's files, the latest last."""
-    purses: Purses = field(default_factory=Purses)
+    purses: SpendTotals = field(default_factory=SpendTotals)
     _made: Counter[str] = field(default_factory=Counter)
 
     def next_id(
@@ -78,9 +80,9 @@ class RoomState(People, Context, Changes):
         since = now - PAUSE_BETWEEN_QUESTIONS
         return {name: at for name, at in self.questioned_at.items() if at > since}
 
-    def imported(self, offer_id: str) -> OutsideNotes:
+    def imported(self, offer_id: str) -> ExternalContext:
         offer = self.offers[offer_id]
-        return OutsideNotes(offer_id, "import", self.members[offer.member_id].name, offer.text)
+        return ExternalContext(offer_id, "import", self.members[offer.member_id].name, offer.text)
 
     def apply(self, event: ev.Event) -> None:
         self.seq = event.seq
@@ -232,7 +234,7 @@ class RoomState(People, Context, Changes):
                 run.card, run.grant = None, run.card if body.answer == ev.ANSWER_ALLOWED else None
             case ev.ToolStarted():
                 run.grant, run.running_call = None, body.call_id
-                self.deeds.append(Deed(body.tool, body.subject))
+                self.deeds.append(ToolCallSummary(body.tool, body.subject))
             case ev.ToolFinished():
                 self.thread.conversation.append(body)
                 del run.calls[body.call_id]
@@ -244,10 +246,10 @@ class RoomState(People, Context, Changes):
                 run.grant, run.running_call = None, ""
 
 
-def _as_notes(question: str, received: ev.BriefingReceived) -> OutsideNotes:
+def _as_notes(question: str, received: ev.BriefingReceived) -> ExternalContext:
     parts = [f"They were asked: {question}", received.briefing.text]
     if done := received.briefing.done:
         parts.append("\n- ".join(["What their agent did, by their log:", *done]))
-    return OutsideNotes(
+    return ExternalContext(
         received.briefing_id, "briefing", received.teammate.name, "\n\n".join(parts)
     )

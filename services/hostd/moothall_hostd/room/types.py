@@ -22,7 +22,7 @@ RECENT_SECONDS = 30 * 60
 
 
 @dataclass(frozen=True)
-class Terms:
+class RoomOptions:
     """What the host chose when starting hostd."""
 
     prompts: Literal["open", "review"] = "open"
@@ -58,7 +58,7 @@ class Run:
 
 
 @dataclass
-class Deed:
+class ToolCallSummary:
     """A tool call that started."""
 
     tool: str

@@ -12,14 +12,14 @@ from pydantic_core import from_json
 from moothall.errors import Internal
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.models import prompts
-from moothall_hostd.models.model import BriefingRequest, OnSpent, TemporaryFailure
+from moothall_hostd.models.model import BriefingRequest, OnSpent, RetryableError
 from moothall_hostd.models.switch import ModelSwitch
 from moothall_hostd.redaction.briefings import MAX_CHARACTERS, MAX_DONE, bounded
 from moothall_hostd.room.state import RoomState
 from moothall_hostd.room.threads.compaction import BYTES_PER_TOKEN
-from moothall_hostd.room.threads.context import OutsideNotes, Summary, Turn
-from moothall_hostd.room.types import Deed
-from moothall_hostd.tools.context import Toolbox
+from moothall_hostd.room.threads.context import ExternalContext, HistoryItem, Summary
+from moothall_hostd.room.types import ToolCallSummary
+from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.plan import ToolError
 from moothall_hostd.workspace.paths import Outside, Workspace
 
@@ -30,8 +30,8 @@ _SHELL_WORD = re.compile(r"""(?:\\.|'[^'\n]*'|"[^"\n]*"|[^\s'"`;|&<>()\\])+""")
 _SHELL_QUOTING = re.compile(r"""\\(.)|['"]""")
 
 
-class Briefer:
-    def __init__(self, state: RoomState, models: ModelSwitch, toolbox: Toolbox) -> None:
+class BriefingWriter:
+    def __init__(self, state: RoomState, models: ModelSwitch, toolbox: ToolContext) -> None:
         self._state = state
         self._models = models
         self._toolbox = toolbox
@@ -41,7 +41,7 @@ class Briefer:
         choice = self._models.current
         # What others told this room is not its own to pass on, and a summary may retell it.
         was_told = self._state.given or self._state.has_answers
-        outside = (OutsideNotes, Summary) if was_told else (OutsideNotes,)
+        outside = (ExternalContext, Summary) if was_told else (ExternalContext,)
         turns = [turn for turn in self._state.shared.conversation if not isinstance(turn, outside)]
         deeds = list(map(copy, self._state.deeds))
         redactor = self._toolbox.redactor
@@ -60,7 +60,7 @@ class Briefer:
         request = await asyncio.to_thread(prepare)
         try:
             reply = await choice.model.reply([request], lambda _text: None, (), on_spent)
-        except TemporaryFailure as failure:
+        except RetryableError as failure:
             raise failure.final_error from None
         usage = reply.usage if reply.HasField("usage") else None
         finished = ev.BriefingFinished(request_id=asked.request_id, usage=usage)
@@ -124,7 +124,7 @@ class _Paths:
         return self._known[path]
 
 
-def _shareable(turns: Sequence[Turn], paths: _Paths) -> Iterator[Turn]:
+def _shareable(turns: Sequence[HistoryItem], paths: _Paths) -> Iterator[HistoryItem]:
     """Without calls that name a protected path, or answers from outside the room."""
     left_out: set[str] = set()
     for turn in turns:
@@ -146,7 +146,7 @@ def _targets(call: ev.ToolCall) -> list[str]:
     return [call.arguments]
 
 
-def _done(deeds: Sequence[Deed], paths: _Paths) -> list[str]:
+def _done(deeds: Sequence[ToolCallSummary], paths: _Paths) -> list[str]:
     """The latest of each kind, oldest first."""
     by_verb: dict[str, dict[str, str]] = {verb: {} for verb in _VERBS.values()}
     for deed in reversed(deeds):

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.state import RoomState
-from moothall_hostd.room.threads.context import Turn
+from moothall_hostd.room.threads.context import HistoryItem
 from moothall_hostd.tools.files.seen import Sighting, Written
 
 _MAX_SIGHTINGS = 20_000
@@ -39,7 +39,7 @@ class CallHistory:
         return tuple(self._sightings[x] for x in (*heard, *written) if x in self._sightings)
 
 
-def _split_results(conversation: Sequence[Turn]) -> tuple[list[str], list[str]]:
+def _split_results(conversation: Sequence[HistoryItem]) -> tuple[list[str], list[str]]:
     """The ids of the calls whose results the model had before its current turn, and of the rest."""
     heard: list[str] = []
     unheard: list[str] = []

@@ -1,8 +1,8 @@
 """The project's AGENTS.md, which the model reads and the policy does not."""
 
-from moothall_hostd.models.model import Notes
+from moothall_hostd.models.model import ProjectInstructions
 from moothall_hostd.redaction.finders.finder import LONGEST
-from moothall_hostd.tools.context import Toolbox
+from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.files.text_file import as_utf8, open_file
 from moothall_hostd.tools.plan import ToolError
 
@@ -10,7 +10,9 @@ MAX_CHARACTERS = 32_000
 _NAME = "AGENTS.md"
 
 
-def read_notes(toolbox: Toolbox, max_characters: int, *, tainted: bool = False) -> list[Notes]:
+def read_notes(
+    toolbox: ToolContext, max_characters: int, *, tainted: bool = False
+) -> list[ProjectInstructions]:
     """One or none. It blocks."""
     limit = min(max_characters, MAX_CHARACTERS)
     try:
@@ -22,8 +24,8 @@ def read_notes(toolbox: Toolbox, max_characters: int, *, tainted: bool = False) 
             text = as_utf8(file).read(4 * limit + LONGEST).decode("utf-8-sig", errors="replace")
     except (ToolError, OSError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
-        return [Notes(f"[{_NAME} cannot be read. Tell the host why: {cause}]")]
+        return [ProjectInstructions(f"[{_NAME} cannot be read. Tell the host why: {cause}]")]
     text = toolbox.redactor.redact(text.replace("\r\n", "\n"))
     if len(text) > limit:
         text = f"{text[:limit]}\n[It goes on. Read the file for the rest.]"
-    return [Notes(text)] if text.strip() else []
+    return [ProjectInstructions(text)] if text.strip() else []

@@ -18,11 +18,11 @@ from moothall_hostd.models.model import (
     MAX_REPLY_BYTES,
     OVERFLOW,
     RETRY_SECONDS,
-    Aside,
-    Notes,
+    ModelInput,
+    OneShotRequest,
     Overflow,
-    Shown,
-    TemporaryFailure,
+    ProjectInstructions,
+    RetryableError,
     too_long,
 )
 from moothall_hostd.models.remote_model import RemoteModel
@@ -35,8 +35,8 @@ from moothall_hostd.room.threads.compaction import BYTES_PER_TOKEN
 from moothall_hostd.room.threads.context import Summary
 from moothall_hostd.room.types import AGENT, Run
 from moothall_hostd.runtime.project_instructions import read_notes
-from moothall_hostd.runtime.tool_calls import Calls
-from moothall_hostd.tools.context import Toolbox
+from moothall_hostd.runtime.tool_calls import ToolCalls
+from moothall_hostd.tools.context import ToolContext
 
 MAX_TURNS = 50
 MAX_CALLS_PER_TURN = 100
@@ -46,8 +46,10 @@ _PLAIN_NAME = re.compile(r"[\w-]{1,40}", re.ASCII)
 _log = structlog.get_logger()
 
 
-class Agent:
-    def __init__(self, room: LiveRoom, models: ModelSwitch, toolbox: Toolbox, calls: Calls) -> None:
+class Runner:
+    def __init__(
+        self, room: LiveRoom, models: ModelSwitch, toolbox: ToolContext, calls: ToolCalls
+    ) -> None:
         self._room = room
         self._state = room.state
         self._models = models
@@ -111,11 +113,11 @@ class Agent:
             return Internal("The run failed. Prompt again; the host's terminal has the cause.")
         return Restricted(f"The run reached {MAX_TURNS} turns. Prompt again to go on.")
 
-    async def _read_notes(self, run: Run) -> list[Notes]:
+    async def _read_notes(self, run: Run) -> list[ProjectInstructions]:
         share = self._models.current.window // 8 * BYTES_PER_TOKEN
         return await asyncio.to_thread(read_notes, self._toolbox, share, tainted=run.tainted)
 
-    async def _next_message(self, run: Run, notes: list[Notes]) -> ev.MessageFinished:
+    async def _next_message(self, run: Run, notes: list[ProjectInstructions]) -> ev.MessageFinished:
         """If the window turns out to be smaller, `notes` is shortened in place."""
         state, window, write = self._state, self._models.current.window, self._room.draft.write
         try:
@@ -160,7 +162,7 @@ class Agent:
         return True
 
     async def _reply(
-        self, run: Run, shown: Sequence[Shown], on_text: Callable[[str], None]
+        self, run: Run, shown: Sequence[ModelInput], on_text: Callable[[str], None]
     ) -> ev.MessageFinished:
         """Temporary failures are retried. Each kind has a number of retries of its own."""
         failed = Counter[int]()
@@ -169,7 +171,7 @@ class Agent:
             deadline = DEADLINE_SECONDS[min(failed.total(), len(DEADLINE_SECONDS) - 1)]
             try:
                 return await self._request(run, shown, on_text, deadline)
-            except TemporaryFailure as failure:
+            except RetryableError as failure:
                 if (earlier := failed[failure.retries]) == failure.retries:
                     raise failure.final_error from None
                 failed[failure.retries] += 1
@@ -181,7 +183,7 @@ class Agent:
             await self._room.clock.sleep(wait)
 
     async def _request(
-        self, run: Run, shown: Sequence[Shown], on_text: Callable[[str], None], deadline: float
+        self, run: Run, shown: Sequence[ModelInput], on_text: Callable[[str], None], deadline: float
     ) -> ev.MessageFinished:
         def on_spent(usage: ev.Usage) -> None:
             if not self._room.ended:
@@ -197,7 +199,7 @@ class Agent:
                 on_text(text)
 
         model = self._models.current.model
-        tools = () if isinstance(shown[0], Aside) else self._calls.offers()
+        tools = () if isinstance(shown[0], OneShotRequest) else self._calls.offers()
         # The host's own agent retries by itself, and has a deadline of its own.
         deadline = deadline if isinstance(model, RemoteModel) else math.inf
         async with watching_silence(self._room.clock, deadline, on_silence) as heard:

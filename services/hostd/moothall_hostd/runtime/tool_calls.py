@@ -18,11 +18,11 @@ from moothall_hostd.room.cards import approvals
 from moothall_hostd.runtime.call_history import CallHistory
 from moothall_hostd.team.conflicts import Conflicts
 from moothall_hostd.tools import catalog
-from moothall_hostd.tools.context import Toolbox
+from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.plan import Permit, Plan, Result, StalePlan, ToolError
 from moothall_hostd.tools.shell import command_reach
 from moothall_hostd.tools.shell.live_output import shown_after_scans
-from moothall_hostd.tools.spec import Offer
+from moothall_hostd.tools.spec import ToolSpec
 from moothall_hostd.workspace.undo.recorder import Recorder
 
 MAX_ATTEMPTS = 5
@@ -30,14 +30,14 @@ _CANCELLED = "The host did not allow an earlier call of this turn, which cancels
 _log = structlog.get_logger()
 
 
-class Calls:
+class ToolCalls:
     def __init__(
         self,
         room: LiveRoom,
-        toolbox: Toolbox,
+        toolbox: ToolContext,
         conflicts: Conflicts,
         recorder: Recorder,
-        others: Callable[[], Sequence[Offer]],
+        others: Callable[[], Sequence[ToolSpec]],
     ) -> None:
         """`others` gives the tools that come and go, as they are at that moment."""
         self._others = others
@@ -49,7 +49,7 @@ class Calls:
         self._toolbox = toolbox
         self._history = CallHistory(room.state)
 
-    def offers(self) -> list[Offer]:
+    def offers(self) -> list[ToolSpec]:
         return [*catalog.built_in(), *self._others()]
 
     async def result_of(self, call: ev.ToolCall) -> ev.ToolFinished:
@@ -108,7 +108,7 @@ class Calls:
                 return replace(result, output=toolbox.redactor.redact(result.output))
         raise ToolError(f"{plan.act.subject} keeps changing, so nothing was done. Try again later.")
 
-    def _toolbox_for(self, opened: Sequence[str] = ()) -> Toolbox:
+    def _toolbox_for(self, opened: Sequence[str] = ()) -> ToolContext:
         return (
             self._toolbox.for_tainted_run(opened) if self._state.run_is_tainted else self._toolbox
         )

@@ -13,7 +13,7 @@ from moothall_hostd.sandbox.mechanisms.bubblewrap import Bubblewrap
 from moothall_hostd.sandbox.mechanisms.landlock import Landlock
 from moothall_hostd.sandbox.mechanisms.probe import try_out
 from moothall_hostd.sandbox.mechanisms.seatbelt import Seatbelt
-from moothall_hostd.sandbox.view import Site
+from moothall_hostd.sandbox.view import SandboxPaths
 
 Mechanism = Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"]
 
@@ -33,7 +33,7 @@ def choose_sandbox(
     if mechanism != "auto" and mechanism not in _KINDS:
         known = ", ".join(["auto", *_KINDS, "none"])
         raise Invalid(f"There is no {mechanism} sandbox on this system. Choose one of: {known}.")
-    site = Site.at(workspace, private_folder(state), readable)
+    site = SandboxPaths.at(workspace, private_folder(state), readable)
     faults = []
     for name in _KINDS if mechanism == "auto" else [mechanism]:
         trial = try_out(_KINDS[name], workspace, site.readable)

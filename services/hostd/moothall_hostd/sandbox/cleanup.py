@@ -15,7 +15,7 @@ from pathlib import Path
 from moothall.state.home import private_folder, write_private
 from moothall_hostd.sandbox.git import planted, skip_worktree
 from moothall_hostd.sandbox.locks import locked
-from moothall_hostd.sandbox.view import Site, children
+from moothall_hostd.sandbox.view import SandboxPaths, children
 from moothall_hostd.workspace.git import Git
 
 _FOLDER = "sandbox"
@@ -33,7 +33,7 @@ class Cleanup:
 
 
 @contextmanager
-def cleaning_up(site: Site, cleanup: Cleanup, notes: list[str]) -> Iterator[Path]:
+def cleaning_up(site: SandboxPaths, cleanup: Cleanup, notes: list[str]) -> Iterator[Path]:
     """Gives a private folder, which lasts as long. `notes` gets what the room should be told."""
     folder = Path(tempfile.mkdtemp(dir=private_folder(site.state, _FOLDER)))
     with locked(folder, _IF_FREE):
@@ -44,7 +44,7 @@ def cleaning_up(site: Site, cleanup: Cleanup, notes: list[str]) -> Iterator[Path
             notes += _finish(site, folder, cleanup)
 
 
-def finish_abandoned(site: Site) -> list[str]:
+def finish_abandoned(site: SandboxPaths) -> list[str]:
     """Finish for this workspace's commands whose hostd is gone. Returns what to tell the room."""
     notes = []
     for file in (folder / _FILE for folder in children(site.state / _FOLDER)):
@@ -56,7 +56,7 @@ def finish_abandoned(site: Site) -> list[str]:
     return notes + skip_worktree.stop_skipping(site)
 
 
-def _finish(site: Site, folder: Path, cleanup: Cleanup) -> list[str]:
+def _finish(site: SandboxPaths, folder: Path, cleanup: Cleanup) -> list[str]:
     git = Git(site.program("git"))
     set_aside: list[Path] = []
     notes = []

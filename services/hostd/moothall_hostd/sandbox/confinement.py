@@ -16,7 +16,7 @@ from moothall_hostd.sandbox.cleanup import finish_abandoned
 from moothall_hostd.sandbox.git import settings
 from moothall_hostd.sandbox.git.controls import redirections
 from moothall_hostd.sandbox.guard import guarding
-from moothall_hostd.sandbox.view import Site, View
+from moothall_hostd.sandbox.view import SandboxPaths, View
 from moothall_hostd.sandbox.watchdog import if_killed
 from moothall_hostd.workspace.git import Git
 from moothall_hostd.workspace.repositories import (
@@ -121,7 +121,7 @@ class Confining(Sandbox):
     guards_workspace: ClassVar[bool] = True
     """Whether it can hide a file in the workspace, or make one read-only."""
 
-    def __init__(self, site: Site, warning: str = "") -> None:
+    def __init__(self, site: SandboxPaths, warning: str = "") -> None:
         self._site = site
         self.warning = warning
 

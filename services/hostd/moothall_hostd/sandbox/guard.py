@@ -11,7 +11,7 @@ from moothall_hostd.sandbox.git.credentials import hide_credentials
 from moothall_hostd.sandbox.git.excludes import exclude
 from moothall_hostd.sandbox.git.planted import stamp
 from moothall_hostd.sandbox.git.skip_worktree import skipping
-from moothall_hostd.sandbox.view import Access, Site, View, exists
+from moothall_hostd.sandbox.view import Access, SandboxPaths, View, exists
 from moothall_hostd.workspace.git import Setting
 from moothall_hostd.workspace.repositories import Layout, Repository, control_files
 from moothall_hostd.workspace.walk import hard_links
@@ -19,7 +19,7 @@ from moothall_hostd.workspace.walk import hard_links
 
 @contextmanager
 def guarding(
-    site: Site,
+    site: SandboxPaths,
     view: View,
     masked: Sequence[Path],
     layout: Layout,

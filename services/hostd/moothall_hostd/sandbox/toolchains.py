@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from moothall_hostd.sandbox.view import (
-    Site,
+    SandboxPaths,
     apple_developer_folder,
     children,
     exists,
@@ -32,7 +32,7 @@ _MARKS_A_TOOLCHAIN = ("shims", "pkg/tool", "jmods", "Cellar")
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?").fullmatch
 
 
-def needed(site: Site, environment: Mapping[str, str]) -> Iterator[Path]:
+def needed(site: SandboxPaths, environment: Mapping[str, str]) -> Iterator[Path]:
     yield from map(Path, _SYSTEM)
     if sys.platform == "darwin" and (developer := apple_developer_folder()):
         # Xcode may have any name, and its tools load frameworks from beside this folder.
@@ -66,13 +66,13 @@ def needed(site: Site, environment: Mapping[str, str]) -> Iterator[Path]:
             yield from _interpreter(site, folder / "python")
 
 
-def variables(site: Site) -> dict[str, str]:
+def variables(site: SandboxPaths) -> dict[str, str]:
     """For toolchains that look for themselves under HOME, which is now the scratch folder."""
     found = {"RUSTUP_HOME": site.home / ".rustup", "PYTHONUSERBASE": site.home / ".local"}
     return {name: os.environ.get(name, str(path)) for name, path in found.items() if exists(path)}
 
 
-def _toolchain(site: Site, folder: Path) -> Iterator[Path]:
+def _toolchain(site: SandboxPaths, folder: Path) -> Iterator[Path]:
     def is_personal(path: Path) -> bool:
         return any((home / ".local").is_relative_to(real(path)) for home in site.homes)
 
@@ -91,7 +91,7 @@ def _toolchain(site: Site, folder: Path) -> Iterator[Path]:
     yield from (part for part in parts if not site.steerable(part))
 
 
-def _interpreter(site: Site, link: Path) -> Iterator[Path]:
+def _interpreter(site: SandboxPaths, link: Path) -> Iterator[Path]:
     """A command can point this link anywhere, so it counts only if it leads to a Python."""
     program = real(link)
     libraries = children(program.parent.parent / "lib")

@@ -93,7 +93,7 @@ def links_along(path: Path) -> dict[Path, str]:
 
 
 @dataclass(frozen=True)
-class Site:
+class SandboxPaths:
     """The folders that stay the same from one command to the next."""
 
     workspace: Path
@@ -106,7 +106,7 @@ class Site:
     """In a trial, the true workspace, from which nothing may run either."""
 
     @classmethod
-    def at(cls, workspace: Path, state: Path, readable: Sequence[Path]) -> "Site":
+    def at(cls, workspace: Path, state: Path, readable: Sequence[Path]) -> "SandboxPaths":
         opened = tuple(path.expanduser().absolute() for path in readable)
         for path in (workspace, *opened):
             if not exists(path):
@@ -166,7 +166,7 @@ def _in_etc(pattern: str) -> list[Path]:
 class View:
     """Rules by real path. The deepest rule over a path decides, and with none it is hidden."""
 
-    def __init__(self, site: Site, scratch: Path, needed: Iterable[Path]) -> None:
+    def __init__(self, site: SandboxPaths, scratch: Path, needed: Iterable[Path]) -> None:
         self.rules = {site.workspace: Access.WRITE, scratch: Access.WRITE}
         self.links: dict[Path, str] = {}
         """Those that lead to what is readable."""

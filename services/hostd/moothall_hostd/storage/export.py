@@ -23,7 +23,7 @@ from moothall.v1.log_pb2 import RecordHeader
 from moothall_hostd.storage.json_stream import JsonStream
 from moothall_hostd.storage.log import Head
 from moothall_hostd.storage.salvage import SignedPart
-from moothall_hostd.storage.verify import Chain, Record, SignedHead, Snapshot, damaged
+from moothall_hostd.storage.verify import Chain, LogEntry, SignedHead, Snapshot, damaged
 
 FORMAT = "moothall-export"
 VERSION = 3
@@ -98,7 +98,7 @@ def _preamble(signed: SignedHead, version: int) -> dict[str, Any]:
     }
 
 
-def _whole(record: Record) -> dict[str, Any]:
+def _whole(record: LogEntry) -> dict[str, Any]:
     proof = {"header": record.header, "salt": record.salt, "body": record.body}
     return (
         event_json(record.event)
@@ -176,7 +176,7 @@ def _may_be_withheld(header: RecordHeader) -> bool:
     return header.event.startswith(_ONCE_PRIVATE)
 
 
-def _spells_out(entry: dict[str, Any], record: Record) -> bool:
+def _spells_out(entry: dict[str, Any], record: LogEntry) -> bool:
     if entry == (expected := _whole(record)):
         return True
     # An earlier Moothall did not print the empty value of a field that was added since.

@@ -22,7 +22,7 @@ def last_stored(log: Path) -> int:
     return int.from_bytes(noted[:8], "big") if noted[:8] == noted[8:] else 0
 
 
-class Custody:
+class FileGuard:
     def __init__(self, log: Path, seq: int) -> None:
         """SQLite has the log open, so its write-ahead log is there."""
         self._log, self._wal = bytes(log), bytes(log) + b"-wal"

@@ -11,9 +11,9 @@ from moothall_hostd.room import forking
 from moothall_hostd.room.state import RoomState
 from moothall_hostd.room.types import timestamp
 from moothall_hostd.storage.log import Log
-from moothall_hostd.storage.reply_file import DraftFile, LeftDraft
+from moothall_hostd.storage.reply_file import ReplyFile, UnfinishedReply
 from moothall_hostd.storage.room_folder import RoomFolder
-from moothall_hostd.storage.verify import History, Snapshot
+from moothall_hostd.storage.verify import LogReader, Snapshot
 
 _BATCH_BYTES = 1 << 20
 
@@ -21,17 +21,17 @@ _BATCH_BYTES = 1 << 20
 def fork_room(home: Path, room: str, now: float) -> str:
     """The new room's id. The old room is only read, so it may be open."""
     source = RoomFolder.open(home, room)
-    draft = DraftFile(source.log).read()
+    draft = ReplyFile(source.log).read()
     with closing(Snapshot(source.log, source.identity.room)) as history:
         return fork_history(home, history, source.settings, now, draft)
 
 
 def fork_history(
     home: Path,
-    history: History,
+    history: LogReader,
     settings: dict[str, Any],
     now: float,
-    draft: LeftDraft | None = None,
+    draft: UnfinishedReply | None = None,
 ) -> str:
     if not history.head.seq:
         raise Conflict("That room has never been open, so there is nothing to fork.")
@@ -45,7 +45,7 @@ def fork_history(
     return fork.identity.room
 
 
-def _events(history: History, now: float, draft: LeftDraft | None) -> Iterator[ev.Event]:
+def _events(history: LogReader, now: float, draft: UnfinishedReply | None) -> Iterator[ev.Event]:
     state = RoomState()
     for record in history.records():
         if draft and draft.is_ended_by(record.event):

@@ -14,7 +14,7 @@ from moothall.sealed.identity import LOG_HEAD, RoomIdentity
 from moothall.transport.envelope import event_name
 from moothall.v1.events_pb2 import Event
 from moothall.v1.log_pb2 import RecordHeader
-from moothall_hostd.storage.file_guard import Custody
+from moothall_hostd.storage.file_guard import FileGuard
 
 FORMAT = 3
 """From 2, a header says whether its event is private. From 3, a reply keeps the order of its parts
@@ -124,7 +124,7 @@ class Log:
             self._reader = sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)
             on_failure.callback(self._reader.close)
             self._reader.execute("PRAGMA user_version").fetchall()
-            self._custody = Custody(path, self.head.seq)
+            self._custody = FileGuard(path, self.head.seq)
             on_failure.pop_all()
 
     def close(self) -> None:

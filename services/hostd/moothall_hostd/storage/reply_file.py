@@ -13,7 +13,7 @@ _MARK = "moothall-draft-1"
 _SYNC_SECONDS = 1.0
 
 
-class LeftDraft(NamedTuple):
+class UnfinishedReply(NamedTuple):
     id: int
     text: str
 
@@ -23,7 +23,7 @@ class LeftDraft(NamedTuple):
         return event.seq > self.id and event.WhichOneof("body") in ending
 
 
-class DraftFile:
+class ReplyFile:
     """A line with the draft's id, and then its redacted text, which is only ever appended to.
 
     A failed write is ignored: the text is still in memory, and the log reports a full disk.
@@ -52,14 +52,14 @@ class DraftFile:
         loop = asyncio.get_running_loop()
         self._sync_timer = self._sync_timer or loop.call_later(_SYNC_SECONDS, self._sync)
 
-    def read(self) -> LeftDraft | None:
+    def read(self) -> UnfinishedReply | None:
         """What another process left."""
         with suppress(OSError, ValueError):
             # A crash can cut the last character in half.
             header, _, text = self._path.read_bytes().decode(errors="ignore").partition("\n")
             mark, draft_id = header.split()
             if mark == _MARK and text:
-                return LeftDraft(int(draft_id), text)
+                return UnfinishedReply(int(draft_id), text)
         return None
 
     def close(self) -> None:

@@ -8,7 +8,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1.budget_pb2 import Spending
 from moothall.v1.record_pb2 import Act, CallRecord, RunRecord
 from moothall.v1.undo_pb2 import RunChanged, RunRedone, RunUndone
-from moothall_hostd.room.spending import Till, add
+from moothall_hostd.room.spending import UsageReader, add
 from moothall_hostd.room.types import HOST
 
 _BRIEF_CHARACTERS = 300
@@ -43,7 +43,7 @@ class Runs(Mapping[str, RunRecord]):
         self.keep(run)
 
 
-class Chronicle:
+class RunRecords:
     def __init__(self, *, brief: bool = False) -> None:
         """A `brief` record is small enough for hostd to keep, and to send."""
         self.runs = Runs()
@@ -52,7 +52,7 @@ class Chronicle:
         """Briefings are under the empty id."""
         self.people: defaultdict[str, Act] = defaultdict(Act)
         self._brief = brief
-        self._till = Till()
+        self._till = UsageReader()
         self._cards: dict[str, CallRecord] = {}
         self._calls: dict[str, CallRecord] = {}
         self._since_fork: list[str] = []

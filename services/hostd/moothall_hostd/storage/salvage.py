@@ -9,7 +9,7 @@ from pathlib import Path
 from moothall.errors import Malformed
 from moothall.sealed.identity import LOG_HEAD, RoomIdentity
 from moothall_hostd.storage.log import Head
-from moothall_hostd.storage.verify import Chain, Record, SignedHead, connect_to_read
+from moothall_hostd.storage.verify import Chain, LogEntry, SignedHead, connect_to_read
 
 _ROWS = "SELECT header, salt, body, cause FROM records"
 
@@ -34,7 +34,7 @@ class WholePart:
                 reason="damaged_log",
             )
 
-    def records(self) -> Iterator[Record]:
+    def records(self) -> Iterator[LogEntry]:
         chain = Chain(self.room, None)
         yield from islice(self._sound(chain, with_wal=self._with_wal), self.head.seq)
         if chain.head != self.head:
@@ -46,7 +46,7 @@ class WholePart:
             pass
         return chain.head
 
-    def _sound(self, chain: Chain, *, with_wal: bool) -> Iterator[Record]:
+    def _sound(self, chain: Chain, *, with_wal: bool) -> Iterator[LogEntry]:
         with (
             suppress(Malformed, sqlite3.Error, ValueError),
             closing(connect_to_read(self._path, with_wal=with_wal, cut=True)) as db,

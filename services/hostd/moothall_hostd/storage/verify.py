@@ -42,20 +42,20 @@ class SignedHead:
 
 
 @dataclass(frozen=True)
-class Record:
+class LogEntry:
     header: bytes
     salt: bytes
     body: bytes
     event: Event
 
 
-class History(Protocol):
+class LogReader(Protocol):
     """A log, or the part of one that is whole."""
 
     room: str
     head: Head
 
-    def records(self) -> Iterator[Record]: ...
+    def records(self) -> Iterator[LogEntry]: ...
 
 
 class Chain:
@@ -69,7 +69,7 @@ class Chain:
         self._signed = signed.head if signed else self.head
         self._sought = None if seen == self.head else seen
 
-    def add(self, header: bytes, salt: bytes, body: bytes, cause: bytes | None) -> Record:
+    def add(self, header: bytes, salt: bytes, body: bytes, cause: bytes | None) -> LogEntry:
         try:
             event = Event.FromString(body)
             expected = header_of(event, digest(salt + body), self.head, cause)
@@ -80,7 +80,7 @@ class Chain:
         except (DecodeError, TypeError):
             sound = False
         self._advance(header, sound)
-        return Record(header, salt, body, event)
+        return LogEntry(header, salt, body, event)
 
     def add_without_body(self, header: bytes) -> None:
         said = RecordHeader.FromString(header)
@@ -129,7 +129,7 @@ class Snapshot:
     def close(self) -> None:
         self._db.close()
 
-    def records(self) -> Iterator[Record]:
+    def records(self) -> Iterator[LogEntry]:
         """Raises at the first fault, which can be after the last record."""
         with self._reading():
             chain = Chain(self.room, self.signed, self._seen)

@@ -8,8 +8,8 @@ from secrets import token_bytes
 
 import structlog
 
-from moothall.cancellation import Cutoff, race
-from moothall.client.connection import Dropped, Line
+from moothall.cancellation import CancelScope, race
+from moothall.client.connection import Dropped, SealedConnection
 from moothall.errors import Denied, Internal, Invalid, MoothallError, NotFound, Restricted
 from moothall.link import relay_url
 from moothall.team.trust import Channel
@@ -22,9 +22,9 @@ from moothall.v1.team_pb2 import Listing
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.redaction.briefings import bounded
 from moothall_hostd.room.outside import briefings, questions
-from moothall_hostd.sandbox.view import Site
+from moothall_hostd.sandbox.view import SandboxPaths
 from moothall_hostd.team.repository import read_repository
-from moothall_hostd.team.team_connection import TeamSide
+from moothall_hostd.team.team_connection import TeamConnection
 
 REQUEST = "briefing.request"
 REPLY = f"{REQUEST} reply"
@@ -36,11 +36,11 @@ _log = structlog.get_logger()
 
 
 class Asker:
-    def __init__(self, room: LiveRoom, team: TeamSide, room_id: str, workspace: Path) -> None:
+    def __init__(self, room: LiveRoom, team: TeamConnection, room_id: str, workspace: Path) -> None:
         self._room = room
         self._team = team
         self._room_id = room_id
-        self._site = Site.at(workspace, team.device.membership.home, ())
+        self._site = SandboxPaths.at(workspace, team.device.membership.home, ())
 
     async def run(self) -> None:
         room = self._room
@@ -55,7 +55,7 @@ class Asker:
     async def _see_through(self, asked: ev.BriefingAsked) -> None:
         late = Restricted("No answer came in time. Ask again.", reason="too_long")
         try:
-            async with Cutoff() as cutoff:
+            async with CancelScope() as cutoff:
                 cutoff.trip_after(PATIENCE_SECONDS, late, self._room.clock)
                 event = questions.receive(await self._ask(asked, await self._find(asked)))
         except MoothallError as error:
@@ -145,10 +145,10 @@ class Asker:
             assert isinstance(output, bytes)
             reply.CopyFrom(decode(rpc.RequestBriefingResponse, output))
 
-        async with Cutoff() as cutoff:
+        async with CancelScope() as cutoff:
             timer = cutoff.trip_after(CONNECT_SECONDS, unreachable(relay), clock)
             async with dial(relay, "relay.join") as pipe:
-                line = await Line.open(pipe, listing.room, token_bytes(32), clock)
+                line = await SealedConnection.open(pipe, listing.room, token_bytes(32), clock)
                 timer.cancel()
                 channel = Channel(listing.room, relay, line.handshake)
                 try:

@@ -20,7 +20,7 @@ from moothall.v1.directory_pb2 import PublishListingRequest, PublishListingRespo
 from moothall.v1.team_pb2 import Listing
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.types import HOST, RECENT_SECONDS, timestamp
-from moothall_hostd.sandbox.view import Site
+from moothall_hostd.sandbox.view import SandboxPaths
 from moothall_hostd.team.conflicts import Conflicts
 from moothall_hostd.team.repository import Repository, read_repository
 
@@ -58,7 +58,7 @@ class Lister:
         self._room = room
         self._device = device
         self._identity = identity
-        self._site = Site.at(workspace, device.membership.home, ())
+        self._site = SandboxPaths.at(workspace, device.membership.home, ())
         self._relay = relay
         self._changed = asyncio.Event()
         self._failures = 0

@@ -27,7 +27,7 @@ def not_shared() -> Denied:
     return Denied("This room is not listed in a team. Ask for its link.", reason="not_listed")
 
 
-class TeamSide:
+class TeamConnection:
     def __init__(
         self,
         room: LiveRoom,

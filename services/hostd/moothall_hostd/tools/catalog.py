@@ -10,12 +10,12 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from moothall.v1.events_pb2 import ToolCall
 from moothall_hostd.policy.decide import Act
-from moothall_hostd.tools.context import Toolbox
+from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.files import reading, writing
 from moothall_hostd.tools.files.spelling import find_path
 from moothall_hostd.tools.plan import Permit, Plan, Result, ToolError
 from moothall_hostd.tools.shell import bash
-from moothall_hostd.tools.spec import Offer, checked, offer_of
+from moothall_hostd.tools.spec import ToolSpec, checked, offer_of
 from moothall_hostd.workspace.paths import Outside, Private
 from moothall_hostd.workspace.private.files import is_within
 
@@ -28,7 +28,7 @@ class Tool(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     @abstractmethod
-    def plan(self, toolbox: Toolbox) -> Plan: ...
+    def plan(self, toolbox: ToolContext) -> Plan: ...
 
     def unseen(self, name: str) -> tuple[Act, str]:
         """What it would do to a file that may not be opened yet, and a warning."""
@@ -42,7 +42,7 @@ class Read(Tool):
     offset: int = Field(1, ge=1, description="The first line.")
     limit: int = Field(2000, ge=1, description="How many lines.")
 
-    def plan(self, toolbox: Toolbox) -> Plan:
+    def plan(self, toolbox: ToolContext) -> Plan:
         toolbox.scan.learn_if_private(find_path(toolbox.workspace, self.path))
         return reading.read(toolbox.workspace, toolbox.redactor, self.path, self.offset, self.limit)
 
@@ -53,7 +53,7 @@ class Write(Tool):
     path: str = Field(max_length=4096)
     content: str
 
-    def plan(self, toolbox: Toolbox) -> Plan:
+    def plan(self, toolbox: ToolContext) -> Plan:
         return writing.write(toolbox, self.path, self.content)
 
     def unseen(self, name: str) -> tuple[Act, str]:
@@ -68,7 +68,7 @@ class Edit(Tool):
     old: str = Field(min_length=1)
     new: str
 
-    def plan(self, toolbox: Toolbox) -> Plan:
+    def plan(self, toolbox: ToolContext) -> Plan:
         toolbox.scan.learn_if_private(find_path(toolbox.workspace, self.path, writing=True))
         return writing.edit(toolbox, self.path, self.old, self.new)
 
@@ -89,7 +89,7 @@ class Bash(Tool):
         description="Files or folders that git ignores and it needs. A sandbox may hide them.",
     )
 
-    def plan(self, toolbox: Toolbox) -> Plan:
+    def plan(self, toolbox: ToolContext) -> Plan:
         private = _private_among(self.private_files, toolbox)
         if private:
             toolbox = toolbox.for_tainted_run(private)
@@ -104,7 +104,7 @@ class Grep(Tool):
     pattern: str = Field(max_length=1000)
     path: str = Field(".", max_length=4096)
 
-    def plan(self, toolbox: Toolbox) -> Plan:
+    def plan(self, toolbox: ToolContext) -> Plan:
         toolbox.scan.learn_if_private(find_path(toolbox.workspace, self.path))
         return reading.grep(toolbox.workspace, toolbox.redactor, self.pattern, self.path)
 
@@ -115,19 +115,19 @@ class Glob(Tool):
     pattern: str = Field(max_length=1000)
     path: str = Field(".", max_length=4096, description="The folder to look in.")
 
-    def plan(self, toolbox: Toolbox) -> Plan:
+    def plan(self, toolbox: ToolContext) -> Plan:
         return reading.glob(toolbox.workspace, self.pattern, self.path)
 
 
 @cache
-def built_in() -> tuple[Offer, ...]:
+def built_in() -> tuple[ToolSpec, ...]:
     return tuple(
         offer_of(kind.__name__.lower(), kind, partial(_plan, kind))
         for kind in Tool.__subclasses__()
     )
 
 
-def plan(call: ToolCall, toolbox: Toolbox, others: Sequence[Offer] = ()) -> Plan:
+def plan(call: ToolCall, toolbox: ToolContext, others: Sequence[ToolSpec] = ()) -> Plan:
     """Check a call and work out what it would do. It changes nothing."""
     offers = {offer.name: offer for offer in (*built_in(), *others)}
     if call.tool not in offers:
@@ -135,7 +135,7 @@ def plan(call: ToolCall, toolbox: Toolbox, others: Sequence[Offer] = ()) -> Plan
     return offers[call.tool].plan(call.arguments, toolbox)
 
 
-def _plan(kind: type[Tool], arguments: str, toolbox: Toolbox) -> Plan:
+def _plan(kind: type[Tool], arguments: str, toolbox: ToolContext) -> Plan:
     tool = checked(kind, arguments)
     try:
         return tool.plan(toolbox)
@@ -143,7 +143,7 @@ def _plan(kind: type[Tool], arguments: str, toolbox: Toolbox) -> Plan:
         return _opening(tool, toolbox, closed)
 
 
-def _opening(tool: Tool, toolbox: Toolbox, closed: Outside | Private) -> Plan:
+def _opening(tool: Tool, toolbox: ToolContext, closed: Outside | Private) -> Plan:
     """For a path that only the host can open.
 
     Everyone sees a card, so this one is made from the arguments and reads nothing.
@@ -172,7 +172,7 @@ def _opening(tool: Tool, toolbox: Toolbox, closed: Outside | Private) -> Plan:
     return Plan(replace(act, root=str(workspace.root)), run, is_current, (opens, warning))
 
 
-def _private_among(paths: Sequence[str], toolbox: Toolbox) -> tuple[str, ...]:
+def _private_among(paths: Sequence[str], toolbox: ToolContext) -> tuple[str, ...]:
     """Those that are private to this run, or are folders that hold private files."""
     workspace, names = toolbox.workspace, set()
     for path in paths if workspace.tainted else ():

@@ -8,11 +8,11 @@ from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.sandbox import Sandbox
 from moothall_hostd.tools.files.seen import Sighting
 from moothall_hostd.workspace.paths import Workspace
-from moothall_hostd.workspace.secret_scan import SecretScan, Survey
+from moothall_hostd.workspace.secret_scan import ScanResult, SecretScan
 
 
 @dataclass
-class Toolbox:
+class ToolContext:
     workspace: Workspace
     redactor: Redactor
     sandbox: Sandbox
@@ -23,14 +23,14 @@ class Toolbox:
     """The private files that this one call of a tainted run may see."""
 
     @classmethod
-    def of(cls, workspace: Workspace, redactor: Redactor, sandbox: Sandbox) -> "Toolbox":
+    def of(cls, workspace: Workspace, redactor: Redactor, sandbox: Sandbox) -> "ToolContext":
         return cls(workspace, redactor, sandbox, SecretScan(workspace, redactor))
 
-    def look_for_secrets(self) -> Survey:
+    def look_for_secrets(self) -> ScanResult:
         """Find the workspace's secret files, and teach the redactor their values. It blocks."""
         return self.scan.run()
 
-    def for_tainted_run(self, opened: Sequence[str] = ()) -> "Toolbox":
+    def for_tainted_run(self, opened: Sequence[str] = ()) -> "ToolContext":
         """With the private files of the latest scan closed, except those given."""
         narrowed = replace(self, opened=tuple(opened))
         return replace(narrowed, workspace=self.workspace.for_tainted_run(narrowed._private()))

@@ -6,16 +6,16 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
-from moothall_hostd.tools.context import Toolbox
+from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.plan import Plan, ToolError
 
-Planner = Callable[[str, Toolbox], Plan]
+Planner = Callable[[str, ToolContext], Plan]
 """It takes the arguments as the model wrote them, and runs in a thread."""
 _Arguments = TypeVar("_Arguments", bound=BaseModel)
 
 
 @dataclass(frozen=True)
-class Offer:
+class ToolSpec:
     name: str
     description: str
     schema: dict[str, Any]
@@ -23,12 +23,12 @@ class Offer:
     plan: Planner
 
 
-def offer_of(name: str, arguments: type[BaseModel], plan: Planner) -> Offer:
+def offer_of(name: str, arguments: type[BaseModel], plan: Planner) -> ToolSpec:
     """The class's docstring is the description."""
     schema = arguments.model_json_schema()
     for titled in (schema, *schema["properties"].values()):
         del titled["title"]
-    return Offer(name, schema.pop("description"), schema, plan)
+    return ToolSpec(name, schema.pop("description"), schema, plan)
 
 
 def checked(kind: type[_Arguments], arguments: str) -> _Arguments:

@@ -10,7 +10,7 @@ from moothall.errors import Invalid
 from moothall_hostd.policy.agent_logins import login_places
 from moothall_hostd.policy.file_rule import Glob
 from moothall_hostd.policy.protected import folded, is_protected, is_protected_path
-from moothall_hostd.sandbox.view import Site
+from moothall_hostd.sandbox.view import SandboxPaths
 from moothall_hostd.tools.plan import ToolError
 from moothall_hostd.workspace.ignored import Ignored, ignored_in
 from moothall_hostd.workspace.private.files import is_within
@@ -54,7 +54,7 @@ class Workspace:
                 "the room's keys. Start in a project's folder, or set MOOTHALL_HOME elsewhere."
             )
         self.home = home
-        self.git = Site.at(self.root, home, ()).program("git")
+        self.git = SandboxPaths.at(self.root, home, ()).program("git")
         """The program's path, which is never in the workspace."""
         self._globs = [Glob.parse(text).within(str(self.root)) for text in protect]
         others = [*map(Path, _KERNEL), *(Path(os.path.realpath(x)) for x in login_places())]

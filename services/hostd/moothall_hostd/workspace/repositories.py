@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from moothall_hostd.sandbox.view import Site, children, exists, is_folder, real
+from moothall_hostd.sandbox.view import SandboxPaths, children, exists, is_folder, real
 from moothall_hostd.workspace.git import Git, GitFailed, Setting
 from moothall_hostd.workspace.walk import find
 
@@ -112,7 +112,7 @@ def linked_repository(workspace: Path) -> list[Path]:
     return []
 
 
-def outer_repositories(site: Site) -> Iterator[Path]:
+def outer_repositories(site: SandboxPaths) -> Iterator[Path]:
     """Git's data outside the workspace that a command may be able to read."""
     yield from linked_repository(site.workspace)
     for opened in map(real, site.readable):

@@ -31,7 +31,7 @@ _NOT_SCANNED = frozenset({".git", "node_modules", "site-packages", "__pycache__"
 
 
 @dataclass(frozen=True)
-class Survey:
+class ScanResult:
     """What one scan found."""
 
     protected: tuple[Path, ...] = ()
@@ -70,7 +70,7 @@ class SecretScan:
     """Its methods block, and any thread may call them."""
 
     def __init__(self, workspace: Workspace, redactor: Redactor) -> None:
-        self.survey = Survey()
+        self.survey = ScanResult()
         """The latest."""
         self.private_files = PrivateFiles(workspace.root, workspace.home)
         self._workspace = workspace
@@ -80,7 +80,7 @@ class SecretScan:
         self._listings: dict[str, _Listing] = {}
         self._learned: dict[Path, tuple[int, int]] = {}
 
-    def run(self) -> Survey:
+    def run(self) -> ScanResult:
         with self._lock:
             walk, private, problem = _Walk(), set[str](), ""
             try:
@@ -102,7 +102,7 @@ class SecretScan:
             # A protected file is not private as well, since no answer opens it.
             private -= {self._workspace.show(path) for path in protected}
             unscanned = tuple(map(Path, walk.unscanned))
-            self.survey = Survey(tuple(protected), unscanned, frozenset(private), problem)
+            self.survey = ScanResult(tuple(protected), unscanned, frozenset(private), problem)
             return self.survey
 
     def before_tainted_call(self) -> None:

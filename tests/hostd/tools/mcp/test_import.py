@@ -5,8 +5,8 @@ import json
 import pytest
 
 from moothall.errors import Invalid
-from moothall_hostd.tools.mcp.entry import Entry
-from moothall_hostd.tools.mcp.store import ServerShelf
+from moothall_hostd.tools.mcp.entry import ServerEntry
+from moothall_hostd.tools.mcp.store import ServerStore
 from support.clients.hosts import finished
 from support.clients.terminal import Terminal
 
@@ -29,7 +29,7 @@ KEY = "plum-orchard-41"
 @pytest.fixture
 def take_in(home, workspace):
     def run(settings, source="theirs", **answers):
-        return ServerShelf(home, workspace).take_in(json.dumps(settings), str(source), answers)
+        return ServerStore(home, workspace).take_in(json.dumps(settings), str(source), answers)
 
     return run
 
@@ -47,7 +47,7 @@ def take_in(home, workspace):
     ids=["plugin", "opencode", "opencode 2", "VS Code settings", "Zed", "comment and stray key"],
 )
 def test_each_tools_shape_gives_the_same_server(take_in, settings):
-    assert take_in(settings).entries == {"notes": Entry(**NOTES)}
+    assert take_in(settings).entries == {"notes": ServerEntry(**NOTES)}
 
 
 def test_of_claudes_projects_only_this_one_counts(take_in, workspace):
@@ -94,7 +94,7 @@ async def test_a_room_says_which_inputs_are_missing_and_takes_them(open_room, ho
     inputs = {"key": KEY, "port": "1"}
     second = await room.host.call("mcp.import", text=json.dumps(ASKING), inputs=inputs)
     assert [each.target for each in second.servers] == ["https://a.example:1"]
-    assert ServerShelf(home).read()["far"].headers == {"X-Key": KEY}
+    assert ServerStore(home).read()["far"].headers == {"X-Key": KEY}
     assert KEY not in f"{second} {room.host.events} {room.audit()}"
 
 
@@ -109,6 +109,6 @@ async def test_the_command_asks_for_inputs_on_a_terminal(moothall, stack, home, 
     await terminal.expect(r"'key' \(Your key\).*:")
     terminal.type(f"{KEY}\n")
     assert await terminal.program.exit_status() == 0
-    far = ServerShelf(home).read()["far"]
+    far = ServerStore(home).read()["far"]
     assert (far.url, far.headers) == ("https://a.example:8080", {"X-Key": KEY})
     assert KEY not in terminal.text

@@ -6,9 +6,9 @@ import pytest
 
 from moothall.errors import Invalid, MoothallError
 from moothall_hostd.redaction.redactor import Redactor
-from moothall_hostd.tools.mcp.entry import Entry
+from moothall_hostd.tools.mcp.entry import ServerEntry
 from moothall_hostd.tools.mcp.import_config import text_of
-from moothall_hostd.tools.mcp.store import ServerShelf
+from moothall_hostd.tools.mcp.store import ServerStore
 from moothall_terminal.commands.agents import without_token
 from support.rooms import refusal
 from support.servers.mcp import ODD, states
@@ -24,7 +24,7 @@ USUAL = """{ // mine
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_an_import_is_read_as_meant_and_starts_switched_off(home, tmp_path, encoding):
-    file, shelf = tmp_path / "theirs.json", ServerShelf(home)
+    file, shelf = tmp_path / "theirs.json", ServerStore(home)
     file.write_bytes(USUAL.replace("\n", "\r\n").encode(encoding))
     found = shelf.take_in(text_of(file), "theirs", {})
     assert list(found.entries) == ["my-notes", "docs"]
@@ -50,14 +50,14 @@ def test_an_import_is_read_as_meant_and_starts_switched_off(home, tmp_path, enco
 )
 def test_a_broken_import_names_its_place_and_adds_nothing(home, text, place):
     with pytest.raises(Invalid, match=f"theirs.*{place}"):
-        ServerShelf(home).take_in(text, "theirs", {})
-    assert ServerShelf(home).read() == {}
+        ServerStore(home).take_in(text, "theirs", {})
+    assert ServerStore(home).read() == {}
 
 
 @pytest.mark.threat("T16")
 def test_a_listing_owns_up_to_what_an_entry_would_hide(workspace):
     def shown(**fields):
-        entry, redactor = Entry(**fields), Redactor()
+        entry, redactor = ServerEntry(**fields), Redactor()
         entry.teach(redactor)
         return entry.shown("theirs", redactor, workspace)
 
@@ -122,7 +122,7 @@ async def test_a_broken_file_stops_the_start_and_is_not_overwritten(open_room, h
     file.write_text(text)
     assert f"{file}, server 'a', 'enabld'" in (await refusal(open_room())).message
     with pytest.raises(MoothallError):
-        ServerShelf(home).take_in(USUAL, "theirs", {})
+        ServerStore(home).take_in(USUAL, "theirs", {})
     assert file.read_text() == text
 
     file.write_text('{"version": 2, "mcpServers": {}}')

@@ -11,7 +11,7 @@ import pytest
 from moothall.v1.skill_pb2 import AddSkillRequest
 from moothall_hostd.tools.skills.fetched_files import MAX_BYTES, MAX_ENTRIES
 from moothall_hostd.tools.skills.git import SECONDS, Remote
-from moothall_hostd.tools.skills.store import Shelf
+from moothall_hostd.tools.skills.store import SkillStore
 from support.rooms import refusal
 from support.skills import folder, git, manifest, repository, tarred, zipped
 
@@ -28,13 +28,13 @@ BOMB = "a: &a [x, x]\n" + "".join(f"k{n}: &k{n} [*a, *k{n - 1}, *k{n - 1}]\n" fo
 def add(home, tmp_path, clock):
     def add(source, **more):
         request = AddSkillRequest(source=str(source), **more)
-        return Shelf(home).add(request, tmp_path, lambda _path: False, clock)
+        return SkillStore(home).add(request, tmp_path, lambda _path: False, clock)
 
     return add
 
 
 def installed(home):
-    shelf = Shelf(home)
+    shelf = SkillStore(home)
     tops = {name: shelf.folder_of(entry) for name, entry in shelf.entries().items()}
     assert {*tops.values()} == {x for x in home.glob("skills/*") if x.is_dir()}
     return {

@@ -7,7 +7,7 @@ import os
 import pytest
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.tools.skills.store import Shelf
+from moothall_hostd.tools.skills.store import SkillStore
 from support.models.scripted import call
 from support.rooms import refusal
 from support.skills import folder, git_server, manifest, repository
@@ -73,7 +73,7 @@ async def test_an_install_always_asks_and_is_exactly_the_card(open_room, workspa
     await host.prompt()
     card = await host.answer("CHOICE_REJECT")
     await host.next("run.finished")
-    assert (ev.CHOICE_ALWAYS in card.choices, Shelf(home).entries()) == (False, {})
+    assert (ev.CHOICE_ALWAYS in card.choices, SkillStore(home).entries()) == (False, {})
     assert all(x in card.diff for x in ("+Use the template.", "b/pdf/logo", "Binary, 1 bytes"))
     assert "A=1" not in card.diff
 
@@ -134,7 +134,7 @@ async def test_nothing_is_fetched_before_a_yes(open_room, tmp_path, home):
         await host.call("approval.decide", approval_id=card.approval_id, choice="CHOICE_ONCE")
         card = await host.next("approval.requested")
         assert ("+Use the template." in card.diff, card.tainted) == (True, True)
-        assert Shelf(home).entries() == {}
+        assert SkillStore(home).entries() == {}
         await host.call("approval.decide", approval_id=card.approval_id, choice="CHOICE_ONCE")
         await host.next("skill.added", name="pdf")
         assert server.visits == 1
@@ -162,9 +162,9 @@ async def test_the_room_goes_on_during_an_install_and_an_abort_leaves_its_record
         await room.host.next("tool.started")
         await room.host.call("run.abort")
         await room.host.next("run.finished", outcome=ev.RUN_OUTCOME_ABORTED)
-        assert not Shelf(home).entries()
+        assert not SkillStore(home).entries()
     await room.host.next("skill.added", name="pdf")
-    assert list(Shelf(home).entries()) == ["pdf"]
+    assert list(SkillStore(home).entries()) == ["pdf"]
     assert (await room.host.run()).outcome == ev.RUN_OUTCOME_COMPLETED
 
 
@@ -174,9 +174,9 @@ async def test_the_room_goes_on_while_a_removal_waits_and_a_hang_up_leaves_its_r
     folder(workspace / "pdf", {"SKILL.md": manifest()})
     room = await open_room()
     await room.host.call("skill.add", source="pdf")
-    begun, loop, remove = asyncio.Event(), asyncio.get_running_loop(), Shelf.remove
+    begun, loop, remove = asyncio.Event(), asyncio.get_running_loop(), SkillStore.remove
     monkeypatch.setattr(
-        Shelf, "remove", lambda *given: loop.call_soon_threadsafe(begun.set) and remove(*given)
+        SkillStore, "remove", lambda *given: loop.call_soon_threadsafe(begun.set) and remove(*given)
     )
     with (home / "skills/lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
@@ -184,9 +184,9 @@ async def test_the_room_goes_on_while_a_removal_waits_and_a_hang_up_leaves_its_r
         await begun.wait()
         removing.cancel()
         await room.host.call("chat.post", text="still here")
-        assert list(Shelf(home).entries()) == ["pdf"]
+        assert list(SkillStore(home).entries()) == ["pdf"]
     await room.host.next("skill.removed", name="pdf")
-    assert not Shelf(home).entries()
+    assert not SkillStore(home).entries()
 
 
 async def test_a_failed_install_does_not_say_where_the_workspace_is(open_room, workspace):

@@ -11,7 +11,7 @@ from moothall.transport.envelope import to_json
 from moothall.v1.events_pb2 import Event
 from moothall_hostd.storage.export import Proved, verify_export
 from moothall_hostd.storage.room_folder import LOG_NAME
-from moothall_hostd.storage.run_records import Chronicle
+from moothall_hostd.storage.run_records import RunRecords
 from moothall_hostd.storage.verify import parse_head, verify
 from moothall_terminal.ui.json_mode import JsonMode
 from moothall_terminal.ui.screen import BOLD, Screen
@@ -36,7 +36,7 @@ def show_events(source: str, seen: str | None, room: str | None) -> None:
 
 
 def show(source: str, seen: str | None, room: str | None, *, as_json: bool) -> None:
-    chronicle = Chronicle()
+    chronicle = RunRecords()
     proved = _prove(source, seen, room, chronicle.apply)
     if as_json:
         _print_json(chronicle, proved)
@@ -81,7 +81,7 @@ def _verdict(proved: Proved) -> str:
     )
 
 
-def _print_text(chronicle: Chronicle, proved: Proved) -> None:
+def _print_text(chronicle: RunRecords, proved: Proved) -> None:
     screen = Screen()
     print(_verdict(proved), flush=True)
     for run in chronicle.runs.values():
@@ -97,7 +97,7 @@ def _print_text(chronicle: Chronicle, proved: Proved) -> None:
         screen.line("  -", f"{amounts.spending(spent)}: {who if member_id else 'briefings'}")
 
 
-def _print_json(chronicle: Chronicle, proved: Proved) -> None:
+def _print_json(chronicle: RunRecords, proved: Proved) -> None:
     about = {
         "format": FORMAT,
         "format_version": VERSION,

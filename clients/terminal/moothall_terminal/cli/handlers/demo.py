@@ -15,7 +15,7 @@ from moothall_hostd.models.demo_script import PROJECT, TEST_COMMAND, DemoScript
 from moothall_hostd.redaction.environment import command_environment
 from moothall_terminal.cli.flags import RoomFlags
 from moothall_terminal.cli.handlers import audit
-from moothall_terminal.session.frontends import sit, wants_app
+from moothall_terminal.session.frontends import run_mode, wants_app
 from moothall_terminal.session.hostd_process import tethered_hostd
 from moothall_terminal.ui.line_mode import LineMode
 from moothall_terminal.ui.screen import GREEN, RED
@@ -83,7 +83,7 @@ async def demo(model: str | None, base_url: str | None, plain: bool) -> None:
         else:
             async with tethered_hostd(flags, environment) as room_id, attach(room_id) as room:
                 link = (await room.call("invite.show")).link
-                hosting = sit(room, mode) if attended else _answer_every_card(room, mode)
+                hosting = run_mode(room, mode) if attended else _answer_every_card(room, mode)
                 await race(hosting, _visit(link), mode.story.over.wait())
 
         passed = await _run_tests(project, environment, mode.transcript)
@@ -115,7 +115,7 @@ async def _in_the_app(flags: RoomFlags, environment: dict[str, str], welcome: st
         async with tethered_hostd(flags, environment, ask=app.ask) as room_id:  # noqa: SIM117
             async with attach(room_id) as room:
                 link = (await room.call("invite.show")).link
-                await race(app.sit(room, story.follow), _visit(link), hand_over(app, link))
+                await race(app.attend(room, story.follow), _visit(link), hand_over(app, link))
 
     await run_app(visit)
     return room_id
@@ -151,7 +151,7 @@ async def _answer_every_card(room: Room, mode: LineMode) -> None:
             else:
                 continue
             mode.transcript.note(f"There is no terminal, so the demo answers: {answer}", "")
-            await mode.obey(room, answer.encode())
+            await mode.handle_input(room, answer.encode())
 
 
 async def _run_tests(project: Path, environment: dict[str, str], transcript: Transcript) -> bool:

@@ -23,8 +23,8 @@ from moothall_hostd.policy.agent_logins import login_files
 from moothall_hostd.redaction.credentials import read_credentials
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.sandbox import Mechanism, choose_sandbox, probe
-from moothall_hostd.sandbox.view import Site
-from moothall_hostd.tools.context import Toolbox
+from moothall_hostd.sandbox.view import SandboxPaths
+from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.workspace.paths import Workspace
 from moothall_terminal.cli.doctor import DoctorFlags
 from moothall_terminal.ui.json_mode import write_line
@@ -179,7 +179,7 @@ class _Checkup:
         if not self._flags.agent:
             return
         kind = kind_named(self._flags.agent)
-        site = Site.at(self._root or Path(os.devnull), self._home, ())
+        site = SandboxPaths.at(self._root or Path(os.devnull), self._home, ())
         program = kind.program(site)
         import uvloop
 
@@ -221,7 +221,7 @@ class _Checkup:
             state = self._home if self._home.is_dir() else Path(stand_in)
             sandbox = choose_sandbox(mechanism, self._root, state, self._config.sandbox_read)
             workspace = Workspace(self._root, self._home, self._config.protect)
-            toolbox = Toolbox.of(workspace, Redactor(), sandbox)
+            toolbox = ToolContext.of(workspace, Redactor(), sandbox)
             toolbox.look_for_secrets()
             try:
                 gaps = sandbox.reach(network=False, masked=toolbox.hidden_from_commands()).gaps

@@ -64,12 +64,12 @@ async def revoke(given: Path | None, token: str, redis: str | None) -> None:
         print(f"Revoked, for the relays whose MOOTHALL_HOME is {moothall_home()}.")
         return
 
-    from moothall.state.redis_state import Shared, SharedRevocations
+    from moothall.state.redis_state import RedisRevocations, RedisState
 
-    shared = Shared(redis)
+    shared = RedisState(redis)
     try:
         await shared.check(must_answer=True)
-        await SharedRevocations(shared, SYSTEM_CLOCK).add(token_id, until)
+        await RedisRevocations(shared, SYSTEM_CLOCK).add(token_id, until)
     finally:
         await shared.close()
     if not shared.up:

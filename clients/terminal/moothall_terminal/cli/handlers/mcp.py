@@ -13,7 +13,7 @@ from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.redaction.sources import learn_environment
 from moothall_hostd.tools.mcp.entry import requested
 from moothall_hostd.tools.mcp.import_config import full_path, text_of
-from moothall_hostd.tools.mcp.store import ServerShelf
+from moothall_hostd.tools.mcp.store import ServerStore
 from moothall_terminal.commands.mcp import imported, lines
 from moothall_terminal.ui.key_prompt import ask
 from moothall_terminal.view.text import visible
@@ -76,10 +76,10 @@ async def _tried() -> list[McpServer]:
         return servers.listing()
 
 
-def _shelf() -> ServerShelf:
+def _shelf() -> ServerStore:
     """The current folder is taken for the workspace, unless no room could be opened there."""
     home, here = moothall_home(), Path.cwd().resolve()
-    return ServerShelf(home, None if home.is_relative_to(here) else here)
+    return ServerStore(home, None if home.is_relative_to(here) else here)
 
 
 def _redactor() -> Redactor:

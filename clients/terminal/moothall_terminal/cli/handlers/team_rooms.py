@@ -57,13 +57,13 @@ def _print_table(found: Sequence[Listing]) -> None:
 
 
 async def _browse(device: Device) -> None:
-    from moothall_terminal.ui.lobby.room_list import Board
+    from moothall_terminal.ui.lobby.room_list import RoomList
     from moothall_terminal.ui.lobby.screen import Lobby
 
     def is_ours(listing: Listing) -> bool:
         return answers(device.membership.home / "rooms" / listing.room / SOCKET_NAME)
 
-    board = Board(device.membership.team_name, is_ours)
+    board = RoomList(device.membership.team_name, is_ours)
     while listing := await Lobby(device, board).choose():
         try:
             if is_ours(listing):

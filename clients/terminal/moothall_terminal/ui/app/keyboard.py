@@ -8,7 +8,7 @@ from typing import Protocol
 from moothall_terminal.commands.agents import without_token
 from moothall_terminal.commands.slash import COMMANDS, parse
 from moothall_terminal.ui.app import completion
-from moothall_terminal.ui.app.main_screen import Desk
+from moothall_terminal.ui.app.main_screen import MainScreen
 from moothall_terminal.ui.app.pages import LinkPage, QuestionPage
 
 KEYS = (
@@ -55,7 +55,7 @@ class _Draft:
 
 
 class Keyboard:
-    def __init__(self, desk: Desk, seat: Seat) -> None:
+    def __init__(self, desk: MainScreen, seat: Seat) -> None:
         self._desk = desk
         self._view = desk.view
         self._composer = desk.composer

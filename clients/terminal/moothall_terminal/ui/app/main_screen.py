@@ -31,7 +31,7 @@ _FRAME_SECONDS = 1 / 60
 _PANES = ("conversation", "side", "page", "card", "activity", "above", "mark", "below", "status")
 
 
-class Desk(Screen[None], inherit_bindings=False):
+class MainScreen(Screen[None], inherit_bindings=False):
     DEFAULT_CSS = f"""
     Desk {{ layers: base page; overflow: hidden; }}
     Desk Pane {{ height: 0; }}

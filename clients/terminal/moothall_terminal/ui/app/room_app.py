@@ -18,7 +18,7 @@ from moothall.v1.events_pb2 import Event
 from moothall_terminal.commands.slash import Quit, Slash, parse
 from moothall_terminal.session.hostd_process import Reply
 from moothall_terminal.ui.app.keyboard import KEYS, Keyboard
-from moothall_terminal.ui.app.main_screen import Desk
+from moothall_terminal.ui.app.main_screen import MainScreen
 from moothall_terminal.ui.app.pages import LinkPage, QuestionPage
 from moothall_terminal.ui.rendering.driver import TerminalDriver
 from moothall_terminal.ui.screen import RED
@@ -30,7 +30,7 @@ _HISTORY_PAUSE_SECONDS = 0.05
 _STORING = ("No, ask me next time", "Yes, store it")
 
 Visit = Callable[["RoomApp"], Awaitable[None]]
-"""Gets into a room, calls `sit`, and cleans up."""
+"""Gets into a room, calls `attend`, and cleans up."""
 
 
 class RoomApp(App[None], inherit_bindings=False):
@@ -46,7 +46,7 @@ class RoomApp(App[None], inherit_bindings=False):
         """Quitting closes the room."""
         self.failure: Exception | None = None
         self.farewell = ""
-        self.desk = Desk(clock)
+        self.desk = MainScreen(clock)
         self._view = self.desk.view
         self._keyboard = Keyboard(self.desk, self)
         self._visit = visit
@@ -61,7 +61,7 @@ class RoomApp(App[None], inherit_bindings=False):
         self._replaying = asyncio.Event()
         self._leaving = asyncio.Event()
 
-    def get_default_screen(self) -> Desk:
+    def get_default_screen(self) -> MainScreen:
         return self.desk
 
     def on_load(self) -> None:
@@ -117,7 +117,7 @@ class RoomApp(App[None], inherit_bindings=False):
         page = QuestionPage("Store this key for next time?", _STORING, where)
         return Reply(key, store=bool(key) and await self._answer(page) == _STORING[1])
 
-    async def sit(self, room: Room, observe: Callable[[Event], None] = lambda _: None) -> None:
+    async def attend(self, room: Room, observe: Callable[[Event], None] = lambda _: None) -> None:
         """Until the room closes, or we are put out."""
 
         async def listen() -> None:
@@ -170,7 +170,7 @@ class RoomApp(App[None], inherit_bindings=False):
         desk.changed()
 
     def send(self, text: str, on_failure: Callable[[], None] | None = None) -> None:
-        self._start(partial(self._obey, text, on_failure))
+        self._start(partial(self._handle_input, text, on_failure))
 
     def find_files(self, query: str, found: Callable[[Sequence[str]], None]) -> None:
         async def find() -> None:
@@ -225,7 +225,7 @@ class RoomApp(App[None], inherit_bindings=False):
         self.desk.changed()
         return await page.answer
 
-    async def _obey(self, text: str, on_failure: Callable[[], None] | None) -> None:
+    async def _handle_input(self, text: str, on_failure: Callable[[], None] | None) -> None:
         name = parse(text)[0]
         self._is_closing |= name == "/close"
         self._signalled_at = -math.inf
@@ -236,7 +236,7 @@ class RoomApp(App[None], inherit_bindings=False):
                     raise Denied("You are no longer in the room, so that was not sent.")
                 if name == "/help":
                     self.desk.table(KEYS)
-                await Slash(self._room, self._view, self.desk).obey(text)
+                await Slash(self._room, self._view, self.desk).handle_input(text)
         except Quit:
             self.leave()
         except MoothallError as error:

@@ -29,7 +29,7 @@ _DETAIL_ROWS = 7
 _MAX_FILTER = 200
 
 
-class Board:
+class RoomList:
     def __init__(self, team: str, is_ours: Callable[[Listing], bool]) -> None:
         self.filter = ""
         self.problem = ""

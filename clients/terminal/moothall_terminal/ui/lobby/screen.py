@@ -11,7 +11,7 @@ from moothall.errors import MoothallError
 from moothall.team.device import Device
 from moothall.v1.team_pb2 import Listing
 from moothall_terminal.cli.handlers.teams import OUT
-from moothall_terminal.ui.lobby.room_list import Board
+from moothall_terminal.ui.lobby.room_list import RoomList
 from moothall_terminal.ui.rendering.driver import TerminalDriver
 from moothall_terminal.ui.rendering.pane import Pane
 
@@ -26,7 +26,7 @@ class Lobby(App[Listing | None], inherit_bindings=False):
     ALLOW_SELECT = False
     CSS = "Screen { overflow: hidden; } Pane { height: 100%; }"
 
-    def __init__(self, device: Device, board: Board, clock: Clock = SYSTEM_CLOCK) -> None:
+    def __init__(self, device: Device, board: RoomList, clock: Clock = SYSTEM_CLOCK) -> None:
         super().__init__(driver_class=TerminalDriver)
         self.theme = "ansi-dark"
         self.board = board

@@ -6,7 +6,7 @@ from moothall_hostd.api.handlers.base import Handlers
 from moothall_hostd.room import budgets
 
 
-class Budgets(Handlers):
+class BudgetHandlers(Handlers):
     async def set_budget(
         self, caller: Caller, request: rpc.SetBudgetRequest
     ) -> rpc.SetBudgetResponse:

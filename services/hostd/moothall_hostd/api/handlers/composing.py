@@ -25,7 +25,7 @@ _MAX_LISTED = 50_000
 _MAX_FOUND = 20
 
 
-class Composing(Handlers):
+class ComposingHandlers(Handlers):
     def __init__(self, room: LiveRoom, workspace: Workspace) -> None:
         super().__init__(room)
         self._workspace = workspace

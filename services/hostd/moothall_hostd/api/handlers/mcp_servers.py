@@ -8,7 +8,7 @@ from moothall_hostd.tools.mcp.entry import requested
 from moothall_hostd.tools.mcp.running import Servers
 
 
-class McpServers:
+class McpHandlers:
     def __init__(self, servers: Servers) -> None:
         self._servers = servers
         self._shelf = servers.shelf

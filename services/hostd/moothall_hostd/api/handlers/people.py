@@ -16,7 +16,7 @@ from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.members import access, chat, door, invites, pairing, teammates
 from moothall_hostd.room.members.people import teammate_of
 from moothall_hostd.room.types import PARTICIPANT
-from moothall_hostd.team.team_connection import TeamSide, not_shared
+from moothall_hostd.team.team_connection import TeamConnection, not_shared
 
 _TURNED_AWAY = {
     ev.ANSWER_REFUSED: ("refused", "The host did not let you in. Talk to them before you retry."),
@@ -34,14 +34,14 @@ _TERMINAL_PAIRING_WARNING = (
 )
 
 
-class People(Handlers):
+class PeopleHandlers(Handlers):
     def __init__(
         self,
         room: LiveRoom,
         links: Links,
         checkpoint: Checkpoint,
         host_token: TokenFile,
-        team: TeamSide | None,
+        team: TeamConnection | None,
     ) -> None:
         super().__init__(room)
         self._links = links

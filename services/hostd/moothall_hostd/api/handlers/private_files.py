@@ -6,10 +6,10 @@ import posixpath
 from moothall.checkpoint.caller import Caller
 from moothall.errors import Conflict, Invalid, NotFound, storable
 from moothall.v1 import private_file_pb2 as rpc
-from moothall_hostd.tools.context import Toolbox
+from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.plan import ToolError
 from moothall_hostd.workspace.private.files import is_within
-from moothall_hostd.workspace.secret_scan import Survey
+from moothall_hostd.workspace.secret_scan import ScanResult
 
 _MAX_LISTED = 1000
 
@@ -17,7 +17,7 @@ _MAX_LISTED = 1000
 class PrivateFileHandlers:
     """The operations on private files. What they change holds for every room in the workspace."""
 
-    def __init__(self, toolbox: Toolbox) -> None:
+    def __init__(self, toolbox: ToolContext) -> None:
         self._toolbox = toolbox
         self._private_files = toolbox.scan.private_files
 
@@ -57,7 +57,7 @@ class PrivateFileHandlers:
             raise NotFound(f"{request.path} is not among the shared paths. /private lists them.")
         return rpc.UnshareFileResponse()
 
-    async def _scan(self) -> Survey:
+    async def _scan(self) -> ScanResult:
         survey = await asyncio.to_thread(self._toolbox.look_for_secrets)
         if survey.problem:
             raise Conflict(survey.problem)

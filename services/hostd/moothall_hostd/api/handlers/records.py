@@ -7,14 +7,14 @@ from moothall.checkpoint.caller import Caller
 from moothall.errors import NotFound
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import record_pb2 as rpc
-from moothall_hostd.storage.run_records import Chronicle
+from moothall_hostd.storage.run_records import RunRecords
 
 _LATEST = 10
 
 
-class Records:
+class RecordHandlers:
     def __init__(self) -> None:
-        self.chronicle = Chronicle(brief=True)
+        self.chronicle = RunRecords(brief=True)
 
     def hear(self, events: Sequence[ev.Event]) -> None:
         """As a listener, since the room's state has the open card with its secrets in it."""

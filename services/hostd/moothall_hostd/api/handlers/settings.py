@@ -10,7 +10,7 @@ from moothall_hostd.room import policy_settings
 from moothall_hostd.room.threads import runs
 
 
-class Steering(Handlers):
+class SettingsHandlers(Handlers):
     def __init__(self, room: LiveRoom, models: ModelSwitch) -> None:
         super().__init__(room)
         self._models = models

@@ -10,13 +10,13 @@ from moothall_hostd.api.handlers.base import Handlers
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.policy.agent_logins import skill_places
 from moothall_hostd.room.types import HOST
-from moothall_hostd.tools.skills.store import Shelf
+from moothall_hostd.tools.skills.store import SkillStore
 from moothall_hostd.tools.skills.tools import shut_by
 from moothall_hostd.workspace.paths import Workspace
 
 
-class Skills(Handlers):
-    def __init__(self, room: LiveRoom, shelf: Shelf, workspace: Workspace) -> None:
+class SkillHandlers(Handlers):
+    def __init__(self, room: LiveRoom, shelf: SkillStore, workspace: Workspace) -> None:
         super().__init__(room)
         self._shelf = shelf
         self._workspace = workspace

@@ -12,7 +12,7 @@ from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.workspace.undo.recorder import Recorder
 
 
-class Undoing(Handlers):
+class UndoHandlers(Handlers):
     def __init__(self, room: LiveRoom, recorder: Recorder) -> None:
         super().__init__(room)
         self._recorder = recorder

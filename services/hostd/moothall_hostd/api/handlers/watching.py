@@ -13,21 +13,23 @@ from moothall_hostd.api.links import Links
 from moothall_hostd.api.relay.uplink import Uplink
 from moothall_hostd.api.roles import ROLES
 from moothall_hostd.api.watch import watch
-from moothall_hostd.live.fair_queue import Turns
+from moothall_hostd.live.fair_queue import FairQueue
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.members.people import teammate_of
 from moothall_hostd.room.types import HOST, Run
-from moothall_hostd.team.team_connection import TeamSide
+from moothall_hostd.team.team_connection import TeamConnection
 
 
-class Watching(Handlers):
-    def __init__(self, room: LiveRoom, links: Links, uplink: Uplink, team: TeamSide | None) -> None:
+class WatchHandlers(Handlers):
+    def __init__(
+        self, room: LiveRoom, links: Links, uplink: Uplink, team: TeamConnection | None
+    ) -> None:
         super().__init__(room)
         self.closing = asyncio.Event()
         self._links = links
         self._uplink = uplink
         self._team = team
-        self._turns = Turns()
+        self._turns = FairQueue()
 
     async def describe_room(
         self, caller: Caller, request: rpc.DescribeRoomRequest

@@ -7,7 +7,7 @@ from moothall_hostd.room.cards import approvals
 from moothall_hostd.room.threads import runs
 
 
-class Work(Handlers):
+class PromptHandlers(Handlers):
     async def submit_prompt(
         self, caller: Caller, request: rpc.SubmitPromptRequest
     ) -> rpc.SubmitPromptResponse:

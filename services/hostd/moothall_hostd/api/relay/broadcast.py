@@ -21,7 +21,7 @@ def _hold_seconds(followers: int) -> float:
     return min(0.00035 * followers, 0.08)
 
 
-class Audience:
+class Broadcast:
     def __init__(self, identity: RoomIdentity, send: Callable[[FromHost], None]) -> None:
         self._sealer = BatchSealer(identity)
         self._send = send

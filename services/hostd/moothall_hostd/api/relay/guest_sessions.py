@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
-from moothall.cancellation import Cutoff
+from moothall.cancellation import CancelScope
 from moothall.checkpoint.caller import Caller, Origin
 from moothall.checkpoint.over_sealed import SealedSession
 from moothall.checkpoint.steps import Checkpoint
@@ -16,7 +16,7 @@ from moothall.sealed.noise import Noise
 from moothall.transport.outbox import Outbox
 from moothall.v1.events_pb2 import Event
 from moothall.v1.relay_pb2 import FromHost, HostRequest, ToHost
-from moothall_hostd.api.relay.broadcast import Audience
+from moothall_hostd.api.relay.broadcast import Broadcast
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.metrics import RoomMetrics
 from moothall_hostd.room.members import door
@@ -29,7 +29,7 @@ UNSEATED_SECONDS = 15
 _QUEUE_BYTES = 32 << 20
 
 
-class Gate:
+class GuestSessions:
     """Lasts as long as one connection to the relay, and so do its sessions and its epoch key."""
 
     def __init__(
@@ -38,7 +38,7 @@ class Gate:
         identity: RoomIdentity,
         checkpoint: Checkpoint,
         tasks: asyncio.TaskGroup,
-        cutoff: Cutoff,
+        cutoff: CancelScope,
         metrics: RoomMetrics,
     ) -> None:
         self.outbox = Outbox(_QUEUE_BYTES)
@@ -48,7 +48,7 @@ class Gate:
         self._tasks = tasks
         self._cutoff = cutoff
         self._metrics = metrics
-        self._audience = Audience(identity, self.send)
+        self._audience = Broadcast(identity, self.send)
         self._sessions: dict[int, SealedSession] = {}
         self._timers: dict[int, Timer] = {}
         self._seats = {each.member_id: each.key for each in room.state.members.values()}

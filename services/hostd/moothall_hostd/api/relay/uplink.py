@@ -7,7 +7,7 @@ from typing import NoReturn
 
 import structlog
 
-from moothall.cancellation import Cutoff, backoff, forever, race
+from moothall.cancellation import CancelScope, backoff, forever, race
 from moothall.checkpoint.steps import Checkpoint
 from moothall.clock import Timer
 from moothall.errors import MoothallError, Unauthenticated
@@ -15,11 +15,11 @@ from moothall.link import is_safe_for_browsers
 from moothall.sealed.identity import RELAY_CLAIM, RoomIdentity
 from moothall.transport.client_pipes import RelayPipe
 from moothall.transport.dial import CONNECT_SECONDS, MOVING, dial, unreachable
-from moothall.transport.heartbeat import Pulse
+from moothall.transport.heartbeat import HeartbeatTimer
 from moothall.transport.pipe import decode
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.relay_pb2 import FromHost, HostRequest, HostResponse
-from moothall_hostd.api.relay.guest_sessions import Gate
+from moothall_hostd.api.relay.guest_sessions import GuestSessions
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.metrics import RoomMetrics
 from moothall_hostd.room.members import pairing
@@ -42,7 +42,7 @@ class Uplink:
         checkpoint: Checkpoint,
         metrics: RoomMetrics,
     ) -> None:
-        self.gate: Gate | None = None
+        self.gate: GuestSessions | None = None
         self.reached = asyncio.Event()
         """Set once the relay has first taken the room."""
         self._relay = relay
@@ -103,7 +103,7 @@ class Uplink:
                     await self._down.wait()
 
     async def _connect(self) -> None:
-        async with Cutoff() as cutoff:
+        async with CancelScope() as cutoff:
             timer = cutoff.trip_after(CONNECT_SECONDS, unreachable(self._relay), self._room.clock)
             async with dial(self._relay, "relay.host", self._token) as pipe:
                 self.public_url = pipe.public_url
@@ -125,13 +125,15 @@ class Uplink:
         proof = self._identity.sign(RELAY_CLAIM, asked[0].challenge if asked else b"")
         await pipe.send(HostRequest(frames=[FromHost(proof=proof)]).SerializeToString())
 
-    async def _serve(self, pipe: RelayPipe, cutoff: Cutoff, connecting: Timer) -> MoothallError:
+    async def _serve(
+        self, pipe: RelayPipe, cutoff: CancelScope, connecting: Timer
+    ) -> MoothallError:
         """Carry the guests' connections until the line drops, and return why it did."""
 
         async def read() -> NoReturn:
             while True:
                 for frame in decode(HostResponse, await pipe.receive()).frames:
-                    pulse.heard()
+                    heartbeat.heard()
                     if frame.ready:
                         connecting.cancel()
                         self._on_ready()
@@ -143,13 +145,15 @@ class Uplink:
             await forever()
 
         async with asyncio.TaskGroup() as tasks:
-            gate = self.gate = Gate(
+            gate = self.gate = GuestSessions(
                 self._room, self._identity, self._checkpoint, tasks, cutoff, self._metrics
             )
-            pulse = Pulse(self._room.clock)
+            heartbeat = HeartbeatTimer(self._room.clock)
             try:
                 with self._room.listening(gate.publish):
-                    await race(read(), write(), pulse.run(lambda: gate.send(FromHost(ping=True))))
+                    await race(
+                        read(), write(), heartbeat.run(lambda: gate.send(FromHost(ping=True)))
+                    )
             except MoothallError as error:
                 return error
             finally:

@@ -15,14 +15,14 @@ from moothall.clock import Clock
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.models import prompts
 from moothall_hostd.models.acp.kinds import Kind
-from moothall_hostd.models.model import Aside, OnSpent, Shown, unheeded
+from moothall_hostd.models.model import ModelInput, OneShotRequest, OnSpent, unheeded
 from moothall_hostd.policy.agent_logins import login_files
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.redaction.sources import learn_file
 from moothall_hostd.room.threads import compaction
-from moothall_hostd.room.threads.context import Prompt, Turn
-from moothall_hostd.sandbox.view import Site
-from moothall_hostd.tools.spec import Offer
+from moothall_hostd.room.threads.context import HistoryItem, Prompt
+from moothall_hostd.sandbox.view import SandboxPaths
+from moothall_hostd.tools.spec import ToolSpec
 
 if TYPE_CHECKING:
     from moothall_hostd.models.acp.session import Session
@@ -42,10 +42,10 @@ _log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
-class Stage:
+class AcpEnvironment:
     """What an agent needs of the room that it works in."""
 
-    site: Site
+    site: SandboxPaths
     folder: Path
     """An empty one, which no tool can write to."""
     clock: Clock
@@ -59,16 +59,16 @@ class _Line:
     session: "Session"
     task: asyncio.Task[None]
     standing: object
-    shown: list[Turn] = field(default_factory=list)
+    shown: list[HistoryItem] = field(default_factory=list)
     spoke: bool = False
     """The room has since stored a message of this session's."""
     is_new: bool = True
     """The room has stored no message of this session's yet."""
 
 
-class OwnAgent:
+class AcpAgent:
     key = ""
-    stage: Stage
+    stage: AcpEnvironment
 
     def __init__(self, kind: Kind) -> None:
         self.name = f"{PROVIDER}:{kind.name}"
@@ -82,15 +82,15 @@ class OwnAgent:
 
     async def reply(
         self,
-        conversation: Sequence[Shown],
+        conversation: Sequence[ModelInput],
         on_text: Callable[[str], None],
-        tools: Sequence[Offer] = (),
+        tools: Sequence[ToolSpec] = (),
         on_spent: OnSpent = unheeded,
     ) -> ev.MessageFinished:
         await self.warm()
         # Each time, since the agent renews its tokens.
         await asyncio.to_thread(learn_file, self.stage.redactor, login_files()[self._kind.name])
-        if isinstance(aside := conversation[0], Aside):
+        if isinstance(aside := conversation[0], OneShotRequest):
             line = self._open(prompts.instructions_for(aside), (), None)
             line.session.prompt(_plain([prompts.worded(aside)]))
             try:
@@ -115,10 +115,10 @@ class OwnAgent:
     async def stopped(self) -> None:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _told(self, conversation: Sequence[Shown], tools: Sequence[Offer]) -> _Line:
+    def _told(self, conversation: Sequence[ModelInput], tools: Sequence[ToolSpec]) -> _Line:
         """The history's session, once it has been told what is new to it."""
-        turns = [each for each in conversation if isinstance(each, Turn)]
-        notes = [prompts.worded(each) for each in conversation if not isinstance(each, Turn)]
+        turns = [each for each in conversation if isinstance(each, HistoryItem)]
+        notes = [prompts.worded(each) for each in conversation if not isinstance(each, HistoryItem)]
         standing = notes, [(tool.name, tool.description, tool.schema) for tool in tools]
         # By identity, since two histories that read the same are still two.
         line = next((each for each in self._lines if each.shown[0] is turns[0]), None)
@@ -136,7 +136,7 @@ class OwnAgent:
             self._drop(self._lines[0])
         return line
 
-    def _open(self, instructions: str, tools: Sequence[Offer], standing: object) -> _Line:
+    def _open(self, instructions: str, tools: Sequence[ToolSpec], standing: object) -> _Line:
         from moothall_hostd.models.acp.session import Session
 
         stage = self.stage
@@ -148,7 +148,11 @@ class OwnAgent:
         return _Line(session, task, standing)
 
     async def _hear(
-        self, line: _Line, shown: Sequence[Shown], on_text: Callable[[str], None], on_spent: OnSpent
+        self,
+        line: _Line,
+        shown: Sequence[ModelInput],
+        on_text: Callable[[str], None],
+        on_spent: OnSpent,
     ) -> ev.MessageFinished:
         try:
             return await line.session.next_message(on_text, on_spent, _tokens(shown))
@@ -166,7 +170,7 @@ class OwnAgent:
             line.task.cancel()
 
 
-def _carry_on(line: _Line, turns: list[Turn]) -> bool:
+def _carry_on(line: _Line, turns: list[HistoryItem]) -> bool:
     """Pass on the new turns, if they follow from where the session is."""
     session, news = line.session, turns[len(line.shown) :]
     if session.error or not all(map(operator.is_, line.shown, turns)):
@@ -185,14 +189,16 @@ def _carry_on(line: _Line, turns: list[Turn]) -> bool:
     return False
 
 
-def _tokens(shown: Sequence[Shown]) -> int:
-    turns = [each for each in shown if isinstance(each, Turn)]
-    rest = sum(len(prompts.worded(each).encode()) for each in shown if not isinstance(each, Turn))
+def _tokens(shown: Sequence[ModelInput]) -> int:
+    turns = [each for each in shown if isinstance(each, HistoryItem)]
+    rest = sum(
+        len(prompts.worded(each).encode()) for each in shown if not isinstance(each, HistoryItem)
+    )
     besides = compaction.STANDING_TOKENS + rest // compaction.BYTES_PER_TOKEN
     return compaction.estimate(turns) + besides
 
 
-def _seed(turns: list[Turn]) -> list[str]:
+def _seed(turns: list[HistoryItem]) -> list[str]:
     *earlier, last = turns
     if isinstance(last, Prompt):
         record = [_RECORD, prompts.record_of(earlier), "The record ends here."] if earlier else []

@@ -12,7 +12,7 @@ from secrets import token_urlsafe
 from typing import Any
 
 from moothall.errors import Invalid, NotFound
-from moothall_hostd.sandbox.view import Site
+from moothall_hostd.sandbox.view import SandboxPaths
 
 SERVER = "moothall"
 """What the agent calls the MCP server that lends it our tools."""
@@ -47,7 +47,7 @@ class Kind:
     setup: Callable[[str, str, str], Setup]
     """From the instructions, the lender's secret, and the URL of a stand-in model or ""."""
 
-    def program(self, site: Site) -> str:
+    def program(self, site: SandboxPaths) -> str:
         found = site.program(self.command[0])
         if not found or site.steerable(Path(found)):
             raise NotFound(
@@ -173,7 +173,7 @@ def kind_named(name: str) -> Kind:
     )
 
 
-def environment(site: Site, folder: Path) -> dict[str, str]:
+def environment(site: SandboxPaths, folder: Path) -> dict[str, str]:
     """The host's, where its login may be, without our settings or a way into the workspace."""
     kept = {name: each for name, each in os.environ.items() if not name.startswith("MOOTHALL_")}
     for name in kept.keys() & {"PATH", "NODE_PATH", "LD_LIBRARY_PATH"}:

@@ -26,8 +26,8 @@ from moothall_hostd.models.acp.session import Session
 from moothall_hostd.models.model import unheeded
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.redaction.sources import learn_environment
-from moothall_hostd.sandbox.view import Site
-from moothall_hostd.tools.spec import Offer
+from moothall_hostd.sandbox.view import SandboxPaths
+from moothall_hostd.tools.spec import ToolSpec
 
 _TRIAL_SECONDS = 60
 
@@ -36,10 +36,10 @@ def _never_planned(*_: object) -> NoReturn:
     raise AssertionError("The trial answers the call itself.")
 
 
-_TOOL = Offer("check", "Gives a word.", {"type": "object", "properties": {}}, _never_planned)
+_TOOL = ToolSpec("check", "Gives a word.", {"type": "object", "properties": {}}, _never_planned)
 
 
-async def try_agent(kind: Kind, site: Site) -> str:
+async def try_agent(kind: Kind, site: SandboxPaths) -> str:
     """The agent's version, if a call got here from its model and the result got back."""
     model = _StandInModel(kind.prefix + _TOOL.name)
     routes = [Route("/v1/messages", model.reply, methods=["POST"])]

@@ -20,12 +20,12 @@ from moothall_hostd.models.acp import failures
 from moothall_hostd.models.acp.kinds import SERVER, Kind, environment
 from moothall_hostd.models.acp.meter import Meter
 from moothall_hostd.models.acp.permissions import Permissions
-from moothall_hostd.models.acp.tool_server import Lender
+from moothall_hostd.models.acp.tool_server import ToolServer
 from moothall_hostd.models.model import MAX_REPLY_BYTES, OnSpent, too_long
 from moothall_hostd.room.threads.compaction import BYTES_PER_TOKEN
-from moothall_hostd.sandbox.view import Site
+from moothall_hostd.sandbox.view import SandboxPaths
 from moothall_hostd.spawning import uninterrupted
-from moothall_hostd.tools.spec import Offer
+from moothall_hostd.tools.spec import ToolSpec
 
 SILENCE_SECONDS = 300
 _MAX_WAITING_CALLS = 100
@@ -40,10 +40,10 @@ class Session:
     def __init__(
         self,
         kind: Kind,
-        site: Site,
+        site: SandboxPaths,
         clock: Clock,
         instructions: str,
-        tools: Sequence[Offer],
+        tools: Sequence[ToolSpec],
         model_url: str = "",
     ) -> None:
         """With `model_url`, the agent talks to that server and not to its own provider."""
@@ -53,7 +53,7 @@ class Session:
         self.version = ""
         self.ready = asyncio.Event()
         self.in_turn = False
-        self.lender = Lender(tools, self._lend)
+        self.lender = ToolServer(tools, self._lend)
         self._kind, self._site, self._clock = kind, site, clock
         self._setup = kind.setup(instructions, self.lender.secret, model_url)
         self._ours = {kind.prefix + tool.name for tool in tools}

@@ -24,12 +24,14 @@ from moothall.server.serving import serve_http
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.models.acp.kinds import SERVER
 from moothall_hostd.models.prompts import result_of
-from moothall_hostd.tools.spec import Offer
+from moothall_hostd.tools.spec import ToolSpec
 
 
-class Lender:
+class ToolServer:
     def __init__(
-        self, tools: Sequence[Offer], on_call: Callable[[ev.ToolCall], Awaitable[ev.ToolFinished]]
+        self,
+        tools: Sequence[ToolSpec],
+        on_call: Callable[[ev.ToolCall], Awaitable[ev.ToolFinished]],
     ) -> None:
         self.secret = token_urlsafe(32)
         self.listed = asyncio.Event()

@@ -12,15 +12,22 @@ from pydantic_ai.usage import RequestUsage
 from moothall.errors import Internal, storable
 from moothall.v1.events_pb2 import MessageFinished, ToolFinished, Usage
 from moothall_hostd.models import metering
-from moothall_hostd.models.model import MAX_REPLY_BYTES, Aside, OnSpent, Shown, too_long, unheeded
+from moothall_hostd.models.model import (
+    MAX_REPLY_BYTES,
+    ModelInput,
+    OneShotRequest,
+    OnSpent,
+    too_long,
+    unheeded,
+)
 from moothall_hostd.models.providers.connection import connect
 from moothall_hostd.models.providers.failures import check_ending, explained, refuses_thinking
 from moothall_hostd.models.providers.signed_thinking import check_prefix
 from moothall_hostd.models.providers.transcript import to_event, to_messages
-from moothall_hostd.tools.spec import Offer
+from moothall_hostd.tools.spec import ToolSpec
 
 
-def _definition(tool: Offer) -> ToolDefinition:
+def _definition(tool: ToolSpec) -> ToolDefinition:
     return ToolDefinition(
         name=tool.name,
         description=tool.description,
@@ -44,9 +51,9 @@ class Exchange:
 
     async def reply(
         self,
-        conversation: Sequence[Shown],
+        conversation: Sequence[ModelInput],
         on_text: Callable[[str], None],
-        tools: Sequence[Offer] = (),
+        tools: Sequence[ToolSpec] = (),
         on_spent: OnSpent = unheeded,
     ) -> MessageFinished:
         try:
@@ -61,7 +68,7 @@ class Exchange:
         except AgentRunError as failure:
             raise explained(failure, self._key_advice) from None
         # After a tool's result a model may have nothing to add, but a prompt is owed an answer.
-        is_owed = not isinstance(conversation[-1], ToolFinished | MessageFinished | Aside)
+        is_owed = not isinstance(conversation[-1], ToolFinished | MessageFinished | OneShotRequest)
         if is_owed and not (message.text.strip() or message.calls or message.cut_short):
             raise Internal(
                 "The model's reply was empty. Prompt again. A local server can answer so when the "
@@ -72,16 +79,16 @@ class Exchange:
 
     async def _request(
         self,
-        conversation: Sequence[Shown],
+        conversation: Sequence[ModelInput],
         on_text: Callable[[str], None],
-        tools: Sequence[Offer],
+        tools: Sequence[ToolSpec],
         on_spent: OnSpent,
     ) -> MessageFinished:
         signer = f"{self._name} {self._base_url} {self._refusals}"
         prefix = check_prefix(signer, conversation, tools)
         parameters = ModelRequestParameters(function_tools=list(map(_definition, tools)))
         # Writing to a cache costs extra, and nothing would read a summary's or a briefing's.
-        settings = None if isinstance(conversation[0], Aside) else self._connection.caching
+        settings = None if isinstance(conversation[0], OneShotRequest) else self._connection.caching
         size, stream, is_whole, was_refused = 0, None, False, False
         try:
             async with model_request_stream(

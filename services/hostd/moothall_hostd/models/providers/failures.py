@@ -16,7 +16,7 @@ from moothall.errors import (
     Unauthenticated,
 )
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.models.model import FEW_RETRIES, MANY_RETRIES, Overflow, TemporaryFailure
+from moothall_hostd.models.model import FEW_RETRIES, MANY_RETRIES, Overflow, RetryableError
 
 _LATER = "Prompt again in a while."
 # The provider's failure, our error for it, how often to retry, and what the reader can do.
@@ -63,7 +63,7 @@ def explained(failure: ai.AgentRunError, key_advice: str) -> Exception:
         said = "the provider refused the key"
     if retries:
         error = kind(f"The model failed: {said}.", reason="model_failed")
-        return TemporaryFailure(error, retries, getattr(failure, "retry_after", None), advice)
+        return RetryableError(error, retries, getattr(failure, "retry_after", None), advice)
     return kind(f"The model failed: {said}. {advice or key_advice}", reason="model_failed")
 
 
@@ -85,7 +85,7 @@ def check_ending(response: ModelResponse) -> ev.Cut:
         )
     if not stated:
         error = Internal("The model's reply broke off.", reason="model_failed")
-        raise TemporaryFailure(error, FEW_RETRIES)
+        raise RetryableError(error, FEW_RETRIES)
     if stated == "model_context_window_exceeded":
         return ev.CUT_CONTEXT_FULL
     if response.finish_reason == "length":
@@ -93,7 +93,7 @@ def check_ending(response: ModelResponse) -> ev.Cut:
     if response.finish_reason in ("stop", "tool_call") or stated in _OTHER_NORMAL_STOPS:
         return ev.CUT_UNSPECIFIED
     error = Internal(f"The model stopped early ({stated}).", reason="model_failed")
-    raise TemporaryFailure(error, FEW_RETRIES)
+    raise RetryableError(error, FEW_RETRIES)
 
 
 def _words(failure: ai.AgentRunError) -> str:

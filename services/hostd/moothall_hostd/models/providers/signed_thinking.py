@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.models import prompts
-from moothall_hostd.models.model import Shown
-from moothall_hostd.tools.spec import Offer
+from moothall_hostd.models.model import ModelInput
+from moothall_hostd.tools.spec import ToolSpec
 
 GEMINI_SIGNATURE = "thought_signature"
 """Gemini signs a text or a call, and the signature has this key in that part's details."""
@@ -39,7 +39,9 @@ def is_signed(message: ev.MessageFinished) -> bool:
     )
 
 
-def check_prefix(signer: str, conversation: Sequence[Shown], tools: Sequence[Offer]) -> Prefix:
+def check_prefix(
+    signer: str, conversation: Sequence[ModelInput], tools: Sequence[ToolSpec]
+) -> Prefix:
     """`signer` names the model. Thinking that was signed under another name is not valid."""
     offered = [(tool.name, tool.description, tool.schema) for tool in tools]
     standing = [signer, prompts.instructions_for(conversation[0]), offered]

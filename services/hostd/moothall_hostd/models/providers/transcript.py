@@ -9,12 +9,12 @@ from pydantic_core import from_json
 
 from moothall.errors import storable
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.models.model import Shown
+from moothall_hostd.models.model import ModelInput
 from moothall_hostd.models.prompts import CONTINUATIONS, instructions_for, result_of, worded
 from moothall_hostd.models.providers.signed_thinking import GEMINI_SIGNATURE, is_signed
 
 
-def to_messages(conversation: Sequence[Shown], valid_from: int) -> list[ai.ModelMessage]:
+def to_messages(conversation: Sequence[ModelInput], valid_from: int) -> list[ai.ModelMessage]:
     """Signed thinking is left out of the turns before the one at `valid_from`."""
     messages: list[ai.ModelMessage] = []
 

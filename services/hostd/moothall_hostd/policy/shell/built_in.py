@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
 
-from moothall_hostd.policy.shell.commands import Survey
+from moothall_hostd.policy.shell.commands import FoundCommands
 from moothall_hostd.policy.shell.rule import Rule, parse_rule
 from moothall_hostd.policy.shell.syntax import Phrase, Word
 
@@ -27,7 +27,7 @@ class BuiltIn:
     spared: tuple[str, ...]
     """Commands much like those, which it leaves alone."""
     rules: tuple[Rule, ...] = ()
-    detects: Callable[[Survey], bool] | None = None
+    detects: Callable[[FoundCommands], bool] | None = None
     """For what a rule cannot express."""
 
 
@@ -53,7 +53,7 @@ def _sweeps(command: Phrase, letters: str) -> bool:
     return recursive and any(map(_is_vital, command.words[1:]))
 
 
-def _wipes(found: Survey) -> bool:
+def _wipes(found: FoundCommands) -> bool:
     def finds_all(command: Phrase) -> bool:
         places = list(takewhile(lambda word: not word.text.startswith("-"), command.words[1:]))
         tests = set(command.arguments[len(places) :]) - {"-type", "f", "-mindepth", "1", "-depth"}
@@ -65,13 +65,13 @@ def _wipes(found: Survey) -> bool:
     )
 
 
-def _changes_owners(found: Survey) -> bool:
+def _changes_owners(found: FoundCommands) -> bool:
     return any(
         each.name in ("chmod", "chown", "chgrp") and _sweeps(each, "R") for each in found.commands
     )
 
 
-def _overwrites_disk(found: Survey) -> bool:
+def _overwrites_disk(found: FoundCommands) -> bool:
     written = []
     for command in found.commands:
         written += [each.target.text for each in command.redirects if ">" in each.operator]
@@ -82,7 +82,7 @@ def _overwrites_disk(found: Survey) -> bool:
     return any(map(_DISK.match, written))
 
 
-def _forks_for_ever(found: Survey) -> bool:
+def _forks_for_ever(found: FoundCommands) -> bool:
     return any(
         isinstance(left, Phrase)
         and (pipe, right, end) == ("|", left, "&")

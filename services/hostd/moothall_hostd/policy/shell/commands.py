@@ -21,7 +21,7 @@ _SUBSTITUTION = re.compile(r"\$\(|`")
 
 
 @dataclass
-class Survey:
+class FoundCommands:
     script: Script = field(default_factory=list)
     """The outermost level."""
     commands: list[Phrase] = field(default_factory=list)
@@ -34,8 +34,8 @@ class Survey:
     """Why there may be more commands than those."""
 
 
-def survey(text: str) -> Survey:
-    found = Survey()
+def survey(text: str) -> FoundCommands:
+    found = FoundCommands()
     if len(text) > MAX_CHARACTERS:
         found.unclear.append(f"It is longer than {MAX_CHARACTERS:,} characters.")
         return found
@@ -65,7 +65,7 @@ def _size(item: Phrase | str) -> int:
     return len(item.redirects) + sum(len(word.text) + 1 for word in item.words)
 
 
-def _read(text: str, found: Survey) -> list[Inner]:
+def _read(text: str, found: FoundCommands) -> list[Inner]:
     findings = scan(text)
     found.unclear += findings.unclear
     found.scripts += findings.scripts
@@ -79,7 +79,7 @@ def _read(text: str, found: Survey) -> list[Inner]:
     return commands
 
 
-def _look_into(command: Phrase, found: Survey) -> list[Inner]:
+def _look_into(command: Phrase, found: FoundCommands) -> list[Inner]:
     found.commands.append(command)
     evaluated = command.assignments + (command.words if command.name in _EVALUATING else [])
     for word in evaluated:

@@ -6,7 +6,7 @@ from enum import StrEnum
 from types import MappingProxyType
 
 from moothall_hostd.policy.shell.built_in import BUILT_IN
-from moothall_hostd.policy.shell.commands import Survey, survey
+from moothall_hostd.policy.shell.commands import FoundCommands, survey
 from moothall_hostd.policy.shell.denial import Match, denies
 from moothall_hostd.policy.shell.options import acting_option
 from moothall_hostd.policy.shell.paths import out_of_bounds, readings
@@ -74,13 +74,13 @@ def programs(command: str) -> list[str]:
     return list(dict.fromkeys(word.name for word in words if word.literal and word.name))
 
 
-def _arguments(found: Survey) -> list[str]:
+def _arguments(found: FoundCommands) -> list[str]:
     words = dict.fromkeys(word for each in found.commands for word in each.words[1:])
     texts = (text for word in words if word.literal for text in readings(word.text))
     return list(dict.fromkeys(filter(None, texts)))
 
 
-def _denial(found: Survey, deny: Iterable[Rule]) -> Judgement | None:
+def _denial(found: FoundCommands, deny: Iterable[Rule]) -> Judgement | None:
     by_name: dict[str, list[Phrase]] = {}
     for command in found.commands:
         by_name.setdefault(command.name, []).append(command)
@@ -104,7 +104,7 @@ def _denial(found: Survey, deny: Iterable[Rule]) -> Judgement | None:
     return None
 
 
-def _shape(found: Survey) -> str:
+def _shape(found: FoundCommands) -> str:
     """How it differs from one simple command of literal words, or nothing."""
     filled = [at for at, unit in enumerate(found.script) if unit != "\n"]
     if not filled:
@@ -136,7 +136,7 @@ def _is_harmless(redirect: Redirect) -> bool:
     )
 
 
-def _objection(found: Survey, root: str, doubts: Mapping[str, str]) -> str:
+def _objection(found: FoundCommands, root: str, doubts: Mapping[str, str]) -> str:
     """Why a command that matches an allow rule still asks, or nothing."""
     for command in found.commands:
         if reason := acting_option(command):

@@ -29,7 +29,7 @@ class Findings:
     second_readings: int = 0
 
 
-class Draft:
+class PartialWord:
     """A word being read. Its outline is its unquoted text, with `"` for each other part."""
 
     def __init__(self) -> None:
@@ -99,16 +99,16 @@ class WordReader(ABC):
                 return True
         return False
 
-    def draft(self) -> Draft:
+    def draft(self) -> PartialWord:
         """The word that starts here. Its outline is empty if none does."""
-        draft = Draft()
+        draft = PartialWord()
         while True:
             if found := self.take(_BARE):
                 draft.bare(found[0])
             elif not self._special(draft):
                 return draft
 
-    def expanded(self, draft: Draft, *, closed: bool) -> None:
+    def expanded(self, draft: PartialWord, *, closed: bool) -> None:
         """The inside of double quotes, or without `closed`, the body of a here-document."""
         escapable = '\\$`"' if closed else "\\$`"
         draft.quoted("")
@@ -145,7 +145,7 @@ class WordReader(ABC):
         del self.findings.scripts[known:]
         return False
 
-    def _special(self, draft: Draft) -> bool:
+    def _special(self, draft: PartialWord) -> bool:
         """Read a quote, an escape or an expansion, if one starts here."""
         character = self.peek()
         if character == "\\":
@@ -174,7 +174,7 @@ class WordReader(ABC):
             return found[1]
         raise Unreadable(f"{what} is never closed.")
 
-    def _ansi(self, draft: Draft) -> None:
+    def _ansi(self, draft: PartialWord) -> None:
         def decode(found: re.Match[str]) -> str:
             escape = found[1]
             if escape in _ESCAPES:
@@ -192,7 +192,7 @@ class WordReader(ABC):
 
         draft.quoted(_ESCAPE.sub(decode, self._closed(_ANSI, "A single quote")))
 
-    def _backticks(self, draft: Draft, escapable: str, *, quoted: bool) -> None:
+    def _backticks(self, draft: PartialWord, escapable: str, *, quoted: bool) -> None:
         inside = re.sub(
             r"(?s)\\(.)",
             lambda found: found[1] if found[1] in escapable else found[0].replace("\\\n", ""),
@@ -201,7 +201,7 @@ class WordReader(ABC):
         type(self)(inside, self.findings, self.depth).script()
         draft.expansion(splits=not quoted)
 
-    def _dollar(self, draft: Draft, *, quoted: bool) -> None:
+    def _dollar(self, draft: PartialWord, *, quoted: bool) -> None:
         if found := self.take(_VARIABLE):
             draft.expansion(found[0], splits=not quoted or found[0] == "$@")
             return
@@ -230,11 +230,11 @@ class WordReader(ABC):
                     self.at += 1
                     return
                 if character == "'" or self.peek(2) == "$'":
-                    self._special(part := Draft())
+                    self._special(part := PartialWord())
                     # Whether quotes protect anything here depends on what surrounds them.
                     if re.search(r"\$\(|`", part.word().text):
                         self.findings.unclear.append("It quotes a substitution in an expansion.")
-                elif not self.take(_ENCLOSED) and not self._special(Draft()):
+                elif not self.take(_ENCLOSED) and not self._special(PartialWord()):
                     if closer == ")":
                         open_parentheses += (character == "(") - (character == ")")
                     self.at += 1

@@ -8,7 +8,7 @@ delimiter, and misses backticks in several places.
 import re
 from dataclasses import dataclass, field
 
-from moothall_hostd.policy.shell.quoting import Draft, Findings, WordReader
+from moothall_hostd.policy.shell.quoting import Findings, PartialWord, WordReader
 from moothall_hostd.policy.shell.syntax import Phrase, Redirect, Script, Unreadable, Word
 
 ARITHMETIC = "((w))"
@@ -199,6 +199,6 @@ class _Scanner(WordReader):
             self.findings.unclear.append("A here-document is never closed.")
         if quoted:
             return Word("".join(lines))
-        body = Draft()
+        body = PartialWord()
         _Scanner("".join(lines), self.findings, self.depth).expanded(body, closed=False)
         return body.word()

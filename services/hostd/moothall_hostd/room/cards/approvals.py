@@ -13,7 +13,7 @@ from moothall_hostd.policy.shell import Decision, Judgement, suggest_allow, sugg
 from moothall_hostd.room import policy_settings
 from moothall_hostd.room.state import RoomState
 from moothall_hostd.room.threads import external_context
-from moothall_hostd.room.types import AGENT, DEVICE, HOST, Run, Terms, timestamp
+from moothall_hostd.room.types import AGENT, DEVICE, HOST, RoomOptions, Run, timestamp
 
 _YES = (ev.CHOICE_ONCE, ev.CHOICE_ALWAYS)
 _GUESTS_WORDS = "a guest's words"
@@ -32,7 +32,7 @@ _COVERED = (
 )
 
 
-def situation(state: RoomState, terms: Terms) -> Situation:
+def situation(state: RoomState, terms: RoomOptions) -> Situation:
     run = _running(state)
     lasting = external_context.lasting_taint(state)
     held = f"an answer from {state.untrusted_source}" if state.untrusted_source else ""
@@ -49,13 +49,13 @@ def situation(state: RoomState, terms: Terms) -> Situation:
     )
 
 
-def judge(state: RoomState, terms: Terms, act: Act) -> Judgement:
+def judge(state: RoomState, terms: RoomOptions, act: Act) -> Judgement:
     return policy.decide(act, situation(state, terms))
 
 
 def ask(
     state: RoomState,
-    terms: Terms,
+    terms: RoomOptions,
     call: ev.ToolCall,
     act: Act,
     extras: ev.ApprovalRequested,
@@ -129,7 +129,7 @@ def decide(
 
 
 def start_tool(
-    state: RoomState, terms: Terms, call: ev.ToolCall, act: Act, *, again: bool = False
+    state: RoomState, terms: RoomOptions, call: ev.ToolCall, act: Act, *, again: bool = False
 ) -> list[ev.Event]:
     """The last word before anything runs. It uses up the approval.
 

@@ -7,13 +7,21 @@ from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.members.people import teammate_of
 from moothall_hostd.room.state import RoomState
 from moothall_hostd.room.threads import runs
-from moothall_hostd.room.types import DEVICE, HOST, OUTSIDERS, PARTICIPANT, VIEWER, Terms, timestamp
+from moothall_hostd.room.types import (
+    DEVICE,
+    HOST,
+    OUTSIDERS,
+    PARTICIPANT,
+    VIEWER,
+    RoomOptions,
+    timestamp,
+)
 
 MAX_REQUESTS = 5
 PAUSE_SECONDS = 5 * 60
 
 
-def request(state: RoomState, terms: Terms, note: str, by: str, now: float) -> list[ev.Event]:
+def request(state: RoomState, terms: RoomOptions, note: str, by: str, now: float) -> list[ev.Event]:
     viewer = state.member(by, VIEWER)
     if any(each.member_id == by for each in state.access_requests.values()):
         raise Conflict("You have asked already. Wait for the host's answer.", reason="asked")

@@ -7,7 +7,7 @@ from moothall_hostd.room.members import access, invites
 from moothall_hostd.room.members.people import teammate_of
 from moothall_hostd.room.outside import imports
 from moothall_hostd.room.state import RoomState
-from moothall_hostd.room.types import DEVICE, HOST, PARTICIPANT, VIEWER, Terms, timestamp
+from moothall_hostd.room.types import DEVICE, HOST, PARTICIPANT, VIEWER, RoomOptions, timestamp
 
 KNOCK_SECONDS = 120
 MAX_KNOCKS = 5
@@ -50,7 +50,7 @@ def bad_code() -> Denied:
 
 
 def knock(
-    state: RoomState, terms: Terms, key: bytes, name: str, invite_id: str, now: float
+    state: RoomState, terms: RoomOptions, key: bytes, name: str, invite_id: str, now: float
 ) -> list[ev.Event]:
     """For someone who has shown the room's code, or that of the one-time invite named."""
     if key in state.banned:
@@ -149,7 +149,7 @@ def revoke_invite(state: RoomState, invite_id: str) -> list[ev.Event]:
     return [*withdrawn, *invites.end(state, invite_id, by=HOST)]
 
 
-def kick(state: RoomState, terms: Terms, member_id: str, *, ban: bool) -> list[ev.Event]:
+def kick(state: RoomState, terms: RoomOptions, member_id: str, *, ban: bool) -> list[ev.Event]:
     guest = state.guest(member_id)
     # With nobody at the door, the old link would let them straight back in.
     came_by_link = guest.role in (PARTICIPANT, VIEWER)

@@ -7,7 +7,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1.team_pb2 import Teammate
 from moothall_hostd.room.members import door
 from moothall_hostd.room.state import RoomState
-from moothall_hostd.room.types import HOST, OUTSIDERS, VIEWER, Terms
+from moothall_hostd.room.types import HOST, OUTSIDERS, VIEWER, RoomOptions
 
 MAX_SEATS = door.MAX_MEMBERS - 100
 """The rest are for link guests, whom a directory must not be able to crowd out."""
@@ -23,7 +23,9 @@ def check_welcome(state: RoomState, who: Teammate) -> None:
         raise Denied("The host has removed you from the room. Ask them why.", reason="banned")
 
 
-def knock(state: RoomState, terms: Terms, key: bytes, who: Teammate, now: float) -> list[ev.Event]:
+def knock(
+    state: RoomState, terms: RoomOptions, key: bytes, who: Teammate, now: float
+) -> list[ev.Event]:
     check_welcome(state, who)
     places: list[ev.MemberJoined | ev.JoinRequested] = [
         *state.members.values(),
@@ -59,7 +61,7 @@ def keep_only(state: RoomState, is_member: Callable[[Teammate], bool]) -> list[e
     return _put_out(state, lambda each: not is_member(each), left, by="")
 
 
-def at_start(state: RoomState, terms: Terms) -> list[ev.Event]:
+def at_start(state: RoomState, terms: RoomOptions) -> list[ev.Event]:
     """The room may have gone private, or its host have left a team or joined one."""
     events = keep_only(state, lambda each: each.team == terms.team and not terms.private)
 

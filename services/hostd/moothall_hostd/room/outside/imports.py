@@ -4,13 +4,13 @@ from moothall.errors import NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.state import RoomState
 from moothall_hostd.room.threads import external_context
-from moothall_hostd.room.types import DEVICE, HOST, Terms, timestamp
+from moothall_hostd.room.types import DEVICE, HOST, RoomOptions, timestamp
 
 MAX_OPEN = 4
 
 
 def offer(
-    state: RoomState, terms: Terms, text: str, digest: bytes, by: str, now: float
+    state: RoomState, terms: RoomOptions, text: str, digest: bytes, by: str, now: float
 ) -> list[ev.Event]:
     """No event, if `standing` has this offer already."""
     state.member(by, "importer")

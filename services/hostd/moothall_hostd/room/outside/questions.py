@@ -4,12 +4,14 @@ from moothall.errors import Conflict, Invalid, MoothallError, NotFound, Restrict
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.state import RoomState
 from moothall_hostd.room.threads import external_context
-from moothall_hostd.room.types import HOST, Terms
+from moothall_hostd.room.types import HOST, RoomOptions
 
 MAX_OPEN = 5
 
 
-def ask(state: RoomState, terms: Terms, name: str, room: str, question: str) -> list[ev.Event]:
+def ask(
+    state: RoomState, terms: RoomOptions, name: str, room: str, question: str
+) -> list[ev.Event]:
     if not terms.team:
         raise NotFound(
             "This room's host is in no team. Run `moothall team join LINK`, and resume the room.",

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import task_pb2 as tasks
-from moothall_hostd.room.threads.context import Thread
+from moothall_hostd.room.threads.context import History
 from moothall_hostd.room.types import Run, seconds
 
 MAX_THREADS = 50
@@ -22,7 +22,7 @@ _ENDINGS = {
 
 
 @dataclass
-class Entry:
+class TaskEntry:
     run_id: str
     origin: ev.TaskOrigin
     state: tasks.TaskState
@@ -44,15 +44,15 @@ class Entry:
 
 
 @dataclass
-class Account:
+class AgentAccount:
     """All that belongs to one pass."""
 
-    tasks: dict[str, Entry] = field(default_factory=dict)
-    threads: dict[str, Thread] = field(default_factory=dict)
+    tasks: dict[str, TaskEntry] = field(default_factory=dict)
+    threads: dict[str, History] = field(default_factory=dict)
     nonces: dict[bytes, float] = field(default_factory=dict)
 
-    def thread(self, context_id: str) -> Thread:
-        self.threads[context_id] = self.threads.pop(context_id, Thread())
+    def thread(self, context_id: str) -> History:
+        self.threads[context_id] = self.threads.pop(context_id, History())
         if len(self.threads) > MAX_THREADS:
             del self.threads[next(iter(self.threads))]
         return self.threads[context_id]
@@ -66,7 +66,7 @@ class Account:
                 tasks.TASK_STATE_WAITING if event.prompt_queued.held else tasks.TASK_STATE_QUEUED
             )
             # A part of a message keeps all of it in memory, here the prompt's text.
-            self.tasks[run.task.task_id] = Entry(run.id, copy(run.task), first, event.seq)
+            self.tasks[run.task.task_id] = TaskEntry(run.id, copy(run.task), first, event.seq)
             if len(self.tasks) > MAX_TASKS:
                 del self.tasks[next(x for x, each in self.tasks.items() if each.is_final)]
             self.nonces = {x: then for x, then in self.nonces.items() if then > at - NONCE_SECONDS}

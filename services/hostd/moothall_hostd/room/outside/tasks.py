@@ -2,19 +2,19 @@
 
 from moothall.errors import Conflict, Denied, NotFound
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.outside.task_index import Account, Entry
+from moothall_hostd.room.outside.task_index import AgentAccount, TaskEntry
 from moothall_hostd.room.state import RoomState
 from moothall_hostd.room.threads import runs
-from moothall_hostd.room.types import Terms
+from moothall_hostd.room.types import RoomOptions
 
 MAX_HOPS = 3
 
 
-def account_of(state: RoomState, member_id: str) -> Account:
-    return state.accounts.get(member_id, Account())
+def account_of(state: RoomState, member_id: str) -> AgentAccount:
+    return state.accounts.get(member_id, AgentAccount())
 
 
-def find(state: RoomState, task_id: str, by: str) -> Entry:
+def find(state: RoomState, task_id: str, by: str) -> TaskEntry:
     entry = account_of(state, by).tasks.get(task_id)
     if entry is None:
         raise NotFound("This pass has no such task. task.list has its own.", reason="no_task")
@@ -22,7 +22,13 @@ def find(state: RoomState, task_id: str, by: str) -> Entry:
 
 
 def send(
-    state: RoomState, terms: Terms, text: str, task: ev.TaskOrigin, by: str, mark: str, now: float
+    state: RoomState,
+    terms: RoomOptions,
+    text: str,
+    task: ev.TaskOrigin,
+    by: str,
+    mark: str,
+    now: float,
 ) -> list[ev.Event]:
     """A signature has been checked by now. `mark` is what this room adds to `via`."""
     agent, account = state.member(by, "agent"), account_of(state, by)

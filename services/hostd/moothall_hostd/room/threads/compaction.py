@@ -4,7 +4,13 @@ from collections.abc import Sequence
 
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.state import RoomState
-from moothall_hostd.room.threads.context import OutsideNotes, Prompt, Summary, Turn, Undone
+from moothall_hostd.room.threads.context import (
+    ExternalContext,
+    HistoryItem,
+    Prompt,
+    Summary,
+    Undone,
+)
 
 BYTES_PER_TOKEN = 3
 """Between code and prose. A provider's own count is used wherever there is one."""
@@ -12,7 +18,7 @@ STANDING_TOKENS = 1000
 """The instructions and the tools."""
 
 
-def estimate(turns: Sequence[Turn]) -> int:
+def estimate(turns: Sequence[HistoryItem]) -> int:
     return sum(map(turn_bytes, turns)) // BYTES_PER_TOKEN
 
 
@@ -26,7 +32,7 @@ def tokens_used(state: RoomState, notes: str = "") -> int:
     return tokens + estimate(state.thread.conversation[turns:])
 
 
-def turns_to_replace(conversation: Sequence[Turn], window: int) -> int:
+def turns_to_replace(conversation: Sequence[HistoryItem], window: int) -> int:
     """All but a tail of a quarter of the window at most. None, if that would gain nothing."""
     cut, size = len(conversation), 0
     for place in range(len(conversation) - 1, 0, -1):
@@ -41,8 +47,8 @@ def turns_to_replace(conversation: Sequence[Turn], window: int) -> int:
     return cut if gains else 0
 
 
-def turn_bytes(turn: Turn) -> int:
-    if isinstance(turn, Prompt | Summary | OutsideNotes | Undone):
+def turn_bytes(turn: HistoryItem) -> int:
+    if isinstance(turn, Prompt | Summary | ExternalContext | Undone):
         return len(turn.text.encode())
     if isinstance(turn, ev.ToolFinished):
         # The model is not sent the diff.

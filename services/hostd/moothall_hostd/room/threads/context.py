@@ -28,7 +28,7 @@ class Summary:
 
 
 @dataclass(frozen=True)
-class OutsideNotes:
+class ExternalContext:
     """Text from outside the room, which only the host can hand to the model."""
 
     id: str
@@ -45,14 +45,14 @@ class Undone:
     redone: bool = False
 
 
-Turn = Prompt | Summary | OutsideNotes | Undone | ev.MessageFinished | ev.ToolFinished
+HistoryItem = Prompt | Summary | ExternalContext | Undone | ev.MessageFinished | ev.ToolFinished
 
 
 @dataclass
-class Thread:
+class History:
     """One history of the model's."""
 
-    conversation: list[Turn] = field(default_factory=list)
+    conversation: list[HistoryItem] = field(default_factory=list)
     """What the model is shown. Chat is not part of it."""
     measured: tuple[int, int] | None = None
     """So many of its first turns came to so many tokens, by the provider's count."""
@@ -64,20 +64,20 @@ class Thread:
 class Context:
     """A part of `RoomState`."""
 
-    shared: Thread = field(default_factory=Thread)
+    shared: History = field(default_factory=History)
     """The room's own. The rest of this class is about it alone."""
-    thread: Thread = field(init=False)
+    thread: History = field(init=False)
     """The one in use: an outside agent's during its run, and otherwise the shared one."""
     tainted: bool = False
     has_answers: bool = False
     """A tool has brought in words from outside the room, which a summary may now retell."""
     untrusted_source: str = ""
     """Whose came last, until the host trusts them."""
-    notes: dict[str, OutsideNotes] = field(default_factory=dict)
+    notes: dict[str, ExternalContext] = field(default_factory=dict)
     """All that have come, given or not."""
-    given: dict[str, OutsideNotes] = field(default_factory=dict)
+    given: dict[str, ExternalContext] = field(default_factory=dict)
     """Those that the host has handed over. While there are any, nothing lifts the taint."""
-    unread: list[OutsideNotes | Undone] = field(default_factory=list)
+    unread: list[ExternalContext | Undone] = field(default_factory=list)
     """Given, and waiting for the next run, so that none changes a run that is under way."""
 
     def __post_init__(self) -> None:

@@ -5,18 +5,18 @@ from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room import budgets
 from moothall_hostd.room.state import RoomState
 from moothall_hostd.room.threads import external_context
-from moothall_hostd.room.types import AGENT, DEVICE, HOST, PARTICIPANT, Run, Terms, timestamp
+from moothall_hostd.room.types import AGENT, DEVICE, HOST, PARTICIPANT, RoomOptions, Run, timestamp
 
 MAX_QUEUED = 50
 MAX_QUEUED_PER_GUEST = 5
 
 
-def submit(state: RoomState, terms: Terms, text: str, by: str, now: float) -> list[ev.Event]:
+def submit(state: RoomState, terms: RoomOptions, text: str, by: str, now: float) -> list[ev.Event]:
     return queue(state, terms, text, state.member(by, HOST, PARTICIPANT), now)
 
 
 def queue(
-    state: RoomState, terms: Terms, text: str, author: ev.MemberJoined, now: float
+    state: RoomState, terms: RoomOptions, text: str, author: ev.MemberJoined, now: float
 ) -> list[ev.Event]:
     by, guest = author.member_id, author.role != HOST
     budgets.check(state, by)
@@ -42,7 +42,7 @@ def decide_held(state: RoomState, run_id: str, by: str, *, allow: bool) -> list[
     return finish(run, ev.RUN_OUTCOME_REFUSED, by)
 
 
-def drop_unreviewed(state: RoomState, terms: Terms) -> list[ev.Event]:
+def drop_unreviewed(state: RoomState, terms: RoomOptions) -> list[ev.Event]:
     """A room that reopens in `review` mode must not run what guests queued before that."""
     return [
         event

@@ -9,7 +9,7 @@ from moothall.state.home import replace_file
 from moothall_hostd.sandbox.git.settings import expanded
 from moothall_hostd.sandbox.view import (
     Access,
-    Site,
+    SandboxPaths,
     View,
     children,
     exists,
@@ -29,7 +29,7 @@ from moothall_hostd.workspace.repositories import (
 
 
 def freeze_controls(
-    site: Site, view: View, layout: Layout, repositories: Sequence[Repository]
+    site: SandboxPaths, view: View, layout: Layout, repositories: Sequence[Repository]
 ) -> dict[Path, str]:
     """Make them read-only. Missing ones are made empty first, so that a command cannot make them.
 
@@ -72,20 +72,20 @@ def redirections(layout: Layout) -> list[Path]:
     return [folder / "commondir" for folder in layout.folders if common_folder(folder) == folder]
 
 
-def included_file(site: Site, setting: Setting) -> Path | None:
+def included_file(site: SandboxPaths, setting: Setting) -> Path | None:
     if setting.key.startswith(("include.", "includeif.")) and setting.name == "path":
         return setting.origin.parent / expanded(site, setting.value) if setting.value else None
     return None
 
 
-def _hook_folders(site: Site, repository: Repository) -> Iterator[Path]:
+def _hook_folders(site: SandboxPaths, repository: Repository) -> Iterator[Path]:
     yield repository.folder / "hooks"
     for setting in (*repository.user_settings, *repository.settings):
         if setting.key == "core.hookspath" and setting.value:
             yield from (top / expanded(site, setting.value) for top in repository.worktrees)
 
 
-def _settings_files(site: Site, repository: Repository) -> Iterator[Path]:
+def _settings_files(site: SandboxPaths, repository: Repository) -> Iterator[Path]:
     yield repository.folder / "config"
     for setting in (*repository.user_settings, *repository.settings):
         yield setting.origin

@@ -13,7 +13,7 @@ from moothall_hostd.sandbox.git.settings import (
     is_credential,
     without_credentials,
 )
-from moothall_hostd.sandbox.view import Copy, Site, View, children, exists, real
+from moothall_hostd.sandbox.view import Copy, SandboxPaths, View, children, exists, real
 from moothall_hostd.workspace.git import Setting
 from moothall_hostd.workspace.repositories import Repository, worktree_folders
 from moothall_hostd.workspace.walk import walk
@@ -28,7 +28,7 @@ _MAX_SCRIPT_BYTES = 1 << 20
 
 
 def hide_credentials(
-    site: Site, view: View, repository: Repository, user_settings: Sequence[Setting]
+    site: SandboxPaths, view: View, repository: Repository, user_settings: Sequence[Setting]
 ) -> None:
     """`user_settings` is those that the command already has, in its own `~/.gitconfig`."""
     for file, settings in repository.configs.items():

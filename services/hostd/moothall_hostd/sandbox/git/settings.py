@@ -12,7 +12,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from moothall_hostd.redaction.redactor import Redactor
-from moothall_hostd.sandbox.view import Site, exists
+from moothall_hostd.sandbox.view import SandboxPaths, exists
 from moothall_hostd.workspace.git import Setting
 
 _COPIED = re.compile(
@@ -66,7 +66,7 @@ def is_credential(setting: Setting) -> bool:
     return is_helper or bool(_SECRET_NAME.search(setting.name)) or without_credentials(text) != text
 
 
-def user_config(site: Site, user: Sequence[Setting], local: Sequence[Setting]) -> bytes:
+def user_config(site: SandboxPaths, user: Sequence[Setting], local: Sequence[Setting]) -> bytes:
     """One file in place of the system's and the user's. `local` is the repositories' settings."""
     filters = dict.fromkeys(
         setting.key.rpartition(".")[0]
@@ -82,7 +82,7 @@ def user_config(site: Site, user: Sequence[Setting], local: Sequence[Setting]) -
     )
 
 
-def copied(site: Site, settings: Iterable[Setting]) -> Iterator[Setting]:
+def copied(site: SandboxPaths, settings: Iterable[Setting]) -> Iterator[Setting]:
     """The settings that a command may have, as it should have them."""
     for setting in settings:
         key, value = setting.key, setting.value
@@ -100,7 +100,7 @@ def copied(site: Site, settings: Iterable[Setting]) -> Iterator[Setting]:
             yield replace(setting, value=without_credentials(value))
 
 
-def files_named(site: Site, settings: Iterable[Setting]) -> Iterator[Path]:
+def files_named(site: SandboxPaths, settings: Iterable[Setting]) -> Iterator[Path]:
     """The attributes, ignore lists and hooks outside the workspace that git will look for."""
     for setting in (*_default_files(site), *settings):
         if setting.key in _FILES and not site.steerable(
@@ -109,7 +109,7 @@ def files_named(site: Site, settings: Iterable[Setting]) -> Iterator[Path]:
             yield path
 
 
-def expanded(site: Site, path: str) -> str:
+def expanded(site: SandboxPaths, path: str) -> str:
     """In the sandbox, `~` is the scratch folder."""
     return f"{site.home}{path[1:]}" if path.startswith("~/") else path
 
@@ -127,13 +127,13 @@ def _quoted(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
-def _default_files(site: Site) -> list[Setting]:
+def _default_files(site: SandboxPaths) -> list[Setting]:
     folder = Path(os.environ.get("XDG_CONFIG_HOME") or site.home / ".config", "git")
     files = {"core.attributesfile": folder / "attributes", "core.excludesfile": folder / "ignore"}
     return [Setting(key, str(file)) for key, file in files.items() if exists(file)]
 
 
-def _is_plain(site: Site, command: str) -> bool:
+def _is_plain(site: SandboxPaths, command: str) -> bool:
     """Whether a command has no room for a secret, unlike `sed s/PASSWORD/x/`."""
     try:
         words = shlex.split(command)

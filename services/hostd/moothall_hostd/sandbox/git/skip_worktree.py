@@ -20,7 +20,7 @@ from time import sleep
 
 from moothall.state.home import private_folder, replace_file
 from moothall_hostd.sandbox.locks import locked
-from moothall_hostd.sandbox.view import Site, children, exists, names_below
+from moothall_hostd.sandbox.view import SandboxPaths, children, exists, names_below
 from moothall_hostd.sandbox.watchdog import if_killed
 from moothall_hostd.workspace.git import Git, GitFailed
 
@@ -36,7 +36,7 @@ _LATER_WITH_INPUT = ("/bin/sh", "-c", 'sleep 2; exec "$@" <"$0"')
 
 @contextmanager
 def skipping(
-    site: Site, worktrees: Iterable[Path], hidden: Collection[Path], notes: list[str]
+    site: SandboxPaths, worktrees: Iterable[Path], hidden: Collection[Path], notes: list[str]
 ) -> Iterator[None]:
     """Afterwards, `notes` gets what the room should be told."""
     git, records = Git(site.program("git")), _records(site)
@@ -58,7 +58,7 @@ def skipping(
             notes += stop_skipping(site)
 
 
-def stop_skipping(site: Site) -> list[str]:
+def stop_skipping(site: SandboxPaths) -> list[str]:
     """Unless a command is still running in the workspace. Returns what to tell the room."""
     git, records, notes = Git(site.program("git")), _records(site), list[str]()
     if not exists(records):
@@ -75,7 +75,7 @@ def stop_skipping(site: Site) -> list[str]:
     return notes
 
 
-def _records(site: Site) -> Path:
+def _records(site: SandboxPaths) -> Path:
     name = hashlib.sha256(bytes(site.workspace)).hexdigest()[:32]
     return site.state / _FOLDER / name
 

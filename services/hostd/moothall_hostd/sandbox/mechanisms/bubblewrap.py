@@ -8,7 +8,7 @@ from moothall.errors import Invalid
 from moothall_hostd.sandbox.confinement import Confining, Reach
 from moothall_hostd.sandbox.mechanisms.kernel import Kernel, Right
 from moothall_hostd.sandbox.mechanisms.mounts import crowded_folders, mounts
-from moothall_hostd.sandbox.view import Site, View
+from moothall_hostd.sandbox.view import SandboxPaths, View
 
 APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _APPARMOR_ADVICE = (
@@ -22,7 +22,7 @@ _APPARMOR_ADVICE = (
 class Bubblewrap(Confining):
     name = "bubblewrap"
 
-    def __init__(self, site: Site, warning: str = "") -> None:
+    def __init__(self, site: SandboxPaths, warning: str = "") -> None:
         super().__init__(site, warning)
         self._kernel = Kernel.running()
         program = site.program("bwrap")

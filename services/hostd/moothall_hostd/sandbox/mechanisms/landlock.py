@@ -6,7 +6,7 @@ from pathlib import Path
 from moothall.errors import Invalid
 from moothall_hostd.sandbox.confinement import Confining
 from moothall_hostd.sandbox.mechanisms.kernel import Kernel, Right
-from moothall_hostd.sandbox.view import Access, Site, View, children, exists
+from moothall_hostd.sandbox.view import Access, SandboxPaths, View, children, exists
 
 _READ = Right.EXECUTE | Right.READ_FILE | Right.READ_DIR
 _WRITE = ~(Right.MAKE_CHAR | Right.MAKE_BLOCK | Right.IOCTL_DEV | Right.RESOLVE_UNIX)
@@ -25,7 +25,7 @@ class Landlock(Confining):
     name = "landlock"
     guards_workspace = False
 
-    def __init__(self, site: Site, warning: str = "") -> None:
+    def __init__(self, site: SandboxPaths, warning: str = "") -> None:
         super().__init__(site, warning)
         self._kernel = Kernel.running()
         if Right.REFER not in self._kernel.rights:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from moothall.errors import MoothallError
 from moothall_hostd.sandbox.confinement import Confining
-from moothall_hostd.sandbox.view import Site, real
+from moothall_hostd.sandbox.view import SandboxPaths, real
 
 _SECONDS = 20
 _TOOLS = {
@@ -23,32 +23,34 @@ _SECRET = "the-trial's-secret"
 
 
 @dataclass(frozen=True)
-class Trial:
+class ProbeResult:
     fault: str = ""
     """Why the mechanism cannot be used, with no full stop. Empty if it can."""
     broken_tools: tuple[str, ...] = ()
     """Programs that run outside the sandbox and fail inside it."""
 
 
-def try_out(kind: type[Confining], workspace: Path | None, readable: Sequence[Path] = ()) -> Trial:
+def try_out(
+    kind: type[Confining], workspace: Path | None, readable: Sequence[Path] = ()
+) -> ProbeResult:
     """It runs in an empty folder, so that nothing in a workspace can force a weaker mechanism."""
     try:
         with tempfile.TemporaryDirectory() as folder:
             empty, state = Path(folder, "workspace"), Path(folder, "state")
             empty.mkdir()
             state.mkdir()
-            site = Site.at(empty, state, readable)
+            site = SandboxPaths.at(empty, state, readable)
             trial = _run_in(kind, replace(site, stands_in_for=workspace and real(workspace)))
     except subprocess.TimeoutExpired:
-        trial = Trial(f"it did not start within {_SECONDS} s")
+        trial = ProbeResult(f"it did not start within {_SECONDS} s")
     except (MoothallError, OSError) as error:
-        trial = Trial(str(error).rstrip("."))
+        trial = ProbeResult(str(error).rstrip("."))
     if trial.fault and (advice := kind.advice()):
-        return Trial(f"{trial.fault}. {advice}")
+        return ProbeResult(f"{trial.fault}. {advice}")
     return trial
 
 
-def _run_in(kind: type[Confining], site: Site) -> Trial:
+def _run_in(kind: type[Confining], site: SandboxPaths) -> ProbeResult:
     forbidden = site.state / "secret"
     forbidden.write_text(_SECRET)
     tools = {
@@ -63,16 +65,18 @@ def _run_in(kind: type[Confining], site: Site) -> Trial:
         done = _run([*confined.prefix, "/bin/sh", "-c", script], site, confined.environment)
     if done.returncode:
         said = " ".join(done.stderr.split()).rstrip(".")
-        return Trial(said or f"it ended with status {done.returncode}")
+        return ProbeResult(said or f"it ended with status {done.returncode}")
     if _SECRET in done.stdout:
-        return Trial("it let a command read a file that it should hide")
+        return ProbeResult("it let a command read a file that it should hide")
     outside = os.environ | {"PATH": confined.environment.get("PATH", os.defpath)}
     failed = [name for name in tools if name in done.stdout.split()]
-    return Trial("", tuple(x for x in failed if _run(tools[x], site, outside).returncode == 0))
+    return ProbeResult(
+        "", tuple(x for x in failed if _run(tools[x], site, outside).returncode == 0)
+    )
 
 
 def _run(
-    command: list[str], site: Site, environment: Mapping[str, str]
+    command: list[str], site: SandboxPaths, environment: Mapping[str, str]
 ) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
         command,

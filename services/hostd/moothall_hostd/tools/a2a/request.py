@@ -13,7 +13,7 @@ from a2a.utils.constants import TransportProtocol
 from google.protobuf.json_format import MessageToJson
 from socksio import SOCKSError
 
-from moothall.cancellation import Cutoff, race
+from moothall.cancellation import CancelScope, race
 from moothall.clock import Clock
 from moothall.errors import MoothallError, Restricted
 from moothall.signatures import EXTENSION
@@ -40,7 +40,7 @@ _STANDSTILLS = {
 _REMARKS = _ENDINGS | _STANDSTILLS
 
 
-class Errand:
+class AgentRequest:
     def __init__(self, agent: AgentAdded, token: str, clock: Clock) -> None:
         self._agent = agent
         self._token = token
@@ -74,14 +74,14 @@ class Errand:
         bindings: list[str] = [TransportProtocol.JSONRPC, TransportProtocol.HTTP_JSON]
         # Without `polling`, an agent that does not stream names its task too late to cancel it.
         config = ClientConfig(polling=True, httpx_client=http, supported_protocol_bindings=bindings)
-        async with Cutoff() as cutoff:
+        async with CancelScope() as cutoff:
             cutoff.trip_after(CARD_SECONDS, self._too_slow(f"{CARD_SECONDS} s"), self._clock)
             return await ClientFactory(config).create_from_url(self._agent.url)
 
     async def _see_through(self, client: Client, request: a2a.SendMessageRequest) -> None:
         following = asyncio.create_task(self._follow(client, request))
         try:
-            async with Cutoff() as cutoff:
+            async with CancelScope() as cutoff:
                 late = self._too_slow(f"{ANSWER_SECONDS // 60} minutes")
                 cutoff.trip_after(ANSWER_SECONDS, late, self._clock)
                 await asyncio.shield(following)

@@ -12,7 +12,7 @@ FORMAT = 1
 FILE_NAME = "agent-tokens.json"
 
 
-class Bearers:
+class AgentTokens:
     def __init__(self, folder: Path, redactor: Redactor) -> None:
         self._file = folder / FILE_NAME
         self._redactor = redactor

@@ -21,10 +21,10 @@ from moothall_hostd.api.handlers.outside.tasks import mark_of
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.policy.decide import Act
 from moothall_hostd.room.outside import remote_agents
-from moothall_hostd.tools.a2a.tokens import Bearers
-from moothall_hostd.tools.context import Toolbox
+from moothall_hostd.tools.a2a.tokens import AgentTokens
+from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, Permit, Plan, Result, ToolError
-from moothall_hostd.tools.spec import Offer, checked, offer_of
+from moothall_hostd.tools.spec import ToolSpec, checked, offer_of
 
 
 class AskAgent(BaseModel):
@@ -57,12 +57,12 @@ class Signer:
 
 
 class AskingAgents:
-    def __init__(self, room: LiveRoom, bearers: Bearers, signer: Signer) -> None:
+    def __init__(self, room: LiveRoom, bearers: AgentTokens, signer: Signer) -> None:
         self._room = room
         self._bearers = bearers
         self._signer = signer
 
-    def offers(self) -> list[Offer]:
+    def offers(self) -> list[ToolSpec]:
         known, run = dict(self._room.state.agents), self._room.state.run
         if not (known and run):
             return []
@@ -75,7 +75,7 @@ class AskingAgents:
         known: Mapping[str, AgentAdded],
         task: TaskOrigin | None,
         arguments: str,
-        toolbox: Toolbox,
+        toolbox: ToolContext,
     ) -> Plan:
         asked, via = checked(AskAgent, arguments), remote_agents.route(task, self._signer.mark)
         if not (agent := known.get(asked.agent.lower())):
@@ -99,11 +99,11 @@ class AskingAgents:
         async def run(_: Permit) -> Result:
             # It takes seconds, which the room's other work must not wait for.
             await asyncio.to_thread(import_module, "moothall_hostd.tools.a2a.request")
-            from moothall_hostd.tools.a2a.request import Errand
+            from moothall_hostd.tools.a2a.request import AgentRequest
 
             clock = self._room.clock
             message = self._signer.signed(asked.message, agent.url, via, clock.now())
-            result = await Errand(agent, token, clock).run(message)
+            result = await AgentRequest(agent, token, clock).run(message)
             # Redacted before the cut, since half of a secret would not be known for one.
             text = await asyncio.to_thread(toolbox.redactor.redact, storable(result.output))
             if len(text) > MAX_OUTPUT_CHARACTERS:

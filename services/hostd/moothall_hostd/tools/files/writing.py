@@ -10,7 +10,7 @@ from moothall_hostd.policy.decide import Act
 from moothall_hostd.redaction.finders.finder import MARK, Found
 from moothall_hostd.redaction.redacted_file import blanked, masked
 from moothall_hostd.redaction.redactor import Redactor
-from moothall_hostd.tools.context import Toolbox
+from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.files.diff import unified_diff
 from moothall_hostd.tools.files.file_change import file_change
 from moothall_hostd.tools.files.line_endings import ending_at, with_endings, with_lf
@@ -31,7 +31,7 @@ MAX_DIFF_BYTES = 512 << 10
 """Of the diff on a card, which is never cut."""
 
 
-def write(toolbox: Toolbox, path: str, content: str) -> Plan:
+def write(toolbox: ToolContext, path: str, content: str) -> Plan:
     if path.endswith("/"):
         raise ToolError(f"{path} names a folder. Give a file, and its folders are made too.")
     real = find_path(toolbox.workspace, path, writing=True)
@@ -48,7 +48,7 @@ def write(toolbox: Toolbox, path: str, content: str) -> Plan:
     return _plan(toolbox, path, change, diff, is_edit=False)
 
 
-def edit(toolbox: Toolbox, path: str, old: str, new: str) -> Plan:
+def edit(toolbox: ToolContext, path: str, old: str, new: str) -> Plan:
     real = find_path(toolbox.workspace, path, writing=True)
     before = _contents(real)
     if before is None:
@@ -75,7 +75,7 @@ def edit(toolbox: Toolbox, path: str, old: str, new: str) -> Plan:
     return _plan(toolbox, path, change, diff, is_edit=True)
 
 
-def _check_replaceable(toolbox: Toolbox, path: str, real: Path, before: bytes) -> None:
+def _check_replaceable(toolbox: ToolContext, path: str, real: Path, before: bytes) -> None:
     """A write must not drop anything that the model has not been shown."""
     if not is_valid_text(before):
         raise _not_utf8(path, "A write would lose characters that read cannot show. Use edit.")
@@ -147,7 +147,7 @@ def _contents(real: Path) -> bytes | None:
     return content
 
 
-def _plan(toolbox: Toolbox, path: str, change: FileWrite, diff: str, *, is_edit: bool) -> Plan:
+def _plan(toolbox: ToolContext, path: str, change: FileWrite, diff: str, *, is_edit: bool) -> Plan:
     workspace, (real, before, after) = toolbox.workspace, change
     name = workspace.show(real)
     if after == before:

@@ -54,7 +54,7 @@ _Text = Annotated[
 ]
 
 
-class Entry(BaseModel):
+class ServerEntry(BaseModel):
     """No error quotes a value, since any of them may be a secret."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
@@ -95,7 +95,7 @@ class Entry(BaseModel):
         texts = (self.command, *self.args, self.cwd, self.url, *values)
         return sorted({name for text in texts for name, _ in _VARIABLE.findall(text)})
 
-    def filled(self, environ: Mapping[str, str]) -> "Entry":
+    def filled(self, environ: Mapping[str, str]) -> "ServerEntry":
         """With the variables' values in place. Those are never written down."""
 
         def value(found: re.Match[str]) -> str:
@@ -183,14 +183,15 @@ def name_of(name: str) -> str:
     return name
 
 
-def entry_of(fields: object, place: str) -> Entry:
+def entry_of(fields: object, place: str) -> ServerEntry:
     try:
-        return Entry.model_validate(fields)
+        return ServerEntry.model_validate(fields)
     except ValidationError as error:
         first = error.errors()[0]
         steps = [f"entry {x + 1}" if isinstance(x, int) else repr(x) for x in first["loc"]]
+        known = ", ".join(ServerEntry.model_fields)
         problem = {
-            "extra_forbidden": f"No such setting. There are: {', '.join(Entry.model_fields)}",
+            "extra_forbidden": f"No such setting. There are: {known}",
             "tuple_type": "It must be a list, in square brackets",
             "dict_type": "It must be an object, in braces",
             "model_type": "It must be an object, in braces",
@@ -198,7 +199,7 @@ def entry_of(fields: object, place: str) -> Entry:
         raise Invalid(f"{', '.join([place, *steps])}: {problem}.") from None
 
 
-def requested(request: AddMcpServerRequest) -> Entry:
+def requested(request: AddMcpServerRequest) -> ServerEntry:
     """One that the host has spelled out, and so is switched on."""
     fields = {"command": request.command, "cwd": request.cwd, "url": request.url}
     lists = {"args": list(request.args), "env": dict(request.env), "headers": dict(request.headers)}

@@ -11,7 +11,7 @@ from typing import Any
 from moothall.errors import Invalid
 from moothall.v1.mcp_pb2 import McpInput
 from moothall_hostd.tools.mcp.editor_variables import EditorVariables
-from moothall_hostd.tools.mcp.entry import MAX_NAME, Entry, entry_of
+from moothall_hostd.tools.mcp.entry import MAX_NAME, ServerEntry, entry_of
 from moothall_hostd.tools.mcp.import_config import parsed
 
 _SECTIONS = (
@@ -33,7 +33,7 @@ _OTHER_TRANSPORTS = {"sse": "SSE", "ws": "WebSocket"}
 
 @dataclass
 class Imported:
-    entries: dict[str, Entry] = field(default_factory=dict)
+    entries: dict[str, ServerEntry] = field(default_factory=dict)
     """All are switched off, whatever the file says."""
     notes: list[str] = field(default_factory=list)
     """What was skipped, renamed or ignored."""

@@ -15,12 +15,12 @@ from moothall.v1.mcp_pb2 import McpChanged, McpFailed, McpServer
 from moothall_hostd.policy.decide import Act
 from moothall_hostd.redaction.redactor import MARK, Redactor
 from moothall_hostd.room.types import HOST
-from moothall_hostd.tools.context import Toolbox
+from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.mcp.model_text import Tool
 from moothall_hostd.tools.mcp.server import Server
-from moothall_hostd.tools.mcp.store import ServerShelf
+from moothall_hostd.tools.mcp.store import ServerStore
 from moothall_hostd.tools.plan import Permit, Plan, Result, ToolError
-from moothall_hostd.tools.spec import Offer
+from moothall_hostd.tools.spec import ToolSpec
 
 # OpenAI takes 128 tools in a request, ours included.
 MAX_OFFERED = 100
@@ -29,7 +29,7 @@ OUTSIDE = "It runs outside the sandbox, with all the access that the server has.
 
 
 class Servers:
-    def __init__(self, shelf: ServerShelf, redactor: Redactor, clock: Clock) -> None:
+    def __init__(self, shelf: ServerStore, redactor: Redactor, clock: Clock) -> None:
         """A broken file raises here, before the room opens."""
         self.shelf = shelf
         self._redactor, self._clock = redactor, clock
@@ -84,11 +84,11 @@ class Servers:
             listed.append(shown)
         return listed
 
-    def offers(self) -> list[Offer]:
+    def offers(self) -> list[ToolSpec]:
         if not self._follows_the_file():
             return []
         return [
-            Offer(
+            ToolSpec(
                 tool.offered_as,
                 f"From the MCP server {server.name}, in its own words: {tool.description}",
                 deepcopy(tool.schema),
@@ -110,7 +110,7 @@ class Servers:
         each = [[(x, tool) for tool in x.tools] for _, x in sorted(self._servers.items())]
         return list(filter(None, chain(*zip_longest(*each))))[:MAX_OFFERED]
 
-    def _plan(self, server: Server, tool: Tool, given: str, toolbox: Toolbox) -> Plan:
+    def _plan(self, server: Server, tool: Tool, given: str, toolbox: ToolContext) -> Plan:
         try:
             arguments = json.loads(given or "{}")
             # The card shows what is sent, and not what the model wrote: a key can be there twice.

@@ -14,15 +14,15 @@ from moothall.errors import MoothallError, storable
 from moothall.state.home import private_folder
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.tools.mcp import model_text
-from moothall_hostd.tools.mcp.entry import Entry
-from moothall_hostd.tools.mcp.store import ServerShelf
+from moothall_hostd.tools.mcp.entry import ServerEntry
+from moothall_hostd.tools.mcp.store import ServerStore
 from moothall_hostd.tools.plan import Result, ToolError
 
 if TYPE_CHECKING:
     from mcp import Client
     from mcp.types import CallToolResult
 
-    from moothall_hostd.tools.mcp.transports import LastWords
+    from moothall_hostd.tools.mcp.transports import StderrTail
 
 START_SECONDS = 60
 MAX_LISTED_TOOLS = 200
@@ -33,7 +33,7 @@ class Server:
     def __init__(
         self,
         name: str,
-        entry: Entry,
+        entry: ServerEntry,
         redactor: Redactor,
         clock: Clock,
         on_change: Callable[["Server"], None],
@@ -48,13 +48,13 @@ class Server:
         """Cleared when an HTTP server has forgotten the session, until there is a new one."""
         self._stale = asyncio.Event()
         """The session or its list of tools must be renewed."""
-        self._last_words: LastWords | None = None
+        self._last_words: StderrTail | None = None
         self._ended = asyncio.Event()
         entry.teach(redactor)
         with suppress(MoothallError):
             entry.filled(os.environ).teach(redactor)
 
-    async def run(self, shelf: ServerShelf) -> None:
+    async def run(self, shelf: ServerStore) -> None:
         """Until it is stopped or down. Nothing that the server does makes this raise."""
         try:
             await race(self._serve(shelf), self._ended.wait())
@@ -111,18 +111,18 @@ class Server:
         await self._connected.wait()
         return await self._client.call_tool(tool, arguments)
 
-    async def _serve(self, shelf: ServerShelf) -> None:
+    async def _serve(self, shelf: ServerStore) -> None:
         path = shelf.search_path()
         entry = self.entry.filled(os.environ | {"PATH": path})
         # It takes seconds, which the room's other work must not wait for.
         await asyncio.to_thread(import_module, "moothall_hostd.tools.mcp.transports")
-        from moothall_hostd.tools.mcp.transports import LastWords, over_http, over_stdio
+        from moothall_hostd.tools.mcp.transports import StderrTail, over_http, over_stdio
 
         if entry.url:
             while not self._ended.is_set():
                 await self._hold_session(over_http(entry, self._fail))
         else:
-            self._last_words = LastWords(self._redactor.stream(), lambda: self._fail("It ended."))
+            self._last_words = StderrTail(self._redactor.stream(), lambda: self._fail("It ended."))
             folder = private_folder(shelf.home, "mcp", self.name)
             await self._hold_session(over_stdio(entry, folder, path, self._last_words))
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from moothall.errors import Conflict, Internal, Invalid, NotFound, Restricted
 from moothall.state.home import private_folder, write_private
 from moothall.v1.mcp_pb2 import McpInput
-from moothall_hostd.sandbox.view import Site
+from moothall_hostd.sandbox.view import SandboxPaths
 from moothall_hostd.tools.mcp import import_config
-from moothall_hostd.tools.mcp.entry import Entry, entry_of, name_of
+from moothall_hostd.tools.mcp.entry import ServerEntry, entry_of, name_of
 from moothall_hostd.tools.mcp.importing import Imported, servers_in
 
 VERSION = 1
@@ -20,7 +20,7 @@ FILE_NAME = "mcp.json"
 MAX_SERVERS = 50
 
 
-class ServerShelf:
+class ServerStore:
     """Every room of this home shares it, and so does `moothall mcp`."""
 
     def __init__(self, home: Path, workspace: Path | None = None) -> None:
@@ -32,10 +32,12 @@ class ServerShelf:
         """A server's PATH. Unless the host names it, nothing in the workspace decides what runs."""
         folders = [each for each in os.get_exec_path() if each.startswith("/")]
         if self.workspace:
-            folders = Site.at(self.workspace, self.home, ()).trusted(os.pathsep.join(folders))
+            folders = SandboxPaths.at(self.workspace, self.home, ()).trusted(
+                os.pathsep.join(folders)
+            )
         return os.pathsep.join(folders) or os.defpath
 
-    def read(self) -> dict[str, Entry]:
+    def read(self) -> dict[str, ServerEntry]:
         file = self._file
         if not os.path.lexists(file):
             return {}
@@ -59,7 +61,7 @@ class ServerShelf:
             entries[known] = entry_of(fields, place)
         return entries
 
-    def add(self, name: str, entry: Entry) -> str:
+    def add(self, name: str, entry: ServerEntry) -> str:
         name = name_of(name)
         with self._changing() as entries:
             if entries.setdefault(name, entry) != entry:
@@ -87,7 +89,7 @@ class ServerShelf:
             del entries[_among(entries, name)]
 
     @contextmanager
-    def _changing(self) -> Iterator[dict[str, Entry]]:
+    def _changing(self) -> Iterator[dict[str, ServerEntry]]:
         try:
             with (private_folder(self.home, "mcp") / ".lock").open("w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
@@ -109,7 +111,7 @@ class ServerShelf:
             ) from None
 
 
-def _among(entries: dict[str, Entry], name: str) -> str:
+def _among(entries: dict[str, ServerEntry], name: str) -> str:
     if name.lower() not in entries:
         raise NotFound(f"No MCP server has that name. There are: {', '.join(entries) or 'none'}.")
     return name.lower()

@@ -18,7 +18,7 @@ from mcp.client.streamable_http import streamable_http_client
 from moothall.errors import Invalid
 from moothall_hostd.redaction.redactor import Stream
 from moothall_hostd.spawning import uninterrupted
-from moothall_hostd.tools.mcp.entry import Entry
+from moothall_hostd.tools.mcp.entry import ServerEntry
 
 # The SDK leaves a server's children behind if the server itself ends, and all of them if hostd is
 # killed. This ends the group with the server, or as soon as nobody holds the FIFO in $0.
@@ -32,7 +32,7 @@ _KEPT_CHARACTERS = 500
 _NO_SESSION = re.compile(rb"no valid session|session not found|server not initialized", re.I)
 
 
-class LastWords:
+class StderrTail:
     """The end of a server's standard error, redacted before it is cut."""
 
     def __init__(self, stream: Stream, on_end: Callable[[], None]) -> None:
@@ -74,7 +74,7 @@ class LastWords:
 
 @asynccontextmanager
 async def over_stdio(
-    entry: Entry, own_folder: Path, path: str, last_words: LastWords
+    entry: ServerEntry, own_folder: Path, path: str, last_words: StderrTail
 ) -> AsyncIterator[Any]:
     program, folder, env = _launch(entry, own_folder, path)
     with ExitStack() as stack:
@@ -92,7 +92,7 @@ async def over_stdio(
             yield streams
 
 
-def _launch(entry: Entry, own_folder: Path, path: str) -> tuple[str, Path, dict[str, str]]:
+def _launch(entry: ServerEntry, own_folder: Path, path: str) -> tuple[str, Path, dict[str, str]]:
     inherited = {name: os.environ[name] for name in _INHERITED if name in os.environ}
     env = inherited | {"PATH": path} | entry.env
     folder = Path(entry.cwd).expanduser() if entry.cwd else own_folder
@@ -107,7 +107,7 @@ def _launch(entry: Entry, own_folder: Path, path: str) -> tuple[str, Path, dict[
 
 
 @asynccontextmanager
-async def over_http(entry: Entry, on_refusal: Callable[[str], None]) -> AsyncIterator[Any]:
+async def over_http(entry: ServerEntry, on_refusal: Callable[[str], None]) -> AsyncIterator[Any]:
     """The SDK follows no redirect to another origin, so the headers stay with this one."""
 
     async def look(response: httpx2.Response) -> None:

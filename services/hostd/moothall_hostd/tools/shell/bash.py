@@ -17,12 +17,12 @@ from moothall_hostd.redaction.environment import command_environment
 from moothall_hostd.redaction.redactor import MARK
 from moothall_hostd.sandbox import Confinement
 from moothall_hostd.spawning import uninterrupted
-from moothall_hostd.tools.context import Toolbox
+from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.plan import Permit, Plan, Result, ToolError
 from moothall_hostd.tools.shell.exposure import exposure
 from moothall_hostd.tools.shell.output import Output
 from moothall_hostd.workspace.paths import Workspace
-from moothall_hostd.workspace.secret_scan import Survey
+from moothall_hostd.workspace.secret_scan import ScanResult
 
 # Starts a watchdog that kills the group when standard input ends, as it does if hostd is killed.
 _TETHERED = (
@@ -34,7 +34,7 @@ _TICK_SECONDS = 0.2
 _ASLEEP_SECONDS = 0.8
 
 
-def bash(toolbox: Toolbox, command: str, timeout_seconds: int, wants_network: bool) -> Plan:
+def bash(toolbox: ToolContext, command: str, timeout_seconds: int, wants_network: bool) -> Plan:
     if "\0" in command:
         raise ToolError("A command cannot hold a NUL character.")
     if mark := MARK.search(command):
@@ -52,7 +52,7 @@ def bash(toolbox: Toolbox, command: str, timeout_seconds: int, wants_network: bo
     return Plan(replace(act, wants_network=wants_network), run)
 
 
-def act_of(workspace: Workspace, command: str, survey: Callable[[], Survey]) -> Act:
+def act_of(workspace: Workspace, command: str, survey: Callable[[], ScanResult]) -> Act:
     """With what the rules cannot tell from a name: where links lead, and what the host protects."""
     doubts = {}
     for argument in arguments(command):
@@ -67,7 +67,7 @@ def act_of(workspace: Workspace, command: str, survey: Callable[[], Survey]) -> 
 
 
 @asynccontextmanager
-async def _confined(toolbox: Toolbox, permit: Permit) -> AsyncIterator[Confinement]:
+async def _confined(toolbox: ToolContext, permit: Permit) -> AsyncIterator[Confinement]:
     environment = command_environment(os.environ, offline=permit.sandboxed and not permit.network)
     if not permit.sandboxed:
         yield Confinement([], environment)

@@ -4,14 +4,14 @@ from collections.abc import Collection
 
 from moothall.errors import storable
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.tools.context import Toolbox
+from moothall_hostd.tools.context import ToolContext
 
 _NAMED = 5
 # Landlock can only grant, and says so among its gaps.
 _HIDE_FILES = ("bubblewrap", "seatbelt")
 
 
-def for_the_card(toolbox: Toolbox) -> ev.ApprovalRequested:
+def for_the_card(toolbox: ToolContext) -> ev.ApprovalRequested:
     """It blocks, and raises `Denied` if the sandbox cannot hold the command."""
     reach = toolbox.sandbox.reach(network=False, masked=toolbox.hidden_from_commands())
     facts = {}
@@ -28,7 +28,7 @@ def for_the_card(toolbox: Toolbox) -> ev.ApprovalRequested:
     return ev.ApprovalRequested(reach=" ".join([reach.summary, *sentences]), warnings=reach.gaps)
 
 
-def after_a_failure(toolbox: Toolbox, *, network: bool) -> str:
+def after_a_failure(toolbox: ToolContext, *, network: bool) -> str:
     """What the sandbox kept from the command, as lines to add to its output. It blocks."""
     lines = "" if network else "\n[It ran in a sandbox, with no network.]"
     if toolbox.sandbox.name in _HIDE_FILES and (private := toolbox.private_to_commands()):

@@ -7,17 +7,17 @@ from pathlib import Path
 
 from moothall_hostd.policy.shell.recursion import Reads, Recursion, recursion_of
 from moothall_hostd.policy.shell.syntax import shown
-from moothall_hostd.sandbox.view import Site, is_folder, real
+from moothall_hostd.sandbox.view import SandboxPaths, is_folder, real
 from moothall_hostd.workspace.git import Git, GitFailed
 from moothall_hostd.workspace.ignored import folders_of
 from moothall_hostd.workspace.paths import Workspace
-from moothall_hostd.workspace.secret_scan import Survey
+from moothall_hostd.workspace.secret_scan import ScanResult
 from moothall_hostd.workspace.walk import walk
 
 _MAX_FOLLOWED = 100
 
 
-def exposure(workspace: Workspace, command: str, survey: Callable[[], Survey]) -> str:
+def exposure(workspace: Workspace, command: str, survey: Callable[[], ScanResult]) -> str:
     """Why an allow rule should not pass the command, or nothing. It blocks."""
     recursion = recursion_of(command)
     if recursion is None:
@@ -75,7 +75,7 @@ def _with_link_targets(root: Path, tops: set[Path]) -> set[Path]:
 
 def _through_git(workspace: Workspace, recursion: Recursion, closed: Sequence[Path]) -> list[Path]:
     root = workspace.root
-    git = Git(Site.at(root, Path(os.devnull), ()).program("git"))
+    git = Git(SandboxPaths.at(root, Path(os.devnull), ()).program("git"))
     try:
         tracked = _among(
             root, closed, git.in_worktree(root, "ls-files", "-z", "--recurse-submodules")

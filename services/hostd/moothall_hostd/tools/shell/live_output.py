@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
-from moothall_hostd.tools.context import Toolbox
+from moothall_hostd.tools.context import ToolContext
 
 _SHORTEST_PAUSE_SECONDS = 0.1
 """Time for a command such as `tee` to save what it has printed."""
@@ -13,7 +13,7 @@ _PAUSE_TO_SCAN_RATIO = 4
 
 @asynccontextmanager
 async def shown_after_scans(
-    toolbox: Toolbox, show: Callable[[str], None]
+    toolbox: ToolContext, show: Callable[[str], None]
 ) -> AsyncIterator[Callable[[str], None]]:
     """Gives a function that takes the output. It scans once more at the end, output or none."""
     loop, waiting = asyncio.get_running_loop(), list[str]()

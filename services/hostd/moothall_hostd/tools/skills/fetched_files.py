@@ -41,7 +41,7 @@ class Package:
 
 
 @dataclass
-class Haul:
+class FetchedFiles:
     name: str
     """For a nameless skill at the top."""
     is_shut: Callable[[PurePosixPath], bool] = lambda _path: False

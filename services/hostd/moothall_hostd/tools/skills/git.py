@@ -19,7 +19,7 @@ from urllib.parse import unquote
 from moothall.clock import Clock
 from moothall.errors import Invalid, Restricted
 from moothall_hostd.spawning import uninterrupted
-from moothall_hostd.tools.skills.fetched_files import MAX_BYTES, Haul, too_large
+from moothall_hostd.tools.skills.fetched_files import MAX_BYTES, FetchedFiles, too_large
 from moothall_hostd.tools.skills.manifest import is_manifest
 
 SECONDS = 120
@@ -72,7 +72,7 @@ class Remote:
         return Remote(url, found["host"], ref, folder)
 
 
-async def fetch(remote: Remote, clock: Clock, search_path: str) -> Haul:
+async def fetch(remote: Remote, clock: Clock, search_path: str) -> FetchedFiles:
     """git, and the ssh and helpers that it starts, are looked for on `search_path` alone."""
     with tempfile.TemporaryDirectory(prefix="moothall-skill-") as scratch:
         git = _Git(Path(scratch), clock, search_path)
@@ -81,7 +81,7 @@ async def fetch(remote: Remote, clock: Clock, search_path: str) -> Haul:
         await git.run("clone", *options, "--", remote.url, "clone")
         listing = await git.run("--git-dir=clone", "ls-tree", "-r", "-l", "-z", "HEAD")
         name = remote.folder.name or PurePosixPath(remote.url.rpartition(":")[2]).stem
-        haul = Haul(name)
+        haul = FetchedFiles(name)
         wanted = await asyncio.to_thread(_choose, listing, remote.folder, haul)
         asked = "".join(f"{each}\n" for each in wanted.values()).encode()
         blobs = BytesIO(await git.run("--git-dir=clone", "cat-file", "--batch", given=asked))
@@ -90,7 +90,7 @@ async def fetch(remote: Remote, clock: Clock, search_path: str) -> Haul:
     return haul
 
 
-def _choose(listing: bytes, folder: PurePosixPath, haul: Haul) -> dict[PurePosixPath, str]:
+def _choose(listing: bytes, folder: PurePosixPath, haul: FetchedFiles) -> dict[PurePosixPath, str]:
     """The objects that are part of a skill. The rest of the repository counts for nothing."""
     rows = (row.split("\t", 1) for row in os.fsdecode(listing).split("\0") if row)
     entries = {PurePosixPath(name): about.split() for about, name in rows}

@@ -19,7 +19,7 @@ from moothall_hostd.tools.skills.fetched_files import (
     MANIFEST,
     MAX_BYTES,
     MAX_PATH_BYTES,
-    Haul,
+    FetchedFiles,
     too_large,
 )
 from moothall_hostd.tools.skills.manifest import is_manifest
@@ -38,7 +38,7 @@ _DAMAGE = (
 )
 
 
-def read_path(real: Path, is_shut: IsShut, shown: str) -> Haul:
+def read_path(real: Path, is_shut: IsShut, shown: str) -> FetchedFiles:
     """`real` has no links in it. Errors call it `shown`."""
     try:
         if is_shut(real) or is_protected_path(real.parts):
@@ -58,8 +58,8 @@ def read_path(real: Path, is_shut: IsShut, shown: str) -> Haul:
     if real.suffix.lower() == ".md":
         # Without its neighbours, which in a folder of downloads are no part of it.
         name = real.parent.name if is_manifest(real.name) else real.stem
-        return Haul(name, files={PurePosixPath(MANIFEST): content})
-    haul = Haul(real.name.partition(".")[0])
+        return FetchedFiles(name, files={PurePosixPath(MANIFEST): content})
+    haul = FetchedFiles(real.name.partition(".")[0])
     try:
         (_read_zip if content.startswith((b"PK\3\4", b"PK\5\6")) else _read_tar)(content, haul)
     except _DAMAGE:
@@ -81,13 +81,13 @@ def _read_file(name: str, most: int, folder: int | None = None) -> bytes:
     return content
 
 
-def _read_folder(root: Path, is_shut: IsShut) -> Haul:
+def _read_folder(root: Path, is_shut: IsShut) -> FetchedFiles:
     """By descriptors, so that a link that is put there meanwhile is not followed."""
 
     def fail(error: OSError) -> None:
         raise error
 
-    haul = Haul(root.name, lambda path: is_shut(root / path))
+    haul = FetchedFiles(root.name, lambda path: is_shut(root / path))
     searched, tops = 0, set()
     for top, folders, files, descriptor in os.fwalk(root, onerror=fail):
         here = Path(top).relative_to(root)
@@ -117,7 +117,7 @@ def _read_folder(root: Path, is_shut: IsShut) -> Haul:
     return haul
 
 
-def _read_zip(content: bytes, haul: Haul) -> None:
+def _read_zip(content: bytes, haul: FetchedFiles) -> None:
     with zipfile.ZipFile(BytesIO(content)) as archive:
         for entry in archive.infolist():
             if entry.filename.endswith(("/", "\\")):
@@ -132,7 +132,7 @@ def _read_zip(content: bytes, haul: Haul) -> None:
                     haul.files[path] = file.read(entry.file_size + 1)
 
 
-def _read_tar(content: bytes, haul: Haul) -> None:
+def _read_tar(content: bytes, haul: FetchedFiles) -> None:
     # Unpacked here, since tarfile would read a header of any size into memory.
     if opener := next((each for x, each in _PACKERS.items() if content.startswith(x)), None):
         with opener(BytesIO(content)) as unpacked:

@@ -20,16 +20,16 @@ from moothall.clock import Clock
 from moothall.errors import Conflict, Internal, Invalid, NotFound, Restricted, storable
 from moothall.state.home import private_folder, write_private
 from moothall.v1.skill_pb2 import AddSkillRequest, Skill, SkillAdded
-from moothall_hostd.sandbox.view import Site
+from moothall_hostd.sandbox.view import SandboxPaths
 from moothall_hostd.tools.skills import git, local
-from moothall_hostd.tools.skills.fetched_files import Haul, Package
+from moothall_hostd.tools.skills.fetched_files import FetchedFiles, Package
 from moothall_hostd.tools.skills.manifest import as_name
 
 MAX_SKILLS = 200
 _DIGEST = "^[0-9a-f]{64}$"
 
 
-class Entry(BaseModel):
+class SkillEntry(BaseModel):
     description: str
     source: str
     files: int
@@ -38,10 +38,10 @@ class Entry(BaseModel):
 
 class _Index(BaseModel):
     format: Literal[1]
-    skills: dict[str, Entry]
+    skills: dict[str, SkillEntry]
 
 
-class Shelf:
+class SkillStore:
     def __init__(self, home: Path, workspace: Path | None = None) -> None:
         """No program is run from `workspace`, where a guest's command could have put it."""
         self._workspace = workspace
@@ -49,7 +49,7 @@ class Shelf:
         self._root = home / "skills"
         self._index = self._root / "index.json"
 
-    def entries(self) -> dict[str, Entry]:
+    def entries(self) -> dict[str, SkillEntry]:
         try:
             return _Index.model_validate_json(self._index.read_bytes()).skills
         except FileNotFoundError:
@@ -66,16 +66,16 @@ class Shelf:
             for name, each in self.entries().items()
         ]
 
-    def folder_of(self, entry: Entry) -> Path:
+    def folder_of(self, entry: SkillEntry) -> Path:
         return self._root / entry.digest
 
     def is_state(self, path: Path) -> bool:
         return path.is_relative_to(self._home)
 
-    async def fetch(self, remote: git.Remote, clock: Clock) -> Haul:
+    async def fetch(self, remote: git.Remote, clock: Clock) -> FetchedFiles:
         path = os.environ.get("PATH", os.defpath)
         if self._workspace:
-            path = os.pathsep.join(Site.at(self._workspace, self._home, ()).trusted(path))
+            path = os.pathsep.join(SandboxPaths.at(self._workspace, self._home, ()).trusted(path))
         return await git.fetch(remote, clock, path)
 
     async def add(
@@ -108,7 +108,7 @@ class Shelf:
                         f"Another {name} is installed, so nothing was. Add --replace to replace it."
                     )
                 about, files = package.description, len(package.files)
-                skills[name] = Entry(
+                skills[name] = SkillEntry(
                     description=about, source=storable(source), files=files, digest=digest
                 )
                 added.append(SkillAdded(name=name, description=about, replaced=differs))
@@ -129,7 +129,7 @@ class Shelf:
         return name
 
     @contextmanager
-    def _changing(self) -> Iterator[dict[str, Entry]]:
+    def _changing(self) -> Iterator[dict[str, SkillEntry]]:
         try:
             with (private_folder(self._home, "skills") / "lock").open("w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)

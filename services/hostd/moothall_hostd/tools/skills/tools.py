@@ -17,16 +17,16 @@ from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.policy.decide import Act
 from moothall_hostd.policy.protected import is_protected_path
 from moothall_hostd.room.types import AGENT
-from moothall_hostd.tools.context import Toolbox
+from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.files import reading
 from moothall_hostd.tools.files.diff import unified_diff
 from moothall_hostd.tools.files.writing import MAX_DIFF_BYTES
 from moothall_hostd.tools.plan import Permit, Plan, Result, ToolError
 from moothall_hostd.tools.skills import git, local
-from moothall_hostd.tools.skills.fetched_files import MANIFEST, Haul, Package
+from moothall_hostd.tools.skills.fetched_files import MANIFEST, FetchedFiles, Package
 from moothall_hostd.tools.skills.manifest import as_name, is_manifest
-from moothall_hostd.tools.skills.store import Entry, Shelf
-from moothall_hostd.tools.spec import Offer, checked, offer_of
+from moothall_hostd.tools.skills.store import SkillEntry, SkillStore
+from moothall_hostd.tools.spec import ToolSpec, checked, offer_of
 from moothall_hostd.workspace.paths import Workspace
 
 _DESCRIPTIONS_CHARACTERS = 16_000
@@ -62,13 +62,13 @@ class SkillInstall(BaseModel):
 
 
 class SkillTools:
-    def __init__(self, room: LiveRoom, shelf: Shelf) -> None:
+    def __init__(self, room: LiveRoom, shelf: SkillStore) -> None:
         self._room = room
         self._shelf = shelf
-        self._fetched: tuple[str, git.Remote, Haul] | None = None
+        self._fetched: tuple[str, git.Remote, FetchedFiles] | None = None
         """The latest fetch, with the id of the run whose card allowed it."""
 
-    def offers(self) -> list[Offer]:
+    def offers(self) -> list[ToolSpec]:
         try:
             skills = self._shelf.entries()
         except MoothallError:
@@ -81,14 +81,16 @@ class SkillTools:
             offers.append(replace(read, description=about))
         return offers
 
-    def _catalog(self, skills: Mapping[str, Entry]) -> list[str]:
+    def _catalog(self, skills: Mapping[str, SkillEntry]) -> list[str]:
         share, redact = _DESCRIPTIONS_CHARACTERS // len(skills), self._room.redactor.redact
         return [
             f"- {name}: {json.dumps(redact(each.description)[:share], ensure_ascii=False)}"
             for name, each in skills.items()
         ]
 
-    def _plan_read(self, skills: Mapping[str, Entry], arguments: str, toolbox: Toolbox) -> Plan:
+    def _plan_read(
+        self, skills: Mapping[str, SkillEntry], arguments: str, toolbox: ToolContext
+    ) -> Plan:
         asked = checked(SkillRead, arguments)
         if not (entry := skills.get(name := as_name(asked.name))):
             raise ToolError(f"There is no skill {asked.name!r}. There are: {', '.join(skills)}.")
@@ -111,7 +113,7 @@ class SkillTools:
 
         return replace(page, run=run)
 
-    def _plan_install(self, arguments: str, toolbox: Toolbox) -> Plan:
+    def _plan_install(self, arguments: str, toolbox: ToolContext) -> Plan:
         asked, workspace = checked(SkillInstall, arguments), toolbox.workspace
         source, run = asked.source.strip(), self._room.state.run
         run_id = run.id if run else ""
@@ -150,7 +152,11 @@ class SkillTools:
         return Plan(act, run, warnings=(warning,))
 
     def _plan_edit(
-        self, packages: Sequence[Package], left_out: Sequence[str], source: str, toolbox: Toolbox
+        self,
+        packages: Sequence[Package],
+        left_out: Sequence[str],
+        source: str,
+        toolbox: ToolContext,
     ) -> Plan:
         diff = _shown(packages)
         # Another room's redactor does not know this workspace's secrets.

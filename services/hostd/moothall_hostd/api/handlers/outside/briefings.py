@@ -14,9 +14,9 @@ from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room import budgets
 from moothall_hostd.room.members import teammates
 from moothall_hostd.room.outside import briefings, questions
-from moothall_hostd.runtime.briefing_writer import Briefer
+from moothall_hostd.runtime.briefing_writer import BriefingWriter
 from moothall_hostd.team.asker import REPLY, REQUEST
-from moothall_hostd.team.team_connection import TeamSide, not_shared
+from moothall_hostd.team.team_connection import TeamConnection, not_shared
 
 _UNMET = {
     ev.ANSWER_REFUSED: ("refused", "The host said no. Talk to them before you ask again."),
@@ -25,8 +25,10 @@ _UNMET = {
 _log = structlog.get_logger()
 
 
-class Briefings(Handlers):
-    def __init__(self, room: LiveRoom, briefer: Briefer, team: TeamSide | None) -> None:
+class BriefingHandlers(Handlers):
+    def __init__(
+        self, room: LiveRoom, briefer: BriefingWriter, team: TeamConnection | None
+    ) -> None:
         super().__init__(room)
         self._briefer = briefer
         self._team = team
@@ -89,7 +91,7 @@ class Briefings(Handlers):
         if unmet := _UNMET.get(event.briefing_decided.answer):
             raise Denied(unmet[1], reason=unmet[0])
 
-    async def _answer(self, asked: ev.BriefingRequested, team: TeamSide) -> ev.Briefing:
+    async def _answer(self, asked: ev.BriefingRequested, team: TeamConnection) -> ev.Briefing:
         """It is in the log before it leaves."""
         room, request_id = self._room, asked.request_id
         finished = ev.BriefingFinished(request_id=request_id)

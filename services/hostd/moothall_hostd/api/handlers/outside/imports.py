@@ -20,7 +20,7 @@ _STATES = {
 }
 
 
-class Imports(Handlers):
+class ImportHandlers(Handlers):
     def __init__(self, room: LiveRoom, identity: RoomIdentity) -> None:
         super().__init__(room)
         self._identity = identity

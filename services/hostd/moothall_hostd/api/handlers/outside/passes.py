@@ -27,7 +27,7 @@ def pass_of(identity: RoomIdentity, holder: ev.MemberJoined) -> Pass:
     return Pass.issue(identity, holder.member_id, _kind(holder), holder.expires_at.seconds)
 
 
-class Passes(Handlers):
+class PassHandlers(Handlers):
     def __init__(self, room: LiveRoom, identity: RoomIdentity) -> None:
         super().__init__(room)
         self._identity = identity

@@ -8,12 +8,12 @@ from moothall_hostd.api.handlers.base import Handlers
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.redaction.finders.known_values import is_worth_hiding
 from moothall_hostd.room.outside import remote_agents
-from moothall_hostd.tools.a2a.tokens import Bearers
+from moothall_hostd.tools.a2a.tokens import AgentTokens
 from moothall_hostd.tools.a2a.tool import Signer
 
 
-class Agents(Handlers):
-    def __init__(self, room: LiveRoom, bearers: Bearers, signer: Signer) -> None:
+class RemoteAgentHandlers(Handlers):
+    def __init__(self, room: LiveRoom, bearers: AgentTokens, signer: Signer) -> None:
         super().__init__(room)
         self._bearers = bearers
         self._signer = signer

@@ -16,12 +16,12 @@ from moothall.v1 import task_pb2 as rpc
 from moothall.v1.team_pb2 import Teammate
 from moothall_hostd.api.handlers.base import Handlers
 from moothall_hostd.api.handlers.outside.passes import pass_of
-from moothall_hostd.live.fair_queue import Turns
+from moothall_hostd.live.fair_queue import FairQueue
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.outside import tasks
-from moothall_hostd.room.outside.task_index import Entry
+from moothall_hostd.room.outside.task_index import TaskEntry
 from moothall_hostd.room.types import seconds, timestamp
-from moothall_hostd.team.team_connection import TeamSide
+from moothall_hostd.team.team_connection import TeamConnection
 
 MAX_TEXT_BYTES = 200_000
 PAGE_TASKS = 50
@@ -43,12 +43,12 @@ def mark_of(identity: RoomIdentity) -> str:
     return short_name(identity.derive("mark"))
 
 
-class Tasks(Handlers):
-    def __init__(self, room: LiveRoom, identity: RoomIdentity, team: TeamSide | None) -> None:
+class TaskHandlers(Handlers):
+    def __init__(self, room: LiveRoom, identity: RoomIdentity, team: TeamConnection | None) -> None:
         super().__init__(room)
         self._identity = identity
         self._team = team
-        self._turns = Turns()
+        self._turns = FairQueue()
 
     async def send_task(self, caller: Caller, request: rpc.SendTaskRequest) -> rpc.SendTaskResponse:
         handle = pass_of(self._identity, self._state.member(caller.id)).handle
@@ -144,7 +144,7 @@ class Tasks(Handlers):
     def _whole(self, task_id: str, caller: Caller) -> rpc.Task:
         return self._with_texts(tasks.find(self._state, task_id, caller.id))
 
-    def _with_texts(self, entry: Entry) -> rpc.Task:
+    def _with_texts(self, entry: TaskEntry) -> rpc.Task:
         task, stored = _brief(entry), self._room.stored
         reply = "".join(stored(seq).message_finished.text for seq in entry.reply).encode()
         changed = self._state.changes.get(entry.run_id)
@@ -161,7 +161,7 @@ class Tasks(Handlers):
         return task
 
 
-def _brief(entry: Entry) -> rpc.Task:
+def _brief(entry: TaskEntry) -> rpc.Task:
     return rpc.Task(
         task_id=entry.origin.task_id,
         context_id=entry.origin.context_id,
