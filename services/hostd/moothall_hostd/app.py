@@ -59,8 +59,8 @@ from moothall_hostd.room.types import HOST, RoomOptions
 from moothall_hostd.runtime.briefing_writer import BriefingWriter
 from moothall_hostd.runtime.runner import Runner
 from moothall_hostd.runtime.tool_calls import ToolCalls
+from moothall_hostd.runtime.undo_recorder import UndoRecorder
 from moothall_hostd.sandbox import Sandbox
-from moothall_hostd.sandbox.view import SandboxPaths
 from moothall_hostd.storage.log import Log
 from moothall_hostd.storage.room_folder import RoomFolder
 from moothall_hostd.storage.verify import verify
@@ -74,8 +74,8 @@ from moothall_hostd.tools.mcp.running import Servers
 from moothall_hostd.tools.mcp.store import ServerStore
 from moothall_hostd.tools.skills.store import SkillStore
 from moothall_hostd.tools.skills.tools import SkillTools
+from moothall_hostd.workspace.host_paths import SandboxPaths
 from moothall_hostd.workspace.paths import Workspace
-from moothall_hostd.workspace.undo.recorder import Recorder
 from moothall_hostd.workspace.undo.store import Store
 
 
@@ -181,7 +181,7 @@ class Daemon:
             briefings = BriefingHandlers(room, BriefingWriter(room.state, models, toolbox), team)
             steering = SettingsHandlers(room, models)
             git = site.program("git")
-            recorder = Recorder(room, Store(folder.path / "snapshots", settings.workspace, git))
+            recorder = UndoRecorder(room, Store(folder.path / "snapshots", settings.workspace, git))
             stack.push_async_callback(recorder.close)
             shelf = SkillStore(folder.path.parents[1], settings.workspace.root)
             outside = (

@@ -10,7 +10,7 @@ from moothall_hostd.sandbox.mechanisms import bubblewrap
 from moothall_hostd.sandbox.mechanisms.kernel import Kernel
 from moothall_hostd.sandbox.mechanisms.landlock import Landlock
 from moothall_hostd.sandbox.mechanisms.seatbelt import Seatbelt
-from moothall_hostd.sandbox.view import SandboxPaths
+from moothall_hostd.workspace.host_paths import SandboxPaths
 
 on_linux = pytest.mark.needs("bwrap")
 

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from moothall_hostd.sandbox.mechanisms.seatbelt import Seatbelt
-from moothall_hostd.sandbox.view import SandboxPaths
+from moothall_hostd.workspace.host_paths import SandboxPaths
 
 MECHANISMS = ["bubblewrap"]
 pytestmark = pytest.mark.needs("git")

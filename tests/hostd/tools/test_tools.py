@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 
 from moothall.errors import Invalid
 from moothall.v1.events_pb2 import TOOL_OUTCOME_FAILED, ToolCall
+from moothall_hostd.errors import ToolError
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.sandbox.confinement import Unconfined
 from moothall_hostd.tools import catalog
 from moothall_hostd.tools.context import ToolContext
-from moothall_hostd.tools.files.diff import unified_diff
-from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, Permit, ToolError
+from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, Permit
+from moothall_hostd.workspace.diff import unified_diff
 from moothall_hostd.workspace.paths import Workspace
 from support.models.scripted import call
 

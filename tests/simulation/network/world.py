@@ -198,7 +198,7 @@ class World:
             "moothall_relay.trunk.GrpcPipe": open_trunk,
             "moothall_hostd.app.serve_grpc": self.laptop.serve_grpc,
             "moothall_hostd.tools.shell.bash.bash": self.laptop.agent.bash,
-            "moothall_hostd.workspace.undo.recorder.ThreadPoolExecutor": AtOnce,
+            "moothall_hostd.runtime.undo_recorder.ThreadPoolExecutor": AtOnce,
             "moothall.client.connection.BatchOpener": _KeyKeeper,
         }.items():
             self._seams.enter_context(patch(name, stand_in))

@@ -9,7 +9,7 @@ from moothall.errors import Invalid
 from moothall.v1 import events_pb2 as ev
 from moothall_terminal.commands.slash import Slash
 from moothall_terminal.ui.app.completion import for_command
-from moothall_terminal.ui.screen import Screen
+from moothall_terminal.view.screen import Screen
 from moothall_terminal.view.transcript import Transcript
 from support.clients.browser import PHONE, chromium
 

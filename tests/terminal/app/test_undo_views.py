@@ -5,8 +5,8 @@ from contextlib import closing
 
 from moothall_hostd.storage.verify import Snapshot
 from moothall_terminal.commands.slash import Slash
-from moothall_terminal.ui.screen import Screen
 from moothall_terminal.view.markdown import export_markdown
+from moothall_terminal.view.screen import Screen
 from moothall_terminal.view.transcript import Transcript
 from support.models.scripted import call
 

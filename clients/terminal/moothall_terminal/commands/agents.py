@@ -5,8 +5,8 @@ from pathlib import Path
 
 from moothall.client import Room
 from moothall.errors import Invalid
-from moothall_terminal.ui.screen import YELLOW
 from moothall_terminal.view.output import Output
+from moothall_terminal.view.screen import YELLOW
 
 _MAX_FILE_BYTES = 8192
 _WITH_TOKEN = re.compile(r"(\s*/agents?\s+add\s+\S+\s+https?://\S+)\s+\S.*", re.I | re.S)

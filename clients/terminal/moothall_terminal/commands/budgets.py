@@ -8,9 +8,9 @@ from moothall import amounts
 from moothall.client import Room
 from moothall.errors import Invalid
 from moothall.v1.budget_pb2 import BudgetChanged, ShowBudgetResponse
-from moothall_terminal.ui.screen import YELLOW
 from moothall_terminal.view.output import Output
 from moothall_terminal.view.room_view import RoomView
+from moothall_terminal.view.screen import YELLOW
 
 SCOPES = ("room", "guests")
 _NUMBER = r"((?:\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?:\.\d{1,6})?|\.\d{1,6})"

@@ -8,8 +8,8 @@ from pathlib import Path
 from moothall.client import Room
 from moothall.errors import Invalid
 from moothall.v1.mcp_pb2 import AddMcpServerRequest, McpChanged, McpServer
-from moothall_terminal.ui.screen import DIM, RED, YELLOW
 from moothall_terminal.view.output import Output
+from moothall_terminal.view.screen import DIM, RED, YELLOW
 
 VERBS = ("add", "import", "enable", "disable", "remove")
 OPERATIONS = tuple(f"mcp.{verb}" for verb in ("list", *VERBS))

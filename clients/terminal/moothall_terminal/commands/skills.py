@@ -5,8 +5,8 @@ import re
 from moothall.client import Room
 from moothall.errors import Invalid
 from moothall.v1.skill_pb2 import Skill
-from moothall_terminal.ui.screen import YELLOW
 from moothall_terminal.view.output import Output
+from moothall_terminal.view.screen import YELLOW
 
 _USAGE = "Use /skill, /skill add SOURCE [--only NAME] [--replace], or /skill remove NAME."
 _ONLY = re.compile(r"\s--only[=\s]\s*(\S+)")

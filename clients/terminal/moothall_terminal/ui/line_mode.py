@@ -7,7 +7,7 @@ from moothall.errors import MoothallError
 from moothall.v1.events_pb2 import Event
 from moothall_terminal.commands.agents import without_token
 from moothall_terminal.commands.slash import Quit, Slash
-from moothall_terminal.ui.screen import Screen
+from moothall_terminal.view.screen import Screen
 from moothall_terminal.view.transcript import Transcript
 
 

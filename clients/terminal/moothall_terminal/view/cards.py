@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from moothall.v1 import events_pb2 as ev
-from moothall_terminal.ui.screen import RED, YELLOW
 from moothall_terminal.view import briefing_notices
 from moothall_terminal.view.notices import Notice, certified, origin
 from moothall_terminal.view.room_view import RoomView, body
+from moothall_terminal.view.screen import RED, YELLOW
 
 
 @dataclass(frozen=True)

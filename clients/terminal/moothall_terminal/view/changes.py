@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from moothall.errors import NotFound
 from moothall.v1 import undo_pb2 as undo
-from moothall_terminal.ui.screen import YELLOW
 from moothall_terminal.view.output import Output
 from moothall_terminal.view.room_view import RoomView
+from moothall_terminal.view.screen import YELLOW
 
 _NAMED = 5
 _KINDS = {

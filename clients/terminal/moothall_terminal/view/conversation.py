@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from moothall.v1 import events_pb2 as ev
-from moothall_terminal.ui.screen import RED, YELLOW
 from moothall_terminal.view import briefing_notices, notices
 from moothall_terminal.view.room_view import Prompt, RoomView, body
+from moothall_terminal.view.screen import RED, YELLOW
 
 _LIVE_OUTPUT = 20_000
 

@@ -11,9 +11,9 @@ from moothall.v1.skill_pb2 import SkillAdded, SkillRemoved
 from moothall.v1.team_pb2 import Teammate
 from moothall.v1.undo_pb2 import RunChanged, RunRedone, RunUndone
 from moothall_terminal.commands import budgets, mcp
-from moothall_terminal.ui.screen import DIM, YELLOW
 from moothall_terminal.view import changes
 from moothall_terminal.view.room_view import TYPED, RoomView, body
+from moothall_terminal.view.screen import DIM, YELLOW
 
 INVITATION = "Invite people with this link. It opens in a browser, or with `moothall join`."
 CLOSED = "The host closed the room. If they reopen it, the same link brings you back."

@@ -11,6 +11,7 @@ from pydantic_core import from_json
 
 from moothall.errors import Internal
 from moothall.v1 import events_pb2 as ev
+from moothall_hostd.errors import ToolError
 from moothall_hostd.models import prompts
 from moothall_hostd.models.model import BriefingRequest, OnSpent, RetryableError
 from moothall_hostd.models.switch import ModelSwitch
@@ -20,7 +21,6 @@ from moothall_hostd.room.threads.compaction import BYTES_PER_TOKEN
 from moothall_hostd.room.threads.context import ExternalContext, HistoryItem, Summary
 from moothall_hostd.room.types import ToolCallSummary
 from moothall_hostd.tools.context import ToolContext
-from moothall_hostd.tools.plan import ToolError
 from moothall_hostd.workspace.paths import Outside, Workspace
 
 _VERBS = {"write": "changed", "edit": "changed", "bash": "ran", "read": "read"}

@@ -1,10 +1,10 @@
 """The project's AGENTS.md, which the model reads and the policy does not."""
 
+from moothall_hostd.errors import ToolError
 from moothall_hostd.models.model import ProjectInstructions
 from moothall_hostd.redaction.finders.finder import LONGEST
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.files.text_file import as_utf8, open_file
-from moothall_hostd.tools.plan import ToolError
 
 MAX_CHARACTERS = 32_000
 _NAME = "AGENTS.md"

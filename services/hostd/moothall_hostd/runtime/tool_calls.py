@@ -11,19 +11,20 @@ import structlog
 
 from moothall.errors import Denied, MoothallError, storable
 from moothall.v1 import events_pb2 as ev
+from moothall_hostd.errors import ToolError
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.policy.shell import Decision
 from moothall_hostd.redaction.events import redacted
 from moothall_hostd.room.cards import approvals
 from moothall_hostd.runtime.call_history import CallHistory
+from moothall_hostd.runtime.undo_recorder import UndoRecorder
 from moothall_hostd.team.conflicts import Conflicts
 from moothall_hostd.tools import catalog
 from moothall_hostd.tools.context import ToolContext
-from moothall_hostd.tools.plan import Permit, Plan, Result, StalePlan, ToolError
+from moothall_hostd.tools.plan import Permit, Plan, Result, StalePlan
 from moothall_hostd.tools.shell import command_reach
 from moothall_hostd.tools.shell.live_output import shown_after_scans
 from moothall_hostd.tools.spec import ToolSpec
-from moothall_hostd.workspace.undo.recorder import Recorder
 
 MAX_ATTEMPTS = 5
 _CANCELLED = "The host did not allow an earlier call of this turn, which cancels this one."
@@ -36,7 +37,7 @@ class ToolCalls:
         room: LiveRoom,
         toolbox: ToolContext,
         conflicts: Conflicts,
-        recorder: Recorder,
+        recorder: UndoRecorder,
         others: Callable[[], Sequence[ToolSpec]],
     ) -> None:
         """`others` gives the tools that come and go, as they are at that moment."""

@@ -13,7 +13,7 @@ from moothall_hostd.sandbox.mechanisms.bubblewrap import Bubblewrap
 from moothall_hostd.sandbox.mechanisms.landlock import Landlock
 from moothall_hostd.sandbox.mechanisms.probe import try_out
 from moothall_hostd.sandbox.mechanisms.seatbelt import Seatbelt
-from moothall_hostd.sandbox.view import SandboxPaths
+from moothall_hostd.workspace.host_paths import SandboxPaths
 
 Mechanism = Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"]
 

@@ -15,8 +15,8 @@ from pathlib import Path
 from moothall.state.home import private_folder, write_private
 from moothall_hostd.sandbox.git import planted, skip_worktree
 from moothall_hostd.sandbox.locks import locked
-from moothall_hostd.sandbox.view import SandboxPaths, children
 from moothall_hostd.workspace.git import Git
+from moothall_hostd.workspace.host_paths import SandboxPaths, children
 
 _FOLDER = "sandbox"
 _FILE = "cleanup.json"

@@ -16,9 +16,10 @@ from moothall_hostd.sandbox.cleanup import finish_abandoned
 from moothall_hostd.sandbox.git import settings
 from moothall_hostd.sandbox.git.controls import redirections
 from moothall_hostd.sandbox.guard import guarding
-from moothall_hostd.sandbox.view import SandboxPaths, View
+from moothall_hostd.sandbox.view import View
 from moothall_hostd.sandbox.watchdog import if_killed
 from moothall_hostd.workspace.git import Git
+from moothall_hostd.workspace.host_paths import SandboxPaths
 from moothall_hostd.workspace.repositories import (
     Layout,
     linked_repository,

@@ -11,8 +11,9 @@ from moothall_hostd.sandbox.git.credentials import hide_credentials
 from moothall_hostd.sandbox.git.excludes import exclude
 from moothall_hostd.sandbox.git.planted import stamp
 from moothall_hostd.sandbox.git.skip_worktree import skipping
-from moothall_hostd.sandbox.view import Access, SandboxPaths, View, exists
+from moothall_hostd.sandbox.view import Access, View
 from moothall_hostd.workspace.git import Setting
+from moothall_hostd.workspace.host_paths import SandboxPaths, exists
 from moothall_hostd.workspace.repositories import Layout, Repository, control_files
 from moothall_hostd.workspace.walk import hard_links
 

@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from moothall_hostd.sandbox.view import (
+from moothall_hostd.workspace.host_paths import (
     SandboxPaths,
     apple_developer_folder,
     children,

@@ -22,9 +22,9 @@ from moothall.v1.team_pb2 import Listing
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.redaction.briefings import bounded
 from moothall_hostd.room.outside import briefings, questions
-from moothall_hostd.sandbox.view import SandboxPaths
 from moothall_hostd.team.repository import read_repository
 from moothall_hostd.team.team_connection import TeamConnection
+from moothall_hostd.workspace.host_paths import SandboxPaths
 
 REQUEST = "briefing.request"
 REPLY = f"{REQUEST} reply"

@@ -20,9 +20,9 @@ from moothall.v1.directory_pb2 import PublishListingRequest, PublishListingRespo
 from moothall.v1.team_pb2 import Listing
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.types import HOST, RECENT_SECONDS, timestamp
-from moothall_hostd.sandbox.view import SandboxPaths
 from moothall_hostd.team.conflicts import Conflicts
 from moothall_hostd.team.repository import Repository, read_repository
+from moothall_hostd.workspace.host_paths import SandboxPaths
 
 RENEW_SECONDS = 20
 PAUSE_SECONDS = 1

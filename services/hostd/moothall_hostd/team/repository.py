@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from moothall_hostd.redaction.finders.finder import MARK
-from moothall_hostd.sandbox.view import SandboxPaths
+from moothall_hostd.workspace.host_paths import SandboxPaths
 
 _SECONDS = 5
 # Where a forge's two spellings differ by more than their syntax.

@@ -9,11 +9,12 @@ from functools import cache, partial
 from pydantic import BaseModel, ConfigDict, Field
 
 from moothall.v1.events_pb2 import ToolCall
+from moothall_hostd.errors import ToolError
 from moothall_hostd.policy.decide import Act
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.files import reading, writing
 from moothall_hostd.tools.files.spelling import find_path
-from moothall_hostd.tools.plan import Permit, Plan, Result, ToolError
+from moothall_hostd.tools.plan import Permit, Plan, Result
 from moothall_hostd.tools.shell import bash
 from moothall_hostd.tools.spec import ToolSpec, checked, offer_of
 from moothall_hostd.workspace.paths import Outside, Private

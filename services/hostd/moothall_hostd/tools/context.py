@@ -6,7 +6,7 @@ from pathlib import Path
 
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.sandbox import Sandbox
-from moothall_hostd.tools.files.seen import Sighting
+from moothall_hostd.tools.seen import Sighting
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.secret_scan import ScanResult, SecretScan
 

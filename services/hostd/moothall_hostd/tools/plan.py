@@ -5,14 +5,10 @@ from dataclasses import dataclass
 
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.policy.decide import Act
-from moothall_hostd.tools.files.seen import Sighting
+from moothall_hostd.tools.seen import Sighting
 from moothall_hostd.workspace.replace import FileWrite
 
 MAX_OUTPUT_CHARACTERS = 30_000
-
-
-class ToolError(Exception):
-    """The call cannot be carried out. The message is for the model."""
 
 
 class StalePlan(Exception):

@@ -6,8 +6,9 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
+from moothall_hostd.errors import ToolError
 from moothall_hostd.tools.context import ToolContext
-from moothall_hostd.tools.plan import Plan, ToolError
+from moothall_hostd.tools.plan import Plan
 
 Planner = Callable[[str, ToolContext], Plan]
 """It takes the arguments as the model wrote them, and runs in a thread."""

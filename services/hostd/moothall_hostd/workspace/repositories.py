@@ -6,8 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from moothall_hostd.sandbox.view import SandboxPaths, children, exists, is_folder, real
 from moothall_hostd.workspace.git import Git, GitFailed, Setting
+from moothall_hostd.workspace.host_paths import SandboxPaths, children, exists, is_folder, real
 from moothall_hostd.workspace.walk import find
 
 _MAX_POINTER_BYTES = 4096

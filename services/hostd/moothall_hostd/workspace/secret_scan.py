@@ -11,11 +11,11 @@ from itertools import islice
 from pathlib import Path
 
 from moothall.errors import MoothallError
+from moothall_hostd.errors import ToolError
 from moothall_hostd.policy.protected import folded, is_protected
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.redaction.sources import learn_file
-from moothall_hostd.sandbox.view import exists
-from moothall_hostd.tools.plan import ToolError
+from moothall_hostd.workspace.host_paths import exists
 from moothall_hostd.workspace.ignored import IgnoreError, has_repository, ignored_paths
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.private.build_output import is_build_output

@@ -14,8 +14,8 @@ from moothall_hostd.storage.room_folder import LOG_NAME
 from moothall_hostd.storage.run_records import RunRecords
 from moothall_hostd.storage.verify import parse_head, verify
 from moothall_terminal.ui.json_mode import JsonMode
-from moothall_terminal.ui.screen import BOLD, Screen
 from moothall_terminal.view import record_text
+from moothall_terminal.view.screen import BOLD, Screen
 from moothall_terminal.view.text import visible
 
 FORMAT = "moothall-record"

@@ -18,7 +18,7 @@ from moothall_terminal.cli.handlers import audit
 from moothall_terminal.session.frontends import run_mode, wants_app
 from moothall_terminal.session.hostd_process import tethered_hostd
 from moothall_terminal.ui.line_mode import LineMode
-from moothall_terminal.ui.screen import GREEN, RED
+from moothall_terminal.view.screen import GREEN, RED
 from moothall_terminal.view.transcript import Transcript
 
 _GUEST = "Scripted guest"

@@ -23,8 +23,8 @@ from moothall_hostd.policy.agent_logins import login_files
 from moothall_hostd.redaction.credentials import read_credentials
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.sandbox import Mechanism, choose_sandbox, probe
-from moothall_hostd.sandbox.view import SandboxPaths
 from moothall_hostd.tools.context import ToolContext
+from moothall_hostd.workspace.host_paths import SandboxPaths
 from moothall_hostd.workspace.paths import Workspace
 from moothall_terminal.cli.doctor import DoctorFlags
 from moothall_terminal.ui.json_mode import write_line

@@ -11,11 +11,11 @@ from moothall.errors import Invalid, Malformed, MoothallError, Restricted
 from moothall.state.home import moothall_home
 from moothall.transport.envelope import Envelope, error_json
 from moothall_hostd.config import Config, read_config
+from moothall_hostd.errors import ToolError
 from moothall_hostd.policy import decide
 from moothall_hostd.policy.decide import Act, Situation
 from moothall_hostd.policy.shell import Decision, Judgement
 from moothall_hostd.redaction.redactor import Redactor
-from moothall_hostd.tools.plan import ToolError
 from moothall_hostd.tools.shell.bash import act_of
 from moothall_hostd.workspace.paths import Outside, Workspace
 from moothall_hostd.workspace.secret_scan import SecretScan

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from typing import NoReturn
 
 from moothall_terminal.ui.app.room_app import RoomApp, Visit
-from moothall_terminal.ui.screen import YELLOW
+from moothall_terminal.view.screen import YELLOW
 from moothall_terminal.view.text import visible
 
 _LAST_BYTES = 8192

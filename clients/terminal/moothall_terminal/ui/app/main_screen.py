@@ -21,8 +21,8 @@ from moothall_terminal.ui.app.pages import LinkPage, QuestionPage
 from moothall_terminal.ui.app.scroller import Scroller
 from moothall_terminal.ui.rendering import rows
 from moothall_terminal.ui.rendering.pane import Pane
-from moothall_terminal.ui.screen import DIM
 from moothall_terminal.view.conversation import Conversation, Diff, Note, OwnLink, Table
+from moothall_terminal.view.screen import DIM
 
 _WIDE, _SIDE_WIDTH = 116, 32
 _COMPOSER_ROWS = 8

@@ -21,8 +21,8 @@ from moothall_terminal.ui.app.keyboard import KEYS, Keyboard
 from moothall_terminal.ui.app.main_screen import MainScreen
 from moothall_terminal.ui.app.pages import LinkPage, QuestionPage
 from moothall_terminal.ui.rendering.driver import TerminalDriver
-from moothall_terminal.ui.screen import RED
 from moothall_terminal.view import notices
+from moothall_terminal.view.screen import RED
 
 _TYPING_GAP_SECONDS = 3
 _FINDING_PAUSE_SECONDS = 0.08

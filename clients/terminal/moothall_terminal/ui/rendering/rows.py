@@ -14,7 +14,7 @@ from rich.segment import Segment
 from rich.style import Style
 from textual.strip import Strip
 
-from moothall_terminal.ui import screen
+from moothall_terminal.view import screen
 from moothall_terminal.view.text import visible
 
 Span = tuple[str, Style]

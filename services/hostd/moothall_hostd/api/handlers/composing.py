@@ -12,10 +12,10 @@ from moothall.errors import Denied
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import room_pb2 as rpc
 from moothall_hostd.api.handlers.base import Handlers
+from moothall_hostd.errors import ToolError
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.types import HOST
 from moothall_hostd.tools.files.listing import files_under
-from moothall_hostd.tools.plan import ToolError
 from moothall_hostd.workspace.paths import Workspace
 
 _TYPING_GAP_SECONDS = 2

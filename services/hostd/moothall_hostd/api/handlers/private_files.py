@@ -6,8 +6,8 @@ import posixpath
 from moothall.checkpoint.caller import Caller
 from moothall.errors import Conflict, Invalid, NotFound, storable
 from moothall.v1 import private_file_pb2 as rpc
+from moothall_hostd.errors import ToolError
 from moothall_hostd.tools.context import ToolContext
-from moothall_hostd.tools.plan import ToolError
 from moothall_hostd.workspace.private.files import is_within
 from moothall_hostd.workspace.secret_scan import ScanResult
 

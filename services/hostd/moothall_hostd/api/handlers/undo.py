@@ -9,11 +9,11 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1 import undo_pb2 as rpc
 from moothall_hostd.api.handlers.base import Handlers
 from moothall_hostd.live.live_room import LiveRoom
-from moothall_hostd.workspace.undo.recorder import Recorder
+from moothall_hostd.runtime.undo_recorder import UndoRecorder
 
 
 class UndoHandlers(Handlers):
-    def __init__(self, room: LiveRoom, recorder: Recorder) -> None:
+    def __init__(self, room: LiveRoom, recorder: UndoRecorder) -> None:
         super().__init__(room)
         self._recorder = recorder
 

@@ -21,8 +21,8 @@ from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.redaction.sources import learn_file
 from moothall_hostd.room.threads import compaction
 from moothall_hostd.room.threads.context import HistoryItem, Prompt
-from moothall_hostd.sandbox.view import SandboxPaths
 from moothall_hostd.tools.spec import ToolSpec
+from moothall_hostd.workspace.host_paths import SandboxPaths
 
 if TYPE_CHECKING:
     from moothall_hostd.models.acp.session import Session

@@ -12,7 +12,7 @@ from secrets import token_urlsafe
 from typing import Any
 
 from moothall.errors import Invalid, NotFound
-from moothall_hostd.sandbox.view import SandboxPaths
+from moothall_hostd.workspace.host_paths import SandboxPaths
 
 SERVER = "moothall"
 """What the agent calls the MCP server that lends it our tools."""

@@ -26,8 +26,8 @@ from moothall_hostd.models.acp.session import Session
 from moothall_hostd.models.model import unheeded
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.redaction.sources import learn_environment
-from moothall_hostd.sandbox.view import SandboxPaths
 from moothall_hostd.tools.spec import ToolSpec
+from moothall_hostd.workspace.host_paths import SandboxPaths
 
 _TRIAL_SECONDS = 60
 

@@ -23,9 +23,9 @@ from moothall_hostd.models.acp.permissions import Permissions
 from moothall_hostd.models.acp.tool_server import ToolServer
 from moothall_hostd.models.model import MAX_REPLY_BYTES, OnSpent, too_long
 from moothall_hostd.room.threads.compaction import BYTES_PER_TOKEN
-from moothall_hostd.sandbox.view import SandboxPaths
 from moothall_hostd.spawning import uninterrupted
 from moothall_hostd.tools.spec import ToolSpec
+from moothall_hostd.workspace.host_paths import SandboxPaths
 
 SILENCE_SECONDS = 300
 _MAX_WAITING_CALLS = 100

@@ -7,17 +7,16 @@ from pathlib import Path
 from moothall.errors import Denied
 from moothall.state.home import replace_file
 from moothall_hostd.sandbox.git.settings import expanded
-from moothall_hostd.sandbox.view import (
-    Access,
+from moothall_hostd.sandbox.view import Access, View
+from moothall_hostd.workspace.git import Setting
+from moothall_hostd.workspace.host_paths import (
     SandboxPaths,
-    View,
     children,
     exists,
     is_folder,
     links_along,
     real,
 )
-from moothall_hostd.workspace.git import Setting
 from moothall_hostd.workspace.repositories import (
     Layout,
     Repository,

@@ -13,8 +13,9 @@ from moothall_hostd.sandbox.git.settings import (
     is_credential,
     without_credentials,
 )
-from moothall_hostd.sandbox.view import Copy, SandboxPaths, View, children, exists, real
+from moothall_hostd.sandbox.view import Copy, View
 from moothall_hostd.workspace.git import Setting
+from moothall_hostd.workspace.host_paths import SandboxPaths, children, exists, real
 from moothall_hostd.workspace.repositories import Repository, worktree_folders
 from moothall_hostd.workspace.walk import walk
 

@@ -6,7 +6,8 @@ from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
-from moothall_hostd.sandbox.view import Access, Copy, View, exists, names_below
+from moothall_hostd.sandbox.view import Access, Copy, View
+from moothall_hostd.workspace.host_paths import exists, names_below
 from moothall_hostd.workspace.repositories import Repository
 
 

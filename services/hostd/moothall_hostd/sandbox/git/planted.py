@@ -11,8 +11,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from moothall_hostd.sandbox.git.settings import config_text
-from moothall_hostd.sandbox.view import children, is_folder, real
 from moothall_hostd.workspace.git import Git
+from moothall_hostd.workspace.host_paths import children, is_folder, real
 from moothall_hostd.workspace.repositories import Layout, control_files, settings_in
 
 # What `git init`, `git clone` and `git submodule` write. None of it names a program.

@@ -12,8 +12,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from moothall_hostd.redaction.redactor import Redactor
-from moothall_hostd.sandbox.view import SandboxPaths, exists
 from moothall_hostd.workspace.git import Setting
+from moothall_hostd.workspace.host_paths import SandboxPaths, exists
 
 _COPIED = re.compile(
     r"""(add|am|apply|author|blame|branch|checkout|clean|commit|committer|core|diff|extensions

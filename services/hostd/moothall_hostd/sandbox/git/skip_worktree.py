@@ -20,9 +20,9 @@ from time import sleep
 
 from moothall.state.home import private_folder, replace_file
 from moothall_hostd.sandbox.locks import locked
-from moothall_hostd.sandbox.view import SandboxPaths, children, exists, names_below
 from moothall_hostd.sandbox.watchdog import if_killed
 from moothall_hostd.workspace.git import Git, GitFailed
+from moothall_hostd.workspace.host_paths import SandboxPaths, children, exists, names_below
 
 _FOLDER = "skipped"
 _SKIPPED_TAGS, _ORDINARY_TAGS = "Ss", "Hh"

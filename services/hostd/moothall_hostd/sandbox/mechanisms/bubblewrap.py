@@ -8,7 +8,8 @@ from moothall.errors import Invalid
 from moothall_hostd.sandbox.confinement import Confining, Reach
 from moothall_hostd.sandbox.mechanisms.kernel import Kernel, Right
 from moothall_hostd.sandbox.mechanisms.mounts import crowded_folders, mounts
-from moothall_hostd.sandbox.view import SandboxPaths, View
+from moothall_hostd.sandbox.view import View
+from moothall_hostd.workspace.host_paths import SandboxPaths
 
 APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _APPARMOR_ADVICE = (

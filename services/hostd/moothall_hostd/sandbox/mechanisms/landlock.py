@@ -6,7 +6,8 @@ from pathlib import Path
 from moothall.errors import Invalid
 from moothall_hostd.sandbox.confinement import Confining
 from moothall_hostd.sandbox.mechanisms.kernel import Kernel, Right
-from moothall_hostd.sandbox.view import Access, SandboxPaths, View, children, exists
+from moothall_hostd.sandbox.view import Access, View
+from moothall_hostd.workspace.host_paths import SandboxPaths, children, exists
 
 _READ = Right.EXECUTE | Right.READ_FILE | Right.READ_DIR
 _WRITE = ~(Right.MAKE_CHAR | Right.MAKE_BLOCK | Right.IOCTL_DEV | Right.RESOLVE_UNIX)

@@ -6,7 +6,8 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from moothall.errors import Denied
-from moothall_hostd.sandbox.view import Access, View, children
+from moothall_hostd.sandbox.view import Access, View
+from moothall_hostd.workspace.host_paths import children
 
 # Bubblewrap reads the whole table of mounts for each one that it adds, so time grows as the square.
 QUICK_MOUNTS = 500

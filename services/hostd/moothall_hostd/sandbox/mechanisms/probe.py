@@ -10,7 +10,7 @@ from pathlib import Path
 
 from moothall.errors import MoothallError
 from moothall_hostd.sandbox.confinement import Confining
-from moothall_hostd.sandbox.view import SandboxPaths, real
+from moothall_hostd.workspace.host_paths import SandboxPaths, real
 
 _SECONDS = 20
 _TOOLS = {

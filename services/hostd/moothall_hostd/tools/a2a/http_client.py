@@ -8,7 +8,7 @@ import httpx
 from moothall.address import Address
 from moothall.transport.client_pipes import trust
 from moothall.transport.dial import CONNECT_SECONDS
-from moothall_hostd.tools.plan import ToolError
+from moothall_hostd.errors import ToolError
 
 MAX_RESPONSE_BYTES = 8 << 20
 

@@ -19,8 +19,9 @@ from moothall.errors import MoothallError, Restricted
 from moothall.signatures import EXTENSION
 from moothall.v1.events_pb2 import AgentAdded
 from moothall.v1.task_pb2 import SendTaskRequest
+from moothall_hostd.errors import ToolError
 from moothall_hostd.tools.a2a.http_client import fenced_client
-from moothall_hostd.tools.plan import Result, ToolError
+from moothall_hostd.tools.plan import Result
 
 CARD_SECONDS = 30
 ANSWER_SECONDS = 30 * 60

@@ -17,13 +17,14 @@ from moothall.team.keys import Key
 from moothall.team.membership import Membership
 from moothall.v1.events_pb2 import AgentAdded, TaskOrigin
 from moothall.v1.task_pb2 import SendTaskRequest
-from moothall_hostd.api.handlers.outside.tasks import mark_of
+from moothall_hostd.errors import ToolError
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.policy.decide import Act
 from moothall_hostd.room.outside import remote_agents
+from moothall_hostd.tools.a2a.mark import mark_of
 from moothall_hostd.tools.a2a.tokens import AgentTokens
 from moothall_hostd.tools.context import ToolContext
-from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, Permit, Plan, Result, ToolError
+from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, Permit, Plan, Result
 from moothall_hostd.tools.spec import ToolSpec, checked, offer_of
 
 

@@ -6,9 +6,9 @@ from io import BytesIO
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.redaction.redacted_file import concealed
 from moothall_hostd.redaction.redactor import Redactor
-from moothall_hostd.tools.files.diff import unified_diff
 from moothall_hostd.tools.files.text_file import encoded_like
 from moothall_hostd.utf16 import utf16_to_utf8
+from moothall_hostd.workspace.diff import unified_diff
 
 MAX_DIFF_CHARACTERS = 30_000
 

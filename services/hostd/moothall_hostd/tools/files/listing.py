@@ -10,7 +10,7 @@ from pathlib import Path
 import re2
 from pathspec import GitIgnoreSpec
 
-from moothall_hostd.tools.plan import ToolError
+from moothall_hostd.errors import ToolError
 from moothall_hostd.workspace.ignored import Ignored, IgnoreError
 from moothall_hostd.workspace.paths import Workspace
 

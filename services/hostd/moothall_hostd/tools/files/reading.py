@@ -11,11 +11,11 @@ from typing import Any, BinaryIO, NamedTuple
 
 import re2
 
+from moothall_hostd.errors import ToolError
 from moothall_hostd.policy.decide import Act
 from moothall_hostd.redaction.redacted_file import concealed
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.tools.files.listing import check_time, files_under, glob_matcher
-from moothall_hostd.tools.files.seen import PageRead, Version
 from moothall_hostd.tools.files.spelling import as_typed, find_path
 from moothall_hostd.tools.files.text_file import (
     MAX_FILE_BYTES,
@@ -24,7 +24,8 @@ from moothall_hostd.tools.files.text_file import (
     is_valid_text,
     open_file,
 )
-from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, Plan, Result, ToolError
+from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, Plan, Result
+from moothall_hostd.tools.seen import PageRead, Version
 from moothall_hostd.workspace.paths import Workspace
 
 _SECONDS = 10

@@ -8,7 +8,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-from moothall_hostd.tools.plan import ToolError
+from moothall_hostd.errors import ToolError
 from moothall_hostd.workspace.paths import Workspace
 
 _SPACES = re.compile("[\u00a0\u2000-\u200a\u202f\u205f\u3000]")

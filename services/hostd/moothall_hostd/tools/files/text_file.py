@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast
 
-from moothall_hostd.tools.plan import ToolError
+from moothall_hostd.errors import ToolError
 from moothall_hostd.utf16 import utf16_codec, utf16_to_utf8
 
 MAX_FILE_BYTES = 4 << 20

@@ -6,15 +6,14 @@ import stat
 from collections import Counter
 from pathlib import Path
 
+from moothall_hostd.errors import ToolError
 from moothall_hostd.policy.decide import Act
 from moothall_hostd.redaction.finders.finder import MARK, Found
 from moothall_hostd.redaction.redacted_file import blanked, masked
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.tools.context import ToolContext
-from moothall_hostd.tools.files.diff import unified_diff
 from moothall_hostd.tools.files.file_change import file_change
 from moothall_hostd.tools.files.line_endings import ending_at, with_endings, with_lf
-from moothall_hostd.tools.files.seen import Version, Written, seen_whole
 from moothall_hostd.tools.files.spelling import find_path
 from moothall_hostd.tools.files.text_file import (
     MAX_FILE_BYTES,
@@ -22,8 +21,10 @@ from moothall_hostd.tools.files.text_file import (
     is_valid_text,
     open_file,
 )
-from moothall_hostd.tools.plan import Permit, Plan, Result, StalePlan, ToolError
+from moothall_hostd.tools.plan import Permit, Plan, Result, StalePlan
+from moothall_hostd.tools.seen import Version, Written, seen_whole
 from moothall_hostd.utf16 import utf16_codec, utf16_to_utf8
+from moothall_hostd.workspace.diff import unified_diff
 from moothall_hostd.workspace.private.files import is_within
 from moothall_hostd.workspace.replace import FileChanged, FileWrite, replace_file
 

@@ -12,6 +12,7 @@ from moothall.clock import Clock
 from moothall.errors import MoothallError
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.mcp_pb2 import McpChanged, McpFailed, McpServer
+from moothall_hostd.errors import ToolError
 from moothall_hostd.policy.decide import Act
 from moothall_hostd.redaction.redactor import MARK, Redactor
 from moothall_hostd.room.types import HOST
@@ -19,7 +20,7 @@ from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.mcp.model_text import Tool
 from moothall_hostd.tools.mcp.server import Server
 from moothall_hostd.tools.mcp.store import ServerStore
-from moothall_hostd.tools.plan import Permit, Plan, Result, ToolError
+from moothall_hostd.tools.plan import Permit, Plan, Result
 from moothall_hostd.tools.spec import ToolSpec
 
 # OpenAI takes 128 tools in a request, ours included.

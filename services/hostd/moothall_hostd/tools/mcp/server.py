@@ -12,11 +12,12 @@ from moothall.cancellation import race
 from moothall.clock import Clock
 from moothall.errors import MoothallError, storable
 from moothall.state.home import private_folder
+from moothall_hostd.errors import ToolError
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.tools.mcp import model_text
 from moothall_hostd.tools.mcp.entry import ServerEntry
 from moothall_hostd.tools.mcp.store import ServerStore
-from moothall_hostd.tools.plan import Result, ToolError
+from moothall_hostd.tools.plan import Result
 
 if TYPE_CHECKING:
     from mcp import Client

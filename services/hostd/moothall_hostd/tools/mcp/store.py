@@ -10,10 +10,10 @@ from pathlib import Path
 from moothall.errors import Conflict, Internal, Invalid, NotFound, Restricted
 from moothall.state.home import private_folder, write_private
 from moothall.v1.mcp_pb2 import McpInput
-from moothall_hostd.sandbox.view import SandboxPaths
 from moothall_hostd.tools.mcp import import_config
 from moothall_hostd.tools.mcp.entry import ServerEntry, entry_of, name_of
 from moothall_hostd.tools.mcp.importing import Imported, servers_in
+from moothall_hostd.workspace.host_paths import SandboxPaths
 
 VERSION = 1
 FILE_NAME = "mcp.json"

@@ -10,6 +10,7 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 
 from moothall.errors import MoothallError
+from moothall_hostd.errors import ToolError
 from moothall_hostd.policy.decide import Act
 from moothall_hostd.policy.shell import arguments
 from moothall_hostd.policy.shell.judge import WHOLE_COMMAND
@@ -18,7 +19,7 @@ from moothall_hostd.redaction.redactor import MARK
 from moothall_hostd.sandbox import Confinement
 from moothall_hostd.spawning import uninterrupted
 from moothall_hostd.tools.context import ToolContext
-from moothall_hostd.tools.plan import Permit, Plan, Result, ToolError
+from moothall_hostd.tools.plan import Permit, Plan, Result
 from moothall_hostd.tools.shell.exposure import exposure
 from moothall_hostd.tools.shell.output import Output
 from moothall_hostd.workspace.paths import Workspace

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from moothall_hostd.policy.shell.recursion import Reads, Recursion, recursion_of
 from moothall_hostd.policy.shell.syntax import shown
-from moothall_hostd.sandbox.view import SandboxPaths, is_folder, real
 from moothall_hostd.workspace.git import Git, GitFailed
+from moothall_hostd.workspace.host_paths import SandboxPaths, is_folder, real
 from moothall_hostd.workspace.ignored import folders_of
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.secret_scan import ScanResult

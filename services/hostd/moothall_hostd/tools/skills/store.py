@@ -20,10 +20,10 @@ from moothall.clock import Clock
 from moothall.errors import Conflict, Internal, Invalid, NotFound, Restricted, storable
 from moothall.state.home import private_folder, write_private
 from moothall.v1.skill_pb2 import AddSkillRequest, Skill, SkillAdded
-from moothall_hostd.sandbox.view import SandboxPaths
 from moothall_hostd.tools.skills import git, local
 from moothall_hostd.tools.skills.fetched_files import FetchedFiles, Package
 from moothall_hostd.tools.skills.manifest import as_name
+from moothall_hostd.workspace.host_paths import SandboxPaths
 
 MAX_SKILLS = 200
 _DIGEST = "^[0-9a-f]{64}$"

@@ -13,20 +13,21 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from moothall.errors import Denied, MoothallError
 from moothall.v1 import events_pb2 as ev
+from moothall_hostd.errors import ToolError
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.policy.decide import Act
 from moothall_hostd.policy.protected import is_protected_path
 from moothall_hostd.room.types import AGENT
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.files import reading
-from moothall_hostd.tools.files.diff import unified_diff
 from moothall_hostd.tools.files.writing import MAX_DIFF_BYTES
-from moothall_hostd.tools.plan import Permit, Plan, Result, ToolError
+from moothall_hostd.tools.plan import Permit, Plan, Result
 from moothall_hostd.tools.skills import git, local
 from moothall_hostd.tools.skills.fetched_files import MANIFEST, FetchedFiles, Package
 from moothall_hostd.tools.skills.manifest import as_name, is_manifest
 from moothall_hostd.tools.skills.store import SkillEntry, SkillStore
 from moothall_hostd.tools.spec import ToolSpec, checked, offer_of
+from moothall_hostd.workspace.diff import unified_diff
 from moothall_hostd.workspace.paths import Workspace
 
 _DESCRIPTIONS_CHARACTERS = 16_000

@@ -8,8 +8,8 @@ from itertools import islice
 
 from moothall.v1 import undo_pb2 as undo
 from moothall_hostd.redaction.redactor import Redactor
-from moothall_hostd.tools.files.diff import unified_diff
 from moothall_hostd.utf16 import utf16_to_utf8
+from moothall_hostd.workspace.diff import unified_diff
 from moothall_hostd.workspace.undo.journal import Journal
 from moothall_hostd.workspace.undo.store import Change, Store
 

@@ -22,6 +22,7 @@ from moothall_hostd.room.outside import tasks
 from moothall_hostd.room.outside.task_index import TaskEntry
 from moothall_hostd.room.types import seconds, timestamp
 from moothall_hostd.team.team_connection import TeamConnection
+from moothall_hostd.tools.a2a.mark import mark_of
 
 MAX_TEXT_BYTES = 200_000
 PAGE_TASKS = 50
@@ -36,11 +37,6 @@ _STATUS = {
     rpc.TASK_STATE_CANCELED: "Stopped before its end.",
     rpc.TASK_STATE_FAILED: "The run failed or was interrupted. The room's host can see why.",
 }
-
-
-def mark_of(identity: RoomIdentity) -> str:
-    """What a room adds to `via`. It tells nothing of the room's id."""
-    return short_name(identity.derive("mark"))
 
 
 class TaskHandlers(Handlers):

@@ -12,9 +12,10 @@ from typing import TypeVar
 from moothall.errors import Conflict, Internal, storable
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.undo_pb2 import RunChanged, RunRedone, RunUndone
+from moothall_hostd.errors import ToolError
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.types import AGENT
-from moothall_hostd.tools.plan import Plan, Result, StalePlan, ToolError
+from moothall_hostd.tools.plan import Plan, Result, StalePlan
 from moothall_hostd.workspace.undo import report
 from moothall_hostd.workspace.undo.attribution import Attribution
 from moothall_hostd.workspace.undo.journal import Journal
@@ -27,7 +28,7 @@ _T = TypeVar("_T")
 _HEARTBEAT_SECONDS = 0.25
 
 
-class Recorder:
+class UndoRecorder:
     def __init__(self, room: LiveRoom, store: Store) -> None:
         self.turn = asyncio.Lock()
         """Held by a run until its changes are told, or by an undo or a redo."""
