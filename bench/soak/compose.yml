@@ -2,7 +2,7 @@
 
 x-room-environment: &room-environment
   MOOTHALL_MODEL: openai:scripted
-  MOOTHALL_BASE_URL: http://model:8000/v1
+  MOOTHALL_BASE_URL: http://model:8000
   OPENAI_API_KEY: not-a-real-key
   MOOTHALL_ADMISSION: open
   MOOTHALL_PROMPTS: open
@@ -18,9 +18,10 @@ services:
     image: ${HOSTD_IMAGE}
     pull_policy: never
     read_only: true
-    entrypoint: [/opt/moothall/bin/python, /model.py]
+    entrypoint: [/opt/moothall/bin/python, -m, bench.soak.model]
+    working_dir: /source
     command: []
-    volumes: ["./bench/soak/model.py:/model.py:ro"]
+    volumes: ["./bench:/source/bench:ro"]
 
   hostd:
     environment: *room-environment

@@ -9,12 +9,7 @@ import socket
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
 
-import uvicorn
-from starlette.applications import Starlette
-from starlette.requests import Request
-from starlette.responses import StreamingResponse
-from starlette.routing import Route
-
+from bench.chat_server import Json, serve
 from moothall.v1.events_pb2 import MessageFinished
 from moothall_hostd.models.model import ModelInput, OnSpent, unheeded
 from moothall_hostd.room.threads.context import Prompt
@@ -53,25 +48,12 @@ class Script:
         return MessageFinished(text="".join(said))
 
 
-def _chunk(delta: dict[str, str], finish_reason: str | None = None) -> str:
-    choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
-    head = {"id": "bench", "object": "chat.completion.chunk", "created": 1, "model": "bench"}
-    return f"data: {json.dumps(head | {'choices': [choice]})}\n\n"
-
-
-async def _complete(request: Request) -> StreamingResponse:
-    prompt = (await request.json())["messages"][-1]["content"]
-
-    async def chunks() -> AsyncIterator[str]:
-        async for delta in _deltas(prompt):
-            yield _chunk({"content": delta})
-        yield _chunk({}, "stop") + "data: [DONE]\n\n"
-
-    return StreamingResponse(chunks(), media_type="text/event-stream")
+async def _reply(asked: Json) -> AsyncIterator[Json]:
+    async for delta in _deltas(asked["messages"][-1]["content"]):
+        yield {"content": delta}
 
 
 if __name__ == "__main__":
     listener = socket.create_server(("127.0.0.1", 0))
     print(json.dumps(f"http://127.0.0.1:{listener.getsockname()[1]}"), flush=True)
-    app = Starlette(routes=[Route("/chat/completions", _complete, methods=["POST"])])
-    uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])
+    serve(listener, _reply)

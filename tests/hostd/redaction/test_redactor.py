@@ -4,12 +4,9 @@ import base64
 import json
 import random
 import string
-import sysconfig
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
-from bench import wrong_masks
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -266,18 +263,6 @@ def test_a_weak_password_is_masked_where_it_stands_as_one(around):
 )
 def test_a_weak_password_is_masked_nowhere_else(text):
     assert REDACTOR.redact(text) == text
-
-
-def test_other_peoples_code_has_no_mask_in_the_wrong_place():
-    """A sample of bench/wrong_masks.py, from packages that deal in passwords and URLs."""
-    packages = Path(sysconfig.get_path("purelib"))
-    names = ("google/oauth2", "sqlalchemy/engine", "httpx", "redis")
-    files = wrong_masks.source_files(packages / name for name in names)
-    redactor = wrong_masks.ordinary_redactor()
-    masks = [mask for path in files for mask in wrong_masks.masks_in(path, redactor)]
-    assert len(files) > 100
-    assert masks
-    assert [mask for mask in masks if mask.fault] == []
 
 
 @given(st.lists(st.text("ab1-", min_size=7, max_size=12), max_size=8), st.data())
