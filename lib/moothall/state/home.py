@@ -1,10 +1,11 @@
 """Where Moothall keeps its state, and how it keeps it private."""
 
+import fcntl
 import os
 import socket
 import tempfile
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -30,17 +31,25 @@ def private_folder(home: Path, *names: str) -> Path:
     return home
 
 
+@contextmanager
+def file_lock(path: Path, *, wait: bool = True) -> Iterator[None]:
+    """Exclude other processes. Without `wait`, a lock that is held raises `BlockingIOError`."""
+    with path.open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB)
+        yield
+
+
 def replace_file(path: Path, pieces: Iterable[bytes], prefix: str | None = None) -> None:
-    """It is never readable by others, and never half written. `prefix` names the draft."""
-    descriptor, draft = tempfile.mkstemp(prefix=prefix, dir=path.parent)
+    """Write a file whole or not at all, for its owner alone. `prefix` names the temporary file."""
+    descriptor, temporary = tempfile.mkstemp(prefix=prefix, dir=path.parent)
     try:
         with os.fdopen(descriptor, "wb") as file:
             file.writelines(pieces)
             file.flush()
             os.fsync(descriptor)
-        Path(draft).replace(path)
+        Path(temporary).replace(path)
     finally:
-        Path(draft).unlink(missing_ok=True)
+        Path(temporary).unlink(missing_ok=True)
 
 
 def write_private(path: Path, text: str) -> None:
@@ -49,7 +58,7 @@ def write_private(path: Path, text: str) -> None:
     try:
         replace_file(path, [text.encode()])
     except OSError as error:
-        # A failed write names no file, and a failed open names the draft.
+        # A failed write names no file, and a failed open names the temporary one.
         raise OSError(error.errno, error.strerror, str(path)) from None
     sync_folder(path.parent)
 
