@@ -15,9 +15,9 @@ from websockets.asyncio.client import connect
 from moothall.address import Address
 from moothall.cancellation import race
 from moothall.checkpoint import over_websocket
+from moothall.server.http_sockets import STALL_SECONDS, WebSocket
 from moothall.server.serving import MAX_STREAMS
 from moothall.transport.client_pipes import GrpcPipe, WebSocketPipe
-from moothall.transport.http_sockets import STALL_SECONDS, WebSocket
 from moothall.v1.relay_pb2 import FromHost
 from moothall_relay.limits import Limits
 from support.clients.streams import Bench

@@ -14,8 +14,8 @@ from moothall.checkpoint.caller import Networks
 from moothall.checkpoint.over_http import origin_of
 from moothall.checkpoint.steps import Checkpoint
 from moothall.errors import Malformed, MoothallError, NotFound
+from moothall.server.http_sockets import SEND_NOW
 from moothall.transport.envelope import error_json
-from moothall.transport.http_sockets import SEND_NOW
 
 _LAST_WORD_SECONDS = 30
 # Starlette and uvicorn raise RuntimeError for a send after the peer's close.

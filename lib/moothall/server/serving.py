@@ -33,7 +33,7 @@ from moothall.checkpoint.over_grpc import grpc_handler
 from moothall.checkpoint.steps import Checkpoint
 from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.errors import Conflict, Invalid
-from moothall.transport.http_sockets import HttpSocket, WebSocket
+from moothall.server.http_sockets import HttpSocket, WebSocket
 from moothall.transport.pipe import MAX_MESSAGE_BYTES
 
 MAX_SOCKET_PATH_BYTES = 100
