@@ -58,6 +58,8 @@ def write_stubs() -> None:
             code = re.sub(r"(?m)^from buf\.validate import", "from moothall.v1 import", code)
             code = code.replace("'buf.validate.validate_pb2'", "'moothall.v1.validate_pb2'")
             (STUBS / stub.name).write_text(code, encoding="utf-8")
+    # The stubs drop the comments, which `/openapi.json` shows.
+    _protoc(f"--descriptor_set_out={STUBS / 'source.binpb'}", "--include_source_info")
 
 
 def write_descriptors(path: Path) -> None:

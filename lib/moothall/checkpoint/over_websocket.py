@@ -14,9 +14,10 @@ from moothall.checkpoint.caller import Networks
 from moothall.checkpoint.over_http import origin_of
 from moothall.checkpoint.steps import Checkpoint
 from moothall.errors import Malformed, MoothallError, NotFound
-from moothall.server.http_sockets import SEND_NOW
 from moothall.transport.envelope import error_json
 
+SEND_NOW = "moothall.send_now"
+"""The key under which the server puts an `EagerPipe`'s `send_now` in a WebSocket's ASGI scope."""
 _LAST_WORD_SECONDS = 30
 # Starlette and uvicorn raise RuntimeError for a send after the peer's close.
 _GONE = (WebSocketDisconnect, RuntimeError)

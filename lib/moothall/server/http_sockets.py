@@ -3,19 +3,17 @@
 import asyncio
 from typing import Any
 
-import h11
 from uvicorn.protocols.http.h11_impl import H11Protocol
 from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 from websockets.frames import Frame
 from websockets.protocol import State
 
+from moothall.checkpoint.over_websocket import SEND_NOW
 from moothall.checkpoint.rate_limits import Bucket
 from moothall.clock import Clock, Timer
 
 STALL_SECONDS = 15.0
 """For a request's head to arrive, and for what is still unsent to be read."""
-SEND_NOW = "moothall.send_now"
-"""Where a WebSocket's ASGI scope has the `send_now` of an `EagerPipe`."""
 _SMALL_FRAGMENT_BYTES = 1024
 
 
@@ -35,7 +33,7 @@ class HttpSocket(H11Protocol):
         self._timer = self._clock.call_later(STALL_SECONDS, self._check)
         super().on_response_complete()
 
-    def handle_websocket_upgrade(self, event: h11.Request) -> None:
+    def handle_websocket_upgrade(self, event: Any) -> None:
         self._timer.cancel()
         super().handle_websocket_upgrade(event)
 

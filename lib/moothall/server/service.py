@@ -24,7 +24,8 @@ from moothall.checkpoint.steps import Checkpoint, Roles
 from moothall.checkpoint.tokens import Tokens
 from moothall.clock import Clock
 from moothall.errors import Conflict
-from moothall.server.serving import Health, Tls, new_registry, serve_grpc, serve_http
+from moothall.server.http_server import serve_http
+from moothall.server.serving import Health, Tls, new_registry, serve_grpc
 from moothall.state.keyfile import ensure_keys, read_keys, read_revoked
 from moothall.transport.operations import Operations
 

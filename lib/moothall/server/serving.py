@@ -1,40 +1,26 @@
-"""Puts a checkpoint on the network: gRPC with health and reflection, and HTTP with metrics."""
+"""Serves a checkpoint over gRPC, and holds what HTTP shares with it: TLS, health and metrics."""
 
-import asyncio
-import socket
 import ssl
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
-from typing import Any
 from urllib.parse import quote
 
 import grpc
-import uvicorn
 from grpc_health.v1 import health as grpc_health
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 from prometheus_client import (
-    CONTENT_TYPE_LATEST,
     CollectorRegistry,
     ProcessCollector,
-    generate_latest,
 )
-from starlette.applications import Starlette
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
-from starlette.routing import BaseRoute, Route
 
 from moothall.address import Address
 from moothall.checkpoint.caller import Networks
 from moothall.checkpoint.over_grpc import grpc_handler
 from moothall.checkpoint.steps import Checkpoint
-from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.errors import Conflict, Invalid
-from moothall.server.http_sockets import HttpSocket, WebSocket
-from moothall.transport.pipe import MAX_MESSAGE_BYTES
 
 MAX_SOCKET_PATH_BYTES = 100
 MAX_STREAMS = 256
@@ -133,69 +119,3 @@ async def serve_grpc(
     finally:
         await probe.enter_graceful_shutdown()
         await server.stop(grace=1)
-
-
-class _HttpServer(uvicorn.Server):
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """Signals belong to the process, which has more to stop than this server."""
-        yield
-
-
-@asynccontextmanager
-async def serve_http(
-    address: Address,
-    routes: Sequence[BaseRoute],
-    registry: CollectorRegistry | None,
-    tls: Tls | None,
-    is_ready: Callable[[], bool] = lambda: True,
-    clock: Clock = SYSTEM_CLOCK,
-) -> AsyncIterator[Address]:
-    """Yields the address with the port that it got. Without a registry it has no `/metrics`."""
-
-    async def ok(_: Request) -> Response:
-        return PlainTextResponse("ok\n")
-
-    async def ready(_: Request) -> Response:
-        return PlainTextResponse(*(("ok\n", 200) if is_ready() else ("not ready\n", 503)))
-
-    async def metrics(_: Request) -> Response:
-        assert registry
-        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
-
-    own = [Route("/healthz", ok), Route("/readyz", ready)]
-    if registry:
-        own.append(Route("/metrics", metrics))
-    http: Any = partial(HttpSocket, clock=clock)
-    websocket: Any = partial(WebSocket, clock=clock)
-    config = uvicorn.Config(
-        Starlette(routes=[*own, *routes]),
-        lifespan="off",
-        http=http,
-        ws=websocket,
-        ws_max_size=MAX_MESSAGE_BYTES,
-        ws_per_message_deflate=False,
-        ws_ping_interval=None,
-        log_config=None,
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        timeout_graceful_shutdown=1,
-        ssl_certfile=tls.certificate if tls else None,
-        ssl_keyfile=tls.key if tls else None,
-    )
-    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
-    try:
-        listener = socket.create_server((address.host, address.port), family=family)
-    except OSError as error:
-        raise Conflict(
-            f"Cannot serve HTTP on {address}: {error.strerror}. Free it or choose another address."
-        ) from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    server = _HttpServer(config)
-    serving = asyncio.create_task(server.serve([listener]))
-    try:
-        yield Address(address.host, listener.getsockname()[1])
-    finally:
-        server.should_exit = True
-        await serving

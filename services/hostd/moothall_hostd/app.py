@@ -14,7 +14,6 @@ from prometheus_client import CollectorRegistry
 from moothall.address import Address
 from moothall.cancellation import race
 from moothall.checkpoint.audit_log import audit_file
-from moothall.checkpoint.over_http import io_route
 from moothall.checkpoint.rate_limits import Rates
 from moothall.checkpoint.steps import Checkpoint
 from moothall.checkpoint.tokens import Tokens
@@ -22,7 +21,7 @@ from moothall.client.host import TOKEN_NAME
 from moothall.client.room import ROOM
 from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.errors import Conflict, Internal, Invalid, MoothallError
-from moothall.server.serving import MAX_SOCKET_PATH_BYTES, Tls, new_registry, serve_grpc, serve_http
+from moothall.server.serving import MAX_SOCKET_PATH_BYTES, Tls, new_registry, serve_grpc
 from moothall.state.home import SOCKET_NAME
 from moothall.state.token_file import TokenFile
 from moothall.team.device import Device
@@ -292,6 +291,10 @@ class Daemon:
         )
         http = None
         if listeners.http:
+            # Imported here so that a room with no HTTP port does not load FastAPI.
+            from moothall.checkpoint.over_http import io_route
+            from moothall.server.http_server import serve_http
+
             routes = [io_route(checkpoint)] if listeners.may_carry_token(listeners.http) else []
             http = await stack.enter_async_context(
                 serve_http(

@@ -17,7 +17,7 @@ from moothall.errors import Malformed, MoothallError, NotFound
 from moothall.sealed.batches import BatchOpener, BatchSealer
 from moothall.sealed.identity import RoomIdentity
 from moothall.sealed.noise import Noise
-from moothall.server.serving import serve_http
+from moothall.server.http_server import serve_http
 from moothall.v1 import room_pb2 as rpc
 from moothall.v1.sealed_pb2 import Batch, Call, Epoch
 from moothall_hostd.api.relay import guest_sessions

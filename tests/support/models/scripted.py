@@ -10,7 +10,7 @@ from starlette.responses import JSONResponse, StreamingResponse
 from starlette.routing import Route
 
 from moothall.address import Address
-from moothall.server.serving import serve_http
+from moothall.server.http_server import serve_http
 from support.models.anthropic import Messages
 from support.models.google import GenerateContent
 from support.models.openai import ChatCompletions, Responses

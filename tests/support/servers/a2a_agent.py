@@ -13,7 +13,7 @@ from prometheus_client import CollectorRegistry
 from starlette.middleware import Middleware
 from starlette.routing import Mount
 
-from moothall.server.serving import serve_http
+from moothall.server.http_server import serve_http
 from support.models.scripted import Pause
 from support.rooms import LOOPBACK
 

@@ -9,7 +9,7 @@ from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocketDisconnect
 
 from moothall.clock import SYSTEM_CLOCK
-from moothall.server.serving import serve_http
+from moothall.server.http_server import serve_http
 from moothall.team.device import Device
 from moothall.team.keys import Key
 from moothall.team.membership import Membership

@@ -10,7 +10,8 @@ from moothall.checkpoint.rate_limits import Rates
 from moothall.checkpoint.steps import Checkpoint
 from moothall.checkpoint.tokens import Tokens
 from moothall.clock import SYSTEM_CLOCK
-from moothall.server.serving import serve_grpc, serve_http
+from moothall.server.http_server import serve_http
+from moothall.server.serving import serve_grpc
 from moothall.transport.dial import RELAY, dial
 from moothall.v1.relay_pb2 import DescribeRelayResponse, JoinRequest, JoinResponse
 from moothall_relay.roles import ROLES

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from moothall.server.serving import serve_http
+from moothall.server.http_server import serve_http
 from moothall.v1 import events_pb2 as ev
 from support.models.scripted import Pause
 from support.remote_agents import ask, asked

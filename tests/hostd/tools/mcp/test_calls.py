@@ -11,7 +11,8 @@ import pytest
 from starlette.responses import RedirectResponse, Response
 from starlette.routing import Route
 
-from moothall.server.serving import new_registry, serve_http
+from moothall.server.http_server import serve_http
+from moothall.server.serving import new_registry
 from moothall.v1 import events_pb2 as ev
 from support.models.scripted import Call, call
 from support.rooms import LOOPBACK, PATIENCE, refusal

@@ -10,7 +10,8 @@ import pytest
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from moothall.server.serving import new_registry, serve_http
+from moothall.server.http_server import serve_http
+from moothall.server.serving import new_registry
 from support.models.scripted import call
 from support.rooms import LOOPBACK
 from support.servers import mcp_server

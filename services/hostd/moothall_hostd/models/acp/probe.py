@@ -19,7 +19,7 @@ from starlette.routing import Route
 from moothall.address import Address
 from moothall.clock import SYSTEM_CLOCK
 from moothall.errors import Internal, MoothallError, Restricted
-from moothall.server.serving import serve_http
+from moothall.server.http_server import serve_http
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.models.acp.kinds import Kind
 from moothall_hostd.models.acp.session import Session

@@ -20,7 +20,7 @@ from starlette.types import Receive, Scope, Send
 
 from moothall.address import Address
 from moothall.errors import storable
-from moothall.server.serving import serve_http
+from moothall.server.http_server import serve_http
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.models.acp.kinds import SERVER
 from moothall_hostd.models.prompts import result_of

@@ -1,0 +1,104 @@
+"""Serves HTTP with FastAPI. It is slow to import, so only what listens on HTTP imports it."""
+
+import asyncio
+import socket
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager
+from functools import partial
+from typing import Any
+
+import uvicorn
+from fastapi import FastAPI
+from prometheus_client import (
+    CONTENT_TYPE_LATEST,
+    CollectorRegistry,
+    generate_latest,
+)
+from starlette.requests import Request
+from starlette.responses import PlainTextResponse, Response
+from starlette.routing import BaseRoute, Route
+
+from moothall.address import Address
+from moothall.clock import SYSTEM_CLOCK, Clock
+from moothall.errors import Conflict
+from moothall.server.http_sockets import HttpSocket, WebSocket
+from moothall.server.serving import Tls
+from moothall.transport.pipe import MAX_MESSAGE_BYTES
+
+
+class _HttpServer(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Signals belong to the process, which has more to stop than this server."""
+        yield
+
+
+def _app(routes: Sequence[BaseRoute]) -> FastAPI:
+    app = FastAPI(
+        openapi_url=None,
+        # A URL can hold a pass, so no tracer that the environment sets up may see one.
+        telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
+    )
+    # FastAPI's own handlers would turn the plain text of a 404 or a 405 into JSON.
+    app.exception_handlers.clear()
+    app.router.routes.extend(routes)
+    return app
+
+
+@asynccontextmanager
+async def serve_http(
+    address: Address,
+    routes: Sequence[BaseRoute],
+    registry: CollectorRegistry | None,
+    tls: Tls | None,
+    is_ready: Callable[[], bool] = lambda: True,
+    clock: Clock = SYSTEM_CLOCK,
+) -> AsyncIterator[Address]:
+    """Yields the address with the port that it got. Without a registry it has no `/metrics`."""
+
+    async def ok(_: Request) -> Response:
+        return PlainTextResponse("ok\n")
+
+    async def ready(_: Request) -> Response:
+        return PlainTextResponse(*(("ok\n", 200) if is_ready() else ("not ready\n", 503)))
+
+    async def metrics(_: Request) -> Response:
+        assert registry
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
+    own = [Route("/healthz", ok), Route("/readyz", ready)]
+    if registry:
+        own.append(Route("/metrics", metrics))
+    http: Any = partial(HttpSocket, clock=clock)
+    websocket: Any = partial(WebSocket, clock=clock)
+    config = uvicorn.Config(
+        _app([*own, *routes]),
+        lifespan="off",
+        http=http,
+        ws=websocket,
+        ws_max_size=MAX_MESSAGE_BYTES,
+        ws_per_message_deflate=False,
+        ws_ping_interval=None,
+        log_config=None,
+        access_log=False,
+        proxy_headers=False,
+        server_header=False,
+        timeout_graceful_shutdown=1,
+        ssl_certfile=tls.certificate if tls else None,
+        ssl_keyfile=tls.key if tls else None,
+    )
+    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    try:
+        listener = socket.create_server((address.host, address.port), family=family)
+    except OSError as error:
+        raise Conflict(
+            f"Cannot serve HTTP on {address}: {error.strerror}. Free it or choose another address."
+        ) from None
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    server = _HttpServer(config)
+    serving = asyncio.create_task(server.serve([listener]))
+    try:
+        yield Address(address.host, listener.getsockname()[1])
+    finally:
+        server.should_exit = True
+        await serving
