@@ -13,6 +13,7 @@ from pathlib import Path
 
 from bench.speed.script import Script
 from moothall.checkpoint.rate_limits import Rates
+from moothall.cli import process
 from moothall.state.home import moothall_home
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.app import Daemon, HostSettings
@@ -22,7 +23,6 @@ from moothall_hostd.sandbox import choose_sandbox
 from moothall_hostd.storage.log import Log
 from moothall_hostd.storage.room_folder import RoomFolder
 from moothall_hostd.workspace.paths import Workspace
-from moothall_terminal.cli import process
 
 LIFTED = 10_000_000
 

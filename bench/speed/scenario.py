@@ -15,7 +15,7 @@ from bench.speed.calls import unary
 from bench.speed.holding import crowd, idle
 from bench.speed.joining import history, link, startup
 from bench.speed.streaming import fanout, paced
-from moothall_terminal.cli import process
+from moothall.cli import process
 
 _SCENARIOS: tuple[Callable[..., Awaitable[dict[str, float]]], ...] = (
     fanout,

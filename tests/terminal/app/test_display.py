@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from moothall.cli.text import visible
 from moothall_terminal.ui.rendering import rows
 from moothall_terminal.ui.rendering.prose import Prose
-from moothall_terminal.view.text import visible
 from support.models.scripted import call
 
 HOSTILE = "[red]<img/onerror>\x1b[2J\x1b]0;x\x07\rover\x9b\u202egpj\u2028\x08"

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from moothall.cli.text import visible
 from moothall_terminal.ui.app import entry_rows
 from moothall_terminal.ui.rendering import prose, rows
 from moothall_terminal.view.conversation import ToolUse
-from moothall_terminal.view.text import visible
 from support.models.scripted import call
 
 HEAVY = {

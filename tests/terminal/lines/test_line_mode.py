@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from wcwidth import wcswidth
 
-from moothall_terminal.view.text import visible
+from moothall.cli.text import visible
 from support.models.scripted import call
 
 HOSTILE = "[red]<img onerror>\x1b[2J\x1b]0;x\x07\rover\x9b\u202egpj\u2028\x08"

@@ -74,7 +74,7 @@ def revoke(token: str, /, *, keys: File = None, redis: str | None = None) -> Non
     redis
         The relay's Redis. Without it, the revocation is kept in MOOTHALL_HOME.
     """
-    from moothall_terminal.cli import process
+    from moothall.cli import process
     from moothall_terminal.cli.handlers import keys as handlers
 
     process.run(handlers.revoke(keys, token, redis), json=False)

@@ -23,7 +23,7 @@ def login(
     list_
         Show the providers and addresses that have a stored key, and store nothing.
     """
-    from moothall_terminal.cli import process
+    from moothall.cli import process
     from moothall_terminal.cli.handlers import login as handlers
 
     if list_:

@@ -82,7 +82,7 @@ _NO_GATEWAY_FLAGS = GatewayFlags()
 @app.command
 def host(*, flags: RoomFlags = _NO_FLAGS, json: Json = False, plain: Plain = False) -> None:
     """Open a room in a project, and sit in it as its host."""
-    from moothall_terminal.cli import process
+    from moothall.cli import process
     from moothall_terminal.session import frontends
 
     process.run(frontends.host(flags, json, plain), json=json)
@@ -97,7 +97,7 @@ def hostd(
     tether: Annotated[bool, Parameter(show=False)] = False,
 ) -> None:
     """Run a room without a client. `moothall attach` connects to it."""
-    from moothall_terminal.cli import process
+    from moothall.cli import process
     from moothall_terminal.session import hosting
 
     process.run(
@@ -116,7 +116,7 @@ def attach(room: str | None = None, *, json: Json = False, plain: Plain = False)
     room
         The room's id, or the start of it. The default is the only room that is running.
     """
-    from moothall_terminal.cli import process
+    from moothall.cli import process
     from moothall_terminal.session import frontends
 
     process.run(frontends.attach_to(room, json, plain), json=json)
@@ -142,8 +142,8 @@ def join(
     serve
         Also offer the room as gRPC on this Unix socket. Its token is in SOCKET.token.
     """
+    from moothall.cli import process
     from moothall.link import WRAPPING
-    from moothall_terminal.cli import process
     from moothall_terminal.session import frontends
 
     if link.strip(WRAPPING).startswith("@"):
@@ -178,7 +178,7 @@ def team_rooms(
         app.help_print(["rooms"])
         return
 
-    from moothall_terminal.cli import process
+    from moothall.cli import process
     from moothall_terminal.cli.handlers import team_rooms
 
     process.run(team_rooms.show(json=json, plain=plain), json=json)
@@ -206,7 +206,7 @@ def relay(
     address_connections
         How many connections one address may hold. The default is 1,000.
     """
-    from moothall_terminal.cli import process
+    from moothall.cli import process
     from moothall_terminal.cli.services import relay as relay_service
 
     serving = relay_service.relay(
@@ -218,7 +218,7 @@ def relay(
 @app.command
 def directory(*, flags: DirectoryFlags = _NO_DIRECTORY_FLAGS) -> None:
     """Run a directory, which holds accounts and teams, and lists their rooms."""
-    from moothall_terminal.cli import process
+    from moothall.cli import process
     from moothall_terminal.cli.services import directory
 
     process.run(directory.directory(flags), json=False)
@@ -227,7 +227,7 @@ def directory(*, flags: DirectoryFlags = _NO_DIRECTORY_FLAGS) -> None:
 @app.command
 def gateway(*, flags: GatewayFlags = _NO_GATEWAY_FLAGS) -> None:
     """Run a gateway, by which outside agents and chat services reach rooms with a pass."""
-    from moothall_terminal.cli import process
+    from moothall.cli import process
     from moothall_terminal.cli.services import gateway
 
     process.run(gateway.gateway(flags), json=False)
@@ -244,7 +244,7 @@ def demo(*, model: str | None = None, base_url: str | None = None, plain: Plain 
     base_url
         That model's address.
     """
-    from moothall_terminal.cli import process
+    from moothall.cli import process
     from moothall_terminal.cli.handlers import demo
 
     process.run(demo.demo(model, base_url, plain), json=False)
@@ -265,7 +265,7 @@ def main() -> None:
     except KeyboardInterrupt:
         sys.exit(130)
     except Exception:
-        from moothall_terminal.cli import process
+        from moothall.cli import process
 
         with process.reporting(json="--json" in sys.argv):
             raise

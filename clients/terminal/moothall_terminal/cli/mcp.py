@@ -53,7 +53,7 @@ def list_servers(*, check: bool = False) -> None:
     check
         Start those that are switched on, show their tools, and exit with 1 if one is down.
     """
-    from moothall_terminal.cli import process
+    from moothall.cli import process
     from moothall_terminal.cli.handlers import mcp as handlers
 
     process.run(handlers.show(check=check), json=False)
@@ -72,7 +72,7 @@ def import_servers(
     inputs
         ID=VALUE, for a value that the file leaves to you. On a terminal, the rest are asked for.
     """
-    from moothall_terminal.cli import process
+    from moothall.cli import process
     from moothall_terminal.cli.handlers import mcp as handlers
 
     process.run(handlers.take_in(file, inputs or ()), json=False)

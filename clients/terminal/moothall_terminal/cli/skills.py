@@ -27,12 +27,12 @@ def add(source: str, /, *, only: Lines = None, replace: bool = False) -> None:
     replace
         Take the place of installed skills that have the same names.
     """
+    from moothall.cli import process
+    from moothall.cli.text import visible
     from moothall.clock import SYSTEM_CLOCK
     from moothall.errors import storable
     from moothall.state.home import moothall_home
     from moothall.v1.skill_pb2 import AddSkillRequest
-    from moothall_terminal.cli import process
-    from moothall_terminal.view.text import visible
 
     async def install() -> None:
         names = [name for each in only or () for name in storable(each).split(",") if name]
@@ -61,8 +61,8 @@ def list_skills(*, json: bool = False) -> None:
     """
     from google.protobuf.json_format import MessageToJson
 
+    from moothall.cli.text import visible
     from moothall_terminal.commands.skills import heading
-    from moothall_terminal.view.text import visible
 
     skills = _shelf().listed()
     for each in skills:

@@ -15,7 +15,7 @@ Name = Annotated[str | None, Parameter(help="Your account's name. A terminal ask
 
 def _run(command: Coroutine[Any, Any, None], *, json: bool = False) -> None:
     """Ctrl-C at a prompt must not look like success to a script."""
-    from moothall_terminal.cli import process
+    from moothall.cli import process
 
     process.run(command, json=json, signals=False)
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Protocol
 
 from moothall.cancellation import forever, race
+from moothall.cli import prompt, stdin
 from moothall.client import Room, attach, join
 from moothall.errors import Denied, Malformed, NotFound
 from moothall.link import Link
@@ -22,7 +23,6 @@ from moothall.transport.dial import UntrustedCertificate
 from moothall.v1.events_pb2 import Event, JoinWaiting
 from moothall_terminal.cli.flags import RoomFlags
 from moothall_terminal.session.hostd_process import Reply, tethered_hostd
-from moothall_terminal.ui import key_prompt, stdin
 from moothall_terminal.ui.json_mode import JsonMode
 from moothall_terminal.ui.line_mode import LineMode
 
@@ -58,7 +58,7 @@ class _Lines:
         self._mode.show(event)
 
     async def ask(self, question: str, hidden: bool) -> Reply:
-        return Reply(await key_prompt.ask(question, hidden=hidden) if self._attended else "")
+        return Reply(await prompt.ask(question, hidden=hidden) if self._attended else "")
 
     async def attend(self, room: Room) -> None:
         await run_mode(room, self._mode)

@@ -11,14 +11,14 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from moothall.address import Address
+from moothall.cli import stdin
+from moothall.cli.prompt import ask
+from moothall.cli.text import visible
 from moothall.errors import Conflict, Denied, Invalid, MoothallError, Unauthenticated
 from moothall.state.environment import read_variable
 from moothall.team.directory import Directory
 from moothall.team.trust import NAME
 from moothall_terminal.session.frontends import login_name
-from moothall_terminal.ui import stdin
-from moothall_terminal.ui.key_prompt import ask
-from moothall_terminal.view.text import visible
 
 VARIABLE, NEW_VARIABLE = "MOOTHALL_PASSWORD", "MOOTHALL_NEW_PASSWORD"
 _LEAST, _MOST = 8, 256

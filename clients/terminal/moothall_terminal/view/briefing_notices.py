@@ -2,11 +2,11 @@
 
 from typing import NamedTuple
 
+from moothall.cli.text import visible
 from moothall.v1 import events_pb2 as ev
 from moothall_terminal.view.notices import Notice, settled
 from moothall_terminal.view.room_view import RoomView, body
 from moothall_terminal.view.screen import YELLOW
-from moothall_terminal.view.text import visible
 
 SHARING = {
     "off": "Teammates' questions are refused.",

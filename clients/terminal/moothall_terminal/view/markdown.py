@@ -7,6 +7,7 @@ fence, an indented block has no closing mark to imitate, and it stands out in th
 import textwrap
 from collections.abc import Iterator
 
+from moothall.cli.text import visible
 from moothall.timestamps import checked
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.mcp_pb2 import McpChanged
@@ -15,7 +16,6 @@ from moothall_hostd.room.types import HOST, OUTSIDERS
 from moothall_hostd.storage.verify import LogReader
 from moothall_terminal.view.changes import described, files
 from moothall_terminal.view.notices import cut_short, pass_ending
-from moothall_terminal.view.text import visible
 
 _PROSE_COLUMNS = 96
 _TOOL_LINES = 40

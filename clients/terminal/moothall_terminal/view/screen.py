@@ -11,7 +11,7 @@ from typing import TextIO
 
 from wcwidth import wcwidth
 
-from moothall_terminal.view.text import visible
+from moothall.cli.text import visible
 
 BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
 MARGIN = "  | "

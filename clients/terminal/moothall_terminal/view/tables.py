@@ -5,7 +5,7 @@ from datetime import datetime
 
 from wcwidth import wcwidth
 
-from moothall_terminal.view.text import visible
+from moothall.cli.text import visible
 
 
 def clipped(line: str, columns: int) -> str:

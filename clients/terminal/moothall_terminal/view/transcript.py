@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from moothall.cli.text import visible
 from moothall.v1 import events_pb2 as ev
 from moothall_terminal.view import briefing_notices, notices
 from moothall_terminal.view.cards import Card, card_of
 from moothall_terminal.view.notices import origin
 from moothall_terminal.view.room_view import RoomView
 from moothall_terminal.view.screen import BOLD, CYAN, DIM, GREEN, MARGIN, RED, YELLOW, Screen
-from moothall_terminal.view.text import visible
 
 _OUTPUT_LINES = 12
 _MESSAGE_LINES = 30

@@ -4,6 +4,7 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
+from moothall.cli.text import visible
 from moothall.errors import Denied, Invalid, MoothallError
 from moothall.link import relay_url
 from moothall.state.home import moothall_home
@@ -16,7 +17,6 @@ from moothall_terminal.cli.teams import AccountFlags
 from moothall_terminal.ui.json_mode import write_line
 from moothall_terminal.ui.passwords import Login, Passwords, logged_in, plain_name
 from moothall_terminal.view.tables import aligned, local_time
-from moothall_terminal.view.text import visible
 
 
 @asynccontextmanager

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from moothall import amounts
+from moothall.cli.text import visible
 from moothall.errors import Invalid, NotFound
 from moothall.state.home import find_room, moothall_home
 from moothall.transport.envelope import to_json
@@ -16,7 +17,6 @@ from moothall_hostd.storage.verify import parse_head, verify
 from moothall_terminal.ui.json_mode import JsonMode
 from moothall_terminal.view import record_text
 from moothall_terminal.view.screen import BOLD, Screen
-from moothall_terminal.view.text import visible
 
 FORMAT = "moothall-record"
 VERSION = 2

@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal, cast
 
+from moothall.cli.text import visible
 from moothall.errors import Denied, Invalid, MoothallError
 from moothall.state.environment import read_variable
 from moothall.state.home import KEYS_NAME, moothall_home
@@ -29,7 +30,6 @@ from moothall_hostd.workspace.paths import Workspace
 from moothall_terminal.cli.doctor import DoctorFlags
 from moothall_terminal.ui.json_mode import write_line
 from moothall_terminal.view.tables import local_time
-from moothall_terminal.view.text import visible
 
 Status = Literal["ok", "warn", "fail"]
 Found = Iterator[tuple[Status, str]]

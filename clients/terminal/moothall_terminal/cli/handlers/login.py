@@ -8,12 +8,12 @@ from urllib.parse import urlsplit
 
 import httpx
 
+from moothall.cli import stdin
+from moothall.cli.prompt import ask
 from moothall.errors import Invalid, NotFound, Unauthenticated
 from moothall.state.home import moothall_home
 from moothall_hostd.models import remote_model
 from moothall_hostd.redaction.credentials import FILE_NAME, changing_credentials, read_credentials
-from moothall_terminal.ui import stdin
-from moothall_terminal.ui.key_prompt import ask
 
 _CHECK_SECONDS = 10
 

@@ -5,6 +5,8 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from moothall.cli.prompt import ask
+from moothall.cli.text import visible
 from moothall.clock import SYSTEM_CLOCK
 from moothall.errors import Conflict, Invalid
 from moothall.state.home import moothall_home
@@ -15,8 +17,6 @@ from moothall_hostd.tools.mcp.entry import requested
 from moothall_hostd.tools.mcp.import_config import full_path, text_of
 from moothall_hostd.tools.mcp.store import ServerStore
 from moothall_terminal.commands.mcp import imported, lines
-from moothall_terminal.ui.key_prompt import ask
-from moothall_terminal.view.text import visible
 
 
 def add(request: AddMcpServerRequest) -> None:

@@ -5,11 +5,11 @@ import sys
 from dataclasses import asdict
 from datetime import datetime
 
+from moothall.cli.text import visible
 from moothall.state.home import moothall_home
 from moothall_hostd.storage.overview import Overview, overviews
 from moothall_terminal.ui.json_mode import write_line
 from moothall_terminal.view.tables import aligned, clipped
-from moothall_terminal.view.text import visible
 
 _HEADINGS = ("ROOM", "STATE", "LAST ACTIVITY", "MODEL", "WORKSPACE")
 

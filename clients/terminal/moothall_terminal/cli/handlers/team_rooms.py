@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
+from moothall.cli.text import visible
 from moothall.client import enter
 from moothall.errors import MoothallError, NotFound
 from moothall.state.home import SOCKET_NAME, answers, moothall_home
@@ -18,7 +19,6 @@ from moothall_terminal.session import frontends
 from moothall_terminal.ui.json_mode import write_line
 from moothall_terminal.view import listings
 from moothall_terminal.view.tables import aligned, clipped
-from moothall_terminal.view.text import visible
 
 _CELL = 44
 

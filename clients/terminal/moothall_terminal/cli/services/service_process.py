@@ -8,12 +8,12 @@ from typing import Any, NoReturn
 from moothall.address import Address
 from moothall.checkpoint.caller import Networks
 from moothall.checkpoint.rate_limits import Rates
+from moothall.cli.process import discard_output
 from moothall.errors import Internal, Invalid
 from moothall.link import relay_url
 from moothall.server.serving import Tls
 from moothall.state.home import KEYS_NAME, REVOKED_NAME, moothall_home
 from moothall_terminal.cli.flags import ServiceFlags
-from moothall_terminal.cli.process import discard_output
 
 
 class AuditOutput:

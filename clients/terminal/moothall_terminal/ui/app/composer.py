@@ -5,7 +5,7 @@ from collections import deque
 from textual.binding import Binding
 from textual.widgets import TextArea
 
-from moothall_terminal.view.text import visible
+from moothall.cli.text import visible
 
 _EDITING_KEYS = {
     key: binding.action

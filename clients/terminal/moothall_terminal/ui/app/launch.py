@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NoReturn
 
+from moothall.cli.text import visible
 from moothall_terminal.ui.app.room_app import RoomApp, Visit
 from moothall_terminal.view.screen import YELLOW
-from moothall_terminal.view.text import visible
 
 _LAST_BYTES = 8192
 _SHOWN_AT_ONCE = 5

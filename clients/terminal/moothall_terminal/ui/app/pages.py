@@ -8,9 +8,9 @@ from rich.cells import chop_cells
 from rich.style import Style
 from textual.strip import Strip
 
+from moothall.cli.text import visible
 from moothall_terminal.ui.rendering import rows
 from moothall_terminal.ui.rendering.rows import BLANK, BOLD, CYAN, DIM, PLAIN, REVERSE, YELLOW, Span
-from moothall_terminal.view.text import visible
 
 # A camera wants dark on light, whatever the terminal's theme.
 _INK = Style(color="#000000", bgcolor="#ffffff")

@@ -14,8 +14,8 @@ from rich.segment import Segment
 from rich.style import Style
 from textual.strip import Strip
 
+from moothall.cli.text import visible
 from moothall_terminal.view import screen
-from moothall_terminal.view.text import visible
 
 Span = tuple[str, Style]
 

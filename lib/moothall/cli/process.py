@@ -12,11 +12,11 @@ from typing import Any
 import uvloop
 
 from moothall.cancellation import race
+from moothall.cli.text import visible
 from moothall.errors import Internal, MoothallError
 from moothall.server.logs import log_to_stderr
 from moothall.transport.envelope import error_json
 from moothall_terminal.ui.json_mode import write_line
-from moothall_terminal.view.text import visible
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 

@@ -4,9 +4,9 @@ import sys
 import termios
 from contextlib import aclosing
 
+from moothall.cli import stdin
+from moothall.cli.text import visible
 from moothall.errors import Invalid
-from moothall_terminal.ui import stdin
-from moothall_terminal.view.text import visible
 
 _LOCAL_MODES = 3
 
