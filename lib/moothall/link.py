@@ -92,3 +92,14 @@ def _decoded_relay(text: str) -> str:
 
 def _damaged(problem: str) -> Invalid:
     return Invalid(f"{problem}. Ask the host for the whole link.", reason="bad_link")
+
+
+def link_warnings(link: str, open_admission: bool = False) -> list[str]:
+    warnings = []
+    if Address(urlsplit(link).hostname or "", 0).is_loopback:
+        warnings.append(
+            "The link works on this machine only. For others, use --lan, --public-url or --relay."
+        )
+    if open_admission:
+        warnings.append("Admission is open: anyone who holds the link gets in.")
+    return warnings

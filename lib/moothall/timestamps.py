@@ -1,5 +1,7 @@
 """A time that another machine sent. protobuf takes any two numbers for one, and fails later."""
 
+from datetime import datetime
+
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from moothall.errors import Malformed
@@ -15,3 +17,10 @@ def checked(sent: Timestamp) -> Timestamp:
     except ValueError:
         raise no_time() from None
     return sent
+
+
+def local_time(seconds: float) -> str:
+    try:
+        return f"{datetime.fromtimestamp(seconds).astimezone():%Y-%m-%d %H:%M}"
+    except (ValueError, OverflowError):
+        return "a time out of range"

@@ -12,11 +12,10 @@ from typing import Any
 import uvloop
 
 from moothall.cancellation import race
-from moothall.cli.text import visible
+from moothall.cli.text import visible, write_line
 from moothall.errors import Internal, MoothallError
 from moothall.server.logs import log_to_stderr
 from moothall.transport.envelope import error_json
-from moothall_terminal.ui.json_mode import write_line
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 

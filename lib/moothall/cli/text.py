@@ -1,7 +1,10 @@
-"""Makes other people's text safe to print."""
+"""Safe output: other people's text with its controls spelled out, and JSON lines."""
 
+import json
 import re
+import sys
 import unicodedata
+from typing import Any
 
 _NOT_PLAIN = re.compile(r"[^ -~]")
 # Controls, format marks such as the bidi ones, line separators, and what has no agreed glyph.
@@ -45,3 +48,9 @@ def _obscures(before: str, exact: bool) -> bool:
     if exact and before[-1:].isascii():
         return True
     return sum(unicodedata.category(each) in _MARKS for each in before) == _MOST_MARKS
+
+
+def write_line(content: dict[str, Any]) -> None:
+    # ASCII only, so that nothing in it can act on a terminal either.
+    sys.stdout.write(json.dumps(content, separators=(",", ":")) + "\n")
+    sys.stdout.flush()

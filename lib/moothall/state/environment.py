@@ -1,6 +1,8 @@
 """Settings and secrets from the environment."""
 
+import getpass
 import os
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -21,3 +23,9 @@ def read_variable(name: str) -> str:
 def read_path_variable(name: str) -> str:
     """For a setting that names a file, `NAME_FILE` is only another spelling."""
     return os.environ.get(name, "").strip() or os.environ.get(f"{name}_FILE", "").strip()
+
+
+def login_name() -> str:
+    with suppress(KeyError, OSError):
+        return getpass.getuser()
+    return "someone"

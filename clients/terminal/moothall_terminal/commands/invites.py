@@ -4,7 +4,8 @@ from datetime import UTC
 
 from moothall.client import Room
 from moothall.errors import Invalid
-from moothall_terminal.view.notices import INVITATION, link_warnings
+from moothall.link import link_warnings
+from moothall_terminal.view.notices import INVITATION
 from moothall_terminal.view.output import Output
 from moothall_terminal.view.room_view import RoomView
 

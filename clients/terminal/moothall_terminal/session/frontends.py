@@ -1,7 +1,6 @@
 """`host`, `attach` and `join`: someone, or some program, sitting in a room."""
 
 import asyncio
-import getpass
 import hashlib
 import os
 import secrets
@@ -18,6 +17,7 @@ from moothall.cli import prompt, stdin
 from moothall.client import Room, attach, join
 from moothall.errors import Denied, Malformed, NotFound
 from moothall.link import Link
+from moothall.state.environment import login_name
 from moothall.state.home import moothall_home, private_folder, write_private
 from moothall.transport.dial import UntrustedCertificate
 from moothall.v1.events_pb2 import Event, JoinWaiting
@@ -176,12 +176,6 @@ async def visit_as_guest(
             await race(frontend.attend(room), token.keep_fresh())
 
     await _present(visit, json, plain)
-
-
-def login_name() -> str:
-    with suppress(KeyError, OSError):
-        return getpass.getuser()
-    return "someone"
 
 
 def _guest_key(room: str, name: str) -> bytes:

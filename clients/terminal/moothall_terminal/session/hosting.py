@@ -16,9 +16,9 @@ from moothall.cancellation import forever, race
 from moothall.cli import stdin
 from moothall.cli.process import STOP_SIGNALS
 from moothall.errors import Invalid, MoothallError
-from moothall.link import relay_url
+from moothall.link import link_warnings, relay_url
 from moothall.server.serving import Tls
-from moothall.state.environment import read_variable
+from moothall.state.environment import login_name, read_variable
 from moothall.state.home import moothall_home
 from moothall.team.membership import Membership
 from moothall.v1.events_pb2 import Event
@@ -36,11 +36,9 @@ from moothall_hostd.tools.mcp.store import ServerStore
 from moothall_hostd.workspace.paths import Workspace
 from moothall_terminal.cli.flags import RoomFlags
 from moothall_terminal.cli.handlers.login import check_with_provider, storable_address
-from moothall_terminal.session.frontends import login_name
 from moothall_terminal.session.hostd_process import ClientQuestions
 from moothall_terminal.session.own_relay import OwnRelay, check_relay_flags
 from moothall_terminal.ui.json_mode import JsonMode
-from moothall_terminal.view.notices import link_warnings
 
 # Settings that only make sense together are remembered, and replaced, together.
 _REMEMBERED = (

@@ -1,21 +1,14 @@
 """`--json`: envelopes in; replies and events out."""
 
-import json
-import sys
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from moothall.cli.text import write_line
 from moothall.errors import MoothallError
 from moothall.transport.envelope import Envelope, error_json, event_json, output_json
 from moothall.v1.events_pb2 import Event
 
 if TYPE_CHECKING:
     from moothall.client import Room
-
-
-def write_line(content: dict[str, Any]) -> None:
-    # ASCII only, so that nothing in it can act on a terminal either.
-    sys.stdout.write(json.dumps(content, separators=(",", ":")) + "\n")
-    sys.stdout.flush()
 
 
 class JsonMode:

@@ -15,10 +15,9 @@ from moothall.cli import stdin
 from moothall.cli.prompt import ask
 from moothall.cli.text import visible
 from moothall.errors import Conflict, Denied, Invalid, MoothallError, Unauthenticated
-from moothall.state.environment import read_variable
+from moothall.state.environment import login_name, read_variable
 from moothall.team.directory import Directory
 from moothall.team.trust import NAME
-from moothall_terminal.session.frontends import login_name
 
 VARIABLE, NEW_VARIABLE = "MOOTHALL_PASSWORD", "MOOTHALL_NEW_PASSWORD"
 _LEAST, _MOST = 8, 256

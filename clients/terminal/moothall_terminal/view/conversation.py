@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from moothall.link import link_warnings
 from moothall.v1 import events_pb2 as ev
 from moothall_terminal.view import briefing_notices, notices
 from moothall_terminal.view.room_view import Prompt, RoomView, body
@@ -135,7 +136,7 @@ class Conversation:
                 del self._calls[result.call_id]
             case ev.RoomReady() as ready:
                 self.entries += [Note(notices.INVITATION, ""), OwnLink(ready.link)]
-                for warning in notices.link_warnings(ready.link, ready.open_admission):
+                for warning in link_warnings(ready.link, ready.open_admission):
                     self.entries.append(Note(warning, YELLOW))
                 if ready.sandbox_warning:
                     self.entries.append(Note(ready.sandbox_warning, YELLOW))

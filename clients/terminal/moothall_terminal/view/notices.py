@@ -1,9 +1,7 @@
 """The sentences in which line mode and the app tell what has happened."""
 
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
-from moothall.address import Address
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.budget_pb2 import BudgetChanged
 from moothall.v1.mcp_pb2 import McpChanged, McpFailed
@@ -229,14 +227,3 @@ def saying(chat: ev.ChatPosted, view: RoomView) -> str:
     """What follows the speaker's name."""
     to = f" privately to {view.who(chat.to)} (the host's log keeps it)" if chat.to else ""
     return f"says{to}"
-
-
-def link_warnings(link: str, open_admission: bool = False) -> list[str]:
-    warnings = []
-    if Address(urlsplit(link).hostname or "", 0).is_loopback:
-        warnings.append(
-            "The link works on this machine only. For others, use --lan, --public-url or --relay."
-        )
-    if open_admission:
-        warnings.append("Admission is open: anyone who holds the link gets in.")
-    return warnings

@@ -1,7 +1,6 @@
 """Lays out what a command lists."""
 
 from collections.abc import Sequence
-from datetime import datetime
 
 from wcwidth import wcwidth
 
@@ -24,10 +23,3 @@ def aligned(table: Sequence[Sequence[str]]) -> list[str]:
     shown = [[visible(cell) for cell in row] for row in table]
     widths = [max(map(len, column)) for column in zip(*shown, strict=True)]
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in shown]
-
-
-def local_time(seconds: float) -> str:
-    try:
-        return f"{datetime.fromtimestamp(seconds).astimezone():%Y-%m-%d %H:%M}"
-    except (ValueError, OverflowError):
-        return "a time out of range"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from moothall.cli.text import visible
+from moothall.link import link_warnings
 from moothall.v1 import events_pb2 as ev
 from moothall_terminal.view import briefing_notices, notices
 from moothall_terminal.view.cards import Card, card_of
@@ -71,7 +72,7 @@ class Transcript:
             self._cut_in |= kind not in ("text_delta", "tool_output")
 
     def _room_ready(self, ready: ev.RoomReady, _: ev.Event) -> None:
-        warnings = notices.link_warnings(ready.link, ready.open_admission)
+        warnings = link_warnings(ready.link, ready.open_admission)
         warnings += filter(None, [ready.sandbox_warning])
         self.link(notices.INVITATION, ready.link, warnings)
 

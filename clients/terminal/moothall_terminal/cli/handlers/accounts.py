@@ -4,19 +4,19 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from moothall.cli.text import visible
+from moothall.cli.text import visible, write_line
 from moothall.errors import Denied, Invalid, MoothallError
 from moothall.link import relay_url
 from moothall.state.home import moothall_home
 from moothall.team.device import Device
 from moothall.team.directory import Directory
 from moothall.team.membership import Membership
+from moothall.timestamps import local_time
 from moothall.transport.envelope import to_json
 from moothall.v1.directory_pb2 import AuditRecord
 from moothall_terminal.cli.teams import AccountFlags
-from moothall_terminal.ui.json_mode import write_line
 from moothall_terminal.ui.passwords import Login, Passwords, logged_in, plain_name
-from moothall_terminal.view.tables import aligned, local_time
+from moothall_terminal.view.tables import aligned
 
 
 @asynccontextmanager

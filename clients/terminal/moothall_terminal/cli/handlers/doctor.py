@@ -12,11 +12,12 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal, cast
 
-from moothall.cli.text import visible
+from moothall.cli.text import visible, write_line
 from moothall.errors import Denied, Invalid, MoothallError
 from moothall.state.environment import read_variable
 from moothall.state.home import KEYS_NAME, moothall_home
 from moothall.team.membership import FILE_NAME, Membership
+from moothall.timestamps import local_time
 from moothall_hostd.config import CONFIG_NAME, Config, read_config
 from moothall_hostd.models.acp.kinds import kind_named
 from moothall_hostd.models.remote_model import PROVIDERS, check_key, choose_model
@@ -28,8 +29,6 @@ from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.workspace.host_paths import SandboxPaths
 from moothall_hostd.workspace.paths import Workspace
 from moothall_terminal.cli.doctor import DoctorFlags
-from moothall_terminal.ui.json_mode import write_line
-from moothall_terminal.view.tables import local_time
 
 Status = Literal["ok", "warn", "fail"]
 Found = Iterator[tuple[Status, str]]

@@ -8,7 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 
 from moothall.cli import stdin
-from moothall.cli.text import visible
+from moothall.cli.text import visible, write_line
 from moothall.errors import Invalid, Malformed, MoothallError, Restricted
 from moothall.state.home import moothall_home
 from moothall.transport.envelope import Envelope, error_json
@@ -22,7 +22,6 @@ from moothall_hostd.tools.shell.bash import act_of
 from moothall_hostd.workspace.paths import Outside, Workspace
 from moothall_hostd.workspace.secret_scan import SecretScan
 from moothall_terminal.cli.policy import CheckFlags
-from moothall_terminal.ui.json_mode import write_line
 
 _ADVICE = 'Send one object a line, such as {"allow":["ls *"],"deny":[],"command":"ls -l"}'
 

@@ -5,10 +5,9 @@ import sys
 from dataclasses import asdict
 from datetime import datetime
 
-from moothall.cli.text import visible
+from moothall.cli.text import visible, write_line
 from moothall.state.home import moothall_home
 from moothall_hostd.storage.overview import Overview, overviews
-from moothall_terminal.ui.json_mode import write_line
 from moothall_terminal.view.tables import aligned, clipped
 
 _HEADINGS = ("ROOM", "STATE", "LAST ACTIVITY", "MODEL", "WORKSPACE")

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from moothall.cli.text import visible
+from moothall.cli.text import visible, write_line
 from moothall.client import enter
 from moothall.errors import MoothallError, NotFound
 from moothall.state.home import SOCKET_NAME, answers, moothall_home
@@ -16,7 +16,6 @@ from moothall.transport.envelope import to_json
 from moothall.v1.team_pb2 import Listing
 from moothall_terminal.cli.handlers.teams import this_device
 from moothall_terminal.session import frontends
-from moothall_terminal.ui.json_mode import write_line
 from moothall_terminal.view import listings
 from moothall_terminal.view.tables import aligned, clipped
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from moothall.address import Address
-from moothall.cli.text import visible
+from moothall.cli.text import visible, write_line
 from moothall.errors import Conflict, Invalid, MoothallError
 from moothall.link import SHORT_NAME, WRAPPING, relay_url
 from moothall.state.home import SOCKET_NAME, answers, moothall_home, private_folder
@@ -17,9 +17,9 @@ from moothall.team.directory import Directory
 from moothall.team.enrolment import check_directory, enrol
 from moothall.team.link import TeamLink
 from moothall.team.membership import Membership
-from moothall_terminal.ui.json_mode import write_line
+from moothall.timestamps import local_time
 from moothall_terminal.ui.passwords import logged_in, plain_name
-from moothall_terminal.view.tables import aligned, local_time
+from moothall_terminal.view.tables import aligned
 
 OUT = ("not_a_member", "certificate_expired")
 """Why a directory refuses a device that only a password can bring back."""

@@ -14,6 +14,7 @@ from moothall.cancellation import race
 from moothall.client import Room
 from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.errors import Denied, MoothallError
+from moothall.link import link_warnings
 from moothall.v1.events_pb2 import Event
 from moothall_terminal.commands.slash import Quit, Slash, parse
 from moothall_terminal.session.hostd_process import Reply
@@ -153,7 +154,7 @@ class RoomApp(App[None], inherit_bindings=False):
             self._undescribed.set()
         elif kind == "room_ready":
             ready = event.room_ready
-            warnings = notices.link_warnings(ready.link, ready.open_admission)
+            warnings = link_warnings(ready.link, ready.open_admission)
             is_new = self.owns_room and not view.me
             desk.page = LinkPage(notices.INVITATION, ready.link, warnings) if is_new else None
         elif kind == "prompt_queued" and event.actor == view.me and is_history:
