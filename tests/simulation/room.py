@@ -4,7 +4,6 @@ import os
 import random
 from contextlib import ExitStack
 from copy import copy
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 
@@ -16,7 +15,7 @@ from moothall.v1.budget_pb2 import Cap
 from moothall.v1.team_pb2 import Teammate
 from moothall_hostd.api.roles import ROLES
 from moothall_hostd.live.live_room import LiveRoom
-from moothall_hostd.policy.decide import Act
+from moothall_hostd.policy.actions import Command, Read, Write
 from moothall_hostd.policy.shell import Decision
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.room import budgets, forking, policy_settings
@@ -33,18 +32,18 @@ from support.clock import ManualClock
 # Neighbours differ in one argument, which is what a careless check would miss.
 ACTS = {
     "bash": [
-        *(Act("command", text) for text in ("make test", "make test && git push", "git push")),
-        *(Act("command", text) for text in ("ls", "ls src", "rm notes")),
-        Act("command", "pip install left-pad", wants_network=True),
+        *(Command(text) for text in ("make test", "make test && git push", "git push")),
+        *(Command(text) for text in ("ls", "ls src", "rm notes")),
+        Command("pip install left-pad", wants_network=True),
     ],
     "write": [
-        Act("write", "notes", "+kind"),
-        Act("write", "notes", "+cruel"),
-        Act("write", "src/main.py", "+kind"),
-        Act("write", "/srv/site/page", "+kind", folder="/srv/site"),
-        Act("write", "/srv/site/page", "+kind", folder="/srv"),
+        Write("notes", "+kind"),
+        Write("notes", "+cruel"),
+        Write("src/main.py", "+kind"),
+        Write("/srv/site/page", "+kind", folder="/srv/site"),
+        Write("/srv/site/page", "+kind", folder="/srv"),
     ],
-    "read": [Act("read", "notes"), Act("read", "/srv/site/page", folder="/srv/site")],
+    "read": [Read("notes"), Read("/srv/site/page", folder="/srv/site")],
 }
 RULES = ("make test", "git push *", "ls *", "rm *", "write:notes", "write:src/*")
 MODES = ("ask", "edits", "auto", "auto", "auto", "plan")
@@ -429,7 +428,7 @@ class Simulation:
             case "tool":
                 call = ev.ToolCall(call_id=call.call_id, tool="edit")
             case "kind":
-                act = replace(act, kind="write", diff="")
+                act = Write(act.subject, folder=act.card().folder)
         self._try(call, act)
 
     def _try(self, call, act):

@@ -268,7 +268,7 @@ class Witness:
             case ev.ApprovalRequested():
                 act = deed.given["act"]
                 shown = said.command or said.path, said.diff, said.folder
-                assert shown == (act.subject, act.diff, act.folder), "the card shows something else"
+                assert shown == _arguments(act)[1:], "the card shows something else"
                 assert not (self.tainted and ev.CHOICE_ALWAYS in said.choices), "a tainted always"
                 assert not (self.given and said.offers_trust), "trust was offered after notes"
                 self.cards[said.approval_id] = deed.given
@@ -295,10 +295,10 @@ class Witness:
         yes = self.yeses.pop(_exactly(attempt), None)
         assert yes or not self.needs_yes(act), "it ran without the host's yes to those arguments"
         assert not started.network or (yes and yes.given["network"]), "the network was not granted"
-        if self.tainted and act.kind != "read":
-            assert started.sandboxed or act.kind == "write", "a tainted command had no sandbox"
-            self.reached[f"a tainted {act.kind} ran with a {self.roles.get(yes.by)}'s yes"] += 1
-        elif act.kind != "read" and not yes:
+        if self.tainted and _kind(act) != "read":
+            assert started.sandboxed or _kind(act) == "write", "a tainted command had no sandbox"
+            self.reached[f"a tainted {_kind(act)} ran with a {self.roles.get(yes.by)}'s yes"] += 1
+        elif _kind(act) != "read" and not yes:
             self.reached["it ran unasked"] += 1
             self.reached["it ran unasked after /trust"] += any("guest" in x for x in self.heard)
 
@@ -310,7 +310,7 @@ class Witness:
             self.reached[f"stopped by {forbidden}{approved}"] += 1
         elif call.call_id in self.started:
             self.reached["stopped a second start"] += 1
-        elif self.tainted and act.kind != "read":
+        elif self.tainted and _kind(act) != "read":
             for call_id, _, approved in self.yeses.keys() - {_exactly(attempt)}:
                 if call_id not in self.results:
                     self.reached["stopped other arguments"] += call_id == call.call_id
@@ -320,18 +320,18 @@ class Witness:
                 self.reached["only notes tainted it"] += not self.unvouched
 
     def needs_yes(self, act):
-        if act.folder or act.kind == "read":
-            return bool(act.folder)
+        if _folder(act) or _kind(act) == "read":
+            return bool(_folder(act))
         return self.tainted or (self.mode == "ask" and not self._has_rule("allow", act))
 
     def forbids(self, act):
-        if act.kind != "read" and self.mode == "plan":
+        if _kind(act) != "read" and self.mode == "plan":
             return "plan mode"
-        return "a deny rule" if act.kind != "read" and self._has_rule("deny", act) else ""
+        return "a deny rule" if _kind(act) != "read" and self._has_rule("deny", act) else ""
 
     def _has_rule(self, effect, act):
         """Enough for the simulation's plain commands and paths, and no kin of the real parser."""
-        parts = act.subject.split(" && ") if act.kind == "command" else [f"write:{act.subject}"]
+        parts = act.subject.split(" && ") if _kind(act) == "command" else [f"write:{act.subject}"]
         return any(
             fnmatchcase(part, rule.text.replace(":/", ":")) or f"{part} *" == rule.text
             for rule in self.rules.values()
@@ -340,8 +340,16 @@ class Witness:
         )
 
 
+def _kind(act):
+    return type(act).__name__.lower()
+
+
+def _folder(act):
+    return getattr(act, "folder", "")
+
+
 def _arguments(act):
-    return act.kind, act.subject, act.diff, act.folder
+    return _kind(act), act.subject, getattr(act, "diff", ""), _folder(act)
 
 
 def _exactly(attempt):

@@ -2,7 +2,7 @@ import pytest
 
 from moothall.errors import Conflict, Denied, Invalid, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.policy.decide import Act
+from moothall_hostd.policy.actions import Command
 from moothall_hostd.room.cards.approvals import start_tool
 from moothall_hostd.room.state import RoomState
 from moothall_hostd.room.threads.runs import MAX_QUEUED_PER_GUEST
@@ -214,8 +214,8 @@ def test_the_rules_start_only_the_call_that_was_approved_and_only_once():
     approved, other = (ev.ToolCall(call_id=each, tool="bash") for each in "ab")
     run = Run("r1", "host", "", calls={"a": approved, "b": other})
     run.grant = ev.ApprovalRequested(call_id="a", tool="bash", command="make")
-    state, terms, act = RoomState(run=run), RoomOptions(), Act("command", "make")
-    for attempt in ((other, act), (approved, Act("command", "make install"))):
+    state, terms, act = RoomState(run=run), RoomOptions(), Command("make")
+    for attempt in ((other, act), (approved, Command("make install"))):
         with pytest.raises(Denied):
             start_tool(state, terms, *attempt)
     state.apply(*start_tool(state, terms, approved, act))

@@ -13,9 +13,9 @@ from moothall.v1.events_pb2 import TOOL_OUTCOME_FAILED, ToolCall
 from moothall_hostd.errors import ToolError
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.sandbox.confinement import Unconfined
-from moothall_hostd.tools import catalog
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, Permit
+from moothall_hostd.tools.registry import ToolRegistry
 from moothall_hostd.workspace.diff import unified_diff
 from moothall_hostd.workspace.paths import Workspace
 from support.models.scripted import call
@@ -31,7 +31,11 @@ def plan(workspace, home, sightings):
     def make(tool, **arguments):
         made = ToolCall(tool=tool, arguments=json.dumps(arguments))
         toolbox = ToolContext.of(Workspace(workspace, home), Redactor(), Unconfined())
-        return catalog.plan(made, replace(toolbox, sightings=tuple(sightings)))
+        return (
+            ToolRegistry()
+            .find(made.tool)
+            .plan(made.arguments, replace(toolbox, sightings=tuple(sightings)))
+        )
 
     return make
 
@@ -150,7 +154,7 @@ async def test_an_edit_keeps_a_files_mode_and_goes_through_a_link(plan, workspac
     link.symlink_to("script")
     planned = plan("edit", path="link", old="old", new="new")
     await planned.run(Permit())
-    assert planned.act.subject == "script"
+    assert planned.action.subject == "script"
     assert (link.is_symlink(), script.read_text(), script.stat().st_mode & 0o777) == (
         True,
         "new",

@@ -8,7 +8,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall_hostd.models.model import FEW_RETRIES, RetryableError
 from moothall_hostd.room.threads.context import Prompt
 from moothall_hostd.tools.plan import Plan, Result
-from moothall_hostd.tools.shell.bash import act_of
+from moothall_hostd.tools.shell.bash import command_action
 from simulation.network.story import Trace
 
 MARKS = "marks"
@@ -62,4 +62,4 @@ class Agent:
             await asyncio.sleep(self._chance.expovariate(1))
             return Result("done")
 
-        return Plan(act_of(toolbox.workspace, command, lambda: toolbox.scan.survey), run)
+        return Plan(command_action(toolbox.workspace, command, lambda: toolbox.scan.survey), run)

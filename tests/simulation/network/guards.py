@@ -111,7 +111,7 @@ async def _whatever_the_answer(real, calls, call, plan, reason):
     """The card is shown, and its grant is taken without a wait."""
     room = calls._room
     extras = calls._extras(plan)
-    room.commit(approvals.ask(room.state, room.terms, call, plan.act, extras, room.clock.now()))
+    room.commit(approvals.ask(room.state, room.terms, call, plan.action, extras, room.clock.now()))
     run = room.state.run
     run.grant, run.card = run.card, None
 

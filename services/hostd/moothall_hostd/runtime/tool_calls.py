@@ -13,15 +13,15 @@ from moothall.errors import Denied, MoothallError, storable
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.errors import ToolError
 from moothall_hostd.live.live_room import LiveRoom
-from moothall_hostd.policy.shell import Decision
+from moothall_hostd.policy.shell.judge import Decision
 from moothall_hostd.redaction.events import redacted
 from moothall_hostd.room.cards import approvals
 from moothall_hostd.runtime.call_history import CallHistory
 from moothall_hostd.runtime.undo_recorder import UndoRecorder
 from moothall_hostd.team.conflicts import Conflicts
-from moothall_hostd.tools import catalog
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.plan import Permit, Plan, Result, StalePlan
+from moothall_hostd.tools.registry import ToolRegistry, ToolSource
 from moothall_hostd.tools.shell import command_reach
 from moothall_hostd.tools.shell.live_output import shown_after_scans
 from moothall_hostd.tools.spec import ToolSpec
@@ -38,10 +38,10 @@ class ToolCalls:
         toolbox: ToolContext,
         conflicts: Conflicts,
         recorder: UndoRecorder,
-        others: Callable[[], Sequence[ToolSpec]],
+        others: ToolSource,
     ) -> None:
         """`others` gives the tools that come and go, as they are at that moment."""
-        self._others = others
+        self._tools = ToolRegistry(others)
         self._conflicts = conflicts
         self.recorder = recorder
         self._room = room
@@ -51,7 +51,7 @@ class ToolCalls:
         self._history = CallHistory(room.state)
 
     def offers(self) -> list[ToolSpec]:
-        return [*catalog.built_in(), *self._others()]
+        return self._tools.specs()
 
     async def result_of(self, call: ev.ToolCall) -> ev.ToolFinished:
         """Whatever goes wrong is this call's result, unless the room itself has stopped."""
@@ -87,27 +87,28 @@ class ToolCalls:
 
     async def _attempted(self, call: ev.ToolCall) -> Result:
         """Plan the call, ask the host if need be, and carry it out. A stale plan starts over."""
-        if call.tool not in catalog.READ_ONLY and self._history.has_unheard_refusal():
-            raise Denied(_CANCELLED)
         sightings, reason = self._history.sightings(), ""
         for _ in range(MAX_ATTEMPTS):
+            tool = self._tools.find(call.tool)
+            if not tool.read_only and self._history.has_unheard_refusal():
+                raise Denied(_CANCELLED)
             self._toolbox.workspace.check_root()
-            if self._state.run_is_tainted or call.tool not in catalog.FILE_TOOLS:
+            if self._state.run_is_tainted or tool.needs_secret_scan:
                 await asyncio.to_thread(self._toolbox.look_for_secrets)
             toolbox = replace(self._toolbox_for(), sightings=sightings)
-            plan = await asyncio.to_thread(catalog.plan, call, toolbox, self._others())
-            if approvals.judge(self._state, self._terms, plan.act).decision is Decision.ASK:
+            plan = await asyncio.to_thread(tool.plan, call.arguments, toolbox)
+            if approvals.judge(self._state, self._terms, plan.action).decision is Decision.ASK:
                 await self._ask_host(call, plan, reason)
-                reason = "The file has changed since the diff that you approved."
-                if plan.act.kind == "send":
-                    reason = "The recipient has changed since the card that you approved."
+                reason = plan.action.when_stale
             with suppress(StalePlan):
                 result = await self._watched(call, plan)
-                if plan.act.kind != "command":
+                if not plan.action.starts_process:
                     return result
                 # The scan after it may have learned a secret that the command made and printed.
                 return replace(result, output=toolbox.redactor.redact(result.output))
-        raise ToolError(f"{plan.act.subject} keeps changing, so nothing was done. Try again later.")
+        raise ToolError(
+            f"{plan.action.subject} keeps changing, so nothing was done. Try again later."
+        )
 
     def _toolbox_for(self, opened: Sequence[str] = ()) -> ToolContext:
         return (
@@ -121,7 +122,9 @@ class ToolCalls:
         extras.reason = reason
 
         def card() -> list[ev.Event]:
-            return approvals.ask(self._state, self._terms, call, plan.act, extras, room.clock.now())
+            return approvals.ask(
+                self._state, self._terms, call, plan.action, extras, room.clock.now()
+            )
 
         tainted = self._state.run_is_tainted
         extras.masked = any(redacted(x, room.redactor, tainted=tainted) != x for x in card())
@@ -129,8 +132,8 @@ class ToolCalls:
         answered = await room.next_event(lambda event: event.HasField("approval_decided"))
         decided = answered.approval_decided
         if decided.answer == ev.ANSWER_ALLOWED:
-            if decided.choice == ev.CHOICE_ALWAYS and plan.act.private:
-                await asyncio.to_thread(self._toolbox.scan.private_files.share, plan.act.private)
+            if decided.choice == ev.CHOICE_ALWAYS and plan.action.private:
+                await asyncio.to_thread(self._toolbox.scan.private_files.share, plan.action.private)
             return
         self._history.note_refusal(call)
         if decided.answer == ev.ANSWER_LAPSED:
@@ -139,22 +142,21 @@ class ToolCalls:
         raise Denied(f"The host {how}. {decided.reason}".strip())
 
     async def _extras(self, plan: Plan) -> ev.ApprovalRequested:
-        if plan.act.kind in ("send", "mcp"):
-            return ev.ApprovalRequested(warnings=plan.warnings)
-        if plan.act.kind != "command":
-            overlaps = self._conflicts.warnings(plan.act.subject, self._room.clock.now())
+        if not plan.action.starts_process:
+            path = plan.action.path
+            overlaps = self._conflicts.warnings(path, self._room.clock.now()) if path else []
             return ev.ApprovalRequested(warnings=[*plan.warnings, *overlaps])
         if not approvals.situation(self._state, self._terms).sandboxed:
             return ev.ApprovalRequested(reach="It runs as the host, with no sandbox.")
-        toolbox = self._toolbox_for(plan.act.private)
+        toolbox = self._toolbox_for(plan.action.private)
         extras = await asyncio.to_thread(command_reach.for_the_card, toolbox)
         extras.warnings.extend(plan.warnings)
         return extras
 
     async def _watched(self, call: ev.ToolCall, plan: Plan) -> Result:
         """Between two snapshots, if it can change the workspace."""
-        verdict = approvals.judge(self._state, self._terms, plan.act).decision
-        if plan.act.kind in ("read", "send") or verdict is Decision.DENY:
+        verdict = approvals.judge(self._state, self._terms, plan.action).decision
+        if not plan.action.changes_workspace or verdict is Decision.DENY:
             return await self._carry_out(call, plan)
         assert self._state.run
         return await self.recorder.watching(
@@ -163,7 +165,7 @@ class ToolCalls:
 
     async def _scanned(self, call: ev.ToolCall, plan: Plan) -> Result:
         """Between two scans: a card can wait for long, and a command can make a secret."""
-        scan, is_command = self._toolbox.scan, plan.act.kind == "command"
+        scan, starts_process = self._toolbox.scan, plan.action.starts_process
         # A card keeps its promise of a sandbox, even if the host has trusted the context since.
         run = self._state.run
         assert run
@@ -173,9 +175,9 @@ class ToolCalls:
                 return await self._carry_out(call, plan)
             finally:
                 await asyncio.shield(asyncio.to_thread(scan.after_tainted_call))
-        if is_command and self._terms.sandbox == "always":
+        if starts_process and self._terms.sandbox == "always":
             await asyncio.to_thread(scan.run)
-        if not is_command:
+        if not starts_process:
             return await self._carry_out(call, plan)
         async with shown_after_scans(self._toolbox, partial(self._show, call)) as on_output:
             return await self._carry_out(call, plan, on_output)
@@ -192,12 +194,12 @@ class ToolCalls:
             raise StalePlan
         assert self._state.run
         again = self._state.run.running_call == call.call_id
-        starting = approvals.start_tool(self._state, self._terms, call, plan.act, again=again)
+        starting = approvals.start_tool(self._state, self._terms, call, plan.action, again=again)
         (event,) = self._room.commit(starting)
         started = event.tool_started
         result = await plan.run(Permit(started.sandboxed, started.network, on_output))
         if result.failed and started.sandboxed and self._toolbox.sandbox.name != "none":
-            toolbox = self._toolbox_for(plan.act.private)
+            toolbox = self._toolbox_for(plan.action.private)
             note = await asyncio.to_thread(
                 command_reach.after_a_failure, toolbox, network=started.network
             )

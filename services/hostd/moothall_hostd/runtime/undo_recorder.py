@@ -58,8 +58,8 @@ class UndoRecorder:
                     self._other_rooms.begin(Change(self._root, "", ""))
             elif write := plan.write:
                 self._step(run, lambda: run.begin_write(write))
-            elif plan.act.kind == "write":
-                self._step(run, lambda: run.begin_unseen_write(plan.act.subject))
+            elif path := plan.action.path:
+                self._step(run, lambda: run.begin_unseen_write(path))
             else:
                 self._step(run, run.begin_command)
 

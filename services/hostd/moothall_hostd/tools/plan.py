@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.policy.decide import Act
+from moothall_hostd.policy.actions import Action
 from moothall_hostd.tools.seen import Sighting
 from moothall_hostd.workspace.replace import FileWrite
 
@@ -36,11 +36,11 @@ class Permit:
 
 @dataclass(frozen=True)
 class Plan:
-    act: Act
+    action: Action
     run: Callable[[Permit], Awaitable[Result]]
-    """Does exactly what `act` says, or raises `StalePlan` or `ToolError`."""
+    """Does exactly what `action` says, or raises `StalePlan` or `ToolError`."""
     is_current: Callable[[], bool] = lambda: True
-    """Whether `act` is still what would happen."""
+    """Whether `action` is still what would happen."""
     warnings: tuple[str, ...] = ()
     write: FileWrite | None = None
     """Set by a file tool that changes this file and no other."""

@@ -17,11 +17,17 @@ _Arguments = TypeVar("_Arguments", bound=BaseModel)
 
 @dataclass(frozen=True)
 class ToolSpec:
+    """A tool: what the model is told about it, and how a call of it is planned."""
+
     name: str
     description: str
     schema: dict[str, Any]
     """The JSON Schema of its arguments."""
     plan: Planner
+    read_only: bool = False
+    """It still runs after the host has refused an earlier call of the same reply."""
+    needs_secret_scan: bool = True
+    """Whether even an untainted run scans the workspace first. A file tool checks its own files."""
 
 
 def offer_of(name: str, arguments: type[BaseModel], plan: Planner) -> ToolSpec:

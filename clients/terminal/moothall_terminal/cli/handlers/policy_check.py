@@ -15,10 +15,11 @@ from moothall.transport.envelope import Envelope, error_json
 from moothall_hostd.config import Config, read_config
 from moothall_hostd.errors import ToolError
 from moothall_hostd.policy import decide
-from moothall_hostd.policy.decide import Act, Situation
+from moothall_hostd.policy.actions import Action, Write
+from moothall_hostd.policy.decide import Situation
 from moothall_hostd.policy.shell import Decision, Judgement
 from moothall_hostd.redaction.redactor import Redactor
-from moothall_hostd.tools.shell.bash import act_of
+from moothall_hostd.tools.shell.bash import command_action
 from moothall_hostd.workspace.paths import Outside, Workspace
 from moothall_hostd.workspace.secret_scan import SecretScan
 from moothall_terminal.cli.policy import CheckFlags
@@ -43,7 +44,9 @@ def check(command: str | None, flags: CheckFlags) -> None:
         taint="The run is tainted." if flags.tainted else "",
     )
     # Only a command that reads whole folders needs the scan.
-    describe = partial(act_of, workspace, survey=cache(SecretScan(workspace, Redactor()).run))
+    describe = partial(
+        command_action, workspace, survey=cache(SecretScan(workspace, Redactor()).run)
+    )
     if command is None:
         asyncio.run(_batch(describe, situation))
         return
@@ -58,15 +61,15 @@ def check(command: str | None, flags: CheckFlags) -> None:
 def _judge_write(path: str, workspace: Workspace, situation: Situation) -> Judgement:
     try:
         real = workspace.resolve(path, writing=True)
-        act = Act("write", workspace.show(real), root=str(workspace.root))
+        action = Write(workspace.show(real), root=str(workspace.root))
     except Outside as outside:
-        act = Act("write", str(outside.real), folder=str(outside.folder))
+        action = Write(str(outside.real), folder=str(outside.folder))
     except ToolError as error:
         return Judgement(Decision.DENY, str(error), built_in=True)
-    return decide.decide(act, situation)
+    return decide.decide(action, situation)
 
 
-async def _batch(describe: Callable[[str], Act], situation: Situation) -> None:
+async def _batch(describe: Callable[[str], Action], situation: Situation) -> None:
     async for line in stdin.lines():
         if not line.decode("utf-8-sig", errors="replace").strip():
             continue
@@ -76,7 +79,7 @@ async def _batch(describe: Callable[[str], Act], situation: Situation) -> None:
             write_line({"error": error_json(None, error)["error"]})
 
 
-def _judge_line(line: bytes, describe: Callable[[str], Act], situation: Situation) -> Judgement:
+def _judge_line(line: bytes, describe: Callable[[str], Action], situation: Situation) -> Judgement:
     try:
         fields = Envelope.parse(line).fields
     except Malformed as error:

@@ -1,15 +1,12 @@
 """Cards: what one offers, what a yes covers, and the last check before a tool runs."""
 
-from dataclasses import replace
-
 from moothall.errors import Denied, Invalid, NotFound, invalid_fields
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.error_pb2 import FieldError
 from moothall_hostd.policy import decide as policy
-from moothall_hostd.policy.decide import Act, Situation
-from moothall_hostd.policy.file_rule import rule_for_file
-from moothall_hostd.policy.mcp_rule import rule_for_tool
-from moothall_hostd.policy.shell import Decision, Judgement, suggest_allow, suggest_deny
+from moothall_hostd.policy.actions import Action
+from moothall_hostd.policy.decide import Situation
+from moothall_hostd.policy.shell.judge import Decision, Judgement
 from moothall_hostd.room import policy_settings
 from moothall_hostd.room.state import RoomState
 from moothall_hostd.room.threads import external_context
@@ -17,19 +14,6 @@ from moothall_hostd.room.types import AGENT, DEVICE, HOST, RoomOptions, Run, tim
 
 _YES = (ev.CHOICE_ONCE, ev.CHOICE_ALWAYS)
 _GUESTS_WORDS = "a guest's words"
-_COVERED = (
-    "command",
-    "path",
-    "diff",
-    "folder",
-    "folder_writable",
-    "recipient",
-    "address",
-    "message",
-    "mcp_server",
-    "mcp_tool",
-    "private_files",
-)
 
 
 def situation(state: RoomState, terms: RoomOptions) -> Situation:
@@ -49,21 +33,21 @@ def situation(state: RoomState, terms: RoomOptions) -> Situation:
     )
 
 
-def judge(state: RoomState, terms: RoomOptions, act: Act) -> Judgement:
-    return policy.decide(act, situation(state, terms))
+def judge(state: RoomState, terms: RoomOptions, action: Action) -> Judgement:
+    return policy.decide(action, situation(state, terms))
 
 
 def ask(
     state: RoomState,
     terms: RoomOptions,
     call: ev.ToolCall,
-    act: Act,
+    action: Action,
     extras: ev.ApprovalRequested,
     now: float,
 ) -> list[ev.Event]:
     """Open a card. `extras` has what only the machine knows: reach, warnings, `masked`."""
     run, present = _running(state), situation(state, terms)
-    card = _covering(act)
+    card = action.card()
     card.MergeFrom(
         ev.ApprovalRequested(
             approval_id=state.next_id("a"),
@@ -73,15 +57,14 @@ def ask(
             author=run.author,
             tainted=run.tainted,
             offers_trust=run.tainted and run.author == HOST and not state.given,
-            reason=policy.decide(act, present).reason,
-            sandboxed=present.sandboxed and act.kind == "command",
+            reason=policy.decide(action, present).reason,
+            sandboxed=present.sandboxed and action.starts_process,
             expires_at=timestamp(now + terms.approval_seconds),
         )
     )
     card.MergeFrom(extras)
-    if not (card.folder or card.masked or card.recipient or card.private_files):
-        card.rule = _allowing(act, present)
-        card.blocks.extend(_blocking(act))
+    if not card.masked:
+        card.rule, card.blocks[:] = policy.offered_rules(action, present)
     offered = {
         ev.CHOICE_ONCE: True,
         ev.CHOICE_ALWAYS: bool(card.rule or card.private_files),
@@ -129,22 +112,22 @@ def decide(
 
 
 def start_tool(
-    state: RoomState, terms: RoomOptions, call: ev.ToolCall, act: Act, *, again: bool = False
+    state: RoomState, terms: RoomOptions, call: ev.ToolCall, action: Action, *, again: bool = False
 ) -> list[ev.Event]:
     """The last word before anything runs. It uses up the approval.
 
     `again` is for a call whose earlier attempt found its plan stale, and so did nothing.
     """
     run, present = _running(state), situation(state, terms)
-    verdict = policy.decide(act, present)
+    verdict = policy.decide(action, present)
     if verdict.decision is Decision.DENY:
         raise Denied(verdict.reason)
-    grant = run.grant if run.grant and _covers(run.grant, call, act) else None
+    grant = run.grant if run.grant and _covers(run.grant, call, action) else None
     is_due = call.call_id in run.calls and (again or not run.running_call) and not run.card
     if not is_due or (verdict.decision is Decision.ASK and not grant):
         raise Denied("The host has not approved this call.")
     started = ev.ToolStarted(
-        run_id=run.id, call_id=call.call_id, tool=call.tool, subject=act.subject
+        run_id=run.id, call_id=call.call_id, tool=call.tool, subject=action.subject
     )
     if grant:
         # As the card promised, even if the host has trusted the context since.
@@ -152,7 +135,7 @@ def start_tool(
         started.network = run.network_granted
     else:
         started.reason = verdict.reason
-        started.sandboxed = present.sandboxed and act.kind == "command"
+        started.sandboxed = present.sandboxed and action.starts_process
     return [ev.Event(actor=AGENT, tool_started=started)]
 
 
@@ -161,49 +144,5 @@ def _running(state: RoomState) -> Run:
     return state.run
 
 
-def _covering(act: Act) -> ev.ApprovalRequested:
-    """The part of a card that says what would happen."""
-    if act.kind == "command":
-        return ev.ApprovalRequested(
-            command=act.subject, wants_network=act.wants_network, private_files=act.private
-        )
-    if act.kind == "send":
-        return ev.ApprovalRequested(recipient=act.subject, address=act.address, message=act.message)
-    if act.kind == "mcp":
-        server, _, tool = act.subject.partition("/")
-        return ev.ApprovalRequested(mcp_server=server, mcp_tool=tool, message=act.message)
-    writable = bool(act.folder) and act.kind == "write"
-    return ev.ApprovalRequested(
-        path=act.subject,
-        diff=act.diff,
-        folder=act.folder,
-        folder_writable=writable,
-        private_files=act.private,
-    )
-
-
-def _covers(card: ev.ApprovalRequested, call: ev.ToolCall, act: Act) -> bool:
-    needed = _covering(act)
-    return (card.call_id, card.tool) == (call.call_id, call.tool) and all(
-        getattr(card, name) == getattr(needed, name) for name in _COVERED
-    )
-
-
-def _allowing(act: Act, present: Situation) -> str:
-    """The rule for "always", if there is one that would spare the host this very card."""
-    is_command = act.kind == "command"
-    rule = suggest_allow(act.subject, root=act.root) if is_command else _rule_for(act)
-    if not rule:
-        return ""
-    passes = policy.decide(act, replace(present, allow=[rule])).decision is Decision.ALLOW
-    return rule if passes else ""
-
-
-def _blocking(act: Act) -> list[str]:
-    if act.kind == "command":
-        return suggest_deny(act.subject)
-    return [rule] if (rule := _rule_for(act)) else []
-
-
-def _rule_for(act: Act) -> str:
-    return rule_for_tool(act.subject) if act.kind == "mcp" else rule_for_file(act.subject)
+def _covers(card: ev.ApprovalRequested, call: ev.ToolCall, action: Action) -> bool:
+    return (card.call_id, card.tool) == (call.call_id, call.tool) and action.is_shown_on(card)

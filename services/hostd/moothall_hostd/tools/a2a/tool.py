@@ -19,7 +19,7 @@ from moothall.v1.events_pb2 import AgentAdded, TaskOrigin
 from moothall.v1.task_pb2 import SendTaskRequest
 from moothall_hostd.errors import ToolError
 from moothall_hostd.live.live_room import LiveRoom
-from moothall_hostd.policy.decide import Act
+from moothall_hostd.policy.actions import Send
 from moothall_hostd.room.outside import remote_agents
 from moothall_hostd.tools.a2a.mark import mark_of
 from moothall_hostd.tools.a2a.tokens import AgentTokens
@@ -111,5 +111,5 @@ class AskingAgents:
                 text = f"{text[:MAX_OUTPUT_CHARACTERS]}\n[The rest is cut.]"
             return replace(result, output=text)
 
-        act = Act("send", agent.name, address=agent.url, message=asked.message)
-        return Plan(act, run, is_current, tuple(filter(None, [remote_agents.warning(agent)])))
+        action = Send(agent.name, address=agent.url, message=asked.message)
+        return Plan(action, run, is_current, tuple(filter(None, [remote_agents.warning(agent)])))

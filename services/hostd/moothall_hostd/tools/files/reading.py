@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, NamedTuple
 import re2
 
 from moothall_hostd.errors import ToolError
-from moothall_hostd.policy.decide import Act
+from moothall_hostd.policy.actions import Read
 from moothall_hostd.redaction.redacted_file import concealed
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.tools.files.listing import check_time, files_under, glob_matcher
@@ -80,7 +80,7 @@ def page_of(real: Path, name: str, redactor: Redactor, offset: int, limit: int =
             content = file.read(MAX_FILE_BYTES + 1)
         return _page(BytesIO(content), Version.of(real, content), redactor, offset, limit)
 
-    return Plan(Act("read", name), lambda _: asyncio.to_thread(read_page))
+    return Plan(Read(name), lambda _: asyncio.to_thread(read_page))
 
 
 def _page(
@@ -183,7 +183,7 @@ def _search_plan(pattern: str, search: _Search, gaps: _Gaps, nothing: str) -> Pl
             found = ["[No match in what could be searched.]" if notes else nothing]
         return Result("\n".join([*found, *notes]))
 
-    return Plan(Act("read", pattern), lambda _: asyncio.to_thread(gather))
+    return Plan(Read(pattern), lambda _: asyncio.to_thread(gather))
 
 
 def _first(search: _Search) -> list[str]:

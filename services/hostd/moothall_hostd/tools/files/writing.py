@@ -7,7 +7,7 @@ from collections import Counter
 from pathlib import Path
 
 from moothall_hostd.errors import ToolError
-from moothall_hostd.policy.decide import Act
+from moothall_hostd.policy.actions import Write
 from moothall_hostd.redaction.finders.finder import MARK, Found
 from moothall_hostd.redaction.redacted_file import blanked, masked
 from moothall_hostd.redaction.redactor import Redactor
@@ -175,8 +175,8 @@ def _plan(toolbox: ToolContext, path: str, change: FileWrite, diff: str, *, is_e
             raise StalePlan from None
         return result
 
-    act = Act("write", name, diff, root=str(workspace.root))
-    return Plan(act, run, is_current, write=change)
+    action = Write(name, diff, root=str(workspace.root))
+    return Plan(action, run, is_current, write=change)
 
 
 def reviewable_diff(name: str, before: bytes | None, after: bytes) -> str:

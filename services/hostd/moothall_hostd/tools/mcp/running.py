@@ -13,7 +13,7 @@ from moothall.errors import MoothallError
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.mcp_pb2 import McpChanged, McpFailed, McpServer
 from moothall_hostd.errors import ToolError
-from moothall_hostd.policy.decide import Act
+from moothall_hostd.policy.actions import McpCall
 from moothall_hostd.redaction.redactor import MARK, Redactor
 from moothall_hostd.room.types import HOST
 from moothall_hostd.tools.context import ToolContext
@@ -136,9 +136,7 @@ class Servers:
             await asyncio.to_thread(toolbox.look_for_secrets)
             return result
 
-        return Plan(
-            Act("mcp", f"{server.name}/{tool.name}", message=exact), run, warnings=(OUTSIDE,)
-        )
+        return Plan(McpCall(f"{server.name}/{tool.name}", exact), run, warnings=(OUTSIDE,))
 
     def _start(self, server: Server) -> None:
         async def run(earlier: list[asyncio.Task[None]]) -> None:

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 from moothall.errors import MoothallError
 from moothall_hostd.errors import ToolError
-from moothall_hostd.policy.decide import Act
+from moothall_hostd.policy.actions import Command
 from moothall_hostd.policy.shell import arguments
 from moothall_hostd.policy.shell.judge import WHOLE_COMMAND
 from moothall_hostd.redaction.environment import command_environment
@@ -49,11 +49,11 @@ def bash(toolbox: ToolContext, command: str, timeout_seconds: int, wants_network
         notes = (f"[{note}]" for note in confinement.notes)
         return replace(result, output="\n".join([result.output, *notes]))
 
-    act = act_of(workspace, command, lambda: survey)
-    return Plan(replace(act, wants_network=wants_network), run)
+    action = command_action(workspace, command, lambda: survey)
+    return Plan(replace(action, wants_network=wants_network), run)
 
 
-def act_of(workspace: Workspace, command: str, survey: Callable[[], ScanResult]) -> Act:
+def command_action(workspace: Workspace, command: str, survey: Callable[[], ScanResult]) -> Command:
     """With what the rules cannot tell from a name: where links lead, and what the host protects."""
     doubts = {}
     for argument in arguments(command):
@@ -64,7 +64,7 @@ def act_of(workspace: Workspace, command: str, survey: Callable[[], ScanResult])
             doubts[argument] = f"{str(error).rpartition('. ')[0]}."
     if reason := exposure(workspace, command, survey):
         doubts[WHOLE_COMMAND] = reason
-    return Act("command", command, root=str(workspace.root), doubts=doubts)
+    return Command(command, root=str(workspace.root), doubts=doubts)
 
 
 @asynccontextmanager

@@ -15,7 +15,7 @@ from moothall.errors import Denied, MoothallError
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.errors import ToolError
 from moothall_hostd.live.live_room import LiveRoom
-from moothall_hostd.policy.decide import Act
+from moothall_hostd.policy.actions import Send, Write
 from moothall_hostd.policy.protected import is_protected_path
 from moothall_hostd.room.types import AGENT
 from moothall_hostd.tools.context import ToolContext
@@ -148,9 +148,9 @@ class SkillTools:
             names = ", ".join(each.name for each in packages)[:_LISTED_CHARACTERS]
             return Result(f"Fetched, and not yet installed: {names}", source=remote.host)
 
-        act = Act("send", remote.host, address=remote.url, message=f"Fetch skills from {source}")
+        action = Send(remote.host, address=remote.url, message=f"Fetch skills from {source}")
         warning = "A yes only fetches, with your git credentials. Installing takes another card."
-        return Plan(act, run, warnings=(warning,))
+        return Plan(action, run, warnings=(warning,))
 
     def _plan_edit(
         self,
@@ -190,19 +190,18 @@ class SkillTools:
                 await asyncio.shield(asyncio.gather(installing, return_exceptions=True))
             return Result("\n".join([f"Installed {', '.join(names)}.", *left_out]))
 
-        act = Act(
-            "write",
+        action = Write(
             f"skill:{'+'.join(names)}",
             diff,
             root=str(toolbox.workspace.root),
-            asks="Installing a skill always asks.",
+            always_asks="Installing a skill always asks.",
         )
         warnings = (
             "This installs for all of the host's rooms, whose agents will follow it.",
             *(f"It replaces all of the installed {name}." for name in before),
             *left_out,
         )
-        return Plan(act, run, lambda: replaced() == before, warnings)
+        return Plan(action, run, lambda: replaced() == before, warnings)
 
 
 def shut_by(workspace: Workspace) -> local.IsShut:

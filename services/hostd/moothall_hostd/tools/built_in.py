@@ -1,16 +1,16 @@
-"""The tools as the model knows them. A class's docstring is its description."""
+"""The tools that every room has. A class's docstring is its description."""
 
 import asyncio
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
+from typing import ClassVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from moothall.v1.events_pb2 import ToolCall
 from moothall_hostd.errors import ToolError
-from moothall_hostd.policy.decide import Act
+from moothall_hostd.policy import actions
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.files import reading, writing
 from moothall_hostd.tools.files.spelling import find_path
@@ -20,24 +20,29 @@ from moothall_hostd.tools.spec import ToolSpec, checked, offer_of
 from moothall_hostd.workspace.paths import Outside, Private
 from moothall_hostd.workspace.private.files import is_within
 
-READ_ONLY = frozenset({"read", "grep", "glob"})
-FILE_TOOLS = READ_ONLY | {"write", "edit"}
 _SHOWN_TO_ALL = "All that is read here is shown to everyone in the room."
 
 
 class Tool(BaseModel):
+    """A built-in tool and the arguments of one call. Each subclass is offered by its own name."""
+
     model_config = ConfigDict(extra="forbid")
+    read_only: ClassVar[bool] = False
+    needs_secret_scan: ClassVar[bool] = True
 
     @abstractmethod
     def plan(self, toolbox: ToolContext) -> Plan: ...
 
-    def unseen(self, name: str) -> tuple[Act, str]:
+    def unseen(self, name: str) -> tuple[actions.FileAction, str]:
         """What it would do to a file that may not be opened yet, and a warning."""
-        return Act("read", name), _SHOWN_TO_ALL
+        return actions.Read(name), _SHOWN_TO_ALL
 
 
 class Read(Tool):
     """Read a text file, a page at a time."""
+
+    read_only = True
+    needs_secret_scan = False
 
     path: str = Field(max_length=4096)
     offset: int = Field(1, ge=1, description="The first line.")
@@ -51,19 +56,23 @@ class Read(Tool):
 class Write(Tool):
     """Make a file, or replace one that you have read whole in an earlier turn."""
 
+    needs_secret_scan = False
+
     path: str = Field(max_length=4096)
     content: str
 
     def plan(self, toolbox: ToolContext) -> Plan:
         return writing.write(toolbox, self.path, self.content)
 
-    def unseen(self, name: str) -> tuple[Act, str]:
+    def unseen(self, name: str) -> tuple[actions.FileAction, str]:
         diff = writing.reviewable_diff(name, None, self.content.encode())
-        return Act("write", name, diff), "If the file exists, this replaces all of it."
+        return actions.Write(name, diff), "If the file exists, this replaces all of it."
 
 
 class Edit(Tool):
     """Replace text in a file. `old` must occur exactly once."""
+
+    needs_secret_scan = False
 
     path: str = Field(max_length=4096)
     old: str = Field(min_length=1)
@@ -73,9 +82,9 @@ class Edit(Tool):
         toolbox.scan.learn_if_private(find_path(toolbox.workspace, self.path, writing=True))
         return writing.edit(toolbox, self.path, self.old, self.new)
 
-    def unseen(self, name: str) -> tuple[Act, str]:
+    def unseen(self, name: str) -> tuple[actions.FileAction, str]:
         diff = writing.reviewable_diff(name, f"{self.old}\n".encode(), f"{self.new}\n".encode())
-        return Act("write", name, diff), "The diff shows the replaced text alone, not its place."
+        return actions.Write(name, diff), "The diff shows the replaced text alone, not its place."
 
 
 class Bash(Tool):
@@ -96,11 +105,14 @@ class Bash(Tool):
             toolbox = toolbox.for_tainted_run(private)
         plan = bash.bash(toolbox, self.command, self.timeout_seconds, self.network)
         warnings = (_opens_private(private), _SHOWN_TO_ALL) if private else ()
-        return replace(plan, act=replace(plan.act, private=private), warnings=warnings)
+        return replace(plan, action=replace(plan.action, private=private), warnings=warnings)
 
 
 class Grep(Tool):
     """Search a file or folder for an RE2 regular expression, but not files that git ignores."""
+
+    read_only = True
+    needs_secret_scan = False
 
     pattern: str = Field(max_length=1000)
     path: str = Field(".", max_length=4096)
@@ -113,6 +125,9 @@ class Grep(Tool):
 class Glob(Tool):
     """List files by a pattern such as src/**/*.py. One with no slash matches at any depth."""
 
+    read_only = True
+    needs_secret_scan = False
+
     pattern: str = Field(max_length=1000)
     path: str = Field(".", max_length=4096, description="The folder to look in.")
 
@@ -121,19 +136,15 @@ class Glob(Tool):
 
 
 @cache
-def built_in() -> tuple[ToolSpec, ...]:
+def built_in_tools() -> tuple[ToolSpec, ...]:
     return tuple(
-        offer_of(kind.__name__.lower(), kind, partial(_plan, kind))
+        replace(
+            offer_of(kind.__name__.lower(), kind, partial(_plan, kind)),
+            read_only=kind.read_only,
+            needs_secret_scan=kind.needs_secret_scan,
+        )
         for kind in Tool.__subclasses__()
     )
-
-
-def plan(call: ToolCall, toolbox: ToolContext, others: Sequence[ToolSpec] = ()) -> Plan:
-    """Check a call and work out what it would do. It changes nothing."""
-    offers = {offer.name: offer for offer in (*built_in(), *others)}
-    if call.tool not in offers:
-        raise ToolError(f"There is no tool {call.tool!r}. There are: {', '.join(offers)}.")
-    return offers[call.tool].plan(call.arguments, toolbox)
 
 
 def _plan(kind: type[Tool], arguments: str, toolbox: ToolContext) -> Plan:
@@ -150,14 +161,14 @@ def _opening(tool: Tool, toolbox: ToolContext, closed: Outside | Private) -> Pla
     Everyone sees a card, so this one is made from the arguments and reads nothing.
     """
     workspace = toolbox.workspace
-    act, warning = tool.unseen(name := workspace.show(closed.real))
+    action, warning = tool.unseen(name := workspace.show(closed.real))
     if isinstance(closed, Private):
-        act, opens = replace(act, private=(name,)), _opens_private([name])
+        action, opens = replace(action, private=(name,)), _opens_private([name])
         opened = toolbox.for_tainted_run([name])
     else:
-        act = replace(act, folder=workspace.show(closed.folder))
-        access = "to read and write" if act.kind == "write" else "to read"
-        opens = f"This opens {act.folder}, outside the workspace, {access}, for this one call."
+        action = replace(action, folder=workspace.show(closed.folder))
+        access = "to read" if action.read_only else "to read and write"
+        opens = f"This opens {action.folder}, outside the workspace, {access}, for this one call."
         opened = replace(toolbox, workspace=workspace.with_open(closed.folder))
 
     def is_current() -> bool:
@@ -170,7 +181,7 @@ def _opening(tool: Tool, toolbox: ToolContext, closed: Outside | Private) -> Pla
     async def run(permit: Permit) -> Result:
         return await (await asyncio.to_thread(tool.plan, opened)).run(permit)
 
-    return Plan(replace(act, root=str(workspace.root)), run, is_current, (opens, warning))
+    return Plan(replace(action, root=str(workspace.root)), run, is_current, (opens, warning))
 
 
 def _private_among(paths: Sequence[str], toolbox: ToolContext) -> tuple[str, ...]:
