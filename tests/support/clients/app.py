@@ -74,7 +74,7 @@ class Person:
 
     @property
     def draft(self):
-        return self.app.desk.composer.text
+        return self.app.main.composer.text
 
     def style_of(self, text):
         return next(each.style for strip in self.strips for each in strip if text in each.text)
@@ -116,7 +116,7 @@ class Person:
         calls = [each for each in self.app.workers if each.group == "calls"]
         await asyncio.gather(*(each.wait() for each in calls))
         if isinstance(self.app, RoomApp):
-            self.app.call_later(self.app.desk.paint)
+            self.app.call_later(self.app.main.paint)
         await self.pilot.pause(0)
 
     async def answer(self, card, key):

@@ -28,7 +28,7 @@ async def test_from_the_app_to_line_mode_and_back(colleagues, moothall, stack, c
 
     ada = await as_host(theirs, "attach", "--plain")
     hana = await Person(visit, clock).start(stack, (80, 70))
-    await hana.until(lambda: hana.app.desk.view.operations)
+    await hana.until(lambda: hana.app.main.view.operations)
     for line, shown in (
         ("/ask ada why", "Use /ask @NAME QUESTION"),
         ("/ask give", "No answer waits"),

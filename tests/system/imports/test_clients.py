@@ -39,7 +39,7 @@ async def test_in_the_app_in_line_mode_and_in_an_export(open_room, moothall, sta
         await moothall("attach", "--plain"),
         await Person(visit, clock).start(stack, (170, 90)),
     )
-    await app.until(lambda: app.app.desk.view.operations)
+    await app.until(lambda: app.app.main.view.operations)
     for line, shown in (
         ("/pass", "There are no passes."),
         ("/pass agent bot singed", "singed is not an option"),
@@ -71,7 +71,7 @@ async def test_in_the_app_in_line_mode_and_in_an_export(open_room, moothall, sta
 
     await app.type("/pass import chat\n")
     await app.sees("as an MCP server", "The gateway sees the text")
-    link = await room.holding(app.app.desk.page.link.rpartition("/")[2])
+    link = await room.holding(app.app.main.page.link.rpartition("/")[2])
     await link.call("import.offer", text=NOTES)
     await plain.expect("? o1: a chat service offers your agent notes")
     await plain.expect("  | ? o9: fake<U+001B>[2J<U+202E>")

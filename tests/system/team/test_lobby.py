@@ -33,8 +33,8 @@ async def ada(team, monkeypatch):
 
 @pytest.fixture
 def lobby(ada, stack, clock):
-    board = RoomList("acme", lambda _: False)
-    return lambda: Person(ada, clock, _Lobby, board=board).start(stack, (80, 24))
+    room_list = RoomList("acme", lambda _: False)
+    return lambda: Person(ada, clock, _Lobby, room_list=room_list).start(stack, (80, 24))
 
 
 async def listed(team, owner, *paths, **fields):
@@ -73,7 +73,7 @@ async def test_a_thousand_rooms_can_be_paged_and_filtered(lobby, clock):
     person = await lobby()
     await person.sees("0 rooms")
     rooms = [short_name(hashlib.sha256(b"%d" % n).digest()) for n in range(1000)]
-    person.app.board.update(
+    person.app.room_list.update(
         (Listing(room=x, owner=f"u{n:03}", branch=f"Fix-{n % 10}") for n, x in enumerate(rooms)),
         clock.now(),
     )

@@ -21,7 +21,7 @@ def host_app(start_app, home):
                 await app.attend(room)
 
         host = await start_app(visit, **options)
-        await host.until(lambda: host.app.desk.view.operations)
+        await host.until(lambda: host.app.main.view.operations)
         return host
 
     return start
@@ -46,7 +46,7 @@ def guest_app(knocking_app):
         guest = await knocking_app(room.link, name, **options)
         knock = await room.host.next("join.requested", name=name)
         await room.host.call("join.decide", request_id=knock.request_id, allow=True, role=role)
-        await guest.until(lambda: guest.app.desk.view.operations and "joined" in guest.screen)
+        await guest.until(lambda: guest.app.main.view.operations and "joined" in guest.screen)
         return guest
 
     return start

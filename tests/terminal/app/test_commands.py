@@ -104,7 +104,7 @@ async def test_help_and_completion_follow_the_role(open_room, guest_app, host_ap
     assert host.draft == "/role m1 participant "
     await host.press("enter")
     await guest.sees("is now a participant")
-    await guest.until(lambda: guest.app.desk.view.may("run.abort"))
+    await guest.until(lambda: guest.app.main.view.may("run.abort"))
     await guest.press("backspace", "a", "enter")
     assert guest.draft == "/abort "
     assert "Stop the run" in guest.rows[-1]

@@ -6,22 +6,16 @@ import os
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, replace
 
 from moothall.errors import Internal, MoothallError
 from moothall.state.environment import read_variable
 from moothall.transport.envelope import from_json
 from moothall.v1.error_pb2 import Error
 from moothall_terminal.cli.flags import RoomFlags
+from moothall_terminal.ui.reply import Reply
 
 _CLOSE_SECONDS = 15
-
-
-@dataclass(frozen=True)
-class Reply:
-    text: str = field(default="", repr=False)
-    store: bool = False
-    """It is a key, to be kept as `moothall login` would keep it."""
 
 
 Asking = Callable[[str, bool], Awaitable[Reply]]

@@ -12,6 +12,8 @@ from moothall.v1.team_pb2 import Listing
 
 HEADINGS = ("OWNER", "REPOSITORY", "BRANCH", "STATUS", "PRESENT", "CHANGED")
 NONE_OPEN = "Nobody in the team has a room open. `moothall host` opens one."
+OUT_OF_TEAM = ("not_a_member", "certificate_expired")
+"""Why a directory refuses a device that only a password can bring back."""
 
 
 def ordered(listings: Iterable[Listing]) -> list[Listing]:

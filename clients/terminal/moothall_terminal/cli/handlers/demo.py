@@ -105,13 +105,13 @@ async def _in_the_app(flags: RoomFlags, environment: dict[str, str], welcome: st
 
     async def hand_over(app: RoomApp, link: str) -> None:
         await story.over.wait()
-        app.desk.note(_YOUR_TURN, GREEN)
-        app.desk.put_link(link)
+        app.main.note(_YOUR_TURN, GREEN)
+        app.main.put_link(link)
         await forever()
 
     async def visit(app: RoomApp) -> None:
         nonlocal room_id
-        app.desk.note(welcome, "")
+        app.main.note(welcome, "")
         async with tethered_hostd(flags, environment, ask=app.ask) as room_id:  # noqa: SIM117
             async with attach(room_id) as room:
                 link = (await room.call("invite.show")).link

@@ -19,10 +19,9 @@ from moothall.team.link import TeamLink
 from moothall.team.membership import Membership
 from moothall.timestamps import local_time
 from moothall_terminal.ui.passwords import logged_in, plain_name
+from moothall_terminal.view.listings import OUT_OF_TEAM
 from moothall_terminal.view.tables import aligned
 
-OUT = ("not_a_member", "certificate_expired")
-"""Why a directory refuses a device that only a password can bring back."""
 _LEAVING_ADVICE = {
     "unreachable": "If it has gone for good, use `moothall team leave --local`.",
     "successor_needed": "Use `moothall team leave --to NAME`.",
@@ -80,7 +79,7 @@ async def _is_enrolled() -> bool:
     try:
         await (await this_device()).roster()
     except MoothallError as error:
-        if error.reason not in OUT:
+        if error.reason not in OUT_OF_TEAM:
             raise
         return False
     return True

@@ -30,7 +30,7 @@ _ANSWER_LETTERS = frozenset("ynabwtvp")
 _FAR = 10**9
 
 
-class Seat(Protocol):
+class AppActions(Protocol):
     """What keys can ask of the app."""
 
     owns_room: bool
@@ -47,7 +47,7 @@ class Seat(Protocol):
 
 
 @dataclass
-class _Draft:
+class _Composing:
     may_answer: frozenset[str] = frozenset()
     """The cards that were open when it was begun, if it was typed."""
     set_aside: str = ""
@@ -55,82 +55,82 @@ class _Draft:
 
 
 class Keyboard:
-    def __init__(self, desk: MainScreen, seat: Seat) -> None:
-        self._desk = desk
-        self._view = desk.view
-        self._composer = desk.composer
-        self._seat = seat
-        self._draft = _Draft()
+    def __init__(self, main: MainScreen, app: AppActions) -> None:
+        self._main = main
+        self._view = main.view
+        self._composer = main.composer
+        self._app = app
+        self._composing = _Composing()
         self._armed = ""
         """What the last key asked to have confirmed."""
 
     def paste(self, text: str) -> None:
-        desk = self._desk
-        if isinstance(desk.page, QuestionPage):
-            desk.page.paste(text)
+        main = self._main
+        if isinstance(main.page, QuestionPage):
+            main.page.paste(text)
             return
-        desk.page = None
-        desk.cards.release_keys()
+        main.page = None
+        main.cards.release_keys()
         if not _AT_A_REASON.match(self._composer.before_cursor):
-            self._draft.may_answer = frozenset()
+            self._composing.may_answer = frozenset()
         self._composer.write(text)
         self._edited()
 
     async def press(self, key: str, character: str) -> None:
         """`character` is empty unless the key prints one."""
-        desk = self._desk
-        armed, self._armed, desk.hint = self._armed, "", ""
-        was_selecting = bool(desk.get_selected_text())
-        desk.clear_selection()
+        main = self._main
+        armed, self._armed, main.hint = self._armed, "", ""
+        was_selecting = bool(main.get_selected_text())
+        main.clear_selection()
         if was_selecting and key == "ctrl+c":
             return  # It was copied as it was selected.
-        desk.cards.update()
-        if desk.page and self._on_page(desk.page, key, character):
+        main.cards.update()
+        if main.page and self._on_page(main.page, key, character):
             return
-        if desk.cards.has_keys and self._on_card(key, character):
+        if main.cards.has_keys and self._on_card(key, character):
             return
-        if desk.menu.chosen and self._on_menu(key):
+        if main.menu.chosen and self._on_menu(key):
             return
         match key:
             case "shift+tab":
-                desk.menu.offer(())
-                desk.cards.take_keys()
+                main.menu.offer(())
+                main.cards.take_keys()
             case "pageup" | "pagedown":
-                desk.scroller.page(_STEPS[key])
+                main.scroller.page(_STEPS[key])
             case "ctrl+home":
-                desk.scroller.to_start()
+                main.scroller.to_start()
             case "ctrl+end":
-                desk.scroller.to_end()
+                main.scroller.to_end()
             case "ctrl+o":
-                desk.scroller.fold_all()
+                main.scroller.fold_all()
             case "escape":
                 self._escape(armed)
-            case "ctrl+c" if self._composer.text and not desk.ending:
+            case "ctrl+c" if self._composer.text and not main.ending:
                 self._composer.remember(without_token(self._composer.text))
                 self._clear()
-            case _ if key in _QUITTING and (desk.ending or not self._composer.text):
+            case _ if key in _QUITTING and (main.ending or not self._composer.text):
                 self._quit(key, armed)
             case "enter":
                 self._enter()
             case "up" | "down" if self._composer.recall(-_STEPS[key]):
-                self._draft.may_answer = frozenset()
-                desk.menu.offer(())
+                self._composing.may_answer = frozenset()
+                main.menu.offer(())
             case _:
                 await self._edit(key, character)
 
     def _on_page(self, page: LinkPage | QuestionPage, key: str, character: str) -> bool:
         if isinstance(page, QuestionPage):
-            self._seat.leave() if key in _QUITTING else page.press(key, character)
+            self._app.leave() if key in _QUITTING else page.press(key, character)
         elif key == "ctrl+y":
-            self._seat.copy_to_clipboard(page.link)
+            self._app.copy_to_clipboard(page.link)
             page.is_copied = True
         elif character or key in ("enter", "escape", *_QUITTING):
-            self._desk.page = None
+            self._main.page = None
             return not character
         return True
 
     def _on_card(self, key: str, character: str) -> bool:
-        cards = self._desk.cards
+        cards = self._main.cards
         letter, cards.letter = cards.letter, ""
         is_retry = character == letter and not cards.picked
         match key:
@@ -147,13 +147,13 @@ class Keyboard:
             case "backspace":
                 cards.pick(None)
             case "enter" if cards.picked:
-                self._seat.send(cards.picked.command)
+                self._app.send(cards.picked.command)
                 cards.release_keys()
             case "tab" if cards.card and cards.picked and cards.picked.takes_reason:
-                aside = self._draft.set_aside or self._composer.text
-                self._draft = _Draft(frozenset([cards.card.id]), aside)
+                aside = self._composing.set_aside or self._composer.text
+                self._composing = _Composing(frozenset([cards.card.id]), aside)
                 self._composer.put(f"{cards.picked.command} ")
-                self._desk.hint = "Type the reason, which the model is told. Ctrl+C goes back."
+                self._main.hint = "Type the reason, which the model is told. Ctrl+C goes back."
                 cards.release_keys()
             case "escape" | "ctrl+c":
                 cards.release_keys()
@@ -161,9 +161,9 @@ class Keyboard:
                 cards.pick(answer := cards.answer_for(character))
                 cards.letter = character
                 if answer is None:
-                    self._desk.hint = f"This card has no answer `{character}`."
+                    self._main.hint = f"This card has no answer `{character}`."
                 elif cards.picked is None:
-                    self._desk.hint = "This is a new card. Read it, then press the letter again."
+                    self._main.hint = "This is a new card. Read it, then press the letter again."
             case _ if character:
                 cards.release_keys()
                 self._type(letter)
@@ -171,7 +171,7 @@ class Keyboard:
         return True
 
     def _on_menu(self, key: str) -> bool:
-        menu = self._desk.menu
+        menu = self._main.menu
         word = re.split(r"\s", self._composer.before_cursor)[-1]
         is_wanted = menu.is_steered or word.lower() not in ("", menu.chosen.lower())
         if key in ("up", "down"):
@@ -185,59 +185,59 @@ class Keyboard:
 
     def _enter_completes(self, word: str) -> bool:
         """An argument, such as a member's name, may be whole as it is."""
-        return self._desk.menu.is_steered or word[:1] in ("/", "@")
+        return self._main.menu.is_steered or word[:1] in ("/", "@")
 
     def _escape(self, armed: str) -> None:
-        desk, run = self._desk, self._view.running
-        if desk.menu.suggestions:
-            desk.menu.offer(())
-        elif desk.scroller.place is not None:
-            desk.scroller.to_end()
-        elif run and self._view.may("run.abort") and not desk.ending:
+        main, run = self._main, self._view.running
+        if main.menu.suggestions:
+            main.menu.offer(())
+        elif main.scroller.place is not None:
+            main.scroller.to_end()
+        elif run and self._view.may("run.abort") and not main.ending:
             if armed == run.run_id:
-                self._seat.send(f"/abort {run.run_id}")
+                self._app.send(f"/abort {run.run_id}")
             else:
-                self._armed, desk.hint = run.run_id, f"Esc again stops {run.run_id}."
+                self._armed, main.hint = run.run_id, f"Esc again stops {run.run_id}."
 
     def _quit(self, key: str, armed: str) -> None:
-        if self._desk.ending or not self._view.me or armed == key:
-            self._seat.leave()
-        elif self._seat.owns_room:
+        if self._main.ending or not self._view.me or armed == key:
+            self._app.leave()
+        elif self._app.owns_room:
             # A key that is pressed twice out of habit must not put everyone out.
             self._composer.put("/quit")
-            self._desk.hint = "Enter closes the room for everyone. Ctrl+C stays."
+            self._main.hint = "Enter closes the room for everyone. Ctrl+C stays."
         else:
-            self._armed, self._desk.hint = key, f"{key.title()} again quits."
+            self._armed, self._main.hint = key, f"{key.title()} again quits."
 
     def _enter(self) -> None:
-        desk, text = self._desk, self._composer.text
+        main, text = self._main, self._composer.text
         name, words = parse(text)
         if self._composer.before_cursor.endswith("\\"):
             self._composer.write("\n", over=1)
         elif name == "/quit":
-            self._seat.leave()
-        elif desk.ending or not self._view.me:
-            desk.hint = "Not sent: you are not in the room yet."
+            self._app.leave()
+        elif main.ending or not self._view.me:
+            main.hint = "Not sent: you are not in the room yet."
         elif name in COMMANDS and COMMANDS[name].answers_a_card and (why := self._unread(words)):
             self._clear()
-            desk.hint = f"Not sent: {why}"
+            main.hint = f"Not sent: {why}"
         elif _BARE_ANSWER.fullmatch(text.strip()) and self._may_mean_a_card():
             self._clear()
-            desk.hint = "Not sent. To answer a card, press Shift+Tab first."
+            main.hint = "Not sent. To answer a card, press Shift+Tab first."
         elif text.strip():
             self._composer.remember(without_token(text))
             self._clear()
-            desk.scroller.to_end()
-            self._seat.send(text, lambda: self._give_back(text))
+            main.scroller.to_end()
+            self._app.send(text, lambda: self._give_back(text))
 
     def _may_mean_a_card(self) -> bool:
-        cards = self._desk.cards
+        cards = self._main.cards
         return self._view.may("approval.decide") and (bool(cards.card) or cards.is_settling)
 
     def _unread(self, words: str) -> str:
         """Why an answer may not name its card."""
         card = next(iter(words.lower().split()), "")
-        if not card or card in self._draft.may_answer:
+        if not card or card in self._composing.may_answer:
             return ""
         if card in self._view.cards:
             return "it was pasted, or begun before that card came. Type it again."
@@ -248,14 +248,14 @@ class Keyboard:
         if parse(text)[0] not in ("", "/say", "/tell"):
             return
         if self._composer.text:
-            self._desk.hint = "That was not sent. Up brings it back."
+            self._main.hint = "That was not sent. Up brings it back."
         else:
             self._composer.put(text)
 
     def _clear(self) -> None:
-        self._composer.put(self._draft.set_aside)
-        self._draft = _Draft()
-        self._desk.menu.offer(())
+        self._composer.put(self._composing.set_aside)
+        self._composing = _Composing()
+        self._main.menu.offer(())
 
     async def _edit(self, key: str, character: str) -> None:
         if character or key in _NEW_LINE:
@@ -266,14 +266,14 @@ class Keyboard:
 
     def _type(self, text: str) -> None:
         if not self._composer.text:
-            self._draft.may_answer = frozenset(self._view.cards)
+            self._composing.may_answer = frozenset(self._view.cards)
         self._composer.write(text)
 
     def _edited(self, *, is_typing: bool = True) -> None:
-        before, menu = self._composer.before_cursor, self._desk.menu
+        before, menu = self._composer.before_cursor, self._main.menu
         name, words = parse(self._composer.text)
         if is_typing and words and name in ("", "/say"):
-            self._seat.signal_typing()
+            self._app.signal_typing()
         query = None if name else completion.file_query(before)
         if query is None or not self._view.may("file.find"):
             menu.offer(completion.for_command(before, self._view))
@@ -285,4 +285,4 @@ class Keyboard:
 
         wanted = query.casefold()
         menu.offer([each for each in menu.suggestions if wanted in each.label.casefold()])
-        self._seat.find_files(query, found)
+        self._app.find_files(query, found)

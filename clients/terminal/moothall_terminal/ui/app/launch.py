@@ -56,7 +56,7 @@ async def _report(errors: int, app: RoomApp) -> NoReturn:
         await asyncio.sleep(0.5)
         lines, read_to = _lines(errors, read_to)
         for line in list(filter(None, map(_trouble_in, lines)))[-_SHOWN_AT_ONCE:]:
-            app.desk.note(f"Logged: {line[:500]}", YELLOW)
+            app.main.note(f"Logged: {line[:500]}", YELLOW)
 
 
 def _lines(file: int, after: int) -> tuple[list[str], int]:

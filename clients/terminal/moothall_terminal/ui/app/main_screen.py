@@ -33,15 +33,15 @@ _PANES = ("conversation", "side", "page", "card", "activity", "above", "mark", "
 
 class MainScreen(Screen[None], inherit_bindings=False):
     DEFAULT_CSS = f"""
-    Desk {{ layers: base page; overflow: hidden; }}
-    Desk Pane {{ height: 0; }}
-    Desk #conversation {{ height: 1fr; }}
-    Desk #side {{ width: {_SIDE_WIDTH}; height: 100%; }}
-    Desk #page {{ layer: page; dock: top; height: 100%; display: none; }}
-    Desk #writing {{ height: auto; }}
-    Desk #mark {{ width: 2; }}
-    Desk Composer {{ height: 1; padding: 0; scrollbar-size: 0 0; }}
-    Desk Composer .text-area--placeholder {{ color: ansi_default; text-style: dim; }}
+    MainScreen {{ layers: base page; overflow: hidden; }}
+    MainScreen Pane {{ height: 0; }}
+    MainScreen #conversation {{ height: 1fr; }}
+    MainScreen #side {{ width: {_SIDE_WIDTH}; height: 100%; }}
+    MainScreen #page {{ layer: page; dock: top; height: 100%; display: none; }}
+    MainScreen #writing {{ height: auto; }}
+    MainScreen #mark {{ width: 2; }}
+    MainScreen Composer {{ height: 1; padding: 0; scrollbar-size: 0 0; }}
+    MainScreen Composer .text-area--placeholder {{ color: ansi_default; text-style: dim; }}
     """
 
     def __init__(self, clock: Clock) -> None:

@@ -1,4 +1,4 @@
-"""The app's root: it runs a visit, and carries events and calls between the room and the desk."""
+"""The app's root: it runs a visit, and carries events and calls between the room and the screen."""
 
 import asyncio
 import math
@@ -17,11 +17,11 @@ from moothall.errors import Denied, MoothallError
 from moothall.link import link_warnings
 from moothall.v1.events_pb2 import Event
 from moothall_terminal.commands.slash import Quit, Slash, parse
-from moothall_terminal.session.hostd_process import Reply
 from moothall_terminal.ui.app.keyboard import KEYS, Keyboard
 from moothall_terminal.ui.app.main_screen import MainScreen
 from moothall_terminal.ui.app.pages import LinkPage, QuestionPage
 from moothall_terminal.ui.rendering.driver import TerminalDriver
+from moothall_terminal.ui.reply import Reply
 from moothall_terminal.view import notices
 from moothall_terminal.view.screen import RED
 
@@ -47,9 +47,9 @@ class RoomApp(App[None], inherit_bindings=False):
         """Quitting closes the room."""
         self.failure: Exception | None = None
         self.farewell = ""
-        self.desk = MainScreen(clock)
-        self._view = self.desk.view
-        self._keyboard = Keyboard(self.desk, self)
+        self.main = MainScreen(clock)
+        self._view = self.main.view
+        self._keyboard = Keyboard(self.main, self)
         self._visit = visit
         self._visiting: asyncio.Task[None] | None = None
         self._clock = clock
@@ -63,7 +63,7 @@ class RoomApp(App[None], inherit_bindings=False):
         self._leaving = asyncio.Event()
 
     def get_default_screen(self) -> MainScreen:
-        return self.desk
+        return self.main
 
     def on_load(self) -> None:
         # Textual asks for tasks that start at once, which the SDK is not written for.
@@ -71,8 +71,8 @@ class RoomApp(App[None], inherit_bindings=False):
 
     def on_ready(self) -> None:
         self._visiting = asyncio.create_task(self._run_visit())
-        self.run_worker(self.desk.keep_painted())
-        self.desk.changed()
+        self.run_worker(self.main.keep_painted())
+        self.main.changed()
 
     async def on_unmount(self) -> None:
         await self.wind_up()
@@ -94,11 +94,11 @@ class RoomApp(App[None], inherit_bindings=False):
         else:
             await super().on_event(event)
             return
-        self.desk.changed()
+        self.main.changed()
 
     def post_display_hook(self) -> None:
         if isinstance(self._driver, TerminalDriver):
-            page = self.desk.page
+            page = self.main.page
             self._driver.offer_for_selection(page.link if isinstance(page, LinkPage) else "")
 
     def _handle_exception(self, error: Exception) -> None:
@@ -143,9 +143,9 @@ class RoomApp(App[None], inherit_bindings=False):
             self._room = None
 
     def show(self, event: Event) -> None:
-        desk, view = self.desk, self._view
+        main, view = self.main, self._view
         cards = len(view.cards)
-        desk.apply(event)
+        main.apply(event)
         kind = event.WhichOneof("body")
         is_history = bool(event.seq) and event.at.ToNanoseconds() / 1e9 < self._began_at
         if kind in ("room_joined", "connection_restored") or (
@@ -156,19 +156,19 @@ class RoomApp(App[None], inherit_bindings=False):
             ready = event.room_ready
             warnings = link_warnings(ready.link, ready.open_admission)
             is_new = self.owns_room and not view.me
-            desk.page = LinkPage(notices.INVITATION, ready.link, warnings) if is_new else None
+            main.page = LinkPage(notices.INVITATION, ready.link, warnings) if is_new else None
         elif kind == "prompt_queued" and event.actor == view.me and is_history:
             text = event.prompt_queued.text
-            desk.composer.remember(f"/{text}" if text.startswith("/") else text)
+            main.composer.remember(f"/{text}" if text.startswith("/") else text)
         if is_history:
             self._replaying.set()
             return
         if len(view.cards) > cards and view.may("approval.decide"):
-            desk.page = None
+            main.page = None
             self.bell()
             if isinstance(self._driver, TerminalDriver):
                 self._driver.notify("Moothall: a card waits for your answer")
-        desk.changed()
+        main.changed()
 
     def send(self, text: str, on_failure: Callable[[], None] | None = None) -> None:
         self._start(partial(self._handle_input, text, on_failure))
@@ -179,7 +179,7 @@ class RoomApp(App[None], inherit_bindings=False):
             with suppress(MoothallError):
                 if self._room:
                     found((await self._room.call("file.find", query=query)).paths)
-                    self.desk.changed()
+                    self.main.changed()
 
         self.workers.cancel_group(self, "files")
         self._start(find, "files")
@@ -195,7 +195,7 @@ class RoomApp(App[None], inherit_bindings=False):
             self._start(partial(signal, self._room))
 
     def leave(self) -> None:
-        self.desk.hint = "Closing the room…" if self.owns_room else ""
+        self.main.hint = "Closing the room…" if self.owns_room else ""
         self._leaving.set()
 
     def _start(self, job: Callable[[], Any], group: str = "calls") -> None:
@@ -213,17 +213,17 @@ class RoomApp(App[None], inherit_bindings=False):
         ending = error.message if isinstance(error, MoothallError) else self.farewell
         if ending and self._view.me:
             # It stays up: what they were typing must not fall through to their shell.
-            self.desk.ending, self.desk.page = ending, None
-            self.desk.cards.release_keys()
-            self.desk.menu.offer(())
+            self.main.ending, self.main.page = ending, None
+            self.main.cards.release_keys()
+            self.main.menu.offer(())
             self._view.cards.clear()
-            self.desk.changed()
+            self.main.changed()
             await self._leaving.wait()
         self.exit()
 
     async def _answer(self, page: QuestionPage) -> str:
-        self.desk.page = page
-        self.desk.changed()
+        self.main.page = page
+        self.main.changed()
         return await page.answer
 
     async def _handle_input(self, text: str, on_failure: Callable[[], None] | None) -> None:
@@ -236,15 +236,15 @@ class RoomApp(App[None], inherit_bindings=False):
                 if self._room is None:
                     raise Denied("You are no longer in the room, so that was not sent.")
                 if name == "/help":
-                    self.desk.table(KEYS)
-                await Slash(self._room, self._view, self.desk).handle_input(text)
+                    self.main.table(KEYS)
+                await Slash(self._room, self._view, self.main).handle_input(text)
         except Quit:
             self.leave()
         except MoothallError as error:
-            self.desk.note(error.message, RED)
+            self.main.note(error.message, RED)
             if on_failure:
                 on_failure()
-        self.desk.changed()
+        self.main.changed()
 
     async def _keep_described(self, room: Room) -> NoReturn:
         while True:
@@ -256,17 +256,17 @@ class RoomApp(App[None], inherit_bindings=False):
                 # If the room has gone, its events say why.
                 await asyncio.sleep(1)
                 self._undescribed.set()
-            self.desk.changed()
+            self.main.changed()
 
     async def _wait_out_history(self) -> NoReturn:
         """Paint when it pauses, so that it loads fast and old cards do not flash by."""
         while True:
             await self._replaying.wait()
-            self.desk.is_catching_up = True
+            self.main.is_catching_up = True
             while self._replaying.is_set():
                 self._replaying.clear()
                 await asyncio.sleep(_HISTORY_PAUSE_SECONDS)
-            self.desk.is_catching_up = False
-            self.desk.changed()
+            self.main.is_catching_up = False
+            self.main.changed()
             # Nobody tells a client of those who came and went while it caught up.
             self._undescribed.set()

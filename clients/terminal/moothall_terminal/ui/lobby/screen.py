@@ -10,10 +10,10 @@ from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.errors import MoothallError
 from moothall.team.device import Device
 from moothall.v1.team_pb2 import Listing
-from moothall_terminal.cli.handlers.teams import OUT
 from moothall_terminal.ui.lobby.room_list import RoomList
 from moothall_terminal.ui.rendering.driver import TerminalDriver
 from moothall_terminal.ui.rendering.pane import Pane
+from moothall_terminal.view.listings import OUT_OF_TEAM
 
 POLL_SECONDS = 3
 SLOW_SECONDS = 10
@@ -26,14 +26,14 @@ class Lobby(App[Listing | None], inherit_bindings=False):
     ALLOW_SELECT = False
     CSS = "Screen { overflow: hidden; } Pane { height: 100%; }"
 
-    def __init__(self, device: Device, board: RoomList, clock: Clock = SYSTEM_CLOCK) -> None:
+    def __init__(self, device: Device, room_list: RoomList, clock: Clock = SYSTEM_CLOCK) -> None:
         super().__init__(driver_class=TerminalDriver)
         self.theme = "ansi-dark"
-        self.board = board
+        self.room_list = room_list
         self.failure: Exception | None = None
         self._device = device
         self._clock = clock
-        self._pane = Pane("board", grows=False)
+        self._pane = Pane("room_list", grows=False)
 
     async def choose(self) -> Listing | None:
         """None if the person quits."""
@@ -60,9 +60,9 @@ class Lobby(App[Listing | None], inherit_bindings=False):
         if isinstance(event, events.Key):
             self._press(event.key, event.character or "" if event.is_printable else "")
         elif isinstance(event, events.Paste):
-            self.board.narrow(self.board.filter + " ".join(event.text.split()))
+            self.room_list.narrow(self.room_list.filter + " ".join(event.text.split()))
         elif isinstance(event, events.MouseScrollUp | events.MouseScrollDown):
-            self.board.move(-1 if isinstance(event, events.MouseScrollUp) else 1)
+            self.room_list.move(-1 if isinstance(event, events.MouseScrollUp) else 1)
         else:
             await super().on_event(event)
             return
@@ -74,26 +74,26 @@ class Lobby(App[Listing | None], inherit_bindings=False):
         self.exit()
 
     def _press(self, key: str, character: str) -> None:
-        board = self.board
-        board.problem = ""
+        room_list = self.room_list
+        room_list.problem = ""
         steps = {"up": -1, "down": 1, "home": -_FAR, "end": _FAR}
-        steps |= {"pageup": -board.page, "pagedown": board.page}
-        if key in ("ctrl+c", "ctrl+d", "ctrl+q") or (key == "escape" and not board.filter):
+        steps |= {"pageup": -room_list.page, "pagedown": room_list.page}
+        if key in ("ctrl+c", "ctrl+d", "ctrl+q") or (key == "escape" and not room_list.filter):
             self.exit()
-        elif key == "enter" and board.chosen:
-            self.exit(board.chosen)
+        elif key == "enter" and room_list.chosen:
+            self.exit(room_list.chosen)
         elif key in steps:
-            board.move(steps[key])
+            room_list.move(steps[key])
         elif key in ("escape", "ctrl+u", "backspace"):
-            board.narrow(board.filter[:-1] if key == "backspace" else "")
+            room_list.narrow(room_list.filter[:-1] if key == "backspace" else "")
         elif character:
-            board.narrow(board.filter + character)
+            room_list.narrow(room_list.filter + character)
 
     def _paint(self) -> None:
-        self._pane.show(self.board.draw(*self.size, self._clock.now()))
+        self._pane.show(self.room_list.draw(*self.size, self._clock.now()))
 
     def _away(self, why: str) -> None:
-        self.board.away = why
+        self.room_list.away = why
         self._paint()
 
     async def _keep_listed(self) -> NoReturn:
@@ -103,10 +103,10 @@ class Lobby(App[Listing | None], inherit_bindings=False):
             slow = clock.call_later(SLOW_SECONDS, lambda: self._away("The directory is slow."))
             try:
                 await self._device.renew_if_due()
-                self.board.update(await self._device.listings(), clock.now())
+                self.room_list.update(await self._device.listings(), clock.now())
                 self._paint()
             except MoothallError as error:
-                if error.reason in OUT:
+                if error.reason in OUT_OF_TEAM:
                     raise
                 is_away = error.reason == "unreachable"
                 self._away("The directory does not answer." if is_away else error.message)
