@@ -19,7 +19,7 @@ def grpc_handler(checkpoint: Checkpoint, proxies: Networks = ()) -> grpc.Generic
         operation.path.rpartition("/")[2]: _Method(checkpoint, operation, proxies).handler()
         for operation in checkpoint.operations.values()
     }
-    return grpc.method_handlers_generic_handler(checkpoint.operations.service_name, methods)
+    return grpc.method_handlers_generic_handler(checkpoint.operations.service.full_name, methods)
 
 
 def origin_of(context: Any, transport: str, proxies: Networks) -> Origin:

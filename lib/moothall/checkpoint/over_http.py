@@ -15,7 +15,8 @@ from moothall.errors import MoothallError
 from moothall.transport.envelope import MAX_ENVELOPE_BYTES, Envelope, error_json, output_json
 
 _BODY_SECONDS = 10
-_STATUS = {
+TOO_LARGE_STATUS = 413
+ERROR_STATUSES = {
     "malformed": 400,
     "unauthenticated": 401,
     "denied": 403,
@@ -38,7 +39,16 @@ def origin_of(request: HTTPConnection, transport: str, proxies: Networks) -> Ori
     )
 
 
-def io_route(checkpoint: Checkpoint, proxies: Networks = ()) -> Route:
+class IoRoute(Route):
+    """The route `POST /io`. The server that is given one describes it at `/openapi.json`.
+
+    It is no FastAPI path operation, since only the checkpoint may read and refuse an input.
+    """
+
+    checkpoint: Checkpoint
+
+
+def io_route(checkpoint: Checkpoint, proxies: Networks = ()) -> IoRoute:
     async def io(request: Request) -> Response:
         origin = origin_of(request, "http", proxies)
         envelope = Envelope({})
@@ -52,7 +62,9 @@ def io_route(checkpoint: Checkpoint, proxies: Networks = ()) -> Route:
         except MoothallError as error:
             return _failure(envelope, error)
 
-    return Route("/io", io, methods=["POST"])
+    route = IoRoute("/io", io, methods=["POST"])
+    route.checkpoint = checkpoint
+    return route
 
 
 async def read_body(request: Request) -> bytes:
@@ -68,7 +80,7 @@ async def read_body(request: Request) -> bytes:
 
 
 def _failure(envelope: Envelope, error: MoothallError) -> Response:
-    status = 413 if error.reason == "too_large" else _STATUS[error.type]
+    status = TOO_LARGE_STATUS if error.reason == "too_large" else ERROR_STATUSES[error.type]
     return _json(error_json(envelope.id, error), status)
 
 

@@ -52,7 +52,7 @@ def _is_ruled(message: Message) -> bool:
     return False
 
 
-def _violations(message: Message) -> list[FieldError]:
+def violations(message: Message) -> list[FieldError]:
     if not _is_ruled(message):
         return []
     found = protovalidate.collect_violations(
@@ -75,7 +75,7 @@ def check_input(request: Message) -> None:
     if request.ByteSize() != size:
         unknown = "holds a field that this version of Moothall does not know"
         raise invalid_fields([FieldError(field=request.DESCRIPTOR.name, message=unknown)])
-    if errors := _violations(request):
+    if errors := violations(request):
         raise invalid_fields(errors)
 
 
@@ -84,6 +84,6 @@ def checked_output(kind: type[M], response: object) -> M:
     if not isinstance(response, kind):
         raise TypeError(f"a handler gave {type(response).__name__} for {kind.__name__}")
     response.DiscardUnknownFields()
-    if errors := _violations(response):
+    if errors := violations(response):
         raise ValueError(f"{kind.__name__} breaks the rules of {[e.field for e in errors]}")
     return response

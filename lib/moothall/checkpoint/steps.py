@@ -69,7 +69,7 @@ class Checkpoint:
             raise TypeError(f"no role can reach {sorted(unreachable)}")
         self.operations = operations
         self.tokens = tokens
-        self._roles = {role: frozenset(names) for role, names in roles.items()}
+        self.roles = {role: frozenset(names) for role, names in roles.items()}
         self._role_of = role_of
         self._clock = clock
         self._rates = rates
@@ -200,7 +200,7 @@ class Checkpoint:
         await self._spend(caller)
 
         visit.step = "authorize"
-        if operation.name not in self._roles.get(caller.role, ()):
+        if operation.name not in self.roles.get(caller.role, ()):
             if not caller.id:
                 raise Unauthenticated(f"{operation.name} needs a token. Send one as a bearer.")
             raise Denied(f"A {caller.role} may not call {operation.name}.")

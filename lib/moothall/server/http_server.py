@@ -4,7 +4,7 @@ import asyncio
 import socket
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import uvicorn
@@ -19,9 +19,11 @@ from starlette.responses import PlainTextResponse, Response
 from starlette.routing import BaseRoute, Route
 
 from moothall.address import Address
+from moothall.checkpoint.over_http import IoRoute
 from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.errors import Conflict
 from moothall.server.http_sockets import HttpSocket, WebSocket
+from moothall.server.openapi import openapi_document
 from moothall.server.serving import Tls
 from moothall.transport.pipe import MAX_MESSAGE_BYTES
 
@@ -34,14 +36,21 @@ class _HttpServer(uvicorn.Server):
 
 
 def _app(routes: Sequence[BaseRoute]) -> FastAPI:
+    checkpoint = next((each.checkpoint for each in routes if isinstance(each, IoRoute)), None)
     app = FastAPI(
-        openapi_url=None,
+        openapi_url="/openapi.json" if checkpoint else None,
+        # Both pages would load their scripts from a CDN.
+        docs_url=None,
+        redoc_url=None,
         # A URL can hold a pass, so no tracer that the environment sets up may see one.
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     # FastAPI's own handlers would turn the plain text of a 404 or a 405 into JSON.
     app.exception_handlers.clear()
     app.router.routes.extend(routes)
+    if checkpoint:
+        document = partial(openapi_document, checkpoint.operations, checkpoint.roles)
+        app.openapi = cache(document)  # type: ignore[method-assign]
     return app
 
 

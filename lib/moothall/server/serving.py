@@ -94,7 +94,7 @@ async def serve_grpc(
 
     `adapters` are another protocol's services, by name, which lead to the checkpoint as well.
     """
-    services = {checkpoint.operations.service_name: grpc_handler(checkpoint, proxies)}
+    services = {checkpoint.operations.service.full_name: grpc_handler(checkpoint, proxies)}
     services.update(adapters or {})
     server = grpc.aio.server(handlers=list(services.values()), options=_GRPC_OPTIONS)
     probe = (health or Health()).servicer

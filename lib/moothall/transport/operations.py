@@ -17,7 +17,10 @@ Shape = Literal["unary", "stream", "duplex"]
 
 @dataclass(frozen=True)
 class Operation:
+    """One RPC, with the limits that its options in `proto/` give it."""
+
     name: str
+    method: MethodDescriptor
     path: str
     """The gRPC method, as `/package.Service/Method`."""
     handler_name: str
@@ -48,6 +51,7 @@ def _read(method: MethodDescriptor) -> Operation:
     )
     return Operation(
         name=options.name,
+        method=method,
         path=f"/{method.containing_service.full_name}/{method.name}",
         handler_name=re.sub(r"(?<!^)(?=[A-Z])", "_", method.name).lower(),
         shape=shape,
@@ -66,7 +70,7 @@ class Operations(dict[str, Operation]):
         super().__init__((each.name, each) for each in map(_read, service.methods))
         if len(self) != len(service.methods):
             raise TypeError(f"two RPCs of {service.full_name} share an operation name")
-        self.service_name: str = service.full_name
+        self.service = service
 
     def __missing__(self, name: str) -> Operation:
         name = name[:80]
