@@ -54,7 +54,9 @@ class _Endpoint:
             *create_rest_routes(handler, contexts, enable_v0_3_compat=True, path_prefix=_BASE),
         ]
         # The one that is no Route is for tenants, and the card declares none.
-        self._sdk = Router([x for x in routes if isinstance(x, Route)], redirect_slashes=False)
+        self.sdk_router = Router(
+            [x for x in routes if isinstance(x, Route)], redirect_slashes=False
+        )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
@@ -87,7 +89,7 @@ class _Endpoint:
         # Without an app, the router answers an unknown path itself, by way of `reply`.
         inner = {key: value for key, value in scope.items() if key != "app"} | {EXCHANGE: exchange}
         try:
-            await self._sdk(inner, receive, reply.send)
+            await self.sdk_router(inner, receive, reply.send)
         except UnicodeError:
             # The SDK repeats a request's id, even one that cannot be encoded.
             await exchange.refuse(Malformed("The request is not valid Unicode. Correct it."))
