@@ -73,7 +73,7 @@ def told_of(folder, *script):
 
     async def play():
         draft = ReplyStream(
-            SimpleNamespace(seq=1, run_is_tainted=False),
+            SimpleNamespace(seq=1, run=None, run_is_tainted=False),
             Redactor(),
             tell,
             ReplyFile(folder / "draft"),

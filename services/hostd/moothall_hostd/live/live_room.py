@@ -17,7 +17,7 @@ from moothall.v1.room_pb2 import ListHistoryResponse
 from moothall_hostd.live.reply_stream import ReplyStream
 from moothall_hostd.redaction.events import redacted
 from moothall_hostd.redaction.redactor import Redactor
-from moothall_hostd.room import policy_settings
+from moothall_hostd.room import policy_settings, status
 from moothall_hostd.room.cards import expiry
 from moothall_hostd.room.members import teammates
 from moothall_hostd.room.members.people import may_see
@@ -111,6 +111,7 @@ class LiveRoom:
         self.draft.flush()
         self._keep_cut_reply(events)
         now = self.clock.now()
+        status.stamp(self.state, events)
         for event in events:
             event.at.CopyFrom(timestamp(now))
             if self.redactor.redact(event.rule_added.text) != event.rule_added.text:

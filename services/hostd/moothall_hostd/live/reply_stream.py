@@ -30,6 +30,10 @@ class ReplyStream:
         self._told: list[str] = []
         self._read_at = -math.inf
 
+    @property
+    def _run_id(self) -> str:
+        return self._state.run.id if self._state.run else ""
+
     def write(self, text: str) -> None:
         """What comes close behind a delta is gathered, and is redacted and told as one."""
         if not self._unread:
@@ -55,7 +59,7 @@ class ReplyStream:
         self.id, self._told = draft_id, [text]
 
     def so_far(self) -> list[Event]:
-        delta = TextDelta(text="".join(self._told), draft=self.id, so_far=True)
+        delta = TextDelta(text="".join(self._told), draft=self.id, so_far=True, run_id=self._run_id)
         return [Event(text_delta=delta)] if self._told else []
 
     def discard(self) -> None:
@@ -72,4 +76,4 @@ class ReplyStream:
                 self._file.start(self.id)
             self._file.append(text)
             self._told.append(text)
-            self._tell([Event(text_delta=TextDelta(text=text, draft=self.id))])
+            self._tell([Event(text_delta=TextDelta(text=text, draft=self.id, run_id=self._run_id))])

@@ -45,6 +45,22 @@ class UsageReader:
         return None
 
 
+@dataclass(frozen=True)
+class Costs:
+    """What the room's runs have cost, and what its answers to teammates have."""
+
+    runs: ev.Cost = field(default_factory=ev.Cost)
+    briefings: ev.Cost = field(default_factory=ev.Cost)
+
+    def after(self, charge: ev.UsageCounted | None) -> "Costs":
+        if charge is None:
+            return self
+        cost, usage = self.runs if charge.run_id else self.briefings, charge.usage
+        incomplete = cost.incomplete or not usage.HasField("cost_usd")
+        cost = ev.Cost(usd=cost.usd + usage.cost_usd, incomplete=incomplete)
+        return Costs(cost, self.briefings) if charge.run_id else Costs(self.runs, cost)
+
+
 @dataclass
 class Spend:
     """One person's, through all their seats, or the room's."""
@@ -72,14 +88,16 @@ class SpendTotals:
     room: Spend = field(default_factory=lambda: Spend(ROOM))
     guests_cap: Cap = field(default_factory=Cap)
     by_mark: dict[object, Spend] = field(default_factory=lambda: {HOST: Spend(HOST)})
-    _till: UsageReader = field(default_factory=UsageReader)
+    costs: Costs = field(default_factory=Costs)
+    reader: UsageReader = field(default_factory=UsageReader)
 
     def cap_of(self, purse: Spend) -> Cap:
         has_own = purse.scope in (ROOM, HOST) or purse.cap.ListFields()
         return purse.cap if has_own else self.guests_cap
 
     def apply(self, event: ev.Event) -> None:
-        if charge := self._till.charge(event):
+        if charge := self.reader.charge(event):
+            self.costs = self.costs.after(charge)
             add(self.room.spent, charge.usage)
             if charge.member_id:
                 add(self._used(charge.member_id).spent, charge.usage)

@@ -91,6 +91,7 @@ class RoomState(People, Context, Changes):
         if kind in _MAKES_ID:
             self._made[_MAKES_ID[kind]] += 1
         body = getattr(event, kind)
+        self.taint = self.taint.after(body, self.run)
         concerned = self.queue.get(getattr(body, "run_id", "")) or self.run
         match body:
             case ev.RoomOpened():
@@ -138,7 +139,7 @@ class RoomState(People, Context, Changes):
             self.thread = self.accounts[run.author].thread(run.task.context_id)
         else:
             self.shared.conversation += self.unread
-            self.tainted, self.unread = tainted, []
+            self.unread = []
         author = self.members[run.author]
         follows, self.thread.unfinished = self.thread.unfinished, None
         self.thread.conversation.append(Prompt(author.name, author.role, run.text, follows))
@@ -151,7 +152,7 @@ class RoomState(People, Context, Changes):
     def _tell_of_undo(self, undone: RunUndone | RunRedone) -> None:
         changed = self._note_undo(undone)
         apart = changed.context_id is not None
-        in_full = not apart and (self.tainted or not changed.tainted)
+        in_full = not apart and (self.taint.is_set or not changed.tainted)
         self.unread.append(changed.note(undone, in_full=in_full))
         account = self.accounts.get(changed.author)
         if account and (thread := account.threads.get(changed.context_id or "")):
@@ -239,8 +240,6 @@ class RoomState(People, Context, Changes):
                 self.thread.conversation.append(body)
                 del run.calls[body.call_id]
                 run.tainted |= bool(body.source)
-                if body.source and not run.task:
-                    self.tainted, self.has_answers, self.untrusted_source = True, True, body.source
                 if body.call_id == run.running_call:
                     self.deeds[-1].outcome = body.outcome
                 run.grant, run.running_call = None, ""

@@ -1,7 +1,7 @@
 """The constants and plain types that every part of a room shares."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from google.protobuf.timestamp_pb2 import Timestamp
 
@@ -73,6 +73,12 @@ class Receipt:
     member_id: str
     digest: bytes
     answer: ev.Answer = ev.ANSWER_UNSPECIFIED
+
+
+def body_of(event: ev.Event) -> Any:
+    """The message that says what happened. None for an event of a later Moothall."""
+    kind = event.WhichOneof("body")
+    return getattr(event, kind) if kind else None
 
 
 def timestamp(at: float) -> Timestamp:

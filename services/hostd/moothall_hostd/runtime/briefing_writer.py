@@ -40,7 +40,7 @@ class BriefingWriter:
         """One consent pays for one request, so a failure is not tried again."""
         choice = self._models.current
         # What others told this room is not its own to pass on, and a summary may retell it.
-        was_told = self._state.given or self._state.has_answers
+        was_told = self._state.taint.given or self._state.taint.has_answers
         outside = (ExternalContext, Summary) if was_told else (ExternalContext,)
         turns = [turn for turn in self._state.shared.conversation if not isinstance(turn, outside)]
         deeds = list(map(copy, self._state.deeds))

@@ -155,7 +155,7 @@ class Runner:
             )
         summary = prompts.shortened(self._room.redactor.for_model.redact(reply.text), room_for // 8)
         usage = reply.usage if reply.HasField("usage") else None
-        compacted = ev.ContextCompacted(summary=summary, turns=turns, usage=usage)
+        compacted = ev.ContextCompacted(run_id=run.id, summary=summary, turns=turns, usage=usage)
         left = compaction.estimate([Summary(summary), *conversation[turns:]])
         self._note_use(compacted, compaction.STANDING_TOKENS + left)
         self._room.commit([ev.Event(actor=AGENT, context_compacted=compacted)])

@@ -183,7 +183,9 @@ class ToolCalls:
             return await self._carry_out(call, plan, on_output)
 
     def _show(self, call: ev.ToolCall, text: str) -> None:
-        self._room.tell([ev.Event(tool_output=ev.ToolOutput(call_id=call.call_id, text=text))])
+        run_id = self._state.run.id if self._state.run else ""
+        output = ev.ToolOutput(run_id=run_id, call_id=call.call_id, text=text)
+        self._room.tell([ev.Event(tool_output=output)])
 
     async def _carry_out(
         self, call: ev.ToolCall, plan: Plan, on_output: Callable[[str], None] | None = None

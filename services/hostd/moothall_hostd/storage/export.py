@@ -26,7 +26,7 @@ from moothall_hostd.storage.salvage import SignedPart
 from moothall_hostd.storage.verify import Chain, LogEntry, SignedHead, Snapshot, damaged
 
 FORMAT = "moothall-export"
-VERSION = 3
+VERSION = 4
 # Each run's record is made of these, so none is withheld, whatever its header says.
 _ACCOUNTABLE = frozenset(
     {"approval.requested", "approval.decided", "tool.started", "tool.finished", "usage.counted"}

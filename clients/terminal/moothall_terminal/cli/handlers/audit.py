@@ -19,7 +19,7 @@ from moothall_terminal.view import record_text
 from moothall_terminal.view.screen import BOLD, Screen
 
 FORMAT = "moothall-record"
-VERSION = 2
+VERSION = 3
 _MARGIN = "    | "
 
 

@@ -15,6 +15,7 @@ from moothall_hostd.api.roles import ROLES
 from moothall_hostd.api.watch import watch
 from moothall_hostd.live.fair_queue import FairQueue
 from moothall_hostd.live.live_room import LiveRoom
+from moothall_hostd.room import status
 from moothall_hostd.room.members.people import teammate_of
 from moothall_hostd.room.types import HOST, Run
 from moothall_hostd.team.team_connection import TeamConnection
@@ -54,7 +55,8 @@ class WatchHandlers(Handlers):
             ],
             running=brief(state.run) if state.run else None,
             queue=map(brief, state.queue.values()),
-            tainted=state.tainted,
+            tainted=state.taint.is_set,
+            status=status.current(state, caller.id),
             mode=state.mode,
             operations=sorted(ROLES[state.member(caller.id).role]),
         )

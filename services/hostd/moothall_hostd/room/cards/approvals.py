@@ -9,7 +9,6 @@ from moothall_hostd.policy.decide import Situation
 from moothall_hostd.policy.shell.judge import Decision, Judgement
 from moothall_hostd.room import policy_settings
 from moothall_hostd.room.state import RoomState
-from moothall_hostd.room.threads import external_context
 from moothall_hostd.room.types import AGENT, DEVICE, HOST, RoomOptions, Run, timestamp
 
 _YES = (ev.CHOICE_ONCE, ev.CHOICE_ALWAYS)
@@ -18,8 +17,8 @@ _GUESTS_WORDS = "a guest's words"
 
 def situation(state: RoomState, terms: RoomOptions) -> Situation:
     run = _running(state)
-    lasting = external_context.lasting_taint(state)
-    held = f"an answer from {state.untrusted_source}" if state.untrusted_source else ""
+    lasting = state.taint.why_permanent
+    held = f"an answer from {state.taint.source}" if state.taint.source else ""
     taint = lasting or f"The model's context holds {held or _GUESTS_WORDS}."
     if run.author != HOST:
         taint = f"A guest's prompt led to this. {lasting}".strip()
@@ -56,7 +55,7 @@ def ask(
             call_id=call.call_id,
             author=run.author,
             tainted=run.tainted,
-            offers_trust=run.tainted and run.author == HOST and not state.given,
+            offers_trust=run.tainted and run.author == HOST and not state.taint.given,
             reason=policy.decide(action, present).reason,
             sandboxed=present.sandboxed and action.starts_process,
             expires_at=timestamp(now + terms.approval_seconds),
@@ -99,6 +98,7 @@ def decide(
         raise Denied("Part of this card is hidden from a device. Allow it on the host's machine.")
     decided = ev.ApprovalDecided(
         approval_id=approval_id,
+        run_id=card.run_id,
         answer=ev.ANSWER_ALLOWED if choice in _YES else ev.ANSWER_REFUSED,
         choice=choice,
         reason=reason,

@@ -30,7 +30,9 @@ def _deadlines(state: RoomState) -> Iterator[tuple[float, list[ev.Event]]]:
         if run.held_until is not None:
             yield run.held_until, runs.finish(run, ev.RUN_OUTCOME_REFUSED, by="")
     if card := state.run and state.run.card:
-        lapsed = ev.ApprovalDecided(approval_id=card.approval_id, answer=ev.ANSWER_LAPSED)
+        lapsed = ev.ApprovalDecided(
+            approval_id=card.approval_id, answer=ev.ANSWER_LAPSED, run_id=card.run_id
+        )
         yield seconds(card.expires_at), [ev.Event(approval_decided=lapsed)]
 
 

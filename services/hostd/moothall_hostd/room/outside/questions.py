@@ -52,7 +52,7 @@ def give(state: RoomState, briefing_id: str) -> list[ev.Event]:
             raise NotFound(f"There is no answer {briefing_id!r}. Each one is shown with its id.")
         return external_context.give(state, state.notes[briefing_id])
     # Never just the latest, which may have come since the host read another.
-    match [each for each in answers if each not in state.given]:
+    match [each for each in answers if each not in state.taint.given]:
         case [only]:
             return external_context.give(state, state.notes[only])
         case []:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from moothall.v1 import events_pb2 as ev
+from moothall_hostd.room.threads.taint import Taint
 
 
 @dataclass(frozen=True)
@@ -68,15 +69,9 @@ class Context:
     """The room's own. The rest of this class is about it alone."""
     thread: History = field(init=False)
     """The one in use: an outside agent's during its run, and otherwise the shared one."""
-    tainted: bool = False
-    has_answers: bool = False
-    """A tool has brought in words from outside the room, which a summary may now retell."""
-    untrusted_source: str = ""
-    """Whose came last, until the host trusts them."""
+    taint: Taint = field(default_factory=Taint)
     notes: dict[str, ExternalContext] = field(default_factory=dict)
     """All that have come, given or not."""
-    given: dict[str, ExternalContext] = field(default_factory=dict)
-    """Those that the host has handed over. While there are any, nothing lifts the taint."""
     unread: list[ExternalContext | Undone] = field(default_factory=list)
     """Given, and waiting for the next run, so that none changes a run that is under way."""
 
@@ -85,16 +80,11 @@ class Context:
 
     def _apply_to_context(self, body: object) -> None:
         match body:
-            case ev.ContextTrusted():
-                self.tainted, self.untrusted_source = False, ""
             case ev.ContextCleared():
                 self.shared.conversation, self.shared.measured, self.unread = [], None, []
-                self.tainted, self.shared.unfinished = bool(self.given), None
-                self.has_answers, self.untrusted_source = False, ""
+                self.shared.unfinished = None
             case ev.NotesGiven():
-                self.given[body.notes_id] = self.notes[body.notes_id]
                 self.unread.append(self.notes[body.notes_id])
-                self.tainted = True
             case ev.ContextCompacted():
                 turns = self.thread.conversation
                 older, kept = turns[: body.turns], turns[body.turns :]

@@ -17,11 +17,3 @@ def give(state: RoomState, notes: ExternalContext) -> list[ev.Event]:
         raise Conflict(f"The agent has {notes.id} already. Prompt it.", reason="given")
     given = ev.NotesGiven(notes_id=notes.id, kind=notes.kind, name=notes.name)
     return [ev.Event(actor=HOST, notes_given=given)]
-
-
-def lasting_taint(state: RoomState) -> str:
-    """Why the room's taint cannot be lifted, if it cannot."""
-    if not state.given:
-        return ""
-    latest = next(reversed(state.given.values()))
-    return f"The agent was given {latest.name}'s {latest.kind}, and nothing lifts that taint."

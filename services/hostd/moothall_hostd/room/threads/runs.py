@@ -4,7 +4,6 @@ from moothall.errors import Conflict, Denied, MoothallError, NotFound, Restricte
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room import budgets
 from moothall_hostd.room.state import RoomState
-from moothall_hostd.room.threads import external_context
 from moothall_hostd.room.types import AGENT, DEVICE, HOST, PARTICIPANT, RoomOptions, Run, timestamp
 
 MAX_QUEUED = 50
@@ -57,7 +56,7 @@ def start_next(state: RoomState) -> list[ev.Event]:
     run = next((each for each in state.queue.values() if each.held_until is None), None)
     if state.run or run is None:
         return []
-    tainted = state.tainted or run.author != HOST
+    tainted = state.taint.is_set or run.author != HOST
     started = ev.RunStarted(run_id=run.id, author=run.author, tainted=tainted, apart=bool(run.task))
     return [ev.Event(actor=AGENT, run_started=started)]
 
@@ -83,7 +82,9 @@ def finish(
     """End a run wherever it is. Providers refuse a history with a call that lacks its result."""
     events = []
     if run.card:
-        withdrawn = ev.ApprovalDecided(approval_id=run.card.approval_id, answer=ev.ANSWER_WITHDRAWN)
+        withdrawn = ev.ApprovalDecided(
+            approval_id=run.card.approval_id, answer=ev.ANSWER_WITHDRAWN, run_id=run.id
+        )
         events.append(ev.Event(actor=by, approval_decided=withdrawn))
     for call in run.calls.values():
         result = ev.ToolFinished(run_id=run.id, call_id=call.call_id, tool=call.tool)
@@ -101,7 +102,7 @@ def finish(
 
 
 def trust(state: RoomState) -> list[ev.Event]:
-    if why := external_context.lasting_taint(state):
+    if why := state.taint.why_permanent:
         raise Conflict(f"{why} For runs without it, start a new room.", reason="lasting_taint")
     if state.run and state.run.author != HOST:
         raise Conflict("A guest's run is still adding to the context. Let it end, or abort it.")
