@@ -1,38 +1,53 @@
-"""What the commands that run a service share: its settings, and its audit records."""
+"""Runs the relay, the directory or the gateway as a process, from its flags."""
 
 import asyncio
 import sys
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager
 from ipaddress import ip_network
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import structlog
 
 from moothall.address import Address
 from moothall.checkpoint.caller import Networks
 from moothall.checkpoint.rate_limits import Rates
-from moothall.cli.process import discard_output
+from moothall.cli import process
+from moothall.cli.flags import ServiceFlags
 from moothall.errors import Internal, Invalid
 from moothall.link import relay_url
 from moothall.server.serving import Tls
 from moothall.state.home import KEYS_NAME, REVOKED_NAME, moothall_home
-from moothall_terminal.cli.flags import ServiceFlags
+
+if TYPE_CHECKING:
+    from moothall.server.service import Service
+
+_Settings = TypeVar("_Settings")
 
 
-class AuditOutput:
-    """A service that cannot keep its records stops, so that its supervisor notices."""
+def run_service(
+    serve: Callable[[_Settings, Callable[[str], object]], AbstractAsyncContextManager["Service"]],
+    settings: _Settings,
+) -> None:
+    """Serve until a signal comes, with the audit records on standard output."""
+    failed = asyncio.Event()
 
-    def __init__(self) -> None:
-        self._failed = asyncio.Event()
-
-    def write(self, record: str) -> None:
+    def audit(record: str) -> None:
         try:
             sys.stdout.write(record)
             sys.stdout.flush()
         except OSError:
-            self._failed.set()
+            failed.set()
 
-    async def until_failure(self) -> NoReturn:
-        await self._failed.wait()
-        discard_output()
-        raise Internal("Standard output takes no more audit records. Restore what reads it.")
+    async def serving() -> None:
+        async with serve(settings, audit) as service:
+            structlog.get_logger().info("listening", http=str(service.http), grpc=str(service.grpc))
+            # A service that cannot keep its records stops, so that its supervisor notices.
+            await failed.wait()
+            process.discard_output()
+            raise Internal("Standard output takes no more audit records. Restore what reads it.")
+
+    process.run(serving(), json=False)
 
 
 def parse_proxies(given: list[str] | None) -> Networks:
@@ -49,7 +64,7 @@ def parse_public_url(given: str | None) -> str:
         raise Invalid(f"--public-url: {error.message}") from None
 
 
-def service_settings(flags: ServiceFlags, public_grpc: str | None = None) -> dict[str, Any]:
+def service_settings(flags: ServiceFlags, public_grpc: str | None) -> dict[str, Any]:
     """The fields of `ServiceSettings`. A wrong flag is named."""
     if public_grpc and not flags.public_url:
         raise Invalid("--public-grpc is for those who come by --public-url. Give that too.")

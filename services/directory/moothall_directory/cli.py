@@ -1,16 +1,38 @@
-"""`moothall directory`."""
+"""The command `moothall directory`."""
 
+from dataclasses import dataclass
 from importlib.util import find_spec
+from pathlib import Path
 
-import structlog
+from cyclopts import App, Parameter
 
-from moothall.errors import Invalid, NotFound
-from moothall.state.home import moothall_home, private_folder
-from moothall_terminal.cli.flags import DirectoryFlags
-from moothall_terminal.cli.services.service_process import AuditOutput, service_settings
+from moothall.cli.flags import ServiceFlags
 
 
-async def directory(flags: DirectoryFlags) -> None:
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class DirectoryFlags(ServiceFlags):
+    """The flags of `moothall directory`."""
+
+    http: str = "127.0.0.1:8480"
+    """HOST:PORT for POST /io, health and metrics. The default is 127.0.0.1:8480."""
+    public_grpc: str | None = None
+    """HOST:PORT of gRPC for those who come by --public-url."""
+    database: str | None = None
+    """postgresql://USER:PASSWORD@HOST/NAME. The default is SQLite, in MOOTHALL_HOME."""
+    team_key_secret: Path | None = None
+    """A file of 32 characters or more, under which teams' keys are encrypted. Back it up, and give
+    each replica the same. The default is made in MOOTHALL_HOME."""
+    bootstrap_secret: str | None = None
+    """The invite for the first account. The default is a new one at each start, in a file."""
+
+
+def directory(*, flags: DirectoryFlags = DirectoryFlags()) -> None:
+    """Run a directory, which holds accounts and teams, and lists their rooms."""
+    from moothall.cli.service import run_service, service_settings
+    from moothall.errors import Invalid, NotFound
+    from moothall.state.home import moothall_home, private_folder
+
     if not find_spec("alembic") or (flags.database and not find_spec("psycopg")):
         raise NotFound(
             "The directory is an extra. In a clone, run `pipx install --force '.[directory]'`."
@@ -29,7 +51,8 @@ async def directory(flags: DirectoryFlags) -> None:
         team_key_secret=flags.team_key_secret,
         bootstrap_secret=bootstrap,
     )
-    audit = AuditOutput()
-    async with serve_directory(settings, audit.write) as service:
-        structlog.get_logger().info("listening", http=str(service.http), grpc=str(service.grpc))
-        await audit.until_failure()
+    run_service(serve_directory, settings)
+
+
+def add_commands(app: App) -> None:
+    app.command(directory)

@@ -1,16 +1,40 @@
-"""`moothall gateway`."""
+"""The command `moothall gateway`."""
 
+from dataclasses import dataclass
 from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
 
-import structlog
+from cyclopts import App, Parameter
 
-from moothall.errors import Invalid, NotFound
-from moothall.link import relay_url
-from moothall_terminal.cli.flags import GatewayFlags
-from moothall_terminal.cli.services.service_process import AuditOutput, service_settings
+from moothall.cli.flags import Rate, ServiceFlags
 
 
-async def gateway(flags: GatewayFlags) -> None:
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class GatewayFlags(ServiceFlags):
+    """The flags of `moothall gateway`."""
+
+    relay: str | None = None
+    """The HTTP address of the relay that the rooms use. It is required, and no other is dialled."""
+    http: str = "127.0.0.1:8490"
+    """HOST:PORT for A2A, MCP, POST /io, health and metrics. The default is 127.0.0.1:8490."""
+    public_grpc: str | None = None
+    """HOST:PORT of gRPC for those who come by --public-url."""
+    keys: Annotated[Path | None, Parameter(show=False)] = None
+    """Not used: a pass carries its room's signature."""
+    address_rate: Rate = 600
+    """Calls a minute from one address, with a pass or without. The default is 600."""
+    identity_rate: Rate = 1200
+    """Calls a minute with one pass. The default is 1,200."""
+
+
+def gateway(*, flags: GatewayFlags = GatewayFlags()) -> None:
+    """Run a gateway, by which outside agents and chat services reach rooms with a pass."""
+    from moothall.cli.service import run_service, service_settings
+    from moothall.errors import Invalid, NotFound
+    from moothall.link import relay_url
+
     if not flags.relay:
         raise Invalid("A gateway needs --relay, the HTTP address of the relay that its rooms use.")
     try:
@@ -24,7 +48,8 @@ async def gateway(flags: GatewayFlags) -> None:
     shared = service_settings(flags, flags.public_grpc)
     from moothall_gateway.server import GatewaySettings, serve_gateway
 
-    audit = AuditOutput()
-    async with serve_gateway(GatewaySettings(**shared, relay=relay), audit.write) as service:
-        structlog.get_logger().info("listening", http=str(service.http), grpc=str(service.grpc))
-        await audit.until_failure()
+    run_service(serve_gateway, GatewaySettings(**shared, relay=relay))
+
+
+def add_commands(app: App) -> None:
+    app.command(gateway)

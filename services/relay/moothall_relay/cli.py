@@ -1,28 +1,45 @@
-"""`moothall relay`."""
+"""The commands `moothall relay` and `moothall keys`."""
 
-import structlog
+from dataclasses import dataclass
 
-from moothall.address import Address
-from moothall_relay.limits import Limits
-from moothall_relay.server import RelaySettings, serve_relay
-from moothall_terminal.cli.flags import ServiceFlags
-from moothall_terminal.cli.services.service_process import AuditOutput, service_settings
+from cyclopts import App, Parameter
+
+from moothall.cli.flags import Rate, ServiceFlags
 
 
-async def relay(
-    flags: ServiceFlags,
-    require_host_token: bool,
-    public_grpc: str | None,
-    node: str | None,
-    address_connections: int,
-) -> None:
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class RelayFlags(ServiceFlags):
+    """The flags of `moothall relay`."""
+
+    require_host_token: bool = False
+    """Take rooms only from hosts with a token from `moothall keys issue`."""
+    public_grpc: str | None = None
+    """HOST:PORT of gRPC for those who come by --public-url."""
+    node_address: str | None = None
+    """HOST:PORT at which other nodes reach this one. The default is its own address."""
+    address_connections: Rate = 1000
+    """How many connections one address may hold. The default is 1,000."""
+
+
+def relay(*, flags: RelayFlags = RelayFlags()) -> None:
+    """Run a relay, which carries rooms' ciphertext between hosts and guests."""
+    from moothall.address import Address
+    from moothall.cli.service import run_service, service_settings
+    from moothall_relay.limits import Limits
+    from moothall_relay.server import RelaySettings, serve_relay
+
+    node = flags.node_address
     settings = RelaySettings(
-        **service_settings(flags, public_grpc),
-        require_host_token=require_host_token,
+        **service_settings(flags, flags.public_grpc),
+        require_host_token=flags.require_host_token,
         node_address=Address.parse(node, "--node-address") if node else None,
-        limits=Limits(connections_per_address=address_connections),
+        limits=Limits(connections_per_address=flags.address_connections),
     )
-    audit = AuditOutput()
-    async with serve_relay(settings, audit.write) as service:
-        structlog.get_logger().info("listening", http=str(service.http), grpc=str(service.grpc))
-        await audit.until_failure()
+    run_service(serve_relay, settings)
+
+
+def add_commands(app: App) -> None:
+    app.command(relay)
+    about = "Make and rotate a relay's keys, and issue and revoke host tokens."
+    app.command("moothall_relay.keys:keys", name="keys", help=about)

@@ -1,16 +1,24 @@
-"""What `moothall keys` does."""
+"""The commands of `moothall keys`."""
 
 import re
 import sys
 from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter, validators
 
 from moothall.checkpoint.tokens import DAY, Keyring, Tokens
+from moothall.cli import process
 from moothall.clock import SYSTEM_CLOCK
 from moothall.errors import Conflict, Invalid, NotFound
 from moothall.state.home import KEYS_NAME, REVOKED_NAME, moothall_home
 from moothall.state.keyfile import add_revoked, ensure_keys, read_keys, write_keys
 from moothall_relay.roles import AUDIENCE, HOST
-from moothall_terminal.cli.keys import MAX_DAYS
+
+keys = App(name="keys")
+
+MAX_DAYS = 3650
+File = Annotated[Path | None, Parameter(help="The key file. The default is in MOOTHALL_HOME.")]
 
 
 def _path(given: Path | None) -> Path:
@@ -22,38 +30,80 @@ def _list(path: Path, keyring: Keyring) -> None:
     print(f"{path}: {sealing} seals new tokens." + "".join(f" {n} still opens." for n in older))
 
 
-def init(given: Path | None) -> None:
-    _list(_path(given), ensure_keys(_path(given)))
+@keys.command
+def init(*, keys: File = None) -> None:
+    """Make the key file, unless there is one, and list its keys."""
+    _list(_path(keys), ensure_keys(_path(keys)))
 
 
-def rotate(given: Path | None) -> None:
-    keyring = read_keys(_path(given))
+@keys.command
+def rotate(*, keys: File = None) -> None:
+    """Add a key, which seals new tokens. Earlier tokens go on working."""
+    keyring = read_keys(_path(keys))
     keyring.rotate(keep=len(keyring.keys))
-    write_keys(_path(given), keyring)
-    _list(_path(given), keyring)
+    write_keys(_path(keys), keyring)
+    _list(_path(keys), keyring)
 
 
-def retire(given: Path | None, key_id: str) -> None:
-    keyring = read_keys(_path(given))
+@keys.command
+def retire(key_id: str, /, *, keys: File = None) -> None:
+    """Drop a key, and with it every token that it sealed.
+
+    Parameters
+    ----------
+    key_id
+        A token names its key, between its two dots.
+    """
+    keyring = read_keys(_path(keys))
     if keyring.keys.pop(key_id, None) is None:
         raise NotFound(f"There is no key {key_id!r}. There are: {', '.join(keyring.keys)}.")
     if not keyring.keys:
         raise Conflict("That is the only key. Run `moothall keys rotate` first.")
-    write_keys(_path(given), keyring)
-    _list(_path(given), keyring)
+    write_keys(_path(keys), keyring)
+    _list(_path(keys), keyring)
 
 
-def issue(given: Path | None, name: str, days: float) -> None:
+@keys.command
+def issue(
+    name: str,
+    /,
+    *,
+    days: Annotated[float, Parameter(validator=validators.Number(gt=0, lte=MAX_DAYS))] = 90,
+    keys: File = None,
+) -> None:
+    """Print a host token.
+
+    Parameters
+    ----------
+    name
+        Whose it is, for the audit records and the rate budget.
+    days
+        How long it lasts. The default is 90.
+    """
     if not (0 < len(name) <= 64 and name.isprintable()):
         raise Invalid("The name must be plain text of 1 to 64 characters.")
-    keyring = read_keys(given) if given else ensure_keys(_path(given))
+    keyring = read_keys(keys) if keys else ensure_keys(_path(keys))
     tokens = Tokens(AUDIENCE, SYSTEM_CLOCK, keyring)
     token = tokens.issue(f"{HOST}:{name}", HOST, lifetime=days * DAY)
     print(token)
     print(f"To end it: moothall keys revoke {tokens.open(token).token_id}", file=sys.stderr)
 
 
-async def revoke(given: Path | None, token: str, redis: str | None) -> None:
+@keys.command
+def revoke(token: str, /, *, keys: File = None, redis: str | None = None) -> None:
+    """End a host token on every node, and the streams that it opened.
+
+    Parameters
+    ----------
+    token
+        The token, or the id that `issue` printed with it.
+    redis
+        The relay's Redis. Without it, the revocation is kept in MOOTHALL_HOME.
+    """
+    process.run(_revoke(keys, token, redis), json=False)
+
+
+async def _revoke(given: Path | None, token: str, redis: str | None) -> None:
     now, token_id = SYSTEM_CLOCK.now(), token.strip()
     until = now + MAX_DAYS * DAY
     if not re.fullmatch(r"[0-9a-f]{24}", token_id):

@@ -6,16 +6,11 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter, validators
 
-Json = Annotated[bool, Parameter(help="Read and write JSON lines.")]
+from moothall.cli.flags import Lines
+
 Plain = Annotated[bool, Parameter(help="Use line mode, and not the full-screen app.")]
 
 
-def _one_a_line(_type: object, value: str) -> list[str]:
-    """A rule has spaces in it, so a variable cannot separate rules by them."""
-    return [line for line in value.splitlines() if line.strip()]
-
-
-Lines = Annotated[list[str] | None, Parameter(env_var_split=_one_a_line)]
 Mode = Literal["ask", "edits", "auto", "plan"]
 
 
@@ -90,66 +85,3 @@ class RoomFlags:
     """A PEM certificate chain for --lan, --grpc and --http."""
     tls_key: Path | None = None
     """That certificate's private key."""
-
-
-Rate = Annotated[int, Parameter(validator=validators.Number(gt=0))]
-
-
-@Parameter(name="*")
-@dataclass(frozen=True, kw_only=True)
-class ServiceFlags:
-    http: str = "127.0.0.1:8470"
-    """HOST:PORT for links, health, metrics and the WebSocket. The default is 127.0.0.1:8470."""
-    grpc: str | None = None
-    """HOST:PORT for gRPC. The default is the port after that one."""
-    public_url: str | None = None
-    """The address by which people reach the service, if it is not --http."""
-    redis: str | None = None
-    """The Redis that the replicas share. Without it, this is a single node."""
-    keys: Path | None = None
-    """The token keys that the replicas share. The default is made in MOOTHALL_HOME."""
-    tls_cert: Path | None = None
-    """A PEM certificate chain for both ports."""
-    tls_key: Path | None = None
-    """That certificate's private key."""
-    trusted_proxy: list[str] | None = None
-    """An address or network whose X-Forwarded-For header is believed. It can be repeated."""
-    address_rate: Rate = 600
-    """Calls a minute from one address without a token. The default is 600."""
-    identity_rate: Rate = 1200
-    """Calls a minute with one name's tokens. The default is 1,200."""
-    drain_seconds: Annotated[float, Parameter(validator=validators.Number(gte=0, lte=3600))] = 0
-    """How long after SIGTERM it fails its readiness probe and still serves. The default is 0."""
-
-
-@Parameter(name="*")
-@dataclass(frozen=True, kw_only=True)
-class DirectoryFlags(ServiceFlags):
-    http: str = "127.0.0.1:8480"
-    """HOST:PORT for POST /io, health and metrics. The default is 127.0.0.1:8480."""
-    public_grpc: str | None = None
-    """HOST:PORT of gRPC for those who come by --public-url."""
-    database: str | None = None
-    """postgresql://USER:PASSWORD@HOST/NAME. The default is SQLite, in MOOTHALL_HOME."""
-    team_key_secret: Path | None = None
-    """A file of 32 characters or more, under which teams' keys are encrypted. Back it up, and give
-    each replica the same. The default is made in MOOTHALL_HOME."""
-    bootstrap_secret: str | None = None
-    """The invite for the first account. The default is a new one at each start, in a file."""
-
-
-@Parameter(name="*")
-@dataclass(frozen=True, kw_only=True)
-class GatewayFlags(ServiceFlags):
-    relay: str | None = None
-    """The HTTP address of the relay that the rooms use. It is required, and no other is dialled."""
-    http: str = "127.0.0.1:8490"
-    """HOST:PORT for A2A, MCP, POST /io, health and metrics. The default is 127.0.0.1:8490."""
-    public_grpc: str | None = None
-    """HOST:PORT of gRPC for those who come by --public-url."""
-    keys: Annotated[Path | None, Parameter(show=False)] = None
-    """Not used: a pass carries its room's signature."""
-    address_rate: Rate = 600
-    """Calls a minute from one address, with a pass or without. The default is 600."""
-    identity_rate: Rate = 1200
-    """Calls a minute with one pass. The default is 1,200."""

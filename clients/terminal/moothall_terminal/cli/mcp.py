@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import App, Parameter, validators
 
-from moothall_terminal.cli.flags import Lines
+from moothall.cli.flags import Lines
 
 mcp = App(name="mcp", help="Keep the MCP servers whose tools your rooms' agent may call.")
 

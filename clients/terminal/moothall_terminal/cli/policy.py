@@ -5,7 +5,8 @@ from pathlib import Path
 
 from cyclopts import App, Parameter
 
-from moothall_terminal.cli.flags import Lines, Mode
+from moothall.cli.flags import Lines
+from moothall_terminal.cli.flags import Mode
 
 policy = App(name="policy", help="Try rules and modes out.")
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from cyclopts import App
 
-from moothall_terminal.cli.flags import Lines
+from moothall.cli.flags import Lines
 
 if TYPE_CHECKING:
     from moothall_hostd.tools.skills.store import SkillStore

@@ -11,12 +11,12 @@ import structlog
 from moothall.address import Address
 from moothall.checkpoint.audit_log import audit_file
 from moothall.checkpoint.caller import Networks
+from moothall.cli.service import parse_proxies, parse_public_url
 from moothall.errors import Conflict, Invalid, NotFound
 from moothall.server.serving import Tls
 from moothall_hostd.storage.room_folder import RoomFolder
 from moothall_relay.server import RelaySettings, guest_routes, serve_relay
 from moothall_terminal.cli.flags import RoomFlags
-from moothall_terminal.cli.services.service_process import parse_proxies, parse_public_url
 from moothall_terminal.session.certificate import Certificate
 
 PROXIED_PORT = 8470

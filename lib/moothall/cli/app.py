@@ -1,0 +1,84 @@
+"""The `moothall` command, to which each installed part adds its subcommands.
+
+A subcommand imports what it needs only when it is chosen, so that `--help` is quick.
+"""
+
+import inspect
+import io
+import os
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import get_args
+
+from cyclopts import App, ArgumentCollection, CycloptsError, Parameter, Token
+
+from moothall.state.environment import read_path_variable, read_variable
+
+
+def _from_variables(_app: App, _commands: tuple[str, ...], arguments: ArgumentCollection) -> None:
+    for argument in arguments:
+        name = "MOOTHALL_" + argument.name.lstrip("-").upper().replace("-", "_")
+        if argument.tokens or argument.children:
+            continue
+        # A path is no secret, but the file that it names may be, and must not be taken for one.
+        read = (
+            read_path_variable
+            if Path in (argument.hint, *get_args(argument.hint))
+            else read_variable
+        )
+        if value := read(name):
+            for index, each in enumerate(argument.env_var_split(value)):
+                argument.append(Token(keyword=name, value=each, source="env", index=index))
+
+
+def _version() -> str:
+    from importlib.metadata import version
+
+    return version("moothall")
+
+
+def new_app(*parts: Callable[[App], None]) -> App:
+    """Each part is a function that adds its commands."""
+    app = App(
+        name="moothall",
+        help="A room where a team works with one coding agent, and the host always decides.",
+        help_epilogue="A flag such as --base-url can also come from MOOTHALL_BASE_URL, or from the "
+        "file that MOOTHALL_BASE_URL_FILE names.",
+        # Markdown would take a third of the time of --help.
+        help_format="plaintext",
+        version=_version,
+        config=_from_variables,
+        default_parameter=Parameter(negative=(), show_default=False),
+        result_action="return_value",
+    )
+    for add_commands in parts:
+        add_commands(app)
+    return app
+
+
+def run_app(app: App, *subcommand: str) -> None:
+    """Run the command line, as if `subcommand` came first in it. A command may be a coroutine."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # In an ASCII locale, printing a name with an accent would otherwise end the command.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # gRPC reads these as it loads. Its fork handlers can hang a process that starts commands, and
+    # its own log lines would repeat, less clearly, what we report.
+    os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    try:
+        command, bound, _ = app.parse_args([*subcommand, *sys.argv[1:]], exit_on_error=False)
+        if inspect.iscoroutine(running := command(*bound.args, **bound.kwargs)):
+            from moothall.cli import process
+
+            # Ctrl-C at a prompt must not look like success to a script.
+            process.run(running, json=bound.arguments.get("json", False), signals=False)
+    except CycloptsError:
+        sys.exit(2)
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except Exception:
+        from moothall.cli import process
+
+        with process.reporting(json="--json" in sys.argv):
+            raise
