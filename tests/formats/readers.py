@@ -22,7 +22,7 @@ from moothall.v1.events_pb2 import AgentAdded
 from moothall_directory import migrations
 from moothall_directory.storage import tables, team_keys, team_store
 from moothall_directory.storage.database import Database
-from moothall_hostd import config
+from moothall_hostd import config_file
 from moothall_hostd.redaction import credentials
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.storage import export, log, room_folder
@@ -35,7 +35,7 @@ from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.private import project
 from moothall_hostd.workspace.undo import store
 from moothall_hostd.workspace.undo.journal import Journal
-from moothall_terminal.cli.handlers import audit
+from moothall_terminal.cli import audit
 from moothall_terminal.session import frontends
 from support import ROOT
 from support.clock import ManualClock
@@ -57,7 +57,7 @@ def versions():
     return {
         "agent-tokens": agent_tokens.FORMAT,
         "audit": audit_log.AUDIT_FORMAT,
-        "config": config.Config().version,
+        "config": config_file.ConfigFile().version,
         "credentials": credentials.FORMAT,
         "directory": int(ScriptDirectory(migrations.__path__[0]).get_current_head()),
         "export": export.VERSION,
@@ -195,7 +195,7 @@ def _agent_tokens(home):
 
 READERS = {
     "agent-tokens": _agent_tokens,
-    "config": lambda home: config.read_config(home, None, None).model_dump(mode="json"),
+    "config": lambda home: config_file.read_config(home, None, None).model_dump(mode="json"),
     "credentials": lambda home: list(credentials.read_credentials(home).items()),
     "directory": lambda home: asyncio.run(_rows(home / "directory/directory.sqlite")),
     "export": _export,

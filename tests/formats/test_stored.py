@@ -13,7 +13,7 @@ from moothall.team.device import Device
 from moothall.team.membership import Membership
 from moothall_hostd.storage import log
 from moothall_hostd.storage.room_folder import RoomFolder
-from moothall_terminal.cli.handlers import audit
+from moothall_terminal.cli import audit
 from moothall_terminal.session.frontends import _guest_key
 from support import ROOT
 from support.rooms import OpenRoom, refusal
@@ -127,7 +127,7 @@ async def test_an_old_directory_knows_its_accounts_and_devices(fixture, stack, h
 
 @pytest.mark.parametrize("fixture", of("record"))
 def test_the_record_of_an_old_export_says_all_that_it_said(fixture, capsys):
-    audit.show(str(STORED / fixture / "export.json"), None, None, as_json=True)
+    audit.show(str(STORED / fixture / "export.json"), json=True)
     said = json.loads((STORED / fixture / "record.json").read_text())
     # A record is made anew from the export, and so is in today's version.
     said["format_version"] = audit.VERSION

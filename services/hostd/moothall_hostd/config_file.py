@@ -33,7 +33,9 @@ _AnyCase = BeforeValidator(lambda word: word.lower() if isinstance(word, str) el
 _Rule = Annotated[str, _checked_by(decide.parse)]
 
 
-class Config(BaseModel):
+class ConfigFile(BaseModel):
+    """The rules and settings in the host's `config.toml`."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     version: Literal[1] = 1
@@ -50,10 +52,10 @@ class Config(BaseModel):
         return PolicySettings(self.mode, self.allow, self.deny)
 
 
-def read_config(home: Path, given: Path | None, workspace: Path | None) -> Config:
+def read_config(home: Path, given: Path | None, workspace: Path | None) -> ConfigFile:
     path = (given or home / CONFIG_NAME).expanduser().absolute()
     if not given and not os.path.lexists(path):
-        return Config()
+        return ConfigFile()
     ways = (path, *Path(os.path.normpath(path)).parents)
     if workspace and any(way.resolve().is_relative_to(workspace.resolve()) for way in ways):
         raise Invalid(f"{path} is in the workspace, where the agent could change it. Move it out.")
@@ -62,7 +64,7 @@ def read_config(home: Path, given: Path | None, workspace: Path | None) -> Confi
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise Invalid(f"{path} is over {MAX_BYTES >> 20} MiB. Is it the right file?")
-        return Config.model_validate(tomllib.loads(content.decode("utf-8-sig")))
+        return ConfigFile.model_validate(tomllib.loads(content.decode("utf-8-sig")))
     except OSError as error:
         raise Invalid(f"{path} cannot be read: {error.strerror}.") from None
     except UnicodeDecodeError as error:
@@ -76,8 +78,9 @@ def read_config(home: Path, given: Path | None, workspace: Path | None) -> Confi
 def _explained(error: ValidationError) -> str:
     first = error.errors()[0]
     place = ", ".join(f"entry {x + 1}" if isinstance(x, int) else repr(x) for x in first["loc"])
+    known = ", ".join(ConfigFile.model_fields)
     problem = {
-        "extra_forbidden": f"There is no such setting. There are: {', '.join(Config.model_fields)}",
+        "extra_forbidden": f"There is no such setting. There are: {known}",
         "tuple_type": "It must be a list, in square brackets",
     }.get(first["type"], first["msg"].removeprefix("Value error, "))
     return f"{place}: {problem.rstrip('.')}."

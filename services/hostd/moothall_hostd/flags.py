@@ -1,4 +1,4 @@
-"""The flags of the commands. A class's docstrings are their help."""
+"""The flags that open a room. A field's docstring is its help."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,16 +8,13 @@ from cyclopts import Parameter, validators
 
 from moothall.cli.flags import Lines
 
-Plain = Annotated[bool, Parameter(help="Use line mode, and not the full-screen app.")]
-
-
 Mode = Literal["ask", "edits", "auto", "plan"]
 
 
 @Parameter(name="*")
 @dataclass(frozen=True, kw_only=True)
 class RoomFlags:
-    """What `--resume` is not given, it takes from the room's last start."""
+    """The flags of `host` and `hostd`. A resumed room takes missing ones from its last start."""
 
     workspace: Path | None = None
     """The project's folder. The default is the current one."""

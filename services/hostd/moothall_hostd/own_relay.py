@@ -2,6 +2,7 @@
 
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
+from importlib.metadata import distribution
 from ipaddress import ip_address, ip_network
 from urllib.parse import urlsplit
 
@@ -14,14 +15,12 @@ from moothall.checkpoint.caller import Networks
 from moothall.cli.service import parse_proxies, parse_public_url
 from moothall.errors import Conflict, Invalid, NotFound
 from moothall.server.serving import Tls
+from moothall_hostd.certificate import Certificate
+from moothall_hostd.flags import RoomFlags
 from moothall_hostd.storage.room_folder import RoomFolder
-from moothall_relay.server import RelaySettings, guest_routes, serve_relay
-from moothall_terminal.cli.flags import RoomFlags
-from moothall_terminal.session.certificate import Certificate
 
 PROXIED_PORT = 8470
 """A proxy is usually started before the room, so this default cannot be just any free port."""
-_ANY_LOOPBACK_PORT = Address("127.0.0.1", 0)
 _LOOPBACK = (ip_network("127.0.0.0/8"), ip_network("::1"))
 _VIRTUAL_ADAPTERS = (
     *("br-", "bridge", "docker", "tailscale", "tun"),
@@ -48,6 +47,8 @@ def check_relay_flags(flags: RoomFlags) -> None:
 
 @dataclass(frozen=True)
 class OwnRelay:
+    """The relay that a room without `--relay` runs in its own process."""
+
     address: Address
     """Where guests, or their proxy, connect. A port of 0 stands for the room's last, or any."""
     public_url: str = ""
@@ -79,22 +80,18 @@ class OwnRelay:
         address = replace(
             self.address, port=self.address.port or folder.settings.get("relay_port", 0)
         )
-        # hostd then has a port of its own, and needs neither the proxy nor the certificate.
-        has_guest_port = bool(self.tls or self.proxies)
-        http = _ANY_LOOPBACK_PORT if has_guest_port else address
-        settings = RelaySettings(
-            http, Address(http.host, 0), self.public_url, only_room=folder.identity.room
-        )
         audit = stack.enter_context(audit_file(folder.path / "relay-audit.jsonl", _audit_failed))
+        # No service imports another, so pyproject.toml names the relay's function.
+        serve = distribution("moothall").entry_points["one_room_relay"].load()
+        room = folder.identity.room
         try:
-            relay = await stack.enter_async_context(serve_relay(settings, audit))
-            if has_guest_port:
-                routes = guest_routes(relay, self.proxies)
-                await stack.enter_async_context(relay.serving_publicly(address, routes, self.tls))
+            own_port, guest_port = await stack.enter_async_context(
+                serve(room, address, self.public_url, self.tls, self.proxies, audit)
+            )
         except Conflict as error:
             raise Conflict(f"{error.message} --port moves the room's relay.") from None
-        folder.settings["relay_port"] = (relay.public_http or relay.http).port
-        return f"http://127.0.0.1:{relay.http.port}"
+        folder.settings["relay_port"] = guest_port
+        return f"http://127.0.0.1:{own_port}"
 
 
 def _audit_failed(error: OSError) -> None:

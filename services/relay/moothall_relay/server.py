@@ -8,12 +8,8 @@ from urllib.parse import urlsplit
 
 import grpc
 from prometheus_client import Gauge
-from starlette.routing import BaseRoute
 
 from moothall.address import Address
-from moothall.checkpoint.caller import Networks
-from moothall.checkpoint.over_http import io_route
-from moothall.checkpoint.over_websocket import websocket_route
 from moothall.checkpoint.tokens import DAY
 from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.errors import Invalid
@@ -82,12 +78,6 @@ async def serve_relay(
             yield service
     finally:
         await switchboard.close()
-
-
-def guest_routes(relay: Service, proxies: Networks) -> list[BaseRoute]:
-    """All that a guest needs: `relay.describe`, `relay.join` and the browser client."""
-    joining = websocket_route(relay.checkpoint, proxies, only="relay.join")
-    return [io_route(relay.checkpoint, proxies), joining, *page_routes()]
 
 
 def _own_host(settings: RelaySettings) -> str:

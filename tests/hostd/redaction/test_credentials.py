@@ -14,9 +14,9 @@ from dataclasses import dataclass
 import pytest
 
 from moothall.errors import Invalid
+from moothall_hostd.flags import RoomFlags
 from moothall_hostd.models import remote_model
 from moothall_hostd.redaction.credentials import changing_credentials
-from moothall_terminal.cli.flags import RoomFlags
 from moothall_terminal.session.hostd_process import as_arguments
 from support.models.scripted import call
 from support.rooms import PATIENCE

@@ -9,7 +9,7 @@ from moothall.errors import MoothallError
 from moothall.link import short_name
 from moothall.sealed.identity import RoomIdentity
 from moothall.v1.team_pb2 import Listing
-from moothall_terminal.cli.handlers import team_rooms
+from moothall_terminal.cli import team_rooms
 from moothall_terminal.ui.lobby.room_list import RoomList
 from moothall_terminal.ui.lobby.screen import POLL_SECONDS, Lobby
 from moothall_terminal.view import listings

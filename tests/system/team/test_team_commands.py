@@ -9,8 +9,8 @@ from moothall.checkpoint.tokens import DAY
 from moothall.errors import MoothallError
 from moothall.team.link import TeamLink
 from moothall.team.membership import Membership
-from moothall_terminal.cli.handlers import accounts, teams
-from moothall_terminal.cli.teams import AccountFlags
+from moothall_terminal.cli import accounts, teams
+from moothall_terminal.cli.accounts import AccountFlags
 from support.clients.hosts import finished, json_lines
 from support.servers.directory import SECRET
 
@@ -94,44 +94,44 @@ async def test_passwords_that_differ_make_no_account(team, on_terminal):
 
 async def test_a_refused_join_keeps_the_invite(team, at, clock, dead_port):
     link, home = await invitation(team), at("gus", "another password")
-    assert "HANA is taken" in await refusal(teams.join(link, "HANA", json=False))
-    assert "cannot be an account's name" in await refusal(teams.join(link, "g us", json=False))
+    assert "HANA is taken" in await refusal(teams.join(link, name="HANA", json=False))
+    assert "cannot be an account's name" in await refusal(teams.join(link, name="g us", json=False))
     bare = link.partition("#")[0]
-    assert "password is wrong" in await refusal(teams.join(bare, "hana", json=False))
+    assert "password is wrong" in await refusal(teams.join(bare, name="hana", json=False))
     dead = link.replace(f":{urlsplit(link).port}/", f":{dead_port}/")
-    assert "does not answer" in await refusal(teams.join(dead, "gus", json=False))
+    assert "does not answer" in await refusal(teams.join(dead, name="gus", json=False))
     clock.advance(600)
-    assert "clocks" in await refusal(teams.join(link, "gus", json=False))
+    assert "clocks" in await refusal(teams.join(link, name="gus", json=False))
     clock.advance(-600)
     for password, complaint in (("short", "needs 8"), ("x" * 257, "at most"), ("a\x1b[D", "keys")):
         at("gus", password)
-        assert complaint in await refusal(teams.join(link, "gus", json=False))
+        assert complaint in await refusal(teams.join(link, name="gus", json=False))
     assert not Membership.find(home)
 
     at("gus")
-    await teams.join(link, "gus", json=False)
+    await teams.join(link, name="gus", json=False)
     assert (await roster(team))["gus"] == [Membership.load(home).key.fingerprint]
     at("eve")
-    assert "has been used" in await refusal(teams.join(link, "eve", json=False))
+    assert "has been used" in await refusal(teams.join(link, name="eve", json=False))
 
 
 async def test_a_second_device_and_a_lost_one(team, at, printed):
     await team.room()
     laptop = at("laptop")
-    await teams.join(await invitation(team), "ada", json=False)
+    await teams.join(await invitation(team), name="ada", json=False)
     first = Membership.load(laptop).key.fingerprint
-    assert "Nothing was changed" in await printed(teams.join(None, None, json=False))
+    assert "Nothing was changed" in await printed(teams.join(None, json=False))
     link = (await printed(teams.members(json=False))).split()[-1]
     other = str(TeamLink(team.directory.url, "a" * 26))
-    assert "one at a time" in await refusal(teams.join(other, "ada", json=False))
-    assert "one at a time" in await refusal(teams.create("x", link, None, "ada", json=False))
+    assert "one at a time" in await refusal(teams.join(other, name="ada", json=False))
+    assert "one at a time" in await refusal(teams.create("x", directory=link, name="ada"))
 
     desk = at("desk")
-    await teams.join(link, "ADA", json=False)
+    await teams.join(link, name="ADA", json=False)
     second, table = Membership.load(desk).key.fingerprint, await printed(teams.members(json=False))
     assert (f"{second} (this one)" in table, f"{first}\n" in table) == (True, True)
     assert "Hana owner 1 open" in " ".join(table.split())
-    await teams.remove(None, first.upper())
+    await teams.remove(None, device=first.upper())
     assert (await roster(team))["ada"] == [second]
     at("laptop")
     assert "not in the team" in await refusal(teams.members(json=False))
@@ -143,16 +143,16 @@ async def test_removing_and_leaving(team, at, printed):
     for name in ("ada", "gus", "ola"):
         await team.device(name)
     at("ada")
-    assert "Only the team's owner" in await refusal(teams.remove("gus", None))
+    assert "Only the team's owner" in await refusal(teams.remove("gus"))
     hana = at("hana")
-    assert "team leave" in await refusal(teams.remove("HANA", None))
-    assert "not both" in await refusal(teams.remove(None, None))
-    await teams.remove("@GUS", None)
-    assert "--to NAME" in await refusal(teams.leave(None, local=False))
-    assert "named gus" in await refusal(teams.leave("gus", local=False))
-    await teams.leave("ada", local=False)
+    assert "team leave" in await refusal(teams.remove("HANA"))
+    assert "not both" in await refusal(teams.remove(None))
+    await teams.remove("@GUS")
+    assert "--to NAME" in await refusal(teams.leave(local=False))
+    assert "named gus" in await refusal(teams.leave(to="gus", local=False))
+    await teams.leave(to="ada", local=False)
     gus = at("gus")
-    assert "already" in await printed(teams.leave(None, local=False))
+    assert "already" in await printed(teams.leave(local=False))
     assert (Membership.find(hana), Membership.find(gus)) == (None, None)
     at("ada")
     left = json.loads(await printed(teams.members(json=True)))["members"]
@@ -160,8 +160,8 @@ async def test_removing_and_leaving(team, at, printed):
 
     await team.directory.stop()
     ola = at("ola")
-    assert "--local" in await refusal(teams.leave(None, local=False))
-    await teams.leave(None, local=True)
+    assert "--local" in await refusal(teams.leave(local=False))
+    await teams.leave(local=True)
     assert not Membership.find(ola)
 
 
@@ -179,21 +179,21 @@ async def test_old_certificates_and_invites(team, at, clock):
     assert Membership.load(due.home).certified.expires_at.seconds == clock.now() + 30 * DAY
     at("ada")
     assert "`moothall team join`" in await refusal(teams.members(json=True))
-    await teams.join(None, None, json=False)
+    await teams.join(None, json=False)
     at("ola")
-    await teams.leave(None, local=False)
+    await teams.leave(local=False)
     members = await roster(team)
     assert members["ada"] == [Membership.load(old.home).key.fingerprint] != [old.key.fingerprint]
     assert "ola" not in members
     at("eve")
-    assert "expired" in await refusal(teams.join(stale, "eve", json=False))
+    assert "expired" in await refusal(teams.join(stale, name="eve", json=False))
 
 
 @pytest.mark.parametrize(("host", "warns"), [("127.0.0.1", False), ("127.1", True)])
 async def test_plain_http_is_warned_of_off_loopback(team, at, capsys, host, warns):
     """The second spelling leads to loopback too, but the client cannot tell."""
     at("ada")
-    await teams.join((await invitation(team)).replace("127.0.0.1", host), "ada", json=False)
+    await teams.join((await invitation(team)).replace("127.0.0.1", host), name="ada", json=False)
     assert ("plain HTTP" in capsys.readouterr().err) == warns
 
 
@@ -205,7 +205,7 @@ async def test_a_damaged_file_is_named_and_kept(team, at):
         changes.append({key: saved[key][:-1] + ("1" if saved[key][-1] == "0" else "0")})
     for text in ("", "[]", "{", *(json.dumps(saved | change) for change in changes)):
         path.write_text(text)
-        assert f"{path} is damaged" in await refusal(teams.leave(None, local=False))
+        assert f"{path} is damaged" in await refusal(teams.leave(local=False))
         assert path.read_text() == text
     path.write_text(json.dumps({"version": 2}))
     assert "later Moothall" in await refusal(teams.members(json=False))
@@ -215,20 +215,24 @@ async def test_an_admin_needs_no_curl(team, at, printed):
     await team.device("ada")
     own = AccountFlags()
     at("ada")
-    assert "Only the directory's admin" in await refusal(accounts.invite(own, json=False))
+    assert "Only the directory's admin" in await refusal(
+        accounts.invite_account(flags=own, json=False)
+    )
     at("hana")
-    code = (await printed(accounts.invite(own, json=False))).strip()
+    code = (await printed(accounts.invite_account(flags=own, json=False))).strip()
     assert "token" in await team.directory.register("ola", code)
-    await accounts.set_disabled(own, "ada", disabled=True)
+    await accounts.disable("ada", flags=own)
     assert "token" not in await team.directory.connect("ada")
 
     at("nowhere")
-    assert "--directory" in await refusal(accounts.invite(own, json=False))
+    assert "--directory" in await refusal(accounts.invite_account(flags=own, json=False))
     given = AccountFlags(directory=team.directory.url, name="hana")
-    await accounts.set_disabled(given, "ada", disabled=False)
+    await accounts.enable("ada", flags=given)
     assert "token" in await team.directory.connect("ada")
-    assert "accounts.set_disabled  ok" in await printed(accounts.audit(given, 50, json=False))
-    lines = (await printed(accounts.audit(given, 2, json=True))).splitlines()
+    assert "accounts.set_disabled  ok" in await printed(
+        accounts.audit(flags=given, last=50, json=False)
+    )
+    lines = (await printed(accounts.audit(flags=given, last=2, json=True))).splitlines()
     latest, earlier = (int(json.loads(line)["number"]) for line in lines)
     assert latest > earlier
 

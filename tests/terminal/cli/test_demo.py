@@ -1,7 +1,7 @@
 import pytest
 
 from moothall_hostd.room.members.door import KNOCK_SECONDS
-from moothall_terminal.cli.handlers.demo import _Story, _visit
+from moothall_terminal.cli.demo import _Story, _visit
 from support.rooms import running
 
 

@@ -12,12 +12,13 @@ from moothall.errors import Invalid, Malformed
 from moothall.sealed.identity import RoomIdentity
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.log_pb2 import RecordHeader
+from moothall_hostd.offline.audit import prove, verdict
 from moothall_hostd.storage import log as logs
 from moothall_hostd.storage.export import export_json, verify_export
 from moothall_hostd.storage.room_folder import RoomFolder
 from moothall_hostd.storage.run_records import RunRecords
 from moothall_hostd.storage.verify import Snapshot
-from moothall_terminal.cli.handlers import audit
+from moothall_terminal.cli import audit
 from moothall_terminal.view import record_text
 from support import ROOT
 from support.clients.hosts import finished
@@ -85,13 +86,13 @@ async def test_an_export_tells_another_machine_who_proposed_who_approved_and_the
 
     documents = []
     for source in (room_id, str(path)):
-        audit.show(source, None, None, as_json=True)
+        audit.show(source, json=True)
         documents.append(json.loads(capsys.readouterr().out))
     (run,) = documents[0]["runs"]
     assert [x["decided"]["member_id"] for x in run["calls"]] == ["m2", "host"]
     assert documents[1] == documents[0] | {"withheld": documents[1]["withheld"]}
     with pytest.raises(Invalid, match=f"the room {room_id}"):
-        audit.verdict(str(path), room="a" * 26)
+        audit.verify(str(path), room="a" * 26)
 
 
 @pytest.mark.threat("B5")
@@ -110,9 +111,9 @@ async def test_nothing_public_can_be_withheld_and_nothing_false_is_shown(room, t
     for forged in (dropped, edited, records[:-1], [*records[:-2], *records[:-3:-1]]):
         path.write_text(json.dumps(document | {"records": forged}))
         with pytest.raises(Malformed):
-            audit.show(str(path), None, None, as_json=True)
+            audit.show(str(path), json=True)
         with pytest.raises(Malformed):
-            audit.show_events(str(path), None, None)
+            audit.show(str(path), events=True)
     assert capsys.readouterr().out == ""
 
 
@@ -164,7 +165,7 @@ async def test_a_room_of_the_first_format_resumes_and_is_exported(
         db.executescript((STORED / "log-1/rooms" / identity.room / "log.sql").read_text())
         (cause,) = db.execute("SELECT cause FROM records WHERE seq = 5").fetchone()
     old = verify_export(STORED / "export-1/export.json")
-    assert f"Head: {old.head}" in audit.verdict(identity.room)
+    assert f"Head: {old.head}" in verdict(prove(identity.room, None, None))
     with closing(logs.Log(room.folder.log, identity)) as log:
         assert [each.seq for each in log.caused_by(cause)] == [5], "a retry across the upgrade"
 

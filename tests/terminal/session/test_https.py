@@ -14,9 +14,9 @@ from moothall.errors import Invalid, NotFound
 from moothall.link import Link
 from moothall.transport.client_pipes import trust
 from moothall.transport.dial import dial
-from moothall_terminal.cli.flags import RoomFlags
-from moothall_terminal.session import own_relay
-from moothall_terminal.session.own_relay import OwnRelay, check_relay_flags
+from moothall_hostd import own_relay
+from moothall_hostd.flags import RoomFlags
+from moothall_hostd.own_relay import OwnRelay, check_relay_flags
 from support.clients.browser import LAN_NAME, PHONE, chromium
 from support.clients.hosts import about, finished, hosting, prompt, using
 from support.models.scripted import call

@@ -1,8 +1,12 @@
-"""What the commands of `moothall account` do."""
+"""The commands of `moothall account`."""
 
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from typing import Annotated
+
+from cyclopts import App, Parameter, validators
 
 from moothall.cli.text import visible, write_line
 from moothall.errors import Denied, Invalid, MoothallError
@@ -14,9 +18,22 @@ from moothall.team.membership import Membership
 from moothall.timestamps import local_time
 from moothall.transport.envelope import to_json
 from moothall.v1.directory_pb2 import AuditRecord
-from moothall_terminal.cli.teams import AccountFlags
+from moothall_terminal.cli.teams import Json
 from moothall_terminal.ui.passwords import Login, Passwords, logged_in, plain_name
 from moothall_terminal.view.tables import aligned
+
+account = App(name="account")
+
+
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class AccountFlags:
+    """The flags that say whose account acts, and on which directory."""
+
+    directory: str | None = None
+    """The directory's HTTP address. The default is your team's."""
+    name: str | None = None
+    """Your account's name. The default is your name in the team."""
 
 
 @asynccontextmanager
@@ -45,7 +62,9 @@ async def _as_account(
             ) from None
 
 
-async def change_password(flags: AccountFlags) -> None:
+@account.command
+async def password(*, flags: AccountFlags = AccountFlags()) -> None:
+    """Change your password. Your devices stay enrolled."""
     passwords = Passwords(changing=True)
     async with _as_account(flags, passwords) as login:
         new = await passwords.new()
@@ -53,7 +72,9 @@ async def change_password(flags: AccountFlags) -> None:
     print(f"Changed the password of {login.name}. Enrolled devices stay enrolled.")
 
 
-async def invite(flags: AccountFlags, *, json: bool) -> None:
+@account.command(name="invite")
+async def invite_account(*, flags: AccountFlags = AccountFlags(), json: Json = False) -> None:
+    """As an admin, print a code with which one person makes an account and founds a team."""
     async with _as_account(flags) as login:
         made = await login.call("accounts.invite")
     if json:
@@ -68,14 +89,39 @@ async def invite(flags: AccountFlags, *, json: bool) -> None:
     )
 
 
-async def set_disabled(flags: AccountFlags, account: str, *, disabled: bool) -> None:
-    name = plain_name(account, "an account's")
+@account.command
+async def disable(account_name: str, /, *, flags: AccountFlags = AccountFlags()) -> None:
+    """As an admin, shut an account."""
+    await _set_disabled(flags, account_name, disabled=True)
+
+
+@account.command
+async def enable(account_name: str, /, *, flags: AccountFlags = AccountFlags()) -> None:
+    """As an admin, open a disabled account again."""
+    await _set_disabled(flags, account_name, disabled=False)
+
+
+async def _set_disabled(flags: AccountFlags, given: str, *, disabled: bool) -> None:
+    name = plain_name(given, "an account's")
     async with _as_account(flags) as login:
         await login.call("accounts.set_disabled", name=name, disabled=disabled)
     print(f"{'Disabled' if disabled else 'Enabled'} the account {name}.")
 
 
-async def audit(flags: AccountFlags, last: int, *, json: bool) -> None:
+@account.command
+async def audit(
+    *,
+    last: Annotated[int, Parameter(validator=validators.Number(gt=0))] = 50,
+    flags: AccountFlags = AccountFlags(),
+    json: Json = False,
+) -> None:
+    """As an admin, print the directory's audit trail, the latest first.
+
+    Parameters
+    ----------
+    last
+        How many records. The default is 50.
+    """
     records: list[AuditRecord] = []
     async with _as_account(flags) as login:
         before = 0

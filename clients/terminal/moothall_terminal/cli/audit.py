@@ -1,113 +1,123 @@
-"""`moothall audit verify` and `show`, on a room's log or on an export."""
+"""The commands of `moothall audit`."""
 
-import json
-from collections.abc import Callable
+from json import dumps
 from pathlib import Path
 
+from cyclopts import App
+
 from moothall import amounts
-from moothall.cli.text import visible
-from moothall.errors import Invalid, NotFound
-from moothall.state.home import find_room, moothall_home
 from moothall.transport.envelope import to_json
 from moothall.v1.events_pb2 import Event
-from moothall_hostd.storage.export import Proved, verify_export
-from moothall_hostd.storage.room_folder import LOG_NAME
-from moothall_hostd.storage.run_records import RunRecords
-from moothall_hostd.storage.verify import parse_head, verify
+from moothall_hostd.offline import export as exports
+from moothall_hostd.offline.audit import prove, read_runs, verdict
 from moothall_terminal.ui.json_mode import JsonMode
 from moothall_terminal.view import record_text
 from moothall_terminal.view.screen import BOLD, Screen
+
+audit = App(name="audit")
 
 FORMAT = "moothall-record"
 VERSION = 3
 _MARGIN = "    | "
 
 
-def verdict(source: str, seen: str | None = None, room: str | None = None) -> str:
-    return _verdict(_prove(source, seen, room))
+@audit.command
+def verify(source: str = "", /, *, head: str | None = None, room: str | None = None) -> None:
+    """Exit with 0 only if the log is whole, and print its signed head.
+
+    Parameters
+    ----------
+    source
+        The room's id, or the start of it; or a file from `audit export`.
+    head
+        A head printed earlier. It catches a log that was swapped for an older copy.
+    room
+        The whole id of the room that a file must be from.
+    """
+    print(verdict(prove(source, head, room)))
 
 
-def show_events(source: str, seen: str | None, room: str | None) -> None:
+@audit.command
+def show(
+    source: str = "",
+    /,
+    *,
+    json: bool = False,
+    events: bool = False,
+    head: str | None = None,
+    room: str | None = None,
+) -> None:
+    """Verify the log, and tell of each run who proposed and approved, its diff and its cost.
+
+    Parameters
+    ----------
+    source
+        The room's id, or the start of it; or a file from `audit export`.
+    json
+        Print the same as one JSON document.
+    events
+        Print every event as a line of JSON instead.
+    head
+        A head printed earlier, which the log must still hold.
+    room
+        The whole id of the room that a file must be from.
+    """
+    (_show_events if events else _show_json if json else _show_text)(source, head, room)
+
+
+@audit.command
+def export(room: str, /, *, output: Path | None = None, salvage: bool = False) -> None:
+    """Write the log as one file that anyone can verify and read. Private events are withheld.
+
+    Parameters
+    ----------
+    room
+        The room's id, or the start of it. It may be open.
+    output
+        The file to write. The default is standard output.
+    salvage
+        Of a damaged log, take the records before the damage.
+    """
+    exports.export(room, output, None, include_private=False, salvage=salvage)
+
+
+def _show_events(source: str, seen: str | None, room: str | None) -> None:
     # Held back, so that nothing is printed from a log that then turns out false.
     events: list[bytes] = []
-    _prove(source, seen, room, lambda event: events.append(event.SerializeToString()))
+    prove(source, seen, room, lambda event: events.append(event.SerializeToString()))
     for encoded in events:
         JsonMode().show(Event.FromString(encoded))
 
 
-def show(source: str, seen: str | None, room: str | None, *, as_json: bool) -> None:
-    chronicle = RunRecords()
-    proved = _prove(source, seen, room, chronicle.apply)
-    if as_json:
-        _print_json(chronicle, proved)
-    else:
-        _print_text(chronicle, proved)
-
-
-def _prove(
-    source: str, seen: str | None, room: str | None, each: Callable[[Event], None] | None = None
-) -> Proved:
-    if not source:
-        if not room:
-            raise Invalid("Name a room, or a file from `moothall audit export`.")
-        source, room = room, None
-    noted = None if seen is None else parse_head(seen)
-    try:
-        folder = find_room(moothall_home(), source)
-    except NotFound:
-        # Rooms come first, so that a file in the workspace cannot be verified in a room's place.
-        if not ("/" in source or "." in source or Path(source).is_file()):
-            raise
-        proved = verify_export(Path(source), noted, each)
-    else:
-        proved = Proved(folder.name, verify(folder / LOG_NAME, folder.name, noted, each), None)
-    if room is not None and room.strip().lower() != proved.room:
-        raise Invalid(
-            f"That is the log of the room {proved.room}. Check that --room has the whole id, "
-            "and if so, ask for the right file.",
-            reason="wrong_room",
-        )
-    return proved
-
-
-def _verdict(proved: Proved) -> str:
-    whole = f"verified: {proved.head.seq:,} records, whole and signed."
-    if proved.withheld is None:
-        return f"The log is {whole}\nHead: {proved.head}"
-    withheld = ", ".join(f"{count:,} {name}" for name, count in sorted(proved.withheld.items()))
-    return (
-        f"The export is {whole}\nBodies withheld: {visible(withheld) or 'none'}\n"
-        f"Room: {proved.room}\nHead: {proved.head}"
-    )
-
-
-def _print_text(chronicle: RunRecords, proved: Proved) -> None:
+def _show_text(source: str, seen: str | None, room: str | None) -> None:
+    proved, records = read_runs(source, seen, room)
     screen = Screen()
-    print(_verdict(proved), flush=True)
-    for run in chronicle.runs.values():
+    print(verdict(proved), flush=True)
+    for run in records.runs.values():
         print(flush=True)
         for place, (sentence, quoted) in enumerate(record_text.told(run)):
             screen.line("  -" if place else "*", sentence, "" if place else BOLD)
             if quoted:
                 screen.block(_MARGIN, quoted, exact=place > 0)
     print(flush=True)
-    screen.line("*", f"The room spent {amounts.spending(chronicle.total)}.", BOLD)
-    for member_id, spent in chronicle.by_member.items():
-        who = record_text.person(member_id, chronicle.people[member_id])
+    screen.line("*", f"The room spent {amounts.spending(records.total)}.", BOLD)
+    for member_id, spent in records.by_member.items():
+        who = record_text.person(member_id, records.people[member_id])
         screen.line("  -", f"{amounts.spending(spent)}: {who if member_id else 'briefings'}")
 
 
-def _print_json(chronicle: RunRecords, proved: Proved) -> None:
+def _show_json(source: str, seen: str | None, room: str | None) -> None:
+    proved, records = read_runs(source, seen, room)
     about = {
         "format": FORMAT,
         "format_version": VERSION,
         "room": proved.room,
         "head": str(proved.head),
         "withheld": proved.withheld or {},
-        "spent": to_json(chronicle.total),
-        "spent_by": {x or "briefings": to_json(spent) for x, spent in chronicle.by_member.items()},
+        "spent": to_json(records.total),
+        "spent_by": {x or "briefings": to_json(spent) for x, spent in records.by_member.items()},
     }
-    print(json.dumps(about).removesuffix("}") + ', "runs": [', end="")
-    for place, run in enumerate(chronicle.runs.values()):
-        print(",\n" if place else "\n", json.dumps(to_json(run)), sep="", end="")
+    print(dumps(about).removesuffix("}") + ', "runs": [', end="")
+    for place, run in enumerate(records.runs.values()):
+        print(",\n" if place else "\n", dumps(to_json(run)), sep="", end="")
     print("\n]}")

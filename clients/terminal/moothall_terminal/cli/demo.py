@@ -11,10 +11,10 @@ from moothall.cancellation import forever, race
 from moothall.client import Room, attach, join
 from moothall.errors import Denied, Internal
 from moothall.v1.events_pb2 import ANSWER_REFUSED, ANSWER_WITHDRAWN, Event
+from moothall_hostd.flags import RoomFlags
 from moothall_hostd.models.demo_script import PROJECT, TEST_COMMAND, DemoScript
+from moothall_hostd.offline.audit import prove, verdict
 from moothall_hostd.redaction.environment import command_environment
-from moothall_terminal.cli.flags import RoomFlags
-from moothall_terminal.cli.handlers import audit
 from moothall_terminal.session.frontends import run_mode, wants_app
 from moothall_terminal.session.hostd_process import tethered_hostd
 from moothall_terminal.ui.line_mode import LineMode
@@ -88,7 +88,7 @@ async def demo(model: str | None, base_url: str | None, plain: bool) -> None:
 
         passed = await _run_tests(project, environment, mode.transcript)
     if room_id:
-        for line in audit.verdict(room_id).splitlines():
+        for line in verdict(prove(room_id, None, None)).splitlines():
             say(line, "")
         say(f"Read it with `moothall audit show {room_id}`.", "")
     say("Next, run `moothall host` in a project of your own.", "")

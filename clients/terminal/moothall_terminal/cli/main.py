@@ -1,4 +1,4 @@
-"""The commands. Each imports what it needs when it runs, so that `--help` is quick."""
+"""The whole `moothall` command: this client's subcommands, and those of the services."""
 
 import sys
 from importlib.util import find_spec
@@ -9,31 +9,23 @@ from cyclopts import Parameter
 
 from moothall.cli.app import new_app, run_app
 from moothall.cli.flags import Json
+from moothall_hostd import cli as hostd_cli
+from moothall_hostd.flags import RoomFlags
 from moothall_relay import cli as relay_cli
-from moothall_terminal.cli.audit import audit
-from moothall_terminal.cli.doctor import doctor
-from moothall_terminal.cli.flags import (
-    Plain,
-    RoomFlags,
-)
-from moothall_terminal.cli.login import login, logout
-from moothall_terminal.cli.mcp import mcp
-from moothall_terminal.cli.policy import policy
 from moothall_terminal.cli.rooms import rooms
-from moothall_terminal.cli.skills import skill
-from moothall_terminal.cli.teams import account, team
 
-app = new_app(relay_cli.add_commands)
-app.command(audit)
+Plain = Annotated[bool, Parameter(help="Use line mode, and not the full-screen app.")]
+
+app = new_app(hostd_cli.add_commands, relay_cli.add_commands)
 app.command(rooms)
-app.command(team)
-app.command(account)
-app.command(policy)
-app.command(skill)
-app.command(mcp)
-app.command(login)
-app.command(logout)
-app.command(doctor)
+for module, group, about in (
+    ("audit", "audit", "Check, read and export a room's record."),
+    ("teams", "team", "Create or join a team, whose members see each other's rooms."),
+    ("accounts", "account", "Change your password, or as an admin run a directory."),
+    ("skills", "skill", "Add, list and remove the skills that your rooms share."),
+    ("mcp", "mcp", "Keep the MCP servers whose tools your rooms' agent may call."),
+):
+    app.command(f"moothall_terminal.cli.{module}:{group}", name=group, help=about)
 # hostd's image has this client, for `attach`, and neither of these services.
 if find_spec("moothall_directory"):
     from moothall_directory import cli as directory_cli
@@ -52,25 +44,6 @@ def host(*, flags: RoomFlags = RoomFlags(), json: Json = False, plain: Plain = F
     from moothall_terminal.session import frontends
 
     process.run(frontends.host(flags, json, plain), json=json)
-
-
-@app.command
-def hostd(
-    *,
-    flags: RoomFlags = RoomFlags(),
-    json: Json = False,
-    hide_link: Annotated[bool, Parameter(help="Leave the invite code out of the output.")] = False,
-    tether: Annotated[bool, Parameter(show=False)] = False,
-) -> None:
-    """Run a room without a client. `moothall attach` connects to it."""
-    from moothall.cli import process
-    from moothall_terminal.session import hosting
-
-    process.run(
-        hosting.hostd(flags, json=json, hide_link=hide_link, tethered=tether),
-        json=json,
-        signals=False,
-    )
 
 
 @app.command
@@ -113,7 +86,7 @@ def join(
     from moothall_terminal.session import frontends
 
     if link.strip(WRAPPING).startswith("@"):
-        from moothall_terminal.cli.handlers import team_rooms
+        from moothall_terminal.cli import team_rooms
 
         process.run(team_rooms.join(link, serve, json, plain), json=json)
     else:
@@ -145,7 +118,7 @@ def team_rooms(
         return
 
     from moothall.cli import process
-    from moothall_terminal.cli.handlers import team_rooms
+    from moothall_terminal.cli import team_rooms
 
     process.run(team_rooms.show(json=json, plain=plain), json=json)
 
@@ -162,7 +135,7 @@ def demo(*, model: str | None = None, base_url: str | None = None, plain: Plain 
         That model's address.
     """
     from moothall.cli import process
-    from moothall_terminal.cli.handlers import demo
+    from moothall_terminal.cli import demo
 
     process.run(demo.demo(model, base_url, plain), json=False)
 

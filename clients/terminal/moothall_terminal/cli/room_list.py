@@ -7,7 +7,7 @@ from datetime import datetime
 
 from moothall.cli.text import visible, write_line
 from moothall.state.home import moothall_home
-from moothall_hostd.storage.overview import Overview, overviews
+from moothall_hostd.offline.overview import Overview, overviews
 from moothall_terminal.view.tables import aligned, clipped
 
 _HEADINGS = ("ROOM", "STATE", "LAST ACTIVITY", "MODEL", "WORKSPACE")

@@ -1,5 +1,6 @@
 """The commands of `moothall rooms`."""
 
+import sys
 from pathlib import Path
 from typing import Literal
 
@@ -17,7 +18,7 @@ def list_rooms(*, json: bool = False) -> None:
     json
         Print a line of JSON for each.
     """
-    from moothall_terminal.cli.handlers import room_list
+    from moothall_terminal.cli import room_list
 
     room_list.show(json=json)
 
@@ -33,16 +34,9 @@ def fork(room: str, /, *, salvage: bool = False) -> None:
     salvage
         Of a damaged log, take the records before the damage.
     """
-    import sys
+    from moothall_hostd.offline.salvage import fork
 
-    from moothall.clock import SYSTEM_CLOCK
-    from moothall.state.home import moothall_home
-    from moothall_hostd.storage.fork import fork_room
-    from moothall_terminal.cli.handlers import salvage as salvage_handlers
-
-    new = (salvage_handlers.fork if salvage else fork_room)(
-        moothall_home(), room, SYSTEM_CLOCK.now()
-    )
+    new = fork(room, salvage=salvage)
     print(new, flush=True)
     print(f"To open the fork: moothall host --resume {new}", file=sys.stderr)
 
@@ -72,6 +66,9 @@ def export(
     salvage
         Of a damaged log, take the records before the damage.
     """
-    from moothall_terminal.cli.handlers import export as export_handlers
+    from moothall_hostd.offline.export import export
+    from moothall_terminal.view.markdown import export_markdown
 
-    export_handlers.export(room, format, output, include_private=include_private, salvage=salvage)
+    is_json = format == "json" if format else output and output.suffix.lower() == ".json"
+    render = None if is_json else export_markdown
+    export(room, output, render, include_private=include_private, salvage=salvage)

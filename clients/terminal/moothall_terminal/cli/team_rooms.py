@@ -14,7 +14,7 @@ from moothall.team.device import Device
 from moothall.team.membership import Membership
 from moothall.transport.envelope import to_json
 from moothall.v1.team_pb2 import Listing
-from moothall_terminal.cli.handlers.teams import this_device
+from moothall_terminal.cli.teams import this_device
 from moothall_terminal.session import frontends
 from moothall_terminal.view import listings
 from moothall_terminal.view.tables import aligned, clipped

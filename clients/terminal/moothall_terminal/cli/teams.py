@@ -1,11 +1,14 @@
-"""What the commands of `moothall team` do."""
+"""The commands of `moothall team`."""
 
 import shlex
 import sys
 from collections import Counter
 from contextlib import suppress
 from pathlib import Path
+from typing import Annotated
 from urllib.parse import urlsplit
+
+from cyclopts import App, Parameter
 
 from moothall.address import Address
 from moothall.cli.text import visible, write_line
@@ -22,6 +25,10 @@ from moothall_terminal.ui.passwords import logged_in, plain_name
 from moothall_terminal.view.listings import OUT_OF_TEAM
 from moothall_terminal.view.tables import aligned
 
+team = App(name="team")
+
+Json = Annotated[bool, Parameter(help="Print JSON lines.")]
+Name = Annotated[str | None, Parameter(help="Your account's name. A terminal asks for it.")]
 _LEAVING_ADVICE = {
     "unreachable": "If it has gone for good, use `moothall team leave --local`.",
     "successor_needed": "Use `moothall team leave --to NAME`.",
@@ -34,40 +41,66 @@ async def this_device() -> Device:
     return device
 
 
+@team.command
 async def create(
-    team_name: str, address: str, invite: str | None, name: str | None, *, json: bool
+    team_name: str,
+    /,
+    *,
+    directory: str,
+    invite: str | None = None,
+    name: Name = None,
+    json: Json = False,
 ) -> None:
-    team_name, url = plain_name(team_name, "a team's"), relay_url(address, "directory")
+    """Found a team, as its owner, and enrol this device.
+
+    Parameters
+    ----------
+    team_name
+        Up to 32 letters, digits, dots, dashes and underscores.
+    directory
+        The directory's HTTP address.
+    invite
+        If you have no account: a code from `moothall account invite`, or the bootstrap secret.
+    """
+    team_name, url = plain_name(team_name, "a team's"), relay_url(directory, "directory")
     home = private_folder(moothall_home())
     if mine := Membership.find(home):
         raise _one_team(mine)
     await check_directory(url)
     async with logged_in(url, name, invite=(invite or "").strip(WRAPPING)) as login:
-        team = (await login.call("teams.create", name=team_name)).team.team
+        team_id = (await login.call("teams.create", name=team_name)).team.team
         try:
-            mine = await enrol(home, url, login.token, team)
+            mine = await enrol(home, url, login.token, team_id)
         except (MoothallError, OSError) as error:
             raise Conflict(
                 f"The team was made, but this device was not enrolled ({error}). "
-                f"Run `moothall team join {TeamLink(url, team)}`."
+                f"Run `moothall team join {TeamLink(url, team_id)}`."
             ) from None
     _welcome(mine, "Created", "`moothall team invite` brings someone in.", json=json)
 
 
-async def join(pasted: str | None, name: str | None, *, json: bool) -> None:
+@team.command
+async def join(link: str | None = None, /, *, name: Name = None, json: Json = False) -> None:
+    """Join a team, or enrol another device. If you have no account, it makes one.
+
+    Parameters
+    ----------
+    link
+        From `team invite`, or for a member from `team members`. The default is this device's team.
+    """
     home = moothall_home()
-    old = Membership.load(home) if pasted is None else Membership.find(home)
-    link = TeamLink(old.directory, old.team) if old and not pasted else TeamLink.parse(pasted or "")
-    if old and old.team != link.team:
+    old = Membership.load(home) if link is None else Membership.find(home)
+    target = TeamLink(old.directory, old.team) if old and not link else TeamLink.parse(link or "")
+    if old and old.team != target.team:
         raise _one_team(old)
-    if old and old.directory == link.directory and await _is_enrolled():
+    if old and old.directory == target.directory and await _is_enrolled():
         _welcome(old, "Already in", "Nothing was changed.", json=json)
         return
     private_folder(home)
-    await check_directory(link.directory)
+    await check_directory(target.directory)
     name = old.name if old and not name else name
-    async with logged_in(link.directory, name, invite=link.invite) as login:
-        mine = await enrol(home, link.directory, login.token, link.team, link.invite)
+    async with logged_in(target.directory, name, invite=target.invite) as login:
+        mine = await enrol(home, target.directory, login.token, target.team, target.invite)
         if old:
             # Its key is gone, and the directory may have dropped it already.
             with suppress(MoothallError):
@@ -124,7 +157,9 @@ async def _link(mine: Membership) -> TeamLink:
     return TeamLink(relay_url(described.public_url or mine.directory, "directory"), mine.team)
 
 
-async def invite(*, json: bool) -> None:
+@team.command
+async def invite(*, json: Json = False) -> None:
+    """As an owner, print a link that lets one person join."""
     device = await this_device()
     way_in = await _link(device.membership)
     made = await device.call("teams.invite", team=way_in.team)
@@ -142,7 +177,9 @@ async def invite(*, json: bool) -> None:
         )
 
 
-async def members(*, json: bool) -> None:
+@team.command
+async def members(*, json: Json = False) -> None:
+    """List the members, their devices and their open rooms."""
     device = await this_device()
     mine, roster = device.membership, await device.roster()
     rooms = Counter(each.owner.lower() for each in await device.listings())
@@ -173,13 +210,23 @@ async def members(*, json: bool) -> None:
     print(f"  moothall team join {shlex.quote(str(link))}")
 
 
-async def remove(member: str | None, fingerprint: str | None) -> None:
-    if bool(member) == bool(fingerprint):
+@team.command
+async def remove(member: str | None = None, /, *, device: str | None = None) -> None:
+    """Remove a member, or one device.
+
+    Parameters
+    ----------
+    member
+        Their name. Only an owner can remove them.
+    device
+        A fingerprint from `team members`: one of yours, or as an owner anyone's.
+    """
+    if bool(member) == bool(device):
         raise Invalid("Give a member's name, or --device FINGERPRINT, and not both.")
     if member:
         await _remove_member(plain_name(member, "a member's"))
     else:
-        await _remove_device((fingerprint or "").strip(WRAPPING).lower())
+        await _remove_device((device or "").strip(WRAPPING).lower())
 
 
 async def _remove_member(name: str) -> None:
@@ -202,11 +249,21 @@ async def _remove_device(fingerprint: str) -> None:
         print(f"Removed the device {fingerprint}. Its seats go within 30 seconds.")
 
 
-async def leave(successor: str | None, *, local: bool) -> None:
+@team.command
+async def leave(*, to: str | None = None, local: bool = False) -> None:
+    """Leave the team, with all of your devices.
+
+    Parameters
+    ----------
+    to
+        The member who becomes an owner. The last owner must name one.
+    local
+        Only forget the team on this device, as when its directory has gone for good.
+    """
     mine = Membership.load(moothall_home())
-    if local and successor:
+    if local and to:
         raise Invalid("--local tells the directory nothing, so it cannot go with --to. Drop one.")
-    successor = plain_name(successor, "a member's") if successor else ""
+    successor = plain_name(to, "a member's") if to else ""
     outcome = f"So have your other devices.{f' {successor} is an owner.' * bool(successor)}"
     try:
         if local:

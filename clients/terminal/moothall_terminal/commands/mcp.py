@@ -35,13 +35,13 @@ async def handle_input(room: Room, output: Output, typed: str) -> None:
             added = await room.call("mcp.add", _typed_request(name, words))
             shown += lines([added.server])
         case "import", [_, *_]:
-            from moothall_hostd.tools.mcp.import_config import full_path, text_of
+            from moothall_hostd.offline.mcp_servers import read_settings
 
-            path = full_path(Path(" ".join(rest)))
-            taken = await room.call("mcp.import", text=text_of(path), source=str(path))
+            text, path = read_settings(Path(" ".join(rest)))
+            taken = await room.call("mcp.import", text=text, source=path)
             shown += imported(taken.servers, taken.notes, "/mcp")
             if taken.missing:
-                command = shlex.join(["moothall", "mcp", "import", str(path)])
+                command = shlex.join(["moothall", "mcp", "import", path])
                 shown.append((f"To be asked for those values, run in a terminal: {command}", ""))
         case "enable" | "disable" | "remove" as change, [name]:
             await room.call(f"mcp.{change}", name=name)

@@ -21,7 +21,7 @@ from moothall.state.environment import login_name
 from moothall.state.home import moothall_home, private_folder, write_private
 from moothall.transport.dial import UntrustedCertificate
 from moothall.v1.events_pb2 import Event, JoinWaiting
-from moothall_terminal.cli.flags import RoomFlags
+from moothall_hostd.flags import RoomFlags
 from moothall_terminal.session.hostd_process import tethered_hostd
 from moothall_terminal.ui.json_mode import JsonMode
 from moothall_terminal.ui.line_mode import LineMode

@@ -12,7 +12,7 @@ from moothall.errors import Internal, MoothallError
 from moothall.state.environment import read_variable
 from moothall.transport.envelope import from_json
 from moothall.v1.error_pb2 import Error
-from moothall_terminal.cli.flags import RoomFlags
+from moothall_hostd.flags import RoomFlags
 from moothall_terminal.ui.reply import Reply
 
 _CLOSE_SECONDS = 15
@@ -34,7 +34,7 @@ async def tethered_hostd(
         environment["MOOTHALL_RELAY_TOKEN"] = flags.relay_token
     hostd = await asyncio.create_subprocess_exec(
         # -P keeps the workspace off the import path, where the agent could have put a module.
-        *(sys.executable, "-P", "-m", "moothall_terminal", "hostd", "--json", "--tether"),
+        *(sys.executable, "-P", "-m", "moothall_hostd", "--json", "--tether"),
         *as_arguments(replace(flags, relay_token=None)),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
@@ -71,22 +71,6 @@ def as_arguments(flags: RoomFlags) -> list[str]:
         for each in (value if isinstance(value, list | tuple) else [value])
         if each is not None
     ]
-
-
-class ClientQuestions:
-    """hostd's end, before its room opens. A typed key comes by this pipe and no other way."""
-
-    store_key = False
-
-    def ask(self, question: str, *, hidden: bool) -> str:
-        print(json.dumps({"ask": {"question": question, "hidden": hidden}}), flush=True)
-        with open(0, "rb", buffering=0, closefd=False) as tether:
-            line = tether.readline()
-        if not line.endswith(b"\n"):
-            sys.exit()  # The client has gone, so there is nobody to open a room for.
-        reply = Reply(**json.loads(line))
-        self.store_key = reply.store
-        return reply.text
 
 
 def _raise_its_error(output: bytes) -> None:

@@ -1,16 +1,19 @@
-"""What `moothall doctor` checks. Where it can, it runs the code that starts a room."""
+"""The command `moothall doctor`. Where it can, it runs the code that starts a room."""
 
 import os
 import shlex
 import shutil
 import stat
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, cast
+
+from cyclopts import Parameter
 
 from moothall.cli.text import visible, write_line
 from moothall.errors import Denied, Invalid, MoothallError
@@ -18,7 +21,7 @@ from moothall.state.environment import read_variable
 from moothall.state.home import KEYS_NAME, moothall_home
 from moothall.team.membership import FILE_NAME, Membership
 from moothall.timestamps import local_time
-from moothall_hostd.config import CONFIG_NAME, Config, read_config
+from moothall_hostd.config_file import CONFIG_NAME, ConfigFile, read_config
 from moothall_hostd.models.acp.kinds import kind_named
 from moothall_hostd.models.remote_model import PROVIDERS, check_key, choose_model
 from moothall_hostd.policy.agent_logins import login_files
@@ -28,7 +31,6 @@ from moothall_hostd.sandbox import Mechanism, choose_sandbox, probe
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.workspace.host_paths import SandboxPaths
 from moothall_hostd.workspace.paths import Workspace
-from moothall_terminal.cli.doctor import DoctorFlags
 
 Status = Literal["ok", "warn", "fail"]
 Found = Iterator[tuple[Status, str]]
@@ -38,35 +40,51 @@ _LOW_BYTES = 512 << 20
 _PROGRAM_SECONDS = 10
 
 
-@dataclass(frozen=True)
-class Finding:
-    check: str
-    status: Status
-    message: str
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class DoctorFlags:
+    """The flags of `moothall doctor`."""
+
+    workspace: Path | None = None
+    """The project's folder. The default is the current one."""
+    config: Path | None = None
+    """Your rules and settings. The default is config.toml in MOOTHALL_HOME."""
+    model: str | None = None
+    """PROVIDER:NAME, to check that there is a key for it."""
+    agent: str | None = None
+    """claude or opencode, to check that it starts and can use a room's tools."""
+    base_url: str | None = None
+    """That model's address."""
+    relay: str | None = None
+    """A relay's HTTP address, to check that it would take a room."""
+    relay_token: str | None = None
+    """A host token, if that relay needs one. MOOTHALL_RELAY_TOKEN keeps it out of `ps`."""
+    json: bool = False
+    """Print a line of JSON for each check."""
 
 
-def report(flags: DoctorFlags) -> bool:
-    """Print the findings as they come, and say whether all is well enough to host."""
-    well = True
-    for finding in _Checkup(flags).findings():
-        well &= finding.status != "fail"
+def doctor(*, flags: DoctorFlags = DoctorFlags()) -> None:
+    failed = False
+    for check, status, message in _Checks(flags).findings():
+        failed |= status == "fail"
         if flags.json:
-            write_line(asdict(finding))
+            write_line({"check": check, "status": status, "message": message})
         else:
-            status = "FAIL" if finding.status == "fail" else finding.status
-            print(f"{status:4}  {finding.check:9}  {visible(finding.message)}", flush=True)
-    return well
+            shown = "FAIL" if status == "fail" else status
+            print(f"{shown:4}  {check:9}  {visible(message)}", flush=True)
+    if failed:
+        sys.exit(1)
 
 
-class _Checkup:
+class _Checks:
     def __init__(self, flags: DoctorFlags) -> None:
         self._flags = flags
         self._home = moothall_home()
         # What later checks build on. Each stays as it is if its own check fails.
         self._root: Path | None = None
-        self._config = Config()
+        self._config = ConfigFile()
 
-    def findings(self) -> Iterator[Finding]:
+    def findings(self) -> Iterator[tuple[str, Status, str]]:
         checks: dict[str, Callable[[], Found]] = {
             "home": self._check_home,
             "space": self._check_space,
@@ -83,12 +101,12 @@ class _Checkup:
         }
         for name, check in checks.items():
             try:
-                yield from (Finding(name, *found) for found in check())
+                yield from ((name, *found) for found in check())
             except MoothallError as error:
-                yield Finding(name, "fail", error.message)
+                yield name, "fail", error.message
             except OSError as error:
                 place = f"{error.filename}: " if error.filename else ""
-                yield Finding(name, "fail", f"{place}{error.strerror}. Put that right, and retry.")
+                yield name, "fail", f"{place}{error.strerror}. Put that right, and retry."
 
     def _nearest_folder(self) -> Path:
         return next(path for path in (self._home, *self._home.parents) if os.path.lexists(path))
@@ -102,15 +120,18 @@ class _Checkup:
         if nearest != home:
             yield "ok", f"{home} will be made, for you alone, when it is first needed."
             return
-        mode, mend = stat.S_IMODE(home.stat().st_mode), f"Run `chmod 700 {shlex.quote(str(home))}`."
+        mode, advice = (
+            stat.S_IMODE(home.stat().st_mode),
+            f"Run `chmod 700 {shlex.quote(str(home))}`.",
+        )
         inside = [path for name in ("rooms", "seats", KEYS_NAME) if (path := home / name).exists()]
         exposed = [path.name for path in inside if path.stat().st_mode & 0o077]
         if mode & 0o022:
-            yield "fail", f"Others can write to {home}, and so replace your rules. {mend}"
+            yield "fail", f"Others can write to {home}, and so replace your rules. {advice}"
         elif mode & 0o077 and exposed:
-            yield "fail", f"Others can look into {', '.join(exposed)} in {home}. {mend}"
+            yield "fail", f"Others can look into {', '.join(exposed)} in {home}. {advice}"
         elif mode & 0o077:
-            yield "warn", f"Others can open {home}, though not the secrets in it. {mend}"
+            yield "warn", f"Others can open {home}, though not the secrets in it. {advice}"
         else:
             yield "ok", f"{home} is for its owner alone."
 
@@ -178,13 +199,13 @@ class _Checkup:
         if not self._flags.agent:
             return
         kind = kind_named(self._flags.agent)
-        site = SandboxPaths.at(self._root or Path(os.devnull), self._home, ())
-        program = kind.program(site)
+        paths = SandboxPaths.at(self._root or Path(os.devnull), self._home, ())
+        program = kind.program(paths)
         import uvloop
 
         from moothall_hostd.models.acp.probe import try_agent  # Loads the ACP and MCP SDKs.
 
-        version = uvloop.run(try_agent(kind, site))
+        version = uvloop.run(try_agent(kind, paths))
         yield "ok", f"{program} {version} starts and calls a lent tool. Its login was not used."
         if not login_files()[kind.name].exists():
             advice = f"Unless its login is in a keychain or a variable, run `{kind.login}`."
@@ -215,15 +236,15 @@ class _Checkup:
     def _gaps(self, mechanism: Mechanism) -> str:
         if self._root is None:
             return "Its gaps depend on the workspace."
-        # Choosing a sandbox makes the folder that it is to hide, and a checkup makes nothing.
+        # Choosing a sandbox makes the folder that it is to hide, and a check must make nothing.
         with tempfile.TemporaryDirectory() as stand_in:
             state = self._home if self._home.is_dir() else Path(stand_in)
             sandbox = choose_sandbox(mechanism, self._root, state, self._config.sandbox_read)
             workspace = Workspace(self._root, self._home, self._config.protect)
-            toolbox = ToolContext.of(workspace, Redactor(), sandbox)
-            toolbox.look_for_secrets()
+            tools = ToolContext.of(workspace, Redactor(), sandbox)
+            tools.look_for_secrets()
             try:
-                gaps = sandbox.reach(network=False, masked=toolbox.hidden_from_commands()).gaps
+                gaps = sandbox.reach(network=False, masked=tools.hidden_from_commands()).gaps
             except Denied as refusal:
                 return f"It would refuse commands here. {refusal.message}"
         return f"Gaps for a command in it: {' '.join(gaps)}" if gaps else ""
@@ -252,7 +273,7 @@ class _Checkup:
 
     def _check_relay(self) -> Found:
         if self._flags.relay:
-            from moothall_terminal.cli.handlers.relay_check import try_relay  # Loads gRPC.
+            from moothall_hostd.cli.relay_check import try_relay  # Loads gRPC.
 
             yield "ok", try_relay(self._flags.relay, (self._flags.relay_token or "").strip())
 
@@ -260,16 +281,16 @@ class _Checkup:
         if not (mine := Membership.find(self._home)):
             return
         if (path := self._home / FILE_NAME).stat().st_mode & 0o077:
-            mend = f"Run `chmod 600 {shlex.quote(str(path))}`."
-            yield "fail", f"Others can read this device's key. {mend}"
+            advice = f"Run `chmod 600 {shlex.quote(str(path))}`."
+            yield "fail", f"Others can read this device's key. {advice}"
         try:
-            yield "ok", _standing(mine)
+            yield "ok", _team_status(mine)
         except MoothallError as error:
             # Rooms still open, and take guests by link.
             yield "warn", f"Rooms would not be listed in {mine.team_name}. {error.message}"
 
 
-def _standing(mine: Membership) -> str:
+def _team_status(mine: Membership) -> str:
     import uvloop
 
     from moothall.team.device import Device  # Loads gRPC.

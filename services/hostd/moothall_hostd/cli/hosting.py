@@ -4,10 +4,12 @@ import asyncio
 import re
 import shutil
 import signal
+import sys
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import asdict, replace
 from functools import partial
+from json import loads
 from pathlib import Path
 from typing import Any
 
@@ -15,18 +17,23 @@ from moothall.address import Address
 from moothall.cancellation import forever, race
 from moothall.cli import stdin
 from moothall.cli.process import STOP_SIGNALS
+from moothall.cli.text import write_line
 from moothall.errors import Invalid, MoothallError
 from moothall.link import link_warnings, relay_url
 from moothall.server.serving import Tls
 from moothall.state.environment import login_name, read_variable
 from moothall.state.home import moothall_home
 from moothall.team.membership import Membership
+from moothall.transport.envelope import event_json
 from moothall.v1.events_pb2 import Event
 from moothall_hostd.app import Daemon, HostSettings, Listeners
-from moothall_hostd.config import read_config
+from moothall_hostd.cli.login import check_with_provider, storable_address
+from moothall_hostd.config_file import read_config
+from moothall_hostd.flags import RoomFlags
 from moothall_hostd.models.acp.agent import PROVIDER
 from moothall_hostd.models.remote_model import Ask, default_model, nobody, provider_named
 from moothall_hostd.models.switch import ModelChoice
+from moothall_hostd.own_relay import OwnRelay, check_relay_flags
 from moothall_hostd.redaction.credentials import changing_credentials
 from moothall_hostd.room.policy_settings import PolicySettings
 from moothall_hostd.room.types import RoomOptions
@@ -34,11 +41,6 @@ from moothall_hostd.sandbox import choose_sandbox
 from moothall_hostd.storage.room_folder import RoomFolder
 from moothall_hostd.tools.mcp.store import ServerStore
 from moothall_hostd.workspace.paths import Workspace
-from moothall_terminal.cli.flags import RoomFlags
-from moothall_terminal.cli.handlers.login import check_with_provider, storable_address
-from moothall_terminal.session.hostd_process import ClientQuestions
-from moothall_terminal.session.own_relay import OwnRelay, check_relay_flags
-from moothall_terminal.ui.json_mode import JsonMode
 
 # Settings that only make sense together are remembered, and replaced, together.
 _REMEMBERED = (
@@ -63,7 +65,23 @@ _RELAY_DETAILS = ("port", "tls_cert", "tls_key", "trusted_proxy")
 _RELAY_TOKEN = "MOOTHALL_RELAY_TOKEN"
 
 
-async def hostd(flags: RoomFlags, *, json: bool, hide_link: bool, tethered: bool) -> None:
+class _ClientQuestions:
+    """Asks the client that started hostd. A typed key comes by this pipe and no other way."""
+
+    store_key = False
+
+    def ask(self, question: str, *, hidden: bool) -> str:
+        write_line({"ask": {"question": question, "hidden": hidden}})
+        with open(0, "rb", buffering=0, closefd=False) as tether:
+            line = tether.readline()
+        if not line.endswith(b"\n"):
+            sys.exit()  # The client has gone, so there is nobody to open a room for.
+        reply = loads(line)
+        self.store_key = reply["store"]
+        return str(reply["text"])
+
+
+async def run_room(flags: RoomFlags, *, json: bool, hide_link: bool, tethered: bool) -> None:
     home = moothall_home()
     folder = RoomFolder.left_open(home) if flags.reopen and flags.resume is None else None
     if flags.resume is not None:
@@ -71,7 +89,7 @@ async def hostd(flags: RoomFlags, *, json: bool, hide_link: bool, tethered: bool
     flags = _with_saved(_with_agent(flags), folder.settings if folder else {})
     check_relay_flags(flags)
     own_relay = None if flags.relay else OwnRelay.from_flags(flags)
-    questions = ClientQuestions()
+    questions = _ClientQuestions()
     ask: Ask = questions.ask if tethered else nobody
     flags = replace(flags, model=flags.model or _default_model(flags, ask))
     settings = _settings(flags, home, ask)
@@ -95,7 +113,10 @@ async def hostd(flags: RoomFlags, *, json: bool, hide_link: bool, tethered: bool
         is_new = False
         if hide_link:
             ready.room_ready.link = ready.room_ready.link.partition("#")[0] + "#[hidden]"
-        (JsonMode().show if json else _print_ready)(ready)
+        if json:
+            write_line(event_json(ready))
+        else:
+            _print_ready(ready)
 
     try:
         async with AsyncExitStack() as stack:

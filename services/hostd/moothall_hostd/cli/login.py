@@ -1,14 +1,16 @@
-"""What `moothall login` and `logout` do."""
+"""The commands `moothall login` and `moothall logout`."""
 
 import asyncio
 import os
 import sys
 from contextlib import aclosing
+from typing import Annotated
 from urllib.parse import urlsplit
 
 import httpx
+from cyclopts import Parameter
 
-from moothall.cli import stdin
+from moothall.cli import process, stdin
 from moothall.cli.prompt import ask
 from moothall.errors import Invalid, NotFound, Unauthenticated
 from moothall.state.home import moothall_home
@@ -18,7 +20,30 @@ from moothall_hostd.redaction.credentials import FILE_NAME, changing_credentials
 _CHECK_SECONDS = 10
 
 
-async def login(name: str | None, base_url: str | None) -> None:
+def login(
+    provider: str | None = None,
+    /,
+    *,
+    base_url: str | None = None,
+    list_: Annotated[bool, Parameter(name="--list")] = False,
+) -> None:
+    """
+    Parameters
+    ----------
+    provider
+        anthropic, openai or google. On a terminal, it is asked for if you leave it out.
+    base_url
+        The one address that the key is sent to. The default is the provider's own.
+    list_
+        Show the providers and addresses that have a stored key, and store nothing.
+    """
+    if list_:
+        _show(provider)
+    else:
+        process.run(_store(provider, base_url), json=False)
+
+
+async def _store(name: str | None, base_url: str | None) -> None:
     home, attended = moothall_home(), os.isatty(0)
     read_credentials(home)  # A damaged file is reported before a key is typed for it.
     if name is None and attended:
@@ -89,7 +114,7 @@ async def _piped_key() -> str:
     return key
 
 
-def show(name: str | None) -> None:
+def _show(name: str | None) -> None:
     wanted = name and remote_model.provider_named(name).name
     rows = [
         f"{provider}\t{address}" + ("" if key else "\tneeds no key")
@@ -102,10 +127,16 @@ def show(name: str | None) -> None:
         print("No key is stored. `moothall login` stores one.", file=sys.stderr)
 
 
-def logout(name: str) -> None:
-    name = remote_model.provider_named(name).name
+def logout(provider: str, /) -> None:
+    """
+    Parameters
+    ----------
+    provider
+        anthropic, openai or google.
+    """
+    name = remote_model.provider_named(provider).name
     with changing_credentials(moothall_home()) as keys:
-        addresses = [address for provider, address in keys if provider == name]
+        addresses = [address for owner, address in keys if owner == name]
         if not addresses:
             raise NotFound(
                 f"No {name} key is stored. `moothall login --list` shows those that are."

@@ -1,19 +1,23 @@
-"""`moothall policy check`."""
+"""The command `moothall policy check`."""
 
 import asyncio
 import os
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
+from cyclopts import App, Parameter
+
 from moothall.cli import stdin
+from moothall.cli.flags import Lines
 from moothall.cli.text import visible, write_line
 from moothall.errors import Invalid, Malformed, MoothallError, Restricted
 from moothall.state.home import moothall_home
 from moothall.transport.envelope import Envelope, error_json
-from moothall_hostd.config import Config, read_config
+from moothall_hostd.config_file import ConfigFile, read_config
 from moothall_hostd.errors import ToolError
+from moothall_hostd.flags import Mode
 from moothall_hostd.policy import decide
 from moothall_hostd.policy.actions import Action, Write
 from moothall_hostd.policy.decide import Situation
@@ -22,17 +26,51 @@ from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.tools.shell.bash import command_action
 from moothall_hostd.workspace.paths import Outside, Workspace
 from moothall_hostd.workspace.secret_scan import SecretScan
-from moothall_terminal.cli.policy import CheckFlags
+
+policy = App(name="policy")
 
 _ADVICE = 'Send one object a line, such as {"allow":["ls *"],"deny":[],"command":"ls -l"}'
 
 
-def check(command: str | None, flags: CheckFlags) -> None:
+@Parameter(name="*")
+@dataclass(frozen=True, kw_only=True)
+class CheckFlags:
+    """The flags of `moothall policy check`."""
+
+    allow: Lines = None
+    """A rule such as 'git status *'. It can be repeated."""
+    deny: Lines = None
+    """A rule such as 'git push *'. It can be repeated."""
+    protect: Lines = None
+    """A glob for more files that hold secrets. It can be repeated."""
+    mode: Mode | None = None
+    """The permission mode. The default is the config file's, or ask."""
+    tainted: bool = False
+    """Judge it as in a guest's run."""
+    write: bool = False
+    """The argument is a path that the agent would write."""
+    workspace: Path | None = None
+    """The project's folder. The default is the current one."""
+    config: Path | None = None
+    """Your config file. The default is config.toml in MOOTHALL_HOME, and none with --batch."""
+    batch: bool = False
+    """Read JSON lines of allow, deny and command, and write lines of decision and reason."""
+
+
+@policy.command
+def check(command: str | None = None, /, *, flags: CheckFlags = CheckFlags()) -> None:
+    """Say whether a command would run, ask or be denied, and why. It is not run.
+
+    Parameters
+    ----------
+    command
+        A shell command, quoted as one argument.
+    """
     if flags.batch == (command is not None) or (flags.batch and flags.write):
         raise Invalid("Give either one command, in quotes, or --batch.")
     # A script's lines mean the same on every machine, unless it names a config file.
     plain = flags.batch and not flags.config
-    config = Config() if plain else read_config(moothall_home(), flags.config, None)
+    config = ConfigFile() if plain else read_config(moothall_home(), flags.config, None)
     # Nothing runs here, so any folder will do, even one that holds Moothall's state.
     protect = [*config.protect, *(flags.protect or ())]
     own = [moothall_home()]

@@ -1,42 +1,41 @@
-"""`moothall rooms export`."""
+"""Writes a room's log out, to a file or to standard output."""
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from moothall.errors import Invalid
 from moothall.state.home import find_room, moothall_home, replace_file
+from moothall_hostd.offline.salvage import signed_part, whole_part
 from moothall_hostd.storage.export import export_json
 from moothall_hostd.storage.room_folder import LOG_NAME
 from moothall_hostd.storage.verify import Snapshot
-from moothall_terminal.cli.handlers import salvage as salvage_handlers
-from moothall_terminal.view.markdown import export_markdown
+
+_Render = Callable[..., Iterable[str]]
 
 
 def export(
-    room: str, form: str | None, output: Path | None, *, include_private: bool, salvage: bool
+    room: str,
+    output: Path | None,
+    render: _Render | None,
+    *,
+    include_private: bool,
+    salvage: bool,
 ) -> None:
+    """`render` takes a `LogReader` and `include_private`. Without it, the export is signed JSON."""
+    text_of: _Render = partial(render or export_json, include_private=include_private)
     home = moothall_home()
     folder = find_room(home, room)
-    is_json = form == "json" if form else output is not None and output.suffix.lower() == ".json"
-    if salvage and is_json:
-        text = export_json(
-            salvage_handlers.signed_part(home, room), include_private=include_private
-        )
-        _deliver(text, output, home)
-    elif salvage:
-        text = export_markdown(
-            salvage_handlers.whole_part(home, room), include_private=include_private
-        )
-        _deliver(text, output, home)
-    else:
-        render = export_json if is_json else export_markdown
-        with closing(Snapshot(folder / LOG_NAME, folder.name)) as log:
-            # Once through first, so that nothing is written from a log that then turns out false.
-            log.check()
-            _deliver(render(log, include_private=include_private), output, home)
+    if salvage:
+        _deliver(text_of((whole_part if render else signed_part)(home, room)), output, home)
+        return
+    with closing(Snapshot(folder / LOG_NAME, folder.name)) as log:
+        # Once through first, so that nothing is written from a log that then turns out false.
+        log.check()
+        _deliver(text_of(log), output, home)
 
 
 def _deliver(text: Iterable[str], output: Path | None, home: Path) -> None:

@@ -1,11 +1,12 @@
-"""What `--salvage` does for the commands that take it."""
+"""Forks a room, and reads what is left of a damaged log for `--salvage`."""
 
 import sys
 from pathlib import Path
 
+from moothall.clock import SYSTEM_CLOCK
 from moothall.errors import Malformed
-from moothall.state.home import find_room
-from moothall_hostd.storage.fork import fork_history
+from moothall.state.home import find_room, moothall_home
+from moothall_hostd.storage.fork import fork_history, fork_room
 from moothall_hostd.storage.room_folder import LOG_NAME, RoomFolder
 from moothall_hostd.storage.salvage import SignedPart, WholePart
 
@@ -24,7 +25,11 @@ def signed_part(home: Path, room: str) -> SignedPart:
     return part
 
 
-def fork(home: Path, room: str, now: float) -> str:
+def fork(room: str, *, salvage: bool) -> str:
+    """The id of a new room with this one's history."""
+    home, now = moothall_home(), SYSTEM_CLOCK.now()
+    if not salvage:
+        return fork_room(home, room, now)
     part = whole_part(home, room)
     try:
         settings = RoomFolder.open(home, room).settings

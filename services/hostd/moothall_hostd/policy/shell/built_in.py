@@ -122,12 +122,16 @@ BUILT_IN = (
         (
             *("moothall attach", "moothall login", ".venv/bin/moothall keys issue me"),
             *("uv run moothall attach --json", "python3 -m moothall_terminal attach"),
+            *("moothall host --resume abc", "python3 -m moothall_hostd --reopen"),
         ),
         ("moothall --help", "moothall policy check ls", "grep 'moothall attach' README.md"),
-        rules=tuple(
-            parse_rule(f"{program} {subcommand} *")
-            for program in ("moothall", "moothall_terminal")
-            for subcommand in ("attach", "login", "keys")
+        rules=(
+            parse_rule("moothall_hostd *"),
+            *(
+                parse_rule(f"{program} {subcommand} *")
+                for program in ("moothall", "moothall_terminal")
+                for subcommand in ("attach", "host", "hostd", "login", "keys")
+            ),
         ),
     ),
 )
