@@ -12,7 +12,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from bench.chat_server import Json, serve
 from moothall.v1.events_pb2 import MessageFinished
 from moothall_hostd.models.model import ModelInput, OnSpent, unheeded
-from moothall_hostd.room.threads.context import Prompt
+from moothall_hostd.room.state.history import Prompt
 from moothall_hostd.tools.spec import ToolSpec
 
 

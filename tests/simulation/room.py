@@ -21,8 +21,8 @@ from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.room import budgets, forking, policy_settings
 from moothall_hostd.room.cards import approvals
 from moothall_hostd.room.members import access, chat, door, invites, passes
-from moothall_hostd.room.members.people import may_see
 from moothall_hostd.room.outside import briefings, imports, questions, remote_agents, tasks
+from moothall_hostd.room.state.people import may_see
 from moothall_hostd.room.threads import compaction, runs
 from moothall_hostd.room.types import AGENT, HOST, RoomOptions
 from moothall_hostd.storage.log import Head

@@ -37,12 +37,12 @@ from moothall_hostd.api.handlers.outside.remote_agents import RemoteAgentHandler
 from moothall_hostd.api.handlers.outside.tasks import TaskHandlers
 from moothall_hostd.api.handlers.people import PeopleHandlers
 from moothall_hostd.api.handlers.private_files import PrivateFileHandlers
+from moothall_hostd.api.handlers.prompts import PromptHandlers
 from moothall_hostd.api.handlers.records import RecordHandlers
 from moothall_hostd.api.handlers.settings import SettingsHandlers
 from moothall_hostd.api.handlers.skills import SkillHandlers
 from moothall_hostd.api.handlers.undo import UndoHandlers
 from moothall_hostd.api.handlers.watching import WatchHandlers
-from moothall_hostd.api.handlers.work import PromptHandlers
 from moothall_hostd.api.links import Links
 from moothall_hostd.api.relay.uplink import Uplink
 from moothall_hostd.api.roles import ROLES

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.state.room_state import RoomState
 
 
 class RoomMetrics:

@@ -10,7 +10,7 @@ from moothall.errors import Unauthenticated
 from moothall.passes import Pass
 from moothall.team.keys import Key, verified
 from moothall.v1 import task_pb2 as rpc
-from moothall_hostd.room.outside import task_index
+from moothall_hostd.room.state import task_index
 from support.models.scripted import Failure, Pause, Stop, call
 from support.rooms import raw_call, refusal
 

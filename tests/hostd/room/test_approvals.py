@@ -4,7 +4,7 @@ from moothall.errors import Conflict, Denied, Invalid, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.policy.actions import Command
 from moothall_hostd.room.cards.approvals import start_tool
-from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.threads.runs import MAX_QUEUED_PER_GUEST
 from moothall_hostd.room.types import RoomOptions, Run
 from support.models.scripted import Pause, call

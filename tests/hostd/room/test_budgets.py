@@ -8,7 +8,7 @@ import pytest
 from moothall.errors import Invalid
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.budget_pb2 import Cap
-from moothall_hostd.room.spending import Spending
+from moothall_hostd.room.state.spending import Spending
 from moothall_terminal.commands.budgets import parse
 from support.models.scripted import Cached, Failure, Pause, call
 from support.rooms import refusal

@@ -2,7 +2,7 @@
 
 from moothall.checkpoint.rate_limits import LocalRateLimits
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.spending import Spending
+from moothall_hostd.room.state.spending import Spending
 from moothall_hostd.storage.run_records import RunRecords
 from support.clock import ManualClock
 

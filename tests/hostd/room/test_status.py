@@ -3,7 +3,7 @@
 from moothall.transport.envelope import event_name
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room import status
-from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.state.room_state import RoomState
 from support.models.scripted import call
 from support.rooms import body
 

@@ -10,7 +10,7 @@ import pytest
 
 from moothall.transport.envelope import event_name
 from moothall.v1 import undo_pb2 as undo
-from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.undo.scan import MAX_FILE_BYTES
 from support.models.scripted import call

@@ -13,8 +13,8 @@ from moothall.client.room import ROOM
 from moothall.errors import Internal, Restricted
 from moothall.v1 import room_pb2 as rpc
 from moothall_hostd.api.handlers.people import PeopleHandlers
+from moothall_hostd.api.handlers.prompts import PromptHandlers
 from moothall_hostd.api.handlers.watching import WatchHandlers
-from moothall_hostd.api.handlers.work import PromptHandlers
 from moothall_hostd.api.roles import ROLES
 from moothall_hostd.room.members import chat
 from support.clients.wire import grpc_call, post_io

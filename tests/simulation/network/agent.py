@@ -6,7 +6,7 @@ import json
 from moothall.errors import Internal
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.models.model import FEW_RETRIES, RetryableError
-from moothall_hostd.room.threads.context import Prompt
+from moothall_hostd.room.state.history import Prompt
 from moothall_hostd.tools.plan import Plan, Result
 from moothall_hostd.tools.shell.bash import command_action
 from simulation.network.story import Trace

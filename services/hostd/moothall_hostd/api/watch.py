@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from moothall.errors import Restricted
 from moothall.v1.events_pb2 import Event, MemberJoined
 from moothall_hostd.live.live_room import LiveRoom
-from moothall_hostd.room.members.people import may_see
+from moothall_hostd.room.state.people import may_see
 
 # With the largest event on top, this stays under gRPC's 4 MiB for one message.
 _BACKLOG_BYTES = 2 << 20

@@ -20,9 +20,9 @@ from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.room import policy_settings, status
 from moothall_hostd.room.cards import expiry
 from moothall_hostd.room.members import teammates
-from moothall_hostd.room.members.people import may_see
 from moothall_hostd.room.outside import briefings, questions
-from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.state.people import may_see
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.threads import runs
 from moothall_hostd.room.types import AGENT, HOST, RoomOptions, timestamp
 from moothall_hostd.storage.log import Log

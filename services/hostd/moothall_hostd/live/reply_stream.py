@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from moothall.v1.events_pb2 import Event, TextDelta
 from moothall_hostd.redaction.redactor import Redactor, Stream
-from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.storage.reply_file import ReplyFile
 
 _GATHER_SECONDS = 0.002

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.models.model import ModelInput, OneShotRequest, OnSpent, unheeded
-from moothall_hostd.room.threads.context import Prompt
+from moothall_hostd.room.state.history import Prompt
 from moothall_hostd.tools.spec import ToolSpec
 
 PROJECT = {

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from moothall.errors import MoothallError, Restricted
 from moothall.v1.events_pb2 import MessageFinished, Usage
-from moothall_hostd.room.threads.context import HistoryItem
+from moothall_hostd.room.state.history import HistoryItem
 from moothall_hostd.tools.spec import ToolSpec
 
 MAX_REPLY_BYTES = 512 << 10

@@ -11,7 +11,7 @@ from moothall_hostd.models.model import (
     ProjectInstructions,
     SummaryRequest,
 )
-from moothall_hostd.room.threads.context import (
+from moothall_hostd.room.state.history import (
     ExternalContext,
     HistoryItem,
     Prompt,

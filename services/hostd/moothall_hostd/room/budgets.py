@@ -4,8 +4,8 @@ from moothall import amounts
 from moothall.errors import Invalid, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.budget_pb2 import BudgetChanged, Cap, ShowBudgetResponse
-from moothall_hostd.room.spending import GUESTS, ROOM, Spend
-from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.state.room_state import RoomState
+from moothall_hostd.room.state.spending import GUESTS, ROOM, Spend
 from moothall_hostd.room.types import AGENT, DEVICE, HOST, Run
 
 UNPRICED_USD_PER_MILLION = 10.0

@@ -4,7 +4,7 @@ from copy import copy
 
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.outside import imports, questions
-from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.threads import runs
 from moothall_hostd.room.types import AGENT, HOST
 

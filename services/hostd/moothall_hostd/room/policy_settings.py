@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from moothall.errors import NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.policy import decide
-from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.types import HOST
 
 MAX_RULES = 1000

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from copy import copy
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.spending import Costs
-from moothall_hostd.room.state import RoomState
-from moothall_hostd.room.threads.taint import Taint
+from moothall_hostd.room.state.room_state import RoomState
+from moothall_hostd.room.state.spending import Costs
+from moothall_hostd.room.state.taint import Taint
 from moothall_hostd.room.types import HOST, body_of
 
 

@@ -16,9 +16,9 @@ from moothall_hostd.models import prompts
 from moothall_hostd.models.model import BriefingRequest, OnSpent, RetryableError
 from moothall_hostd.models.switch import ModelSwitch
 from moothall_hostd.redaction.briefings import MAX_CHARACTERS, MAX_DONE, bounded
-from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.state.history import ExternalContext, HistoryItem, Summary
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.threads.compaction import BYTES_PER_TOKEN
-from moothall_hostd.room.threads.context import ExternalContext, HistoryItem, Summary
 from moothall_hostd.room.types import ToolCallSummary
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.workspace.paths import Outside, Workspace

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.state import RoomState
-from moothall_hostd.room.threads.context import HistoryItem
+from moothall_hostd.room.state.history import HistoryItem
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.tools.seen import Sighting, Written
 
 _MAX_SIGHTINGS = 20_000

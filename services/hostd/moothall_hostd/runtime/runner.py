@@ -30,9 +30,9 @@ from moothall_hostd.models.silence import DEADLINE_SECONDS, watching_silence
 from moothall_hostd.models.switch import ModelSwitch
 from moothall_hostd.redaction.events import redacted
 from moothall_hostd.room import budgets
+from moothall_hostd.room.state.history import Summary
 from moothall_hostd.room.threads import compaction, runs
 from moothall_hostd.room.threads.compaction import BYTES_PER_TOKEN
-from moothall_hostd.room.threads.context import Summary
 from moothall_hostd.room.types import AGENT, Run
 from moothall_hostd.runtime.project_instructions import read_notes
 from moothall_hostd.runtime.tool_calls import ToolCalls

@@ -8,7 +8,7 @@ from typing import Any
 from moothall.errors import Conflict
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room import forking
-from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.types import timestamp
 from moothall_hostd.storage.log import Log
 from moothall_hostd.storage.reply_file import ReplyFile, UnfinishedReply

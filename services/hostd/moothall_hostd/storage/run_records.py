@@ -8,7 +8,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1.budget_pb2 import Spending
 from moothall.v1.record_pb2 import Act, CallRecord, RunRecord
 from moothall.v1.undo_pb2 import RunChanged, RunRedone, RunUndone
-from moothall_hostd.room.spending import UsageReader, add
+from moothall_hostd.room.state.spending import UsageReader, add
 from moothall_hostd.room.types import HOST
 
 _BRIEF_CHARACTERS = 300

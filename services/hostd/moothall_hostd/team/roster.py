@@ -14,7 +14,7 @@ from moothall.team.device import Device
 from moothall.v1.team_pb2 import Teammate
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.members import door, teammates
-from moothall_hostd.room.members.people import teammate_of
+from moothall_hostd.room.state.people import teammate_of
 
 REFRESH_SECONDS = 30
 STALE_SECONDS = 5 * 60

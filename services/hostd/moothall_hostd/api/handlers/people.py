@@ -14,7 +14,7 @@ from moothall_hostd.api.handlers.base import Handlers
 from moothall_hostd.api.links import Links
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.members import access, chat, door, invites, pairing, teammates
-from moothall_hostd.room.members.people import teammate_of
+from moothall_hostd.room.state.people import teammate_of
 from moothall_hostd.room.types import PARTICIPANT
 from moothall_hostd.team.team_connection import TeamConnection, not_shared
 

@@ -16,7 +16,7 @@ from moothall_hostd.api.watch import watch
 from moothall_hostd.live.fair_queue import FairQueue
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room import status
-from moothall_hostd.room.members.people import teammate_of
+from moothall_hostd.room.state.people import teammate_of
 from moothall_hostd.room.types import HOST, Run
 from moothall_hostd.team.team_connection import TeamConnection
 

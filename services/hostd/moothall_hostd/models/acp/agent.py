@@ -19,8 +19,8 @@ from moothall_hostd.models.model import ModelInput, OneShotRequest, OnSpent, unh
 from moothall_hostd.policy.agent_logins import login_files
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.redaction.sources import learn_file
+from moothall_hostd.room.state.history import HistoryItem, Prompt
 from moothall_hostd.room.threads import compaction
-from moothall_hostd.room.threads.context import HistoryItem, Prompt
 from moothall_hostd.tools.spec import ToolSpec
 from moothall_hostd.workspace.host_paths import SandboxPaths
 

@@ -8,7 +8,7 @@ from moothall_hostd.policy.actions import Action
 from moothall_hostd.policy.decide import Situation
 from moothall_hostd.policy.shell.judge import Decision, Judgement
 from moothall_hostd.room import policy_settings
-from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.types import AGENT, DEVICE, HOST, RoomOptions, Run, timestamp
 
 _YES = (ev.CHOICE_ONCE, ev.CHOICE_ALWAYS)

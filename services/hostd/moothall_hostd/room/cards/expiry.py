@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.members import access, door, invites
 from moothall_hostd.room.outside import briefings, imports
-from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.threads import runs
 from moothall_hostd.room.types import seconds
 

@@ -4,8 +4,8 @@ import math
 
 from moothall.errors import Conflict, Invalid, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.members.people import teammate_of
-from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.state.people import teammate_of
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.threads import runs
 from moothall_hostd.room.types import (
     DEVICE,

@@ -4,9 +4,9 @@ from moothall.errors import Conflict, Denied, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.team_pb2 import Teammate
 from moothall_hostd.room.members import access, invites
-from moothall_hostd.room.members.people import teammate_of
 from moothall_hostd.room.outside import imports
-from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.state.people import teammate_of
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.types import DEVICE, HOST, PARTICIPANT, VIEWER, RoomOptions, timestamp
 
 KNOCK_SECONDS = 120

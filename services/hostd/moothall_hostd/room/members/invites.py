@@ -2,7 +2,7 @@
 
 from moothall.errors import NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.types import DEVICE, HOST, timestamp
 
 INVITE_SECONDS = 60 * 60

@@ -7,7 +7,7 @@ page, and so take a pairing link's code or a paired browser's key, and approve c
 from moothall.errors import Denied
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.members import door, invites
-from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.types import DEVICE
 
 

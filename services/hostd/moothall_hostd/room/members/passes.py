@@ -3,7 +3,7 @@
 from moothall.errors import Conflict, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.members import door
-from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.types import HOST, OUTSIDERS
 
 MAX_PASSES = 50

@@ -6,7 +6,7 @@ from moothall.errors import Conflict, Denied
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.team_pb2 import Teammate
 from moothall_hostd.room.members import door
-from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.types import HOST, OUTSIDERS, VIEWER, RoomOptions
 
 MAX_SEATS = door.MAX_MEMBERS - 100

@@ -5,7 +5,7 @@ import math
 from moothall.errors import Conflict, Denied, MoothallError, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.team_pb2 import Teammate
-from moothall_hostd.room.state import PAUSE_BETWEEN_QUESTIONS, RoomState
+from moothall_hostd.room.state.room_state import PAUSE_BETWEEN_QUESTIONS, RoomState
 from moothall_hostd.room.types import DEVICE, HOST, timestamp
 
 MAX_WAITING = 5

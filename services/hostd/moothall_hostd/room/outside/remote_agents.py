@@ -6,7 +6,7 @@ from moothall.address import Address
 from moothall.errors import Conflict, Denied, Invalid, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.outside.tasks import MAX_HOPS
-from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.types import HOST
 
 MAX_AGENTS = 50

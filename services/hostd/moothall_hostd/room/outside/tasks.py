@@ -2,8 +2,8 @@
 
 from moothall.errors import Conflict, Denied, NotFound
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.outside.task_index import AgentAccount, TaskEntry
-from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.state.room_state import RoomState
+from moothall_hostd.room.state.task_index import AgentAccount, TaskEntry
 from moothall_hostd.room.threads import runs
 from moothall_hostd.room.types import RoomOptions
 

@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.state import RoomState
-from moothall_hostd.room.threads.context import (
+from moothall_hostd.room.state.history import (
     ExternalContext,
     HistoryItem,
     Prompt,
     Summary,
     Undone,
 )
+from moothall_hostd.room.state.room_state import RoomState
 
 BYTES_PER_TOKEN = 3
 """Between code and prose. A provider's own count is used wherever there is one."""

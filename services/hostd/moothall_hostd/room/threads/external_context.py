@@ -2,8 +2,8 @@
 
 from moothall.errors import Conflict
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.state import RoomState
-from moothall_hostd.room.threads.context import ExternalContext
+from moothall_hostd.room.state.history import ExternalContext
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.types import HOST
 
 

@@ -3,7 +3,7 @@
 from moothall.errors import Conflict, Denied, MoothallError, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room import budgets
-from moothall_hostd.room.state import RoomState
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.types import AGENT, DEVICE, HOST, PARTICIPANT, RoomOptions, Run, timestamp
 
 MAX_QUEUED = 50

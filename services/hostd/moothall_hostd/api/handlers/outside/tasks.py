@@ -19,7 +19,7 @@ from moothall_hostd.api.handlers.outside.passes import pass_of
 from moothall_hostd.live.fair_queue import FairQueue
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.outside import tasks
-from moothall_hostd.room.outside.task_index import TaskEntry
+from moothall_hostd.room.state.task_index import TaskEntry
 from moothall_hostd.room.types import seconds, timestamp
 from moothall_hostd.team.team_connection import TeamConnection
 from moothall_hostd.tools.a2a.mark import mark_of

@@ -7,11 +7,11 @@ from typing import Literal
 
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.undo_pb2 import RunChanged, RunRedone, RunUndone
-from moothall_hostd.room.members.people import People
-from moothall_hostd.room.outside.task_index import AgentAccount
-from moothall_hostd.room.spending import SpendTotals
-from moothall_hostd.room.threads.changes import Changes
-from moothall_hostd.room.threads.context import Context, ExternalContext, Prompt, Unfinished
+from moothall_hostd.room.state.changes import Changes
+from moothall_hostd.room.state.history import Context, ExternalContext, Prompt, Unfinished
+from moothall_hostd.room.state.people import People
+from moothall_hostd.room.state.spending import SpendTotals
+from moothall_hostd.room.state.task_index import AgentAccount
 from moothall_hostd.room.types import HOST, RECENT_SECONDS, Receipt, Run, ToolCallSummary, seconds
 
 PAUSE_BETWEEN_QUESTIONS = 60

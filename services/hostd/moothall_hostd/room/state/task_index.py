@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import task_pb2 as tasks
-from moothall_hostd.room.threads.context import History
+from moothall_hostd.room.state.history import History
 from moothall_hostd.room.types import Run, seconds
 
 MAX_THREADS = 50

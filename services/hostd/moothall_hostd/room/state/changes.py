@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from moothall.errors import Conflict, NotFound
 from moothall.v1.undo_pb2 import RunChanged, RunRedone, RunUndone
-from moothall_hostd.room.threads.context import Undone
+from moothall_hostd.room.state.history import Undone
 from moothall_hostd.room.types import Run
 
 _NAMED = 50

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.threads.taint import Taint
+from moothall_hostd.room.state.taint import Taint
 
 
 @dataclass(frozen=True)
