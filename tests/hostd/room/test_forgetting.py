@@ -2,23 +2,23 @@
 
 from moothall.checkpoint.rate_limits import LocalRateLimits
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.state.spending import Spending
+from moothall_hostd.room.state.spending import SpendTotals
 from moothall_hostd.storage.run_records import RunRecords
 from support.clock import ManualClock
 
 
-def test_visitors_leave_nothing_in_the_purses_or_in_hostds_record():
-    purses, chronicle = Spending(), RunRecords(brief=True)
+def test_visitors_leave_nothing_in_the_totals_or_in_hostds_record():
+    totals, records = SpendTotals(), RunRecords(brief=True)
     for number in range(3):
         seat = {"member_id": f"m{number}"}
         for event in ({"member_joined": seat | {"key": b"same"}}, {"member_left": seat}):
-            purses.apply(ev.Event(**event))
-            chronicle.apply(ev.Event(**event))
-    assert (purses, chronicle.people) == (Spending(), {})
+            totals.apply(ev.Event(**event))
+            records.apply(ev.Event(**event))
+    assert (totals, records.people) == (SpendTotals(), {})
 
 
 def test_a_run_that_has_ended_still_takes_its_changes_its_undo_and_a_fork():
-    chronicle, run = RunRecords(brief=True), {"run_id": "r1"}
+    records, run = RunRecords(brief=True), {"run_id": "r1"}
     for event in (
         {"prompt_queued": run},
         {"run_finished": run},
@@ -27,8 +27,8 @@ def test_a_run_that_has_ended_still_takes_its_changes_its_undo_and_a_fork():
         {"run_undone": run | {"file_count": 2}},
         {"room_forked": {"source": "elsewhere"}},
     ):
-        chronicle.apply(ev.Event(actor="host", **event))
-    kept = chronicle.runs["r1"]
+        records.apply(ev.Event(actor="host", **event))
+    kept = records.runs["r1"]
     assert (kept.spent.tokens, kept.changed.file_count, kept.undone.file_count) == (5, 2, 2)
     assert kept.copied_from == "elsewhere"
 
