@@ -9,8 +9,10 @@ tools() {
   pip install --no-compile --constraint /in/dev.txt hatchling grpcio-tools protovalidate
 }
 
+# It is unpacked, so that an image can take only some of its packages.
 wheel() {
-  pip wheel --no-deps --no-build-isolation --check-build-dependencies --wheel-dir /wheel .
+  pip wheel --no-deps --no-build-isolation --check-build-dependencies --wheel-dir /tmp .
+  python -m zipfile --extract /tmp/moothall-*.whl /wheel
 }
 
 # The user, and the libraries that every service has.
@@ -27,9 +29,20 @@ libraries() {
   pip --python /opt/moothall install --no-deps --requirement "/in/$1.txt"
 }
 
-# Only the command goes on PATH: the agent's `python3` is the base image's, not hostd's own.
+# moothall MODULE [PACKAGE...]: installs the library, the module's package and the other packages.
+# The `moothall` command is the module's main. Only that command goes on PATH: the agent's
+# `python3` is the base image's, not hostd's own.
 moothall() {
-  pip --python /opt/moothall install --no-index --no-deps /wheel/*.whl
+  module=$1
+  shift
+  cd /opt/moothall/lib/python3*/site-packages
+  cp -r /wheel/moothall-*.dist-info .
+  for package in moothall "${module%%.*}" "$@"; do
+    cp -r "/wheel/$package" .
+    /opt/moothall/bin/python -m compileall -q "$package"
+  done
+  printf '#!/opt/moothall/bin/python\nfrom %s import main\nmain()\n' "$module" >/opt/moothall/bin/moothall
+  chmod 755 /opt/moothall/bin/moothall
   ln -s /opt/moothall/bin/moothall /usr/local/bin/
 }
 

@@ -17,7 +17,8 @@ RUN --mount=from=inputs,target=/in --mount=type=secret,id=ca sh /in/image.sh bas
 
 FROM base
 RUN --mount=from=inputs,target=/in --mount=type=secret,id=ca sh /in/image.sh libraries gateway
-RUN --mount=from=inputs,target=/in --mount=from=wheel,source=/wheel,target=/wheel sh /in/image.sh moothall
+RUN --mount=from=inputs,target=/in --mount=from=wheel,source=/wheel,target=/wheel \
+    sh /in/image.sh moothall moothall_gateway.cli
 ENV MOOTHALL_HOME=/var/lib/moothall MOOTHALL_HTTP=0.0.0.0:8490
 USER 10001:10001
 EXPOSE 8490 8491

@@ -25,7 +25,10 @@ RUN apt-get update -qq \
     && usermod --shell /bin/bash moothall \
     && install -d -o 10001 -g 10001 /workspace
 RUN --mount=from=inputs,target=/in --mount=type=secret,id=ca sh /in/image.sh libraries hostd
-RUN --mount=from=inputs,target=/in --mount=from=wheel,source=/wheel,target=/wheel sh /in/image.sh moothall
+# The terminal client is for `moothall attach` and `team`. The relay is for `moothall keys`, which
+# deploy/setup.sh runs here, and for a room that is given no --relay.
+RUN --mount=from=inputs,target=/in --mount=from=wheel,source=/wheel,target=/wheel \
+    sh /in/image.sh moothall moothall_terminal.cli.main moothall_hostd moothall_relay
 ENV HOME=/tmp MOOTHALL_HOME=/var/lib/moothall MOOTHALL_HTTP=0.0.0.0:8470
 # A container's output is a log. `moothall attach` shows the link.
 ENV MOOTHALL_HIDE_LINK=true

@@ -32,7 +32,8 @@ RUN node scripts/build.mjs /moothall.binpb /web
 
 FROM base
 RUN --mount=from=inputs,target=/in --mount=type=secret,id=ca sh /in/image.sh libraries relay
-RUN --mount=from=inputs,target=/in --mount=from=wheel,source=/wheel,target=/wheel sh /in/image.sh moothall
+RUN --mount=from=inputs,target=/in --mount=from=wheel,source=/wheel,target=/wheel \
+    sh /in/image.sh moothall moothall_relay.cli
 RUN --mount=from=web,source=/web,target=/web cp -r /web /opt/moothall/lib/python3*/site-packages/moothall_relay/
 ENV MOOTHALL_HOME=/var/lib/moothall MOOTHALL_HTTP=0.0.0.0:8470
 USER 10001:10001

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from cyclopts import App, Parameter
 
+from moothall.cli.app import new_app, run_app
 from moothall.cli.flags import ServiceFlags
 
 
@@ -56,3 +57,8 @@ def directory(*, flags: DirectoryFlags = DirectoryFlags()) -> None:
 
 def add_commands(app: App) -> None:
     app.command(directory)
+
+
+def main(*subcommand: str) -> None:
+    """The `moothall` command of the directory's image."""
+    run_app(new_app(add_commands), *subcommand)

@@ -1,4 +1,3 @@
-from moothall.cli.app import new_app, run_app
-from moothall_gateway.cli import add_commands
+from moothall_gateway.cli import main
 
-run_app(new_app(add_commands), "gateway")
+main("gateway")

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from cyclopts import App, Parameter
 
+from moothall.cli.app import new_app, run_app
 from moothall.cli.flags import Rate, ServiceFlags
 
 
@@ -53,3 +54,8 @@ def gateway(*, flags: GatewayFlags = GatewayFlags()) -> None:
 
 def add_commands(app: App) -> None:
     app.command(gateway)
+
+
+def main(*subcommand: str) -> None:
+    """The `moothall` command of the gateway's image."""
+    run_app(new_app(add_commands), *subcommand)

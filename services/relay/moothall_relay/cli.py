@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from cyclopts import App, Parameter
 
+from moothall.cli.app import new_app, run_app
 from moothall.cli.flags import Rate, ServiceFlags
 
 
@@ -43,3 +44,8 @@ def add_commands(app: App) -> None:
     app.command(relay)
     about = "Make and rotate a relay's keys, and issue and revoke host tokens."
     app.command("moothall_relay.keys:keys", name="keys", help=about)
+
+
+def main(*subcommand: str) -> None:
+    """The `moothall` command of the relay's image."""
+    run_app(new_app(add_commands), *subcommand)

@@ -1,6 +1,7 @@
 """What the images hold, and the rules that Prometheus is given."""
 
 import re
+from importlib.metadata import version
 
 import pytest
 import yaml
@@ -48,6 +49,32 @@ def test_each_image_holds_only_its_own_services_libraries():
     assert "a2a-sdk" in (gateway & hostd) - relay - directory
     assert "mcp" in gateway - relay - directory
     assert not {"grpcio-tools", "hatchling", "pytest"} & (relay | hostd | directory | gateway)
+
+
+@pytest.mark.usefixtures("images")
+@pytest.mark.parametrize(
+    ("image", "parts", "commands"),
+    [
+        (RELAY, {"relay"}, {"keys", "relay"}),
+        (DIRECTORY, {"directory"}, {"directory"}),
+        (GATEWAY, {"gateway"}, {"gateway"}),
+        (HOSTD, {"hostd", "relay", "terminal"}, {"attach", "hostd", "keys", "relay", "team"}),
+    ],
+)
+def test_an_image_holds_only_the_parts_that_its_documented_commands_need(image, parts, commands):
+    look = "find /opt/moothall -type d -name 'moothall_*' -prune; moothall --version; moothall -h"
+    said = run_in(image, "sh", "-ec", look)
+    assert set(re.findall(r"/moothall_(\w+)", said)) == parts
+    assert version("moothall") in said.splitlines()
+    of_images = {"attach", "directory", "gateway", "hostd", "keys", "relay", "team"}
+    assert set(re.findall(r"(?m)^\W (\w+)  ", said)) & of_images == commands
+
+
+@pytest.mark.usefixtures("images")
+def test_hostds_image_opens_a_room_with_a_relay_of_its_own():
+    options = ["--volume=/workspace", "--volume=/var/lib/moothall"]
+    host = 'moothall host --json --model script:demo < <(echo \'{"op":"room.close"}\')'
+    assert '"event":"room.ready"' in run_in(HOSTD, "bash", "-c", host, options=options)
 
 
 @pytest.mark.usefixtures("images")
