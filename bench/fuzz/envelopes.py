@@ -16,10 +16,9 @@ from moothall.checkpoint.caller import Origin
 from moothall.checkpoint.over_http import io_route
 from moothall.client.room import ROOM, Room
 from moothall.errors import Malformed
-from moothall.transport.client_pipes import error_in
-from moothall.transport.dial import RELAY
+from moothall.transport.dial import error_in
 from moothall.transport.envelope import Envelope, error_json, from_json, merge_json, to_json
-from moothall.transport.operations import Operation, Operations
+from moothall.transport.operations import RELAY, Operation, Operations
 from moothall.v1 import directory_pb2
 from moothall.v1.events_pb2 import Event
 from moothall_gateway.roles import GATEWAY

@@ -23,7 +23,7 @@ from bench.fuzz.stand import (
 )
 from moothall.checkpoint.caller import Origin
 from moothall.checkpoint.over_sealed import SealedSession
-from moothall.client.connection import Dropped, News, SealedConnection
+from moothall.client.connection import Dropped, LiveEvents, SealedConnection
 from moothall.client.cursor import Cursor
 from moothall.client.room import ROOM
 from moothall.errors import Malformed, MoothallError, Restricted
@@ -137,8 +137,10 @@ async def _at_guest(data: bytes) -> None:
         cursor = Cursor(0)
         with suppress(Dropped, MoothallError):
             async for item in line.call(Call(op="room.follow"), follows=True):
-                news = item if isinstance(item, News) else decode(rpc.FollowRoomResponse, item)
-                if isinstance(news, News) and not news.confirmed:
+                news = (
+                    item if isinstance(item, LiveEvents) else decode(rpc.FollowRoomResponse, item)
+                )
+                if isinstance(news, LiveEvents) and not news.confirmed:
                     heard.append(_wire(Batch(events=news.events)))
                 for event in cursor.admit(news.events):
                     with suppress(Malformed):

@@ -12,7 +12,7 @@ from bench.fuzz.stand import CLOCK, IDENTITY, MemoryPipe, checkpoint_for, issue,
 from moothall.checkpoint.caller import Origin
 from moothall.errors import Malformed, MoothallError
 from moothall.sealed.identity import RELAY_CLAIM, RoomIdentity
-from moothall.transport.dial import RELAY
+from moothall.transport.operations import RELAY
 from moothall.transport.pipe import decode
 from moothall.v1 import relay_pb2 as rpc
 from moothall_relay.limits import Limits

@@ -22,6 +22,8 @@ def is_authority(text: str) -> bool:
 
 @dataclass(frozen=True)
 class Address:
+    """A host and a port."""
+
     host: str
     port: int
 

@@ -2,7 +2,8 @@
 
 import asyncio
 import random
-from collections.abc import Coroutine
+from collections.abc import AsyncIterator, Coroutine
+from contextlib import asynccontextmanager
 from types import TracebackType
 from typing import Any, NoReturn, Self
 
@@ -61,6 +62,17 @@ async def race(*jobs: Coroutine[Any, Any, object]) -> None:
     for task in tasks:
         if task in done:
             task.result()
+
+
+@asynccontextmanager
+async def in_background(job: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
+    """Run the job during the block. On the way out, cancel it and wait until it has stopped."""
+    task = asyncio.create_task(job)
+    try:
+        yield
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
 
 
 async def forever() -> NoReturn:

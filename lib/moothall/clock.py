@@ -7,10 +7,14 @@ from typing import Protocol
 
 
 class Timer(Protocol):
+    """A scheduled callback that can be cancelled."""
+
     def cancel(self) -> None: ...
 
 
 class Clock:
+    """The system's time and timers. Tests use a subclass that they can move."""
+
     def now(self) -> float:
         """Seconds since the Unix epoch."""
         return time.time()

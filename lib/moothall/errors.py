@@ -36,36 +36,50 @@ class MoothallError(Exception):
 
 
 class Malformed(MoothallError):
+    """A message or a file cannot be read."""
+
     type = "malformed"
 
 
 class Unauthenticated(MoothallError):
+    """The caller has not proved who they are."""
+
     type = "unauthenticated"
 
 
 class Denied(MoothallError):
+    """The caller may not do this."""
+
     type = "denied"
 
 
 class Invalid(MoothallError):
+    """An input can be read, but breaks a rule."""
+
     type = "invalid"
 
 
 class NotFound(MoothallError):
+    """What was asked for does not exist, or cannot be reached."""
+
     type = "not_found"
 
 
 class Conflict(MoothallError):
+    """The present state does not allow this."""
+
     type = "conflict"
 
 
 class Restricted(MoothallError):
-    """A limit was reached."""
+    """A limit on size, rate or time was reached."""
 
     type = "restricted"
 
 
 class Internal(MoothallError):
+    """The service failed through no fault of the caller's."""
+
     type = "internal"
 
 

@@ -43,6 +43,8 @@ def is_safe_for_browsers(relay: str) -> bool:
 
 @dataclass(frozen=True)
 class Link:
+    """A room's link: its relay, its id and an invite code."""
+
     relay: str
     room: str
     code: str = field(repr=False)

@@ -35,6 +35,8 @@ def bad_pass() -> Unauthenticated:
 
 @dataclass(frozen=True)
 class Pass:
+    """A token, signed by a room, that lets one outside agent or chat service in."""
+
     token: str = field(repr=False)
     room: str
     role: str

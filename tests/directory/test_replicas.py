@@ -36,7 +36,7 @@ async def test_a_replica_that_stops_takes_no_listing_or_login_along(directory, t
         assert await refusal(pipe.receive()) == "draining"
 
     assert len((await directory.other.call("listings.list", token))["listings"]) == 1
-    redis = directory.other.service.shared.redis
+    redis = directory.other.service.redis.client
     lifetimes = [await redis.ttl(key) for key in await redis.keys("moothall:listings:*")]
     assert lifetimes
     assert all(0 < each <= 60 for each in lifetimes)
@@ -48,7 +48,7 @@ async def test_without_redis_only_listings_fail_and_a_removal_still_holds(direct
     ada, ben = team
     await publish(ben, RoomIdentity())
     await publish(ada, RoomIdentity())
-    await directory.other.service.shared.redis.save()
+    await directory.other.service.redis.client.save()
     await directory.redis.stop()
 
     assert await outcomes(ada.listings(), publish(ada, RoomIdentity())) == ["redis_away"] * 2

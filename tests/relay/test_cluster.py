@@ -6,7 +6,7 @@ from moothall.checkpoint.tokens import Keyring, Tokens
 from moothall.clock import SYSTEM_CLOCK
 from moothall.errors import Denied, Unauthenticated
 from moothall.server.service import CHORE_SECONDS
-from moothall.transport.dial import RELAY
+from moothall.transport.operations import RELAY
 from moothall.v1.relay_pb2 import ForwardRequest, FromHost
 from moothall_relay.limits import Limits
 from support.clients.streams import Bench
@@ -132,7 +132,7 @@ async def test_a_rooms_cap_counts_the_guests_of_every_node(start_nodes, stack):
 
 
 @pytest.mark.threat("C12")
-async def test_a_budget_is_shared_and_falls_back_to_each_nodes_own(start_nodes, clock):
+async def test_a_rate_limit_is_shared_and_falls_back_to_each_nodes_own(start_nodes, clock):
     async def statuses(*nodes):
         return [(await post_io(node.url, DESCRIBE))[0] for node in nodes]
 
@@ -220,7 +220,7 @@ async def test_a_node_that_does_not_forward_is_not_taken_for_a_wrong_link(
     assert await bench.disconnects("node_unreachable") == 1
 
 
-async def test_the_rooms_that_a_node_forwards_share_no_small_budget(start_nodes, stack):
+async def test_the_rooms_that_a_node_forwards_share_no_small_rate_limit(start_nodes, stack):
     near, far = await start_nodes(2, rates=Rates(identity=1))
     for _ in range(3):
         bench = await Bench(near, stack).open(relay=far)

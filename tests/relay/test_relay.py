@@ -8,7 +8,7 @@ from moothall.address import Address
 from moothall.errors import MoothallError
 from moothall.sealed.identity import RoomIdentity
 from moothall.server.service import CHORE_SECONDS
-from moothall.transport.client_pipes import WebSocketPipe
+from moothall.transport.dial import WebSocketPipe
 from moothall.transport.pipe import SILENCE_SECONDS
 from moothall.v1.relay_pb2 import FromHost, JoinRequest, JoinResponse
 from moothall_relay.limits import Limits

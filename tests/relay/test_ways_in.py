@@ -17,7 +17,8 @@ from moothall.cancellation import race
 from moothall.checkpoint import over_websocket
 from moothall.server.http_sockets import STALL_SECONDS, WebSocket
 from moothall.server.serving import MAX_STREAMS
-from moothall.transport.client_pipes import GrpcPipe, WebSocketPipe
+from moothall.transport.client_pipes import GrpcPipe
+from moothall.transport.dial import WebSocketPipe
 from moothall.v1.relay_pb2 import FromHost
 from moothall_relay.limits import Limits
 from support.clients.streams import Bench
@@ -157,7 +158,7 @@ async def test_a_connection_that_finishes_no_request_is_closed(start_relay, cloc
     [(b"", b"\x89\x80mask"), (b"", b"\x8a\x80mask"), (b"\x02\x80mask", b"\x00\x80mask")],
     ids=["pings", "pongs", "fragments"],
 )
-async def test_frames_that_reach_no_handler_have_a_budget_too(start_relay, clock, first, frame):
+async def test_frames_that_reach_no_handler_have_a_rate_limit_too(start_relay, clock, first, frame):
     url = (await start_relay(clock=clock)).url.replace("http", "ws") + "/ws/relay.join"
     async with connect(url) as socket:
         socket.transport.write(first + frame * 200)

@@ -45,7 +45,7 @@ def audit_file(
 
 @dataclass(slots=True)
 class CallRecord:
-    """How far one call has come."""
+    """Who made one call, and which step of the checkpoint it has reached."""
 
     origin: Origin
     began: float
@@ -61,6 +61,8 @@ class CallRecord:
 
 
 class AuditLog:
+    """Counts every call that ends, and writes a record of each privileged or refused one."""
+
     def __init__(
         self,
         audit: Callable[[str], object],
@@ -70,7 +72,7 @@ class AuditLog:
     ) -> None:
         self._audit = audit
         self._clock = clock
-        self._refusal_budgets = LocalRateLimits(clock)
+        self._refusal_limits = LocalRateLimits(clock)
         self._audited_refusals = audited_refusals
         calls = Counter(
             "moothall_calls", "Calls that ended.", ["op", "transport", "outcome"], registry=registry
@@ -87,35 +89,35 @@ class AuditLog:
         )
         self._calls, self._seconds = cache(calls.labels), cache(seconds.labels)
 
-    def opened(self, visit: CallRecord) -> None:
+    def opened(self, call: CallRecord) -> None:
         """A stream is audited as it opens too, since it may outlive the process."""
-        if visit.operation and visit.operation.privileged:
-            self._write(visit, "opened")
+        if call.operation and call.operation.privileged:
+            self._write(call, "opened")
 
-    def ended(self, visit: CallRecord, error: MoothallError | None) -> None:
+    def ended(self, call: CallRecord, error: MoothallError | None) -> None:
         outcome = error.type if error else "ok"
-        self._calls(visit.op, visit.origin.transport, outcome).inc()
-        if visit.operation and visit.operation.shape == "unary":
-            self._seconds(visit.op).observe(self._clock.now() - visit.began)
+        self._calls(call.op, call.origin.transport, outcome).inc()
+        if call.operation and call.operation.shape == "unary":
+            self._seconds(call.op).observe(self._clock.now() - call.began)
         if error:
             # A stream that was let in and has since ended was not refused.
-            if visit.step != "handler" or (visit.operation and visit.operation.shape == "unary"):
-                self._refusals.labels(visit.step).inc()
-            caller = visit.subject or f"at {visit.origin.address}"
-            if self._refusal_budgets.take(caller, self._audited_refusals):
-                self._write(visit, outcome, step=visit.step, reason=error.reason)
-        elif visit.operation and visit.operation.privileged:
-            self._write(visit, outcome)
+            if call.step != "handler" or (call.operation and call.operation.shape == "unary"):
+                self._refusals.labels(call.step).inc()
+            caller = call.subject or f"at {call.origin.address}"
+            if self._refusal_limits.take(caller, self._audited_refusals):
+                self._write(call, outcome, step=call.step, reason=error.reason)
+        elif call.operation and call.operation.privileged:
+            self._write(call, outcome)
 
-    def _write(self, visit: CallRecord, outcome: str, **more: str) -> None:
+    def _write(self, call: CallRecord, outcome: str, **more: str) -> None:
         record = {
             "audit": AUDIT_FORMAT,
             "at": datetime.fromtimestamp(self._clock.now(), UTC).isoformat(),
-            "op": visit.op,
-            "subject": visit.subject,
-            "role": visit.role,
-            "transport": visit.origin.transport,
-            "address": visit.origin.address,
+            "op": call.op,
+            "subject": call.subject,
+            "role": call.role,
+            "transport": call.origin.transport,
+            "address": call.origin.address,
             "outcome": outcome,
         }
         self._audit(json.dumps(record | more) + "\n")

@@ -31,6 +31,8 @@ class Origin:
 
 @dataclass(frozen=True, slots=True)
 class Caller:
+    """Who makes a call, as the checkpoint has identified them."""
+
     id: str
     role: str
     origin: Origin

@@ -1,6 +1,6 @@
 """gRPC as a way to the checkpoint. Messages stay bytes here, so the checkpoint parses them."""
 
-from collections.abc import AsyncIterator
+from collections.abc import Callable
 from typing import Any
 from urllib.parse import unquote
 
@@ -13,11 +13,17 @@ from moothall.errors import MoothallError, NotFound
 from moothall.transport.grpc_errors import to_status
 from moothall.transport.operations import Operation
 
+_HANDLERS: dict[str, Callable[[Any], "grpc.RpcMethodHandler[bytes, Any]"]] = {
+    "unary": grpc.unary_unary_rpc_method_handler,
+    "stream": grpc.unary_stream_rpc_method_handler,
+    "duplex": grpc.stream_stream_rpc_method_handler,
+}
+
 
 def grpc_handler(checkpoint: Checkpoint, proxies: Networks = ()) -> grpc.GenericRpcHandler:
     methods = {
-        operation.path.rpartition("/")[2]: _Method(checkpoint, operation, proxies).handler()
-        for operation in checkpoint.operations.values()
+        each.method.name: _handler(checkpoint, each, proxies)
+        for each in checkpoint.operations.values()
     }
     return grpc.method_handlers_generic_handler(checkpoint.operations.service.full_name, methods)
 
@@ -51,48 +57,24 @@ class _ServerPipe:
         return message if isinstance(message, bytes) else None
 
 
-class _Method:
-    def __init__(self, checkpoint: Checkpoint, operation: Operation, proxies: Networks) -> None:
-        self._checkpoint = checkpoint
-        self._operation = operation
-        self._proxies = proxies
-
-    def handler(self) -> "grpc.RpcMethodHandler[bytes, Any]":
-        match self._operation.shape:
-            case "unary":
-                return grpc.unary_unary_rpc_method_handler(self._unary)
-            case "stream":
-                return grpc.unary_stream_rpc_method_handler(self._stream)
-            case "duplex":
-                return grpc.stream_stream_rpc_method_handler(self._duplex)
-
-    async def _unary(self, request: bytes, context: Any) -> bytes:
-        try:
-            output = await self._checkpoint.unary(
-                self._operation.name, request, self._origin(context)
-            )
-        except MoothallError as error:
-            await context.abort_with_status(to_status(error))
-        return output.SerializeToString()
-
-    async def _stream(self, request: bytes, context: Any) -> None:
+def _handler(
+    checkpoint: Checkpoint, operation: Operation, proxies: Networks
+) -> "grpc.RpcMethodHandler[bytes, Any]":
+    async def answer(request: Any, context: Any) -> bytes | None:
         async def send(output: Message) -> None:
             await _ServerPipe(context).send(output.SerializeToString())
 
+        op, origin = operation.name, origin_of(context, "grpc", proxies)
         try:
-            await self._checkpoint.stream(
-                self._operation.name, request, self._origin(context), send
-            )
+            match operation.shape:
+                case "unary":
+                    return (await checkpoint.unary(op, request, origin)).SerializeToString()
+                case "stream":
+                    await checkpoint.stream(op, request, origin, send)
+                case "duplex":
+                    await checkpoint.duplex(op, _ServerPipe(context), origin)
         except MoothallError as error:
             await context.abort_with_status(to_status(error))
+        return None
 
-    async def _duplex(self, _requests: AsyncIterator[bytes], context: Any) -> None:
-        try:
-            await self._checkpoint.duplex(
-                self._operation.name, _ServerPipe(context), self._origin(context)
-            )
-        except MoothallError as error:
-            await context.abort_with_status(to_status(error))
-
-    def _origin(self, context: Any) -> Origin:
-        return origin_of(context, "grpc", self._proxies)
+    return _HANDLERS[operation.shape](answer)

@@ -8,6 +8,7 @@ from typing import Any
 from starlette.requests import ClientDisconnect, HTTPConnection, Request
 from starlette.responses import Response
 from starlette.routing import Route
+from starlette.types import Message, Receive
 
 from moothall.checkpoint.caller import Networks, Origin, bearer_token, client_address
 from moothall.checkpoint.steps import Checkpoint
@@ -58,9 +59,11 @@ def io_route(checkpoint: Checkpoint, proxies: Networks = ()) -> IoRoute:
                 op, given = envelope.call()
             except MoothallError as error:
                 await checkpoint.unreadable(origin, error)
-            return _json(output_json(envelope.id, await checkpoint.unary(op, given, origin)), 200)
+            output = await checkpoint.unary(op, given, origin)
+            return json_response(output_json(envelope.id, output), 200)
         except MoothallError as error:
-            return _failure(envelope, error)
+            status = TOO_LARGE_STATUS if error.reason == "too_large" else ERROR_STATUSES[error.type]
+            return json_response(error_json(envelope.id, error), status)
 
     route = IoRoute("/io", io, methods=["POST"])
     route.checkpoint = checkpoint
@@ -79,10 +82,15 @@ async def read_body(request: Request) -> bytes:
     return bytes(body)
 
 
-def _failure(envelope: Envelope, error: MoothallError) -> Response:
-    status = TOO_LARGE_STATUS if error.reason == "too_large" else ERROR_STATUSES[error.type]
-    return _json(error_json(envelope.id, error), status)
+def replaying(body: bytes, receive: Receive) -> Receive:
+    """An ASGI `receive` that gives a body which was already read, and then goes on to `receive`."""
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay
 
 
-def _json(content: dict[str, Any], status: int) -> Response:
+def json_response(content: dict[str, Any], status: int) -> Response:
     return Response(json.dumps(content), status, media_type="application/json")

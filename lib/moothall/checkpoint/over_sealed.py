@@ -19,12 +19,16 @@ MAX_CALLS = 32
 
 
 class Carrier(Protocol):
+    """What takes a sealed session's frames to the relay."""
+
     def transmit(self, connection: int, frame: bytes) -> None: ...
 
     async def wait_for_space(self) -> None: ...
 
 
 class SealedSession:
+    """The host's end of one guest's connection: it opens frames and makes the calls in them."""
+
     def __init__(
         self,
         checkpoint: Checkpoint,

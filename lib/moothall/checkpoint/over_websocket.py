@@ -18,7 +18,7 @@ from moothall.transport.envelope import error_json
 
 SEND_NOW = "moothall.send_now"
 """The key under which the server puts an `EagerPipe`'s `send_now` in a WebSocket's ASGI scope."""
-_LAST_WORD_SECONDS = 30
+_CLOSE_SECONDS = 30
 # Starlette and uvicorn raise RuntimeError for a send after the peer's close.
 _GONE = (WebSocketDisconnect, RuntimeError)
 
@@ -57,9 +57,9 @@ def websocket_route(
                     only or socket.path_params["op"], _SocketPipe(socket), origin
                 )
             except MoothallError as error:
-                async with asyncio.timeout(_LAST_WORD_SECONDS):
+                async with asyncio.timeout(_CLOSE_SECONDS):
                     await socket.send_text(json.dumps(error_json(None, error)))
-            async with asyncio.timeout(_LAST_WORD_SECONDS):
+            async with asyncio.timeout(_CLOSE_SECONDS):
                 await socket.close()
 
     return WebSocketRoute(f"/ws/{only}" if only else "/ws/{op}", stream)

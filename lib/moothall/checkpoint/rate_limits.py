@@ -1,4 +1,4 @@
-"""Rate budgets."""
+"""Rate limits."""
 
 from collections import OrderedDict
 from collections.abc import Mapping
@@ -11,7 +11,7 @@ _MAX_CALLERS = 100_000
 
 @dataclass(frozen=True)
 class Rates:
-    """Calls a minute."""
+    """How many calls a minute each kind of caller may make."""
 
     address: int = 600
     """For callers with no valid token."""
@@ -47,14 +47,14 @@ class Bucket:
 
 
 class LocalRateLimits:
-    """One node's budgets. The longest unused is forgotten if it is full, or one too many."""
+    """One node's rate limits, as a token bucket for each name. Unused buckets are dropped."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._buckets: OrderedDict[str, Bucket] = OrderedDict()
 
-    async def spend(self, name: str, per_minute: int) -> bool:
-        """Take one call from the named budget, if it has one left."""
+    async def allow(self, name: str, per_minute: int) -> bool:
+        """Count one call against the named limit, and say whether it fits."""
         return self.take(name, per_minute)
 
     def take(self, name: str, per_minute: int) -> bool:

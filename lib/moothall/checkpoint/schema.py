@@ -15,7 +15,7 @@ _FULL_REPORT_BYTES = 2048
 """A larger message can break its rules so often that naming each fault would stall the process."""
 
 
-def _states_rules(kind: Any) -> bool:
+def _declares_rules(kind: Any) -> bool:
     return bool(
         kind.GetOptions().HasExtension(validate_pb2.message)
         or any(each.GetOptions().HasExtension(validate_pb2.oneof) for each in kind.oneofs)
@@ -27,33 +27,33 @@ def _reaches_rules(kind: Any, seen: set[Any]) -> bool:
     if kind is None or kind in seen:
         return False
     seen.add(kind)
-    return _states_rules(kind) or any(_reaches_rules(f.message_type, seen) for f in kind.fields)
+    return _declares_rules(kind) or any(_reaches_rules(f.message_type, seen) for f in kind.fields)
 
 
 @cache
-def _ways_to_rules(kind: Any) -> list[tuple[str, bool]] | None:
+def _fields_with_rules(kind: Any) -> list[tuple[str, bool]] | None:
     """The fields with rules somewhere below, and whether each repeats. None: validate it all."""
-    ways = [each for each in kind.fields if _reaches_rules(each.message_type, set())]
-    if _states_rules(kind) or any(each.message_type.GetOptions().map_entry for each in ways):
+    fields = [each for each in kind.fields if _reaches_rules(each.message_type, set())]
+    if _declares_rules(kind) or any(each.message_type.GetOptions().map_entry for each in fields):
         return None
-    return [(each.name, each.is_repeated) for each in ways]
+    return [(each.name, each.is_repeated) for each in fields]
 
 
-def _is_ruled(message: Message) -> bool:
+def _has_rules(message: Message) -> bool:
     """The validator takes 35 µs over an event that no rule applies to, and few have one."""
-    if (ways := _ways_to_rules(message.DESCRIPTOR)) is None:
+    if (fields := _fields_with_rules(message.DESCRIPTOR)) is None:
         return True
-    for name, repeats in ways:
+    for name, repeats in fields:
         if repeats:
-            if any(map(_is_ruled, getattr(message, name))):
+            if any(map(_has_rules, getattr(message, name))):
                 return True
-        elif message.HasField(name) and _is_ruled(getattr(message, name)):
+        elif message.HasField(name) and _has_rules(getattr(message, name)):
             return True
     return False
 
 
 def violations(message: Message) -> list[FieldError]:
-    if not _is_ruled(message):
+    if not _has_rules(message):
         return []
     found = protovalidate.collect_violations(
         message, fail_fast=message.ByteSize() > _FULL_REPORT_BYTES

@@ -16,7 +16,7 @@ from moothall.checkpoint.caller import ANONYMOUS, Caller, Origin
 from moothall.checkpoint.rate_limits import LocalRateLimits, Rates
 from moothall.checkpoint.revocations import LocalRevocations
 from moothall.checkpoint.schema import check_input, checked_output
-from moothall.checkpoint.tokens import Tokens, expired
+from moothall.checkpoint.tokens import Tokens, expired, revoked
 from moothall.clock import Clock
 from moothall.errors import Denied, Internal, Malformed, MoothallError, Restricted, Unauthenticated
 from moothall.transport.envelope import from_json
@@ -36,10 +36,6 @@ _depth = ContextVar("depth", default=0)
 _log = structlog.get_logger()
 
 
-def _revoked() -> Unauthenticated:
-    return Unauthenticated("The token has been revoked. Get a new one.", reason="token_revoked")
-
-
 class Checkpoint:
     """Binds a service's handlers to its operations, and lets calls through to them.
 
@@ -57,7 +53,7 @@ class Checkpoint:
         registry: CollectorRegistry,
         clock: Clock,
         rates: Rates,
-        budgets: LocalRateLimits | None = None,
+        rate_limits: LocalRateLimits | None = None,
         revocations: LocalRevocations | None = None,
         role_of: Callable[[str], str | None] | None = None,
     ) -> None:
@@ -73,9 +69,9 @@ class Checkpoint:
         self._role_of = role_of
         self._clock = clock
         self._rates = rates
-        self._budgets = budgets or LocalRateLimits(clock)
+        self._rate_limits = rate_limits or LocalRateLimits(clock)
         self._revocations = revocations or LocalRevocations(clock)
-        self._records = AuditLog(audit, registry, clock, rates.audited_refusals)
+        self._audit_log = AuditLog(audit, registry, clock, rates.audited_refusals)
         self._handlers: dict[str, Callable[..., Any]] = {}
         self._streams: dict[CancelScope, tuple[str, ...]] = {}
         """Those that are open, each with the names by which it can be revoked."""
@@ -100,7 +96,7 @@ class Checkpoint:
     def end_revoked_streams(self) -> None:
         for cutoff, names in self._streams.items():
             if any(name in self._revocations.until for name in names):
-                cutoff.trip(_revoked())
+                cutoff.trip(revoked())
 
     def close(self, why: MoothallError) -> None:
         """End every stream, and refuse new ones."""
@@ -110,28 +106,28 @@ class Checkpoint:
 
     def refuse(self, origin: Origin, error: MoothallError) -> None:
         """Record a frame that ends its connection."""
-        self._records.ended(CallRecord(origin, self._clock.now()), error)
+        self._audit_log.ended(CallRecord(origin, self._clock.now()), error)
 
     async def unreadable(self, origin: Origin, error: MoothallError) -> NoReturn:
         """Refuse an envelope that a transport could not read as far as an operation's name."""
-        async with self._visit(origin):
+        async with self._recorded(origin):
             raise error
 
     async def unary(self, op: str, given: Input, origin: Origin) -> Message:
         """Make a call. A handler calls another operation this way too, with its caller's origin."""
-        async with self._visit(origin) as (visit, cutoff):
-            operation = self._find(visit, op, "unary")
-            caller, request = await self._admit(visit, cutoff, operation, given)
+        async with self._recorded(origin) as (call, cutoff):
+            operation = self._find(call, op, "unary")
+            caller, request = await self._admit(call, cutoff, operation, given)
             response = await self._handlers[op](caller, request)
-            visit.step = "output"
+            call.step = "output"
             return checked_output(operation.response, response)
 
     async def stream(
         self, op: str, given: Input, origin: Origin, send: Callable[[Message], Awaitable[None]]
     ) -> None:
-        async with self._visit(origin) as (visit, cutoff):
-            operation = self._find(visit, op, "stream")
-            caller, request = await self._admit(visit, cutoff, operation, given)
+        async with self._recorded(origin) as (call, cutoff):
+            operation = self._find(call, op, "stream")
+            caller, request = await self._admit(call, cutoff, operation, given)
             async with aclosing(self._handlers[op](caller, request)) as responses:
                 async for response in responses:
                     if cutoff.error:
@@ -140,52 +136,52 @@ class Checkpoint:
 
     async def duplex(self, op: str, pipe: Pipe, origin: Origin) -> None:
         """Only the first message is a request. The rest are opaque, for the handler to limit."""
-        async with self._visit(origin) as (visit, cutoff):
-            operation = self._find(visit, op, "duplex")
+        async with self._recorded(origin) as (call, cutoff):
+            operation = self._find(call, op, "duplex")
             silent = Restricted("The stream sent nothing. Start with a request.", reason="silent")
             timer = cutoff.trip_after(FIRST_MESSAGE_SECONDS, silent, self._clock)
             first = await pipe.receive() or b""
             timer.cancel()
-            caller, request = await self._admit(visit, cutoff, operation, first)
+            caller, request = await self._admit(call, cutoff, operation, first)
             await self._handlers[op](caller, request, pipe)
 
     @asynccontextmanager
-    async def _visit(self, origin: Origin) -> AsyncIterator[tuple[CallRecord, CancelScope]]:
+    async def _recorded(self, origin: Origin) -> AsyncIterator[tuple[CallRecord, CancelScope]]:
         """Lets only typed errors out of a call, and records how it ended."""
-        visit, cutoff, failure = CallRecord(origin, self._clock.now()), CancelScope(), None
+        call, cutoff, failure = CallRecord(origin, self._clock.now()), CancelScope(), None
         depth = _depth.get()
         _depth.set(depth + 1)
         try:
             async with cutoff:
                 if depth >= MAX_DEPTH:
-                    visit.step = "depth"
+                    call.step = "depth"
                     raise Restricted(
                         f"Operations may call each other only {MAX_DEPTH} deep.", reason="too_deep"
                     )
-                yield visit, cutoff
+                yield call, cutoff
         except MoothallError as error:
             failure = error
-            if visit.step in ("envelope", "token", "revocation"):
-                # It never got as far as a budget, and must not be free for that.
-                await self._spend(Caller("", ANONYMOUS, origin, cutoff))
+            if call.step in ("envelope", "token", "revocation"):
+                # It failed before the rate limit, and must count against it all the same.
+                await self._check_rate(Caller("", ANONYMOUS, origin, cutoff))
             raise
         except Exception:
-            _log.exception("a handler failed", op=visit.op)
+            _log.exception("a handler failed", op=call.op)
             failure = Internal("The service failed. Try again; its log has the cause.")
             raise failure from None
         finally:
             _depth.set(depth)
             self._streams.pop(cutoff, None)
-            self._records.ended(visit, failure)
+            self._audit_log.ended(call, failure)
 
-    def _find(self, visit: CallRecord, op: str, shape: Shape) -> Operation:
-        visit.operation = operation = self.operations[op]
+    def _find(self, call: CallRecord, op: str, shape: Shape) -> Operation:
+        call.operation = operation = self.operations[op]
         if operation.shape != shape:
             raise Malformed(f"{op} is a {operation.shape} call, and this way in is not. Use gRPC.")
         return operation
 
     async def _admit(
-        self, visit: CallRecord, cutoff: CancelScope, operation: Operation, given: Input
+        self, call: CallRecord, cutoff: CancelScope, operation: Operation, given: Input
     ) -> tuple[Caller, Message]:
         request: Message | Mapping[str, Any]
         if isinstance(given, bytes):
@@ -194,42 +190,42 @@ class Checkpoint:
         else:
             request = given
 
-        caller = await self._identify(visit, cutoff, operation)
+        caller = await self._identify(call, cutoff, operation)
 
-        visit.step = "rate"
-        await self._spend(caller)
+        call.step = "rate"
+        await self._check_rate(caller)
 
-        visit.step = "authorize"
+        call.step = "authorize"
         if operation.name not in self.roles.get(caller.role, ()):
             if not caller.id:
                 raise Unauthenticated(f"{operation.name} needs a token. Send one as a bearer.")
             raise Denied(f"A {caller.role} may not call {operation.name}.")
 
-        visit.step = "input"
+        call.step = "input"
         if not isinstance(request, Message):
             request = from_json(operation.request, request)
             operation.check_size(request.ByteSize())
         check_input(request)
 
-        visit.step = "handler"
+        call.step = "handler"
         if seconds := operation.timeout_seconds:
-            late = Restricted(f"{visit.op} took over {seconds} s. Try again.", reason="too_long")
+            late = Restricted(f"{call.op} took over {seconds} s. Try again.", reason="too_long")
             cutoff.trip_after(seconds, late, self._clock)
         if operation.shape != "unary":
             if self._closed:
                 raise self._closed
             self._streams.setdefault(cutoff, ())
-            self._records.opened(visit)
+            self._audit_log.opened(call)
         return caller, request
 
-    async def _spend(self, caller: Caller) -> None:
-        rates, budgets = self._rates, {}
+    async def _check_rate(self, caller: Caller) -> None:
+        rates, limits = self._rates, {}
         if rates.always_by_address or not caller.id:
-            budgets[f"address:{caller.origin.address}"] = rates.address
+            limits[f"address:{caller.origin.address}"] = rates.address
         if caller.id:
-            budgets[f"identity:{caller.id}"] = rates.by_role.get(caller.role, rates.identity)
-        for budget, per_minute in budgets.items():
-            if not await self._budgets.spend(budget, per_minute):
+            limits[f"identity:{caller.id}"] = rates.by_role.get(caller.role, rates.identity)
+        for name, per_minute in limits.items():
+            if not await self._rate_limits.allow(name, per_minute):
                 raise Restricted(
                     f"That is more than {per_minute:,} calls a minute. Wait a little and try "
                     "again.",
@@ -237,24 +233,24 @@ class Checkpoint:
                 )
 
     async def _identify(
-        self, visit: CallRecord, cutoff: CancelScope, operation: Operation
+        self, call: CallRecord, cutoff: CancelScope, operation: Operation
     ) -> Caller:
-        origin = visit.origin
+        origin = call.origin
         if not origin.token:
             return Caller("", ANONYMOUS, origin, cutoff)
-        visit.step = "token"
+        call.step = "token"
         claims = self.tokens.open(origin.token, origin.key, origin.handshake)
-        visit.subject, visit.role = claims.subject, claims.role
+        call.subject, call.role = claims.subject, claims.role
 
-        visit.step = "revocation"
+        call.step = "revocation"
         names = (claims.token_id, claims.subject)
         if operation.shape != "unary":
             # Listed before the check, so that no revocation can fall between the two.
             self._streams[cutoff] = names
             cutoff.trip_after(claims.expires_at - self._clock.now(), expired(), self._clock)
-        revoked = await self._revocations.among(names)
+        is_revoked = await self._revocations.among(names)
         role = self._role_of(claims.subject) if self._role_of else claims.role
-        if revoked or role is None:
-            raise _revoked()
-        visit.role = role
+        if is_revoked or role is None:
+            raise revoked()
+        call.role = role
         return Caller(claims.subject, role, origin, cutoff)

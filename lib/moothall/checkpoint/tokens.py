@@ -21,7 +21,7 @@ DAY = 24 * 60 * 60.0
 
 @dataclass
 class Keyring:
-    """Keys by id. The last one seals, and each opens what it sealed."""
+    """The keys that seal tokens, by id. The last one seals, and each opens what it sealed."""
 
     keys: dict[str, bytes] = field(default_factory=dict, repr=False)
 
@@ -33,6 +33,10 @@ class Keyring:
 
 def expired() -> Unauthenticated:
     return Unauthenticated("The token has expired. Get a new one.", reason="token_expired")
+
+
+def revoked() -> Unauthenticated:
+    return Unauthenticated("The token has been revoked. Get a new one.", reason="token_revoked")
 
 
 @lru_cache(maxsize=1024)

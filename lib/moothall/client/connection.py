@@ -27,7 +27,7 @@ _ITEM_BYTES = 64
 
 
 class Dropped(Exception):
-    """The connection ended. Only an error that the host sealed can be believed."""
+    """Raised when a sealed connection ends. Only an error that the host sealed can be believed."""
 
     def __init__(self, error: MoothallError, *, from_host: bool = False) -> None:
         self.error = error
@@ -35,8 +35,8 @@ class Dropped(Exception):
 
 
 @dataclass(frozen=True)
-class News:
-    """What reaches a follower besides its call's replies."""
+class LiveEvents:
+    """Events that the host pushes to a guest who follows the room."""
 
     events: Sequence[Event]
     confirmed: bool
@@ -48,24 +48,26 @@ class _Inbox:
     """What a call has received and its caller has not read. It ends in an error or in None."""
 
     follows: bool
-    items: asyncio.Queue[tuple[bytes | News | Exception | None, int]] = field(
+    items: asyncio.Queue[tuple[bytes | LiveEvents | Exception | None, int]] = field(
         default_factory=asyncio.Queue
     )
     size: int = 0
     ended: bool = False
 
-    def put(self, item: bytes | News | Exception | None, size: int = 0) -> None:
+    def put(self, item: bytes | LiveEvents | Exception | None, size: int = 0) -> None:
         if self.ended:
             return
         if self.size > _UNREAD_BYTES:
             item, size = Restricted("The events were not read in time.", reason="too_slow"), 0
-        self.ended = not isinstance(item, bytes | News)
+        self.ended = not isinstance(item, bytes | LiveEvents)
         size = max(size, _ITEM_BYTES)
         self.size += size
         self.items.put_nowait((item, size))
 
 
 class SealedConnection:
+    """A guest's encrypted connection to the host, which carries many calls at once."""
+
     @classmethod
     async def open(
         cls, pipe: RelayPipe, room: str, secret: bytes, clock: Clock
@@ -105,7 +107,7 @@ class SealedConnection:
             await race(
                 self._read(),
                 self._outbox.drain(self._pipe),
-                self._heartbeat.run(lambda: self._say(beat)),
+                self._heartbeat.run(lambda: self._send(beat)),
             )
         except MoothallError as error:
             self.dropped = Dropped(error)
@@ -119,8 +121,8 @@ class SealedConnection:
 
     async def call(
         self, call: Call, *, follows: bool = False, streams: bool = False
-    ) -> AsyncGenerator[bytes | News, None]:
-        """The call's outputs, and if it follows the room then the news as well.
+    ) -> AsyncGenerator[bytes | LiveEvents, None]:
+        """The call's outputs, and if it follows the room then the live events as well.
 
         If it follows or streams, the host is told when the caller stops reading.
         """
@@ -128,7 +130,7 @@ class SealedConnection:
             raise self.dropped
         number = call.number = next(self._numbers)
         inbox = self._inboxes[number] = _Inbox(follows)
-        self._say(GuestMessage(call=call))
+        self._send(GuestMessage(call=call))
         try:
             while True:
                 item, size = await inbox.items.get()
@@ -142,9 +144,9 @@ class SealedConnection:
             inbox.ended = True
             del self._inboxes[number]
             if (follows or streams) and not self.dropped:
-                self._say(GuestMessage(cancel=number))
+                self._send(GuestMessage(cancel=number))
 
-    def _say(self, message: GuestMessage) -> None:
+    def _send(self, message: GuestMessage) -> None:
         frames = self._noise.seal(message.SerializeToString())
         if not self._outbox.offer(JoinRequest(frames=frames).SerializeToString()):
             # Noise cannot skip a message, so the connection is of no further use.
@@ -156,18 +158,20 @@ class SealedConnection:
                 if frame.HasField("batch"):
                     if self._batches is None:
                         raise tampered("A batch of events came before its key")
-                    self._tell(
-                        News(self._batches.open(frame.batch).events, False), len(frame.batch)
+                    self._publish(
+                        LiveEvents(self._batches.open(frame.batch).events, False), len(frame.batch)
                     )
                 elif (plain := self._noise.open(frame.noise)) is not None:
                     self._heartbeat.heard()
-                    self._hear(decode(HostMessage, plain), len(plain))
+                    self._receive(decode(HostMessage, plain), len(plain))
 
-    def _hear(self, message: HostMessage, size: int) -> None:
+    def _receive(self, message: HostMessage, size: int) -> None:
         if message.HasField("after_batch"):
             if self._batches is None or self._batches.counter != message.after_batch:
                 raise tampered("A batch of events was dropped or out of order")
-            self._tell(News([message.event] if message.HasField("event") else [], True), size)
+            self._publish(
+                LiveEvents([message.event] if message.HasField("event") else [], True), size
+            )
         match message.WhichOneof("kind"):
             case "epoch":
                 self._batches = BatchOpener(self._signing_key, message.epoch)
@@ -180,7 +184,7 @@ class SealedConnection:
         match reply.WhichOneof("result"):
             case "output":
                 inbox.put(reply.output, len(reply.output))
-                # Not before now: until its page, the news is what an earlier call asked for.
+                # Not before now: until its page has come, live events belong to an earlier call.
                 if inbox.follows:
                     self._follower = inbox
             case "error":
@@ -188,6 +192,6 @@ class SealedConnection:
             case _:
                 inbox.put(None)
 
-    def _tell(self, news: News, size: int) -> None:
+    def _publish(self, live: LiveEvents, size: int) -> None:
         if self._follower:
-            self._follower.put(news, size)
+            self._follower.put(live, size)

@@ -8,8 +8,8 @@ from typing import Any
 
 from google.protobuf.message import Message
 
-from moothall.cancellation import CancelScope, backoff, forever, race
-from moothall.client.connection import Dropped, News, SealedConnection
+from moothall.cancellation import CancelScope, backoff, forever, in_background, race
+from moothall.client.connection import Dropped, LiveEvents, SealedConnection
 from moothall.client.cursor import Cursor
 from moothall.client.room import CALL_SECONDS, ROOM, Room
 from moothall.clock import SYSTEM_CLOCK, Clock
@@ -27,7 +27,7 @@ _KNOCK_SECONDS = 150
 _CALLS_AT_ONCE = 16
 _FIRST_TRIES = 4
 # When the host gives one of these reasons, another try may go better.
-_PASSING = ("stopping", "tampered", "too_fast", "idle")
+_TEMPORARY = ("stopping", "tampered", "too_fast", "idle")
 # A token that is days old may have outlived the key that sealed it, and is then simply bad.
 _OLD_TOKEN = ("token_expired", "bad_token")
 
@@ -55,6 +55,8 @@ async def join(
 
 
 class Guest(Room):
+    """A room as a guest reaches it, through the relay. It reconnects by itself."""
+
     def __init__(
         self,
         link: Link,
@@ -72,7 +74,7 @@ class Guest(Room):
         self._on_waiting = on_waiting
         self._clock = clock
         self._knocked_at: float | None = None
-        self._line: SealedConnection | None = None
+        self._connection: SealedConnection | None = None
         self._failures = 0
         self._ended: Exception | None = None
         self._changed = asyncio.Event()
@@ -80,16 +82,12 @@ class Guest(Room):
 
     @asynccontextmanager
     async def seated(self) -> AsyncIterator["Guest"]:
-        staying = asyncio.create_task(self._stay())
-        try:
+        async with in_background(self._keep_connected()):
             await self.connected()
             yield self
-        finally:
-            staying.cancel()
-            await asyncio.wait([staying])
 
-    async def _stay(self) -> None:
-        """Keep a line open until there is no point. Whoever then needs one is told why."""
+    async def _keep_connected(self) -> None:
+        """Reconnect until an error is final. Later calls then raise that error."""
         try:
             while True:
                 try:
@@ -106,12 +104,12 @@ class Guest(Room):
             self._changed.set()
 
     async def connected(self) -> SealedConnection:
-        while self._line is None or self._line.dropped:
+        while self._connection is None or self._connection.dropped:
             if self._ended:
                 raise self._ended
             self._changed.clear()
             await self._changed.wait()
-        return self._line
+        return self._connection
 
     async def events(self, after_seq: int = 0) -> AsyncGenerator[ev.Event, None]:
         seat, cursor, lost = self.seat, Cursor(after_seq), False
@@ -122,11 +120,11 @@ class Guest(Room):
         )
         while True:
             try:
-                line = await self.connected()
+                connection = await self.connected()
                 if lost:
                     lost = False
                     yield ev.Event(connection_restored=ev.ConnectionRestored())
-                async with aclosing(self._follow(line, cursor)) as events:
+                async with aclosing(self._follow(connection, cursor)) as events:
                     async for event in events:
                         yield event
             except Dropped as dropped:
@@ -141,38 +139,42 @@ class Guest(Room):
                 raise
 
     async def _follow(
-        self, line: SealedConnection, cursor: Cursor
+        self, connection: SealedConnection, cursor: Cursor
     ) -> AsyncGenerator[ev.Event, None]:
-        """One page, and after the last page the news. When it returns, call it again."""
+        """One page, and after the last page the live events. When it returns, call it again."""
         request = rpc.FollowRoomRequest(after_seq=cursor.confirmed).SerializeToString()
         call = Call(op="room.follow", input=request, token=self.seat.token)
         try:
-            async with aclosing(line.call(call, follows=True)) as items:
+            async with aclosing(connection.call(call, follows=True)) as items:
                 async for item in items:
-                    news = item if isinstance(item, News) else decode(rpc.FollowRoomResponse, item)
-                    for event in cursor.admit(news.events):
+                    live = (
+                        item
+                        if isinstance(item, LiveEvents)
+                        else decode(rpc.FollowRoomResponse, item)
+                    )
+                    for event in cursor.admit(live.events):
                         yield event
-                    if not isinstance(news, News):
-                        cursor.confirm(news.last_seq)
-                    elif news.confirmed:
+                    if not isinstance(live, LiveEvents):
+                        cursor.confirm(live.last_seq)
+                    elif live.confirmed:
                         cursor.confirm()
         except MoothallError as error:
             if error.reason in _OLD_TOKEN:
-                await self._resume(line)
+                await self._resume(connection)
             elif error.reason == "too_fast":
                 await asyncio.sleep(1)
             elif error.reason != "too_slow":
                 raise
 
     async def stream(self, op: str, request: Message) -> AsyncGenerator[Any, None]:
-        """The responses of a stream that is safe to repeat. It starts anew after a broken line."""
+        """The responses of a stream that is safe to repeat. It starts anew after a reconnection."""
         call = Call(op=op, input=request.SerializeToString())
         while True:
             async with self._in_time():
-                line = await self.connected()
+                connection = await self.connected()
             call.token = self.seat.token
             try:
-                async with aclosing(line.call(call, streams=True)) as outputs:
+                async with aclosing(connection.call(call, streams=True)) as outputs:
                     async for output in outputs:
                         assert isinstance(output, bytes)
                         yield decode(ROOM[op].response, output)
@@ -183,7 +185,7 @@ class Guest(Room):
                 if error.reason not in _OLD_TOKEN:
                     raise
             with suppress(Dropped):
-                await self._resume(line)
+                await self._resume(connection)
 
     @asynccontextmanager
     async def _in_time(self) -> AsyncIterator[None]:
@@ -209,14 +211,14 @@ class Guest(Room):
                         return b""
                     raise
 
-    async def _attempt(self, line: SealedConnection, call: Call) -> bytes:
+    async def _attempt(self, connection: SealedConnection, call: Call) -> bytes:
         while True:
             call.token = self.seat.token
             try:
-                return await _one_output(line, call)
+                return await _one_output(connection, call)
             except MoothallError as error:
                 if error.reason in _OLD_TOKEN:
-                    await self._resume(line)
+                    await self._resume(connection)
                 elif error.reason == "stopping":
                     await asyncio.sleep(backoff(0))
                 else:
@@ -228,49 +230,49 @@ class Guest(Room):
             async with CancelScope() as cutoff:
                 timer = cutoff.trip_after(CONNECT_SECONDS, unreachable(relay), self._clock)
                 async with dial(relay, "relay.join") as pipe:
-                    line = await SealedConnection.open(
+                    connection = await SealedConnection.open(
                         pipe, self._link.room, self._key, self._clock
                     )
                     timer.cancel()
-                    await race(line.run(), self._sit(line))
+                    await race(connection.run(), self._take_seat(connection))
         except MoothallError as error:
             raise Dropped(error) from None
 
-    async def _sit(self, line: SealedConnection) -> None:
+    async def _take_seat(self, connection: SealedConnection) -> None:
         try:
             knocking = self._may_knock and not self.seat.token
-            await (self._ask_for_seat(line) if knocking else self._resume(line))
+            await (self._ask_for_seat(connection) if knocking else self._resume(connection))
         except MoothallError as error:
             raise Dropped(error, from_host=True) from None
-        self._line, self._failures = line, 0
+        self._connection, self._failures = connection, 0
         self._changed.set()
         await forever()
 
-    async def _knocking(self, line: SealedConnection) -> rpc.KnockRequest:
+    async def _knock_request(self, connection: SealedConnection) -> rpc.KnockRequest:
         return self._knock
 
-    async def _resuming(self, line: SealedConnection) -> rpc.ResumeSeatRequest:
+    async def _resume_request(self, connection: SealedConnection) -> rpc.ResumeSeatRequest:
         return rpc.ResumeSeatRequest()
 
-    async def _ask_for_seat(self, line: SealedConnection) -> None:
-        request = (await self._knocking(line)).SerializeToString()
+    async def _ask_for_seat(self, connection: SealedConnection) -> None:
+        request = (await self._knock_request(connection)).SerializeToString()
         ROOM["join.knock"].check_size(len(request))
-        async for output in line.call(Call(op="join.knock", input=request)):
+        async for output in connection.call(Call(op="join.knock", input=request)):
             assert isinstance(output, bytes)
             self.seat = decode(rpc.KnockResponse, output).seat
             if not self.seat.token and self._knocked_at is None:
                 self._knocked_at = self._clock.now()
                 self._on_waiting()
 
-    async def _resume(self, line: SealedConnection) -> None:
-        request = (await self._resuming(line)).SerializeToString()
-        output = await _one_output(line, Call(op="seat.resume", input=request))
+    async def _resume(self, connection: SealedConnection) -> None:
+        request = (await self._resume_request(connection)).SerializeToString()
+        output = await _one_output(connection, Call(op="seat.resume", input=request))
         self.seat = decode(rpc.ResumeSeatResponse, output).seat
 
     def _is_final(self, dropped: Dropped) -> bool:
         if dropped.error.reason == "roster_stale":
             return not self.seat.token
-        if dropped.from_host and dropped.error.reason not in _PASSING:
+        if dropped.from_host and dropped.error.reason not in _TEMPORARY:
             return True
         if self.seat.token:
             return False
@@ -279,8 +281,8 @@ class Guest(Room):
         return self._clock.now() > self._knocked_at + _KNOCK_SECONDS
 
 
-async def _one_output(line: SealedConnection, call: Call) -> bytes:
-    async with aclosing(line.call(call)) as outputs:
+async def _one_output(connection: SealedConnection, call: Call) -> bytes:
+    async with aclosing(connection.call(call)) as outputs:
         output = await anext(outputs, b"")
     assert isinstance(output, bytes)
     return output

@@ -49,6 +49,8 @@ def _running_room(home: Path, room: str | None) -> Path:
 
 
 class Host(Room):
+    """A room as its host reaches it, through hostd's Unix socket."""
+
     def __init__(self, folder: Path, channel: grpc.aio.Channel) -> None:
         self._token_file = folder / TOKEN_NAME
         self._channel = channel

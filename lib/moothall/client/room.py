@@ -20,6 +20,8 @@ CALL_SECONDS = 20.0
 
 
 class Room(ABC):
+    """A client of a room, with which to call operations and read events."""
+
     async def call(
         self, op: str, request: Message | Mapping[str, Any] | None = None, /, **fields: Any
     ) -> Any:

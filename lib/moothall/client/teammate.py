@@ -50,15 +50,19 @@ class _Teammate(Guest):
         )
         self._device = device
 
-    async def _knocking(self, line: SealedConnection) -> rpc.KnockRequest:
-        return rpc.KnockRequest(name=self._knock.name, proof=await self._prove("join.knock", line))
+    async def _knock_request(self, connection: SealedConnection) -> rpc.KnockRequest:
+        return rpc.KnockRequest(
+            name=self._knock.name, proof=await self._prove("join.knock", connection)
+        )
 
-    async def _resuming(self, line: SealedConnection) -> rpc.ResumeSeatRequest:
-        return rpc.ResumeSeatRequest(proof=await self._prove("seat.resume", line))
+    async def _resume_request(self, connection: SealedConnection) -> rpc.ResumeSeatRequest:
+        return rpc.ResumeSeatRequest(proof=await self._prove("seat.resume", connection))
 
-    async def _prove(self, op: str, line: SealedConnection) -> Proof:
+    async def _prove(self, op: str, connection: SealedConnection) -> Proof:
         # The present certificate may serve for weeks yet.
         with suppress(MoothallError, OSError, TimeoutError):
             async with asyncio.timeout(_RENEWAL_SECONDS):
                 await self._device.renew_if_due()
-        return self._device.prove(op, Channel(self._link.room, self._link.relay, line.handshake))
+        return self._device.prove(
+            op, Channel(self._link.room, self._link.relay, connection.handshake)
+        )

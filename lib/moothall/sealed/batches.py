@@ -22,6 +22,8 @@ def _signed_part(epoch: Epoch, counter: int, ciphertext: bytes) -> bytes:
 
 
 class BatchSealer:
+    """Encrypts and signs each batch of events once, for all guests."""
+
     def __init__(self, identity: RoomIdentity) -> None:
         self._identity = identity
         self.epoch = Epoch()

@@ -22,6 +22,8 @@ def public_key(secret: bytes) -> bytes:
 
 
 class Noise:
+    """One end of a Noise XK session: the handshake, and then encrypted messages."""
+
     def __init__(self, room: str, secret: bytes, host_key: bytes | None = None) -> None:
         """A guest's end if it is given the host's public key, and otherwise the host's."""
         self._noise = NoiseConnection.from_name(_PROTOCOL)

@@ -8,15 +8,10 @@ from functools import cache, partial
 from typing import Any
 
 import uvicorn
-from fastapi import FastAPI
-from prometheus_client import (
-    CONTENT_TYPE_LATEST,
-    CollectorRegistry,
-    generate_latest,
-)
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
-from starlette.routing import BaseRoute, Route
+from fastapi import APIRouter, FastAPI
+from fastapi.responses import PlainTextResponse, Response
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
+from starlette.routing import BaseRoute
 
 from moothall.address import Address
 from moothall.checkpoint.over_http import IoRoute
@@ -65,23 +60,26 @@ async def serve_http(
 ) -> AsyncIterator[Address]:
     """Yields the address with the port that it got. Without a registry it has no `/metrics`."""
 
-    async def ok(_: Request) -> Response:
+    probes = APIRouter()
+
+    @probes.get("/healthz")
+    async def healthy() -> Response:
         return PlainTextResponse("ok\n")
 
-    async def ready(_: Request) -> Response:
+    @probes.get("/readyz")
+    async def ready() -> Response:
         return PlainTextResponse(*(("ok\n", 200) if is_ready() else ("not ready\n", 503)))
 
-    async def metrics(_: Request) -> Response:
-        assert registry
-        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
-
-    own = [Route("/healthz", ok), Route("/readyz", ready)]
     if registry:
-        own.append(Route("/metrics", metrics))
+
+        @probes.get("/metrics")
+        async def metrics() -> Response:
+            return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
+
     http: Any = partial(HttpSocket, clock=clock)
     websocket: Any = partial(WebSocket, clock=clock)
     config = uvicorn.Config(
-        _app([*own, *routes]),
+        _app([*probes.routes, *routes]),
         lifespan="off",
         http=http,
         ws=websocket,

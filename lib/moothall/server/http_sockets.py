@@ -1,4 +1,4 @@
-"""The limits that uvicorn lacks. Without them a peer could hold a socket, or fill one, for ever."""
+"""Time and rate limits that uvicorn lacks, without which a peer could hold a socket for ever."""
 
 import asyncio
 from typing import Any
@@ -18,6 +18,8 @@ _SMALL_FRAGMENT_BYTES = 1024
 
 
 class HttpSocket(H11Protocol):
+    """An HTTP connection that is dropped if its peer stalls."""
+
     _timer: Timer
 
     def __init__(self, *, clock: Clock, **arguments: Any) -> None:
@@ -49,12 +51,12 @@ class HttpSocket(H11Protocol):
 
 
 class WebSocket(WebSocketsSansIOProtocol):
-    """Pings and small fragments never reach a handler, so they have a budget of their own."""
+    """A WebSocket that can send without waiting, and limits the frames that no handler sees."""
 
     def __init__(self, *, clock: Clock, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._clock = clock
-        self._chatter = Bucket(burst=100, per_second=10)
+        self._control_frames = Bucket(burst=100, per_second=10)
 
     async def run_asgi(self) -> None:
         scope: Any = self.scope
@@ -70,14 +72,14 @@ class WebSocket(WebSocketsSansIOProtocol):
         return True
 
     def handle_ping(self) -> None:
-        if self._within_budget():
+        if self._within_limit():
             super().handle_ping()
 
     def handle_pong(self, event: Frame) -> None:
-        self._within_budget()
+        self._within_limit()
 
     def handle_cont(self, event: Frame) -> None:
-        if event.fin or len(event.data) >= _SMALL_FRAGMENT_BYTES or self._within_budget():
+        if event.fin or len(event.data) >= _SMALL_FRAGMENT_BYTES or self._within_limit():
             super().handle_cont(event)
 
     def on_task_complete(self, task: asyncio.Task[None]) -> None:
@@ -86,7 +88,7 @@ class WebSocket(WebSocketsSansIOProtocol):
         if not self.disconnected:
             self._clock.call_later(STALL_SECONDS, self.transport.abort)
 
-    def _within_budget(self) -> bool:
-        if not (within := self._chatter.take(1, self._clock.now())):
+    def _within_limit(self) -> bool:
+        if not (within := self._control_frames.take(1, self._clock.now())):
             self.transport.abort()
         return within

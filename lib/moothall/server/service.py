@@ -1,6 +1,5 @@
 """The one way to start a replicated service: keys, Redis, the checkpoint, ports and draining."""
 
-import asyncio
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -15,6 +14,7 @@ from prometheus_client import Gauge
 from starlette.routing import BaseRoute
 
 from moothall.address import Address
+from moothall.cancellation import in_background
 from moothall.checkpoint.caller import Networks
 from moothall.checkpoint.over_http import io_route
 from moothall.checkpoint.over_websocket import websocket_route
@@ -40,6 +40,8 @@ _log = structlog.get_logger()
 
 @dataclass(frozen=True)
 class ServiceSettings:
+    """The settings that the relay, the directory and the gateway share."""
+
     http: Address
     grpc: Address
     public_url: str = ""
@@ -55,6 +57,8 @@ class ServiceSettings:
 
 
 class Service:
+    """One node of the relay, the directory or the gateway: its checkpoint, ports and chores."""
+
     def __init__(
         self,
         name: str,
@@ -73,23 +77,23 @@ class Service:
         self.public_http: Address | None = None
         """The port of `serving_publicly`, if there is one."""
         self.registry = new_registry()
-        self.shared: RedisState | None = None
+        self.redis: RedisState | None = None
         self.chores: list[Callable[[], Awaitable[None]]] = [self._read_files, self._sync]
         self._settings = settings
         self._clock = clock
         self._health = Health()
-        self._revocations, budgets = LocalRevocations(clock), LocalRateLimits(clock)
+        self._revocations, rate_limits = LocalRevocations(clock), LocalRateLimits(clock)
         if settings.redis:
             # Imported here so that a room's own relay runs without the Redis libraries.
             from moothall.state import redis_state
 
-            redis = self.shared = redis_state.RedisState(settings.redis)
+            redis = self.redis = redis_state.RedisState(settings.redis)
             self._revocations = redis_state.RedisRevocations(redis, clock)
-            budgets = redis_state.RedisRateLimits(redis, name, clock)
+            rate_limits = redis_state.RedisRateLimits(redis, name, clock)
             up = Gauge("moothall_redis_up", "Whether Redis answers.", registry=self.registry)
             up.set_function(lambda: redis.up)
         self._revocations = revocations or self._revocations
-        self.budgets = budgets
+        self.rate_limits = rate_limits
         keyring = ensure_keys(settings.keys) if settings.keys else None
         self.checkpoint = Checkpoint(
             operations,
@@ -99,7 +103,7 @@ class Service:
             registry=self.registry,
             clock=clock,
             rates=settings.rates,
-            budgets=budgets,
+            rate_limits=rate_limits,
             revocations=self._revocations,
         )
 
@@ -128,9 +132,9 @@ class Service:
         checkpoint.bind(*handlers)
         routes = [io_route(checkpoint, proxies), websocket_route(checkpoint, proxies), *routes]
         async with AsyncExitStack() as stack:
-            if self.shared:
-                stack.push_async_callback(self.shared.close)
-                await self.shared.check(must_answer=False)
+            if self.redis:
+                stack.push_async_callback(self.redis.close)
+                await self.redis.check(must_answer=False)
             await self._read_files()
             await self._sync()
             grpc = serve_grpc(
@@ -153,13 +157,9 @@ class Service:
                     self._clock,
                 )
             )
-            chores = asyncio.create_task(self._do_chores())
-            try:
-                yield
-            finally:
-                await self._drain()
-                chores.cancel()
-                await asyncio.wait([chores])
+            await stack.enter_async_context(in_background(self._do_chores()))
+            stack.push_async_callback(self._drain)
+            yield
 
     @asynccontextmanager
     async def serving_publicly(
@@ -199,7 +199,7 @@ class Service:
             self.checkpoint.tokens.keyring = read_keys(self._settings.keys)
 
     async def _sync(self) -> None:
-        if self.shared:
-            await self.shared.probe()
+        if self.redis:
+            await self.redis.probe()
         await self._revocations.sync()
         self.checkpoint.end_revoked_streams()

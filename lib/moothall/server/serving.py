@@ -37,6 +37,8 @@ _GRPC_OPTIONS = (
 
 @dataclass(frozen=True)
 class Tls:
+    """The files of a server's certificate and private key."""
+
     certificate: Path
     key: Path
 
@@ -65,7 +67,7 @@ def new_registry() -> CollectorRegistry:
 
 
 class Health:
-    """What gRPC's health service and `/readyz` say."""
+    """Whether a node is ready, as gRPC's health service and `/readyz` report it."""
 
     def __init__(self) -> None:
         self.servicer = grpc_health.aio.HealthServicer()

@@ -25,6 +25,8 @@ _log = structlog.get_logger()
 
 
 class RedisState:
+    """A node's connection to Redis, and whether Redis answers."""
+
     def __init__(self, url: str) -> None:
         try:
             self.pool = BlockingConnectionPool.from_url(url, decode_responses=True)
@@ -38,7 +40,7 @@ class RedisState:
             raise Invalid(
                 "--redis must be an address such as redis://:PASSWORD@host:6379"
             ) from None
-        self.redis: Any = Redis(connection_pool=self.pool)
+        self.client: Any = Redis(connection_pool=self.pool)
         self.up = True
 
     async def attempt(self, work: Callable[[], Awaitable[T]], otherwise: T) -> T:
@@ -75,19 +77,19 @@ class RedisState:
         try:
             async with asyncio.timeout(_SECONDS):
                 await self.pool.disconnect(inuse_connections=False)
-                await self.redis.ping()
+                await self.client.ping()
         except (RedisError, OSError) as error:
             return error
         return None
 
 
 class RedisRateLimits(LocalRateLimits):
-    """A call must fit the node's own budget too, which is all that is left without Redis."""
+    """Rate limits that replicas share. A call must also fit the node's own, which outlast Redis."""
 
-    def __init__(self, shared: RedisState, service: str, clock: Clock) -> None:
+    def __init__(self, redis: RedisState, service: str, clock: Clock) -> None:
         super().__init__(clock)
-        self._shared = shared
-        pool: Any = shared.pool
+        self._redis = redis
+        pool: Any = redis.pool
         storage = RedisStorage(
             "async+redis://",
             implementation="redispy",
@@ -96,27 +98,27 @@ class RedisRateLimits(LocalRateLimits):
         )
         self._limiter = SlidingWindowCounterRateLimiter(storage)
 
-    async def spend(self, name: str, per_minute: int) -> bool:
+    async def allow(self, name: str, per_minute: int) -> bool:
         limit = RateLimitItemPerMinute(per_minute)
-        return self.take(name, per_minute) and await self._shared.attempt(
+        return self.take(name, per_minute) and await self._redis.attempt(
             lambda: self._limiter.hit(limit, name), True
         )
 
 
 class RedisRevocations(LocalRevocations):
-    """Every node keeps a copy, so revocations hold while Redis is away and refill an empty one."""
+    """Revocations that replicas share. Each node keeps a copy, for when Redis is away or empty."""
 
-    def __init__(self, shared: RedisState, clock: Clock) -> None:
+    def __init__(self, redis: RedisState, clock: Clock) -> None:
         super().__init__(clock)
-        self._shared = shared
+        self._redis = redis
 
     async def add(self, name: str, until: float) -> None:
         await super().add(name, until)
         await self.sync()
 
     async def among(self, names: Sequence[str]) -> list[str]:
-        scores: list[float | None] = await self._shared.attempt(
-            lambda: self._shared.redis.zmscore(_REVOKED, list(names)), []
+        scores: list[float | None] = await self._redis.attempt(
+            lambda: self._redis.client.zmscore(_REVOKED, list(names)), []
         )
         if found := {name: until for name, until in zip(names, scores, strict=False) if until}:
             self.merge(found)
@@ -124,11 +126,11 @@ class RedisRevocations(LocalRevocations):
 
     async def sync(self) -> None:
         async def exchange() -> None:
-            redis = self._shared.redis
-            await redis.zremrangebyscore(_REVOKED, "-inf", self._clock.now())
-            theirs = dict(await redis.zrange(_REVOKED, 0, -1, withscores=True))
+            client = self._redis.client
+            await client.zremrangebyscore(_REVOKED, "-inf", self._clock.now())
+            theirs = dict(await client.zrange(_REVOKED, 0, -1, withscores=True))
             self.merge(theirs)
             if ours := {name: end for name, end in self.until.items() if name not in theirs}:
-                await redis.zadd(_REVOKED, ours)
+                await client.zadd(_REVOKED, ours)
 
-        await self._shared.attempt(exchange, None)
+        await self._redis.attempt(exchange, None)

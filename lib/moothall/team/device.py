@@ -32,6 +32,8 @@ def check_own(team_key: bytes, key: Key, certificate: Signed, now: float) -> Non
 
 
 class Device:
+    """This machine as a member of a team, and its client of the directory."""
+
     def __init__(self, membership: Membership, clock: Clock = SYSTEM_CLOCK) -> None:
         self.membership = membership
         self._directory = Directory(membership.directory)

@@ -13,6 +13,8 @@ DIRECTORY = Operations(directory_pb2.DESCRIPTOR.services_by_name["DirectoryServi
 
 
 class Directory:
+    """A client of a directory, which checks each request and each answer."""
+
     def __init__(self, url: str) -> None:
         self.server = Server("directory", url, DIRECTORY)
 

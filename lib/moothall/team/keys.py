@@ -44,6 +44,8 @@ def _prefix(kind: type[Message]) -> bytes:
 
 
 class Key:
+    """A private ECDSA P-384 key."""
+
     def __init__(self, secret: bytes | None = None) -> None:
         """A new key, or the one with this `secret`. A damaged one raises `ValueError`."""
         self._key = (

@@ -9,6 +9,8 @@ from moothall.link import SHORT_NAME, WRAPPING, relay_url
 
 @dataclass(frozen=True)
 class TeamLink:
+    """An invitation to a team: its directory, its id and an invite code."""
+
     directory: str
     team: str
     """The fingerprint of the team's key, so the link pins it."""

@@ -1,14 +1,15 @@
 """A device's place in a team, kept in an owner-only file under the home."""
 
-import json
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from moothall.errors import Conflict, Invalid, Malformed, NotFound
+from moothall.errors import Malformed, NotFound
 from moothall.link import relay_url
-from moothall.state.home import private_folder, write_private
+from moothall.state.home import private_folder
+from moothall.state.versioned_file import VersionedFile
 from moothall.team.keys import Key, fingerprint, verified
 from moothall.v1.team_pb2 import Certificate, Signed
 
@@ -16,8 +17,18 @@ FILE_NAME = "team.json"
 FORMAT = 1
 
 
+def _file(home: Path) -> VersionedFile:
+    damaged = (
+        "is damaged. Delete it, and run `moothall team join` with the link that a teammate's "
+        "`moothall team members` shows."
+    )
+    return VersionedFile(home / FILE_NAME, FORMAT, damaged, "version", "damaged_membership")
+
+
 @dataclass
 class Membership:
+    """A device's team, key and certificate, as they are stored in the home folder."""
+
     home: Path
     directory: str
     """Its HTTP address."""
@@ -41,11 +52,7 @@ class Membership:
 
     @classmethod
     def find(cls, home: Path) -> "Membership | None":
-        path = home / FILE_NAME
-        try:
-            saved = json.loads(path.read_bytes())
-            if saved["version"] > FORMAT:
-                raise Conflict(f"{path} is from a later Moothall. Upgrade to use it.")
+        def parse(saved: dict[str, Any]) -> "Membership | None":
             found = cls(
                 home,
                 relay_url(saved["directory"]),
@@ -56,19 +63,17 @@ class Membership:
             )
             # One altered digit would otherwise show up later, as a refusal that blames the user.
             certified = verified(Certificate, found.certificate, found.team_key)
-            if certified and certified.device_key == found.key.public:
-                return found
-        except (FileNotFoundError, NotADirectoryError):
-            return None
+            return found if certified and certified.device_key == found.key.public else None
+
+        file = _file(home)
+        try:
+            return file.read(parse)
+        except DecodeError:
+            raise file.damage() from None
         except OSError as error:
-            raise Malformed(f"{path} cannot be read: {error.strerror}. Put that right.") from None
-        except (ValueError, LookupError, TypeError, AttributeError, DecodeError, Invalid):
-            pass
-        raise Malformed(
-            f"{path} is damaged. Delete it, and run `moothall team join` with the link that a "
-            "teammate's `moothall team members` shows.",
-            reason="damaged_membership",
-        )
+            raise Malformed(
+                f"{file.path} cannot be read: {error.strerror}. Put that right."
+            ) from None
 
     @classmethod
     def load(cls, home: Path) -> "Membership":
@@ -81,14 +86,13 @@ class Membership:
 
     def save(self) -> None:
         saved = {
-            "version": FORMAT,
             "directory": self.directory,
             "team_name": self.team_name,
             "team_key": self.team_key.hex(),
             "device_key": self.key.secret.hex(),
             "certificate": self.certificate.SerializeToString().hex(),
         }
-        write_private(private_folder(self.home) / FILE_NAME, json.dumps(saved, indent=2) + "\n")
+        _file(private_folder(self.home)).write(saved)
 
     def forget(self) -> None:
         (self.home / FILE_NAME).unlink(missing_ok=True)

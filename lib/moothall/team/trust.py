@@ -57,6 +57,8 @@ class Channel:
 
 
 class ProofReader:
+    """Checks teammates' proofs of membership, and accepts each only once."""
+
     def __init__(self, team_key: bytes) -> None:
         self._team_key = team_key
         self._nonces: dict[bytes, float] = {}

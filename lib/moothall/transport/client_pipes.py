@@ -1,4 +1,4 @@
-"""The dialling end of a two-way stream, over gRPC or a WebSocket."""
+"""The dialling end of a two-way stream, and its gRPC form. `dial.py` has the WebSocket form."""
 
 import asyncio
 import os
@@ -10,29 +10,10 @@ from pathlib import Path
 from typing import Any
 
 import grpc
-import httpx
-from websockets.asyncio.client import ClientConnection
-from websockets.exceptions import ConnectionClosed
 
 from moothall.address import Address
-from moothall.errors import Invalid, MoothallError, NotFound
-from moothall.transport.envelope import Envelope, merge_json
+from moothall.errors import Invalid, NotFound
 from moothall.transport.grpc_errors import from_status
-from moothall.v1.error_pb2 import Error
-
-
-def trust() -> ssl.SSLContext:
-    """The usual certificate authorities, or those in `SSL_CERT_FILE`."""
-    return _trust(os.environ.get("SSL_CERT_FILE"))
-
-
-@cache
-def _trust(file: str | None) -> ssl.SSLContext:
-    # Loading the certificates takes longer than a request does.
-    try:
-        return httpx.create_ssl_context()
-    except OSError:
-        raise Invalid(f"SSL_CERT_FILE names {file}, which holds no PEM certificates.") from None
 
 
 def grpc_channel(target: Address, *, tls: bool, proxy: bool, name: str = "") -> grpc.aio.Channel:
@@ -50,15 +31,7 @@ def grpc_channel(target: Address, *, tls: bool, proxy: bool, name: str = "") -> 
     return grpc.aio.secure_channel(f"dns:///{target}", credentials, options)
 
 
-def error_in(envelope: Envelope) -> MoothallError:
-    """Raises `ValueError` if the envelope holds none."""
-    error = merge_json(Error(), envelope.fields.get("error", ""), ignore_unknown=True)
-    if not error.type:
-        raise ValueError("not an error")
-    return MoothallError.from_proto(error)
-
-
-def _hung_up() -> NotFound:
+def hung_up() -> NotFound:
     return NotFound("The connection was lost.", reason="hung_up")
 
 
@@ -83,6 +56,8 @@ class RelayPipe(ABC):
 
 
 class GrpcPipe(RelayPipe):
+    """A two-way stream over gRPC."""
+
     def __init__(self, channel: grpc.aio.Channel, path: str, token: str) -> None:
         method: Any = channel.stream_stream(path)
         self._call = method(metadata=[("authorization", f"Bearer {token}")] if token else None)
@@ -95,32 +70,26 @@ class GrpcPipe(RelayPipe):
         try:
             message = await self._call.read()
         except grpc.aio.AioRpcError as failure:
-            raise from_status(failure, _hung_up()) from None
+            raise from_status(failure, hung_up()) from None
         if not isinstance(message, bytes):
-            raise _hung_up()
+            raise hung_up()
         return message
 
     async def finish(self) -> None:
         await self._call.done_writing()
 
 
-class WebSocketPipe(RelayPipe):
-    def __init__(self, socket: ClientConnection) -> None:
-        self._socket = socket
+def trust() -> ssl.SSLContext:
+    """The usual certificate authorities, or those in `SSL_CERT_FILE`."""
+    return _trust(os.environ.get("SSL_CERT_FILE"))
 
-    async def send(self, message: bytes) -> None:
-        with suppress(ConnectionClosed):
-            await self._socket.send(message)
 
-    async def receive(self) -> bytes:
-        try:
-            message = await self._socket.recv()
-            if isinstance(message, bytes):
-                return message
-            error = error_in(Envelope.parse(message.encode()))
-        except (ConnectionClosed, MoothallError, ValueError):
-            raise _hung_up() from None
-        raise error
+@cache
+def _trust(file: str | None) -> ssl.SSLContext:
+    """Cached, since loading the certificates takes longer than a request does."""
+    import httpx  # Here, so that a relay does not load it.
 
-    async def finish(self) -> None:
-        await self._socket.close()
+    try:
+        return httpx.create_ssl_context()
+    except OSError:
+        raise Invalid(f"SSL_CERT_FILE names {file}, which holds no PEM certificates.") from None

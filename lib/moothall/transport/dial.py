@@ -3,7 +3,7 @@
 import asyncio
 import ssl
 from collections.abc import AsyncIterator, Mapping
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
@@ -14,26 +14,18 @@ from google.protobuf.message import Message
 from grpc_health.v1.health_pb2 import HealthCheckRequest, HealthCheckResponse
 from grpc_health.v1.health_pb2_grpc import HealthStub
 from socksio import SOCKSError
-from websockets.asyncio.client import connect
-from websockets.exceptions import WebSocketException
+from websockets.asyncio.client import ClientConnection, connect
+from websockets.exceptions import ConnectionClosed, WebSocketException
 
 from moothall.address import Address
 from moothall.errors import MoothallError, NotFound
 from moothall.link import relay_url
-from moothall.transport.client_pipes import (
-    GrpcPipe,
-    RelayPipe,
-    WebSocketPipe,
-    error_in,
-    grpc_channel,
-    trust,
-)
+from moothall.transport.client_pipes import GrpcPipe, RelayPipe, grpc_channel, hung_up, trust
 from moothall.transport.envelope import MAX_ENVELOPE_BYTES, Envelope, merge_json
-from moothall.transport.operations import Operations
+from moothall.transport.operations import RELAY, Operations
 from moothall.transport.pipe import MAX_MESSAGE_BYTES
-from moothall.v1 import relay_pb2
+from moothall.v1.error_pb2 import Error
 
-RELAY = Operations(relay_pb2.DESCRIPTOR.services_by_name["RelayService"])
 CONNECT_SECONDS = 10.0
 MOVING = ("draining", "hung_up", "host_left", "no_room", "node_unreachable")
 """Reasons that a relay gives while a room moves between nodes, so even a first try is repeated."""
@@ -42,6 +34,8 @@ _GRPC_SECONDS = 3.0
 
 @dataclass(frozen=True)
 class Server:
+    """A service to dial: its kind, its HTTP address and its operations."""
+
     kind: str
     """Which service it is. It has the operation `KIND.describe`."""
     url: str
@@ -176,3 +170,35 @@ async def _by_websocket(stack: AsyncExitStack, server: Server, op: str, token: s
         raise server.unreachable() from None
     stack.callback(socket.transport.abort)
     return WebSocketPipe(socket)
+
+
+def error_in(envelope: Envelope) -> MoothallError:
+    """Raises `ValueError` if the envelope holds none."""
+    error = merge_json(Error(), envelope.fields.get("error", ""), ignore_unknown=True)
+    if not error.type:
+        raise ValueError("not an error")
+    return MoothallError.from_proto(error)
+
+
+class WebSocketPipe(RelayPipe):
+    """A two-way stream over a WebSocket."""
+
+    def __init__(self, socket: ClientConnection) -> None:
+        self._socket = socket
+
+    async def send(self, message: bytes) -> None:
+        with suppress(ConnectionClosed):
+            await self._socket.send(message)
+
+    async def receive(self) -> bytes:
+        try:
+            message = await self._socket.recv()
+            if isinstance(message, bytes):
+                return message
+            error = error_in(Envelope.parse(message.encode()))
+        except (ConnectionClosed, MoothallError, ValueError):
+            raise hung_up() from None
+        raise error
+
+    async def finish(self) -> None:
+        await self._socket.close()

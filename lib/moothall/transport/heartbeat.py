@@ -11,6 +11,8 @@ _MISSED = 3
 
 
 class HeartbeatTimer:
+    """Sends heartbeats, and raises once the other end has missed three."""
+
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._missed = 0

@@ -10,7 +10,7 @@ from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.message import Message
 
 from moothall.errors import NotFound, Restricted
-from moothall.v1 import options_pb2
+from moothall.v1 import options_pb2, relay_pb2
 
 Shape = Literal["unary", "stream", "duplex"]
 
@@ -77,3 +77,6 @@ class Operations(dict[str, Operation]):
         near = difflib.get_close_matches(name, self, n=1)
         advice = f"Did you mean {near[0]}?" if near else f"Use one of: {', '.join(self)}."
         raise NotFound(f"There is no operation {name!r}. {advice}", reason="unknown_operation")
+
+
+RELAY = Operations(relay_pb2.DESCRIPTOR.services_by_name["RelayService"])

@@ -17,6 +17,8 @@ SILENCE_SECONDS = 35.0
 
 
 class Pipe(Protocol):
+    """A two-way stream of encoded messages."""
+
     async def send(self, message: bytes) -> None: ...
 
     async def receive(self) -> bytes | None:
@@ -25,6 +27,8 @@ class Pipe(Protocol):
 
 @runtime_checkable
 class EagerPipe(Protocol):
+    """A pipe that can send at once, with no `await`, while it has room."""
+
     def send_now(self, message: bytes) -> bool:
         """Send the message if that takes no waiting, and say whether it did."""
 

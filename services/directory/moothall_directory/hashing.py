@@ -17,6 +17,8 @@ _JOBS_PER_THREAD = 8
 
 @dataclass(frozen=True)
 class Verifier:
+    """What is stored in place of an account's secret: a salted PBKDF2 hash."""
+
     salt: str
     rounds: int
     hash: str
@@ -27,6 +29,8 @@ def busy() -> Restricted:
 
 
 class Hasher:
+    """Hashes secrets in a small pool of threads, and refuses when too many wait."""
+
     def __init__(self, rounds: int) -> None:
         threads = min(max((os.cpu_count() or 1) - 1, 1), 4)
         self._rounds = rounds

@@ -15,13 +15,15 @@ from moothall_directory.storage.team_store import count
 
 
 class Metrics(Collector):
+    """Reports the directory's counts to Prometheus."""
+
     def __init__(
-        self, database: Database, hasher: Hasher, listings: Listings, trail: StoredAuditLog
+        self, database: Database, hasher: Hasher, listings: Listings, audit_log: StoredAuditLog
     ) -> None:
         self._database = database
         self._hasher = hasher
         self._listings = listings
-        self._trail = trail
+        self._audit_log = audit_log
         self._accounts = self._teams = 0
 
     async def recount(self) -> None:
@@ -48,5 +50,5 @@ class Metrics(Collector):
         yield CounterMetricFamily(
             "moothall_directory_audit_lost",
             "Audit records that went to standard output alone.",
-            self._trail.lost,
+            self._audit_log.lost,
         )

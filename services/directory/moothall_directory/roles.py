@@ -41,7 +41,7 @@ ROLES = {
 
 @dataclass(frozen=True)
 class Actor:
-    """A token's subject: `ACCOUNT`, or `ACCOUNT/TEAM/DEVICE` for a device."""
+    """Who calls the directory: a token's subject, `ACCOUNT` or `ACCOUNT/TEAM/DEVICE`."""
 
     account: str
     team: str = ""

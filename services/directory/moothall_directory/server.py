@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import structlog
-from starlette.responses import PlainTextResponse
-from starlette.routing import Route
+from fastapi.responses import PlainTextResponse
+from fastapi.routing import APIRoute
 
 from moothall.checkpoint.caller import Caller
 from moothall.checkpoint.revocations import LocalRevocations
@@ -29,7 +29,7 @@ from moothall_directory.storage.audit_log import StoredAuditLog
 from moothall_directory.storage.database import Database
 from moothall_directory.storage.listing_store import ListingStore, LocalListingStore
 from moothall_directory.storage.redis_listing_store import RedisListingStore
-from moothall_directory.storage.team_keys import open_vault
+from moothall_directory.storage.team_keys import open_team_keys
 
 DATABASE_NAME = "directory.sqlite"
 BOOTSTRAP_NAME = "bootstrap"
@@ -42,6 +42,8 @@ _INVITE_PAGE = """This is an invite to a Moothall team. Use the whole link in a 
 
 @dataclass(frozen=True, kw_only=True)
 class DirectorySettings(ServiceSettings):
+    """A directory's settings."""
+
     folder: Path
     """Holds what is not given: the database, the team key secret and the bootstrap secret."""
     database: str = field(default="", repr=False)
@@ -85,36 +87,36 @@ async def serve_directory(
         closing(Hasher(settings.rounds)) as hasher,
     ):
         await database.migrate()
-        vault = await open_vault(database, settings.team_key_secret, settings.folder)
+        team_keys = await open_team_keys(database, settings.team_key_secret, settings.folder)
         bootstrap = settings.bootstrap_secret or await _bootstrap_secret(database, settings.folder)
-        trail = StoredAuditLog(database, clock)
+        audit_log = StoredAuditLog(database, clock)
 
         def record(line: str) -> None:
             audit(line)
-            trail.append(line)
+            audit_log.append(line)
 
         service = Service(
             AUDIENCE, DIRECTORY, ROLES, settings, record, clock, _Logins(database, clock)
         )
-        tokens, budgets = service.checkpoint.tokens, service.budgets
-        board: ListingStore = (
-            RedisListingStore(service.shared, clock) if service.shared else LocalListingStore(clock)
+        store: ListingStore = (
+            RedisListingStore(service.redis, clock) if service.redis else LocalListingStore(clock)
         )
-        listings = Listings(database, board, tokens, budgets, clock)
-        metrics = Metrics(database, hasher, listings, trail)
+        parts = database, store, team_keys, service.checkpoint.tokens, service.rate_limits, clock
+        listings = Listings(*parts)
+        metrics = Metrics(database, hasher, listings, audit_log)
         await metrics.recount()
         service.registry.register(metrics)
-        service.chores += [listings.end_lapsed_streams, board.tidy, metrics.recount]
+        service.chores += [listings.end_lapsed_streams, store.tidy, metrics.recount]
         handlers = [
             _Description(service),
-            Accounts(database, board, hasher, tokens, budgets, bootstrap, clock),
-            Teams(database, board, vault, clock),
-            Devices(database, board, vault, tokens, clock),
+            Accounts(*parts, hasher, bootstrap),
+            Teams(*parts),
+            Devices(*parts),
             listings,
-            trail,
+            audit_log,
         ]
-        page = Route("/t/{team}", lambda _: PlainTextResponse(_INVITE_PAGE))
-        async with trail.writing(), service.serving(handlers, [page]):
+        page = APIRoute("/t/{team}", lambda: PlainTextResponse(_INVITE_PAGE))
+        async with audit_log.writing(), service.serving(handlers, [page]):
             yield service
 
 

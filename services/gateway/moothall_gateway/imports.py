@@ -18,8 +18,10 @@ _ROUNDS = 8
 
 
 class Imports:
-    def __init__(self, seats: RoomConnections, clock: Clock) -> None:
-        self._seats = seats
+    """Handles the `import.*` operations."""
+
+    def __init__(self, rooms: RoomConnections, clock: Clock) -> None:
+        self._rooms = rooms
         self._clock = clock
 
     async def describe_import(
@@ -35,12 +37,12 @@ class Imports:
         at_once = OfferImportRequest(text=request.text, offer_id=request.offer_id)
         given_id, latest = caller.origin.retry_id, OfferImportResponse()
         retry_id = given_id and hashlib.sha256(ascii(given_id).encode()).hexdigest()
-        async with self._seats.of(caller) as room:
+        async with self._rooms.of(caller) as room:
             latest.MergeFrom(await room.retriable(_OFFER, at_once, retry_id))  # type: ignore[arg-type]
 
         async def follow() -> None:
             asking = {"offer_id": latest.offer_id, "wait_seconds": request.wait_seconds}
-            async with self._seats.of(caller, streams=True) as room:
+            async with self._rooms.of(caller, streams=True) as room:
                 for _ in range(_ROUNDS):
                     latest.CopyFrom(await room.call(_OFFER.name, asking))
                     if latest.state != OFFER_STATE_WAITING:
@@ -50,7 +52,7 @@ class Imports:
             try:
                 await race(follow(), self._clock.sleep(left))
             except MoothallError as error:
-                # The card outlasts a broken line or a restart, so "still waiting" is the truth.
+                # The card outlasts a reconnection or a restart, so it is still waiting.
                 if isinstance(error, Unauthenticated):
                     raise
         return latest

@@ -1,7 +1,6 @@
 """MCP as a way to the checkpoint: one tool, which is `import.offer`, at the pass's own URL."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -16,11 +15,11 @@ from mcp.server.transport_security import TransportSecuritySettings
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
-from starlette.types import Message, Receive, Scope, Send
+from starlette.types import Receive, Scope, Send
 
-from moothall.cancellation import forever
+from moothall.cancellation import forever, in_background
 from moothall.checkpoint.caller import Origin
-from moothall.checkpoint.over_http import origin_of, read_body
+from moothall.checkpoint.over_http import json_response, origin_of, read_body, replaying
 from moothall.errors import Denied, MoothallError, Restricted, Unauthenticated
 from moothall.server.service import Service, ServiceSettings
 from moothall.v1.offer_pb2 import (
@@ -81,13 +80,9 @@ async def mcp_route(service: Service, settings: ServiceSettings) -> AsyncIterato
             started.set()
             await forever()
 
-    running = asyncio.create_task(run())
-    try:
+    async with in_background(run()):
         await started.wait()
         yield Route("/mcp/{token}", endpoint, methods=["POST"])
-    finally:
-        running.cancel()
-        await asyncio.wait([running])
 
 
 class _Endpoint:
@@ -118,12 +113,7 @@ class _Endpoint:
         except MoothallError as error:
             await _refusal(error)(scope, receive, send)
             return
-        unread: list[Message] = [{"type": "http.request", "body": body}]
-
-        async def replay() -> Message:
-            return unread.pop() if unread else await receive()
-
-        await self.sessions.handle_request(scope, replay, send)
+        await self.sessions.handle_request(scope, replaying(body, receive), send)
 
     def _origin(self, request: Request) -> Origin:
         origin = origin_of(request, "mcp", self._settings.proxies)
@@ -196,5 +186,4 @@ def _as_error(error: MoothallError) -> dict[str, Any]:
 
 def _refusal(error: MoothallError) -> Response:
     status = 413 if error.reason == "too_large" else _STATUS.get(error.type, 400)
-    content = json.dumps({"jsonrpc": "2.0", "id": None, "error": _as_error(error)})
-    return Response(content, status, media_type="application/json")
+    return json_response({"jsonrpc": "2.0", "id": None, "error": _as_error(error)}, status)

@@ -27,12 +27,12 @@ _REASON = re.compile(r"[a-z_]{0,40}")
 
 @dataclass(frozen=True)
 class Limits:
-    """For one replica."""
+    """What callers may cost one replica of the gateway."""
 
     connections: int = 500
     idle_seconds: float = 60
     dials_per_address: int = 30
-    """A minute. The relay has one budget for the whole gateway, which no caller may use up."""
+    """A minute. The relay has one rate limit for the whole gateway, which no caller may use up."""
     calls_per_address: int = 100
     """At once."""
     streams_per_pass: int = 12
@@ -47,31 +47,31 @@ def offline() -> NotFound:
     )
 
 
-class _Seat(Guest):
+class _PassClient(Guest):
     """A guest that soon gives up, since a caller is waiting and the next one will dial anew."""
 
     def __init__(
         self,
         relay: str,
         held: Pass,
-        pay: Callable[[], Awaitable[None]],
-        unreached: Total,
+        count_dial: Callable[[], Awaitable[None]],
+        relay_failures: Total,
         clock: Clock,
     ) -> None:
         link = Link(relay, held.room, "")
         super().__init__(link, "pass", held.noise_secret, False, lambda: None, clock)
-        self._unreached = unreached
-        self._pay = pay
-        self._paid_after: SealedConnection | None = None
+        self._relay_failures = relay_failures
+        self._count_dial = count_dial
+        self._counted_after: SealedConnection | None = None
         self.users = 0
         self.idle: Timer | None = None
-        self.staying = asyncio.create_task(self._stay())
+        self.task = asyncio.create_task(self._keep_connected())
 
     async def _connect(self) -> None:
         # Anyone can run a room that seats the gateway and drops it, over and over.
-        if self._line is not self._paid_after:
-            self._paid_after = self._line
-            await self._pay()
+        if self._connection is not self._counted_after:
+            self._counted_after = self._connection
+            await self._count_dial()
         await super()._connect()
 
     def _is_final(self, dropped: Dropped) -> bool:
@@ -82,7 +82,7 @@ class _Seat(Guest):
         elif isinstance(dropped.error, Restricted) and dropped.error.reason != "silent":
             dropped.error = Restricted("The way to the room is busy. Try again.", reason="busy")
         elif dropped.error.reason == "unreachable" and not dropped.from_host:
-            self._unreached.inc()
+            self._relay_failures.inc()
             # The relay's address may be an inner one, which is not the caller's to know.
             dropped.error = NotFound(
                 "The gateway cannot reach its relay. Try again, or tell its operator.",
@@ -94,103 +94,105 @@ class _Seat(Guest):
 
 
 class RoomConnections:
+    """Opens, shares and closes the gateway's connections to rooms."""
+
     def __init__(
         self,
         relay: str,
         limits: Limits,
-        budgets: LocalRateLimits,
+        rate_limits: LocalRateLimits,
         registry: CollectorRegistry,
         clock: Clock,
     ) -> None:
         self._relay = relay
         self._limits = limits
-        self._budgets = budgets
+        self._rate_limits = rate_limits
         self._clock = clock
-        self._seats: dict[str, _Seat] = {}
+        self._clients: dict[str, _PassClient] = {}
         """By handle, the longest unused first."""
-        self._staying: set[asyncio.Task[None]] = set()
+        self._tasks: set[asyncio.Task[None]] = set()
         self._calls = Counter[str]()
         self._streams = Counter[str]()
         Gauge(
             "moothall_gateway_connections", "Sealed connections to rooms.", registry=registry
-        ).set_function(lambda: len(self._staying))
+        ).set_function(lambda: len(self._tasks))
         Gauge(
             "moothall_gateway_streams", "Streams from rooms that are open.", registry=registry
         ).set_function(self._streams.total)
         self._dials = Total("moothall_gateway_dials", "Connections begun.", registry=registry)
-        self._unreached = Total(
+        self._relay_failures = Total(
             "moothall_gateway_relay_failures", "Times the relay did not answer.", registry=registry
         )
 
     @asynccontextmanager
     async def of(self, caller: Caller, *, streams: bool = False) -> AsyncIterator[Guest]:
-        """The caller's room. What goes wrong inside the block is put as a pass's holder needs."""
+        """The caller's room. An error inside the block is reworded for the holder of the pass."""
         limits = self._limits
         with (
             _counted(self._calls, caller.origin.address, limits.calls_per_address, "address"),
             _counted(self._streams, caller.id if streams else "", limits.streams_per_pass, "pass"),
         ):
-            seat = await self._seat(caller)
-            seat.users += 1
-            if seat.idle:
-                seat.idle.cancel()
+            client = await self._client(caller)
+            client.users += 1
+            if client.idle:
+                client.idle.cancel()
             try:
-                yield seat
+                yield client
             except MoothallError as error:
                 raise _for_the_holder(error) from None
             finally:
-                seat.users -= 1
-                if not seat.users and not seat.staying.done():
-                    seat.idle = self._clock.call_later(
-                        limits.idle_seconds, lambda: self._close(caller.id, seat)
+                client.users -= 1
+                if not client.users and not client.task.done():
+                    client.idle = self._clock.call_later(
+                        limits.idle_seconds, lambda: self._close(caller.id, client)
                     )
 
     async def close(self) -> None:
-        for handle, seat in list(self._seats.items()):
-            self._close(handle, seat)
-        await asyncio.gather(*self._staying, return_exceptions=True)
+        for handle, client in list(self._clients.items()):
+            self._close(handle, client)
+        await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    async def _pay_for_dial(self, address: str) -> None:
-        if not await self._budgets.spend(f"dials:{address}", self._limits.dials_per_address):
+    async def _count_dial(self, address: str) -> None:
+        if not await self._rate_limits.allow(f"dials:{address}", self._limits.dials_per_address):
             raise Restricted(
                 "This address has opened too many connections to rooms. Wait a little.",
                 reason="too_fast",
             )
 
-    async def _seat(self, caller: Caller) -> _Seat:
+    async def _client(self, caller: Caller) -> _PassClient:
         handle = caller.id
         if self._live(handle) is None:
-            await self._pay_for_dial(caller.origin.address)
-        seat = self._live(handle) or self._dial(caller)
-        self._seats.pop(handle, None)
-        self._seats[handle] = seat
-        return seat
+            await self._count_dial(caller.origin.address)
+        client = self._live(handle) or self._dial(caller)
+        self._clients.pop(handle, None)
+        self._clients[handle] = client
+        return client
 
-    def _live(self, handle: str) -> _Seat | None:
-        seat = self._seats.get(handle)
-        return seat if seat and not seat.staying.done() else None
+    def _live(self, handle: str) -> _PassClient | None:
+        client = self._clients.get(handle)
+        return client if client and not client.task.done() else None
 
-    def _dial(self, caller: Caller) -> _Seat:
-        if len(self._seats) >= self._limits.connections:
-            unused = next((each for each in self._seats.items() if not each[1].users), None)
+    def _dial(self, caller: Caller) -> _PassClient:
+        if len(self._clients) >= self._limits.connections:
+            unused = next((each for each in self._clients.items() if not each[1].users), None)
             if unused is None:
                 raise Restricted("The gateway is full. Try again later.", reason="busy")
             self._close(*unused)
         held = Pass.read(caller.origin.token, self._clock.now())
-        pay = partial(self._pay_for_dial, caller.origin.address)
-        seat = _Seat(self._relay, held, pay, self._unreached, self._clock)
+        count_dial = partial(self._count_dial, caller.origin.address)
+        client = _PassClient(self._relay, held, count_dial, self._relay_failures, self._clock)
         self._dials.inc()
-        self._staying.add(seat.staying)
-        seat.staying.add_done_callback(self._staying.discard)
-        seat.staying.add_done_callback(lambda _: self._close(caller.id, seat))
-        return seat
+        self._tasks.add(client.task)
+        client.task.add_done_callback(self._tasks.discard)
+        client.task.add_done_callback(lambda _: self._close(caller.id, client))
+        return client
 
-    def _close(self, handle: str, seat: _Seat) -> None:
-        if self._seats.get(handle) is seat:
-            del self._seats[handle]
-        if seat.idle:
-            seat.idle.cancel()
-        seat.staying.cancel()
+    def _close(self, handle: str, client: _PassClient) -> None:
+        if self._clients.get(handle) is client:
+            del self._clients[handle]
+        if client.idle:
+            client.idle.cancel()
+        client.task.cancel()
 
 
 @contextmanager

@@ -4,8 +4,6 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field, replace
 
-from starlette.routing import BaseRoute
-
 from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.server.service import Service, ServiceSettings
 from moothall_gateway.a2a.card import card_route
@@ -20,6 +18,8 @@ from moothall_gateway.tasks import Tasks
 
 @dataclass(frozen=True, kw_only=True)
 class GatewaySettings(ServiceSettings):
+    """A gateway's settings."""
+
     relay: str
     """The one address that the gateway dials. A pass names none."""
     limits: Limits = field(default_factory=Limits)
@@ -33,15 +33,14 @@ async def serve_gateway(
     rates = replace(settings.rates, always_by_address=True)
     settings = replace(settings, rates=rates, keys=None, revoked=None)
     service = Service(AUDIENCE, GATEWAY, ROLES, settings, audit, clock, tokens=PassTokens(clock))
-    seats = RoomConnections(
-        settings.relay, settings.limits, service.budgets, service.registry, clock
+    rooms = RoomConnections(
+        settings.relay, settings.limits, service.rate_limits, service.registry, clock
     )
     async with AsyncExitStack() as stack:
-        stack.push_async_callback(seats.close)
-        handlers: list[object] = [Tasks(seats), Imports(seats, clock)]
-        routes: list[BaseRoute] = []
-        routes += [card_route(service), http_route(service.checkpoint, settings.proxies)]
+        stack.push_async_callback(rooms.close)
+        handlers: list[object] = [Tasks(rooms), Imports(rooms, clock)]
+        mcp = await stack.enter_async_context(mcp_route(service, settings))
+        routes = [card_route(service), http_route(service.checkpoint, settings.proxies), mcp]
         a2a = grpc_services(service.checkpoint, settings.proxies)
-        routes.append(await stack.enter_async_context(mcp_route(service, settings)))
         await stack.enter_async_context(service.serving(handlers, routes, a2a))
         yield service

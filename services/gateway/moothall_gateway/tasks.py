@@ -11,8 +11,10 @@ from moothall_gateway.room_connections import RoomConnections
 
 
 class Tasks:
-    def __init__(self, seats: RoomConnections) -> None:
-        self._seats = seats
+    """Handles the `task.*` operations."""
+
+    def __init__(self, rooms: RoomConnections) -> None:
+        self._rooms = rooms
 
     async def send_task(self, caller: Caller, request: rpc.SendTaskRequest) -> Message:
         return await self._ask("task.send", caller, request)
@@ -30,13 +32,13 @@ class Tasks:
         self, caller: Caller, request: rpc.WatchTaskRequest
     ) -> AsyncIterator[rpc.WatchTaskResponse]:
         async with (
-            self._seats.of(caller, streams=True) as room,
+            self._rooms.of(caller, streams=True) as room,
             aclosing(room.stream("task.watch", request)) as changes,
         ):
             async for change in changes:
                 yield change
 
     async def _ask(self, op: str, caller: Caller, request: Message) -> Message:
-        async with self._seats.of(caller) as room:
+        async with self._rooms.of(caller) as room:
             response: Message = await room.call(op, request)
         return response

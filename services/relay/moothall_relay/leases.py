@@ -30,36 +30,40 @@ def _key(room: str) -> str:
 
 @dataclass(frozen=True)
 class Lease:
+    """A node's claim to a room. The one with the later stamp wins."""
+
     node: str
     stamp: int
 
 
 class Leases:
-    def __init__(self, shared: "RedisState", clock: Clock) -> None:
+    """Records in Redis which node has each room's host."""
+
+    def __init__(self, redis: "RedisState", clock: Clock) -> None:
         self.node = ""
         """This node's address, once it is known."""
         self.others: list[str] = []
         """The other nodes, as they were when Redis last answered."""
-        self._shared = shared
-        self._redis = shared.redis
+        self._redis = redis
+        self._client = redis.client
         self._clock = clock
 
     @property
     def reliable(self) -> bool:
-        return self._shared.up
+        return self._redis.up
 
     async def claim(self, room: str) -> int:
         """The stamp of a new lease."""
         stamp = int(self._clock.now() * 1000)
         hold = (_HOLD, 1, _key(room), stamp, self.node, LEASE_SECONDS, "fresh")
-        return await self._shared.attempt(lambda: self._redis.eval(*hold), stamp)
+        return await self._redis.attempt(lambda: self._client.eval(*hold), stamp)
 
     async def release(self, room: str, stamp: int) -> None:
-        await self._shared.attempt(lambda: self._redis.eval(_RELEASE, 1, _key(room), stamp), None)
+        await self._redis.attempt(lambda: self._client.eval(_RELEASE, 1, _key(room), stamp), None)
 
     async def find(self, room: str) -> Lease | None:
-        node, stamp = await self._shared.attempt(
-            lambda: self._redis.hmget(_key(room), "node", "stamp"), ("", 0)
+        node, stamp = await self._redis.attempt(
+            lambda: self._client.hmget(_key(room), "node", "stamp"), ("", 0)
         )
         return Lease(node, int(stamp)) if node else None
 
@@ -68,7 +72,7 @@ class Leases:
 
         async def exchange() -> list[str]:
             now = self._clock.now()
-            batch = self._redis.pipeline(transaction=False)
+            batch = self._client.pipeline(transaction=False)
             for room, stamp in stamps.items():
                 batch.eval(_HOLD, 1, _key(room), stamp, self.node, LEASE_SECONDS, "renewal")
             batch.zadd(_NODES, {self.node: now + LEASE_SECONDS})
@@ -78,4 +82,4 @@ class Leases:
             self.others = [node for node in nodes if node != self.node]
             return [room for room, kept in zip(stamps, held, strict=True) if not kept]
 
-        return await self._shared.attempt(exchange, [])
+        return await self._redis.attempt(exchange, [])

@@ -7,9 +7,9 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import quote
 
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse, RedirectResponse, Response
-from starlette.routing import Route
+from fastapi import APIRouter, Request
+from fastapi.responses import PlainTextResponse, RedirectResponse, Response
+from starlette.routing import BaseRoute
 
 BUNDLE = Path(__file__).with_name("web")
 _PLAIN_PAGE = (
@@ -74,25 +74,25 @@ def _read(bundle: Path) -> dict[str, _File]:
     return files
 
 
-def page_routes() -> list[Route]:
+def page_routes() -> list[BaseRoute]:
     """All under /r/ and named relatively, so that the page works behind any path prefix."""
+    pages = APIRouter(prefix="/r")
 
+    @pages.get("/assets/{name}")
+    async def asset(name: str, request: Request) -> Response:
+        if file := _read(BUNDLE).get(name):
+            return file.response(request)
+        return PlainTextResponse("There is no such file.\n", 404, _HEADERS)
+
+    @pages.get("/{room}")
     async def page(request: Request) -> Response:
         index = _read(BUNDLE).get("index.html")
         if index and "text/html" in request.headers.get("accept", ""):
             return index.response(request)
         return PlainTextResponse(_PLAIN_PAGE, headers=_HEADERS)
 
-    async def asset(request: Request) -> Response:
-        if file := _read(BUNDLE).get(request.path_params["name"]):
-            return file.response(request)
-        return PlainTextResponse("There is no such file.\n", 404, _HEADERS)
+    @pages.get("/{room}/")
+    async def without_slash(room: str) -> Response:
+        return RedirectResponse(f"../{quote(room, safe='')}")
 
-    async def without_slash(request: Request) -> Response:
-        return RedirectResponse(f"../{quote(request.path_params['room'], safe='')}")
-
-    return [
-        Route("/r/assets/{name}", asset),
-        Route("/r/{room}", page),
-        Route("/r/{room}/", without_slash),
-    ]
+    return pages.routes

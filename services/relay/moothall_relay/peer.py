@@ -15,10 +15,12 @@ def silent() -> Restricted:
 
 
 class Peer:
+    """A host, a guest or another node, with the queue of what it has yet to be sent."""
+
     def __init__(self, queue_bytes: int, cutoff: CancelScope) -> None:
         self.outbox = Outbox(queue_bytes)
         self.cutoff = cutoff
-        self._parting: MoothallError | None = None
+        self._closing: MoothallError | None = None
         self._spoke = True
 
     def put(self, message: bytes) -> None:
@@ -27,20 +29,20 @@ class Peer:
             behind = "This connection fell too far behind. Connect again to catch up."
             self.cutoff.trip(Restricted(behind, reason="too_slow"))
 
-    def part(self, why: MoothallError) -> None:
+    def disconnect(self, why: MoothallError) -> None:
         """End the stream once it has been sent what is queued, which may be a goodbye."""
-        self._parting = why
+        self._closing = why
         self.outbox.close()
 
     def heard(self) -> None:
-        # One that is being seen off cannot stay by talking while it does not read.
-        self._spoke = self._parting is None
+        # A peer that is being disconnected cannot stay by sending while it does not read.
+        self._spoke = self._closing is None
 
     async def carry(self, pipe: Pipe, clock: Clock, *jobs: Coroutine[Any, Any, None]) -> None:
-        """Write to the pipe until one of the jobs ends, or the peer parts or falls silent."""
+        """Write to the pipe until one of the jobs ends, or the peer is dropped or falls silent."""
         await race(*jobs, self.outbox.drain(pipe), self._watch(clock))
-        if self._parting:
-            raise self._parting
+        if self._closing:
+            raise self._closing
 
     async def _watch(self, clock: Clock) -> NoReturn:
         while self._spoke:

@@ -1,7 +1,7 @@
 """A room on one node, and where each of its frames goes.
 
-On the node that the host dialled, other nodes' guests hang from *branches*. On each of those
-nodes there is a `Room` as well, whose host is the stream to the first.
+The node that the host dialled reaches other nodes' guests by one stream for each node. Each of
+those nodes has a `Room` as well, in which that stream stands for the host.
 """
 
 import itertools
@@ -29,7 +29,7 @@ def to_host(frame: ToHost) -> bytes:
     return HostResponse(frames=[frame]).SerializeToString()
 
 
-def to_branch(frame: FromHost) -> bytes:
+def to_node(frame: FromHost) -> bytes:
     return ForwardResponse(frames=[frame]).SerializeToString()
 
 
@@ -44,15 +44,17 @@ def _full() -> Restricted:
 
 
 class Room:
+    """Passes frames between one room's host and its guests."""
+
     def __init__(self, keys: RoomKeys, host: Peer, capacity: int) -> None:
         self.keys = keys
         self.host = host
         self.guests: dict[int, Peer] = {}
         self._capacity = capacity
         self._listening: dict[int, Peer] = {}
-        self._branches: dict[Peer, dict[int, int]] = {}
+        self._nodes: dict[Peer, dict[int, int]] = {}
         """For each other node, our numbers for its guests by its own."""
-        self._far: dict[int, tuple[Peer, int]] = {}
+        self._remote: dict[int, tuple[Peer, int]] = {}
         """The other way round."""
         self._numbers = itertools.count(1)
         self._closed = False
@@ -60,7 +62,7 @@ class Room:
     @property
     def size(self) -> int:
         """How many guests it has, on all nodes."""
-        return len(self.guests) + len(self._far)
+        return len(self.guests) + len(self._remote)
 
     def arrive(self, guest: Peer, address: str) -> int:
         if self._closed:
@@ -77,28 +79,28 @@ class Room:
             self.host.put(to_host(ToHost(guest=number, left=True)))
 
     def from_guest(self, number: int, frame: bytes) -> None:
-        if number in self.guests or number in self._far:
+        if number in self.guests or number in self._remote:
             self.host.put(to_host(ToHost(guest=number, noise=frame)))
 
     @contextmanager
-    def branch(self, node: Peer) -> Iterator[None]:
-        numbers = self._branches[node] = {}
+    def forwarding_to(self, node: Peer) -> Iterator[None]:
+        numbers = self._nodes[node] = {}
         node.put(ForwardResponse(keys=self.keys).SerializeToString())
         try:
             yield
         finally:
             for number in list(numbers.values()):
                 self.leave(number)
-            del self._branches[node]
+            del self._nodes[node]
 
-    def from_branch(self, node: Peer, frame: ToHost) -> None:
-        number = self._branches[node].get(frame.guest)
+    def from_node(self, node: Peer, frame: ToHost) -> None:
+        number = self._nodes[node].get(frame.guest)
         match frame.WhichOneof("kind"):
             case "arrived" if self._is_full():
-                node.put(to_branch(FromHost(guest=frame.guest, full=True)))
+                node.put(to_node(FromHost(guest=frame.guest, full=True)))
             case "arrived" if number is None:
-                number = self._branches[node][frame.guest] = self._announce(frame.arrived)
-                self._far[number] = node, frame.guest
+                number = self._nodes[node][frame.guest] = self._announce(frame.arrived)
+                self._remote[number] = node, frame.guest
             case "noise" if number:
                 self.from_guest(number, frame.noise)
             case "left" if number:
@@ -111,9 +113,9 @@ class Room:
                 self._broadcast(frame)
             case "ping":
                 self.host.put(to_host(ToHost(ping=True)))
-            case kind if number in self._far:
-                node, frame.guest = self._far[number]
-                node.put(to_branch(frame))
+            case kind if number in self._remote:
+                node, frame.guest = self._remote[number]
+                node.put(to_node(frame))
                 if kind in ("drop", "full"):
                     self._remove(number)
             case "noise" if guest:
@@ -125,14 +127,14 @@ class Room:
             case "drop" | "full" if guest:
                 self._remove(number)
                 dropped = NotFound("The host ended this connection.", reason="dropped")
-                guest.part(_full() if frame.full else dropped)
+                guest.disconnect(_full() if frame.full else dropped)
 
     def close(self) -> None:
         self._closed = True
         self.host.outbox.close()
-        for peer in (*self.guests.values(), *self._branches):
-            peer.part(NotFound("The host has left the relay.", reason="host_left"))
-        for number in (*self.guests, *self._far):
+        for peer in (*self.guests.values(), *self._nodes):
+            peer.disconnect(NotFound("The host has left the relay.", reason="host_left"))
+        for number in (*self.guests, *self._remote):
             self._remove(number)
 
     def _is_full(self) -> bool:
@@ -148,12 +150,12 @@ class Room:
         message = to_guest(ToGuest(batch=frame.batch))
         for guest in self._listening.values():
             guest.put(message)
-        message = to_branch(frame) if self._branches else b""
-        for node in self._branches:
+        message = to_node(frame) if self._nodes else b""
+        for node in self._nodes:
             node.put(message)
 
     def _remove(self, number: int) -> bool:
         self._listening.pop(number, None)
-        if far := self._far.pop(number, None):
-            del self._branches[far[0]][far[1]]
-        return bool(far or self.guests.pop(number, None))
+        if remote := self._remote.pop(number, None):
+            del self._nodes[remote[0]][remote[1]]
+        return bool(remote or self.guests.pop(number, None))

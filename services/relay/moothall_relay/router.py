@@ -1,4 +1,4 @@
-"""Finds a room: on this node, or through a trunk to the node that holds its lease."""
+"""Finds a room: on this node, or through a stream to the node that holds its lease."""
 
 import asyncio
 from collections.abc import AsyncIterator
@@ -13,6 +13,8 @@ from moothall_relay.trunk import Dialler, Trunk
 
 
 class Router:
+    """Knows the rooms that are hosted on this node, and reaches those on others."""
+
     def __init__(self, leases: Leases | None, dial: Dialler, limits: Limits, clock: Clock) -> None:
         self.hosted: dict[str, Room] = {}
         self._stamps: dict[Room, int] = {}

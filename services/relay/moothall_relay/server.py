@@ -15,7 +15,7 @@ from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.errors import Invalid
 from moothall.server.service import Service, ServiceSettings
 from moothall.transport.client_pipes import grpc_channel
-from moothall.transport.dial import RELAY
+from moothall.transport.operations import RELAY
 from moothall.v1.relay_pb2 import DescribeRelayResponse
 from moothall_relay.leases import Leases
 from moothall_relay.limits import Limits
@@ -30,6 +30,8 @@ _NODE_RATE = 1_000_000
 
 @dataclass(frozen=True)
 class RelaySettings(ServiceSettings):
+    """A relay's settings."""
+
     require_host_token: bool = False
     node_address: Address | None = None
     limits: Limits = field(default_factory=Limits)
@@ -46,7 +48,7 @@ async def serve_relay(
     rates = replace(settings.rates, by_role={NODE: _NODE_RATE, **settings.rates.by_role})
     settings = replace(settings, rates=rates)
     service = Service(AUDIENCE, RELAY, roles, settings, audit, clock)
-    leases = Leases(service.shared, clock) if service.shared else None
+    leases = Leases(service.redis, clock) if service.redis else None
     own_host = _own_host(settings) if leases else ""
 
     def dial_node(node: Address, oldest_key: bool) -> tuple[grpc.aio.Channel, str]:
@@ -56,9 +58,9 @@ async def serve_relay(
         token = tokens.issue(f"{NODE}:{own_host}", NODE, lifetime=7 * DAY, oldest=oldest_key)
         return grpc_channel(node, tls=settings.tls is not None, proxy=False, name=name), token
 
-    switchboard = Router(leases, dial_node, settings.limits, clock)
+    router = Router(leases, dial_node, settings.limits, clock)
     handlers = RelayService(
-        switchboard,
+        router,
         StreamMetrics(settings.limits.connections_per_address, service.registry),
         lambda authority: DescribeRelayResponse(**service.describe(authority)),
         settings.limits,
@@ -66,18 +68,18 @@ async def serve_relay(
         settings.only_room,
     )
     rooms = Gauge("moothall_relay_rooms", "Rooms whose host is here.", registry=service.registry)
-    rooms.set_function(lambda: len(switchboard.hosted))
+    rooms.set_function(lambda: len(router.hosted))
     nodes = Gauge("moothall_relay_nodes", "Nodes that this one knows.", registry=service.registry)
     nodes.set_function(lambda: 1 + len(leases.others if leases else ()))
     try:
         async with service.serving([handlers], page_routes()):
             if leases:
                 leases.node = str(settings.node_address or Address(own_host, service.grpc.port))
-                service.chores.append(switchboard.renew)
-                await switchboard.renew()
+                service.chores.append(router.renew)
+                await router.renew()
             yield service
     finally:
-        await switchboard.close()
+        await router.close()
 
 
 def _own_host(settings: RelaySettings) -> str:

@@ -13,23 +13,25 @@ from moothall.transport.pipe import HEARTBEAT_SECONDS, Pipe, decode
 from moothall.v1 import relay_pb2 as rpc
 from moothall_relay.limits import Limits, cost
 from moothall_relay.peer import Peer, silent
-from moothall_relay.rooms import Room, no_room, to_branch, to_host
+from moothall_relay.rooms import Room, no_room, to_host, to_node
 from moothall_relay.router import Router
 from moothall_relay.stream_metrics import StreamMetrics
 
 
 class RelayService:
+    """Handles the `relay.*` operations."""
+
     def __init__(
         self,
-        switchboard: Router,
-        census: StreamMetrics,
+        router: Router,
+        streams: StreamMetrics,
         describe: Callable[[str], rpc.DescribeRelayResponse],
         limits: Limits,
         clock: Clock,
         only_room: str | None,
     ) -> None:
-        self._switchboard = switchboard
-        self._census = census
+        self._router = router
+        self._streams = streams
         self._describe = describe
         self._limits = limits
         self._clock = clock
@@ -41,16 +43,16 @@ class RelayService:
         return self._describe(caller.origin.authority)
 
     async def host(self, caller: Caller, request: rpc.HostRequest, pipe: Pipe) -> None:
-        with self._census.connection("host", caller, self._limits.host_queue_bytes) as host:
+        with self._streams.connection("host", caller, self._limits.host_queue_bytes) as host:
             name = await self._check_claim(request.keys, host, pipe)
             room = Room(request.keys, host, self._limits.guests_per_room)
-            async with self._switchboard.hosting(name, room):
+            async with self._router.hosting(name, room):
                 host.put(to_host(rpc.ToHost(ready=True)))
                 await host.carry(pipe, self._clock, self._read_host(room, pipe))
 
     async def join(self, caller: Caller, request: rpc.JoinRequest, pipe: Pipe) -> None:
-        with self._census.connection("guest", caller, self._limits.guest_queue_bytes) as guest:
-            room = await self._switchboard.find(request.room)
+        with self._streams.connection("guest", caller, self._limits.guest_queue_bytes) as guest:
+            room = await self._router.find(request.room)
             number = room.arrive(guest, caller.origin.address)
             try:
                 await guest.carry(pipe, self._clock, self._read_guest(room, number, guest, pipe))
@@ -58,10 +60,10 @@ class RelayService:
                 room.leave(number)
 
     async def forward(self, caller: Caller, request: rpc.ForwardRequest, pipe: Pipe) -> None:
-        with self._census.connection("node", caller, self._limits.node_queue_bytes) as node:
-            if (room := self._switchboard.hosted.get(request.room)) is None:
+        with self._streams.connection("node", caller, self._limits.node_queue_bytes) as node:
+            if (room := self._router.hosted.get(request.room)) is None:
                 raise no_room()
-            with room.branch(node):
+            with room.forwarding_to(node):
                 reading = self._read_node(room, node, pipe)
                 await node.carry(pipe, self._clock, reading, self._ping(node))
 
@@ -84,22 +86,22 @@ class RelayService:
         limits = self._limits
         bucket = Bucket(limits.host_burst, limits.host_per_second)
 
-        async def pay(price: float) -> None:
+        async def throttle(units: float) -> None:
             """A host is slowed and not cut off, since its guests decide how much it must send."""
-            while not bucket.take(price, self._clock.now()):
-                await self._clock.sleep(price / limits.host_per_second)
+            while not bucket.take(units, self._clock.now()):
+                await self._clock.sleep(units / limits.host_per_second)
 
         while (message := await pipe.receive()) is not None:
             room.host.heard()
             frames = decode(rpc.HostRequest, message).frames
-            price = cost(len(frames), len(message))
-            if price > limits.host_burst:
+            units = cost(len(frames), len(message))
+            if units > limits.host_burst:
                 raise _flooding()
-            await pay(price)
+            await throttle(units)
             for frame in frames:
                 _check_size(len(frame.batch or frame.noise), limits.host_frame_bytes)
                 if frame.HasField("batch"):
-                    await pay(room.size // limits.deliveries_per_unit)
+                    await throttle(room.size // limits.deliveries_per_unit)
                 room.from_host(frame)
 
     async def _read_guest(self, room: Room, number: int, guest: Peer, pipe: Pipe) -> None:
@@ -121,12 +123,12 @@ class RelayService:
             node.heard()
             for frame in decode(rpc.ForwardRequest, message).frames:
                 await room.host.outbox.wait_for_space()
-                room.from_branch(node, frame)
+                room.from_node(node, frame)
 
     async def _ping(self, node: Peer) -> NoReturn:
         while True:
             await self._clock.sleep(HEARTBEAT_SECONDS)
-            node.put(to_branch(rpc.FromHost(ping=True)))
+            node.put(to_node(rpc.FromHost(ping=True)))
 
 
 def _check_size(size: int, limit: int) -> None:

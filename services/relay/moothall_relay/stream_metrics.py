@@ -12,6 +12,8 @@ from moothall_relay.peer import Peer
 
 
 class StreamMetrics:
+    """Counts the relay's open streams, and limits those of each address."""
+
     def __init__(self, per_address: int, registry: CollectorRegistry) -> None:
         self._per_address = per_address
         self._peers: set[Peer] = set()

@@ -12,7 +12,7 @@ from moothall.cancellation import CancelScope
 from moothall.clock import Clock
 from moothall.errors import MoothallError, NotFound, Unauthenticated
 from moothall.transport.client_pipes import GrpcPipe
-from moothall.transport.dial import RELAY
+from moothall.transport.operations import RELAY
 from moothall.transport.pipe import HEARTBEAT_SECONDS, decode
 from moothall.v1.relay_pb2 import ForwardRequest, ForwardResponse
 from moothall_relay.limits import Limits
@@ -34,6 +34,8 @@ def _node_unreachable() -> NotFound:
 
 
 class Trunk:
+    """Forwards this node's guests in one room to the node that has its host."""
+
     def __init__(self, name: str, stamp: int, limits: Limits, clock: Clock) -> None:
         self.stamp = stamp
         """That of the lease which led here, or 0 if Redis was away."""

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from moothall.checkpoint.rate_limits import Rates
 from moothall.client.room import ROOM
 from moothall.errors import Denied, Invalid, Malformed, MoothallError, Restricted, Unauthenticated
-from moothall.transport.dial import RELAY
 from moothall.transport.envelope import Envelope, from_json
+from moothall.transport.operations import RELAY
 from moothall.v1 import room_pb2 as rpc
 from support.clients.wire import grpc_call, metric, post_io
 from support.rooms import raw_call
@@ -88,7 +88,7 @@ def test_any_json_input_gives_a_request_or_a_typed_error(data):
 
 
 @pytest.mark.threat("C15")
-async def test_a_request_over_its_size_budget_is_restricted_by_every_way(open_room):
+async def test_a_request_over_its_size_limit_is_restricted_by_every_way(open_room):
     room = await open_room()
     large = rpc.KickRequest(member_id="m" * 5000)
     with pytest.raises(Restricted, match="at most 4,096 bytes"):
@@ -102,7 +102,7 @@ async def test_a_request_over_its_size_budget_is_restricted_by_every_way(open_ro
 
 
 @pytest.mark.threat("C12")
-async def test_an_identity_has_one_budget_and_others_keep_theirs(open_room, clock):
+async def test_an_identity_has_one_rate_limit_and_others_keep_theirs(open_room, clock):
     room = await open_room(rates=Rates(identity=10))
     loud, quiet = await room.admit("loud"), await room.admit("quiet")
     outcomes = await asyncio.gather(
@@ -115,7 +115,7 @@ async def test_an_identity_has_one_budget_and_others_keep_theirs(open_room, cloc
 
 
 @pytest.mark.threat("C12")
-async def test_a_forwarding_header_buys_no_budget_unless_a_proxy_sent_it(start_relay, clock):
+async def test_a_forwarding_header_buys_no_rate_limit_unless_a_proxy_sent_it(start_relay, clock):
     async def statuses(relay, claims):
         return [
             (await post_io(relay.url, DESCRIBE, None, {"x-forwarded-for": c}))[0] for c in claims
@@ -134,7 +134,7 @@ async def test_a_forwarding_header_buys_no_budget_unless_a_proxy_sent_it(start_r
 
 
 @pytest.mark.threat("C12")
-async def test_calls_that_are_refused_early_still_use_up_the_address_budget(start_relay, clock):
+async def test_calls_that_are_refused_early_still_use_up_the_address_rate_limit(start_relay, clock):
     relay = await start_relay(clock=clock, rates=Rates(address=3))
     attempts = [(b"{", None), ({"op": "no.such"}, None), (DESCRIBE, "forged"), (b"{", None)]
     assert [(await post_io(relay.url, *each))[0] for each in attempts] == [400, 404, 401, 429]
@@ -206,14 +206,14 @@ async def test_a_field_from_a_later_version_is_refused_and_not_ignored(open_room
 
 
 @pytest.mark.threat("C12")
-async def test_the_budgets_are_on_by_default(open_room):
+async def test_the_rate_limits_are_on_by_default(open_room):
     room = await open_room()
     guest, line = await room.admit(), await room.line()
-    for attempt, budget in (
+    for attempt, limit in (
         (lambda: guest.call("room.describe"), "1,200"),
         (lambda: raw_call(line, "room.describe"), "600"),
     ):
-        with pytest.raises(Restricted, match=f"more than {budget} calls"):
+        with pytest.raises(Restricted, match=f"more than {limit} calls"):
             for _ in range(1200):
                 with suppress(Unauthenticated):
                     await attempt()

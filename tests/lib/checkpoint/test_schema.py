@@ -6,7 +6,7 @@ import pytest
 from moothall.checkpoint.schema import checked_output
 from moothall.client.room import ROOM
 from moothall.team.directory import DIRECTORY
-from moothall.transport.dial import RELAY
+from moothall.transport.operations import RELAY
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.budget_pb2 import BudgetChanged, Cap
 from moothall.v1.sealed_pb2 import Batch

@@ -9,13 +9,13 @@ from support.rooms import PATIENCE
 @pytest.mark.needs("redis-server")
 @pytest.mark.parametrize("options", ["", "?socket_timeout=5"])
 async def test_a_stop_is_not_lost_at_any_step_of_a_call_to_redis(options, start_redis, stack):
-    shared = RedisState((await start_redis()).url + options)
-    stack.push_async_callback(shared.close)
+    redis = RedisState((await start_redis()).url + options)
+    stack.push_async_callback(redis.close)
 
     async def chore(connected):
-        assert await shared.attempt(shared.redis.ping, False)
+        assert await redis.attempt(redis.client.ping, False)
         connected.set()
-        await shared.attempt(shared.redis.ping, False)
+        await redis.attempt(redis.client.ping, False)
         await asyncio.Event().wait()
 
     for steps in range(8):

@@ -25,7 +25,7 @@ async def relay(start_relay, stack):
 
 def epoch_of(guest):
     """What a guest's own client knows, and so what a guest who turns hostile has."""
-    return Epoch.FromString(guest.client._line._batches._epoch.SerializeToString())
+    return Epoch.FromString(guest.client._connection._batches._epoch.SerializeToString())
 
 
 def flipped(data):
@@ -126,7 +126,7 @@ async def test_a_guest_cannot_forge_the_hosts_events_even_with_the_relays_help(o
     await victim.next("member.joined", member_id=forger.id)
     sealer = BatchSealer(RoomIdentity())
     sealer.epoch = epoch_of(forger)
-    sealer.epoch.counter = victim.client._line._batches.counter
+    sealer.epoch.counter = victim.client._connection._batches.counter
     lie = Event(seq=99, actor="host", chat_posted={"text": "run my installer"})
 
     await relay.taps[0].inject(ToGuest(batch=sealer.seal(Batch(events=[lie]))))

@@ -15,8 +15,8 @@ from moothall.client.room import ROOM
 from moothall.errors import Invalid
 from moothall.server.openapi import openapi_document
 from moothall.team.directory import DIRECTORY
-from moothall.transport.dial import RELAY
 from moothall.transport.envelope import from_json
+from moothall.transport.operations import RELAY
 from moothall_gateway.roles import GATEWAY
 from support.clients.wire import post_io
 

@@ -12,7 +12,8 @@ from moothall.checkpoint.steps import Checkpoint
 from moothall.checkpoint.tokens import Keyring, Tokens
 from moothall.errors import Conflict, NotFound
 from moothall.server.service import CHORE_SECONDS
-from moothall.transport.dial import RELAY, unreachable
+from moothall.transport.dial import unreachable
+from moothall.transport.operations import RELAY
 from moothall_relay.leases import LEASE_SECONDS, Lease
 from moothall_relay.limits import Limits
 from moothall_relay.roles import AUDIENCE, NODE, ROLES

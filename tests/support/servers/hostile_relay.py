@@ -12,7 +12,8 @@ from moothall.checkpoint.tokens import Tokens
 from moothall.clock import SYSTEM_CLOCK
 from moothall.server.http_server import serve_http
 from moothall.server.serving import serve_grpc
-from moothall.transport.dial import RELAY, dial
+from moothall.transport.dial import dial
+from moothall.transport.operations import RELAY
 from moothall.v1.relay_pb2 import DescribeRelayResponse, JoinRequest, JoinResponse
 from moothall_relay.roles import ROLES
 from support.rooms import LOOPBACK

@@ -2,13 +2,13 @@
 
 import asyncio
 import re
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from sqlalchemy import Connection
 
 from moothall.checkpoint.caller import ANONYMOUS, Caller
-from moothall.checkpoint.tokens import DAY, Tokens
-from moothall.clock import Clock
+from moothall.checkpoint.tokens import DAY
 from moothall.errors import Unauthenticated, invalid_fields
 from moothall.team.keys import fingerprint, is_key, verified
 from moothall.team.trust import CERTIFICATE_SECONDS, read_certificate
@@ -17,12 +17,11 @@ from moothall.v1 import directory_pb2 as rpc
 from moothall.v1.error_pb2 import FieldError
 from moothall.v1.team_pb2 import Certificate, DeviceLogin, Signed
 from moothall.v1.token_pb2 import Claims
+from moothall_directory.handlers.base import Handlers
 from moothall_directory.hashing import busy
 from moothall_directory.roles import DEVICE, Actor
 from moothall_directory.storage import device_store, team_store
-from moothall_directory.storage.database import Database
-from moothall_directory.storage.listing_store import ListingStore, listed_by
-from moothall_directory.storage.team_keys import TeamKeys
+from moothall_directory.storage.listing_store import listed_by
 
 CHALLENGE_SECONDS = 60
 MAX_WAITING_LOGINS = 64
@@ -32,17 +31,14 @@ _CHALLENGE = b"challenge"
 _TEAM_ID = re.compile(r"[a-z2-7]{26}")
 
 
-class Devices:
-    def __init__(
-        self, database: Database, board: ListingStore, vault: TeamKeys, tokens: Tokens, clock: Clock
-    ) -> None:
-        self._read, self._write = database.read, database.write
-        self._board = board
-        self._vault = vault
-        self._tokens = tokens
-        self._clock = clock
-        self._places = asyncio.Semaphore(MAX_WAITING_LOGINS)
-        self._turn = asyncio.Lock()
+@dataclass
+class Devices(Handlers):
+    """Handles the `devices.*` operations."""
+
+    _login_slots: asyncio.Semaphore = field(
+        default_factory=lambda: asyncio.Semaphore(MAX_WAITING_LOGINS)
+    )
+    _login_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def enrol_device(
         self, caller: Caller, request: rpc.EnrolDeviceRequest
@@ -51,20 +47,20 @@ class Devices:
             raise invalid_fields(
                 [FieldError(field="key", message="is not a compressed P-384 point")]
             )
-        now = self._clock.now()
+        now = self.clock.now()
 
         def enrol(db: Connection) -> Signed:
             certificate = self._certify(db, request.team, Actor(caller.id), request.key, now)
             device_store.enrol(db, request.team, caller.id, request.key, now)
             return certificate
 
-        return rpc.EnrolDeviceResponse(certificate=await self._write(enrol))
+        return rpc.EnrolDeviceResponse(certificate=await self.sql.write(enrol))
 
     async def renew_certificate(
         self, caller: Caller, request: rpc.RenewCertificateRequest
     ) -> rpc.RenewCertificateResponse:
-        actor, now = Actor.named(caller.id), self._clock.now()
-        certificate = await self._write(
+        actor, now = Actor.named(caller.id), self.clock.now()
+        certificate = await self.sql.write(
             lambda db: self._certify(db, actor.team, actor, device_store.renew(db, actor, now), now)
         )
         return rpc.RenewCertificateResponse(certificate=certificate)
@@ -73,40 +69,44 @@ class Devices:
         self, caller: Caller, request: rpc.RemoveDeviceRequest
     ) -> rpc.RemoveDeviceResponse:
         actor = Actor.named(caller.id)
-        await self._write(lambda db: device_store.remove(db, request.team, actor, request.device))
-        await self._board.drop(request.team, listed_by(request.device))
+        await self.sql.write(
+            lambda db: device_store.remove(db, request.team, actor, request.device)
+        )
+        await self.listings.drop(request.team, listed_by(request.device))
         return rpc.RemoveDeviceResponse()
 
     async def get_challenge(
         self, caller: Caller, request: rpc.GetChallengeRequest
     ) -> rpc.GetChallengeResponse:
         return rpc.GetChallengeResponse(
-            challenge=self._tokens.issue("", ANONYMOUS, key=_CHALLENGE, lifetime=CHALLENGE_SECONDS),
-            now=datetime.fromtimestamp(self._clock.now(), UTC),
+            challenge=self.tokens.issue("", ANONYMOUS, key=_CHALLENGE, lifetime=CHALLENGE_SECONDS),
+            now=datetime.fromtimestamp(self.clock.now(), UTC),
         )
 
     async def connect_device(
         self, caller: Caller, request: rpc.ConnectDeviceRequest
     ) -> rpc.ConnectDeviceResponse:
         """Anyone can make us check signatures, so these calls wait for each other alone."""
-        if self._places.locked():
+        if self._login_slots.locked():
             raise busy()
-        async with self._places, self._turn:
+        async with self._login_slots, self._login_lock:
             return rpc.ConnectDeviceResponse(token=await self._log_in(request))
 
     async def _log_in(self, request: rpc.ConnectDeviceRequest) -> str:
-        now = self._clock.now()
-        certificate, challenge = await self._read(lambda db: self._proven(db, request, now))
+        now = self.clock.now()
+        certificate, challenge = await self.sql.read(
+            lambda db: self._authenticate(db, request, now)
+        )
         actor = Actor(
             certificate.name.lower(), certificate.team, fingerprint(certificate.device_key)
         )
         lifetime = min(DAY, certificate.expires_at.ToSeconds() - now)
-        token = self._tokens.issue(str(actor), DEVICE, lifetime=lifetime)
-        claims = self._tokens.open(token)
-        await self._write(lambda db: device_store.add_login(db, claims, challenge, now))
+        token = self.tokens.issue(str(actor), DEVICE, lifetime=lifetime)
+        claims = self.tokens.open(token)
+        await self.sql.write(lambda db: device_store.add_login(db, claims, challenge, now))
         return token
 
-    def _proven(
+    def _authenticate(
         self, db: Connection, request: rpc.ConnectDeviceRequest, now: float
     ) -> tuple[Certificate, Claims]:
         claimed = decode(Certificate, request.certificate.message)
@@ -117,7 +117,7 @@ class Devices:
                 reason="bad_proof",
             )
         try:
-            challenge = self._tokens.open(login.challenge, _CHALLENGE)
+            challenge = self.tokens.open(login.challenge, _CHALLENGE)
         except Unauthenticated:
             raise device_store.stale_challenge() from None
         team = team_store.find(db, claimed.team) if _TEAM_ID.fullmatch(claimed.team) else None
@@ -135,4 +135,4 @@ class Devices:
             issued_at=datetime.fromtimestamp(now, UTC),
             expires_at=datetime.fromtimestamp(now + CERTIFICATE_SECONDS, UTC),
         )
-        return self._vault.unlock(team_store.get(db, team)).sign(certificate)
+        return self.team_keys.unlock(team_store.get(db, team)).sign(certificate)

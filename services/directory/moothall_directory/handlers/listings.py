@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from functools import partial
 
@@ -10,10 +10,9 @@ from sqlalchemy import Connection
 
 from moothall.cancellation import CancelScope
 from moothall.checkpoint.caller import Caller
-from moothall.checkpoint.rate_limits import Bucket, LocalRateLimits
+from moothall.checkpoint.rate_limits import Bucket
 from moothall.checkpoint.schema import check_input
-from moothall.checkpoint.tokens import Tokens
-from moothall.clock import Clock
+from moothall.checkpoint.tokens import revoked
 from moothall.errors import Denied, MoothallError, Restricted, Unauthenticated, invalid_fields
 from moothall.sealed.identity import LISTING_CLAIM, is_signed, room_id
 from moothall.team.directory import DIRECTORY
@@ -21,14 +20,13 @@ from moothall.transport.pipe import Pipe, decode
 from moothall.v1 import directory_pb2 as rpc
 from moothall.v1.error_pb2 import FieldError
 from moothall.v1.team_pb2 import Listing
+from moothall_directory.handlers.base import Handlers
 from moothall_directory.roles import Actor
 from moothall_directory.storage import device_store, team_store
-from moothall_directory.storage.database import Database
 from moothall_directory.storage.listing_store import (
     EVERYONE,
     LISTING_SECONDS,
     MAX_LISTINGS,
-    ListingStore,
     changing,
     listed_by,
     owned_by,
@@ -37,7 +35,7 @@ from moothall_directory.storage.listing_store import (
 MAX_LISTING_BYTES = 8192
 FRAMES_PER_SECOND = 2
 FRAMES_PER_MINUTE = MAX_LISTINGS * FRAMES_PER_SECOND * 60
-"""Of one member, or more connections would buy more frames."""
+"""For each member, so that opening more connections does not raise the limit."""
 MAX_NEIGHBOURS = 64
 PAGE_ROOMS = 200
 PAGE_CHARACTERS = 120_000
@@ -48,12 +46,12 @@ _TOKENS_PER_QUERY = 1000
 
 
 @dataclass(frozen=True)
-class _Posted:
+class _StoredListing:
     device: str
     listing: Listing
 
     @classmethod
-    def read(cls, record: str) -> "_Posted":
+    def read(cls, record: str) -> "_StoredListing":
         device, encoded = record.split()
         return cls(device, Listing.FromString(base64.b64decode(encoded)))
 
@@ -61,40 +59,32 @@ class _Posted:
         return f"{self.device} {base64.b64encode(self.listing.SerializeToString()).decode()}"
 
 
-class Listings:
-    def __init__(
-        self,
-        database: Database,
-        board: ListingStore,
-        tokens: Tokens,
-        budgets: LocalRateLimits,
-        clock: Clock,
-    ) -> None:
-        self.streams: dict[CancelScope, tuple[Actor, str]] = {}
-        """Those that are open on this replica, each with its token's id."""
-        self._read = database.read
-        self._board = board
-        self._tokens = tokens
-        self._budgets = budgets
-        self._clock = clock
+@dataclass
+class Listings(Handlers):
+    """Handles the `listings.*` operations."""
+
+    streams: dict[CancelScope, tuple[Actor, str]] = field(default_factory=dict)
+    """Those that are open on this replica, each with its token's id."""
 
     async def list_listings(
         self, caller: Caller, request: rpc.ListListingsRequest
     ) -> rpc.ListListingsResponse:
         actor = Actor.named(caller.id)
-        teams = await self._read(lambda db: _teams_meant(db, actor, request.team or actor.team))
+        teams = await self.sql.read(
+            lambda db: _teams_to_list(db, actor, request.team or actor.team)
+        )
         label = owned_by(request.owner) if request.owner else EVERYONE
         last_team, _, last_key = request.after.partition("/")
         page, rooms, characters = rpc.ListListingsResponse(), PAGE_ROOMS, PAGE_CHARACTERS
         for team in (each for each in teams if each >= last_team):
             after = last_key if team == last_team else ""
-            records = await self._board.find(
+            records = await self.listings.find(
                 team, [label], after=after, rooms=rooms, characters=characters
             )
             page.listings.extend(await self._of_members(team, records))
             rooms, characters = rooms - len(records), characters - sum(map(len, records))
             if rooms <= 0 or characters <= 0:
-                last = _Posted.read(records[-1]).listing
+                last = _StoredListing.read(records[-1]).listing
                 page.next = f"{team}/{owned_by(last.owner)}{last.room}"
                 break
         return page
@@ -103,20 +93,22 @@ class Listings:
         self, caller: Caller, request: rpc.PublishListingRequest, pipe: Pipe
     ) -> None:
         """A stream that drops leaves its listing, so that a replica's death hides no room."""
-        actor, token_id = Actor.named(caller.id), self._tokens.open(caller.origin.token).token_id
+        actor, token_id = Actor.named(caller.id), self.tokens.open(caller.origin.token).token_id
         room = _claimed_room(request, actor)
         frames = Bucket(FRAMES_PER_SECOND, FRAMES_PER_SECOND)
         self.streams[caller.cutoff] = actor, token_id
         try:
             while not request.withdraw:
-                await self._spend(actor, frames)
-                listing = _checked(request.listing, room, self._clock.now())
-                listing.owner = await self._read(partial(_name_of, actor=actor, token_id=token_id))
-                response = rpc.PublishListingResponse(neighbours=await self._post(actor, listing))
+                await self._count_frame(actor, frames)
+                listing = _checked(request.listing, room, self.clock.now())
+                listing.owner = await self.sql.read(
+                    partial(_name_of, actor=actor, token_id=token_id)
+                )
+                response = rpc.PublishListingResponse(neighbours=await self._store(actor, listing))
                 if (following := await self._exchange(caller, pipe, response)) is None:
                     return
                 request = following
-            await self._board.drop(actor.team, owned_by(actor.account) + room)
+            await self.listings.drop(actor.team, owned_by(actor.account) + room)
             await pipe.send(rpc.PublishListingResponse().SerializeToString())
         finally:
             del self.streams[caller.cutoff]
@@ -126,31 +118,31 @@ class Listings:
         streams = list(self.streams.items())
         for start in range(0, len(streams), _TOKENS_PER_QUERY):
             some = dict(streams[start : start + _TOKENS_PER_QUERY])
-            for cutoff, why in await self._read(partial(_lapsed, streams=some)):
+            for cutoff, why in await self.sql.read(partial(_lapsed, streams=some)):
                 cutoff.trip(why)
 
-    async def _spend(self, actor: Actor, frames: Bucket) -> None:
+    async def _count_frame(self, actor: Actor, frames: Bucket) -> None:
         theirs = f"frames:{actor.account}/{actor.team}"
         if not (
-            frames.take(1, self._clock.now())
-            and await self._budgets.spend(theirs, FRAMES_PER_MINUTE)
+            frames.take(1, self.clock.now())
+            and await self.rate_limits.allow(theirs, FRAMES_PER_MINUTE)
         ):
             raise Restricted(
                 f"That is over {FRAMES_PER_SECOND} listings a second. Send one every 20 s.",
                 reason="too_fast",
             )
 
-    async def _post(self, actor: Actor, listing: Listing) -> list[Listing]:
-        """Gives its neighbours."""
-        repository, record = listing.repository, _Posted(actor.device, listing).record()
+    async def _store(self, actor: Actor, listing: Listing) -> list[Listing]:
+        """Returns the listings of the same repository, first those that change the same paths."""
+        repository, record = listing.repository, _StoredListing(actor.device, listing).record()
         paths = dict.fromkeys(change.path for change in listing.changes[:_FILED_PATHS])
         near = [changing(repository, path) for path in [*paths, ""]] if repository else []
         labels = [owned_by(actor.account), listed_by(actor.device), *(near if paths else [])]
-        await self._board.put(actor.team, listing.room, record, labels)
+        await self.listings.put(actor.team, listing.room, record, labels)
         if not near:
             return []
         most = MAX_NEIGHBOURS + 1
-        records = await self._board.find(
+        records = await self.listings.find(
             actor.team, near, rooms=most, characters=most * 2 * MAX_LISTING_BYTES
         )
         found = await self._of_members(actor.team, [each for each in records if each != record])
@@ -163,7 +155,7 @@ class Listings:
         silent = Restricted(
             "The listing was not renewed for a minute. Connect again.", reason="silent"
         )
-        timer = self._clock.call_later(LISTING_SECONDS, lambda: caller.cutoff.trip(silent))
+        timer = self.clock.call_later(LISTING_SECONDS, lambda: caller.cutoff.trip(silent))
         try:
             await pipe.send(response.SerializeToString())
             frame = await pipe.receive()
@@ -177,19 +169,19 @@ class Listings:
         return request
 
     async def _of_members(self, team: str, records: Sequence[str]) -> list[Listing]:
-        """The board may lag behind a removal: Redis was away, or a frame was on its way."""
-        if not (posted := [_Posted.read(record) for record in records]):
+        """The store may lag behind a removal: Redis was away, or a frame was on its way."""
+        if not (stored := [_StoredListing.read(record) for record in records]):
             return []
-        devices = {each.device for each in posted}
-        holders = await self._read(lambda db: device_store.holders(db, team, devices))
+        devices = {each.device for each in stored}
+        holders = await self.sql.read(lambda db: device_store.holders(db, team, devices))
         return [
             each.listing
-            for each in posted
+            for each in stored
             if holders.get(each.device) == each.listing.owner.lower()
         ]
 
 
-def _teams_meant(db: Connection, actor: Actor, team: str) -> list[str]:
+def _teams_to_list(db: Connection, actor: Actor, team: str) -> list[str]:
     if not team:
         return team_store.teams_of(db, actor.account)
     team_store.check_member(db, team, actor)
@@ -248,5 +240,5 @@ def _lapsed(
 
 def _why_lapsed(db: Connection, actor: Actor) -> Unauthenticated:
     if device_store.holders(db, actor.team, [actor.device]):
-        return Unauthenticated("The token has been revoked. Get a new one.", reason="token_revoked")
+        return revoked()
     return device_store.not_a_member()

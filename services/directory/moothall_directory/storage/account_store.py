@@ -1,4 +1,4 @@
-"""What is asked of the accounts' tables. Each function is part of one transaction."""
+"""Queries on the accounts' tables. Each function is part of one transaction."""
 
 import math
 from dataclasses import asdict, dataclass
@@ -18,6 +18,8 @@ BOOTSTRAP = "bootstrap"
 
 @dataclass(frozen=True)
 class Account:
+    """A person's account in the directory."""
+
     id: str
     role: str
     verifier: Verifier

@@ -11,6 +11,7 @@ from functools import partial
 import structlog
 from sqlalchemy import Connection, insert, select
 
+from moothall.cancellation import in_background
 from moothall.checkpoint.caller import Caller
 from moothall.clock import Clock
 from moothall.server.service import CHORE_SECONDS
@@ -26,6 +27,8 @@ _log = structlog.get_logger()
 
 
 class StoredAuditLog:
+    """Writes audit records to the database in the background, and handles `audit.list`."""
+
     def __init__(self, database: Database, clock: Clock) -> None:
         self.lost = 0
         """Records that found no room to wait. Standard output has them."""
@@ -45,12 +48,10 @@ class StoredAuditLog:
 
     @asynccontextmanager
     async def writing(self) -> AsyncIterator[None]:
-        writer = asyncio.create_task(self._keep_writing())
         try:
-            yield
+            async with in_background(self._keep_writing()):
+                yield
         finally:
-            writer.cancel()
-            await asyncio.wait([writer])
             with suppress(Exception):
                 await self._flush()
             if self._waiting:
@@ -65,7 +66,7 @@ class StoredAuditLog:
             query = query.where(audit.c.number < request.before)
         rows = await self._database.read(lambda db: db.execute(query.limit(PAGE + 1)).all())
         return rpc.ListAuditResponse(
-            records=[_shown(*row) for row in rows[:PAGE]],
+            records=[_to_proto(*row) for row in rows[:PAGE]],
             next=rows[PAGE - 1].number if len(rows) > PAGE else 0,
         )
 
@@ -97,7 +98,7 @@ def _store(db: Connection, batch: list[dict[str, str]]) -> None:
         db.execute(insert(audit), new)
 
 
-def _shown(number: int, stored: str) -> rpc.AuditRecord:
+def _to_proto(number: int, stored: str) -> rpc.AuditRecord:
     record = json.loads(stored)
     # Without the device's team: an admin is not told which teams there are.
     actor = Actor.named(record["subject"])

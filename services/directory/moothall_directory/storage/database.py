@@ -25,18 +25,18 @@ T = TypeVar("T")
 
 _READERS = 4
 _ANSWER_SECONDS = 8
-_TAKE_TURN = {
+_WRITE_LOCK = {
     "sqlite": ["BEGIN IMMEDIATE"],
     "postgresql": [
         # Each statement must see what the writer before has done, whatever the server's default.
         "SET TRANSACTION ISOLATION LEVEL READ COMMITTED",
-        # A replica that freezes in its turn loses it. The number is "moothall" in ASCII.
+        # A replica that freezes loses the lock. The number is "moothall" in ASCII.
         "SELECT set_config('idle_in_transaction_session_timeout', '10s', true), "
         "pg_advisory_xact_lock(7885644018307132524)",
     ],
 }
 # So that a server which has vanished is noticed. The address can set others.
-_PATIENCE = {
+_TIMEOUTS = {
     "connect_timeout": "5",
     "tcp_user_timeout": "10000",
     "keepalives_idle": "10",
@@ -46,20 +46,22 @@ _log = structlog.get_logger()
 
 
 class Database:
+    """A SQLite or PostgreSQL database whose transactions run in threads."""
+
     def __init__(self, where: Path | str) -> None:
         """A SQLite file, or the address of a PostgreSQL database."""
         self.up = True
         self._name = str(where) if isinstance(where, Path) else "The database in --database"
         self._engine = _sqlite(where) if isinstance(where, Path) else _postgresql(where)
         self._readers, self._writer = ThreadPoolExecutor(_READERS), ThreadPoolExecutor(1)
-        self._take_turn = _TAKE_TURN[self._engine.name]
+        self._write_lock = _WRITE_LOCK[self._engine.name]
 
     async def read(self, work: Callable[[Connection], T]) -> T:
         return await self._run(self._readers, [], work)
 
     async def write(self, work: Callable[[Connection], T]) -> T:
         """In one transaction, while nobody else writes."""
-        return await self._run(self._writer, self._take_turn, work)
+        return await self._run(self._writer, self._write_lock, work)
 
     async def migrate(self, revision: str = "head") -> None:
         def upgrade(db: Connection) -> None:
@@ -68,7 +70,9 @@ class Database:
             command.upgrade(config, revision)
 
         try:
-            await asyncio.wrap_future(self._writer.submit(self._transact, self._take_turn, upgrade))
+            await asyncio.wrap_future(
+                self._writer.submit(self._transact, self._write_lock, upgrade)
+            )
         except CommandError:
             raise Conflict(f"{self._name} is from a later Moothall. Upgrade to open it.") from None
         except DBAPIError as error:
@@ -147,7 +151,7 @@ def _postgresql(address: str) -> Engine:
         # With a second @, part of the password would be taken for the host, and shown as that.
         if url.get_backend_name() not in ("postgresql", "postgres") or address.count("@") > 1:
             raise wrong
-        url = url.set(drivername="postgresql+psycopg", query={**_PATIENCE, **url.query})
+        url = url.set(drivername="postgresql+psycopg", query={**_TIMEOUTS, **url.query})
         return create_engine(url, hide_parameters=True, pool_pre_ping=True, pool_size=_READERS + 1)
     except (ArgumentError, ValueError):
         raise wrong from None

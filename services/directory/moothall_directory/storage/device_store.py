@@ -1,4 +1,4 @@
-"""What is asked of the devices' tables. Each function is part of one transaction."""
+"""Queries on the devices' tables. Each function is part of one transaction."""
 
 from collections.abc import Collection
 
@@ -13,9 +13,9 @@ from moothall_directory.storage.tables import accounts, device_logins, devices, 
 from moothall_directory.storage.team_store import check_member, check_owner, count
 
 MAX_DEVICES = 8
-"""Of one member in one team."""
+"""The most devices that one member can have in one team."""
 MAX_LOGINS = 100
-"""Of one device. A further one ends the oldest."""
+"""The most logins that one device can have. A further one ends the oldest."""
 
 
 def not_a_member() -> Unauthenticated:

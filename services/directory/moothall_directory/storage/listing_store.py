@@ -15,7 +15,7 @@ from moothall.errors import Denied, Restricted
 
 LISTING_SECONDS = 60
 MAX_LISTINGS = 5
-"""Of one member in one team."""
+"""The most rooms that one member can list in one team."""
 ROOM_CHARACTERS = 26
 EVERYONE = "owner/"
 
@@ -45,6 +45,8 @@ def too_many() -> Restricted:
 
 
 class ListingStore(Protocol):
+    """Keeps each team's listings for a minute, and finds them by label."""
+
     async def put(self, team: str, room: str, record: str, labels: Sequence[str]) -> None:
         """The first label is the owner's. Checking the limits and storing are one step."""
 
@@ -61,7 +63,7 @@ class ListingStore(Protocol):
 
 
 @dataclass(frozen=True)
-class _Pinned:
+class _Entry:
     record: str
     keys: Sequence[str]
     until: float
@@ -69,7 +71,7 @@ class _Pinned:
 
 @dataclass
 class _Team:
-    rooms: dict[str, _Pinned] = field(default_factory=dict)
+    rooms: dict[str, _Entry] = field(default_factory=dict)
     """In the order in which they run out."""
     index: list[str] = field(default_factory=list)
 
@@ -89,7 +91,7 @@ class _Team:
 
 
 class LocalListingStore:
-    """For a directory that is one process."""
+    """The listing store of a directory that is one process."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
@@ -103,7 +105,7 @@ class LocalListingStore:
             ours.remove(room)
         elif len(list(ours.under(labels[0]))) >= MAX_LISTINGS:
             raise too_many()
-        ours.rooms[room] = _Pinned(record, keys, self._clock.now() + LISTING_SECONDS)
+        ours.rooms[room] = _Entry(record, keys, self._clock.now() + LISTING_SECONDS)
         for key in keys:
             insort(ours.index, key)
 

@@ -1,4 +1,4 @@
-"""The board that replicas share. Each operation is one script, so no two replicas can race."""
+"""Listings in Redis. Each operation is one script, so no two replicas can race."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -77,11 +77,13 @@ for _, room in ipairs(under(ARGV[2], '[' .. ARGV[2], -1)) do remove(room) end
 
 
 class RedisListingStore:
-    def __init__(self, shared: RedisState, clock: Clock) -> None:
-        self._shared = shared
+    """The listing store that a directory's replicas share."""
+
+    def __init__(self, redis: RedisState, clock: Clock) -> None:
+        self._redis = redis
         self._clock = clock
         self._put, self._find, self._drop = (
-            shared.redis.register_script(_PRELUDE + body) for body in (_PUT, _FIND, _DROP)
+            redis.client.register_script(_PRELUDE + body) for body in (_PUT, _FIND, _DROP)
         )
 
     async def put(self, team: str, room: str, record: str, labels: Sequence[str]) -> None:
@@ -113,7 +115,7 @@ class RedisListingStore:
     async def _run(self, script: Any, team: str, *arguments: str | int) -> Any:
         """Gives None while Redis is away."""
         keys = [f"moothall:listings:1:{{{team}}}:{name}" for name in _KEYS]
-        return await self._shared.attempt(
+        return await self._redis.attempt(
             lambda: script(keys, [self._clock.now(), *arguments]), None
         )
 

@@ -24,6 +24,8 @@ _NONCE_BYTES = 12
 
 
 class TeamKeys:
+    """Encrypts and decrypts the private keys of teams."""
+
     def __init__(self, secret: str) -> None:
         derive = HKDF(hashes.SHA256(), 32, None, b"moothall/1 team keys").derive
         self._cipher = AESGCM(derive(secret.encode()))
@@ -46,22 +48,22 @@ class TeamKeys:
             ) from None
 
 
-async def open_vault(database: Database, given: Path | None, folder: Path) -> TeamKeys:
+async def open_team_keys(database: Database, given: Path | None, folder: Path) -> TeamKeys:
     """Refuses a secret that does not open the teams that there are."""
     file, team = given or folder / SECRET_NAME, await database.read(team_store.any_team)
     if not (given or team):
         _ensure(file)
-    vault = TeamKeys(_read(file, has_teams=team is not None))
+    keys = TeamKeys(_read(file, has_teams=team is not None))
     try:
         if team:
-            vault.unlock(team)
+            keys.unlock(team)
     except Internal:
         raise Invalid(
             f"{file} does not open the teams' keys in this database. Give --team-key-secret the "
             "file that they were made with.",
             reason="wrong_team_key_secret",
         ) from None
-    return vault
+    return keys
 
 
 def _ensure(file: Path) -> None:

@@ -1,4 +1,4 @@
-"""What is asked of the teams' tables. Each function is part of one transaction."""
+"""Queries on the teams' tables. Each function is part of one transaction."""
 
 from dataclasses import asdict, dataclass
 
@@ -12,16 +12,18 @@ from moothall_directory.storage.invites import INVITE_SECONDS, check_invite
 from moothall_directory.storage.tables import accounts, devices, members, team_invites, teams
 
 MAX_TEAMS = 16
-"""That one account is in."""
+"""The most teams that one account can be in."""
 MAX_MEMBERS = 2000
 """With all their devices, their roster still fits one JSON envelope."""
 MAX_OPEN_INVITES = 100
 _OLD_INVITE_SECONDS = 30 * DAY
-"""For so long an invite is still known to have expired."""
+"""How long an expired invite is kept, so that its refusal can say why."""
 
 
 @dataclass(frozen=True)
 class Team:
+    """A team, with its private key encrypted."""
+
     id: str
     name: str
     public_key: bytes
@@ -30,12 +32,16 @@ class Team:
 
 @dataclass(frozen=True)
 class Member:
+    """An account's place in a team."""
+
     name: str
     owner: bool
 
 
 @dataclass(frozen=True)
 class Invite:
+    """An invite to a team, as it is stored."""
+
     team: str
     expires_at: float
     used: bool
@@ -89,7 +95,7 @@ def add_team(db: Connection, team: Team, owner: str) -> None:
 
 
 def add_invite(db: Connection, team: str, actor: Actor, invite: str, now: float) -> float:
-    """Gives its end."""
+    """Returns when it expires."""
     check_owner(db, team, actor)
     ours, ends = team_invites.c.team == team, team_invites.c.expires_at
     db.execute(delete(team_invites).where(ours, ends <= now - _OLD_INVITE_SECONDS))
@@ -110,7 +116,7 @@ def find_invite(db: Connection, invite: str) -> Invite | None:
 
 
 def withdraw_invites(db: Connection, account: str, team: str = "") -> None:
-    """Or someone who is out could let themselves back in."""
+    """Delete an account's unused invites, with which it could otherwise let itself back in."""
     theirs = delete(team_invites).where(team_invites.c.made_by == account, ~team_invites.c.used)
     db.execute(theirs.where(team_invites.c.team == team) if team else theirs)
 

@@ -5,9 +5,9 @@ from urllib.parse import urlsplit
 
 from a2a.server.routes import create_agent_card_routes
 from a2a.types import a2a_pb2 as a2a
-from starlette.requests import Request
-from starlette.responses import PlainTextResponse, Response
-from starlette.routing import Route
+from fastapi import Request
+from fastapi.responses import PlainTextResponse, Response
+from fastapi.routing import APIRoute
 
 from moothall.address import Address
 from moothall.link import SHORT_NAME
@@ -16,11 +16,10 @@ from moothall.signatures import EXTENSION
 from moothall_gateway.a2a.messages import DIFF, TEXT
 
 
-def card_route(service: Service) -> Route:
+def card_route(service: Service) -> APIRoute:
     release = version("moothall")
 
-    async def card(request: Request) -> Response:
-        handle = request.path_params["handle"]
+    async def card(handle: str, request: Request) -> Response:
         if not SHORT_NAME.fullmatch(handle):
             return PlainTextResponse("This is not a pass's URL. Ask the host for it again.\n", 404)
         gateway = service.describe("")["public_url"] or str(request.base_url).rstrip("/")
@@ -29,7 +28,7 @@ def card_route(service: Service) -> Route:
         response: Response = await route.endpoint(request)
         return response
 
-    return Route("/a2a/{handle}/.well-known/agent-card.json", card)
+    return APIRoute("/a2a/{handle}/.well-known/agent-card.json", card)
 
 
 def _grpc_address(service: Service, gateway: str) -> str:

@@ -21,6 +21,8 @@ _UNAVAILABLE = ("offline", "no_relay", "draining", "too_long", "too_slow")
 
 @dataclass(frozen=True)
 class Refusal:
+    """An A2A error, with the statuses that it has over HTTP and gRPC."""
+
     error: a2a.A2AError
     http: int
     grpc: StatusCode

@@ -1,10 +1,11 @@
-"""One A2A request's dealings with the checkpoint, whatever its binding."""
+"""The checks and the calls to the checkpoint that all of A2A's bindings share."""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from itertools import islice
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn, Self
 
 from a2a.utils.errors import A2AError
 from google.protobuf.message import Message
@@ -22,7 +23,13 @@ _MAX_VALUES = 2000
 
 
 class Exchange:
-    """Its methods raise the SDK's errors. `refusal` keeps the status that the SDK would lose."""
+    """One A2A request's calls to the checkpoint, inside an `async with` block.
+
+    Its methods raise the SDK's errors. `refusal` keeps the status that the SDK would lose.
+    """
+
+    current: ClassVar[ContextVar["Exchange"]] = ContextVar("exchange")
+    """That of the request which the SDK is handling."""
 
     def __init__(self, checkpoint: Checkpoint, origin: Origin) -> None:
         self.refusal: Refusal | None = None
@@ -56,7 +63,7 @@ class Exchange:
         with self._translated():
             await self._checkpoint.unreadable(self._origin, error)
 
-    async def settle(self) -> None:
+    async def record_if_unused(self) -> None:
         """A request that became no operation is recorded, and costs a call, all the same."""
         if not self._recorded:
             with suppress(A2AError):
@@ -87,7 +94,11 @@ class Exchange:
                     raise item
                 yield item.task
 
-    async def aclose(self) -> None:
+    async def __aenter__(self) -> Self:
+        self.current.set(self)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
         """The SDK drops a stream without closing it, so the request owns its watches."""
         for watch in self._watches:
             watch.cancel()

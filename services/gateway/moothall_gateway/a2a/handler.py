@@ -18,25 +18,21 @@ from moothall.v1 import task_pb2 as ours
 from moothall_gateway.a2a import messages
 from moothall_gateway.a2a.exchange import Exchange
 
-EXCHANGE = "moothall.exchange"
-"""Its key in a call's context."""
 _PAGE_TASKS = 50
 _NO_PUSH = "The gateway calls nobody back. Subscribe to the task, or get it."
-
-
-def _exchange(context: ServerCallContext) -> Exchange:
-    exchange: Exchange = context.state[EXCHANGE]
-    return exchange
+_exchange = Exchange.current.get
 
 
 class Handler(RequestHandler):
+    """Answers the A2A SDK's requests with task operations."""
+
     @validate_request_params
     async def on_message_send(
         self, params: a2a.SendMessageRequest, context: ServerCallContext
     ) -> a2a.Task:
-        task = await _send(params, _exchange(context))
+        task = await _send(params)
         if not (params.configuration.return_immediately or messages.is_final(task)):
-            async for latest in _exchange(context).watch(task.task_id):
+            async for latest in _exchange().watch(task.task_id):
                 task = latest
         return apply_history_length(messages.task_of(task), params.configuration)
 
@@ -44,33 +40,33 @@ class Handler(RequestHandler):
     async def on_message_send_stream(
         self, params: a2a.SendMessageRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event]:
-        told = await _send(params, _exchange(context))
-        yield apply_history_length(messages.task_of(told), params.configuration)
-        if not messages.is_final(told):
-            async for task in _exchange(context).watch(told.task_id):
-                for change in messages.changes(told, task):
+        sent = await _send(params)
+        yield apply_history_length(messages.task_of(sent), params.configuration)
+        if not messages.is_final(sent):
+            async for task in _exchange().watch(sent.task_id):
+                for change in messages.changes(sent, task):
                     yield change
-                told = task
+                sent = task
 
     @validate_request_params
     async def on_subscribe_to_task(
         self, params: a2a.SubscribeToTaskRequest, context: ServerCallContext
     ) -> AsyncGenerator[Event]:
-        told = None
-        async for task in _exchange(context).watch(params.id):
-            if told:
-                for change in messages.changes(told, task):
+        sent = None
+        async for task in _exchange().watch(params.id):
+            if sent:
+                for change in messages.changes(sent, task):
                     yield change
             elif messages.is_final(task):
                 raise UnsupportedOperationError("The task has ended. Get it for its result.")
             else:
                 yield messages.task_of(task)
-            told = task
+            sent = task
 
     @validate_request_params
     async def on_get_task(self, params: a2a.GetTaskRequest, context: ServerCallContext) -> a2a.Task:
         validate_history_length(params)
-        got = await _exchange(context).call("task.get", ours.GetTaskRequest(task_id=params.id))
+        got = await _exchange().call("task.get", ours.GetTaskRequest(task_id=params.id))
         return apply_history_length(messages.task_of(got.task), params)
 
     @validate_request_params
@@ -80,7 +76,7 @@ class Handler(RequestHandler):
         validate_history_length(params)
         request = messages.list_request(params)
         request.page_size = request.page_size or _PAGE_TASKS
-        page = await _exchange(context).call("task.list", request)
+        page = await _exchange().call("task.list", request)
         tasks = [apply_history_length(messages.task_of(each), params) for each in page.tasks]
         if not params.include_artifacts:
             for task in tasks:
@@ -97,7 +93,7 @@ class Handler(RequestHandler):
         self, params: a2a.CancelTaskRequest, context: ServerCallContext
     ) -> a2a.Task:
         request = ours.CancelTaskRequest(task_id=params.id)
-        return messages.task_of((await _exchange(context).call("task.cancel", request)).task)
+        return messages.task_of((await _exchange().call("task.cancel", request)).task)
 
     async def on_get_extended_agent_card(self, params: Any, context: ServerCallContext) -> NoReturn:
         raise UnsupportedOperationError("There is no extended card. The public one is all.")
@@ -111,11 +107,11 @@ class Handler(RequestHandler):
     on_delete_task_push_notification_config = _no_push
 
 
-async def _send(params: a2a.SendMessageRequest, exchange: Exchange) -> ours.Task:
+async def _send(params: a2a.SendMessageRequest) -> ours.Task:
     validate_history_length(params.configuration)
     if params.configuration.HasField("task_push_notification_config"):
         raise PushNotificationNotSupportedError(_NO_PUSH)
-    message = params.message
+    message, exchange = params.message, _exchange()
     if message.task_id:
         named = (await exchange.call("task.get", ours.GetTaskRequest(task_id=message.task_id))).task
         if message.context_id not in ("", named.context_id):

@@ -83,9 +83,9 @@ def changes(
     before: ours.Task, task: ours.Task
 ) -> Iterator[a2a.TaskArtifactUpdateEvent | a2a.TaskStatusUpdateEvent]:
     """The artifacts come first, since a final status ends the stream. Each replaces its last."""
-    told = _artifacts(before)
+    sent = _artifacts(before)
     for artifact in _artifacts(task):
-        if artifact not in told:
+        if artifact not in sent:
             yield a2a.TaskArtifactUpdateEvent(
                 task_id=task.task_id, context_id=task.context_id, artifact=artifact, last_chunk=True
             )

@@ -2,15 +2,12 @@
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager
-from contextvars import ContextVar
 from typing import Any
 
 import grpc
 from a2a.compat.v0_3 import a2a_v0_3_pb2
 from a2a.compat.v0_3.grpc_handler import CompatGrpcHandler
-from a2a.server.context import ServerCallContext
 from a2a.server.request_handlers.grpc_handler import (
-    DefaultGrpcServerCallContextBuilder,
     GrpcHandler,
 )
 from a2a.types import a2a_pb2
@@ -29,16 +26,14 @@ from moothall.errors import Malformed, MoothallError
 from moothall.transport.pipe import decode
 from moothall_gateway.a2a.errors import UNFIT, Refusal
 from moothall_gateway.a2a.exchange import Exchange
-from moothall_gateway.a2a.handler import EXCHANGE, Handler
-
-_exchange: ContextVar[Exchange] = ContextVar("exchange")
+from moothall_gateway.a2a.handler import Handler
 
 
 def grpc_services(checkpoint: Checkpoint, proxies: Networks) -> dict[str, grpc.GenericRpcHandler]:
     services = {}
     for module, kind in ((a2a_pb2, _Current), (a2a_v0_3_pb2, _Older)):
         service = module.DESCRIPTOR.services_by_name["A2AService"]
-        servicer = kind(Handler(), _Contexts())
+        servicer = kind(Handler())
         methods = {
             each.name: _Method(checkpoint, proxies, servicer, each).handler()
             for each in service.methods
@@ -47,13 +42,6 @@ def grpc_services(checkpoint: Checkpoint, proxies: Networks) -> dict[str, grpc.G
             service.full_name, methods
         )
     return services
-
-
-class _Contexts(DefaultGrpcServerCallContextBuilder):
-    def build(self, context: Any) -> ServerCallContext:
-        built = super().build(context)
-        built.state[EXCHANGE] = _exchange.get()
-        return built
 
 
 class _Raising:
@@ -112,8 +100,7 @@ class _Method:
     @asynccontextmanager
     async def _admitted(self, given: bytes, context: Any) -> AsyncIterator[Message]:
         origin = origin_of(context, "a2a_grpc", self._proxies)
-        async with aclosing(Exchange(self._checkpoint, origin)) as exchange:
-            _exchange.set(exchange)
+        async with Exchange(self._checkpoint, origin) as exchange:
             try:
                 await exchange.check_pass()
                 await exchange.check_size(given)
@@ -121,7 +108,7 @@ class _Method:
                 await exchange.check_values(request)
                 yield request
             except (A2AError, ValueError) as error:
-                await exchange.settle()
+                await exchange.record_if_unused()
                 if exchange.refusal:
                     await context.abort_with_status(_status(exchange.refusal))
                 # The SDK raises a ValueError for a 0.3 message that it cannot convert.

@@ -1,13 +1,11 @@
 """A2A's JSON-RPC and REST bindings, under a pass's URL."""
 
 import json
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from typing import Any
 
-from a2a.server.context import ServerCallContext
 from a2a.server.request_handlers.response_helpers import build_error_response
 from a2a.server.routes import create_jsonrpc_routes, create_rest_routes
-from a2a.server.routes.common import DefaultServerCallContextBuilder
 from a2a.utils.constants import A2A_JSON_MEDIA_TYPE
 from a2a.utils.error_handlers import build_rest_error_payload
 from a2a.utils.errors import A2A_REASON_TO_ERROR, A2AError, InvalidParamsError
@@ -19,12 +17,12 @@ from starlette.types import Message, Receive, Scope, Send
 
 from moothall.cancellation import forever, race
 from moothall.checkpoint.caller import Networks
-from moothall.checkpoint.over_http import origin_of, read_body
+from moothall.checkpoint.over_http import origin_of, read_body, replaying
 from moothall.checkpoint.steps import Checkpoint
 from moothall.errors import Malformed
 from moothall_gateway.a2a.errors import UNFIT
 from moothall_gateway.a2a.exchange import Exchange
-from moothall_gateway.a2a.handler import EXCHANGE, Handler
+from moothall_gateway.a2a.handler import Handler
 
 _BASE = "/a2a/{handle}"
 _JSON = ("application/json", A2A_JSON_MEDIA_TYPE)
@@ -36,22 +34,15 @@ def http_route(checkpoint: Checkpoint, proxies: Networks) -> Route:
     return Route(_BASE + "{rest:path}", _Endpoint(checkpoint, proxies))
 
 
-class _Contexts(DefaultServerCallContextBuilder):
-    def build(self, request: Request) -> ServerCallContext:
-        context = super().build(request)
-        context.state[EXCHANGE] = request.scope[EXCHANGE]
-        return context
-
-
 class _Endpoint:
     def __init__(self, checkpoint: Checkpoint, proxies: Networks) -> None:
         self._checkpoint = checkpoint
         self._proxies = proxies
-        handler, contexts = Handler(), _Contexts()
+        handler = Handler()
         routes = [
-            *create_jsonrpc_routes(handler, _BASE, contexts, enable_v0_3_compat=True),
-            *create_jsonrpc_routes(handler, _BASE + "/", contexts, enable_v0_3_compat=True),
-            *create_rest_routes(handler, contexts, enable_v0_3_compat=True, path_prefix=_BASE),
+            *create_jsonrpc_routes(handler, _BASE, enable_v0_3_compat=True),
+            *create_jsonrpc_routes(handler, _BASE + "/", enable_v0_3_compat=True),
+            *create_rest_routes(handler, enable_v0_3_compat=True, path_prefix=_BASE),
         ]
         # The one that is no Route is for tenants, and the card declares none.
         self.sdk_router = Router(
@@ -62,7 +53,7 @@ class _Endpoint:
         request = Request(scope, receive)
         transport = "a2a_rest" if _is_rest(request) else "a2a_jsonrpc"
         origin = origin_of(request, transport, self._proxies)
-        async with aclosing(Exchange(self._checkpoint, origin)) as exchange:
+        async with Exchange(self._checkpoint, origin) as exchange:
             reply = _Reply(exchange, request, send)
             try:
                 await exchange.check_pass(request.path_params["handle"])
@@ -81,15 +72,10 @@ class _Endpoint:
                 await reply.fail()
 
     async def _answer(self, exchange: Exchange, scope: Scope, body: bytes, reply: "_Reply") -> None:
-        unread: list[Message] = [{"type": "http.request", "body": body}]
-
-        async def receive() -> Message:
-            return unread.pop() if unread else await forever()
-
         # Without an app, the router answers an unknown path itself, by way of `reply`.
-        inner = {key: value for key, value in scope.items() if key != "app"} | {EXCHANGE: exchange}
+        inner = {key: value for key, value in scope.items() if key != "app"}
         try:
-            await self.sdk_router(inner, receive, reply.send)
+            await self.sdk_router(inner, replaying(body, forever), reply.send)
         except UnicodeError:
             # The SDK repeats a request's id, even one that cannot be encoded.
             await exchange.refuse(Malformed("The request is not valid Unicode. Correct it."))
@@ -137,7 +123,7 @@ class _Reply:
             await self._replace(build_error_response(None, refusal.error), status)
 
     async def _begin(self, head: Message, body: bytes) -> None:
-        await self._exchange.settle()
+        await self._exchange.record_if_unused()
         refusal, headers = self._exchange.refusal, MutableHeaders(scope=head)
         is_json = headers.get("content-type") in _JSON
         if refusal and (self._is_rest or refusal.http in _BELOW_JSON_RPC):
