@@ -9,16 +9,10 @@ from bench.fuzz.plain_reading import as_bash_prints_it, simple_command
 from moothall.errors import Invalid
 from moothall_hostd.policy import decide
 from moothall_hostd.policy.file_rule import WRITE, Glob, rule_for_file
-from moothall_hostd.policy.shell import (
-    BUILT_IN,
-    Decision,
-    Judgement,
-    Rule,
-    judge_command,
-    parse_rule,
-    suggest_allow,
-    suggest_deny,
-)
+from moothall_hostd.policy.shell.built_in import BUILT_IN
+from moothall_hostd.policy.shell.judge import Decision, Judgement, judge_command
+from moothall_hostd.policy.shell.rule import Rule, parse_rule
+from moothall_hostd.policy.shell.suggest import suggest_allow, suggest_deny
 
 _ALLOWED = [["echo"], ["cat"], ["git", "status"], ["sed"], ["find"], ["env"], ["uv", "run"]]
 _DENIED = [["wget"], ["git", "push"]]

@@ -19,7 +19,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall_hostd.app import Daemon, HostSettings
 from moothall_hostd.models.switch import ModelChoice
 from moothall_hostd.room.types import AGENT, RoomOptions, timestamp
-from moothall_hostd.sandbox import choose_sandbox
+from moothall_hostd.sandbox.choice import choose_sandbox
 from moothall_hostd.storage.log import Log
 from moothall_hostd.storage.room_folder import RoomFolder
 from moothall_hostd.workspace.paths import Workspace

@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 
 from bench.chat_server import Json, serve
 from moothall.v1.events_pb2 import MessageFinished
-from moothall_hostd.models.model import ModelInput, OnSpent, unheeded
+from moothall_hostd.models.model import ModelInput, OnSpent, ignore_usage
 from moothall_hostd.room.state.history import Prompt
 from moothall_hostd.tools.spec import ToolSpec
 
@@ -38,7 +38,7 @@ class Script:
         conversation: Sequence[ModelInput],
         on_text: Callable[[str], None],
         tools: Sequence[ToolSpec] = (),
-        on_spent: OnSpent = unheeded,
+        on_spent: OnSpent = ignore_usage,
     ) -> MessageFinished:
         prompt, said = conversation[-1], []
         assert isinstance(prompt, Prompt)

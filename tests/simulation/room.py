@@ -16,7 +16,7 @@ from moothall.v1.team_pb2 import Teammate
 from moothall_hostd.api.roles import ROLES
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.policy.actions import Command, Read, Write
-from moothall_hostd.policy.shell import Decision
+from moothall_hostd.policy.shell.judge import Decision
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.room import budgets, forking, policy_settings
 from moothall_hostd.room.cards import approvals

@@ -23,7 +23,7 @@ from moothall_hostd.app import Daemon, HostSettings, Listeners
 from moothall_hostd.models.switch import ModelChoice
 from moothall_hostd.room.policy_settings import PolicySettings
 from moothall_hostd.room.types import RoomOptions
-from moothall_hostd.sandbox import choose_sandbox
+from moothall_hostd.sandbox.choice import choose_sandbox
 from moothall_hostd.storage.room_folder import RoomFolder
 from moothall_hostd.workspace.paths import Workspace
 from moothall_relay.server import RelaySettings, serve_relay

@@ -59,7 +59,7 @@ from moothall_hostd.runtime.briefing_writer import BriefingWriter
 from moothall_hostd.runtime.runner import Runner
 from moothall_hostd.runtime.tool_calls import ToolCalls
 from moothall_hostd.runtime.undo_recorder import UndoRecorder
-from moothall_hostd.sandbox import Sandbox
+from moothall_hostd.sandbox.confinement import Sandbox
 from moothall_hostd.storage.log import Log
 from moothall_hostd.storage.room_folder import RoomFolder
 from moothall_hostd.storage.verify import verify
@@ -73,7 +73,7 @@ from moothall_hostd.tools.mcp.running import Servers
 from moothall_hostd.tools.mcp.store import ServerStore
 from moothall_hostd.tools.skills.store import SkillStore
 from moothall_hostd.tools.skills.tools import SkillTools
-from moothall_hostd.workspace.host_paths import SandboxPaths
+from moothall_hostd.workspace.host_paths import HostPaths
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.undo.store import Store
 
@@ -140,7 +140,7 @@ class Daemon:
         listed = ServerStore(folder.path.parents[1], settings.workspace.root)
         servers = Servers(listed, toolbox.redactor, self._clock)
         signer = Signer(identity, settings.membership)
-        site = SandboxPaths.at(settings.workspace.root, folder.path, ())
+        site = HostPaths.at(settings.workspace.root, folder.path, ())
         stage = AcpEnvironment(site, folder.path / "agent", self._clock, toolbox.redactor)
         models = ModelSwitch(settings.model, stage, self._remember)
 

@@ -12,7 +12,7 @@ from moothall.errors import Invalid, MoothallError
 from moothall_hostd.policy import decide
 from moothall_hostd.policy.file_rule import Glob
 from moothall_hostd.room.policy_settings import PolicySettings
-from moothall_hostd.sandbox import Mechanism
+from moothall_hostd.sandbox.choice import Mechanism
 
 CONFIG_NAME = "config.toml"
 MAX_BYTES = 1 << 20

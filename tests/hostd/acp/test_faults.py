@@ -105,10 +105,10 @@ async def test_the_lent_tools_answer_only_to_the_sessions_secret(open_room, sent
     room = await open_room()
     await hand_over(room, "opencode")
     await room.host.run("hello")
-    (lender,) = sent("session/new")[0]["mcpServers"]
+    (server,) = sent("session/new")[0]["mcpServers"]
     async with httpx.AsyncClient() as client:
         for headers in ({}, {"Authorization": "Bearer ${MOOTHALL_LENDING_SECRET}"}):
-            assert (await client.post(lender["url"], headers=headers, json={})).status_code == 403
+            assert (await client.post(server["url"], headers=headers, json={})).status_code == 403
 
 
 async def test_an_agent_in_the_workspace_is_never_started(open_room, workspace, monkeypatch):

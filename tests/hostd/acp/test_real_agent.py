@@ -98,7 +98,7 @@ async def test_a_guests_write_waits_for_the_host_whatever_the_workspace_says(
     assert card.tainted
     assert not (workspace / "a.txt").exists()
 
-    # What any process can read of the agent's gives no way in to the lender.
+    # What any process can read of the agent's gives no way in to the tool server.
     pids = processes_in(room.folder.path / "agent")
     commands = "".join(map(command_line, pids))
     if agent == "claude":

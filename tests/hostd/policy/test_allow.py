@@ -2,7 +2,8 @@
 
 import pytest
 
-from moothall_hostd.policy.shell import arguments, judge_command, parse_rule, programs
+from moothall_hostd.policy.shell.judge import arguments, judge_command, programs
+from moothall_hostd.policy.shell.rule import parse_rule
 
 
 def judge(command, rule="", **options):

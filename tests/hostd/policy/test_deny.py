@@ -2,7 +2,9 @@
 
 import pytest
 
-from moothall_hostd.policy.shell import BUILT_IN, judge_command, parse_rule
+from moothall_hostd.policy.shell.built_in import BUILT_IN
+from moothall_hostd.policy.shell.judge import judge_command
+from moothall_hostd.policy.shell.rule import parse_rule
 
 
 def judge(command, *deny, allow=()):

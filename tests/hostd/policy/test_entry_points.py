@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 
-from moothall_hostd.policy.shell import judge_command
+from moothall_hostd.policy.shell.judge import judge_command
 from moothall_terminal.cli.main import app
 from support import ROOT
 

@@ -7,8 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from moothall_hostd.policy.shell import judge_command, parse_rule, suggest_allow, suggest_deny
-from moothall_hostd.policy.shell.commands import MAX_CHARACTERS, survey
+from moothall_hostd.policy.shell.commands import MAX_CHARACTERS, find_commands
+from moothall_hostd.policy.shell.judge import judge_command
+from moothall_hostd.policy.shell.rule import parse_rule
+from moothall_hostd.policy.shell.suggest import suggest_allow, suggest_deny
 
 ALLOW, DENY = [parse_rule("echo *")], [parse_rule("wget *")]
 LETTERS = st.text("qz é'\"\\$`;&|<>(){}[]*?#!=\n\t", min_size=1, max_size=5)
@@ -47,7 +49,7 @@ NESTINGS = [
 @given(WORDS, st.sampled_from([" ", "\t", " \\\n "]))
 def test_words_are_cut_and_unquoted_as_bash_does_it(words, gap):
     text = gap.join(["", *words])
-    found = survey(f"echo{text}")
+    found = find_commands(f"echo{text}")
     assert (len(found.commands), found.unclear) == (1, [])
     printed = subprocess.check_output(["bash", "-c", f"printf '%s\\0'{text}"], env={"LC_ALL": "C"})
     assert found.commands[0].arguments == printed.decode().split("\0")[:-1]

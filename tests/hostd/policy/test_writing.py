@@ -3,7 +3,9 @@
 import pytest
 
 from moothall.errors import Invalid
-from moothall_hostd.policy.shell import judge_command, parse_rule, suggest_allow, suggest_deny
+from moothall_hostd.policy.shell.judge import judge_command
+from moothall_hostd.policy.shell.rule import parse_rule
+from moothall_hostd.policy.shell.suggest import suggest_allow, suggest_deny
 
 
 @pytest.mark.parametrize(

@@ -12,9 +12,9 @@ from hypothesis import strategies as st
 
 from moothall.checkpoint.tokens import Tokens
 from moothall.clock import SYSTEM_CLOCK
-from moothall_hostd.redaction.finders.finder import LONGEST
+from moothall_hostd.redaction.finders.finder import LONGEST, MARK
 from moothall_hostd.redaction.finders.known_values import KnownValues
-from moothall_hostd.redaction.redactor import MARK, Redactor
+from moothall_hostd.redaction.redactor import Redactor
 from support import ROOT
 
 

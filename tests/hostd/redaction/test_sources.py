@@ -6,7 +6,8 @@ import string
 
 import pytest
 
-from moothall_hostd.redaction.redactor import MARK, Redactor
+from moothall_hostd.redaction.finders.finder import MARK
+from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.redaction.sources import learn_environment, learn_file, learn_setting
 
 LONG = 300 << 10

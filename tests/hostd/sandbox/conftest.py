@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from moothall_hostd.sandbox import choose_sandbox
+from moothall_hostd.sandbox.choice import choose_sandbox
 from moothall_hostd.sandbox.mechanisms.kernel import Kernel
 
 PYTHON = Path(sys.executable).resolve()

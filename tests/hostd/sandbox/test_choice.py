@@ -5,12 +5,14 @@ import sys
 import pytest
 
 from moothall.errors import Denied, Invalid
-from moothall_hostd.sandbox import choose_sandbox, probe, view
+from moothall_hostd.sandbox import view
+from moothall_hostd.sandbox.choice import choose_sandbox, probe
 from moothall_hostd.sandbox.mechanisms import bubblewrap
 from moothall_hostd.sandbox.mechanisms.kernel import Kernel
 from moothall_hostd.sandbox.mechanisms.landlock import Landlock
 from moothall_hostd.sandbox.mechanisms.seatbelt import Seatbelt
-from moothall_hostd.workspace.host_paths import SandboxPaths
+from moothall_hostd.workspace import host_paths
+from moothall_hostd.workspace.host_paths import HostPaths
 
 on_linux = pytest.mark.needs("bwrap")
 
@@ -76,11 +78,11 @@ def test_the_trial_names_a_tool_that_fails_only_in_the_sandbox(shell, user):
 def test_apples_stubs_are_run_only_if_the_developer_tools_are_there(
     workspace, home, user, monkeypatch, installed
 ):
-    monkeypatch.setattr(view, "_APPLE_STUBS", [f"{user}/bin/python"])
-    monkeypatch.setattr(view, "apple_developer_folder", lambda: user if installed else None)
+    monkeypatch.setattr(host_paths, "_APPLE_STUBS", [f"{user}/bin/python"])
+    monkeypatch.setattr(host_paths, "apple_developer_folder", lambda: user if installed else None)
     with monkeypatch.context() as on_macos:
         on_macos.setattr(sys, "platform", "darwin")
-        found = SandboxPaths.at(workspace, home, ()).program("python")
+        found = HostPaths.at(workspace, home).program("python")
     assert bool(found) == installed
 
 
@@ -118,7 +120,7 @@ def test_the_oldest_landlock_holds_writes_and_names_what_it_cannot(shell_under, 
 def test_seatbelts_profile_masks_after_it_grants_and_holds_no_file_name(workspace, home):
     secret = workspace / '") (allow default) ;.key'
     secret.touch()
-    sandbox = Seatbelt(SandboxPaths.at(workspace, home, ()))
+    sandbox = Seatbelt(HostPaths.at(workspace, home))
     with sandbox.confine(network=False, masked=[secret], environment=os.environ) as confined:
         profile = confined.prefix[2]
         found = (re.fullmatch(r"-D(P\d+)=(.*)", each) for each in reversed(confined.prefix))
@@ -133,7 +135,7 @@ def test_seatbelts_profile_masks_after_it_grants_and_holds_no_file_name(workspac
 def test_seatbelts_profile_has_what_apples_tools_need(workspace, home, monkeypatch):
     apple = {"/Library/Apple", "/Library/Preferences"}
     monkeypatch.setattr(view, "exists", lambda path: str(path) in apple or path.exists())
-    sandbox = Seatbelt(SandboxPaths.at(workspace, home, ()))
+    sandbox = Seatbelt(HostPaths.at(workspace, home))
     with sandbox.confine(network=False, masked=(), environment=os.environ) as confined:
         profile, values = confined.prefix[2], dict(x.partition("=")[::2] for x in confined.prefix)
     assert '(global-name "com.apple.bsd.dirhelper")' in profile
@@ -149,7 +151,7 @@ def test_seatbelts_profile_closes_the_state_freezes_hooks_and_opens_only_ip(work
     (workspace / ".git/hooks").mkdir(parents=True)
     state = workspace / "state"
     state.mkdir()
-    sandbox = Seatbelt(SandboxPaths.at(workspace, state, ()))
+    sandbox = Seatbelt(HostPaths.at(workspace, state))
     with sandbox.confine(network=True, masked=(), environment=os.environ) as confined:
         profile = confined.prefix[2]
         for match in filter(None, map(re.compile(r"-D(P\d+)=(.*)").fullmatch, confined.prefix)):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from moothall_hostd.sandbox import choose_sandbox, probe
+from moothall_hostd.sandbox.choice import choose_sandbox, probe
 
 
 @pytest.mark.older_kernels

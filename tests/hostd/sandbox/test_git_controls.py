@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from moothall.errors import Denied
-from moothall_hostd.sandbox import choose_sandbox
+from moothall_hostd.sandbox.choice import choose_sandbox
 from moothall_hostd.sandbox.git import skip_worktree
 from moothall_hostd.workspace import walk
 

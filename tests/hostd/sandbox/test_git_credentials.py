@@ -5,7 +5,7 @@ import os
 import pytest
 
 from moothall_hostd.sandbox.mechanisms.seatbelt import Seatbelt
-from moothall_hostd.workspace.host_paths import SandboxPaths
+from moothall_hostd.workspace.host_paths import HostPaths
 
 MECHANISMS = ["bubblewrap"]
 pytestmark = pytest.mark.needs("git")
@@ -59,7 +59,7 @@ def test_a_repository_outside_the_workspace_shows_none(shell, repository, worksp
 
 def test_seatbelt_closes_a_config_only_if_it_holds_a_credential(shell, repository, workspace, home):
     def unreadable():
-        sandbox = Seatbelt(SandboxPaths.at(workspace, home, ()))
+        sandbox = Seatbelt(HostPaths.at(workspace, home))
         with sandbox.confine(network=False, masked=(), environment=os.environ) as confined:
             values = dict(x.removeprefix("-D").partition("=")[::2] for x in confined.prefix[3:])
         rule = '(deny file-read-data (literal (param "{}")))'.format

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.needs("git")
 KILLED = """
 import os, sys
 from pathlib import Path
-from moothall_hostd.sandbox import choose_sandbox
+from moothall_hostd.sandbox.choice import choose_sandbox
 workspace, state = map(Path, sys.argv[1:])
 sandbox = choose_sandbox("bubblewrap", workspace, state)
 with sandbox.confine(network=False, masked=[workspace / "file"], environment={}):

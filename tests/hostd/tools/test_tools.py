@@ -30,11 +30,11 @@ def sightings():
 def plan(workspace, home, sightings):
     def make(tool, **arguments):
         made = ToolCall(tool=tool, arguments=json.dumps(arguments))
-        toolbox = ToolContext.of(Workspace(workspace, home), Redactor(), Unconfined())
+        context = ToolContext.of(Workspace(workspace, home), Redactor(), Unconfined())
         return (
             ToolRegistry()
             .find(made.tool)
-            .plan(made.arguments, replace(toolbox, sightings=tuple(sightings)))
+            .plan(made.arguments, replace(context, sightings=tuple(sightings)))
         )
 
     return make

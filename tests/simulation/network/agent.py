@@ -62,4 +62,4 @@ class Agent:
             await asyncio.sleep(self._chance.expovariate(1))
             return Result("done")
 
-        return Plan(command_action(toolbox.workspace, command, lambda: toolbox.scan.survey), run)
+        return Plan(command_action(toolbox.workspace, command, lambda: toolbox.scan.latest), run)

@@ -14,7 +14,7 @@ from moothall_hostd.api.relay.broadcast import Broadcast
 from moothall_hostd.api.relay.guest_sessions import GuestSessions
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.policy import decide
-from moothall_hostd.policy.shell import Decision, Judgement
+from moothall_hostd.policy.shell.judge import Decision, Judgement
 from moothall_hostd.room.cards import approvals
 from moothall_hostd.runtime.tool_calls import ToolCalls
 from moothall_hostd.storage.file_guard import FileGuard

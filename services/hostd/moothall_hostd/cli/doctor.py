@@ -27,9 +27,9 @@ from moothall_hostd.models.remote_model import PROVIDERS, check_key, choose_mode
 from moothall_hostd.policy.agent_logins import login_files
 from moothall_hostd.redaction.credentials import read_credentials
 from moothall_hostd.redaction.redactor import Redactor
-from moothall_hostd.sandbox import Mechanism, choose_sandbox, probe
+from moothall_hostd.sandbox.choice import Mechanism, choose_sandbox, probe
 from moothall_hostd.tools.context import ToolContext
-from moothall_hostd.workspace.host_paths import SandboxPaths
+from moothall_hostd.workspace.host_paths import HostPaths
 from moothall_hostd.workspace.paths import Workspace
 
 Status = Literal["ok", "warn", "fail"]
@@ -199,7 +199,7 @@ class _Checks:
         if not self._flags.agent:
             return
         kind = kind_named(self._flags.agent)
-        paths = SandboxPaths.at(self._root or Path(os.devnull), self._home, ())
+        paths = HostPaths.at(self._root or Path(os.devnull), self._home, ())
         program = kind.program(paths)
         import uvloop
 

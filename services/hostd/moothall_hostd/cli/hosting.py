@@ -37,7 +37,7 @@ from moothall_hostd.own_relay import OwnRelay, check_relay_flags
 from moothall_hostd.redaction.credentials import changing_credentials
 from moothall_hostd.room.policy_settings import PolicySettings
 from moothall_hostd.room.types import RoomOptions
-from moothall_hostd.sandbox import choose_sandbox
+from moothall_hostd.sandbox.choice import choose_sandbox
 from moothall_hostd.storage.room_folder import RoomFolder
 from moothall_hostd.tools.mcp.store import ServerStore
 from moothall_hostd.workspace.paths import Workspace

@@ -21,7 +21,7 @@ from moothall_hostd.flags import Mode
 from moothall_hostd.policy import decide
 from moothall_hostd.policy.actions import Action, Write
 from moothall_hostd.policy.decide import Situation
-from moothall_hostd.policy.shell import Decision, Judgement
+from moothall_hostd.policy.shell.judge import Decision, Judgement
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.tools.shell.bash import command_action
 from moothall_hostd.workspace.paths import Outside, Workspace
@@ -82,9 +82,7 @@ def check(command: str | None = None, /, *, flags: CheckFlags = CheckFlags()) ->
         taint="The run is tainted." if flags.tainted else "",
     )
     # Only a command that reads whole folders needs the scan.
-    describe = partial(
-        command_action, workspace, survey=cache(SecretScan(workspace, Redactor()).run)
-    )
+    describe = partial(command_action, workspace, scan=cache(SecretScan(workspace, Redactor()).run))
     if command is None:
         asyncio.run(_batch(describe, situation))
         return

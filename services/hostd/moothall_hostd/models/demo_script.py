@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Sequence
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.models.model import ModelInput, OneShotRequest, OnSpent, unheeded
+from moothall_hostd.models.model import ModelInput, OneShotRequest, OnSpent, ignore_usage
 from moothall_hostd.room.state.history import Prompt
 from moothall_hostd.tools.spec import ToolSpec
 
@@ -56,13 +56,13 @@ class DemoScript:
         conversation: Sequence[ModelInput],
         on_text: Callable[[str], None],
         tools: Sequence[ToolSpec] = (),
-        on_spent: OnSpent = unheeded,
+        on_spent: OnSpent = ignore_usage,
     ) -> ev.MessageFinished:
         if isinstance(conversation[0], OneShotRequest):
             return ev.MessageFinished(text="A script worked on bill.py.")
-        start = max(n for n, turn in enumerate(conversation) if isinstance(turn, Prompt))
+        start = max(n for n, item in enumerate(conversation) if isinstance(item, Prompt))
         message = _next_message(
-            [turn for turn in conversation[start:] if isinstance(turn, ev.ToolFinished)]
+            [item for item in conversation[start:] if isinstance(item, ev.ToolFinished)]
         )
         for word in re.findall(r"\S+\s*", message.text):
             on_text(word)

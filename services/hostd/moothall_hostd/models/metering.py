@@ -22,8 +22,8 @@ def size_of(conversation: Sequence[ModelInput], tools: Sequence[ToolSpec]) -> in
     texts += (f"{tool.name}{tool.description}{json.dumps(tool.schema)}" for tool in tools)
     stored = (ev.MessageFinished, ev.ToolFinished)
     return sum(len(text.encode(errors="replace")) for text in texts) + sum(
-        turn_bytes(turn) if isinstance(turn, stored) else len(prompts.worded(turn).encode())
-        for turn in conversation
+        turn_bytes(item) if isinstance(item, stored) else len(prompts.worded(item).encode())
+        for item in conversation
     )
 
 

@@ -83,7 +83,7 @@ class RetryableError(Exception):
 OnSpent = Callable[[Usage], None]
 
 
-def unheeded(_: Usage) -> None:
+def ignore_usage(_: Usage) -> None:
     """For a caller that keeps no accounts."""
 
 
@@ -101,7 +101,7 @@ class Model(Protocol):
         conversation: Sequence[ModelInput],
         on_text: Callable[[str], None],
         tools: Sequence[ToolSpec] = (),
-        on_spent: OnSpent = unheeded,
+        on_spent: OnSpent = ignore_usage,
     ) -> MessageFinished:
         """Raises `RetryableError` or a `MoothallError`.
 

@@ -82,38 +82,38 @@ CONTINUATIONS = {
 _DETAIL_CHARACTERS = 2000
 
 
-def instructions_for(turn: ModelInput) -> str:
-    if isinstance(turn, SummaryRequest):
+def instructions_for(item: ModelInput) -> str:
+    if isinstance(item, SummaryRequest):
         return SUMMARISING
-    return BRIEFING if isinstance(turn, BriefingRequest) else INSTRUCTIONS
+    return BRIEFING if isinstance(item, BriefingRequest) else INSTRUCTIONS
 
 
 def worded(
-    turn: Prompt | Summary | ExternalContext | Undone | ProjectInstructions | OneShotRequest,
+    item: Prompt | Summary | ExternalContext | Undone | ProjectInstructions | OneShotRequest,
 ) -> str:
-    match turn:
+    match item:
         case Prompt():
-            name, before = _named(turn.name), _unfinished(turn.follows)
-            if turn.role == HOST:
-                return f"{before}From {name}, the host:\n{turn.text}"
-            return f"{before}From {name}, a guest:\n{_quoted(turn.text)}"
+            name, before = _named(item.name), _unfinished(item.follows)
+            if item.role == HOST:
+                return f"{before}From {name}, the host:\n{item.text}"
+            return f"{before}From {name}, a guest:\n{_quoted(item.text)}"
         case Summary():
-            return f"{_SUMMARY}\n{_quoted(turn.text)}"
+            return f"{_SUMMARY}\n{_quoted(item.text)}"
         case ExternalContext():
-            header = f"Notes ({turn.kind}) from {_named(turn.name)}. {_OUTSIDE}"
-            return f"{header}\n{_quoted(turn.text)}"
+            header = f"Notes ({item.kind}) from {_named(item.name)}. {_OUTSIDE}"
+            return f"{header}\n{_quoted(item.text)}"
         case Undone():
-            return f"{_REDONE if turn.redone else _UNDONE}\n{_quoted(turn.text)}".rstrip()
+            return f"{_REDONE if item.redone else _UNDONE}\n{_quoted(item.text)}".rstrip()
         case ProjectInstructions():
-            return f"{_NOTES}\n{_quoted(turn.text)}"
+            return f"{_NOTES}\n{_quoted(item.text)}"
         case SummaryRequest():
-            return f"The record to summarise:\n{_quoted(turn.transcript)}"
+            return f"The record to summarise:\n{_quoted(item.transcript)}"
         case BriefingRequest():
-            done = _quoted("\n".join(turn.done))
+            done = _quoted("\n".join(item.done))
             return (
-                f"The record:\n{_quoted(turn.transcript)}\n\n"
+                f"The record:\n{_quoted(item.transcript)}\n\n"
                 f"The agent's latest tool calls, which the colleague is sent too:\n{done}\n\n"
-                f"The question, from {_named(turn.name)}:\n{_quoted(turn.question)}"
+                f"The question, from {_named(item.name)}:\n{_quoted(item.question)}"
             )
 
 
@@ -132,12 +132,12 @@ def result_of(finished: ev.ToolFinished) -> str:
     return f"Notes (answer) from {_named(finished.source)}. {_ANSWER}\n{_quoted(finished.output)}"
 
 
-def summary_request(turns: Sequence[HistoryItem], max_bytes: int) -> SummaryRequest:
-    return SummaryRequest(shortened(record_of(turns), max_bytes))
+def summary_request(items: Sequence[HistoryItem], max_bytes: int) -> SummaryRequest:
+    return SummaryRequest(shortened(record_of(items), max_bytes))
 
 
-def record_of(turns: Sequence[HistoryItem]) -> str:
-    return "\n\n".join(map(_recorded, turns))
+def record_of(items: Sequence[HistoryItem]) -> str:
+    return "\n\n".join(map(_recorded, items))
 
 
 def shortened(text: str, max_bytes: int) -> str:
@@ -148,15 +148,15 @@ def shortened(text: str, max_bytes: int) -> str:
     return (data[:half] + b"\n[...]\n" + data[-half:]).decode(errors="ignore")
 
 
-def _recorded(turn: HistoryItem) -> str:
-    if isinstance(turn, ev.ToolFinished):
-        result = shortened(result_of(turn), _DETAIL_CHARACTERS)
-        return f"Result of {turn.tool}:\n{_quoted(result)}"
-    if isinstance(turn, ev.MessageFinished):
-        calls = (f"{c.tool} {shortened(c.arguments, _DETAIL_CHARACTERS)}" for c in turn.calls)
-        heading = "The agent, cut short:" if turn.cut_short else "The agent:"
-        return f"{heading}\n" + _quoted("\n".join([turn.text, *calls]))
-    return worded(turn)
+def _recorded(item: HistoryItem) -> str:
+    if isinstance(item, ev.ToolFinished):
+        result = shortened(result_of(item), _DETAIL_CHARACTERS)
+        return f"Result of {item.tool}:\n{_quoted(result)}"
+    if isinstance(item, ev.MessageFinished):
+        calls = (f"{c.tool} {shortened(c.arguments, _DETAIL_CHARACTERS)}" for c in item.calls)
+        heading = "The agent, cut short:" if item.cut_short else "The agent:"
+        return f"{heading}\n" + _quoted("\n".join([item.text, *calls]))
+    return worded(item)
 
 
 def _named(name: str) -> str:

@@ -15,7 +15,7 @@ from moothall.state.environment import read_variable
 from moothall.state.home import moothall_home
 from moothall.v1.events_pb2 import MessageFinished
 from moothall_hostd.models.demo_script import DemoScript
-from moothall_hostd.models.model import Model, ModelInput, OnSpent, unheeded
+from moothall_hostd.models.model import Model, ModelInput, OnSpent, ignore_usage
 from moothall_hostd.redaction.credentials import read_credentials
 from moothall_hostd.tools.spec import ToolSpec
 
@@ -215,7 +215,7 @@ class RemoteModel:
         conversation: Sequence[ModelInput],
         on_text: Callable[[str], None],
         tools: Sequence[ToolSpec] = (),
-        on_spent: OnSpent = unheeded,
+        on_spent: OnSpent = ignore_usage,
     ) -> MessageFinished:
         await self.warm()
         assert self._exchange

@@ -42,10 +42,13 @@ class ModelChoice:
 
 class ModelSwitch:
     def __init__(
-        self, first: ModelChoice, stage: AcpEnvironment, remember: Callable[[ModelChoice], None]
+        self,
+        first: ModelChoice,
+        environment: AcpEnvironment,
+        remember: Callable[[ModelChoice], None],
     ) -> None:
         self.current = first
-        self._stage = stage
+        self._environment = environment
         self._remember = remember
         self._agents: list[AcpAgent] = []
         self._bring_in(first.model)
@@ -76,7 +79,7 @@ class ModelSwitch:
         if _provider(spec) == _provider(now.spec) and base_url in ("", now.base_url):
             base_url, ask = now.base_url or "", same_key
         choice = await asyncio.to_thread(ModelChoice.of, spec.strip(), base_url or None, ask)
-        self._stage.redactor.learn("model-key", choice.model.key)
+        self._environment.redactor.learn("model-key", choice.model.key)
         await choice.model.warm()
         return replace(choice, context_tokens=now.context_tokens)
 
@@ -92,7 +95,7 @@ class ModelSwitch:
 
     def _bring_in(self, model: Model) -> None:
         if isinstance(model, AcpAgent):
-            model.stage = self._stage
+            model.environment = self._environment
             self._agents.append(model)
 
 

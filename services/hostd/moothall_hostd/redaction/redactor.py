@@ -3,14 +3,12 @@
 from itertools import product
 
 from moothall_hostd.redaction.finders import patterns
-from moothall_hostd.redaction.finders.finder import MARK, Finder, Found, mark
+from moothall_hostd.redaction.finders.finder import Finder, Found, mark
 from moothall_hostd.redaction.finders.known_values import KnownValues, parts_of, spellings
 from moothall_hostd.redaction.finders.named_values import NamedValues
 from moothall_hostd.redaction.finders.weak_passwords import WeakPasswords
 from moothall_hostd.redaction.json_guard import JsonGuard
 from moothall_hostd.redaction.strength import is_placeholder, is_plain, is_unguessable
-
-__all__ = ["MARK", "Masker", "Redactor", "Stream"]
 
 _LOOK_BEHIND = 8
 

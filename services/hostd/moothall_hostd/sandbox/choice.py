@@ -13,7 +13,7 @@ from moothall_hostd.sandbox.mechanisms.bubblewrap import Bubblewrap
 from moothall_hostd.sandbox.mechanisms.landlock import Landlock
 from moothall_hostd.sandbox.mechanisms.probe import try_out
 from moothall_hostd.sandbox.mechanisms.seatbelt import Seatbelt
-from moothall_hostd.workspace.host_paths import SandboxPaths
+from moothall_hostd.workspace.host_paths import HostPaths
 
 Mechanism = Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"]
 
@@ -33,21 +33,21 @@ def choose_sandbox(
     if mechanism != "auto" and mechanism not in _KINDS:
         known = ", ".join(["auto", *_KINDS, "none"])
         raise Invalid(f"There is no {mechanism} sandbox on this system. Choose one of: {known}.")
-    site = SandboxPaths.at(workspace, private_folder(state), readable)
+    host = HostPaths.at(workspace, private_folder(state), readable)
     faults = []
     for name in _KINDS if mechanism == "auto" else [mechanism]:
-        trial = try_out(_KINDS[name], workspace, site.readable)
-        if trial.fault:
-            faults.append(f"The {name} sandbox does not work here: {trial.fault}.")
+        result = try_out(_KINDS[name], workspace, host.readable)
+        if result.fault:
+            faults.append(f"The {name} sandbox does not work here: {result.fault}.")
             continue
         warnings = [f"Commands fall back to the weaker {name} sandbox.", *faults] if faults else []
-        warnings += finish_abandoned(site)
-        if trial.broken_tools:
+        warnings += finish_abandoned(host)
+        if result.broken_tools:
             warnings.append(
-                f"These fail in the {name} sandbox: {', '.join(trial.broken_tools)}. "
+                f"These fail in the {name} sandbox: {', '.join(result.broken_tools)}. "
                 "Open the folders that they need with --sandbox-read."
             )
-        return _KINDS[name](site, warning=" ".join(warnings))
+        return _KINDS[name](host, warning=" ".join(warnings))
     if mechanism != "auto":
         raise Invalid(f"{faults[0]} Fix that, or choose another.")
     return Unavailable(faults)

@@ -16,7 +16,7 @@ from moothall.state.home import private_folder, write_private
 from moothall_hostd.sandbox.git import planted, skip_worktree
 from moothall_hostd.sandbox.locks import locked
 from moothall_hostd.workspace.git import Git
-from moothall_hostd.workspace.host_paths import SandboxPaths, children
+from moothall_hostd.workspace.host_paths import HostPaths, children
 
 _FOLDER = "sandbox"
 _FILE = "cleanup.json"
@@ -33,40 +33,40 @@ class Cleanup:
 
 
 @contextmanager
-def cleaning_up(site: SandboxPaths, cleanup: Cleanup, notes: list[str]) -> Iterator[Path]:
+def cleaning_up(host: HostPaths, cleanup: Cleanup, notes: list[str]) -> Iterator[Path]:
     """Gives a private folder, which lasts as long. `notes` gets what the room should be told."""
-    folder = Path(tempfile.mkdtemp(dir=private_folder(site.state, _FOLDER)))
+    folder = Path(tempfile.mkdtemp(dir=private_folder(host.state, _FOLDER)))
     with locked(folder, _IF_FREE):
         write_private(folder / _FILE, json.dumps(asdict(cleanup)))
         try:
             yield folder
         finally:
-            notes += _finish(site, folder, cleanup)
+            notes += _finish(host, folder, cleanup)
 
 
-def finish_abandoned(site: SandboxPaths) -> list[str]:
+def finish_abandoned(host: HostPaths) -> list[str]:
     """Finish for this workspace's commands whose hostd is gone. Returns what to tell the room."""
     notes = []
-    for file in (folder / _FILE for folder in children(site.state / _FOLDER)):
+    for file in (folder / _FILE for folder in children(host.state / _FOLDER)):
         with suppress(FileNotFoundError, BlockingIOError):
             cleanup = Cleanup(**json.loads(file.read_text()))
-            if cleanup.workspace == str(site.workspace):
+            if cleanup.workspace == str(host.workspace):
                 with locked(file.parent, _IF_FREE):
-                    notes += _finish(site, file.parent, cleanup)
-    return notes + skip_worktree.stop_skipping(site)
+                    notes += _finish(host, file.parent, cleanup)
+    return notes + skip_worktree.stop_skipping(host)
 
 
-def _finish(site: SandboxPaths, folder: Path, cleanup: Cleanup) -> list[str]:
-    git = Git(site.program("git"))
+def _finish(host: HostPaths, folder: Path, cleanup: Cleanup) -> list[str]:
+    git = Git(host.program("git"))
     set_aside: list[Path] = []
     notes = []
     try:
         set_aside += planted.restore_links({Path(x): to for x, to in cleanup.links.items()})
-        set_aside += planted.disable_new_controls(git, site.workspace, cleanup.controls)
+        set_aside += planted.disable_new_controls(git, host.workspace, cleanup.controls)
         shutil.rmtree(folder)
     except OSError as error:
         notes.append(f"The sandbox's clean-up failed, and is tried again at its next use. {error}")
     if set_aside:
-        listed = ", ".join(str(path.relative_to(site.workspace)) for path in set_aside)
+        listed = ", ".join(str(path.relative_to(host.workspace)) for path in set_aside)
         notes.append(f"A sandboxed command may not add git hooks or settings. Set aside: {listed}.")
     return notes

@@ -19,7 +19,7 @@ from moothall_hostd.sandbox.guard import guarding
 from moothall_hostd.sandbox.view import View
 from moothall_hostd.sandbox.watchdog import if_killed
 from moothall_hostd.workspace.git import Git
-from moothall_hostd.workspace.host_paths import SandboxPaths
+from moothall_hostd.workspace.host_paths import HostPaths
 from moothall_hostd.workspace.repositories import (
     Layout,
     linked_repository,
@@ -122,8 +122,8 @@ class Confining(Sandbox):
     guards_workspace: ClassVar[bool] = True
     """Whether it can hide a file in the workspace, or make one read-only."""
 
-    def __init__(self, site: SandboxPaths, warning: str = "") -> None:
-        self._site = site
+    def __init__(self, host: HostPaths, warning: str = "") -> None:
+        self._host = host
         self.warning = warning
 
     @classmethod
@@ -138,7 +138,7 @@ class Confining(Sandbox):
         yield from ()
 
     def reach(self, *, network: bool, masked: Sequence[Path]) -> Reach:
-        opened = "".join(f", {path}" for path in self._site.readable)
+        opened = "".join(f", {path}" for path in self._host.readable)
         summary = (
             f"In the {self.name} sandbox it can write to the workspace and a scratch folder, "
             f"read system folders{opened} and toolchains, and "
@@ -146,7 +146,7 @@ class Confining(Sandbox):
         )
         gaps = list(self._gaps(masked))
         own = (sys.prefix, sys.base_prefix, __file__)
-        if any(Path(path).resolve().is_relative_to(self._site.workspace) for path in own):
+        if any(Path(path).resolve().is_relative_to(self._host.workspace) for path in own):
             gaps.append("It can change Moothall itself, which is installed in the workspace.")
         return Reach(summary, tuple(gaps))
 
@@ -154,16 +154,16 @@ class Confining(Sandbox):
     def confine(
         self, *, network: bool, masked: Sequence[Path], environment: Mapping[str, str]
     ) -> Iterator[Confinement]:
-        site = self._site
+        host = self._host
         outside = {name: value for name, value in environment.items() if name not in _DROPPED}
         # What starts the sandbox is not yet in it, so it must load nothing from the workspace.
         inside = [f"{name}={outside[name]}" for name in _LOADS_CODE if name in outside]
         for name in outside.keys() & _LOADS_CODE:
-            if kept := os.pathsep.join(site.trusted(outside.pop(name))):
+            if kept := os.pathsep.join(host.trusted(outside.pop(name))):
                 outside[name] = kept
-        notes = finish_abandoned(site)
+        notes = finish_abandoned(host)
         with self._view(masked, environment, notes) as view:
-            outside |= toolchains.variables(site)
+            outside |= toolchains.variables(host)
             outside |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(view.scratch / "tmp"))
             outside |= {"HOME": str(view.scratch / "home"), "GIT_CONFIG_NOSYSTEM": "1"}
             # A repository above the workspace lies beyond the workspace's mount.
@@ -175,25 +175,25 @@ class Confining(Sandbox):
     def _view(
         self, masked: Sequence[Path], environment: Mapping[str, str], notes: list[str]
     ) -> Iterator[View]:
-        site, git = self._site, Git(self._site.program("git"))
-        searched = site.workspace if self.guards_workspace else site.workspace / ".git"
-        layout = Layout.under([searched, *outer_repositories(site)])
+        host, git = self._host, Git(self._host.program("git"))
+        searched = host.workspace if self.guards_workspace else host.workspace / ".git"
+        layout = Layout.under([searched, *outer_repositories(host)])
         repositories = repositories_in_use(git, layout)
-        user = git.user_settings(site.workspace)
+        user = git.user_settings(host.workspace)
         local = [x for each in repositories for x in (*each.user_settings, *each.settings)]
         # A repository's settings open files only where a command cannot have written them.
         trusted = [*user, *local] if self.guards_workspace else user
         needed = [
-            *toolchains.needed(site, environment),
-            *linked_repository(site.workspace),
-            *settings.files_named(site, trusted),
+            *toolchains.needed(host, environment),
+            *linked_repository(host.workspace),
+            *settings.files_named(host, trusted),
         ]
-        strays = [path for path in redirections(layout) if path.is_relative_to(site.workspace)]
+        strays = [path for path in redirections(layout) if path.is_relative_to(host.workspace)]
         with ExitStack() as guards, _scratch(strays) as scratch:
-            (scratch / "home/.gitconfig").write_bytes(settings.user_config(site, user, local))
-            view = View(site, scratch, needed)
+            (scratch / "home/.gitconfig").write_bytes(settings.user_config(host, user, local))
+            view = View(host, scratch, needed)
             if self.guards_workspace:
-                guard = guarding(site, view, masked, layout, repositories, user, notes)
+                guard = guarding(host, view, masked, layout, repositories, user, notes)
                 guards.enter_context(guard)
             yield view
 

@@ -13,14 +13,14 @@ from moothall_hostd.sandbox.git.planted import stamp
 from moothall_hostd.sandbox.git.skip_worktree import skipping
 from moothall_hostd.sandbox.view import Access, View
 from moothall_hostd.workspace.git import Setting
-from moothall_hostd.workspace.host_paths import SandboxPaths, exists
+from moothall_hostd.workspace.host_paths import HostPaths, exists
 from moothall_hostd.workspace.repositories import Layout, Repository, control_files
 from moothall_hostd.workspace.walk import hard_links
 
 
 @contextmanager
 def guarding(
-    site: SandboxPaths,
+    host: HostPaths,
     view: View,
     masked: Sequence[Path],
     layout: Layout,
@@ -30,24 +30,24 @@ def guarding(
 ) -> Iterator[None]:
     """Narrows `view`, and prepares the workspace. Afterwards it adds to `notes`."""
     view.hide(masked)
-    view.hide(hard_links(site.workspace, view.hidden_in_workspace()))
+    view.hide(hard_links(host.workspace, view.hidden_in_workspace()))
     visible = [each for each in repositories if view.access(each.folder) is not Access.HIDDEN]
-    links = freeze_controls(site, view, layout, visible)
+    links = freeze_controls(host, view, layout, visible)
     for repository in visible:
-        hide_credentials(site, view, repository, user_settings)
+        hide_credentials(host, view, repository, user_settings)
 
     hidden = [path for path in view.hidden_in_workspace() if ".git" not in path.parts]
     for repository in visible:
         exclude(view, repository, hidden)
     controls = (x for folder in layout.folders for x in control_files(folder) if exists(x))
     cleanup = Cleanup(
-        str(site.workspace),
+        str(host.workspace),
         {str(path): stamp(path) for path in controls},
         {str(link): target for link, target in links.items()},
     )
     with (
-        skipping(site, [top for each in visible for top in each.worktrees], hidden, notes),
-        cleaning_up(site, cleanup, notes) as folder,
+        skipping(host, [top for each in visible for top in each.worktrees], hidden, notes),
+        cleaning_up(host, cleanup, notes) as folder,
         _stored_copies(view, folder),
     ):
         yield

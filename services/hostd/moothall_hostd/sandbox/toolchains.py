@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from moothall_hostd.workspace.host_paths import (
-    SandboxPaths,
+    HostPaths,
     apple_developer_folder,
     children,
     exists,
@@ -32,7 +32,7 @@ _MARKS_A_TOOLCHAIN = ("shims", "pkg/tool", "jmods", "Cellar")
 _PYTHON = re.compile(r"(python|pypy)[\d.]*t?").fullmatch
 
 
-def needed(site: SandboxPaths, environment: Mapping[str, str]) -> Iterator[Path]:
+def needed(host: HostPaths, environment: Mapping[str, str]) -> Iterator[Path]:
     yield from map(Path, _SYSTEM)
     if sys.platform == "darwin" and (developer := apple_developer_folder()):
         # Xcode may have any name, and its tools load frameworks from beside this folder.
@@ -41,40 +41,40 @@ def needed(site: SandboxPaths, environment: Mapping[str, str]) -> Iterator[Path]
     yield from (real(Path(sys.executable)), Path(sys.base_prefix, "lib"))
     yield Path(sys.base_prefix, sys.platlibdir)
     for name in _CERTIFICATES:
-        yield from map(Path, site.trusted(environment.get(name, "")))
-    if rustup := site.trusted(environment.get("RUSTUP_HOME", str(site.home / ".rustup"))):
+        yield from map(Path, host.trusted(environment.get(name, "")))
+    if rustup := host.trusted(environment.get("RUSTUP_HOME", str(host.home / ".rustup"))):
         yield Path(rustup[0])
 
     search_path = environment.get("PATH", "")
-    folders = {Path(each) for each in site.trusted(search_path)}
+    folders = {Path(each) for each in host.trusted(search_path)}
     for folder in list(folders):
         if real(folder) in (Path("/usr/bin"), Path("/usr/sbin")):
             continue
         # pipx, uv and npm install a program elsewhere, and put a link to it on PATH.
         for link in filter(os.path.islink, children(folder)):
-            if os.access(link, os.X_OK) and link.is_file() and not site.steerable(link):
+            if os.access(link, os.X_OK) and link.is_file() and not host.steerable(link):
                 yield link
                 if real(link).parent.name == "bin":
                     folders.add(real(link).parent)
     for folder in folders:
-        yield from _toolchain(site, folder)
+        yield from _toolchain(host, folder)
 
     programs = [Path(each) for each in search_path.split(os.pathsep) if each.startswith("/")]
-    programs += [folder / "bin" for folder in children(site.workspace)]
+    programs += [folder / "bin" for folder in children(host.workspace)]
     for folder in {*folders, *programs}:
         if exists(folder.parent / "pyvenv.cfg"):
-            yield from _interpreter(site, folder / "python")
+            yield from _interpreter(host, folder / "python")
 
 
-def variables(site: SandboxPaths) -> dict[str, str]:
+def variables(host: HostPaths) -> dict[str, str]:
     """For toolchains that look for themselves under HOME, which is now the scratch folder."""
-    found = {"RUSTUP_HOME": site.home / ".rustup", "PYTHONUSERBASE": site.home / ".local"}
+    found = {"RUSTUP_HOME": host.home / ".rustup", "PYTHONUSERBASE": host.home / ".local"}
     return {name: os.environ.get(name, str(path)) for name, path in found.items() if exists(path)}
 
 
-def _toolchain(site: SandboxPaths, folder: Path) -> Iterator[Path]:
+def _toolchain(host: HostPaths, folder: Path) -> Iterator[Path]:
     def is_personal(path: Path) -> bool:
-        return any((home / ".local").is_relative_to(real(path)) for home in site.homes)
+        return any((home / ".local").is_relative_to(real(path)) for home in host.homes)
 
     if is_personal(folder):
         return
@@ -88,10 +88,10 @@ def _toolchain(site: SandboxPaths, folder: Path) -> Iterator[Path]:
         parts = [prefix]
     else:
         parts = [prefix / name for name in _BESIDE_BIN]
-    yield from (part for part in parts if not site.steerable(part))
+    yield from (part for part in parts if not host.steerable(part))
 
 
-def _interpreter(site: SandboxPaths, link: Path) -> Iterator[Path]:
+def _interpreter(host: HostPaths, link: Path) -> Iterator[Path]:
     """A command can point this link anywhere, so it counts only if it leads to a Python."""
     program = real(link)
     libraries = children(program.parent.parent / "lib")
@@ -103,5 +103,5 @@ def _interpreter(site: SandboxPaths, link: Path) -> Iterator[Path]:
         yield link
         # Python finds its library by the name that the venv knows, which may be an alias.
         for folder in {program.parent, *(each.parent for each in links_along(link))}:
-            if real(folder) == program.parent and not site.steerable(folder):
-                yield from _toolchain(site, folder)
+            if real(folder) == program.parent and not host.steerable(folder):
+                yield from _toolchain(host, folder)

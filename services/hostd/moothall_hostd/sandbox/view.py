@@ -6,7 +6,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from moothall_hostd.policy.protected import is_protected
-from moothall_hostd.workspace.host_paths import SandboxPaths, children, exists, links_along, real
+from moothall_hostd.workspace.host_paths import HostPaths, children, exists, links_along, real
 
 
 class Access(Enum):
@@ -28,8 +28,8 @@ class Copy:
 class View:
     """Rules by real path. The deepest rule over a path decides, and with none it is hidden."""
 
-    def __init__(self, site: SandboxPaths, scratch: Path, needed: Iterable[Path]) -> None:
-        self.rules = {site.workspace: Access.WRITE, scratch: Access.WRITE}
+    def __init__(self, host: HostPaths, scratch: Path, needed: Iterable[Path]) -> None:
+        self.rules = {host.workspace: Access.WRITE, scratch: Access.WRITE}
         self.links: dict[Path, str] = {}
         """Those that lead to what is readable."""
         self.copies: dict[Path, Copy] = {}
@@ -38,18 +38,18 @@ class View:
         self.pinned: set[Path] = set()
         """More paths whose folders must keep their names."""
         self.scratch = scratch
-        self._workspace = site.workspace
-        secrets = site.secrets()
+        self._workspace = host.workspace
+        secrets = host.secrets()
         wanted = set()
-        for path in {*needed, *(each for each in site.readable if not site.steerable(each))}:
+        for path in {*needed, *(each for each in host.readable if not host.steerable(each))}:
             target = real(path)
             if exists(target) and secrets.isdisjoint((target, *target.parents)):
                 wanted.add(target)
                 self.links |= links_along(path)
 
         # No list names every program's secrets, so opening a home leaves its dot files closed.
-        self._open(path for path in wanted if any(home.is_relative_to(path) for home in site.homes))
-        for home in site.homes:
+        self._open(path for path in wanted if any(home.is_relative_to(path) for home in host.homes))
+        for home in host.homes:
             if self.access(home) is not Access.HIDDEN:
                 self.hide(path for path in children(home) if _is_private(path.name))
         self._open(wanted)

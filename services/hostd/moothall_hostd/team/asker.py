@@ -24,7 +24,7 @@ from moothall_hostd.redaction.briefings import bounded
 from moothall_hostd.room.outside import briefings, questions
 from moothall_hostd.team.repository import read_repository
 from moothall_hostd.team.team_connection import TeamConnection
-from moothall_hostd.workspace.host_paths import SandboxPaths
+from moothall_hostd.workspace.host_paths import HostPaths
 
 REQUEST = "briefing.request"
 REPLY = f"{REQUEST} reply"
@@ -40,7 +40,7 @@ class Asker:
         self._room = room
         self._team = team
         self._room_id = room_id
-        self._site = SandboxPaths.at(workspace, team.device.membership.home, ())
+        self._site = HostPaths.at(workspace, team.device.membership.home, ())
 
     async def run(self) -> None:
         room = self._room

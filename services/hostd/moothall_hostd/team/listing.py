@@ -22,7 +22,7 @@ from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.types import HOST, RECENT_SECONDS, timestamp
 from moothall_hostd.team.conflicts import Conflicts
 from moothall_hostd.team.repository import Repository, read_repository
-from moothall_hostd.workspace.host_paths import SandboxPaths
+from moothall_hostd.workspace.host_paths import HostPaths
 
 RENEW_SECONDS = 20
 PAUSE_SECONDS = 1
@@ -58,7 +58,7 @@ class Lister:
         self._room = room
         self._device = device
         self._identity = identity
-        self._site = SandboxPaths.at(workspace, device.membership.home, ())
+        self._site = HostPaths.at(workspace, device.membership.home, ())
         self._relay = relay
         self._changed = asyncio.Event()
         self._failures = 0

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from moothall_hostd.redaction.finders.finder import MARK
-from moothall_hostd.workspace.host_paths import SandboxPaths
+from moothall_hostd.workspace.host_paths import HostPaths
 
 _SECONDS = 5
 # Where a forge's two spellings differ by more than their syntax.
@@ -39,7 +39,7 @@ def repository_name(remote: str, redact: Callable[[str], str] = str) -> str:
     return remote.rstrip("/").removesuffix(".git")
 
 
-def read_repository(site: SandboxPaths, redact: Callable[[str], str] = str) -> Repository:
+def read_repository(site: HostPaths, redact: Callable[[str], str] = str) -> Repository:
     """Empty outside a repository. None of these commands runs a hook or a helper."""
     program = site.program("git")
     if not program:

@@ -16,7 +16,7 @@ from moothall_hostd.tools.files import reading, writing
 from moothall_hostd.tools.files.spelling import find_path
 from moothall_hostd.tools.plan import Permit, Plan, Result
 from moothall_hostd.tools.shell import bash
-from moothall_hostd.tools.spec import ToolSpec, checked, offer_of
+from moothall_hostd.tools.spec import ToolSpec, checked, spec_of
 from moothall_hostd.workspace.paths import Outside, Private
 from moothall_hostd.workspace.private.files import is_within
 
@@ -31,7 +31,7 @@ class Tool(BaseModel):
     needs_secret_scan: ClassVar[bool] = True
 
     @abstractmethod
-    def plan(self, toolbox: ToolContext) -> Plan: ...
+    def plan(self, context: ToolContext) -> Plan: ...
 
     def unseen(self, name: str) -> tuple[actions.FileAction, str]:
         """What it would do to a file that may not be opened yet, and a warning."""
@@ -48,9 +48,9 @@ class Read(Tool):
     offset: int = Field(1, ge=1, description="The first line.")
     limit: int = Field(2000, ge=1, description="How many lines.")
 
-    def plan(self, toolbox: ToolContext) -> Plan:
-        toolbox.scan.learn_if_private(find_path(toolbox.workspace, self.path))
-        return reading.read(toolbox.workspace, toolbox.redactor, self.path, self.offset, self.limit)
+    def plan(self, context: ToolContext) -> Plan:
+        context.scan.learn_if_private(find_path(context.workspace, self.path))
+        return reading.read(context.workspace, context.redactor, self.path, self.offset, self.limit)
 
 
 class Write(Tool):
@@ -61,8 +61,8 @@ class Write(Tool):
     path: str = Field(max_length=4096)
     content: str
 
-    def plan(self, toolbox: ToolContext) -> Plan:
-        return writing.write(toolbox, self.path, self.content)
+    def plan(self, context: ToolContext) -> Plan:
+        return writing.write(context, self.path, self.content)
 
     def unseen(self, name: str) -> tuple[actions.FileAction, str]:
         diff = writing.reviewable_diff(name, None, self.content.encode())
@@ -78,9 +78,9 @@ class Edit(Tool):
     old: str = Field(min_length=1)
     new: str
 
-    def plan(self, toolbox: ToolContext) -> Plan:
-        toolbox.scan.learn_if_private(find_path(toolbox.workspace, self.path, writing=True))
-        return writing.edit(toolbox, self.path, self.old, self.new)
+    def plan(self, context: ToolContext) -> Plan:
+        context.scan.learn_if_private(find_path(context.workspace, self.path, writing=True))
+        return writing.edit(context, self.path, self.old, self.new)
 
     def unseen(self, name: str) -> tuple[actions.FileAction, str]:
         diff = writing.reviewable_diff(name, f"{self.old}\n".encode(), f"{self.new}\n".encode())
@@ -99,11 +99,11 @@ class Bash(Tool):
         description="Files or folders that git ignores and it needs. A sandbox may hide them.",
     )
 
-    def plan(self, toolbox: ToolContext) -> Plan:
-        private = _private_among(self.private_files, toolbox)
+    def plan(self, context: ToolContext) -> Plan:
+        private = _private_among(self.private_files, context)
         if private:
-            toolbox = toolbox.for_tainted_run(private)
-        plan = bash.bash(toolbox, self.command, self.timeout_seconds, self.network)
+            context = context.for_tainted_run(private)
+        plan = bash.bash(context, self.command, self.timeout_seconds, self.network)
         warnings = (_opens_private(private), _SHOWN_TO_ALL) if private else ()
         return replace(plan, action=replace(plan.action, private=private), warnings=warnings)
 
@@ -117,9 +117,9 @@ class Grep(Tool):
     pattern: str = Field(max_length=1000)
     path: str = Field(".", max_length=4096)
 
-    def plan(self, toolbox: ToolContext) -> Plan:
-        toolbox.scan.learn_if_private(find_path(toolbox.workspace, self.path))
-        return reading.grep(toolbox.workspace, toolbox.redactor, self.pattern, self.path)
+    def plan(self, context: ToolContext) -> Plan:
+        context.scan.learn_if_private(find_path(context.workspace, self.path))
+        return reading.grep(context.workspace, context.redactor, self.pattern, self.path)
 
 
 class Glob(Tool):
@@ -131,15 +131,15 @@ class Glob(Tool):
     pattern: str = Field(max_length=1000)
     path: str = Field(".", max_length=4096, description="The folder to look in.")
 
-    def plan(self, toolbox: ToolContext) -> Plan:
-        return reading.glob(toolbox.workspace, self.pattern, self.path)
+    def plan(self, context: ToolContext) -> Plan:
+        return reading.glob(context.workspace, self.pattern, self.path)
 
 
 @cache
 def built_in_tools() -> tuple[ToolSpec, ...]:
     return tuple(
         replace(
-            offer_of(kind.__name__.lower(), kind, partial(_plan, kind)),
+            spec_of(kind.__name__.lower(), kind, partial(_plan, kind)),
             read_only=kind.read_only,
             needs_secret_scan=kind.needs_secret_scan,
         )
@@ -147,33 +147,33 @@ def built_in_tools() -> tuple[ToolSpec, ...]:
     )
 
 
-def _plan(kind: type[Tool], arguments: str, toolbox: ToolContext) -> Plan:
+def _plan(kind: type[Tool], arguments: str, context: ToolContext) -> Plan:
     tool = checked(kind, arguments)
     try:
-        return tool.plan(toolbox)
+        return tool.plan(context)
     except (Outside, Private) as closed:
-        return _opening(tool, toolbox, closed)
+        return _opening(tool, context, closed)
 
 
-def _opening(tool: Tool, toolbox: ToolContext, closed: Outside | Private) -> Plan:
+def _opening(tool: Tool, context: ToolContext, closed: Outside | Private) -> Plan:
     """For a path that only the host can open.
 
     Everyone sees a card, so this one is made from the arguments and reads nothing.
     """
-    workspace = toolbox.workspace
+    workspace = context.workspace
     action, warning = tool.unseen(name := workspace.show(closed.real))
     if isinstance(closed, Private):
         action, opens = replace(action, private=(name,)), _opens_private([name])
-        opened = toolbox.for_tainted_run([name])
+        opened = context.for_tainted_run([name])
     else:
         action = replace(action, folder=workspace.show(closed.folder))
         access = "to read" if action.read_only else "to read and write"
         opens = f"This opens {action.folder}, outside the workspace, {access}, for this one call."
-        opened = replace(toolbox, workspace=workspace.with_open(closed.folder))
+        opened = replace(context, workspace=workspace.with_open(closed.folder))
 
     def is_current() -> bool:
         try:
-            tool.plan(toolbox)
+            tool.plan(context)
         except (Outside, Private) as now:
             return now.real == closed.real
         return False
@@ -184,13 +184,13 @@ def _opening(tool: Tool, toolbox: ToolContext, closed: Outside | Private) -> Pla
     return Plan(replace(action, root=str(workspace.root)), run, is_current, (opens, warning))
 
 
-def _private_among(paths: Sequence[str], toolbox: ToolContext) -> tuple[str, ...]:
+def _private_among(paths: Sequence[str], context: ToolContext) -> tuple[str, ...]:
     """Those that are private to this run, or are folders that hold private files."""
-    workspace, names = toolbox.workspace, set()
+    workspace, names = context.workspace, set()
     for path in paths if workspace.tainted else ():
         try:
             name = workspace.show(find_path(workspace, path))
-            if any(is_within(each, {name}) for each in toolbox.scan.survey.private):
+            if any(is_within(each, {name}) for each in context.scan.latest.private):
                 names.add(name)
         except Private as closed:
             names.add(workspace.show(closed.real))

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from moothall_hostd.redaction.redactor import Redactor
-from moothall_hostd.sandbox import Sandbox
+from moothall_hostd.sandbox.confinement import Sandbox
 from moothall_hostd.tools.seen import Sighting
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.secret_scan import ScanResult, SecretScan
@@ -42,9 +42,9 @@ class ToolContext:
 
     def hidden_from_commands(self) -> tuple[Path, ...]:
         """What a sandboxed command must not see in the workspace, by the latest scan."""
-        survey, root = self.scan.survey, self.workspace.root
+        found, root = self.scan.latest, self.workspace.root
         private = (root / path for path in sorted(self.private_to_commands()))
-        return (*survey.protected, *survey.unscanned, *private)
+        return (*found.protected, *found.unscanned, *private)
 
     def _private(self) -> set[str]:
-        return self.scan.private_files.without(self.scan.survey.known_private(), self.opened)
+        return self.scan.private_files.without(self.scan.latest.known_private(), self.opened)

@@ -30,7 +30,7 @@ class ToolSpec:
     """Whether even an untainted run scans the workspace first. A file tool checks its own files."""
 
 
-def offer_of(name: str, arguments: type[BaseModel], plan: Planner) -> ToolSpec:
+def spec_of(name: str, arguments: type[BaseModel], plan: Planner) -> ToolSpec:
     """The class's docstring is the description."""
     schema = arguments.model_json_schema()
     for titled in (schema, *schema["properties"].values()):

@@ -75,7 +75,7 @@ def links_along(path: Path) -> dict[Path, str]:
 
 
 @dataclass(frozen=True)
-class SandboxPaths:
+class HostPaths:
     """The folders that stay the same from one command to the next."""
 
     workspace: Path
@@ -88,7 +88,7 @@ class SandboxPaths:
     """In a trial, the true workspace, from which nothing may run either."""
 
     @classmethod
-    def at(cls, workspace: Path, state: Path, readable: Sequence[Path]) -> "SandboxPaths":
+    def at(cls, workspace: Path, state: Path, readable: Sequence[Path] = ()) -> "HostPaths":
         opened = tuple(path.expanduser().absolute() for path in readable)
         for path in (workspace, *opened):
             if not exists(path):
@@ -99,11 +99,11 @@ class SandboxPaths:
         with suppress(KeyError):
             homes.append(Path(pwd.getpwuid(os.getuid()).pw_dir))
         homes = [real(home) for home in homes] or [Path("/")]
-        site = cls(real(workspace), real(state), opened, homes[0], frozenset(homes))
+        host = cls(real(workspace), real(state), opened, homes[0], frozenset(homes))
         for path in opened:
-            if any(link.is_relative_to(site.workspace) for link in links_along(path)):
+            if any(link.is_relative_to(host.workspace) for link in links_along(path)):
                 raise Invalid(f"A command could make {path} lead elsewhere. Open its real path.")
-        return site
+        return host
 
     def steerable(self, path: Path) -> bool:
         """Whether a command could change where this path leads."""

@@ -11,7 +11,7 @@ from moothall_hostd.errors import ToolError
 from moothall_hostd.policy.agent_logins import login_places
 from moothall_hostd.policy.file_rule import Glob
 from moothall_hostd.policy.protected import folded, is_protected, is_protected_path
-from moothall_hostd.workspace.host_paths import SandboxPaths
+from moothall_hostd.workspace.host_paths import HostPaths
 from moothall_hostd.workspace.ignored import Ignored, ignored_in
 from moothall_hostd.workspace.private.files import is_within
 
@@ -40,9 +40,9 @@ class Workspace:
     """The project's folder, as the file tools may see it."""
 
     def __init__(
-        self, root: Path, home: Path, protect: Sequence[str] = (), shut: Sequence[Path] = ()
+        self, root: Path, home: Path, protect: Sequence[str] = (), closed: Sequence[Path] = ()
     ) -> None:
-        """`protect` is the host's own globs. `shut` is Moothall's files outside `home`."""
+        """`protect` is the host's own globs. `closed` is Moothall's files outside `home`."""
         self.root = root.expanduser().resolve()
         if not self.root.is_dir():
             raise Invalid(f"The workspace {root} is not a folder. Check --workspace.")
@@ -54,12 +54,12 @@ class Workspace:
                 "the room's keys. Start in a project's folder, or set MOOTHALL_HOME elsewhere."
             )
         self.home = home
-        self.git = SandboxPaths.at(self.root, home, ()).program("git")
+        self.git = HostPaths.at(self.root, home).program("git")
         """The program's path, which is never in the workspace."""
         self._globs = [Glob.parse(text).within(str(self.root)) for text in protect]
         others = [*map(Path, _KERNEL), *(Path(os.path.realpath(x)) for x in login_places())]
-        own = [home, *shut, *(path for path in others if not self.root.is_relative_to(path))]
-        self._shut = tuple(f"{folded(os.path.realpath(path))}/" for path in own)
+        own = [home, *closed, *(path for path in others if not self.root.is_relative_to(path))]
+        self._closed = tuple(f"{folded(os.path.realpath(path))}/" for path in own)
         self._opened = self.root
         self.tainted = False
         self._private: frozenset[str] = frozenset()
@@ -92,7 +92,7 @@ class Workspace:
         """By its own name or the host's globs. The folders above it are the caller's to check."""
         if is_protected(path.name, path.parent.name):
             return True
-        if f"{folded(str(path))}/".startswith(self._shut):
+        if f"{folded(str(path))}/".startswith(self._closed):
             return True
         if self.linked_secrets and not self.linked_secrets.isdisjoint([path, *path.parents]):
             return True

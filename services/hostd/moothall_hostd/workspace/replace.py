@@ -78,7 +78,7 @@ def replace_entry(
         folder = stack.enter_context(open_folder(real.parent, make_below=None if before else root))
         try:
             if after:
-                _write_draft(folder, spare, after, name, permissions)
+                _write_temporary(folder, spare, after, name, permissions)
             if before and not before.is_link:
                 stack.enter_context(_writers_held_off(folder, name))
             if not _holds(folder, name, before):
@@ -107,8 +107,8 @@ def clear_leftovers(real: Path, before: Entry | None, after: Entry | None) -> No
         if _holds(folder, spare, None):
             return
         size = os.lstat(spare, dir_fd=folder).st_size
-        draft = after and after._replace(content=after.content[:size])
-        if _holds(folder, spare, before) or _holds(folder, spare, draft):
+        temporary = after and after._replace(content=after.content[:size])
+        if _holds(folder, spare, before) or _holds(folder, spare, temporary):
             os.unlink(spare, dir_fd=folder)
         else:
             rename_to_new(folder, spare, _conflict_name(real.name))
@@ -247,15 +247,15 @@ def _put_back(folder: int, spare: Path, name: str, ours: Entry | None) -> None:
     rename_to_new(folder, spare.name, _conflict_name(name))
 
 
-def _write_draft(
-    folder: int, draft: str, entry: Entry, like: str, permissions: Callable[[int], int]
+def _write_temporary(
+    folder: int, temporary: str, entry: Entry, like: str, permissions: Callable[[int], int]
 ) -> None:
     """With the owner, permissions and extended attributes of the file `like`, if there is one."""
     if entry.is_link:
-        os.symlink(entry.content, draft, dir_fd=folder)
+        os.symlink(entry.content, temporary, dir_fd=folder)
         return
     flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
-    with os.fdopen(os.open(draft, flags, 0o666, dir_fd=folder), "wb") as file:
+    with os.fdopen(os.open(temporary, flags, 0o666, dir_fd=folder), "wb") as file:
         mode = os.fstat(file.fileno()).st_mode
         with suppress(OSError), _opened(folder, like) as old:
             mode = os.fstat(old).st_mode

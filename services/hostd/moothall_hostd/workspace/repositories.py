@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from moothall_hostd.workspace.git import Git, GitFailed, Setting
-from moothall_hostd.workspace.host_paths import SandboxPaths, children, exists, is_folder, real
+from moothall_hostd.workspace.host_paths import HostPaths, children, exists, is_folder, real
 from moothall_hostd.workspace.walk import find
 
 _MAX_POINTER_BYTES = 4096
@@ -112,12 +112,12 @@ def linked_repository(workspace: Path) -> list[Path]:
     return []
 
 
-def outer_repositories(site: SandboxPaths) -> Iterator[Path]:
+def outer_repositories(host: HostPaths) -> Iterator[Path]:
     """Git's data outside the workspace that a command may be able to read."""
-    yield from linked_repository(site.workspace)
-    for opened in map(real, site.readable):
+    yield from linked_repository(host.workspace)
+    for opened in map(real, host.readable):
         yield opened if opened.name == ".git" else opened / ".git"
-        yield from (x / ".git" for x in site.workspace.parents if x.is_relative_to(opened))
+        yield from (x / ".git" for x in host.workspace.parents if x.is_relative_to(opened))
 
 
 def pointer_in(file: Path) -> str:

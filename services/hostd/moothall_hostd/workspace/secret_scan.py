@@ -70,7 +70,7 @@ class SecretScan:
     """Its methods block, and any thread may call them."""
 
     def __init__(self, workspace: Workspace, redactor: Redactor) -> None:
-        self.survey = ScanResult()
+        self.latest = ScanResult()
         """The latest."""
         self.private_files = PrivateFiles(workspace.root, workspace.home)
         self._workspace = workspace
@@ -102,8 +102,8 @@ class SecretScan:
             # A protected file is not private as well, since no answer opens it.
             private -= {self._workspace.show(path) for path in protected}
             unscanned = tuple(map(Path, walk.unscanned))
-            self.survey = ScanResult(tuple(protected), unscanned, frozenset(private), problem)
-            return self.survey
+            self.latest = ScanResult(tuple(protected), unscanned, frozenset(private), problem)
+            return self.latest
 
     def before_tainted_call(self) -> None:
         with self._lock:
@@ -111,8 +111,8 @@ class SecretScan:
 
     def after_tainted_call(self) -> None:
         with self._lock:
-            if not (survey := self.run()).problem:
-                self.private_files.after_tainted_call(self._private_by_rule, survey.private)
+            if not (found := self.run()).problem:
+                self.private_files.after_tainted_call(self._private_by_rule, found.private)
 
     def learn_if_private(self, path: Path) -> None:
         """Before a tool shows it, since a scan reads only part of a large private folder."""

@@ -24,19 +24,19 @@ USUAL = """{ // mine
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
 def test_an_import_is_read_as_meant_and_starts_switched_off(home, tmp_path, encoding):
-    file, shelf = tmp_path / "theirs.json", ServerStore(home)
+    file, store = tmp_path / "theirs.json", ServerStore(home)
     file.write_bytes(USUAL.replace("\n", "\r\n").encode(encoding))
-    found = shelf.take_in(text_of(file), "theirs", {})
+    found = store.take_in(text_of(file), "theirs", {})
     assert list(found.entries) == ["my-notes", "docs"]
     assert all(
         word in " ".join(found.notes) for word in ("is named my-notes", "autoApprove", "SSE")
     )
-    local, remote = shelf.read().values()
+    local, remote = store.read().values()
     assert (local.command, local.args) == ("npx", ("-y", "notes"))
     assert local.filled({"KEY": "k"}).env == {"PORT": "80", "KEY": "k"}
     assert remote.url == "https://docs.example/mcp"
     assert (local.enabled, remote.enabled) == (False, False)
-    assert not shelf.take_in(USUAL, "theirs", {}).entries
+    assert not store.take_in(USUAL, "theirs", {}).entries
 
 
 @pytest.mark.parametrize(

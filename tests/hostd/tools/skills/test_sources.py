@@ -34,8 +34,8 @@ def add(home, tmp_path, clock):
 
 
 def installed(home):
-    shelf = SkillStore(home)
-    tops = {name: shelf.folder_of(entry) for name, entry in shelf.entries().items()}
+    store = SkillStore(home)
+    tops = {name: store.folder_of(entry) for name, entry in store.entries().items()}
     assert {*tops.values()} == {x for x in home.glob("skills/*") if x.is_dir()}
     return {
         name: sorted(str(x.relative_to(top)) for x in top.rglob("*") if not x.is_dir())

@@ -11,7 +11,7 @@ from moothall_hostd.tools.mcp.running import Servers
 class McpHandlers:
     def __init__(self, servers: Servers) -> None:
         self._servers = servers
-        self._shelf = servers.shelf
+        self._shelf = servers.store
 
     async def add_mcp_server(
         self, caller: Caller, request: rpc.AddMcpServerRequest

@@ -5,7 +5,7 @@ from moothall.v1 import room_pb2 as rpc
 from moothall_hostd.api.handlers.base import Handlers
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.models.switch import ModelSwitch
-from moothall_hostd.policy.shell import BUILT_IN
+from moothall_hostd.policy.shell.built_in import BUILT_IN
 from moothall_hostd.room import policy_settings
 from moothall_hostd.room.threads import runs
 

@@ -15,14 +15,14 @@ from moothall.clock import Clock
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.models import prompts
 from moothall_hostd.models.acp.kinds import Kind
-from moothall_hostd.models.model import ModelInput, OneShotRequest, OnSpent, unheeded
+from moothall_hostd.models.model import ModelInput, OneShotRequest, OnSpent, ignore_usage
 from moothall_hostd.policy.agent_logins import login_files
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.redaction.sources import learn_file
 from moothall_hostd.room.state.history import HistoryItem, Prompt
 from moothall_hostd.room.threads import compaction
 from moothall_hostd.tools.spec import ToolSpec
-from moothall_hostd.workspace.host_paths import SandboxPaths
+from moothall_hostd.workspace.host_paths import HostPaths
 
 if TYPE_CHECKING:
     from moothall_hostd.models.acp.session import Session
@@ -45,7 +45,7 @@ _log = structlog.get_logger()
 class AcpEnvironment:
     """What an agent needs of the room that it works in."""
 
-    site: SandboxPaths
+    host: HostPaths
     folder: Path
     """An empty one, which no tool can write to."""
     clock: Clock
@@ -53,13 +53,13 @@ class AcpEnvironment:
 
 
 @dataclass(eq=False)
-class _Line:
+class _OpenSession:
     """A session, and what it has been shown."""
 
     session: "Session"
     task: asyncio.Task[None]
     standing: object
-    shown: list[HistoryItem] = field(default_factory=list)
+    history: list[HistoryItem] = field(default_factory=list)
     spoke: bool = False
     """The room has since stored a message of this session's."""
     is_new: bool = True
@@ -68,12 +68,12 @@ class _Line:
 
 class AcpAgent:
     key = ""
-    stage: AcpEnvironment
+    environment: AcpEnvironment
 
     def __init__(self, kind: Kind) -> None:
         self.name = f"{PROVIDER}:{kind.name}"
         self._kind = kind
-        self._lines: list[_Line] = []
+        self._sessions: list[_OpenSession] = []
         """The one used last is last."""
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -85,97 +85,101 @@ class AcpAgent:
         conversation: Sequence[ModelInput],
         on_text: Callable[[str], None],
         tools: Sequence[ToolSpec] = (),
-        on_spent: OnSpent = unheeded,
+        on_spent: OnSpent = ignore_usage,
     ) -> ev.MessageFinished:
         await self.warm()
         # Each time, since the agent renews its tokens.
-        await asyncio.to_thread(learn_file, self.stage.redactor, login_files()[self._kind.name])
-        if isinstance(aside := conversation[0], OneShotRequest):
-            line = self._open(prompts.instructions_for(aside), (), None)
-            line.session.prompt(_plain([prompts.worded(aside)]))
+        await asyncio.to_thread(
+            learn_file, self.environment.redactor, login_files()[self._kind.name]
+        )
+        if isinstance(request := conversation[0], OneShotRequest):
+            opened = self._open(prompts.instructions_for(request), (), None)
+            opened.session.prompt(_plain([prompts.worded(request)]))
             try:
-                return await self._hear(line, conversation, on_text, on_spent)
+                return await self._next_message(opened, conversation, on_text, on_spent)
             finally:
-                self._drop(line)
-        line = self._told(conversation, tools)
-        message = await self._hear(line, conversation, on_text, on_spent)
-        line.spoke = bool(message.text.strip() or message.calls)
-        message.new_session, line.is_new = line.is_new, line.is_new and not line.spoke
+                self._drop(opened)
+        opened = self._updated(conversation, tools)
+        message = await self._next_message(opened, conversation, on_text, on_spent)
+        opened.spoke = bool(message.text.strip() or message.calls)
+        message.new_session, opened.is_new = opened.is_new, opened.is_new and not opened.spoke
         return message
 
     def end_turns(self) -> None:
         """The run is over, so an agent that still works on it, or waits for a result, must stop."""
-        for line in [each for each in self._lines if each.session.in_turn]:
-            self._drop(line)
+        for opened in [each for each in self._sessions if each.session.in_turn]:
+            self._drop(opened)
 
     def stop(self) -> None:
-        for line in list(self._lines):
-            self._drop(line)
+        for opened in list(self._sessions):
+            self._drop(opened)
 
     async def stopped(self) -> None:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    def _told(self, conversation: Sequence[ModelInput], tools: Sequence[ToolSpec]) -> _Line:
+    def _updated(
+        self, conversation: Sequence[ModelInput], tools: Sequence[ToolSpec]
+    ) -> _OpenSession:
         """The history's session, once it has been told what is new to it."""
-        turns = [each for each in conversation if isinstance(each, HistoryItem)]
+        items = [each for each in conversation if isinstance(each, HistoryItem)]
         notes = [prompts.worded(each) for each in conversation if not isinstance(each, HistoryItem)]
         standing = notes, [(tool.name, tool.description, tool.schema) for tool in tools]
         # By identity, since two histories that read the same are still two.
-        line = next((each for each in self._lines if each.shown[0] is turns[0]), None)
-        if line and not (line.standing == standing and _carry_on(line, turns)):
-            self._drop(line)
-            line = None
-        if line:
-            self._lines.remove(line)
+        opened = next((each for each in self._sessions if each.history[0] is items[0]), None)
+        if opened and not (opened.standing == standing and _continued(opened, items)):
+            self._drop(opened)
+            opened = None
+        if opened:
+            self._sessions.remove(opened)
         else:
-            line = self._open(f"{prompts.instructions_for(turns[0])} {_PATHS}", tools, standing)
-            line.session.prompt(_plain([*notes, *_seed(turns)]))
-        line.shown = turns
-        self._lines.append(line)
-        if len(self._lines) > MAX_SESSIONS:
-            self._drop(self._lines[0])
-        return line
+            opened = self._open(f"{prompts.instructions_for(items[0])} {_PATHS}", tools, standing)
+            opened.session.prompt(_plain([*notes, *_first_prompt(items)]))
+        opened.history = items
+        self._sessions.append(opened)
+        if len(self._sessions) > MAX_SESSIONS:
+            self._drop(self._sessions[0])
+        return opened
 
-    def _open(self, instructions: str, tools: Sequence[ToolSpec], standing: object) -> _Line:
+    def _open(self, instructions: str, tools: Sequence[ToolSpec], standing: object) -> _OpenSession:
         from moothall_hostd.models.acp.session import Session
 
-        stage = self.stage
-        stage.folder.mkdir(mode=0o700, exist_ok=True)
-        session = Session(self._kind, stage.site, stage.clock, instructions, tools)
-        task = asyncio.create_task(session.live(stage.folder))
+        environment = self.environment
+        environment.folder.mkdir(mode=0o700, exist_ok=True)
+        session = Session(self._kind, environment.host, environment.clock, instructions, tools)
+        task = asyncio.create_task(session.live(environment.folder))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
-        return _Line(session, task, standing)
+        return _OpenSession(session, task, standing)
 
-    async def _hear(
+    async def _next_message(
         self,
-        line: _Line,
-        shown: Sequence[ModelInput],
+        opened: _OpenSession,
+        history: Sequence[ModelInput],
         on_text: Callable[[str], None],
         on_spent: OnSpent,
     ) -> ev.MessageFinished:
         try:
-            return await line.session.next_message(on_text, on_spent, _tokens(shown))
+            return await opened.session.next_message(on_text, on_spent, _tokens(history))
         except BaseException:
-            self._drop(line)
-            if line.session.error and (said := line.session.complaint.decode(errors="replace")):
-                _log.error("the agent failed", said=self.stage.redactor.redact(said)[-2000:])
+            self._drop(opened)
+            if opened.session.error and (said := opened.session.stderr.decode(errors="replace")):
+                _log.error("the agent failed", said=self.environment.redactor.redact(said)[-2000:])
             raise
 
-    def _drop(self, line: _Line) -> None:
-        if line in self._lines:
-            self._lines.remove(line)
+    def _drop(self, opened: _OpenSession) -> None:
+        if opened in self._sessions:
+            self._sessions.remove(opened)
         # One that has failed is already clearing up, which must not be cut short.
-        if not line.session.error and not line.task.cancelling():
-            line.task.cancel()
+        if not opened.session.error and not opened.task.cancelling():
+            opened.task.cancel()
 
 
-def _carry_on(line: _Line, turns: list[HistoryItem]) -> bool:
+def _continued(opened: _OpenSession, items: list[HistoryItem]) -> bool:
     """Pass on the new turns, if they follow from where the session is."""
-    session, news = line.session, turns[len(line.shown) :]
-    if session.error or not all(map(operator.is_, line.shown, turns)):
+    session, news = opened.session, items[len(opened.history) :]
+    if session.error or not all(map(operator.is_, opened.history, items)):
         return False
-    if line.spoke and not (news and isinstance(news.pop(0), ev.MessageFinished)):
+    if opened.spoke and not (news and isinstance(news.pop(0), ev.MessageFinished)):
         return False
     match news:
         case [ev.ToolFinished() as result] if session.wants_result:
@@ -189,21 +193,21 @@ def _carry_on(line: _Line, turns: list[HistoryItem]) -> bool:
     return False
 
 
-def _tokens(shown: Sequence[ModelInput]) -> int:
-    turns = [each for each in shown if isinstance(each, HistoryItem)]
+def _tokens(history: Sequence[ModelInput]) -> int:
+    items = [each for each in history if isinstance(each, HistoryItem)]
     rest = sum(
-        len(prompts.worded(each).encode()) for each in shown if not isinstance(each, HistoryItem)
+        len(prompts.worded(each).encode()) for each in history if not isinstance(each, HistoryItem)
     )
     besides = compaction.STANDING_TOKENS + rest // compaction.BYTES_PER_TOKEN
-    return compaction.estimate(turns) + besides
+    return compaction.estimate(items) + besides
 
 
-def _seed(turns: list[HistoryItem]) -> list[str]:
-    *earlier, last = turns
+def _first_prompt(items: list[HistoryItem]) -> list[str]:
+    *earlier, last = items
     if isinstance(last, Prompt):
         record = [_RECORD, prompts.record_of(earlier), "The record ends here."] if earlier else []
         return [*record, prompts.worded(last)]
-    return [_RECORD, prompts.record_of(turns), _GO_ON]
+    return [_RECORD, prompts.record_of(items), _GO_ON]
 
 
 def _plain(parts: list[str]) -> str:

@@ -12,7 +12,7 @@ from secrets import token_urlsafe
 from typing import Any
 
 from moothall.errors import Invalid, NotFound
-from moothall_hostd.workspace.host_paths import SandboxPaths
+from moothall_hostd.workspace.host_paths import HostPaths
 
 SERVER = "moothall"
 """What the agent calls the MCP server that lends it our tools."""
@@ -47,9 +47,9 @@ class Kind:
     setup: Callable[[str, str, str], Setup]
     """From the instructions, the lender's secret, and the URL of a stand-in model or ""."""
 
-    def program(self, site: SandboxPaths) -> str:
-        found = site.program(self.command[0])
-        if not found or site.steerable(Path(found)):
+    def program(self, host: HostPaths) -> str:
+        found = host.program(self.command[0])
+        if not found or host.steerable(Path(found)):
             raise NotFound(
                 f"{self.command[0]} is not on the host's PATH, outside the workspace. "
                 f"The host should run `npm install -g {self.package}`.",
@@ -173,11 +173,11 @@ def kind_named(name: str) -> Kind:
     )
 
 
-def environment(site: SandboxPaths, folder: Path) -> dict[str, str]:
+def environment(host: HostPaths, folder: Path) -> dict[str, str]:
     """The host's, where its login may be, without our settings or a way into the workspace."""
     kept = {name: each for name, each in os.environ.items() if not name.startswith("MOOTHALL_")}
     for name in kept.keys() & {"PATH", "NODE_PATH", "LD_LIBRARY_PATH"}:
-        if trusted := os.pathsep.join(site.trusted(kept.pop(name))):
+        if trusted := os.pathsep.join(host.trusted(kept.pop(name))):
             kept[name] = trusted
     # A proxy must not be shown the lender's secret.
     direct = ",".join(filter(None, [kept.get("no_proxy") or kept.get("NO_PROXY"), "127.0.0.1"]))

@@ -14,9 +14,9 @@ MAX_STRAY_CALLS = 10
 
 
 class Permissions:
-    def __init__(self, agent: str, lent_names: Collection[str]) -> None:
-        self._agent, self._lent_names = agent, lent_names
-        self._is_lent: dict[str, bool] = {}
+    def __init__(self, agent: str, our_tools: Collection[str]) -> None:
+        self._agent, self._our_tools = agent, our_tools
+        self._is_ours: dict[str, bool] = {}
         """By call id."""
         self._stop_reasons: dict[str, asyncio.Future[object]] = {}
         """By call id: how the model's reply that holds the call ended."""
@@ -26,7 +26,7 @@ class Permissions:
 
     @property
     def saw_calls(self) -> bool:
-        return bool(self._is_lent)
+        return bool(self._is_ours)
 
     @property
     def has_call_before_result(self) -> bool:
@@ -39,7 +39,7 @@ class Permissions:
     async def answer(self, request: dict[str, Any]) -> dict[str, Any]:
         """The response to a `session/request_permission`."""
         call = request["toolCall"]
-        allow = self._names_lent_tool(call)
+        allow = self._names_our_tool(call)
         # Claude asks while its model is still writing, and the reply may yet end as a refusal.
         if allow and (stop_reason := self._stop_reasons.get(call.get("toolCallId"))):
             allow = await asyncio.shield(stop_reason) not in ("refusal", None)
@@ -57,7 +57,7 @@ class Permissions:
             self._open.discard(str(update.get("toolCallId")))
         # opencode says "in progress" even of a tool that it lacks, but then has no output.
         has_run = status == "completed" or (status == "in_progress" and output)
-        if not self._names_lent_tool(update) and has_run:
+        if not self._names_our_tool(update) and has_run:
             raise Denied(
                 f"{self._agent} ran a tool of its own, outside the room's rules, and was stopped. "
                 "The host should check its version and settings.",
@@ -79,14 +79,14 @@ class Permissions:
             if not waiting.done():
                 waiting.set_result(stop_reason)
 
-    def _names_lent_tool(self, call: dict[str, Any]) -> bool:
+    def _names_our_tool(self, call: dict[str, Any]) -> bool:
         """By its first mention: later titles, and those of a shell, are the model's to choose."""
-        if (call_id := str(call.get("toolCallId"))) not in self._is_lent:
+        if (call_id := str(call.get("toolCallId"))) not in self._is_ours:
             # A title is for people to read. It counts only if the agent gives no name.
             name = str(call.get("name") or call.get("title"))
             is_plain = call.get("kind", "other") == "other"
-            self._is_lent[call_id] = is_plain and name in self._lent_names
+            self._is_ours[call_id] = is_plain and name in self._our_tools
             # These never reach the loop, so its limit on turns does not count them.
-            if sum(not lent for lent in self._is_lent.values()) > MAX_STRAY_CALLS:
+            if sum(not ours for ours in self._is_ours.values()) > MAX_STRAY_CALLS:
                 raise Restricted("The agent kept calling tools that it lacks. Prompt again.")
-        return self._is_lent[call_id]
+        return self._is_ours[call_id]

@@ -23,13 +23,13 @@ from moothall.server.http_server import serve_http
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.models.acp.kinds import Kind
 from moothall_hostd.models.acp.session import Session
-from moothall_hostd.models.model import unheeded
+from moothall_hostd.models.model import ignore_usage
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.redaction.sources import learn_environment
 from moothall_hostd.tools.spec import ToolSpec
-from moothall_hostd.workspace.host_paths import SandboxPaths
+from moothall_hostd.workspace.host_paths import HostPaths
 
-_TRIAL_SECONDS = 60
+_PROBE_SECONDS = 60
 
 
 def _never_planned(*_: object) -> NoReturn:
@@ -39,12 +39,12 @@ def _never_planned(*_: object) -> NoReturn:
 _TOOL = ToolSpec("check", "Gives a word.", {"type": "object", "properties": {}}, _never_planned)
 
 
-async def try_agent(kind: Kind, site: SandboxPaths) -> str:
+async def try_agent(kind: Kind, host: HostPaths) -> str:
     """The agent's version, if a call got here from its model and the result got back."""
     model = _StandInModel(kind.prefix + _TOOL.name)
     routes = [Route("/v1/messages", model.reply, methods=["POST"])]
     async with serve_http(Address("127.0.0.1", 0), routes, CollectorRegistry(), None) as address:
-        session = Session(kind, site, SYSTEM_CLOCK, "A check.", [_TOOL], f"http://{address}")
+        session = Session(kind, host, SYSTEM_CLOCK, "A check.", [_TOOL], f"http://{address}")
         error = await _take_turn(session, model.word)
     if model.heard_word and not error:
         return session.version
@@ -58,9 +58,9 @@ async def try_agent(kind: Kind, site: SandboxPaths) -> str:
         raise error
     redactor = Redactor()
     learn_environment(redactor, os.environ)
-    said = " ".join(redactor.redact(session.complaint.decode(errors="replace")).split())[-300:]
+    said = " ".join(redactor.redact(session.stderr.decode(errors="replace")).split())[-300:]
     raise Restricted(
-        f"{kind.name} ended, or took over {_TRIAL_SECONDS} s, and said {said!r}. {advice}."
+        f"{kind.name} ended, or took over {_PROBE_SECONDS} s, and said {said!r}. {advice}."
     )
 
 
@@ -68,10 +68,10 @@ async def _take_turn(session: Session, result: str) -> MoothallError | None:
     """Prompts the agent, answers each of its calls with `result`, and ends it."""
     with tempfile.TemporaryDirectory(prefix="moothall-") as folder:
         living = asyncio.create_task(session.live(Path(folder)))
-        deadline = asyncio.get_running_loop().call_later(_TRIAL_SECONDS, living.cancel)
+        deadline = asyncio.get_running_loop().call_later(_PROBE_SECONDS, living.cancel)
         try:
             session.prompt("Call the tool.")
-            while (await session.next_message(lambda _: None, unheeded, 0)).calls:
+            while (await session.next_message(lambda _: None, ignore_usage, 0)).calls:
                 session.hand(ev.ToolFinished(outcome=ev.TOOL_OUTCOME_SUCCEEDED, output=result))
         except MoothallError as error:
             return error

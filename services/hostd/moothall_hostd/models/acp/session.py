@@ -25,13 +25,13 @@ from moothall_hostd.models.model import MAX_REPLY_BYTES, OnSpent, too_long
 from moothall_hostd.room.threads.compaction import BYTES_PER_TOKEN
 from moothall_hostd.spawning import uninterrupted
 from moothall_hostd.tools.spec import ToolSpec
-from moothall_hostd.workspace.host_paths import SandboxPaths
+from moothall_hostd.workspace.host_paths import HostPaths
 
 SILENCE_SECONDS = 300
 _MAX_WAITING_CALLS = 100
 _MAX_LINE_BYTES = 16 << 20
-_LAST_WORDS_SECONDS = 0.5
-_Lent = tuple[ev.ToolCall, asyncio.Future[ev.ToolFinished]]
+_STDERR_SECONDS = 0.5
+_WaitingCall = tuple[ev.ToolCall, asyncio.Future[ev.ToolFinished]]
 
 
 class Session:
@@ -40,7 +40,7 @@ class Session:
     def __init__(
         self,
         kind: Kind,
-        site: SandboxPaths,
+        host: HostPaths,
         clock: Clock,
         instructions: str,
         tools: Sequence[ToolSpec],
@@ -48,14 +48,14 @@ class Session:
     ) -> None:
         """With `model_url`, the agent talks to that server and not to its own provider."""
         self.error: MoothallError | None = None
-        self.complaint = b""
+        self.stderr = b""
         """The end of what the agent wrote to its standard error."""
         self.version = ""
         self.ready = asyncio.Event()
         self.in_turn = False
-        self.lender = ToolServer(tools, self._lend)
-        self._kind, self._site, self._clock = kind, site, clock
-        self._setup = kind.setup(instructions, self.lender.secret, model_url)
+        self.tool_server = ToolServer(tools, self._on_call)
+        self._kind, self._host, self._clock = kind, host, clock
+        self._setup = kind.setup(instructions, self.tool_server.secret, model_url)
         self._ours = {kind.prefix + tool.name for tool in tools}
         self._prompts: asyncio.Queue[str] = asyncio.Queue(1)
         self._news = asyncio.Event()
@@ -63,7 +63,7 @@ class Session:
         self._text: list[str] = []
         """An empty piece stands for progress that is not shown, such as thinking."""
         self._size = 0
-        self._waiting: deque[_Lent] = deque()
+        self._waiting: deque[_WaitingCall] = deque()
         self._result: asyncio.Future[ev.ToolFinished] | None = None
         self._ending: dict[str, Any] | None = None
         self._permissions = Permissions(kind.name, self._ours)
@@ -87,14 +87,14 @@ class Session:
         self._result.set_result(result)
 
     async def next_message(
-        self, on_text: Callable[[str], None], on_spent: OnSpent, tokens_shown: int
+        self, on_text: Callable[[str], None], on_spent: OnSpent, input_tokens: int
     ) -> ev.MessageFinished:
         """What it says until it calls a lent tool or ends its turn. Raises if the turn fails."""
         message = ev.MessageFinished()
 
         def guess() -> ev.Usage:
             written = message.ByteSize() // BYTES_PER_TOKEN
-            return ev.Usage(input_tokens=tokens_shown, output_tokens=written, estimated=True)
+            return ev.Usage(input_tokens=input_tokens, output_tokens=written, estimated=True)
 
         try:
             await self._listen(message, on_text)
@@ -153,7 +153,7 @@ class Session:
         """`folder` is all that the agent knows as a project. A failure is left in `error`."""
         name = self._kind.name
         try:
-            async with self.lender.serving() as url:
+            async with self.tool_server.serving() as url:
                 try:
                     async with uninterrupted(self._process(folder)) as (process, agent):
                         talking = self._talk(agent, folder, url)
@@ -168,7 +168,7 @@ class Session:
                     advice = f"The host should run `moothall doctor --agent {name}`."
                     self._fail(Internal(f"{name} cannot be started: {error.strerror}. {advice}"))
         except Exception as error:
-            self.complaint += repr(error).encode()
+            self.stderr += repr(error).encode()
         finally:
             advice = f"Prompt again; the host can run `moothall doctor --agent {name}`."
             self._fail(Internal(f"{name} stopped unexpectedly. {advice}", reason="agent_died"))
@@ -179,20 +179,20 @@ class Session:
     ) -> AsyncIterator[tuple[asyncio.subprocess.Process, Connection]]:
         pipe = asyncio.subprocess.PIPE
         process = await asyncio.create_subprocess_exec(
-            self._kind.program(self._site),
+            self._kind.program(self._host),
             *self._kind.command[1:],
             *self._setup.arguments,
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,
             cwd=folder,
-            env=environment(self._site, folder) | self._setup.variables,
+            env=environment(self._host, folder) | self._setup.variables,
             limit=_MAX_LINE_BYTES,
             start_new_session=True,
         )
         assert process.stdin
         assert process.stderr
-        listening = asyncio.create_task(self._keep_complaint(process.stderr))
+        listening = asyncio.create_task(self._keep_stderr(process.stderr))
         agent = Connection(self._handle, process.stdin, process.stdout)
         try:
             yield process, agent
@@ -200,15 +200,15 @@ class Session:
             # Surer than `session/cancel`, and the log has all that a new session needs.
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(process.pid, signal.SIGKILL)
-            await asyncio.wait([listening], timeout=_LAST_WORDS_SECONDS)
+            await asyncio.wait([listening], timeout=_STDERR_SECONDS)
             listening.cancel()
             with suppress(OSError):
                 await agent.close()
             process.stdin.close()
 
-    async def _keep_complaint(self, stream: asyncio.StreamReader) -> None:
+    async def _keep_stderr(self, stream: asyncio.StreamReader) -> None:
         while more := await stream.read(1 << 16):
-            self.complaint = (self.complaint + more)[-8000:]
+            self.stderr = (self.stderr + more)[-8000:]
 
     async def _talk(self, agent: Connection, folder: Path, url: str) -> None:
         hello = await agent.send_request(
@@ -225,7 +225,7 @@ class Session:
         while True:
             prompt = [{"type": "text", "text": await self._prompts.get()}]
             ending = await agent.send_request("session/prompt", session | {"prompt": prompt})
-            if self._ours and not self.lender.listed.is_set():
+            if self._ours and not self.tool_server.listed.is_set():
                 raise Internal(
                     f"{self._kind.name} did not take the room's tools. The host should update it.",
                     reason="agent_failed",
@@ -238,10 +238,10 @@ class Session:
     def _opening(self, folder: Path, url: str) -> dict[str, Any]:
         setup = self._setup
         headers = [{"name": "Authorization", "value": f"Bearer {setup.bearer}"}]
-        lent = {"type": "http", "name": SERVER, "url": url, "headers": headers}
-        return {"cwd": str(folder), "mcpServers": [lent] if self._ours else [], "_meta": setup.meta}
+        ours = {"type": "http", "name": SERVER, "url": url, "headers": headers}
+        return {"cwd": str(folder), "mcpServers": [ours] if self._ours else [], "_meta": setup.meta}
 
-    async def _lend(self, call: ev.ToolCall) -> ev.ToolFinished:
+    async def _on_call(self, call: ev.ToolCall) -> ev.ToolFinished:
         if not self.in_turn or len(self._waiting) >= _MAX_WAITING_CALLS:
             return ev.ToolFinished(output="Not run. The room takes no call now.")
         result: asyncio.Future[ev.ToolFinished] = asyncio.get_running_loop().create_future()

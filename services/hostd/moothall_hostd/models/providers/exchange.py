@@ -17,8 +17,8 @@ from moothall_hostd.models.model import (
     ModelInput,
     OneShotRequest,
     OnSpent,
+    ignore_usage,
     too_long,
-    unheeded,
 )
 from moothall_hostd.models.providers.connection import connect
 from moothall_hostd.models.providers.failures import check_ending, explained, refuses_thinking
@@ -54,7 +54,7 @@ class Exchange:
         conversation: Sequence[ModelInput],
         on_text: Callable[[str], None],
         tools: Sequence[ToolSpec] = (),
-        on_spent: OnSpent = unheeded,
+        on_spent: OnSpent = ignore_usage,
     ) -> MessageFinished:
         try:
             try:

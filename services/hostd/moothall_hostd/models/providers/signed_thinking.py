@@ -46,17 +46,17 @@ def check_prefix(
     offered = [(tool.name, tool.description, tool.schema) for tool in tools]
     standing = [signer, prompts.instructions_for(conversation[0]), offered]
     so_far, valid_from = hashlib.blake2b(_encoded(standing), digest_size=_DIGEST_BYTES), 0
-    for place, turn in enumerate(conversation):
-        if isinstance(turn, ev.MessageFinished):
-            is_intact = turn.parts and turn.prefix_digest == so_far.digest()
-            if is_signed(turn) and not is_intact:
+    for place, item in enumerate(conversation):
+        if isinstance(item, ev.MessageFinished):
+            is_intact = item.parts and item.prefix_digest == so_far.digest()
+            if is_signed(item) and not is_intact:
                 valid_from = place + 1
-            calls = [(call.call_id, call.tool, call.arguments) for call in turn.calls]
-            so_far.update(_encoded([turn.text, calls, prompts.CONTINUATIONS.get(turn.cut_short)]))
-        elif isinstance(turn, ev.ToolFinished):
-            so_far.update(_encoded([turn.call_id, prompts.result_of(turn)]))
+            calls = [(call.call_id, call.tool, call.arguments) for call in item.calls]
+            so_far.update(_encoded([item.text, calls, prompts.CONTINUATIONS.get(item.cut_short)]))
+        elif isinstance(item, ev.ToolFinished):
+            so_far.update(_encoded([item.call_id, prompts.result_of(item)]))
         else:
-            so_far.update(_encoded(prompts.worded(turn)))
+            so_far.update(_encoded(prompts.worded(item)))
     return Prefix(so_far.digest(), valid_from)
 
 

@@ -24,16 +24,16 @@ def to_messages(conversation: Sequence[ModelInput], valid_from: int) -> list[ai.
         else:
             messages.append(ai.ModelRequest([part], instructions=instructions_for(conversation[0])))
 
-    for place, turn in enumerate(conversation):
-        if isinstance(turn, ev.MessageFinished):
-            if parts := list(_parts(turn, is_stale=place < valid_from)):
-                messages.append(ai.ModelResponse(parts, provider_name=turn.provider or None))
-            if continuation := CONTINUATIONS.get(turn.cut_short):
+    for place, item in enumerate(conversation):
+        if isinstance(item, ev.MessageFinished):
+            if parts := list(_parts(item, is_stale=place < valid_from)):
+                messages.append(ai.ModelResponse(parts, provider_name=item.provider or None))
+            if continuation := CONTINUATIONS.get(item.cut_short):
                 request(ai.UserPromptPart(continuation))
-        elif isinstance(turn, ev.ToolFinished):
-            request(ai.ToolReturnPart(turn.tool, result_of(turn), turn.call_id))
+        elif isinstance(item, ev.ToolFinished):
+            request(ai.ToolReturnPart(item.tool, result_of(item), item.call_id))
         else:
-            request(ai.UserPromptPart(worded(turn)))
+            request(ai.UserPromptPart(worded(item)))
     return messages
 
 

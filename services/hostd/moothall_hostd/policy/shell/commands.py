@@ -34,7 +34,7 @@ class FoundCommands:
     """Why there may be more commands than those."""
 
 
-def survey(text: str) -> FoundCommands:
+def find_commands(text: str) -> FoundCommands:
     found = FoundCommands()
     if len(text) > MAX_CHARACTERS:
         found.unclear.append(f"It is longer than {MAX_CHARACTERS:,} characters.")

@@ -6,7 +6,7 @@ from enum import StrEnum
 from types import MappingProxyType
 
 from moothall_hostd.policy.shell.built_in import BUILT_IN
-from moothall_hostd.policy.shell.commands import FoundCommands, survey
+from moothall_hostd.policy.shell.commands import FoundCommands, find_commands
 from moothall_hostd.policy.shell.denial import Match, denies
 from moothall_hostd.policy.shell.options import acting_option
 from moothall_hostd.policy.shell.paths import out_of_bounds, readings
@@ -47,7 +47,7 @@ def judge_command(
     doubts: Mapping[str, str] = _NO_DOUBTS,
 ) -> Judgement:
     """`root` is the workspace's absolute path. `doubts` says why to distrust some `arguments`."""
-    found = survey(command)
+    found = find_commands(command)
     if denial := _denial(found, deny):
         return denial
     if found.unclear:
@@ -65,12 +65,12 @@ def judge_command(
 
 def arguments(command: str) -> list[str]:
     """Each literal argument, and each part of one that may be an option's value."""
-    return _arguments(survey(command))
+    return _arguments(find_commands(command))
 
 
 def programs(command: str) -> list[str]:
     """The base name of each program found, wrappers too."""
-    words = (each.words[0] for each in survey(command).commands if each.words)
+    words = (each.words[0] for each in find_commands(command).commands if each.words)
     return list(dict.fromkeys(word.name for word in words if word.literal and word.name))
 
 

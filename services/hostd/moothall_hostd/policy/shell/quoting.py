@@ -99,34 +99,34 @@ class WordReader(ABC):
                 return True
         return False
 
-    def draft(self) -> PartialWord:
+    def temporary(self) -> PartialWord:
         """The word that starts here. Its outline is empty if none does."""
-        draft = PartialWord()
+        temporary = PartialWord()
         while True:
             if found := self.take(_BARE):
-                draft.bare(found[0])
-            elif not self._special(draft):
-                return draft
+                temporary.bare(found[0])
+            elif not self._special(temporary):
+                return temporary
 
-    def expanded(self, draft: PartialWord, *, closed: bool) -> None:
+    def expanded(self, temporary: PartialWord, *, closed: bool) -> None:
         """The inside of double quotes, or without `closed`, the body of a here-document."""
         escapable = '\\$`"' if closed else "\\$`"
-        draft.quoted("")
+        temporary.quoted("")
         while character := self.peek():
             if found := self.take(_QUOTED):
-                draft.quoted(found[0])
+                temporary.quoted(found[0])
             elif closed and self.skip('"'):
                 return
             elif character == "$":
-                self._dollar(draft, quoted=True)
+                self._dollar(temporary, quoted=True)
             elif character == "`":
-                self._backticks(draft, escapable, quoted=True)
+                self._backticks(temporary, escapable, quoted=True)
             elif not self.skip("\\\n"):
                 self.at += 1
                 if character == "\\" and self.peek() and self.peek() in escapable:
                     character = self.peek()
                     self.at += 1
-                draft.quoted(character)
+                temporary.quoted(character)
         if closed:
             raise Unreadable("A double quote is never closed.")
 
@@ -145,26 +145,26 @@ class WordReader(ABC):
         del self.findings.scripts[known:]
         return False
 
-    def _special(self, draft: PartialWord) -> bool:
+    def _special(self, temporary: PartialWord) -> bool:
         """Read a quote, an escape or an expansion, if one starts here."""
         character = self.peek()
         if character == "\\":
             if not self.skip("\\\n"):
-                draft.quoted(self.peek(2)[-1])
+                temporary.quoted(self.peek(2)[-1])
                 self.at += len(self.peek(2))
         elif character == "'":
-            draft.quoted(self._closed(_SINGLE, "A single quote"))
+            temporary.quoted(self._closed(_SINGLE, "A single quote"))
         elif self.skip('"', '$"'):
-            self.expanded(draft, closed=True)
+            self.expanded(temporary, closed=True)
         elif self.peek(2) == "$'":
-            self._ansi(draft)
+            self._ansi(temporary)
         elif character == "$":
-            self._dollar(draft, quoted=False)
+            self._dollar(temporary, quoted=False)
         elif character == "`":
-            self._backticks(draft, "\\$`", quoted=False)
+            self._backticks(temporary, "\\$`", quoted=False)
         elif self.skip("<(", ">("):
             self.script(closed=True)
-            draft.expansion(splits=False)
+            temporary.expansion(splits=False)
         else:
             return False
         return True
@@ -174,7 +174,7 @@ class WordReader(ABC):
             return found[1]
         raise Unreadable(f"{what} is never closed.")
 
-    def _ansi(self, draft: PartialWord) -> None:
+    def _ansi(self, temporary: PartialWord) -> None:
         def decode(found: re.Match[str]) -> str:
             escape = found[1]
             if escape in _ESCAPES:
@@ -187,23 +187,23 @@ class WordReader(ABC):
             if 0 < code < 128:
                 return chr(code)
             # The rest depend on the locale or on bash's version, or cut the word short.
-            draft.expansion("", splits=False)
+            temporary.expansion("", splits=False)
             return "$_"
 
-        draft.quoted(_ESCAPE.sub(decode, self._closed(_ANSI, "A single quote")))
+        temporary.quoted(_ESCAPE.sub(decode, self._closed(_ANSI, "A single quote")))
 
-    def _backticks(self, draft: PartialWord, escapable: str, *, quoted: bool) -> None:
+    def _backticks(self, temporary: PartialWord, escapable: str, *, quoted: bool) -> None:
         inside = re.sub(
             r"(?s)\\(.)",
             lambda found: found[1] if found[1] in escapable else found[0].replace("\\\n", ""),
             self._closed(_BACKTICKS, "A backtick"),
         )
         type(self)(inside, self.findings, self.depth).script()
-        draft.expansion(splits=not quoted)
+        temporary.expansion(splits=not quoted)
 
-    def _dollar(self, draft: PartialWord, *, quoted: bool) -> None:
+    def _dollar(self, temporary: PartialWord, *, quoted: bool) -> None:
         if found := self.take(_VARIABLE):
-            draft.expansion(found[0], splits=not quoted or found[0] == "$@")
+            temporary.expansion(found[0], splits=not quoted or found[0] == "$@")
             return
         start = self.at = self.at + 1
         if self.peek(2) == "\\\n" or self.peek() == "[" or self.peek(2).rstrip(" \t\n|") == "{":
@@ -212,14 +212,14 @@ class WordReader(ABC):
             self._enclosed("}")
             if self.text.endswith("@P}", start, self.at):
                 self.findings.unclear.append("It expands a variable as a prompt, which runs code.")
-            draft.expansion(splits=not quoted or "@" in self.text[start : self.at])
+            temporary.expansion(splits=not quoted or "@" in self.text[start : self.at])
         elif self.arithmetic():
-            draft.expansion(splits=False)
+            temporary.expansion(splits=False)
         elif self.skip("("):
             self.script(closed=True)
-            draft.expansion(splits=not quoted)
+            temporary.expansion(splits=not quoted)
         else:
-            draft.quoted("$")
+            temporary.quoted("$")
 
     def _enclosed(self, closer: str) -> None:
         """The inside of `${...}` or of arithmetic, where only substitutions matter."""

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from itertools import pairwise
 
-from moothall_hostd.policy.shell.commands import survey
+from moothall_hostd.policy.shell.commands import find_commands
 from moothall_hostd.policy.shell.denial import subcommand_at
 from moothall_hostd.policy.shell.paths import readings
 from moothall_hostd.policy.shell.syntax import Phrase
@@ -101,7 +101,7 @@ _GIT_SUMMARY = {"--stat", "--shortstat", "--numstat", "--name-only", "--name-sta
 
 def recursion_of(text: str) -> Recursion | None:
     """For the first simple command in the text, as an allow rule covers no other."""
-    commands = survey(text).commands
+    commands = find_commands(text).commands
     if not commands:
         return None
     name, arguments = commands[0].name, commands[0].arguments

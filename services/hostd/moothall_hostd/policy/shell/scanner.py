@@ -118,8 +118,8 @@ class _Scanner(WordReader):
             level.documents.clear()
 
     def _word(self, level: _Level) -> None:
-        draft = self.draft()
-        outline = draft.outline()
+        temporary = self.temporary()
+        outline = temporary.outline()
         if (
             self.peek() in ("<", ">")
             and _DESCRIPTOR.fullmatch(outline)
@@ -136,10 +136,12 @@ class _Scanner(WordReader):
         phrase, assigns = level.phrase(), _ASSIGNMENT.match(outline)
         if assigns and assigns.end() == len(outline) and self.skip("("):
             for element in self._words_until(")"):
-                draft.expansion(element.text + " ", splits=False)
+                temporary.expansion(element.text + " ", splits=False)
         if not phrase.words and _OPEN_SUBSCRIPT.fullmatch(outline):
             self.findings.unclear.append("It has an array subscript that is hard to follow.")
-        (phrase.assignments if assigns and not phrase.words else phrase.words).append(draft.word())
+        (phrase.assignments if assigns and not phrase.words else phrase.words).append(
+            temporary.word()
+        )
 
     def _keyword(self, level: _Level, keyword: str) -> None:
         if keyword == "[[":
@@ -155,11 +157,11 @@ class _Scanner(WordReader):
         """An array or a `[[` test, in which operators separate no commands."""
         words: list[Word] = []
         while self.take(_BLANKS) and self.peek():
-            draft = self.draft()
-            if draft.outline() == closer:
+            temporary = self.temporary()
+            if temporary.outline() == closer:
                 return words
-            if draft.outline():
-                words.append(draft.word())
+            if temporary.outline():
+                words.append(temporary.word())
             elif self.skip(closer):
                 return words
             elif self.peek() == ";" or self.peek(2) in ("(#", "|#"):
@@ -174,15 +176,15 @@ class _Scanner(WordReader):
         if operator in (">&", "<&") and self.skip("-"):
             level.phrase().redirects.append(Redirect(descriptor, operator, Word("-")))
             return
-        draft = self.draft()
-        if not draft.outline():
+        temporary = self.temporary()
+        if not temporary.outline():
             raise Unreadable(f"Nothing follows `{operator}`.")
-        redirect = Redirect(descriptor, operator, draft.word())
+        redirect = Redirect(descriptor, operator, temporary.word())
         level.phrase().redirects.append(redirect)
         if operator in ("<<", "<<-"):
             if redirect.target.expands or "$" in redirect.target.text:
                 raise Unreadable("A here-document's delimiter is not a plain word.")
-            level.documents.append((redirect, '"' in draft.outline()))
+            level.documents.append((redirect, '"' in temporary.outline()))
 
     def _document(self, redirect: Redirect, quoted: bool, closed: bool) -> Word:
         delimiter, lines = redirect.target.text, []

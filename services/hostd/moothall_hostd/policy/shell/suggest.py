@@ -3,7 +3,7 @@
 import re
 
 from moothall.errors import Invalid
-from moothall_hostd.policy.shell.commands import survey
+from moothall_hostd.policy.shell.commands import find_commands
 from moothall_hostd.policy.shell.denial import Match, denies, subcommand_at
 from moothall_hostd.policy.shell.judge import Decision, judge_command
 from moothall_hostd.policy.shell.rule import Rule, parse_rule
@@ -29,7 +29,7 @@ _INCIDENTAL = {
 
 def suggest_allow(command: str, *, root: str = "") -> str:
     """A narrow rule that allows the command, or "" if no rule can."""
-    commands = survey(command).commands
+    commands = find_commands(command).commands
     if not commands or not (words := tuple(commands[0].words)):
         return ""
     rule = Rule(words, open_ended=False)
@@ -42,7 +42,7 @@ def suggest_allow(command: str, *, root: str = "") -> str:
 
 def suggest_deny(command: str) -> list[str]:
     """Rules that each deny the command: one for each program that does its work."""
-    found = survey(command)
+    found = find_commands(command)
     named = [each for each in found.commands if each.words and each.words[0].literal]
     carriers = {id(each) for each in found.wrappers + found.launchers}
     working = [each for each in named if id(each) not in carriers]

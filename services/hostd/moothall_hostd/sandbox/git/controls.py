@@ -10,7 +10,7 @@ from moothall_hostd.sandbox.git.settings import expanded
 from moothall_hostd.sandbox.view import Access, View
 from moothall_hostd.workspace.git import Setting
 from moothall_hostd.workspace.host_paths import (
-    SandboxPaths,
+    HostPaths,
     children,
     exists,
     is_folder,
@@ -28,16 +28,16 @@ from moothall_hostd.workspace.repositories import (
 
 
 def freeze_controls(
-    site: SandboxPaths, view: View, layout: Layout, repositories: Sequence[Repository]
+    host: HostPaths, view: View, layout: Layout, repositories: Sequence[Repository]
 ) -> dict[Path, str]:
     """Make them read-only. Missing ones are made empty first, so that a command cannot make them.
 
     A link cannot be made read-only, so this returns those on the way, to be put back afterwards.
     """
-    hooks = [folder for each in repositories for folder in _hook_folders(site, each)]
-    if site.workspace in map(real, hooks):
+    hooks = [folder for each in repositories for folder in _hook_folders(host, each)]
+    if host.workspace in map(real, hooks):
         raise Denied("core.hooksPath names the whole workspace, so git's hooks cannot be guarded.")
-    files = [file for each in repositories for file in _settings_files(site, each)]
+    files = [file for each in repositories for file in _settings_files(host, each)]
     files += [hook for folder in hooks for hook in children(folder) if hook.is_symlink()]
     for path in (*hooks, *files):
         if view.access(target := real(path)) is Access.WRITE and not exists(target):
@@ -71,24 +71,24 @@ def redirections(layout: Layout) -> list[Path]:
     return [folder / "commondir" for folder in layout.folders if common_folder(folder) == folder]
 
 
-def included_file(site: SandboxPaths, setting: Setting) -> Path | None:
+def included_file(host: HostPaths, setting: Setting) -> Path | None:
     if setting.key.startswith(("include.", "includeif.")) and setting.name == "path":
-        return setting.origin.parent / expanded(site, setting.value) if setting.value else None
+        return setting.origin.parent / expanded(host, setting.value) if setting.value else None
     return None
 
 
-def _hook_folders(site: SandboxPaths, repository: Repository) -> Iterator[Path]:
+def _hook_folders(host: HostPaths, repository: Repository) -> Iterator[Path]:
     yield repository.folder / "hooks"
     for setting in (*repository.user_settings, *repository.settings):
         if setting.key == "core.hookspath" and setting.value:
-            yield from (top / expanded(site, setting.value) for top in repository.worktrees)
+            yield from (top / expanded(host, setting.value) for top in repository.worktrees)
 
 
-def _settings_files(site: SandboxPaths, repository: Repository) -> Iterator[Path]:
+def _settings_files(host: HostPaths, repository: Repository) -> Iterator[Path]:
     yield repository.folder / "config"
     for setting in (*repository.user_settings, *repository.settings):
         yield setting.origin
-        if included := included_file(site, setting):
+        if included := included_file(host, setting):
             yield included
         if setting.key == "extensions.worktreeconfig":
             yield from (each / "config.worktree" for each in worktree_folders(repository.folder))

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.workspace.git import Setting
-from moothall_hostd.workspace.host_paths import SandboxPaths, exists
+from moothall_hostd.workspace.host_paths import HostPaths, exists
 
 _COPIED = re.compile(
     r"""(add|am|apply|author|blame|branch|checkout|clean|commit|committer|core|diff|extensions
@@ -66,7 +66,7 @@ def is_credential(setting: Setting) -> bool:
     return is_helper or bool(_SECRET_NAME.search(setting.name)) or without_credentials(text) != text
 
 
-def user_config(site: SandboxPaths, user: Sequence[Setting], local: Sequence[Setting]) -> bytes:
+def user_config(host: HostPaths, user: Sequence[Setting], local: Sequence[Setting]) -> bytes:
     """One file in place of the system's and the user's. `local` is the repositories' settings."""
     filters = dict.fromkeys(
         setting.key.rpartition(".")[0]
@@ -78,11 +78,11 @@ def user_config(site: SandboxPaths, user: Sequence[Setting], local: Sequence[Set
     defaults = [Setting(f"{each}.smudge", "cat") for each in filters]
     required = [Setting(f"{each}.required", "true") for each in filters]
     return config_text(
-        [*defaults, *copied(site, [*_default_files(site), *user]), *required, *_ALWAYS]
+        [*defaults, *copied(host, [*_default_files(host), *user]), *required, *_ALWAYS]
     )
 
 
-def copied(site: SandboxPaths, settings: Iterable[Setting]) -> Iterator[Setting]:
+def copied(host: HostPaths, settings: Iterable[Setting]) -> Iterator[Setting]:
     """The settings that a command may have, as it should have them."""
     for setting in settings:
         key, value = setting.key, setting.value
@@ -90,28 +90,28 @@ def copied(site: SandboxPaths, settings: Iterable[Setting]) -> Iterator[Setting]
             continue
         if without_credentials(key) != key or setting.name == "required":
             continue
-        if setting.name in (*_STORING_COMMANDS, *_OTHER_COMMANDS) and not _is_plain(site, value):
+        if setting.name in (*_STORING_COMMANDS, *_OTHER_COMMANDS) and not _is_plain(host, value):
             if setting.name in _STORING_COMMANDS:
                 why = f"{key} is not run in the sandbox, as its arguments may hold a secret."
                 yield Setting(key, _REFUSAL.format(shlex.quote(why)))
         elif key in (*_FILES, "safe.directory", "lfs.storage"):
-            yield replace(setting, value=expanded(site, value))
+            yield replace(setting, value=expanded(host, value))
         else:
             yield replace(setting, value=without_credentials(value))
 
 
-def files_named(site: SandboxPaths, settings: Iterable[Setting]) -> Iterator[Path]:
+def files_named(host: HostPaths, settings: Iterable[Setting]) -> Iterator[Path]:
     """The attributes, ignore lists and hooks outside the workspace that git will look for."""
-    for setting in (*_default_files(site), *settings):
-        if setting.key in _FILES and not site.steerable(
-            path := Path(expanded(site, setting.value))
+    for setting in (*_default_files(host), *settings):
+        if setting.key in _FILES and not host.steerable(
+            path := Path(expanded(host, setting.value))
         ):
             yield path
 
 
-def expanded(site: SandboxPaths, path: str) -> str:
+def expanded(host: HostPaths, path: str) -> str:
     """In the sandbox, `~` is the scratch folder."""
-    return f"{site.home}{path[1:]}" if path.startswith("~/") else path
+    return f"{host.home}{path[1:]}" if path.startswith("~/") else path
 
 
 def config_text(settings: Iterable[Setting]) -> bytes:
@@ -127,19 +127,19 @@ def _quoted(text: str) -> str:
     return '"' + text.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'
 
 
-def _default_files(site: SandboxPaths) -> list[Setting]:
-    folder = Path(os.environ.get("XDG_CONFIG_HOME") or site.home / ".config", "git")
+def _default_files(host: HostPaths) -> list[Setting]:
+    folder = Path(os.environ.get("XDG_CONFIG_HOME") or host.home / ".config", "git")
     files = {"core.attributesfile": folder / "attributes", "core.excludesfile": folder / "ignore"}
     return [Setting(key, str(file)) for key, file in files.items() if exists(file)]
 
 
-def _is_plain(site: SandboxPaths, command: str) -> bool:
+def _is_plain(host: HostPaths, command: str) -> bool:
     """Whether a command has no room for a secret, unlike `sed s/PASSWORD/x/`."""
     try:
         words = shlex.split(command)
     except ValueError:
         return False
     return not any("=" in word for word in words[:1]) and all(
-        before == "-m" or _PLAIN_ARGUMENT(word) or exists(site.workspace / word)
+        before == "-m" or _PLAIN_ARGUMENT(word) or exists(host.workspace / word)
         for before, word in pairwise(words)
     )

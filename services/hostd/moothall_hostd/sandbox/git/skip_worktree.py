@@ -22,7 +22,7 @@ from moothall.state.home import private_folder, replace_file
 from moothall_hostd.sandbox.locks import locked
 from moothall_hostd.sandbox.watchdog import if_killed
 from moothall_hostd.workspace.git import Git, GitFailed
-from moothall_hostd.workspace.host_paths import SandboxPaths, children, exists, names_below
+from moothall_hostd.workspace.host_paths import HostPaths, children, exists, names_below
 
 _FOLDER = "skipped"
 _SKIPPED_TAGS, _ORDINARY_TAGS = "Ss", "Hh"
@@ -36,11 +36,11 @@ _LATER_WITH_INPUT = ("/bin/sh", "-c", 'sleep 2; exec "$@" <"$0"')
 
 @contextmanager
 def skipping(
-    site: SandboxPaths, worktrees: Iterable[Path], hidden: Collection[Path], notes: list[str]
+    host: HostPaths, worktrees: Iterable[Path], hidden: Collection[Path], notes: list[str]
 ) -> Iterator[None]:
     """Afterwards, `notes` gets what the room should be told."""
-    git, records = Git(site.program("git")), _records(site)
-    private_folder(site.state, _FOLDER, records.name)
+    git, records = Git(host.program("git")), _records(host)
+    private_folder(host.state, _FOLDER, records.name)
     with ExitStack() as watchdogs:
         try:
             with locked(records, fcntl.LOCK_SH):
@@ -55,12 +55,12 @@ def skipping(
                         _update(git, top, _SET, names)
                 yield
         finally:
-            notes += stop_skipping(site)
+            notes += stop_skipping(host)
 
 
-def stop_skipping(site: SandboxPaths) -> list[str]:
+def stop_skipping(host: HostPaths) -> list[str]:
     """Unless a command is still running in the workspace. Returns what to tell the room."""
-    git, records, notes = Git(site.program("git")), _records(site), list[str]()
+    git, records, notes = Git(host.program("git")), _records(host), list[str]()
     if not exists(records):
         return notes
     with suppress(BlockingIOError), locked(records, fcntl.LOCK_EX | fcntl.LOCK_NB):
@@ -75,9 +75,9 @@ def stop_skipping(site: SandboxPaths) -> list[str]:
     return notes
 
 
-def _records(site: SandboxPaths) -> Path:
-    name = hashlib.sha256(bytes(site.workspace)).hexdigest()[:32]
-    return site.state / _FOLDER / name
+def _records(host: HostPaths) -> Path:
+    name = hashlib.sha256(bytes(host.workspace)).hexdigest()[:32]
+    return host.state / _FOLDER / name
 
 
 def _clear(git: Git, record: Path) -> None:

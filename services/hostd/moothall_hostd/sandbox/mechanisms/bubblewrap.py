@@ -9,7 +9,7 @@ from moothall_hostd.sandbox.confinement import Confining, Reach
 from moothall_hostd.sandbox.mechanisms.kernel import Kernel, Right
 from moothall_hostd.sandbox.mechanisms.mounts import crowded_folders, mounts
 from moothall_hostd.sandbox.view import View
-from moothall_hostd.workspace.host_paths import SandboxPaths
+from moothall_hostd.workspace.host_paths import HostPaths
 
 APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _APPARMOR_ADVICE = (
@@ -23,10 +23,10 @@ _APPARMOR_ADVICE = (
 class Bubblewrap(Confining):
     name = "bubblewrap"
 
-    def __init__(self, site: SandboxPaths, warning: str = "") -> None:
-        super().__init__(site, warning)
+    def __init__(self, host: HostPaths, warning: str = "") -> None:
+        super().__init__(host, warning)
         self._kernel = Kernel.running()
-        program = site.program("bwrap")
+        program = host.program("bwrap")
         if not program:
             raise Invalid("bwrap is not on PATH. Install the package bubblewrap")
         self._program = program
@@ -40,7 +40,7 @@ class Bubblewrap(Confining):
 
     def reach(self, *, network: bool, masked: Sequence[Path]) -> Reach:
         # If there is too much to hide, this refuses the command before the host is asked.
-        crowded_folders(self._site.workspace, masked)
+        crowded_folders(self._host.workspace, masked)
         return super().reach(network=network, masked=masked)
 
     def _prefix(self, view: View, network: bool) -> list[str]:
@@ -52,7 +52,7 @@ class Bubblewrap(Confining):
             # the others with it when that is killed.
             *(self._program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"),
             *(["--share-net"] if network else []),
-            *mounts(self._site.workspace, view),
-            *("--chdir", str(self._site.workspace), "--"),
+            *mounts(self._host.workspace, view),
+            *("--chdir", str(self._host.workspace), "--"),
             *self._kernel.launch(handled, grants, internet=True, namespaced=True),
         ]

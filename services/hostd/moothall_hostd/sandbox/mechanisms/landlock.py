@@ -7,7 +7,7 @@ from moothall.errors import Invalid
 from moothall_hostd.sandbox.confinement import Confining
 from moothall_hostd.sandbox.mechanisms.kernel import Kernel, Right
 from moothall_hostd.sandbox.view import Access, View
-from moothall_hostd.workspace.host_paths import SandboxPaths, children, exists
+from moothall_hostd.workspace.host_paths import HostPaths, children, exists
 
 _READ = Right.EXECUTE | Right.READ_FILE | Right.READ_DIR
 _WRITE = ~(Right.MAKE_CHAR | Right.MAKE_BLOCK | Right.IOCTL_DEV | Right.RESOLVE_UNIX)
@@ -26,15 +26,15 @@ class Landlock(Confining):
     name = "landlock"
     guards_workspace = False
 
-    def __init__(self, site: SandboxPaths, warning: str = "") -> None:
-        super().__init__(site, warning)
+    def __init__(self, host: HostPaths, warning: str = "") -> None:
+        super().__init__(host, warning)
         self._kernel = Kernel.running()
         if Right.REFER not in self._kernel.rights:
             raise Invalid("it needs Linux 5.19 or newer, with Landlock turned on and not filtered")
 
     def _prefix(self, view: View, network: bool) -> list[str]:
         hidden = {path for path, access in view.rules.items() if access is Access.HIDDEN}
-        hidden.add(self._site.state)
+        hidden.add(self._host.state)
         split = {folder for path in hidden for folder in path.parents}
         grants = {path: rights for path, rights in _SPECIAL.items() if path not in split}
         ahead = [
@@ -55,7 +55,7 @@ class Landlock(Confining):
         return self._kernel.launch(self._kernel.rights, grants, internet=network, namespaced=False)
 
     def _gaps(self, masked: Sequence[Path]) -> Iterator[str]:
-        workspace = self._site.workspace
+        workspace = self._host.workspace
         if masked:
             names = [str(path).removeprefix(f"{workspace}/") for path in masked[:_NAMED_ON_A_CARD]]
             more = f" and {len(masked) - len(names):,} more" if len(masked) > len(names) else ""

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from moothall.errors import MoothallError
 from moothall_hostd.sandbox.confinement import Confining
-from moothall_hostd.workspace.host_paths import SandboxPaths, real
+from moothall_hostd.workspace.host_paths import HostPaths, real
 
 _SECONDS = 20
 _TOOLS = {
@@ -39,30 +39,30 @@ def try_out(
             empty, state = Path(folder, "workspace"), Path(folder, "state")
             empty.mkdir()
             state.mkdir()
-            site = SandboxPaths.at(empty, state, readable)
-            trial = _run_in(kind, replace(site, stands_in_for=workspace and real(workspace)))
+            host = HostPaths.at(empty, state, readable)
+            result = _run_in(kind, replace(host, stands_in_for=workspace and real(workspace)))
     except subprocess.TimeoutExpired:
-        trial = ProbeResult(f"it did not start within {_SECONDS} s")
+        result = ProbeResult(f"it did not start within {_SECONDS} s")
     except (MoothallError, OSError) as error:
-        trial = ProbeResult(str(error).rstrip("."))
-    if trial.fault and (advice := kind.advice()):
-        return ProbeResult(f"{trial.fault}. {advice}")
-    return trial
+        result = ProbeResult(str(error).rstrip("."))
+    if result.fault and (advice := kind.advice()):
+        return ProbeResult(f"{result.fault}. {advice}")
+    return result
 
 
-def _run_in(kind: type[Confining], site: SandboxPaths) -> ProbeResult:
-    forbidden = site.state / "secret"
+def _run_in(kind: type[Confining], host: HostPaths) -> ProbeResult:
+    forbidden = host.state / "secret"
     forbidden.write_text(_SECRET)
     tools = {
         name: [program, *arguments]
         for name, arguments in _TOOLS.items()
-        if (program := site.program(name))
+        if (program := host.program(name))
     }
     # They run side by side, and each that fails prints its name.
     jobs = [f"{shlex.join(tool)} >/dev/null 2>&1 || echo {name} &" for name, tool in tools.items()]
     script = f"{' '.join(jobs)} wait; cat {shlex.quote(str(forbidden))} 2>/dev/null; exit 0"
-    with kind(site).confine(network=False, masked=(), environment=os.environ) as confined:
-        done = _run([*confined.prefix, "/bin/sh", "-c", script], site, confined.environment)
+    with kind(host).confine(network=False, masked=(), environment=os.environ) as confined:
+        done = _run([*confined.prefix, "/bin/sh", "-c", script], host, confined.environment)
     if done.returncode:
         said = " ".join(done.stderr.split()).rstrip(".")
         return ProbeResult(said or f"it ended with status {done.returncode}")
@@ -71,17 +71,17 @@ def _run_in(kind: type[Confining], site: SandboxPaths) -> ProbeResult:
     outside = os.environ | {"PATH": confined.environment.get("PATH", os.defpath)}
     failed = [name for name in tools if name in done.stdout.split()]
     return ProbeResult(
-        "", tuple(x for x in failed if _run(tools[x], site, outside).returncode == 0)
+        "", tuple(x for x in failed if _run(tools[x], host, outside).returncode == 0)
     )
 
 
 def _run(
-    command: list[str], site: SandboxPaths, environment: Mapping[str, str]
+    command: list[str], host: HostPaths, environment: Mapping[str, str]
 ) -> subprocess.CompletedProcess[str]:
     return subprocess.run(
         command,
         env=environment,
-        cwd=site.workspace,
+        cwd=host.workspace,
         stdin=subprocess.DEVNULL,
         capture_output=True,
         errors="replace",

@@ -13,7 +13,7 @@ from moothall_hostd.errors import ToolError
 MAX_RESPONSE_BYTES = 8 << 20
 
 
-def fenced_client(name: str, url: str, token: str) -> httpx.AsyncClient:
+def single_origin_client(name: str, url: str, token: str) -> httpx.AsyncClient:
     """Its refusals are `ToolError`s, which repeat nothing that the other side said."""
     home = _origin(httpx.URL(url))
 

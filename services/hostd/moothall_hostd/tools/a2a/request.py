@@ -20,7 +20,7 @@ from moothall.signatures import EXTENSION
 from moothall.v1.events_pb2 import AgentAdded
 from moothall.v1.task_pb2 import SendTaskRequest
 from moothall_hostd.errors import ToolError
-from moothall_hostd.tools.a2a.http_client import fenced_client
+from moothall_hostd.tools.a2a.http_client import single_origin_client
 from moothall_hostd.tools.plan import Result
 
 CARD_SECONDS = 30
@@ -56,7 +56,7 @@ class AgentRequest:
         """Whatever holds the agent's words is a `Result`. A `ToolError` has only ours."""
         name = self._agent.name
         try:
-            async with fenced_client(name, self._agent.url, self._token) as http:
+            async with single_origin_client(name, self._agent.url, self._token) as http:
                 http.headers[HTTP_EXTENSION_HEADER] = EXTENSION
                 await self._see_through(await self._connect(http), _request(message))
         except ToolError:
@@ -75,16 +75,16 @@ class AgentRequest:
         bindings: list[str] = [TransportProtocol.JSONRPC, TransportProtocol.HTTP_JSON]
         # Without `polling`, an agent that does not stream names its task too late to cancel it.
         config = ClientConfig(polling=True, httpx_client=http, supported_protocol_bindings=bindings)
-        async with CancelScope() as cutoff:
-            cutoff.trip_after(CARD_SECONDS, self._too_slow(f"{CARD_SECONDS} s"), self._clock)
+        async with CancelScope() as scope:
+            scope.trip_after(CARD_SECONDS, self._too_slow(f"{CARD_SECONDS} s"), self._clock)
             return await ClientFactory(config).create_from_url(self._agent.url)
 
     async def _see_through(self, client: Client, request: a2a.SendMessageRequest) -> None:
         following = asyncio.create_task(self._follow(client, request))
         try:
-            async with CancelScope() as cutoff:
+            async with CancelScope() as scope:
                 late = self._too_slow(f"{ANSWER_SECONDS // 60} minutes")
-                cutoff.trip_after(ANSWER_SECONDS, late, self._clock)
+                scope.trip_after(ANSWER_SECONDS, late, self._clock)
                 await asyncio.shield(following)
         finally:
             try:

@@ -25,7 +25,7 @@ from moothall_hostd.tools.a2a.mark import mark_of
 from moothall_hostd.tools.a2a.tokens import AgentTokens
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, Permit, Plan, Result
-from moothall_hostd.tools.spec import ToolSpec, checked, offer_of
+from moothall_hostd.tools.spec import ToolSpec, checked, spec_of
 
 
 class AskAgent(BaseModel):
@@ -58,16 +58,16 @@ class Signer:
 
 
 class AskingAgents:
-    def __init__(self, room: LiveRoom, bearers: AgentTokens, signer: Signer) -> None:
+    def __init__(self, room: LiveRoom, tokens: AgentTokens, signer: Signer) -> None:
         self._room = room
-        self._bearers = bearers
+        self._tokens = tokens
         self._signer = signer
 
     def offers(self) -> list[ToolSpec]:
         known, run = dict(self._room.state.agents), self._room.state.run
         if not (known and run):
             return []
-        offer = offer_of("ask_agent", AskAgent, partial(self._plan, known, run.task))
+        offer = spec_of("ask_agent", AskAgent, partial(self._plan, known, run.task))
         offer.schema["properties"]["agent"]["enum"] = list(known)
         return [offer]
 
@@ -76,19 +76,19 @@ class AskingAgents:
         known: Mapping[str, AgentAdded],
         task: TaskOrigin | None,
         arguments: str,
-        toolbox: ToolContext,
+        context: ToolContext,
     ) -> Plan:
         asked, via = checked(AskAgent, arguments), remote_agents.route(task, self._signer.mark)
         if not (agent := known.get(asked.agent.lower())):
             raise ToolError(f"There is no agent {asked.agent!r}. There are: {', '.join(known)}.")
         if not asked.message.strip():
             raise ToolError("Nothing was sent, because the message is blank.")
-        token = self._bearers.token_of(agent)
+        token = self._tokens.token_of(agent)
         if agent.has_token and not token:
             raise ToolError(f"The token for {agent.name} is lost. The host should add it again.")
 
         def holds_a_secret() -> bool:
-            masker = toolbox.redactor.for_run(toolbox.workspace.tainted)
+            masker = context.redactor.for_run(context.workspace.tainted)
             return masker.redact(asked.message) != asked.message
 
         if holds_a_secret():
@@ -106,7 +106,7 @@ class AskingAgents:
             message = self._signer.signed(asked.message, agent.url, via, clock.now())
             result = await AgentRequest(agent, token, clock).run(message)
             # Redacted before the cut, since half of a secret would not be known for one.
-            text = await asyncio.to_thread(toolbox.redactor.redact, storable(result.output))
+            text = await asyncio.to_thread(context.redactor.redact, storable(result.output))
             if len(text) > MAX_OUTPUT_CHARACTERS:
                 text = f"{text[:MAX_OUTPUT_CHARACTERS]}\n[The rest is cut.]"
             return replace(result, output=text)

@@ -32,25 +32,25 @@ MAX_DIFF_BYTES = 512 << 10
 """Of the diff on a card, which is never cut."""
 
 
-def write(toolbox: ToolContext, path: str, content: str) -> Plan:
+def write(context: ToolContext, path: str, content: str) -> Plan:
     if path.endswith("/"):
         raise ToolError(f"{path} names a folder. Give a file, and its folders are made too.")
-    real = find_path(toolbox.workspace, path, writing=True)
+    real = find_path(context.workspace, path, writing=True)
     before, new_text = _contents(real), content.encode()
     text = before and utf16_to_utf8(before)
     if before and text and text != codecs.BOM_UTF8:
-        _check_replaceable(toolbox, path, real, before)
+        _check_replaceable(context, path, real, before)
     # `read` shows neither a BOM nor line ends, so the model cannot have meant to change them.
     if text and b"\r" not in new_text:
         usual_ending = b"\r\n" if 2 * text.count(b"\r\n") > text.count(b"\n") else b"\n"
         new_text = with_endings(new_text, text, usual_ending)
     change = FileWrite(real, before, encoded_like(before or b"", new_text))
-    diff = reviewable_diff(toolbox.workspace.show(real), text, utf16_to_utf8(change.content))
-    return _plan(toolbox, path, change, diff, is_edit=False)
+    diff = reviewable_diff(context.workspace.show(real), text, utf16_to_utf8(change.content))
+    return _plan(context, path, change, diff, is_edit=False)
 
 
-def edit(toolbox: ToolContext, path: str, old: str, new: str) -> Plan:
-    real = find_path(toolbox.workspace, path, writing=True)
+def edit(context: ToolContext, path: str, old: str, new: str) -> Plan:
+    real = find_path(context.workspace, path, writing=True)
     before = _contents(real)
     if before is None:
         raise ToolError(f"{path} does not exist. Use write to make it.")
@@ -58,7 +58,7 @@ def edit(toolbox: ToolContext, path: str, old: str, new: str) -> Plan:
     if is_legacy and not (old + new).isascii():
         raise _not_utf8(path, "Only ASCII text can be matched or added in it.")
     text = utf16_to_utf8(before)
-    secrets = toolbox.redactor.find_all(text)
+    secrets = context.redactor.find_all(text)
     start, end = _find(blanked(text, secrets), old, path)
     # In Shift-JIS, GBK and Big5, any byte from "0" up can be the second of a character.
     if is_legacy and not text[:start][-1:].isascii() and old[0] >= "0":
@@ -69,24 +69,24 @@ def edit(toolbox: ToolContext, path: str, old: str, new: str) -> Plan:
     moved = [
         _moved(each, len(new_text) - len(text) if each.start >= end else 0) for each in secrets
     ]
-    _check_still_hidden(moved, new_text, toolbox.redactor, path)
-    name = toolbox.workspace.show(real)
+    _check_still_hidden(moved, new_text, context.redactor, path)
+    name = context.workspace.show(real)
     diff = reviewable_diff(name, masked(text, secrets), masked(new_text, moved))
     change = FileWrite(real, before, encoded_like(before, new_text))
-    return _plan(toolbox, path, change, diff, is_edit=True)
+    return _plan(context, path, change, diff, is_edit=True)
 
 
-def _check_replaceable(toolbox: ToolContext, path: str, real: Path, before: bytes) -> None:
+def _check_replaceable(context: ToolContext, path: str, real: Path, before: bytes) -> None:
     """A write must not drop anything that the model has not been shown."""
     if not is_valid_text(before):
         raise _not_utf8(path, "A write would lose characters that read cannot show. Use edit.")
     # Even if the new content has the same secret: otherwise the answer would confirm a guess.
-    if toolbox.redactor.find_all(utf16_to_utf8(before)):
+    if context.redactor.find_all(utf16_to_utf8(before)):
         raise ToolError(
             f"Nothing changed: {path} has a [redacted:...] mark that stands for a secret, and a "
             "write would lose the real value. Edit around it."
         )
-    if Version.of(real, before) not in seen_whole(toolbox.sightings):
+    if Version.of(real, before) not in seen_whole(context.sightings):
         raise ToolError(
             f"Nothing changed: you have not seen all of {path} as it is now. Use edit, or read "
             "it again to its end and write in a later turn. If read cuts a line short, use edit."
@@ -148,19 +148,19 @@ def _contents(real: Path) -> bytes | None:
     return content
 
 
-def _plan(toolbox: ToolContext, path: str, change: FileWrite, diff: str, *, is_edit: bool) -> Plan:
-    workspace, (real, before, after) = toolbox.workspace, change
+def _plan(context: ToolContext, path: str, change: FileWrite, diff: str, *, is_edit: bool) -> Plan:
+    workspace, (real, before, after) = context.workspace, change
     name = workspace.show(real)
     if after == before:
         raise ToolError(f"{name} already reads so. Nothing needs to change.")
     edit_of = Version.of(real, before) if is_edit and before else None
     # A private file counts as masked whole, or its hashes would confirm a guess at the rest.
-    is_hidden = is_edit and is_within(name, toolbox.scan.survey.private)
+    is_hidden = is_edit and is_within(name, context.scan.latest.private)
     told = (b"", b"") if is_hidden else (before, after)
     result = Result(
         f"{'Made' if before is None else 'Changed'} {name}.",
         # An edit's diff would show the room lines around it that nobody had read.
-        change=file_change(name, *told, toolbox.redactor, with_diff=not is_edit),
+        change=file_change(name, *told, context.redactor, with_diff=not is_edit),
         sighting=Written(Version.of(real, after), edit_of),
     )
 

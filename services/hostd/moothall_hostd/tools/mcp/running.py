@@ -14,7 +14,8 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1.mcp_pb2 import McpChanged, McpFailed, McpServer
 from moothall_hostd.errors import ToolError
 from moothall_hostd.policy.actions import McpCall
-from moothall_hostd.redaction.redactor import MARK, Redactor
+from moothall_hostd.redaction.finders.finder import MARK
+from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.room.types import HOST
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.mcp.model_text import Tool
@@ -30,13 +31,13 @@ OUTSIDE = "It runs outside the sandbox, with all the access that the server has.
 
 
 class Servers:
-    def __init__(self, shelf: ServerStore, redactor: Redactor, clock: Clock) -> None:
+    def __init__(self, store: ServerStore, redactor: Redactor, clock: Clock) -> None:
         """A broken file raises here, before the room opens."""
-        self.shelf = shelf
+        self.store = store
         self._redactor, self._clock = redactor, clock
         self._servers = {
             name: Server(name, entry, redactor, clock, self._changed)
-            for name, entry in shelf.read().items()
+            for name, entry in store.read().items()
         }
         self._tasks: dict[asyncio.Task[None], Server] = {}
         self._commit: Callable[[list[ev.Event]], object] | None = None
@@ -57,7 +58,7 @@ class Servers:
 
     def refresh(self, revive: str = "") -> None:
         """Follow the file, which another room or `moothall mcp` may have changed."""
-        entries = self.shelf.read()
+        entries = self.store.read()
         for name in dict.fromkeys([*self._servers, *entries]):
             old, entry = self._servers.get(name), entries.get(name)
             if old and old.entry == entry and not (name == revive and old.state == "down"):
@@ -76,7 +77,7 @@ class Servers:
         offered = {tool.offered_as for _, tool in self._offered()}
         listed = []
         for name, server in sorted(self._servers.items()):
-            shown = server.entry.shown(name, self._redactor, self.shelf.workspace)
+            shown = server.entry.shown(name, self._redactor, self.store.workspace)
             shown.state, shown.problem = server.state, server.problem
             for tool in server.tools:
                 offered_as = tool.offered_as if tool.offered_as in offered else ""
@@ -111,7 +112,7 @@ class Servers:
         each = [[(x, tool) for tool in x.tools] for _, x in sorted(self._servers.items())]
         return list(filter(None, chain(*zip_longest(*each))))[:MAX_OFFERED]
 
-    def _plan(self, server: Server, tool: Tool, given: str, toolbox: ToolContext) -> Plan:
+    def _plan(self, server: Server, tool: Tool, given: str, context: ToolContext) -> Plan:
         try:
             arguments = json.loads(given or "{}")
             # The card shows what is sent, and not what the model wrote: a key can be there twice.
@@ -125,7 +126,7 @@ class Servers:
             raise ToolError(f"Not run: the arguments pass {MAX_ARGUMENT_CHARACTERS:,} characters.")
         if mark := MARK.search(exact):
             raise ToolError(f"Not run: {mark[0]} stands for a secret, and is not its value.")
-        toolbox.look_for_secrets()
+        context.look_for_secrets()
 
         async def run(_: Permit) -> Result:
             # A yes was for this very server, and not for another that has taken its name.
@@ -133,7 +134,7 @@ class Servers:
                 raise ToolError(f"Not run: the MCP server {server.name} has changed or is gone.")
             result = await server.call(tool.name, arguments)
             # It may have made a secret, and returned it.
-            await asyncio.to_thread(toolbox.look_for_secrets)
+            await asyncio.to_thread(context.look_for_secrets)
             return result
 
         return Plan(McpCall(f"{server.name}/{tool.name}", exact), run, warnings=(OUTSIDE,))
@@ -142,7 +143,7 @@ class Servers:
         async def run(earlier: list[asyncio.Task[None]]) -> None:
             # The one that it replaces may still hold a port or a file.
             await asyncio.gather(*earlier)
-            await server.run(self.shelf)
+            await server.run(self.store)
 
         if server.entry.enabled and self._commit:
             earlier = [task for task, each in self._tasks.items() if each.name == server.name]

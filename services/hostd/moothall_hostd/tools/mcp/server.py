@@ -49,16 +49,16 @@ class Server:
         """Cleared when an HTTP server has forgotten the session, until there is a new one."""
         self._stale = asyncio.Event()
         """The session or its list of tools must be renewed."""
-        self._last_words: StderrTail | None = None
+        self._stderr: StderrTail | None = None
         self._ended = asyncio.Event()
         entry.teach(redactor)
         with suppress(MoothallError):
             entry.filled(os.environ).teach(redactor)
 
-    async def run(self, shelf: ServerStore) -> None:
+    async def run(self, store: ServerStore) -> None:
         """Until it is stopped or down. Nothing that the server does makes this raise."""
         try:
-            await race(self._serve(shelf), self._ended.wait())
+            await race(self._serve(store), self._ended.wait())
         except Exception as error:
             self._fail(_explained(error))
 
@@ -112,8 +112,8 @@ class Server:
         await self._connected.wait()
         return await self._client.call_tool(tool, arguments)
 
-    async def _serve(self, shelf: ServerStore) -> None:
-        path = shelf.search_path()
+    async def _serve(self, store: ServerStore) -> None:
+        path = store.search_path()
         entry = self.entry.filled(os.environ | {"PATH": path})
         # It takes seconds, which the room's other work must not wait for.
         await asyncio.to_thread(import_module, "moothall_hostd.tools.mcp.transports")
@@ -123,9 +123,9 @@ class Server:
             while not self._ended.is_set():
                 await self._hold_session(over_http(entry, self._fail))
         else:
-            self._last_words = StderrTail(self._redactor.stream(), lambda: self._fail("It ended."))
-            folder = private_folder(shelf.home, "mcp", self.name)
-            await self._hold_session(over_stdio(entry, folder, path, self._last_words))
+            self._stderr = StderrTail(self._redactor.stream(), lambda: self._fail("It ended."))
+            folder = private_folder(store.home, "mcp", self.name)
+            await self._hold_session(over_stdio(entry, folder, path, self._stderr))
 
     async def _hold_session(self, transport: AbstractAsyncContextManager[Any]) -> None:
         """Initialises a session and keeps its tools listed, until the server forgets it."""
@@ -179,7 +179,7 @@ class Server:
             return
         self.stop()
         problem = model_text.bounded(problem, self._redactor, 500)
-        if said := self._last_words and self._last_words.text():
+        if said := self._stderr and self._stderr.text():
             problem += f" Its last output: {storable(said)}"
         self.state, self.problem = "down", problem
         self._on_change(self)

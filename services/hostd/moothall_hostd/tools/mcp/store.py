@@ -13,7 +13,7 @@ from moothall.v1.mcp_pb2 import McpInput
 from moothall_hostd.tools.mcp import import_config
 from moothall_hostd.tools.mcp.entry import ServerEntry, entry_of, name_of
 from moothall_hostd.tools.mcp.importing import Imported, servers_in
-from moothall_hostd.workspace.host_paths import SandboxPaths
+from moothall_hostd.workspace.host_paths import HostPaths
 
 VERSION = 1
 FILE_NAME = "mcp.json"
@@ -32,9 +32,7 @@ class ServerStore:
         """A server's PATH. Unless the host names it, nothing in the workspace decides what runs."""
         folders = [each for each in os.get_exec_path() if each.startswith("/")]
         if self.workspace:
-            folders = SandboxPaths.at(self.workspace, self.home, ()).trusted(
-                os.pathsep.join(folders)
-            )
+            folders = HostPaths.at(self.workspace, self.home).trusted(os.pathsep.join(folders))
         return os.pathsep.join(folders) or os.defpath
 
     def read(self) -> dict[str, ServerEntry]:

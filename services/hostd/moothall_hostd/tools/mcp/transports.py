@@ -22,7 +22,7 @@ from moothall_hostd.tools.mcp.entry import ServerEntry
 
 # The SDK leaves a server's children behind if the server itself ends, and all of them if hostd is
 # killed. This ends the group with the server, or as soon as nobody holds the FIFO in $0.
-_TETHERED = (
+_WITH_WATCHDOG = (
     'exec 3<"$0"; { read -r _ <&3; kill -s KILL 0; } </dev/null >/dev/null 2>&1 & exec 3<&-; '
     'trap : TERM; (exec "$@"); echo "Exit status $?." >&2; kill -s KILL 0'
 )
@@ -74,18 +74,18 @@ class StderrTail:
 
 @asynccontextmanager
 async def over_stdio(
-    entry: ServerEntry, own_folder: Path, path: str, last_words: StderrTail
+    entry: ServerEntry, own_folder: Path, path: str, stderr: StderrTail
 ) -> AsyncIterator[Any]:
     program, folder, env = _launch(entry, own_folder, path)
     with ExitStack() as stack:
-        tether = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=own_folder.parent))) / "t"
-        os.mkfifo(tether, 0o600)
-        stack.callback(os.close, os.open(tether, os.O_RDWR))
+        fifo = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=own_folder.parent))) / "t"
+        os.mkfifo(fifo, 0o600)
+        stack.callback(os.close, os.open(fifo, os.O_RDWR))
         ours, theirs = os.pipe()
-        last_words.listen(ours)
-        stack.callback(last_words.close)
+        stderr.listen(ours)
+        stack.callback(stderr.close)
         errors = stack.enter_context(os.fdopen(theirs, "w"))
-        arguments = ["-c", _TETHERED, str(tether), program, *entry.args]
+        arguments = ["-c", _WITH_WATCHDOG, str(fifo), program, *entry.args]
         server = StdioServerParameters(command="/bin/sh", args=arguments, env=env, cwd=folder)
         async with uninterrupted(stdio_client(server, errors)) as streams:
             errors.close()

@@ -12,11 +12,10 @@ from dataclasses import replace
 from moothall.errors import MoothallError
 from moothall_hostd.errors import ToolError
 from moothall_hostd.policy.actions import Command
-from moothall_hostd.policy.shell import arguments
-from moothall_hostd.policy.shell.judge import WHOLE_COMMAND
+from moothall_hostd.policy.shell.judge import WHOLE_COMMAND, arguments
 from moothall_hostd.redaction.environment import command_environment
-from moothall_hostd.redaction.redactor import MARK
-from moothall_hostd.sandbox import Confinement
+from moothall_hostd.redaction.finders.finder import MARK
+from moothall_hostd.sandbox.confinement import Confinement
 from moothall_hostd.spawning import uninterrupted
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.plan import Permit, Plan, Result
@@ -26,7 +25,7 @@ from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.secret_scan import ScanResult
 
 # Starts a watchdog that kills the group when standard input ends, as it does if hostd is killed.
-_TETHERED = (
+_WITH_WATCHDOG = (
     'exec 3<&0 </dev/null; ({ read -r _ <&3; kill -KILL 0; } >/dev/null 2>&1 &); exec "$@" 3<&-'
 )
 _LAST_OUTPUT_SECONDS = 0.2
@@ -35,25 +34,25 @@ _TICK_SECONDS = 0.2
 _ASLEEP_SECONDS = 0.8
 
 
-def bash(toolbox: ToolContext, command: str, timeout_seconds: int, wants_network: bool) -> Plan:
+def bash(context: ToolContext, command: str, timeout_seconds: int, wants_network: bool) -> Plan:
     if "\0" in command:
         raise ToolError("A command cannot hold a NUL character.")
     if mark := MARK.search(command):
         raise ToolError(f"Not run: {mark[0]} stands for a secret, and is not its value.")
-    workspace, survey = toolbox.workspace, toolbox.scan.survey
+    workspace, found = context.workspace, context.scan.latest
 
     async def run(permit: Permit) -> Result:
-        async with _confined(toolbox, permit) as confinement:
-            output = Output(toolbox.redactor.stream(), permit.on_output)
+        async with _confined(context, permit) as confinement:
+            output = Output(context.redactor.stream(), permit.on_output)
             result = await _run(workspace, command, confinement, output, timeout_seconds)
         notes = (f"[{note}]" for note in confinement.notes)
         return replace(result, output="\n".join([result.output, *notes]))
 
-    action = command_action(workspace, command, lambda: survey)
+    action = command_action(workspace, command, lambda: found)
     return Plan(replace(action, wants_network=wants_network), run)
 
 
-def command_action(workspace: Workspace, command: str, survey: Callable[[], ScanResult]) -> Command:
+def command_action(workspace: Workspace, command: str, scan: Callable[[], ScanResult]) -> Command:
     """With what the rules cannot tell from a name: where links lead, and what the host protects."""
     doubts = {}
     for argument in arguments(command):
@@ -62,23 +61,23 @@ def command_action(workspace: Workspace, command: str, survey: Callable[[], Scan
                 workspace.resolve(argument)
         except ToolError as error:
             doubts[argument] = f"{str(error).rpartition('. ')[0]}."
-    if reason := exposure(workspace, command, survey):
+    if reason := exposure(workspace, command, scan):
         doubts[WHOLE_COMMAND] = reason
     return Command(command, root=str(workspace.root), doubts=doubts)
 
 
 @asynccontextmanager
-async def _confined(toolbox: ToolContext, permit: Permit) -> AsyncIterator[Confinement]:
+async def _confined(context: ToolContext, permit: Permit) -> AsyncIterator[Confinement]:
     environment = command_environment(os.environ, offline=permit.sandboxed and not permit.network)
     if not permit.sandboxed:
         yield Confinement([], environment)
         return
 
     def enter() -> Confinement:
-        masked = toolbox.hidden_from_commands()
+        masked = context.hidden_from_commands()
         try:
             return stack.enter_context(
-                toolbox.sandbox.confine(
+                context.sandbox.confine(
                     network=permit.network, masked=masked, environment=environment
                 )
             )
@@ -101,7 +100,7 @@ async def _process(
 ) -> AsyncIterator[asyncio.SubprocessTransport]:
     process, _ = await asyncio.get_running_loop().subprocess_exec(
         lambda: output,
-        *("bash", "-c", _TETHERED, "moothall", *confinement.prefix, "bash", "-c", command),
+        *("bash", "-c", _WITH_WATCHDOG, "moothall", *confinement.prefix, "bash", "-c", command),
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,

@@ -11,27 +11,27 @@ _NAMED = 5
 _HIDE_FILES = ("bubblewrap", "seatbelt")
 
 
-def for_the_card(toolbox: ToolContext) -> ev.ApprovalRequested:
+def for_the_card(context: ToolContext) -> ev.ApprovalRequested:
     """It blocks, and raises `Denied` if the sandbox cannot hold the command."""
-    reach = toolbox.sandbox.reach(network=False, masked=toolbox.hidden_from_commands())
+    reach = context.sandbox.reach(network=False, masked=context.hidden_from_commands())
     facts = {}
-    if toolbox.sandbox.name in _HIDE_FILES:
-        made = toolbox.scan.private_files.made_by_tainted_calls()
+    if context.sandbox.name in _HIDE_FILES:
+        made = context.scan.private_files.made_by_tainted_calls()
         facts = {
-            "It cannot see these private files": toolbox.private_to_commands(),
+            "It cannot see these private files": context.private_to_commands(),
             "It can see these ignored files, which earlier calls made": made,
             "It cannot see these folders, which could not be checked for secrets": [
-                toolbox.workspace.show(folder) for folder in toolbox.scan.survey.unscanned
+                context.workspace.show(folder) for folder in context.scan.latest.unscanned
             ],
         }
     sentences = (f"{fact}: {_some(names)}." for fact, names in facts.items() if names)
     return ev.ApprovalRequested(reach=" ".join([reach.summary, *sentences]), warnings=reach.gaps)
 
 
-def after_a_failure(toolbox: ToolContext, *, network: bool) -> str:
+def after_a_failure(context: ToolContext, *, network: bool) -> str:
     """What the sandbox kept from the command, as lines to add to its output. It blocks."""
     lines = "" if network else "\n[It ran in a sandbox, with no network.]"
-    if toolbox.sandbox.name in _HIDE_FILES and (private := toolbox.private_to_commands()):
+    if context.sandbox.name in _HIDE_FILES and (private := context.private_to_commands()):
         lines += (
             f"\n[Private files were hidden from it: {_some(private)}. "
             "If it needs any, name them in `private_files`, and the host is asked.]"

@@ -8,7 +8,7 @@ from pathlib import Path
 from moothall_hostd.policy.shell.recursion import Reads, Recursion, recursion_of
 from moothall_hostd.policy.shell.syntax import shown
 from moothall_hostd.workspace.git import Git, GitFailed
-from moothall_hostd.workspace.host_paths import SandboxPaths, is_folder, real
+from moothall_hostd.workspace.host_paths import HostPaths, is_folder, real
 from moothall_hostd.workspace.ignored import folders_of
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.secret_scan import ScanResult
@@ -17,12 +17,12 @@ from moothall_hostd.workspace.walk import walk
 _MAX_FOLLOWED = 100
 
 
-def exposure(workspace: Workspace, command: str, survey: Callable[[], ScanResult]) -> str:
+def exposure(workspace: Workspace, command: str, scan: Callable[[], ScanResult]) -> str:
     """Why an allow rule should not pass the command, or nothing. It blocks."""
     recursion = recursion_of(command)
     if recursion is None:
         return ""
-    found = survey()
+    found = scan()
     if not (closed := [*found.protected, *found.unscanned]):
         return ""
     if recursion.reads in (Reads.TRACKED, Reads.CHANGES):
@@ -75,7 +75,7 @@ def _with_link_targets(root: Path, tops: set[Path]) -> set[Path]:
 
 def _through_git(workspace: Workspace, recursion: Recursion, closed: Sequence[Path]) -> list[Path]:
     root = workspace.root
-    git = Git(SandboxPaths.at(root, Path(os.devnull), ()).program("git"))
+    git = Git(HostPaths.at(root, Path(os.devnull)).program("git"))
     try:
         tracked = _among(
             root, closed, git.in_worktree(root, "ls-files", "-z", "--recurse-submodules")

@@ -13,7 +13,7 @@ _PAUSE_TO_SCAN_RATIO = 4
 
 @asynccontextmanager
 async def shown_after_scans(
-    toolbox: ToolContext, show: Callable[[str], None]
+    context: ToolContext, show: Callable[[str], None]
 ) -> AsyncIterator[Callable[[str], None]]:
     """Gives a function that takes the output. It scans once more at the end, output or none."""
     loop, waiting = asyncio.get_running_loop(), list[str]()
@@ -26,9 +26,9 @@ async def shown_after_scans(
     async def scan_and_show() -> None:
         has_output.clear()
         count = len(waiting)
-        await asyncio.to_thread(toolbox.look_for_secrets)
+        await asyncio.to_thread(context.look_for_secrets)
         if count:
-            show(toolbox.redactor.redact("".join(waiting[:count])))
+            show(context.redactor.redact("".join(waiting[:count])))
             del waiting[:count]
 
     async def keep_showing() -> None:

@@ -44,7 +44,7 @@ class Package:
 class FetchedFiles:
     name: str
     """For a nameless skill at the top."""
-    is_shut: Callable[[PurePosixPath], bool] = lambda _path: False
+    is_closed: Callable[[PurePosixPath], bool] = lambda _path: False
     """Whether the host protects a path, beyond the usual names."""
     files: dict[PurePosixPath, bytes] = field(default_factory=dict)
     _left_out: list[str] = field(default_factory=list)
@@ -63,7 +63,7 @@ class FetchedFiles:
             self.leave_out(name, "It is a link, or not a regular file.")
         elif not (path.parts and name.isprintable() and len(name.encode()) <= MAX_PATH_BYTES):
             self.leave_out(name, "Its name is too long, or not plain text.")
-        elif is_protected_path(path.parts) or self.is_shut(path):
+        elif is_protected_path(path.parts) or self.is_closed(path):
             self.leave_out(name, "It is protected, as it may hold secrets.")
         else:
             return path

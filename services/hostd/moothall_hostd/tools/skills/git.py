@@ -81,16 +81,18 @@ async def fetch(remote: Remote, clock: Clock, search_path: str) -> FetchedFiles:
         await git.run("clone", *options, "--", remote.url, "clone")
         listing = await git.run("--git-dir=clone", "ls-tree", "-r", "-l", "-z", "HEAD")
         name = remote.folder.name or PurePosixPath(remote.url.rpartition(":")[2]).stem
-        haul = FetchedFiles(name)
-        wanted = await asyncio.to_thread(_choose, listing, remote.folder, haul)
+        fetched = FetchedFiles(name)
+        wanted = await asyncio.to_thread(_choose, listing, remote.folder, fetched)
         asked = "".join(f"{each}\n" for each in wanted.values()).encode()
         blobs = BytesIO(await git.run("--git-dir=clone", "cat-file", "--batch", given=asked))
     for path in wanted:
-        haul.files[path] = blobs.read(int(blobs.readline().split()[2]) + 1)[:-1]
-    return haul
+        fetched.files[path] = blobs.read(int(blobs.readline().split()[2]) + 1)[:-1]
+    return fetched
 
 
-def _choose(listing: bytes, folder: PurePosixPath, haul: FetchedFiles) -> dict[PurePosixPath, str]:
+def _choose(
+    listing: bytes, folder: PurePosixPath, fetched: FetchedFiles
+) -> dict[PurePosixPath, str]:
     """The objects that are part of a skill. The rest of the repository counts for nothing."""
     rows = (row.split("\t", 1) for row in os.fsdecode(listing).split("\0") if row)
     entries = {PurePosixPath(name): about.split() for about, name in rows}
@@ -100,7 +102,7 @@ def _choose(listing: bytes, folder: PurePosixPath, haul: FetchedFiles) -> dict[P
     for name, (mode, _, blob, size) in entries.items():
         is_plain = mode.startswith("100") and size.isdigit()
         if not tops.isdisjoint(name.parents) and (
-            path := haul.admit(str(name), int(size) if is_plain else 0, is_plain=is_plain)
+            path := fetched.admit(str(name), int(size) if is_plain else 0, is_plain=is_plain)
         ):
             wanted[path] = blob
     return wanted

@@ -24,7 +24,7 @@ from moothall_hostd.tools.skills.fetched_files import (
 )
 from moothall_hostd.tools.skills.manifest import is_manifest
 
-IsShut = Callable[[Path], bool]
+IsClosed = Callable[[Path], bool]
 
 _MAX_SEARCHED = 100_000
 _PACKERS: dict[bytes, Callable[[BytesIO], gzip.GzipFile | bz2.BZ2File | lzma.LZMAFile]] = {
@@ -38,15 +38,15 @@ _DAMAGE = (
 )
 
 
-def read_path(real: Path, is_shut: IsShut, shown: str) -> FetchedFiles:
+def read_path(real: Path, is_closed: IsClosed, shown: str) -> FetchedFiles:
     """`real` has no links in it. Errors call it `shown`."""
     try:
-        if is_shut(real) or is_protected_path(real.parts):
+        if is_closed(real) or is_protected_path(real.parts):
             raise Invalid(
                 f"{shown} is protected, as it may hold secrets. Keep the skill elsewhere."
             )
         if real.is_dir():
-            return _read_folder(real, is_shut)
+            return _read_folder(real, is_closed)
         content = _read_file(str(real), MAX_BYTES)
     except FileNotFoundError:
         raise NotFound(f"There is no {shown}. Give a folder, an archive or a git URL.") from None
@@ -59,15 +59,15 @@ def read_path(real: Path, is_shut: IsShut, shown: str) -> FetchedFiles:
         # Without its neighbours, which in a folder of downloads are no part of it.
         name = real.parent.name if is_manifest(real.name) else real.stem
         return FetchedFiles(name, files={PurePosixPath(MANIFEST): content})
-    haul = FetchedFiles(real.name.partition(".")[0])
+    fetched = FetchedFiles(real.name.partition(".")[0])
     try:
-        (_read_zip if content.startswith((b"PK\3\4", b"PK\5\6")) else _read_tar)(content, haul)
+        (_read_zip if content.startswith((b"PK\3\4", b"PK\5\6")) else _read_tar)(content, fetched)
     except _DAMAGE:
         raise Invalid(
             f"{real.name} is not a zip or tar archive, or is damaged or encrypted. "
             "Unpack it yourself, and add the folder."
         ) from None
-    return haul
+    return fetched
 
 
 def _read_file(name: str, most: int, folder: int | None = None) -> bytes:
@@ -81,13 +81,13 @@ def _read_file(name: str, most: int, folder: int | None = None) -> bytes:
     return content
 
 
-def _read_folder(root: Path, is_shut: IsShut) -> FetchedFiles:
+def _read_folder(root: Path, is_closed: IsClosed) -> FetchedFiles:
     """By descriptors, so that a link that is put there meanwhile is not followed."""
 
     def fail(error: OSError) -> None:
         raise error
 
-    haul = FetchedFiles(root.name, lambda path: is_shut(root / path))
+    fetched = FetchedFiles(root.name, lambda path: is_closed(root / path))
     searched, tops = 0, set()
     for top, folders, files, descriptor in os.fwalk(root, onerror=fail):
         here = Path(top).relative_to(root)
@@ -105,34 +105,34 @@ def _read_folder(root: Path, is_shut: IsShut) -> FetchedFiles:
             if stat.S_ISDIR(found.st_mode):
                 # Nothing in it could be admitted, and the walk is recursive.
                 if len(place) > MAX_PATH_BYTES:
-                    haul.leave_out(place, "It is too deep.")
-                elif not (is_protected(name, (root / here).name) or is_shut(root / place)):
+                    fetched.leave_out(place, "It is too deep.")
+                elif not (is_protected(name, (root / here).name) or is_closed(root / place)):
                     folders.append(name)
                 elif in_a_skill:
-                    haul.leave_out(place, "It is protected, as it may hold secrets.")
+                    fetched.leave_out(place, "It is protected, as it may hold secrets.")
             elif in_a_skill or stat.S_ISLNK(found.st_mode):
                 is_plain = stat.S_ISREG(found.st_mode)
-                if path := haul.admit(place, found.st_size, is_plain=is_plain):
-                    haul.files[path] = _read_file(name, found.st_size, descriptor)
-    return haul
+                if path := fetched.admit(place, found.st_size, is_plain=is_plain):
+                    fetched.files[path] = _read_file(name, found.st_size, descriptor)
+    return fetched
 
 
-def _read_zip(content: bytes, haul: FetchedFiles) -> None:
+def _read_zip(content: bytes, fetched: FetchedFiles) -> None:
     with zipfile.ZipFile(BytesIO(content)) as archive:
         for entry in archive.infolist():
             if entry.filename.endswith(("/", "\\")):
-                haul.count()
+                fetched.count()
                 continue
             is_plain = stat.S_IFMT(entry.external_attr >> 16) in (0, stat.S_IFREG)
-            if path := haul.admit(entry.filename, entry.file_size, is_plain=is_plain):
+            if path := fetched.admit(entry.filename, entry.file_size, is_plain=is_plain):
                 # zipfile unpacks the other methods with no bound, whatever size is declared.
                 if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                     raise Invalid("The zip is not packed with deflate. Add its unpacked folder.")
                 with archive.open(entry) as file:
-                    haul.files[path] = file.read(entry.file_size + 1)
+                    fetched.files[path] = file.read(entry.file_size + 1)
 
 
-def _read_tar(content: bytes, haul: FetchedFiles) -> None:
+def _read_tar(content: bytes, fetched: FetchedFiles) -> None:
     # Unpacked here, since tarfile would read a header of any size into memory.
     if opener := next((each for x, each in _PACKERS.items() if content.startswith(x)), None):
         with opener(BytesIO(content)) as unpacked:
@@ -142,8 +142,8 @@ def _read_tar(content: bytes, haul: FetchedFiles) -> None:
     with tarfile.open(fileobj=BytesIO(content), mode="r:") as archive:
         for entry in archive:
             if entry.isdir():
-                haul.count()
+                fetched.count()
                 continue
-            path = haul.admit(entry.name, entry.size, is_plain=entry.isreg())
+            path = fetched.admit(entry.name, entry.size, is_plain=entry.isreg())
             if path and (file := archive.extractfile(entry)):
-                haul.files[path] = file.read()
+                fetched.files[path] = file.read()

@@ -23,7 +23,7 @@ from moothall.v1.skill_pb2 import AddSkillRequest, Skill, SkillAdded
 from moothall_hostd.tools.skills import git, local
 from moothall_hostd.tools.skills.fetched_files import FetchedFiles, Package
 from moothall_hostd.tools.skills.manifest import as_name
-from moothall_hostd.workspace.host_paths import SandboxPaths
+from moothall_hostd.workspace.host_paths import HostPaths
 
 MAX_SKILLS = 200
 _DIGEST = "^[0-9a-f]{64}$"
@@ -75,22 +75,22 @@ class SkillStore:
     async def fetch(self, remote: git.Remote, clock: Clock) -> FetchedFiles:
         path = os.environ.get("PATH", os.defpath)
         if self._workspace:
-            path = os.pathsep.join(SandboxPaths.at(self._workspace, self._home, ()).trusted(path))
+            path = os.pathsep.join(HostPaths.at(self._workspace, self._home).trusted(path))
         return await git.fetch(remote, clock, path)
 
     async def add(
-        self, request: AddSkillRequest, base: Path, is_shut: local.IsShut, clock: Clock
+        self, request: AddSkillRequest, base: Path, is_closed: local.IsClosed, clock: Clock
     ) -> tuple[list[SkillAdded], list[str]]:
         """The host's command: what it installed, and what it left out. Paths start at `base`."""
         source = request.source.strip()
         if not source or "\0" in source:
             raise Invalid("Give a folder, an archive or a git URL.")
         if remote := git.Remote.parse(source):
-            haul = await self.fetch(remote, clock)
+            fetched = await self.fetch(remote, clock)
         else:
             source = await asyncio.to_thread(_real, base, source)
-            haul = await asyncio.to_thread(local.read_path, Path(source), is_shut, source)
-        packages, warnings = await asyncio.to_thread(haul.packages, request.only)
+            fetched = await asyncio.to_thread(local.read_path, Path(source), is_closed, source)
+        packages, warnings = await asyncio.to_thread(fetched.packages, request.only)
         added = await asyncio.to_thread(self.install, packages, source, replace=request.replace)
         return added, warnings
 
@@ -148,23 +148,23 @@ class SkillStore:
     def _write(self, package: Package, folder: Path) -> None:
         if folder.is_dir():
             return
-        draft = self._root / "draft"
-        shutil.rmtree(draft, ignore_errors=True)
+        temporary = self._root / "draft"
+        shutil.rmtree(temporary, ignore_errors=True)
         for name, content in package.files.items():
-            (draft / name).parent.mkdir(parents=True, exist_ok=True)
-            with (draft / name).open("xb") as file:
+            (temporary / name).parent.mkdir(parents=True, exist_ok=True)
+            with (temporary / name).open("xb") as file:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-        draft.rename(folder)
+        temporary.rename(folder)
 
     def _sweep(self) -> None:
-        used, draft = {each.digest for each in self.entries().values()}, self._root / "draft"
-        shutil.rmtree(draft, ignore_errors=True)
+        used, temporary = {each.digest for each in self.entries().values()}, self._root / "draft"
+        shutil.rmtree(temporary, ignore_errors=True)
         for folder in self._root.iterdir():
             if re.match(_DIGEST, folder.name) and folder.name not in used:
                 # Renamed first, so that half of a folder never stands under a digest.
-                shutil.rmtree(folder.rename(draft), ignore_errors=True)
+                shutil.rmtree(folder.rename(temporary), ignore_errors=True)
 
 
 def _real(base: Path, given: str) -> str:

@@ -26,7 +26,7 @@ from moothall_hostd.tools.skills import git, local
 from moothall_hostd.tools.skills.fetched_files import MANIFEST, FetchedFiles, Package
 from moothall_hostd.tools.skills.manifest import as_name, is_manifest
 from moothall_hostd.tools.skills.store import SkillEntry, SkillStore
-from moothall_hostd.tools.spec import ToolSpec, checked, offer_of
+from moothall_hostd.tools.spec import ToolSpec, checked, spec_of
 from moothall_hostd.workspace.diff import unified_diff
 from moothall_hostd.workspace.paths import Workspace
 
@@ -63,21 +63,21 @@ class SkillInstall(BaseModel):
 
 
 class SkillTools:
-    def __init__(self, room: LiveRoom, shelf: SkillStore) -> None:
+    def __init__(self, room: LiveRoom, store: SkillStore) -> None:
         self._room = room
-        self._shelf = shelf
+        self._store = store
         self._fetched: tuple[str, git.Remote, FetchedFiles] | None = None
         """The latest fetch, with the id of the run whose card allowed it."""
 
     def offers(self) -> list[ToolSpec]:
         try:
-            skills = self._shelf.entries()
+            skills = self._store.entries()
         except MoothallError:
             # Runs go on without skills, and `skill.list` says what is wrong.
             return []
-        offers = [offer_of("skill_install", SkillInstall, self._plan_install)]
+        offers = [spec_of("skill_install", SkillInstall, self._plan_install)]
         if skills:
-            read = offer_of("skill_read", SkillRead, partial(self._plan_read, skills))
+            read = spec_of("skill_read", SkillRead, partial(self._plan_read, skills))
             about = "\n".join([read.description, _CATALOG, *self._catalog(skills)])
             offers.append(replace(read, description=about))
         return offers
@@ -90,13 +90,13 @@ class SkillTools:
         ]
 
     def _plan_read(
-        self, skills: Mapping[str, SkillEntry], arguments: str, toolbox: ToolContext
+        self, skills: Mapping[str, SkillEntry], arguments: str, context: ToolContext
     ) -> Plan:
         asked = checked(SkillRead, arguments)
         if not (entry := skills.get(name := as_name(asked.name))):
             raise ToolError(f"There is no skill {asked.name!r}. There are: {', '.join(skills)}.")
-        folder = self._shelf.folder_of(entry)
-        files = _readable(folder, toolbox.workspace)
+        folder = self._store.folder_of(entry)
+        files = _readable(folder, context.workspace)
         path = str(PurePosixPath(asked.path.replace("\\", "/")))
         path = MANIFEST if is_manifest(path) or path == "." else path
         others = json.dumps([x for x in files if x != MANIFEST], ensure_ascii=False)
@@ -104,7 +104,7 @@ class SkillTools:
         # Only a name that the walk found is opened, so the model's path never reaches the disk.
         if path not in files:
             raise ToolError(f"The skill {name} has no file {asked.path!r} to read. {listing}")
-        page = reading.page_of(folder / path, f"{name}/{path}", toolbox.redactor, asked.offset)
+        page = reading.page_of(folder / path, f"{name}/{path}", context.redactor, asked.offset)
 
         async def run(permit: Permit) -> Result:
             result = await page.run(permit)
@@ -114,19 +114,19 @@ class SkillTools:
 
         return replace(page, run=run)
 
-    def _plan_install(self, arguments: str, toolbox: ToolContext) -> Plan:
-        asked, workspace = checked(SkillInstall, arguments), toolbox.workspace
+    def _plan_install(self, arguments: str, context: ToolContext) -> Plan:
+        asked, workspace = checked(SkillInstall, arguments), context.workspace
         source, run = asked.source.strip(), self._room.state.run
         run_id = run.id if run else ""
         try:
             if not (remote := git.Remote.parse(source)):
                 real = workspace.resolve(source)
-                haul, source = local.read_path(real, shut_by(workspace), source), str(real)
+                fetched, source = local.read_path(real, shut_by(workspace), source), str(real)
             elif self._fetched and self._fetched[:2] == (run_id, remote):
-                haul = self._fetched[2]
+                fetched = self._fetched[2]
             else:
                 return self._plan_fetch(source, remote, run_id)
-            return self._plan_edit(*haul.packages(asked.only), source, toolbox)
+            return self._plan_edit(*fetched.packages(asked.only), source, context)
         except Denied:
             raise
         except MoothallError as error:
@@ -140,11 +140,11 @@ class SkillTools:
 
         async def run(_: Permit) -> Result:
             try:
-                haul = await self._shelf.fetch(remote, self._room.clock)
-                packages, _warnings = await asyncio.to_thread(haul.packages)
+                fetched = await self._store.fetch(remote, self._room.clock)
+                packages, _warnings = await asyncio.to_thread(fetched.packages)
             except MoothallError as error:
                 return Result(error.message, failed=True, source=remote.host)
-            self._fetched = run_id, remote, haul
+            self._fetched = run_id, remote, fetched
             names = ", ".join(each.name for each in packages)[:_LISTED_CHARACTERS]
             return Result(f"Fetched, and not yet installed: {names}", source=remote.host)
 
@@ -157,16 +157,16 @@ class SkillTools:
         packages: Sequence[Package],
         left_out: Sequence[str],
         source: str,
-        toolbox: ToolContext,
+        context: ToolContext,
     ) -> Plan:
         diff = _shown(packages)
         # Another room's redactor does not know this workspace's secrets.
-        if any(toolbox.redactor.find_all(x) for each in packages for x in each.files.values()):
+        if any(context.redactor.find_all(x) for each in packages for x in each.files.values()):
             raise Denied(f"The skill holds what looks like a secret. {_BY_HAND}")
         names = [each.name for each in packages]
 
         def replaced() -> dict[str, str]:
-            return {name: x.digest for name, x in self._shelf.entries().items() if name in names}
+            return {name: x.digest for name, x in self._store.entries().items() if name in names}
 
         before = replaced()
 
@@ -174,7 +174,7 @@ class SkillTools:
             # These are the bytes that the card was made from.
             try:
                 added = await asyncio.to_thread(
-                    self._shelf.install, packages, source, replace=bool(before)
+                    self._store.install, packages, source, replace=bool(before)
                 )
             except MoothallError as error:
                 raise ToolError(error.message) from None
@@ -193,7 +193,7 @@ class SkillTools:
         action = Write(
             f"skill:{'+'.join(names)}",
             diff,
-            root=str(toolbox.workspace.root),
+            root=str(context.workspace.root),
             always_asks="Installing a skill always asks.",
         )
         warnings = (
@@ -204,7 +204,7 @@ class SkillTools:
         return Plan(action, run, lambda: replaced() == before, warnings)
 
 
-def shut_by(workspace: Workspace) -> local.IsShut:
+def shut_by(workspace: Workspace) -> local.IsClosed:
     return lambda path: (
         workspace.is_protected(path, is_folder=path.is_dir()) or workspace.is_private(path)
     )

@@ -183,11 +183,11 @@ class Attribution:
                 changed_folder = old[0]
             if old and not new:
                 moved[old[1].split()[0]] = old[0]
-        is_shut, stored = guard(self._store.workspace), {x.before[7:] for x in changes}
+        is_closed, stored = guard(self._store.workspace), {x.before[7:] for x in changes}
 
         def reason_for(change: Change) -> str:
             places = change.path, *folders_of(change.path)
-            if is_shut(change.path):
+            if is_closed(change.path):
                 return "protected"
             left_out = (after if change.before else before).left_out
             if listed := next((left_out[x] for x in places if x in left_out), None):

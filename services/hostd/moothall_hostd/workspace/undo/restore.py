@@ -77,7 +77,7 @@ def side_on_disk(real: Path) -> str:
 
 def _plan(store: Store, wanted: list[Change]) -> tuple[list[Change], set[str]]:
     """The changes to make, with removals first, and the paths that stand in their way."""
-    root, is_shut = store.workspace.root, guard(store.workspace)
+    root, is_closed = store.workspace.root, guard(store.workspace)
     times = Counter(change.path for change in wanted)
     now = {path: side_on_disk(root / path) for path in times}
     # What is as wanted already is left alone, so a restore that was cut short can be made again.
@@ -95,7 +95,7 @@ def _plan(store: Store, wanted: list[Change]) -> tuple[list[Change], set[str]]:
         above = [] if found else [folder[:-1] for folder in folders_of(change.path)]
         return any(x not in leaving and side_on_disk(root / x) not in ("", _FOLDER) for x in above)
 
-    in_the_way = {path for path, count in times.items() if count > 1 or is_shut(path)}
+    in_the_way = {path for path, count in times.items() if count > 1 or is_closed(path)}
     in_the_way |= {change.path for change in due if clashes(change)}
     removals = [each for each in due if not each.after and now[each.path] != _FOLDER]
     return removals + [each for each in due if each.after], in_the_way

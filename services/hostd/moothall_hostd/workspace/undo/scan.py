@@ -32,7 +32,7 @@ class Scanner:
         self, files: Iterable[str], ignored: frozenset[str]
     ) -> tuple[dict[str, os.stat_result], LeftOut]:
         """Into the files to store and the paths to leave out. One that is gone is in neither."""
-        root, is_shut, budget = self._workspace.root, guard(self._workspace), _WATCHED
+        root, is_closed, budget = self._workspace.root, guard(self._workspace), _WATCHED
         stored: dict[str, os.stat_result] = {}
         left_out: LeftOut = {}
 
@@ -48,7 +48,7 @@ class Scanner:
             if stat.S_ISDIR(found.st_mode) and path not in ignored:
                 continue
             stamp = _stamp(found)
-            if is_shut(path) or stamp in self._secret_stamps:
+            if is_closed(path) or stamp in self._secret_stamps:
                 reason = "protected"
                 self._secret_stamps.add(stamp)
             elif not (reason := "ignored" if path in ignored else _obstacle(root, path, found)):
@@ -81,15 +81,15 @@ def guard(workspace: Workspace) -> Callable[[str], bool]:
     """Tells whether a path is protected or git's own, or is in a folder that is."""
 
     @cache
-    def is_shut(path: str) -> bool:
+    def is_closed(path: str) -> bool:
         folder, slash, name = path.rstrip("/").rpartition("/")
         return (
-            (bool(slash) and is_shut(f"{folder}/"))
+            (bool(slash) and is_closed(f"{folder}/"))
             or folded(name) == ".git"
             or workspace.is_protected(workspace.root / path, is_folder=path.endswith("/"))
         )
 
-    return is_shut
+    return is_closed
 
 
 def lstat(root: Path, path: str) -> os.stat_result | None:
