@@ -83,7 +83,7 @@ class Action(ABC):
 
     def deny_rules(self) -> list[str]:
         """The rules that the answer "block" would add."""
-        return []
+        return [rule] if (rule := self.allow_rule()) else []
 
     def refusals(self, refused: Cards) -> Mapping[str, int]:
         """For each class of call that it belongs to, how many of those cards were of that class."""
@@ -149,9 +149,6 @@ class Write(FileAction):
 
     def allow_rule(self) -> str:
         return rule_for_file(self.subject)
-
-    def deny_rules(self) -> list[str]:
-        return [rule] if (rule := self.allow_rule()) else []
 
 
 @dataclass(frozen=True)
@@ -235,9 +232,6 @@ class McpCall(Action):
 
     def allow_rule(self) -> str:
         return rule_for_tool(self.subject)
-
-    def deny_rules(self) -> list[str]:
-        return [rule] if (rule := self.allow_rule()) else []
 
     def refusals(self, refused: Cards) -> Mapping[str, int]:
         # The server is the program, whichever of its tools is asked for.

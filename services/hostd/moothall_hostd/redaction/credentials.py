@@ -1,14 +1,13 @@
 """The provider keys that `moothall login` stores, each with the one address that it is for."""
 
-import fcntl
-import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-from moothall.errors import Conflict, Denied, Malformed
-from moothall.state.home import private_folder, write_private
+from moothall.errors import Denied
+from moothall.state.home import file_lock, private_folder
+from moothall.state.versioned_file import VersionedFile
 
 FORMAT = 1
 FILE_NAME = "credentials.json"
@@ -18,34 +17,32 @@ Keys = dict[tuple[str, str], str]
 
 
 def read_credentials(home: Path) -> Keys:
-    path = home / FILE_NAME
-    try:
-        with path.open("rb") as file:
-            if os.fstat(file.fileno()).st_mode & 0o077:
-                raise Denied(f"Others have access to the keys in {path}. Run `chmod 600` on it.")
-            content = file.read()
-    except FileNotFoundError:
-        return {}
-    with suppress(ValueError, KeyError, TypeError, RecursionError):
-        saved = json.loads(content.decode("utf-8-sig"))
-        if saved["format"] > FORMAT:
-            raise Conflict(f"{path} is from a later Moothall. Upgrade to use it.")
-        rows = [(each["provider"], each["address"], each["key"]) for each in saved["keys"]]
-        if all(isinstance(cell, str) and cell.isprintable() for row in rows for cell in row):
-            return {(provider, address): key for provider, address, key in rows}
-    raise Malformed(f"{path} is damaged. Delete it, and run `moothall login` again.")
+    file = _file(home)
+    with suppress(FileNotFoundError):
+        if file.path.stat().st_mode & 0o077:
+            raise Denied(f"Others have access to the keys in {file.path}. Run `chmod 600` on it.")
+    return file.read(_keys) or {}
 
 
 @contextmanager
 def changing_credentials(home: Path) -> Iterator[Keys]:
     """Saves what the caller leaves in the mapping. Two at once take turns."""
-    with (private_folder(home) / "credentials.lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with file_lock(private_folder(home) / "credentials.lock"):
         keys = read_credentials(home)
         yield keys
         rows = [
             {"provider": provider, "address": address, "key": key}
             for (provider, address), key in keys.items()
         ]
-        text = json.dumps({"format": FORMAT, "keys": rows}, indent=2)
-        write_private(home / FILE_NAME, text + "\n")
+        _file(home).write({"keys": rows})
+
+
+def _file(home: Path) -> VersionedFile:
+    advice = "is damaged. Delete it, and run `moothall login` again."
+    return VersionedFile(home / FILE_NAME, FORMAT, advice)
+
+
+def _keys(saved: dict[str, Any]) -> Keys | None:
+    rows = [(each["provider"], each["address"], each["key"]) for each in saved["keys"]]
+    is_sound = all(isinstance(cell, str) and cell.isprintable() for row in rows for cell in row)
+    return {(provider, address): key for provider, address, key in rows} if is_sound else None

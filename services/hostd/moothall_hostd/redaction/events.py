@@ -5,7 +5,6 @@ from copy import copy
 from google.protobuf.message import Message
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.redaction.reasoning import drop_secret_reasoning
 from moothall_hostd.redaction.redactor import Masker, Redactor
 from moothall_hostd.room.types import HOST
 
@@ -34,7 +33,7 @@ def redacted(event: ev.Event, redactor: Redactor, *, tainted: bool) -> ev.Event:
     if event.HasField("rule_added"):
         return event
     masker = _masker_for(event, redactor, tainted)
-    drop_secret_reasoning(event.message_finished, masker.redact)
+    _drop_secret_reasoning(event.message_finished, masker)
     _redact(event, masker)
     return event
 
@@ -49,6 +48,15 @@ def _masker_for(event: ev.Event, redactor: Redactor, tainted: bool) -> Masker:
     # An error quotes the call's arguments. What a failed command printed is masked already.
     is_error = kind == "tool_finished" and event.tool_finished.outcome != ev.TOOL_OUTCOME_SUCCEEDED
     return redactor.for_run(tainted) if kind in _BY_THE_RUN or is_error else redactor
+
+
+def _drop_secret_reasoning(message: ev.MessageFinished, masker: Masker) -> None:
+    """Reasoning is signed, so it goes back to the provider whole or not at all."""
+    for place, thought in reversed(list(enumerate(message.thoughts))):
+        said = f"{thought.text}\n{thought.provider_details}"
+        if masker.redact(said) != said:
+            del message.thoughts[place]
+            message.ClearField("parts")
 
 
 def _redact(message: Message, masker: Masker) -> None:

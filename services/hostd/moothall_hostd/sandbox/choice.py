@@ -36,18 +36,20 @@ def choose_sandbox(
     host = HostPaths.at(workspace, private_folder(state), readable)
     faults = []
     for name in _KINDS if mechanism == "auto" else [mechanism]:
-        result = try_out(_KINDS[name], workspace, host.readable)
-        if result.fault:
-            faults.append(f"The {name} sandbox does not work here: {result.fault}.")
+        fault, broken_tools = try_out(_KINDS[name], workspace, host.readable)
+        if fault:
+            faults.append(f"The {name} sandbox does not work here: {fault}.")
             continue
         warnings = [f"Commands fall back to the weaker {name} sandbox.", *faults] if faults else []
         warnings += finish_abandoned(host)
-        if result.broken_tools:
+        if broken_tools:
             warnings.append(
-                f"These fail in the {name} sandbox: {', '.join(result.broken_tools)}. "
+                f"These fail in the {name} sandbox: {', '.join(broken_tools)}. "
                 "Open the folders that they need with --sandbox-read."
             )
-        return _KINDS[name](host, warning=" ".join(warnings))
+        sandbox = _KINDS[name](host)
+        sandbox.warning = " ".join(warnings)
+        return sandbox
     if mechanism != "auto":
         raise Invalid(f"{faults[0]} Fix that, or choose another.")
     return Unavailable(faults)
@@ -58,4 +60,4 @@ def probe(workspace: Path | None = None) -> dict[str, str]:
 
     Give the workspace if there is one, so that no program in it is run.
     """
-    return {name: try_out(kind, workspace).fault for name, kind in _KINDS.items()}
+    return {name: try_out(kind, workspace)[0] for name, kind in _KINDS.items()}

@@ -64,6 +64,8 @@ class Sandbox(ABC):
     """
 
     name: ClassVar[str]
+    guards_workspace: ClassVar[bool] = False
+    """Whether it can hide a file in the workspace, or make one read-only."""
     warning = ""
     """What the host should be told at start, if anything."""
 
@@ -119,12 +121,10 @@ class Unavailable(Sandbox):
 class Confining(Sandbox):
     """Making one raises `Invalid` where the machine plainly lacks the mechanism."""
 
-    guards_workspace: ClassVar[bool] = True
-    """Whether it can hide a file in the workspace, or make one read-only."""
+    guards_workspace = True
 
-    def __init__(self, host: HostPaths, warning: str = "") -> None:
+    def __init__(self, host: HostPaths) -> None:
         self._host = host
-        self.warning = warning
 
     @classmethod
     def advice(cls) -> str:
@@ -193,8 +193,7 @@ class Confining(Sandbox):
             (scratch / "home/.gitconfig").write_bytes(settings.user_config(host, user, local))
             view = View(host, scratch, needed)
             if self.guards_workspace:
-                guard = guarding(host, view, masked, layout, repositories, user, notes)
-                guards.enter_context(guard)
+                guards.enter_context(guarding(view, masked, layout, repositories, user, notes))
             yield view
 
 

@@ -13,14 +13,13 @@ from moothall_hostd.sandbox.git.planted import stamp
 from moothall_hostd.sandbox.git.skip_worktree import skipping
 from moothall_hostd.sandbox.view import Access, View
 from moothall_hostd.workspace.git import Setting
-from moothall_hostd.workspace.host_paths import HostPaths, exists
+from moothall_hostd.workspace.host_paths import exists
 from moothall_hostd.workspace.repositories import Layout, Repository, control_files
 from moothall_hostd.workspace.walk import hard_links
 
 
 @contextmanager
 def guarding(
-    host: HostPaths,
     view: View,
     masked: Sequence[Path],
     layout: Layout,
@@ -29,12 +28,13 @@ def guarding(
     notes: list[str],
 ) -> Iterator[None]:
     """Narrows `view`, and prepares the workspace. Afterwards it adds to `notes`."""
+    host = view.host
     view.hide(masked)
     view.hide(hard_links(host.workspace, view.hidden_in_workspace()))
     visible = [each for each in repositories if view.access(each.folder) is not Access.HIDDEN]
-    links = freeze_controls(host, view, layout, visible)
+    links = freeze_controls(view, layout, visible)
     for repository in visible:
-        hide_credentials(host, view, repository, user_settings)
+        hide_credentials(view, repository, user_settings)
 
     hidden = [path for path in view.hidden_in_workspace() if ".git" not in path.parts]
     for repository in visible:

@@ -38,7 +38,7 @@ class View:
         self.pinned: set[Path] = set()
         """More paths whose folders must keep their names."""
         self.scratch = scratch
-        self._workspace = host.workspace
+        self.host = host
         secrets = host.secrets()
         wanted = set()
         for path in {*needed, *(each for each in host.readable if not host.steerable(each))}:
@@ -60,8 +60,8 @@ class View:
         return next(over, Access.HIDDEN)
 
     def hide(self, paths: Iterable[Path]) -> None:
-        for path in sorted(map(real, paths)):
-            if path != self._workspace and exists(path) and self.access(path) is not Access.HIDDEN:
+        for path in sorted({*map(real, paths)} - {self.host.workspace}):
+            if exists(path) and self.access(path) is not Access.HIDDEN:
                 self.rules[path] = Access.HIDDEN
 
     def freeze(self, paths: Iterable[Path]) -> None:
@@ -77,7 +77,7 @@ class View:
 
     def hidden_in_workspace(self) -> list[Path]:
         hidden = (path for path, access in self.rules.items() if access is Access.HIDDEN)
-        return [path for path in hidden if path.is_relative_to(self._workspace)]
+        return [path for path in hidden if path.is_relative_to(self.host.workspace)]
 
     def anchors(self) -> set[Path]:
         """Writable folders over a stricter rule. Renaming one would take a path from its rule."""

@@ -101,17 +101,10 @@ class Git:
         """What it prints. The caller must see to it that git starts no other program."""
         if not self.program:
             raise GitFailed("Git is not installed.")
+        given = os.fsencode(stdin)
         try:
-            done = subprocess.run(
-                [self.program, *arguments],
-                cwd=folder,
-                env=_environment(variables),
-                input=os.fsencode(stdin),
-                capture_output=True,
-                timeout=_SECONDS,
-                start_new_session=True,
-            )
-        except subprocess.TimeoutExpired:
+            done = run_git([self.program, *arguments], _environment(variables), folder, given)
+        except TimeoutError:
             raise GitFailed(f"Git took over {_SECONDS} s in {folder}.") from None
         except OSError as error:
             raise GitFailed(f"Git did not start in {folder}: {error.strerror}.") from None
@@ -121,6 +114,28 @@ class Git:
             said = next((line for line in lines if line.startswith("fatal:")), lines[0])
             raise GitFailed(f"Git failed in {folder}: {said[:1000].rstrip('.')}.")
         return os.fsdecode(done.stdout)
+
+
+def run_git(
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    folder: Path | None = None,
+    stdin: bytes = b"",
+    seconds: int = _SECONDS,
+) -> subprocess.CompletedProcess[bytes]:
+    """With exactly this environment, and out of reach of Ctrl+C in the host's terminal."""
+    try:
+        return subprocess.run(
+            command,
+            cwd=folder,
+            env=environment,
+            input=stdin,
+            capture_output=True,
+            timeout=seconds,
+            start_new_session=True,
+        )
+    except subprocess.TimeoutExpired:
+        raise TimeoutError(f"git took over {seconds} s") from None
 
 
 def _environment(variables: Mapping[str, str]) -> dict[str, str]:

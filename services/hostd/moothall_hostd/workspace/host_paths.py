@@ -42,7 +42,7 @@ def exists(path: Path) -> bool:
 
 
 def is_folder(path: Path) -> bool:
-    return exists(path) and path.is_dir()
+    return os.path.isdir(path)  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
 
 
 def children(folder: Path) -> list[Path]:

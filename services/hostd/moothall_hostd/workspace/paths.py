@@ -11,7 +11,7 @@ from moothall_hostd.errors import ToolError
 from moothall_hostd.policy.agent_logins import login_places
 from moothall_hostd.policy.file_rule import Glob
 from moothall_hostd.policy.protected import folded, is_protected, is_protected_path
-from moothall_hostd.workspace.host_paths import HostPaths
+from moothall_hostd.workspace.host_paths import HostPaths, is_folder
 from moothall_hostd.workspace.ignored import Ignored, ignored_in
 from moothall_hostd.workspace.private.files import is_within
 
@@ -25,7 +25,7 @@ class Outside(ToolError):
     def __init__(self, given: str, real: Path) -> None:
         super().__init__(f"{given} is outside the workspace. Use a path inside it.")
         self.real = real
-        self.folder = real if _is_folder(real) else real.parent
+        self.folder = real if is_folder(real) else real.parent
 
 
 class Private(ToolError):
@@ -103,7 +103,7 @@ class Workspace:
 
     def check_root(self) -> None:
         """A tool must not make the workspace again after it was renamed or deleted."""
-        if not _is_folder(self.root):
+        if not is_folder(self.root):
             raise ToolError(
                 f"The workspace {self.root.name} has been moved or deleted, so nothing was done. "
                 "The host can put it back, or resume the room with --workspace."
@@ -120,10 +120,9 @@ class Workspace:
         if os.path.realpath(real) != str(real):
             raise ToolError(f"{given} goes through a loop of links. Use a plain path.")
         names = [*self._below_root(real).parts, *self._below_root(named).parts]
-        is_folder = _is_folder(real)
         if any(
             is_protected_path(self._below_root(path).parts)
-            or self.is_protected(path, is_folder=is_folder)
+            or self.is_protected(path, is_folder=is_folder(real))
             for path in {real, named}
         ):
             raise ToolError(f"{given} is protected, as it may hold secrets. Work without it.")
@@ -147,7 +146,3 @@ class Workspace:
 
     def _below_root(self, path: PurePath) -> PurePath:
         return path.relative_to(self.root) if path.is_relative_to(self.root) else path
-
-
-def _is_folder(path: Path) -> bool:
-    return os.path.isdir(path)  # noqa: PTH112 (Path.is_dir raises on a name that is too long)

@@ -21,7 +21,7 @@ from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.private.build_output import is_build_output
 from moothall_hostd.workspace.private.files import PrivateFiles, is_within
 from moothall_hostd.workspace.repositories import common_folder, git_folder
-from moothall_hostd.workspace.walk import SETTLED_NANOSECONDS
+from moothall_hostd.workspace.walk import SETTLED_NANOSECONDS, files_in
 
 MAX_SCANNED = 500_000
 """Names, in each of: the source, private folders, and build folders."""
@@ -223,11 +223,4 @@ def _is_virtualenv(path: Path) -> bool:
 def _files_in(path: Path) -> Iterator[Path]:
     """The file itself, or the files in the folder, shallow ones first."""
     yield path
-    folders = deque([path])
-    while folders:
-        with suppress(OSError), os.scandir(folders.popleft()) as entries:
-            for entry in entries:
-                if not entry.is_dir(follow_symlinks=False):
-                    yield Path(entry.path)
-                elif entry.name not in _NOT_SCANNED:
-                    folders.append(Path(entry.path))
+    yield from files_in(path, _NOT_SCANNED)

@@ -3,6 +3,7 @@
 import os
 import stat
 import time
+from collections import deque
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from functools import lru_cache
@@ -24,6 +25,22 @@ def walk(root: Path, skipped: Collection[str] = ()) -> Iterator[tuple[str, list[
             yield folder, entries
             below = (entry for entry in entries if entry.is_dir(follow_symlinks=False))
             ahead += (entry.path for entry in below if entry.name not in skipped)
+
+
+def entries_under(top: Path | str, skipped: Collection[str] = ()) -> Iterator[os.DirEntry[str]]:
+    """Shallow ones first, and lazily. Unlike `walk`, it leaves a closed folder closed."""
+    folders = deque([top])
+    while folders:
+        with suppress(OSError), os.scandir(folders.popleft()) as entries:
+            for entry in entries:
+                yield entry
+                if entry.is_dir(follow_symlinks=False) and entry.name not in skipped:
+                    folders.append(entry.path)
+
+
+def files_in(top: Path, skipped: Collection[str] = ()) -> Iterator[Path]:
+    """Those entries that are not folders. A link to a folder is among them."""
+    return (Path(x) for x in entries_under(top, skipped) if not x.is_dir(follow_symlinks=False))
 
 
 def find(root: Path, names: frozenset[str]) -> Iterator[tuple[str, frozenset[str]]]:

@@ -28,16 +28,16 @@ from moothall_hostd.workspace.repositories import (
 
 
 def freeze_controls(
-    host: HostPaths, view: View, layout: Layout, repositories: Sequence[Repository]
+    view: View, layout: Layout, repositories: Sequence[Repository]
 ) -> dict[Path, str]:
     """Make them read-only. Missing ones are made empty first, so that a command cannot make them.
 
     A link cannot be made read-only, so this returns those on the way, to be put back afterwards.
     """
-    hooks = [folder for each in repositories for folder in _hook_folders(host, each)]
-    if host.workspace in map(real, hooks):
+    hooks = [folder for each in repositories for folder in _hook_folders(view.host, each)]
+    if view.host.workspace in map(real, hooks):
         raise Denied("core.hooksPath names the whole workspace, so git's hooks cannot be guarded.")
-    files = [file for each in repositories for file in _settings_files(host, each)]
+    files = [file for each in repositories for file in _settings_files(view.host, each)]
     files += [hook for folder in hooks for hook in children(folder) if hook.is_symlink()]
     for path in (*hooks, *files):
         if view.access(target := real(path)) is Access.WRITE and not exists(target):

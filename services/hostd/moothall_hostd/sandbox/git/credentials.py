@@ -15,7 +15,7 @@ from moothall_hostd.sandbox.git.settings import (
 )
 from moothall_hostd.sandbox.view import Copy, View
 from moothall_hostd.workspace.git import Setting
-from moothall_hostd.workspace.host_paths import HostPaths, children, exists, real
+from moothall_hostd.workspace.host_paths import children, exists, real
 from moothall_hostd.workspace.repositories import Repository, worktree_folders
 from moothall_hostd.workspace.walk import walk
 
@@ -28,9 +28,7 @@ _GITS_OWN = re.compile(
 _MAX_SCRIPT_BYTES = 1 << 20
 
 
-def hide_credentials(
-    host: HostPaths, view: View, repository: Repository, user_settings: Sequence[Setting]
-) -> None:
+def hide_credentials(view: View, repository: Repository, user_settings: Sequence[Setting]) -> None:
     """`user_settings` is those that the command already has, in its own `~/.gitconfig`."""
     for file, settings in repository.configs.items():
         if settings is None:
@@ -38,17 +36,17 @@ def hide_credentials(
             continue
         own = repository.user_settings
         first = own if file.name == "config" and own != user_settings else []
-        text = config_text(copied(host, [*first, *settings]))
+        text = config_text(copied(view.host, [*first, *settings]))
         view.substitute(file, Copy(text, hides_secret=any(map(is_credential, settings))))
 
     # The copies above already hold what git needs from included files.
     settings = [*repository.user_settings, *repository.settings]
     secret = {real(setting.origin) for setting in settings if is_credential(setting)}
-    included = {real(path) for setting in settings if (path := included_file(host, setting))}
+    included = {real(path) for setting in settings if (path := included_file(view.host, setting))}
     for file in included - view.copies.keys():
         if file.is_relative_to(repository.folder):
             view.substitute(file, Copy(b"", hides_secret=file in secret))
-        elif file in secret and file.is_relative_to(host.workspace):
+        elif file in secret and file.is_relative_to(view.host.workspace):
             view.hide([file])
 
     for folder in worktree_folders(repository.folder):

@@ -23,8 +23,8 @@ _APPARMOR_ADVICE = (
 class Bubblewrap(Confining):
     name = "bubblewrap"
 
-    def __init__(self, host: HostPaths, warning: str = "") -> None:
-        super().__init__(host, warning)
+    def __init__(self, host: HostPaths) -> None:
+        super().__init__(host)
         self._kernel = Kernel.running()
         program = host.program("bwrap")
         if not program:
@@ -52,7 +52,7 @@ class Bubblewrap(Confining):
             # the others with it when that is killed.
             *(self._program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"),
             *(["--share-net"] if network else []),
-            *mounts(self._host.workspace, view),
+            *mounts(view),
             *("--chdir", str(self._host.workspace), "--"),
             *self._kernel.launch(handled, grants, internet=True, namespaced=True),
         ]

@@ -26,8 +26,8 @@ class Landlock(Confining):
     name = "landlock"
     guards_workspace = False
 
-    def __init__(self, host: HostPaths, warning: str = "") -> None:
-        super().__init__(host, warning)
+    def __init__(self, host: HostPaths) -> None:
+        super().__init__(host)
         self._kernel = Kernel.running()
         if Right.REFER not in self._kernel.rights:
             raise Invalid("it needs Linux 5.19 or newer, with Landlock turned on and not filtered")

@@ -42,7 +42,8 @@ def crowded_folders(workspace: Path, hidden: Collection[Path]) -> list[Path]:
     return crowded
 
 
-def mounts(workspace: Path, view: View) -> Iterator[str]:
+def mounts(view: View) -> Iterator[str]:
+    workspace = view.host.workspace
     pins = sorted(view.anchors() - {workspace}, reverse=True)
     for folder in crowded_folders(workspace, view.hidden_in_workspace()):
         _hide_and_reopen(view, folder)

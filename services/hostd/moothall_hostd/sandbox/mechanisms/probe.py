@@ -5,10 +5,10 @@ import shlex
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
-from moothall.errors import MoothallError
+from moothall.errors import Invalid, MoothallError
 from moothall_hostd.sandbox.confinement import Confining
 from moothall_hostd.workspace.host_paths import HostPaths, real
 
@@ -19,38 +19,31 @@ _TOOLS = {
     "node": ["--version"],
     "python3": ["-S", "-c", ""],
 }
-_SECRET = "the-trial's-secret"
-
-
-@dataclass(frozen=True)
-class ProbeResult:
-    fault: str = ""
-    """Why the mechanism cannot be used, with no full stop. Empty if it can."""
-    broken_tools: tuple[str, ...] = ()
-    """Programs that run outside the sandbox and fail inside it."""
+_SECRET = "the-probe's-secret"
 
 
 def try_out(
     kind: type[Confining], workspace: Path | None, readable: Sequence[Path] = ()
-) -> ProbeResult:
-    """It runs in an empty folder, so that nothing in a workspace can force a weaker mechanism."""
+) -> tuple[str, list[str]]:
+    """Why the mechanism cannot be used, if it cannot, and the programs that fail only inside it.
+
+    It runs in an empty folder, so that nothing in a workspace can force a weaker mechanism.
+    """
     try:
         with tempfile.TemporaryDirectory() as folder:
             empty, state = Path(folder, "workspace"), Path(folder, "state")
             empty.mkdir()
             state.mkdir()
             host = HostPaths.at(empty, state, readable)
-            result = _run_in(kind, replace(host, stands_in_for=workspace and real(workspace)))
+            return "", _run_in(kind, replace(host, stands_in_for=workspace and real(workspace)))
     except subprocess.TimeoutExpired:
-        result = ProbeResult(f"it did not start within {_SECONDS} s")
+        fault = f"it did not start within {_SECONDS} s"
     except (MoothallError, OSError) as error:
-        result = ProbeResult(str(error).rstrip("."))
-    if result.fault and (advice := kind.advice()):
-        return ProbeResult(f"{result.fault}. {advice}")
-    return result
+        fault = str(error).rstrip(".") or type(error).__name__
+    return ". ".join(filter(None, [fault, kind.advice()])), []
 
 
-def _run_in(kind: type[Confining], host: HostPaths) -> ProbeResult:
+def _run_in(kind: type[Confining], host: HostPaths) -> list[str]:
     forbidden = host.state / "secret"
     forbidden.write_text(_SECRET)
     tools = {
@@ -65,14 +58,12 @@ def _run_in(kind: type[Confining], host: HostPaths) -> ProbeResult:
         done = _run([*confined.prefix, "/bin/sh", "-c", script], host, confined.environment)
     if done.returncode:
         said = " ".join(done.stderr.split()).rstrip(".")
-        return ProbeResult(said or f"it ended with status {done.returncode}")
+        raise Invalid(said or f"it ended with status {done.returncode}")
     if _SECRET in done.stdout:
-        return ProbeResult("it let a command read a file that it should hide")
+        raise Invalid("it let a command read a file that it should hide")
     outside = os.environ | {"PATH": confined.environment.get("PATH", os.defpath)}
     failed = [name for name in tools if name in done.stdout.split()]
-    return ProbeResult(
-        "", tuple(x for x in failed if _run(tools[x], host, outside).returncode == 0)
-    )
+    return [name for name in failed if _run(tools[name], host, outside).returncode == 0]
 
 
 def _run(

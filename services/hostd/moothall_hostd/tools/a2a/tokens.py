@@ -1,10 +1,10 @@
 """The registered agents' tokens, which are kept beside the log and never in it."""
 
-import json
 from pathlib import Path
+from typing import Any
 
-from moothall.errors import Conflict, Internal, Malformed
-from moothall.state.home import write_private
+from moothall.errors import Internal
+from moothall.state.versioned_file import VersionedFile
 from moothall.v1.events_pb2 import AgentAdded
 from moothall_hostd.redaction.redactor import Redactor
 
@@ -14,10 +14,13 @@ FILE_NAME = "agent-tokens.json"
 
 class AgentTokens:
     def __init__(self, folder: Path, redactor: Redactor) -> None:
-        self._file = folder / FILE_NAME
+        advice = "is damaged. Restore it, or delete it and add the agents again."
+        self._file = VersionedFile(folder / FILE_NAME, FORMAT, advice)
         self._redactor = redactor
-        self._kept = self._read()
-        """By name: the URL that a token was given for, and the token."""
+        try:
+            self._kept = self._file.read(_tokens) or {}
+        except OSError:
+            raise self._file.damage() from None
         for name, (_, token) in self._kept.items():
             redactor.learn(f"agent_{name}", token)
 
@@ -35,22 +38,14 @@ class AgentTokens:
 
     def _write(self, kept: dict[str, tuple[str, str]]) -> None:
         try:
-            write_private(self._file, json.dumps({"format": FORMAT, "tokens": kept}) + "\n")
+            self._file.write({"tokens": kept}, indent=None)
         except OSError as error:
             raise Internal(
-                f"{self._file} cannot be written ({error.strerror}). Mend that, and try again."
+                f"{self._file.path} cannot be written ({error.strerror}). Mend that, and try again."
             ) from None
         self._kept = kept
 
-    def _read(self) -> dict[str, tuple[str, str]]:
-        try:
-            saved = json.loads(self._file.read_bytes())
-            if saved["format"] > FORMAT:
-                raise Conflict(f"{self._file} is from a later Moothall. Upgrade to open it.")
-            return {name: (str(url), str(token)) for name, (url, token) in saved["tokens"].items()}
-        except FileNotFoundError:
-            return {}
-        except (OSError, ValueError, KeyError, TypeError, AttributeError):
-            raise Malformed(
-                f"{self._file} is damaged. Restore it, or delete it and add the agents again."
-            ) from None
+
+def _tokens(saved: dict[str, Any]) -> dict[str, tuple[str, str]]:
+    """By agent: the URL that its token was given for, and the token."""
+    return {name: (str(url), str(token)) for name, (url, token) in saved["tokens"].items()}

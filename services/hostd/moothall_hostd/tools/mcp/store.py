@@ -1,6 +1,5 @@
 """The host's own list of servers. No other file is ever read unasked."""
 
-import fcntl
 import json
 import os
 from collections.abc import Iterator, Mapping
@@ -8,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from moothall.errors import Conflict, Internal, Invalid, NotFound, Restricted
-from moothall.state.home import private_folder, write_private
+from moothall.state.home import file_lock, private_folder, write_private
 from moothall.v1.mcp_pb2 import McpInput
 from moothall_hostd.tools.mcp import import_config
 from moothall_hostd.tools.mcp.entry import ServerEntry, entry_of, name_of
@@ -89,8 +88,7 @@ class ServerStore:
     @contextmanager
     def _changing(self) -> Iterator[dict[str, ServerEntry]]:
         try:
-            with (private_folder(self.home, "mcp") / ".lock").open("w") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            with file_lock(private_folder(self.home, "mcp") / ".lock"):
                 entries = self.read()
                 yield entries
                 listed = {

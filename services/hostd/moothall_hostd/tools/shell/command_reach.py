@@ -7,15 +7,13 @@ from moothall.v1 import events_pb2 as ev
 from moothall_hostd.tools.context import ToolContext
 
 _NAMED = 5
-# Landlock can only grant, and says so among its gaps.
-_HIDE_FILES = ("bubblewrap", "seatbelt")
 
 
 def for_the_card(context: ToolContext) -> ev.ApprovalRequested:
     """It blocks, and raises `Denied` if the sandbox cannot hold the command."""
     reach = context.sandbox.reach(network=False, masked=context.hidden_from_commands())
     facts = {}
-    if context.sandbox.name in _HIDE_FILES:
+    if context.sandbox.guards_workspace:
         made = context.scan.private_files.made_by_tainted_calls()
         facts = {
             "It cannot see these private files": context.private_to_commands(),
@@ -31,7 +29,7 @@ def for_the_card(context: ToolContext) -> ev.ApprovalRequested:
 def after_a_failure(context: ToolContext, *, network: bool) -> str:
     """What the sandbox kept from the command, as lines to add to its output. It blocks."""
     lines = "" if network else "\n[It ran in a sandbox, with no network.]"
-    if context.sandbox.name in _HIDE_FILES and (private := context.private_to_commands()):
+    if context.sandbox.guards_workspace and (private := context.private_to_commands()):
         lines += (
             f"\n[Private files were hidden from it: {_some(private)}. "
             "If it needs any, name them in `private_files`, and the host is asked.]"

@@ -8,7 +8,7 @@ from pathlib import Path
 from moothall_hostd.policy.shell.recursion import Reads, Recursion, recursion_of
 from moothall_hostd.policy.shell.syntax import shown
 from moothall_hostd.workspace.git import Git, GitFailed
-from moothall_hostd.workspace.host_paths import HostPaths, is_folder, real
+from moothall_hostd.workspace.host_paths import is_folder, real
 from moothall_hostd.workspace.ignored import folders_of
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.secret_scan import ScanResult
@@ -74,8 +74,7 @@ def _with_link_targets(root: Path, tops: set[Path]) -> set[Path]:
 
 
 def _through_git(workspace: Workspace, recursion: Recursion, closed: Sequence[Path]) -> list[Path]:
-    root = workspace.root
-    git = Git(HostPaths.at(root, Path(os.devnull)).program("git"))
+    root, git = workspace.root, Git(workspace.git)
     try:
         tracked = _among(
             root, closed, git.in_worktree(root, "ls-files", "-z", "--recurse-submodules")

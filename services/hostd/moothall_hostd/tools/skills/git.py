@@ -21,6 +21,7 @@ from moothall.errors import Invalid, Restricted
 from moothall_hostd.spawning import uninterrupted
 from moothall_hostd.tools.skills.fetched_files import MAX_BYTES, FetchedFiles, too_large
 from moothall_hostd.tools.skills.manifest import is_manifest
+from moothall_hostd.workspace.walk import files_in
 
 SECONDS = 120
 _MAX_CLONE_BYTES = 256 << 20
@@ -173,8 +174,7 @@ class _Git:
 
     def _size(self) -> int:
         size = 0
-        for top, _, names in os.walk(self._scratch):
-            for name in names:
-                with suppress(OSError):
-                    size += Path(top, name).stat().st_size
+        for file in files_in(self._scratch):
+            with suppress(OSError):
+                size += file.stat().st_size
         return size

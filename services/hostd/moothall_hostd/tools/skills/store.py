@@ -5,7 +5,6 @@ that installs or removes, so a reader needs no lock and a crash leaves what was 
 """
 
 import asyncio
-import fcntl
 import os
 import re
 import shutil
@@ -18,7 +17,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from moothall.clock import Clock
 from moothall.errors import Conflict, Internal, Invalid, NotFound, Restricted, storable
-from moothall.state.home import private_folder, write_private
+from moothall.state.home import file_lock, private_folder, write_private
 from moothall.v1.skill_pb2 import AddSkillRequest, Skill, SkillAdded
 from moothall_hostd.tools.skills import git, local
 from moothall_hostd.tools.skills.fetched_files import FetchedFiles, Package
@@ -131,8 +130,7 @@ class SkillStore:
     @contextmanager
     def _changing(self) -> Iterator[dict[str, SkillEntry]]:
         try:
-            with (private_folder(self._home, "skills") / "lock").open("w") as lock:
-                fcntl.flock(lock, fcntl.LOCK_EX)
+            with file_lock(private_folder(self._home, "skills") / "lock"):
                 skills = self.entries()
                 try:
                     yield skills

@@ -1,13 +1,14 @@
 """Which of a workspace's files are private. Everything here blocks."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from itertools import islice
 from pathlib import Path
 
 from moothall_hostd.workspace.ignored import folders_of
 from moothall_hostd.workspace.private.build_output import is_build_output
 from moothall_hostd.workspace.private.project import ProjectFile
+from moothall_hostd.workspace.walk import entries_under
 
 _MAX_STAMPED = 10_000
 
@@ -93,8 +94,9 @@ class PrivateFiles:
 
     def _stamp(self, path: str) -> int | None:
         """It changes when the file does, or anything in the folder. None if that cannot be told."""
+        top = f"{self._root}/{path}"
         try:
-            found = list(map(os.lstat, islice(_tree(f"{self._root}/{path}"), _MAX_STAMPED)))
+            found = [os.lstat(top), *map(os.lstat, islice(entries_under(top), _MAX_STAMPED))]
         except OSError:
             return None
         facts = frozenset((each.st_ino, each.st_size, each.st_ctime_ns) for each in found)
@@ -104,9 +106,3 @@ class PrivateFiles:
 def is_within(path: str, others: Collection[str]) -> bool:
     """Whether it is one of the others, or lies in one."""
     return any(folder[:-1] in others for folder in folders_of(f"{path}/"))
-
-
-def _tree(top: str) -> Iterator[str]:
-    yield top
-    for folder, folders, files in os.walk(top):
-        yield from (f"{folder}/{name}" for name in (*folders, *files))

@@ -1,14 +1,13 @@
 """Which branch the workspace's repositories are on. Everything here blocks."""
 
-import subprocess
 from collections.abc import Iterable
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
 
+from moothall_hostd.workspace.git import run_git
 from moothall_hostd.workspace.ignored import has_repository
 
-_SECONDS = 30
 _MAX_MOVES = 200
 
 
@@ -63,15 +62,5 @@ def moved_only_by_commits(git: str, top: str, earlier: Head, now: Head) -> bool:
 
 def _ask(git: str, top: str, *arguments: str) -> str:
     """None of the commands that are given here runs a hook or a helper."""
-    try:
-        done = subprocess.run(
-            [git, f"--git-dir={top}/.git", *arguments],
-            env={"GIT_ALLOW_PROTOCOL": "none"},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_SECONDS,
-            start_new_session=True,
-        )
-    except subprocess.TimeoutExpired:
-        raise TimeoutError(f"git took over {_SECONDS} s") from None
+    done = run_git([git, f"--git-dir={top}/.git", *arguments], {"GIT_ALLOW_PROTOCOL": "none"})
     return done.stdout.decode(errors="backslashreplace").strip()

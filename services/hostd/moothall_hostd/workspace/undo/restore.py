@@ -27,6 +27,7 @@ from moothall_hostd.workspace.undo.journal import Journal
 from moothall_hostd.workspace.undo.report import shown
 from moothall_hostd.workspace.undo.scan import MAX_FILE_BYTES, guard
 from moothall_hostd.workspace.undo.store import EXECUTABLE, LINK, PLAIN, Change, Store
+from moothall_hostd.workspace.walk import files_in
 
 _NAMED = 20
 _FOLDER, _OTHER = "folder", "other"
@@ -155,6 +156,4 @@ def _remove_if_empty(path: Path) -> None:
 
 
 def _files_under(root: Path, path: str) -> Iterator[str]:
-    for top, folders, files in os.walk(root / path):
-        links = (name for name in folders if Path(top, name).is_symlink())
-        yield from (str(Path(top, name).relative_to(root)) for name in (*files, *links))
+    return (str(file.relative_to(root)) for file in files_in(root / path))

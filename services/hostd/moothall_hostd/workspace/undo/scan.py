@@ -2,7 +2,6 @@
 
 import os
 import stat
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
@@ -13,6 +12,7 @@ from moothall_hostd.policy.protected import folded
 from moothall_hostd.workspace.ignored import folders_of
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.private.build_output import is_build_output
+from moothall_hostd.workspace.walk import entries_under
 
 MAX_FILE_BYTES = 10 << 20
 MAX_PRIVATE_FILES = 100_000
@@ -55,7 +55,7 @@ class Scanner:
                 stored[path] = found
                 continue
             if path.endswith("/") and budget > 0:
-                inside = _stamps_of(islice(_entries_under(root / path), _WATCHED_PER_FOLDER))
+                inside = _stamps_of(islice(entries_under(root / path), _WATCHED_PER_FOLDER))
                 stamp, budget = f"{stamp} {hash(inside)}", budget - len(inside)
             left_out[path] = reason, stamp
         return stored, left_out
@@ -71,7 +71,7 @@ def private_inodes(root: Path, left_out: LeftOut) -> frozenset[int] | None:
             ):
                 yield int(stamp.partition(":")[0])
                 if path.endswith("/"):
-                    yield from (entry.inode() for entry in _entries_under(root / path))
+                    yield from (entry.inode() for entry in entries_under(root / path))
 
     found = list(islice(inodes(), MAX_PRIVATE_FILES + 1))
     return frozenset(found) if len(found) <= MAX_PRIVATE_FILES else None
@@ -124,14 +124,3 @@ def _stamps_of(entries: Iterable[os.DirEntry[str]]) -> frozenset[tuple[int, int,
             found = entry.stat(follow_symlinks=False)
             stamps.add((found.st_ino, found.st_size, found.st_mtime_ns))
     return frozenset(stamps)
-
-
-def _entries_under(top: Path) -> Iterator[os.DirEntry[str]]:
-    """Shallow ones first."""
-    folders = deque([str(top)])
-    while folders:
-        with suppress(OSError), os.scandir(folders.popleft()) as entries:
-            for entry in entries:
-                yield entry
-                if entry.is_dir(follow_symlinks=False):
-                    folders.append(entry.path)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from moothall.errors import MoothallError
+from moothall_hostd.workspace.git import run_git
 from moothall_hostd.workspace.ignored import Ignored, IgnoreError, folders_of, ignored_in
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.private.project import ProjectFile
@@ -231,20 +232,11 @@ class Store:
         }
 
     def _git(self, *arguments: str, given: bytes = b"") -> bytes:
+        command, root = [self.git, *arguments], self.workspace.root
         try:
-            done = subprocess.run(
-                [self.git, *arguments],
-                input=given,
-                capture_output=True,
-                cwd=self.workspace.root,
-                env=self._environment(),
-                timeout=_GIT_SECONDS,
-                check=False,
-                # Ctrl+C in the host's terminal must not spoil the last snapshot.
-                start_new_session=True,
-            )
-        except subprocess.TimeoutExpired:
-            raise StoreError(f"git took over {_GIT_SECONDS} s") from None
+            done = run_git(command, self._environment(), root, given, _GIT_SECONDS)
+        except TimeoutError as error:
+            raise StoreError(str(error)) from None
         if done.returncode:
             said = done.stderr.decode(errors="replace").strip().rpartition("\n")[2]
             raise StoreError(f"git failed ({said[:300]})")
