@@ -1,4 +1,4 @@
-"""The demo's stand-in for a model. Its calls go through the same loop and cards as any model's."""
+"""The demo's stand-in for a model. Its calls go through the same cards as any model's."""
 
 import asyncio
 import json
@@ -44,6 +44,8 @@ _STEPS: tuple[tuple[str, str, dict[str, str]], ...] = (
 
 
 class DemoScript:
+    """A fixed script that stands in for a model in `moothall demo`."""
+
     spec = "script:demo"
     name = "script:demo (a fixed script, not a model)"
     key = ""

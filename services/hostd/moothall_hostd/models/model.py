@@ -1,4 +1,4 @@
-"""What the loop needs of a model."""
+"""What the runner needs of a model."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -32,11 +32,15 @@ class ProjectInstructions:
 
 @dataclass(frozen=True)
 class SummaryRequest:
+    """Asks the model to summarise a conversation."""
+
     transcript: str
 
 
 @dataclass(frozen=True)
 class BriefingRequest:
+    """Asks the model to answer a teammate's question about a conversation."""
+
     transcript: str
     done: Sequence[str]
     name: str
@@ -64,7 +68,7 @@ FEW_RETRIES = 3
 
 
 class RetryableError(Exception):
-    """A provider's failure that may be gone on the next try."""
+    """A temporary provider error, such as a 429, after which the request is tried again."""
 
     def __init__(
         self,
@@ -88,6 +92,8 @@ def ignore_usage(_: Usage) -> None:
 
 
 class Model(Protocol):
+    """Whatever writes the agent's replies: a provider's model, an ACP agent or a script."""
+
     name: str
     """As everyone in the room sees it."""
     key: str

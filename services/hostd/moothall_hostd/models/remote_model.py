@@ -27,6 +27,8 @@ MAX_KEY_CHARACTERS = 8192
 
 
 class Ask(Protocol):
+    """Puts a question to the host at start-up."""
+
     def __call__(self, question: str, *, hidden: bool) -> str:
         """The host's answer. It is empty if nobody is there to give one."""
 
@@ -37,6 +39,8 @@ def nobody(question: str, *, hidden: bool) -> str:
 
 @dataclass(frozen=True)
 class Provider:
+    """A model provider: its address, its default model and where its key comes from."""
+
     name: str
     key_variables: tuple[str, ...]
     default_model: str
@@ -199,6 +203,8 @@ def _is_web_address(url: str) -> bool:
 
 
 class RemoteModel:
+    """A provider's model, whose library is loaded at first use."""
+
     def __init__(self, provider: str, model: str, key: str, base_url: str | None) -> None:
         self.name = f"{provider}:{model}"
         self.key = key

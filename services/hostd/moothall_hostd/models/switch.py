@@ -19,6 +19,8 @@ _OTHER_TOKENS = 128_000
 
 @dataclass(frozen=True)
 class ModelChoice:
+    """A model as the host named it, with the size of its context window."""
+
     spec: str
     base_url: str | None
     model: Model
@@ -41,6 +43,8 @@ class ModelChoice:
 
 
 class ModelSwitch:
+    """Holds the room's current model, and changes it between runs."""
+
     def __init__(
         self,
         first: ModelChoice,
@@ -51,7 +55,7 @@ class ModelSwitch:
         self._environment = environment
         self._remember = remember
         self._agents: list[AcpAgent] = []
-        self._bring_in(first.model)
+        self._attach(first.model)
 
     @asynccontextmanager
     async def serving(self, room: LiveRoom) -> AsyncIterator[None]:
@@ -86,14 +90,14 @@ class ModelSwitch:
     def take(self, choice: ModelChoice) -> None:
         for agent in self._agents:
             agent.stop()
-        self._bring_in(choice.model)
+        self._attach(choice.model)
         self.current = choice
         self._remember(choice)
 
     def learn_window(self, tokens: int) -> None:
         self.current = replace(self.current, named_window=tokens)
 
-    def _bring_in(self, model: Model) -> None:
+    def _attach(self, model: Model) -> None:
         if isinstance(model, AcpAgent):
             model.environment = self._environment
             self._agents.append(model)

@@ -17,7 +17,7 @@ _BRACES = re.compile(r"(?<!\\)\{")
 
 @dataclass(frozen=True)
 class Glob:
-    """Paths that it is asked about are relative to the workspace."""
+    """A pattern for paths, which are given relative to the workspace."""
 
     text: str
     _exact: GitIgnoreSpec = field(compare=False)

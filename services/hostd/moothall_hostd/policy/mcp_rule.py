@@ -10,6 +10,8 @@ MCP = "mcp:"
 
 @dataclass(frozen=True)
 class McpRule:
+    """A rule that names one tool of an MCP server, or all of them."""
+
     server: str
     tool: str
 

@@ -12,7 +12,7 @@ _CUT = " [cut]"
 
 def bounded(briefing: Briefing, redactor: Redactor) -> Briefing:
     def cut(text: str, characters: int, lines: int) -> str:
-        # Redacted before the cut, since half of a secret would not be known for one.
+        # Redacted before the cut, since half of a secret would not be recognised.
         text = redactor.for_model.redact(text[: 2 * MAX_CHARACTERS]).strip()
         rows = [row.rstrip() for row in text.split("\n")]
         text = "\n".join(rows[:lines])

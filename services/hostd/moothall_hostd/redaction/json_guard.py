@@ -26,6 +26,8 @@ class _Place(Enum):
 
 
 class JsonGuard:
+    """Masks parts of a text without breaking its syntax, if it is JSON."""
+
     def __init__(self) -> None:
         self._place = _Place.START
         self._escape = b""

@@ -25,6 +25,8 @@ _IF_FREE = fcntl.LOCK_EX | fcntl.LOCK_NB
 
 @dataclass(frozen=True)
 class Cleanup:
+    """The state of git's hooks and settings before a command, to check them against after."""
+
     workspace: str
     controls: dict[str, str]
     """The config files and hook folders that were there before the command, with stamps."""

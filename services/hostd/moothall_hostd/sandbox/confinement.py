@@ -42,6 +42,8 @@ _SWEEP = (
 
 @dataclass(frozen=True)
 class Reach:
+    """What a sandboxed command can reach, in words for its card."""
+
     summary: str
     gaps: tuple[str, ...]
     """What this mechanism cannot hold here, a sentence each."""
@@ -49,6 +51,8 @@ class Reach:
 
 @dataclass(frozen=True)
 class Confinement:
+    """How to start one command inside a sandbox."""
+
     prefix: list[str]
     """Goes before the command. Run it in the workspace, in a new session."""
     environment: dict[str, str]
@@ -119,7 +123,7 @@ class Unavailable(Sandbox):
 
 
 class Confining(Sandbox):
-    """Making one raises `Invalid` where the machine plainly lacks the mechanism."""
+    """A sandbox that the system enforces. Making one raises `Invalid` where it is missing."""
 
     guards_workspace = True
 

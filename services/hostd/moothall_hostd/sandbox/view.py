@@ -10,6 +10,8 @@ from moothall_hostd.workspace.host_paths import HostPaths, children, exists, lin
 
 
 class Access(Enum):
+    """What a sandboxed command may do with a path."""
+
     HIDDEN = auto()
     READ = auto()
     WRITE = auto()
@@ -26,7 +28,7 @@ class Copy:
 
 
 class View:
-    """Rules by real path. The deepest rule over a path decides, and with none it is hidden."""
+    """One command's access by real path. The deepest rule decides, and with none it is hidden."""
 
     def __init__(self, host: HostPaths, scratch: Path, needed: Iterable[Path]) -> None:
         self.rules = {host.workspace: Access.WRITE, scratch: Access.WRITE}

@@ -4,10 +4,10 @@ import asyncio
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache
 from typing import ClassVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from moothall_hostd.errors import ToolError
 from moothall_hostd.policy import actions
@@ -16,25 +16,24 @@ from moothall_hostd.tools.files import reading, writing
 from moothall_hostd.tools.files.spelling import find_path
 from moothall_hostd.tools.plan import Permit, Plan, Result
 from moothall_hostd.tools.shell import bash
-from moothall_hostd.tools.spec import ToolSpec, checked, spec_of
+from moothall_hostd.tools.spec import Arguments, ToolSpec, spec_of
 from moothall_hostd.workspace.paths import Outside, Private
 from moothall_hostd.workspace.private.files import is_within
 
 _SHOWN_TO_ALL = "All that is read here is shown to everyone in the room."
 
 
-class Tool(BaseModel):
+class Tool(Arguments):
     """A built-in tool and the arguments of one call. Each subclass is offered by its own name."""
 
-    model_config = ConfigDict(extra="forbid")
     read_only: ClassVar[bool] = False
     needs_secret_scan: ClassVar[bool] = True
 
     @abstractmethod
     def plan(self, context: ToolContext) -> Plan: ...
 
-    def unseen(self, name: str) -> tuple[actions.FileAction, str]:
-        """What it would do to a file that may not be opened yet, and a warning."""
+    def on_closed_file(self, name: str) -> tuple[actions.FileAction, str]:
+        """What it would do to a file that only the host can open, and a warning for the card."""
         return actions.Read(name), _SHOWN_TO_ALL
 
 
@@ -64,7 +63,7 @@ class Write(Tool):
     def plan(self, context: ToolContext) -> Plan:
         return writing.write(context, self.path, self.content)
 
-    def unseen(self, name: str) -> tuple[actions.FileAction, str]:
+    def on_closed_file(self, name: str) -> tuple[actions.FileAction, str]:
         diff = writing.reviewable_diff(name, None, self.content.encode())
         return actions.Write(name, diff), "If the file exists, this replaces all of it."
 
@@ -82,7 +81,7 @@ class Edit(Tool):
         context.scan.learn_if_private(find_path(context.workspace, self.path, writing=True))
         return writing.edit(context, self.path, self.old, self.new)
 
-    def unseen(self, name: str) -> tuple[actions.FileAction, str]:
+    def on_closed_file(self, name: str) -> tuple[actions.FileAction, str]:
         diff = writing.reviewable_diff(name, f"{self.old}\n".encode(), f"{self.new}\n".encode())
         return actions.Write(name, diff), "The diff shows the replaced text alone, not its place."
 
@@ -139,7 +138,7 @@ class Glob(Tool):
 def built_in_tools() -> tuple[ToolSpec, ...]:
     return tuple(
         replace(
-            spec_of(kind.__name__.lower(), kind, partial(_plan, kind)),
+            spec_of(kind.__name__.lower(), kind, _plan),
             read_only=kind.read_only,
             needs_secret_scan=kind.needs_secret_scan,
         )
@@ -147,8 +146,7 @@ def built_in_tools() -> tuple[ToolSpec, ...]:
     )
 
 
-def _plan(kind: type[Tool], arguments: str, context: ToolContext) -> Plan:
-    tool = checked(kind, arguments)
+def _plan(tool: Tool, context: ToolContext) -> Plan:
     try:
         return tool.plan(context)
     except (Outside, Private) as closed:
@@ -161,7 +159,7 @@ def _opening(tool: Tool, context: ToolContext, closed: Outside | Private) -> Pla
     Everyone sees a card, so this one is made from the arguments and reads nothing.
     """
     workspace = context.workspace
-    action, warning = tool.unseen(name := workspace.show(closed.real))
+    action, warning = tool.on_closed_file(name := workspace.show(closed.real))
     if isinstance(closed, Private):
         action, opens = replace(action, private=(name,)), _opens_private([name])
         opened = context.for_tainted_run([name])

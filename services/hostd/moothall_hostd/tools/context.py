@@ -13,6 +13,8 @@ from moothall_hostd.workspace.secret_scan import ScanResult, SecretScan
 
 @dataclass
 class ToolContext:
+    """What a tool is given to plan a call: the workspace, its secrets and the sandbox."""
+
     workspace: Workspace
     redactor: Redactor
     sandbox: Sandbox

@@ -3,8 +3,10 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 
+from moothall.errors import storable
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.policy.actions import Action
+from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.tools.seen import Sighting
 from moothall_hostd.workspace.replace import FileWrite
 
@@ -17,6 +19,8 @@ class StalePlan(Exception):
 
 @dataclass(frozen=True)
 class Result:
+    """What a tool call produced."""
+
     output: str
     failed: bool = False
     change: ev.FileChange | None = None
@@ -36,6 +40,8 @@ class Permit:
 
 @dataclass(frozen=True)
 class Plan:
+    """The action that a tool call would take, and the code that takes it."""
+
     action: Action
     run: Callable[[Permit], Awaitable[Result]]
     """Does exactly what `action` says, or raises `StalePlan` or `ToolError`."""
@@ -44,3 +50,9 @@ class Plan:
     warnings: tuple[str, ...] = ()
     write: FileWrite | None = None
     """Set by a file tool that changes this file and no other."""
+
+
+def bounded(text: str, redactor: Redactor, limit: int = MAX_OUTPUT_CHARACTERS) -> str:
+    """Text from outside, redacted and then cut: half of a secret would not be recognised."""
+    text = redactor.redact(storable(text))
+    return text if len(text) <= limit else f"{text[:limit]}\n[The rest is cut.]"

@@ -1,18 +1,23 @@
-"""A tool as one request offers it to the model."""
+"""What a tool is made of: a name, a description, a schema and a function that plans a call."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, ValidationError
 
 from moothall_hostd.errors import ToolError
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.plan import Plan
 
-Planner = Callable[[str, ToolContext], Plan]
-"""It takes the arguments as the model wrote them, and runs in a thread."""
-_Arguments = TypeVar("_Arguments", bound=BaseModel)
+
+class Arguments(BaseModel):
+    """The arguments of one call of a tool. A subclass's docstring is the tool's description."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+_A = TypeVar("_A", bound=Arguments)
 
 
 @dataclass(frozen=True)
@@ -23,22 +28,26 @@ class ToolSpec:
     description: str
     schema: dict[str, Any]
     """The JSON Schema of its arguments."""
-    plan: Planner
+    plan: Callable[[str, ToolContext], Plan]
+    """It takes the arguments as the model wrote them, and runs in a thread."""
     read_only: bool = False
     """It still runs after the host has refused an earlier call of the same reply."""
     needs_secret_scan: bool = True
     """Whether even an untainted run scans the workspace first. A file tool checks its own files."""
 
 
-def spec_of(name: str, arguments: type[BaseModel], plan: Planner) -> ToolSpec:
-    """The class's docstring is the description."""
-    schema = arguments.model_json_schema()
+def spec_of(name: str, kind: type[_A], plan: Callable[[_A, ToolContext], Plan]) -> ToolSpec:
+    """A tool whose arguments are checked before `plan` gets them."""
+    schema = kind.model_json_schema()
     for titled in (schema, *schema["properties"].values()):
         del titled["title"]
-    return ToolSpec(name, schema.pop("description"), schema, plan)
+    about = schema.pop("description")
+    return ToolSpec(
+        name, about, schema, lambda given, context: plan(_checked(kind, given), context)
+    )
 
 
-def checked(kind: type[_Arguments], arguments: str) -> _Arguments:
+def _checked(kind: type[_A], arguments: str) -> _A:
     try:
         return kind.model_validate_json(arguments or "{}")
     except ValidationError as error:

@@ -17,11 +17,13 @@ _REPOSITORY_SCOPES = ("local", "worktree")
 
 
 class GitFailed(Denied):
-    """The message quotes git's own words."""
+    """A git command failed. The message quotes git's own words."""
 
 
 @dataclass(frozen=True)
 class Setting:
+    """One key and value of git's configuration."""
+
     key: str
     value: str
     origin: Path = Path()
@@ -35,6 +37,8 @@ class Setting:
 
 @dataclass(frozen=True)
 class Git:
+    """The host's git, run with none of the host's variables but those that find its config."""
+
     program: str | None
     """Its path. With none there are no user settings, and the other methods raise `GitFailed`."""
 

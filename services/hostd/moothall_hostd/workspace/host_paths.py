@@ -76,7 +76,7 @@ def links_along(path: Path) -> dict[Path, str]:
 
 @dataclass(frozen=True)
 class HostPaths:
-    """The folders that stay the same from one command to the next."""
+    """The workspace and the host's folders around it. It tells which paths can be trusted."""
 
     workspace: Path
     state: Path
@@ -85,7 +85,7 @@ class HostPaths:
     homes: frozenset[Path]
     """HOME and the account's own home, where they differ."""
     stands_in_for: Path | None = None
-    """In a trial, the true workspace, from which nothing may run either."""
+    """While a sandbox is probed, the real workspace, from which nothing may run either."""
 
     @classmethod
     def at(cls, workspace: Path, state: Path, readable: Sequence[Path] = ()) -> "HostPaths":

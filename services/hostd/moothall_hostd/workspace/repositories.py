@@ -40,6 +40,8 @@ class Layout:
 
 @dataclass(frozen=True)
 class Repository:
+    """A git repository that a command can reach, with its settings."""
+
     folder: Path
     """The git directory."""
     worktrees: list[Path]

@@ -32,7 +32,7 @@ _NOT_SCANNED = frozenset({".git", "node_modules", "site-packages", "__pycache__"
 
 @dataclass(frozen=True)
 class ScanResult:
-    """What one scan found."""
+    """The protected and private files that one scan of the workspace found."""
 
     protected: tuple[Path, ...] = ()
     unscanned: tuple[Path, ...] = ()
@@ -67,7 +67,7 @@ class _Walk:
 
 
 class SecretScan:
-    """Its methods block, and any thread may call them."""
+    """Scans one workspace for secrets. Its methods block, and any thread may call them."""
 
     def __init__(self, workspace: Workspace, redactor: Redactor) -> None:
         self.latest = ScanResult()

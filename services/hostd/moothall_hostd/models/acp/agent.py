@@ -1,4 +1,4 @@
-"""The agent as the loop's model. Each of the model's histories has a session of its own."""
+"""An ACP agent as the room's model. Each history has an ACP session of its own."""
 
 import asyncio
 import operator
@@ -58,7 +58,7 @@ class _OpenSession:
 
     session: "Session"
     task: asyncio.Task[None]
-    standing: object
+    preamble: object
     history: list[HistoryItem] = field(default_factory=list)
     spoke: bool = False
     """The room has since stored a message of this session's."""
@@ -67,6 +67,8 @@ class _OpenSession:
 
 
 class AcpAgent:
+    """An outside coding agent, driven over ACP, in the place of the room's model."""
+
     key = ""
     environment: AcpEnvironment
 
@@ -123,16 +125,16 @@ class AcpAgent:
         """The history's session, once it has been told what is new to it."""
         items = [each for each in conversation if isinstance(each, HistoryItem)]
         notes = [prompts.worded(each) for each in conversation if not isinstance(each, HistoryItem)]
-        standing = notes, [(tool.name, tool.description, tool.schema) for tool in tools]
+        preamble = notes, [(tool.name, tool.description, tool.schema) for tool in tools]
         # By identity, since two histories that read the same are still two.
         opened = next((each for each in self._sessions if each.history[0] is items[0]), None)
-        if opened and not (opened.standing == standing and _continued(opened, items)):
+        if opened and not (opened.preamble == preamble and _continued(opened, items)):
             self._drop(opened)
             opened = None
         if opened:
             self._sessions.remove(opened)
         else:
-            opened = self._open(f"{prompts.instructions_for(items[0])} {_PATHS}", tools, standing)
+            opened = self._open(f"{prompts.instructions_for(items[0])} {_PATHS}", tools, preamble)
             opened.session.prompt(_plain([*notes, *_first_prompt(items)]))
         opened.history = items
         self._sessions.append(opened)
@@ -140,16 +142,16 @@ class AcpAgent:
             self._drop(self._sessions[0])
         return opened
 
-    def _open(self, instructions: str, tools: Sequence[ToolSpec], standing: object) -> _OpenSession:
+    def _open(self, instructions: str, tools: Sequence[ToolSpec], preamble: object) -> _OpenSession:
         from moothall_hostd.models.acp.session import Session
 
         environment = self.environment
         environment.folder.mkdir(mode=0o700, exist_ok=True)
         session = Session(self._kind, environment.host, environment.clock, instructions, tools)
-        task = asyncio.create_task(session.live(environment.folder))
+        task = asyncio.create_task(session.run(environment.folder))
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
-        return _OpenSession(session, task, standing)
+        return _OpenSession(session, task, preamble)
 
     async def _next_message(
         self,
@@ -175,7 +177,7 @@ class AcpAgent:
 
 
 def _continued(opened: _OpenSession, items: list[HistoryItem]) -> bool:
-    """Pass on the new turns, if they follow from where the session is."""
+    """Pass on the new items, if they follow from where the session is."""
     session, news = opened.session, items[len(opened.history) :]
     if session.error or not all(map(operator.is_, opened.history, items)):
         return False
@@ -183,7 +185,7 @@ def _continued(opened: _OpenSession, items: list[HistoryItem]) -> bool:
         return False
     match news:
         case [ev.ToolFinished() as result] if session.wants_result:
-            session.hand(result)
+            session.give_result(result)
             return True
         case [*_, Prompt()] if not session.in_turn:
             said = [x for x in news if not isinstance(x, ev.MessageFinished | ev.ToolFinished)]

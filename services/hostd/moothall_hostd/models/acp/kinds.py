@@ -15,7 +15,7 @@ from moothall.errors import Invalid, NotFound
 from moothall_hostd.workspace.host_paths import HostPaths
 
 SERVER = "moothall"
-"""What the agent calls the MCP server that lends it our tools."""
+"""What the agent calls the MCP server that serves it our tools."""
 SECRET_VARIABLE = "MOOTHALL_LENDING_SECRET"
 # A call waits as long as its card does. This is near the longest timer that JavaScript has.
 _CALL_MILLISECONDS = 2_000_000_000
@@ -24,6 +24,8 @@ _STAND_IN = "moothall-stand-in"
 
 @dataclass(frozen=True)
 class Setup:
+    """The variables and options with which one ACP agent process is started."""
+
     variables: dict[str, str]
     meta: dict[str, Any]
     """For `session/new`."""
@@ -35,6 +37,8 @@ class Setup:
 
 @dataclass(frozen=True)
 class Kind:
+    """An ACP agent that Moothall supports, and how to start it with its own tools off."""
+
     name: str
     command: tuple[str, ...]
     package: str
@@ -43,9 +47,9 @@ class Kind:
     mode: str
     """The session's mode, which the host's own settings for the agent must not choose."""
     prefix: str
-    """What it puts before the name of a lent tool."""
+    """What it puts before the name of one of our tools."""
     setup: Callable[[str, str, str], Setup]
-    """From the instructions, the lender's secret, and the URL of a stand-in model or ""."""
+    """From the instructions, the tool server's secret, and the URL of a stand-in model or ""."""
 
     def program(self, host: HostPaths) -> str:
         found = host.program(self.command[0])
@@ -179,6 +183,6 @@ def environment(host: HostPaths, folder: Path) -> dict[str, str]:
     for name in kept.keys() & {"PATH", "NODE_PATH", "LD_LIBRARY_PATH"}:
         if trusted := os.pathsep.join(host.trusted(kept.pop(name))):
             kept[name] = trusted
-    # A proxy must not be shown the lender's secret.
+    # A proxy must not be shown the tool server's secret.
     direct = ",".join(filter(None, [kept.get("no_proxy") or kept.get("NO_PROXY"), "127.0.0.1"]))
     return kept | {"PWD": str(folder), "no_proxy": direct, "NO_PROXY": direct}

@@ -9,6 +9,8 @@ _MAX_TOKENS = 2**30
 
 
 class Meter:
+    """Turns an ACP agent's usage reports into the usage of each message."""
+
     def __init__(self) -> None:
         self._request = 0
         """The tokens of the latest request, until a message has them."""

@@ -1,7 +1,6 @@
 """Follows the tool calls of one turn of an agent's, and answers its requests for permission.
 
-A call to a lent tool is let through to the room, whose policy and cards then decide. Any other is
-refused.
+A call to one of the room's tools goes on to the room's policy and cards. Any other is refused.
 """
 
 import asyncio
@@ -14,6 +13,8 @@ MAX_STRAY_CALLS = 10
 
 
 class Permissions:
+    """Allows an ACP agent's calls to the room's tools, and no others, for one turn."""
+
     def __init__(self, agent: str, our_tools: Collection[str]) -> None:
         self._agent, self._our_tools = agent, our_tools
         self._is_ours: dict[str, bool] = {}

@@ -1,6 +1,6 @@
-"""For `moothall doctor`: starts an agent as a room would, and has it call a lent tool.
+"""For `moothall doctor`: starts an agent as a room would, and has it call a tool of ours.
 
-The agent's model is a stand-in on loopback, so the trial needs no login and costs nothing.
+The agent's model is a stand-in on loopback, so the probe needs no login and costs nothing.
 """
 
 import asyncio
@@ -33,7 +33,7 @@ _PROBE_SECONDS = 60
 
 
 def _never_planned(*_: object) -> NoReturn:
-    raise AssertionError("The trial answers the call itself.")
+    raise AssertionError("The probe answers the call itself.")
 
 
 _TOOL = ToolSpec("check", "Gives a word.", {"type": "object", "properties": {}}, _never_planned)
@@ -67,19 +67,21 @@ async def try_agent(kind: Kind, host: HostPaths) -> str:
 async def _take_turn(session: Session, result: str) -> MoothallError | None:
     """Prompts the agent, answers each of its calls with `result`, and ends it."""
     with tempfile.TemporaryDirectory(prefix="moothall-") as folder:
-        living = asyncio.create_task(session.live(Path(folder)))
-        deadline = asyncio.get_running_loop().call_later(_PROBE_SECONDS, living.cancel)
+        running = asyncio.create_task(session.run(Path(folder)))
+        deadline = asyncio.get_running_loop().call_later(_PROBE_SECONDS, running.cancel)
         try:
             session.prompt("Call the tool.")
             while (await session.next_message(lambda _: None, ignore_usage, 0)).calls:
-                session.hand(ev.ToolFinished(outcome=ev.TOOL_OUTCOME_SUCCEEDED, output=result))
+                session.give_result(
+                    ev.ToolFinished(outcome=ev.TOOL_OUTCOME_SUCCEEDED, output=result)
+                )
         except MoothallError as error:
             return error
         finally:
             deadline.cancel()
             if not session.error:
-                living.cancel()
-            await asyncio.wait([living])
+                running.cancel()
+            await asyncio.wait([running])
     return None
 
 

@@ -1,4 +1,4 @@
-"""One process of the agent's, with one ACP session in it."""
+"""Runs an ACP agent's process, and turns its updates and tool calls into the room's messages."""
 
 import asyncio
 import os
@@ -35,7 +35,7 @@ _WaitingCall = tuple[ev.ToolCall, asyncio.Future[ev.ToolFinished]]
 
 
 class Session:
-    """Its owner runs `live`, and cancels that to end it."""
+    """An ACP agent process and its session. Its owner awaits `run`, and cancels it to end it."""
 
     def __init__(
         self,
@@ -81,7 +81,7 @@ class Session:
         self._permissions = Permissions(self._kind.name, self._ours)
         self._prompts.put_nowait(text)
 
-    def hand(self, result: ev.ToolFinished) -> None:
+    def give_result(self, result: ev.ToolFinished) -> None:
         assert self._result
         self._permissions.note_result()
         self._result.set_result(result)
@@ -89,7 +89,7 @@ class Session:
     async def next_message(
         self, on_text: Callable[[str], None], on_spent: OnSpent, input_tokens: int
     ) -> ev.MessageFinished:
-        """What it says until it calls a lent tool or ends its turn. Raises if the turn fails."""
+        """What it says until it calls a tool or ends its turn. Raises if the turn fails."""
         message = ev.MessageFinished()
 
         def guess() -> ev.Usage:
@@ -149,7 +149,7 @@ class Session:
             finally:
                 timer.cancel()
 
-    async def live(self, folder: Path) -> None:
+    async def run(self, folder: Path) -> None:
         """`folder` is all that the agent knows as a project. A failure is left in `error`."""
         name = self._kind.name
         try:

@@ -1,4 +1,4 @@
-"""Lends the room's tools to one session, over MCP on loopback. It carries out nothing itself."""
+"""Serves the room's tools to one ACP session, over MCP on loopback. It only passes calls on."""
 
 import asyncio
 import hmac
@@ -28,6 +28,8 @@ from moothall_hostd.tools.spec import ToolSpec
 
 
 class ToolServer:
+    """The MCP server through which an ACP agent calls the room's tools."""
+
     def __init__(
         self,
         tools: Sequence[ToolSpec],

@@ -53,6 +53,8 @@ class _Stream(OpenAIStreamedResponse):
 
 
 class ChatCompletionsModel(OpenAIChatModel):
+    """The Chat Completions API, with Ollama's tool calls and OpenRouter's reasoning."""
+
     @property
     def streamed_response_cls(self) -> type[OpenAIStreamedResponse]:
         return _Stream

@@ -1,6 +1,6 @@
 """Sets up pydantic-ai's model for each provider. Each library is loaded only if it is needed.
 
-The libraries' own retries and read time-outs are off, because the loop's are shown in the room.
+The libraries' own retries and read time-outs are off, because the runner's are shown in the room.
 """
 
 import secrets

@@ -37,6 +37,8 @@ def _definition(tool: ToolSpec) -> ToolDefinition:
 
 
 class Exchange:
+    """Sends requests to one model of a provider, and meters them."""
+
     def __init__(
         self, provider: str, name: str, key: str, base_url: str | None, key_advice: str
     ) -> None:

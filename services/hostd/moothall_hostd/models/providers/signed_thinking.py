@@ -22,10 +22,12 @@ _DIGEST_BYTES = 8
 
 
 class Prefix(NamedTuple):
+    """A request's digest, and how much of its signed thinking is still valid."""
+
     digest: bytes
     """Of the whole request. It is stored with the reply."""
     valid_from: int
-    """The place of the first turn from which all signed thinking is still valid."""
+    """The place of the first item from which all signed thinking is still valid."""
 
 
 def is_signed(message: ev.MessageFinished) -> bool:
@@ -44,8 +46,8 @@ def check_prefix(
 ) -> Prefix:
     """`signer` names the model. Thinking that was signed under another name is not valid."""
     offered = [(tool.name, tool.description, tool.schema) for tool in tools]
-    standing = [signer, prompts.instructions_for(conversation[0]), offered]
-    so_far, valid_from = hashlib.blake2b(_encoded(standing), digest_size=_DIGEST_BYTES), 0
+    preamble = [signer, prompts.instructions_for(conversation[0]), offered]
+    so_far, valid_from = hashlib.blake2b(_encoded(preamble), digest_size=_DIGEST_BYTES), 0
     for place, item in enumerate(conversation):
         if isinstance(item, ev.MessageFinished):
             is_intact = item.parts and item.prefix_digest == so_far.digest()

@@ -15,7 +15,7 @@ from moothall_hostd.models.providers.signed_thinking import GEMINI_SIGNATURE, is
 
 
 def to_messages(conversation: Sequence[ModelInput], valid_from: int) -> list[ai.ModelMessage]:
-    """Signed thinking is left out of the turns before the one at `valid_from`."""
+    """Signed thinking is left out of the items before the one at `valid_from`."""
     messages: list[ai.ModelMessage] = []
 
     def request(part: ai.ModelRequestPart) -> None:

@@ -21,6 +21,8 @@ _FORMATTERS = ("mkfs", "mke2fs", "mkswap", "newfs", "blkdiscard", "shred", "tee"
 
 @dataclass(frozen=True)
 class BuiltIn:
+    """A deny rule that holds in every room, with its reason and examples."""
+
     reason: str
     examples: tuple[str, ...]
     """Commands that it denies."""

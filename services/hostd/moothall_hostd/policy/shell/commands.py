@@ -22,6 +22,8 @@ _SUBSTITUTION = re.compile(r"\$\(|`")
 
 @dataclass
 class FoundCommands:
+    """Every command that a text would run, and why there may be more."""
+
     script: Script = field(default_factory=list)
     """The outermost level."""
     commands: list[Phrase] = field(default_factory=list)

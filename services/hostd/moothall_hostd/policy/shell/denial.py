@@ -8,6 +8,8 @@ from moothall_hostd.policy.shell.syntax import Phrase, Word
 
 
 class Match(IntEnum):
+    """How sure it is that a deny rule matches a command."""
+
     NO = 0
     PERHAPS = 1
     YES = 2

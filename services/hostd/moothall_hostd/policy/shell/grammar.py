@@ -17,6 +17,8 @@ _NOT_RUN = {"for_statement", "case_statement", "case_item", "function_definition
 
 @dataclass(frozen=True)
 class Parsed:
+    """A script's commands and function names, and why it is not valid if it is not."""
+
     commands: list[Phrase]
     functions: set[str]
     problem: str = ""

@@ -24,6 +24,8 @@ _OPERATORS = {
 
 
 class Decision(StrEnum):
+    """Whether a call runs, asks the host or is refused."""
+
     ALLOW = "allow"
     ASK = "ask"
     DENY = "deny"
@@ -31,6 +33,8 @@ class Decision(StrEnum):
 
 @dataclass(frozen=True)
 class Judgement:
+    """A decision on one call, with its reason."""
+
     decision: Decision
     reason: str
     built_in: bool = False

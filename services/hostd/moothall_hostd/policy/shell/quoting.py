@@ -68,6 +68,8 @@ class PartialWord:
 
 
 class WordReader(ABC):
+    """Reads shell words, with their quotes and expansions."""
+
     def __init__(self, text: str, findings: Findings, depth: int = 0) -> None:
         self.text, self.findings, self.depth = text, findings, depth
         self.at = 0

@@ -15,6 +15,8 @@ from moothall_hostd.policy.shell.syntax import Phrase
 
 
 class Reads(Enum):
+    """What a command learns of the files in a folder."""
+
     NAMES = auto()
     CONTENTS = auto()
     TRACKED = auto()
@@ -25,6 +27,8 @@ class Reads(Enum):
 
 @dataclass(frozen=True)
 class Recursion:
+    """How a command reads through whole folders."""
+
     reads: Reads
     folders: tuple[str, ...]
     """Every argument that may be one."""

@@ -14,6 +14,8 @@ _ANY = Word("*", pattern=True, splits=True)
 
 @dataclass(frozen=True)
 class Rule:
+    """An allow or deny rule for shell commands: whole words, and perhaps any more after them."""
+
     words: tuple[Word, ...]
     open_ended: bool
 

@@ -10,11 +10,13 @@ TOO_DEEP = "It is nested too deeply to follow."
 
 
 class Unreadable(Exception):
-    """Reading cannot go on. The message is a sentence for the host."""
+    """A shell command cannot be read any further. The message is a sentence for the host."""
 
 
 @dataclass(frozen=True, slots=True)
 class Word:
+    """One word of a shell command, and what the shell may do to it."""
+
     text: str
     """Without its quotes. A plain variable stays as written, and other expansions become `$_`."""
     expands: bool = False
@@ -38,6 +40,8 @@ class Word:
 
 @dataclass(slots=True)
 class Redirect:
+    """A redirection of a shell command's input or output."""
+
     descriptor: str
     operator: str
     target: Word

@@ -9,6 +9,8 @@ from moothall_hostd.policy.shell.syntax import Phrase, Word, shown
 
 @dataclass(frozen=True)
 class Unclear:
+    """Stands for a command that a wrapper may run, and that cannot be worked out."""
+
     reason: str
 
 

@@ -14,6 +14,8 @@ def mark(name: str) -> bytes:
 
 
 class Found(NamedTuple):
+    """Where a secret is in a text, and the mark that replaces it."""
+
     begins: int
     """Where the match begins, with any label that comes before the secret."""
     start: int
@@ -23,6 +25,8 @@ class Found(NamedTuple):
 
 
 class Finder(Protocol):
+    """One way to find secrets in a text, which may still be growing."""
+
     def find(self, text: bytes, at: int) -> Found | None:
         """The first match from there on."""
 

@@ -13,7 +13,7 @@ _QUOTES = ("", '"', "'")
 
 
 class NamedValues:
-    """Any thread may add to it or search with it."""
+    """Finds known values after their own names. Any thread may add to it or search with it."""
 
     def __init__(self) -> None:
         self._settings = KnownValues()

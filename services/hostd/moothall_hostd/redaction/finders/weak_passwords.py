@@ -36,7 +36,7 @@ _WORD = (string.ascii_letters + "_-").encode()
 
 
 class WeakPasswords:
-    """Any thread may add to it or search with it."""
+    """Finds known weak passwords after a label. Any thread may add to it or search with it."""
 
     def __init__(self) -> None:
         self._marks: dict[tuple[bytes, bytes], bytes] = {}

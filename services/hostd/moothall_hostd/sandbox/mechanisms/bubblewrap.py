@@ -21,6 +21,8 @@ _APPARMOR_ADVICE = (
 
 
 class Bubblewrap(Confining):
+    """The sandbox that uses Linux namespaces, through `bwrap`."""
+
     name = "bubblewrap"
 
     def __init__(self, host: HostPaths) -> None:

@@ -16,6 +16,8 @@ _ABSTRACT_SOCKETS_AND_SIGNALS = 0b11
 
 
 class Right(IntFlag):
+    """Landlock's rights over files, as the kernel numbers them."""
+
     EXECUTE = 1 << 0
     WRITE_FILE = 1 << 1
     READ_FILE = 1 << 2
@@ -40,6 +42,8 @@ _SINCE = {Right.REFER: 2, Right.TRUNCATE: 3, Right.IOCTL_DEV: 5, Right.RESOLVE_U
 
 @dataclass(frozen=True)
 class Kernel:
+    """What the running Linux kernel can enforce through Landlock."""
+
     version: int
     """Of Landlock's interface."""
 

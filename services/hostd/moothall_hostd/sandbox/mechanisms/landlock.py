@@ -23,6 +23,8 @@ _NAMED_ON_A_CARD = 3
 
 
 class Landlock(Confining):
+    """The sandbox that uses Linux's Landlock and seccomp alone."""
+
     name = "landlock"
     guards_workspace = False
 

@@ -42,6 +42,8 @@ _ANCHOR = "(deny file-write-unlink (literal {0}))"
 
 
 class Seatbelt(Confining):
+    """The sandbox that uses macOS's `sandbox-exec`."""
+
     name = "seatbelt"
 
     def _prefix(self, view: View, network: bool) -> list[str]:

@@ -34,14 +34,16 @@ _ENDINGS = {
     a2a.TASK_STATE_CANCELED: "[The task was canceled.]",
     a2a.TASK_STATE_REJECTED: "[The task was rejected.]",
 }
-_STANDSTILLS = {
+_WAITING_STATES = {
     a2a.TASK_STATE_INPUT_REQUIRED: "[It needs more. Ask anew, with all of it in one message.]",
     a2a.TASK_STATE_AUTH_REQUIRED: "[It wants a sign-in, which this room cannot give.]",
 }
-_REMARKS = _ENDINGS | _STANDSTILLS
+_REMARKS = _ENDINGS | _WAITING_STATES
 
 
 class AgentRequest:
+    """One message to a remote A2A agent, followed until it is answered or given up."""
+
     def __init__(self, agent: AgentAdded, token: str, clock: Clock) -> None:
         self._agent = agent
         self._token = token
@@ -58,7 +60,7 @@ class AgentRequest:
         try:
             async with single_origin_client(name, self._agent.url, self._token) as http:
                 http.headers[HTTP_EXTENSION_HEADER] = EXTENSION
-                await self._see_through(await self._connect(http), _request(message))
+                await self._follow_or_cancel(await self._connect(http), _request(message))
         except ToolError:
             raise
         except MoothallError as error:
@@ -79,7 +81,7 @@ class AgentRequest:
             scope.trip_after(CARD_SECONDS, self._too_slow(f"{CARD_SECONDS} s"), self._clock)
             return await ClientFactory(config).create_from_url(self._agent.url)
 
-    async def _see_through(self, client: Client, request: a2a.SendMessageRequest) -> None:
+    async def _follow_or_cancel(self, client: Client, request: a2a.SendMessageRequest) -> None:
         following = asyncio.create_task(self._follow(client, request))
         try:
             async with CancelScope() as scope:
@@ -89,12 +91,12 @@ class AgentRequest:
         finally:
             try:
                 if self._state not in _ENDINGS:
-                    await self._withdraw(client, following)
+                    await self._cancel(client, following)
             finally:
                 following.cancel()
                 await asyncio.gather(following, return_exceptions=True)
 
-    async def _withdraw(self, client: Client, following: asyncio.Task[None]) -> None:
+    async def _cancel(self, client: Client, following: asyncio.Task[None]) -> None:
         with suppress(Exception):
             async with asyncio.timeout(_CANCEL_SECONDS):
                 # An abort can come between the message and the word of its task's id.

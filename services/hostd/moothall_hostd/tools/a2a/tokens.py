@@ -13,6 +13,8 @@ FILE_NAME = "agent-tokens.json"
 
 
 class AgentTokens:
+    """The bearer tokens of a room's remote agents."""
+
     def __init__(self, folder: Path, redactor: Redactor) -> None:
         advice = "is damaged. Restore it, or delete it and add the agents again."
         self._file = VersionedFile(folder / FILE_NAME, FORMAT, advice)

@@ -8,10 +8,10 @@ from functools import partial
 from importlib import import_module
 from urllib.parse import urlsplit
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from moothall import signatures
-from moothall.errors import Denied, storable
+from moothall.errors import Denied
 from moothall.sealed.identity import RoomIdentity
 from moothall.team.keys import Key
 from moothall.team.membership import Membership
@@ -24,14 +24,12 @@ from moothall_hostd.room.outside import remote_agents
 from moothall_hostd.tools.a2a.mark import mark_of
 from moothall_hostd.tools.a2a.tokens import AgentTokens
 from moothall_hostd.tools.context import ToolContext
-from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, Permit, Plan, Result
-from moothall_hostd.tools.spec import ToolSpec, checked, spec_of
+from moothall_hostd.tools.plan import Permit, Plan, Result, bounded
+from moothall_hostd.tools.spec import Arguments, ToolSpec, spec_of
 
 
-class AskAgent(BaseModel):
+class AskAgent(Arguments):
     """Ask an agent outside this room, and wait for its answer. The host approves each message."""
-
-    model_config = ConfigDict(extra="forbid")
 
     agent: str = Field(max_length=100)
     message: str = Field(
@@ -40,7 +38,7 @@ class AskAgent(BaseModel):
 
 
 class Signer:
-    """The host's device, if they are in a team, and otherwise the room itself."""
+    """Signs messages to remote agents: as the host's device in a team, or else as the room."""
 
     def __init__(self, identity: RoomIdentity, membership: Membership | None) -> None:
         own = (identity.derive("agent key 1") + identity.derive("agent key 2"))[:48]
@@ -58,6 +56,8 @@ class Signer:
 
 
 class AskingAgents:
+    """Provides the tool `ask_agent`, while the room has a remote agent."""
+
     def __init__(self, room: LiveRoom, tokens: AgentTokens, signer: Signer) -> None:
         self._room = room
         self._tokens = tokens
@@ -67,18 +67,18 @@ class AskingAgents:
         known, run = dict(self._room.state.agents), self._room.state.run
         if not (known and run):
             return []
-        offer = spec_of("ask_agent", AskAgent, partial(self._plan, known, run.task))
-        offer.schema["properties"]["agent"]["enum"] = list(known)
-        return [offer]
+        spec = spec_of("ask_agent", AskAgent, partial(self._plan, known, run.task))
+        spec.schema["properties"]["agent"]["enum"] = list(known)
+        return [spec]
 
     def _plan(
         self,
         known: Mapping[str, AgentAdded],
         task: TaskOrigin | None,
-        arguments: str,
+        asked: AskAgent,
         context: ToolContext,
     ) -> Plan:
-        asked, via = checked(AskAgent, arguments), remote_agents.route(task, self._signer.mark)
+        via = remote_agents.route(task, self._signer.mark)
         if not (agent := known.get(asked.agent.lower())):
             raise ToolError(f"There is no agent {asked.agent!r}. There are: {', '.join(known)}.")
         if not asked.message.strip():
@@ -105,10 +105,7 @@ class AskingAgents:
             clock = self._room.clock
             message = self._signer.signed(asked.message, agent.url, via, clock.now())
             result = await AgentRequest(agent, token, clock).run(message)
-            # Redacted before the cut, since half of a secret would not be known for one.
-            text = await asyncio.to_thread(context.redactor.redact, storable(result.output))
-            if len(text) > MAX_OUTPUT_CHARACTERS:
-                text = f"{text[:MAX_OUTPUT_CHARACTERS]}\n[The rest is cut.]"
+            text = await asyncio.to_thread(bounded, result.output, context.redactor)
             return replace(result, output=text)
 
         action = Send(agent.name, address=agent.url, message=asked.message)

@@ -21,6 +21,8 @@ _SETTINGS_FOLDERS = (".claude-plugin", ".cursor", ".gemini", ".opencode", ".roo"
 
 
 class EditorVariables:
+    """The values of an editor's variables, such as `${workspaceFolder}`, for one import."""
+
     def __init__(
         self, source: Path, workspace: Path | None, declared: object, answers: Mapping[str, str]
     ) -> None:

@@ -55,7 +55,7 @@ _Text = Annotated[
 
 
 class ServerEntry(BaseModel):
-    """No error quotes a value, since any of them may be a secret."""
+    """The settings of one MCP server. No error quotes a value, since it may be a secret."""
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 

@@ -33,6 +33,8 @@ _OTHER_TRANSPORTS = {"sse": "SSE", "ws": "WebSocket"}
 
 @dataclass
 class Imported:
+    """The MCP servers that were found in another tool's settings."""
+
     entries: dict[str, ServerEntry] = field(default_factory=dict)
     """All are switched off, whatever the file says."""
     notes: list[str] = field(default_factory=list)

@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from moothall.errors import storable
 from moothall_hostd.redaction.redactor import Redactor
-from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS
+from moothall_hostd.tools.plan import bounded
 
 if TYPE_CHECKING:
     from mcp import types
@@ -26,18 +25,12 @@ _NOT_AT_THE_TOP = ("anyOf", "oneOf", "allOf", "not", "enum", "$schema", "$defs",
 
 @dataclass(frozen=True)
 class Tool:
-    """Its annotations are dropped here, since a claim to be read-only counts for nothing."""
+    """An MCP server's tool, without its annotations: a claim to be read-only is not trusted."""
 
     name: str
     offered_as: str
     description: str
     schema: dict[str, Any]
-
-
-def bounded(text: str, redactor: Redactor, limit: int = MAX_OUTPUT_CHARACTERS) -> str:
-    """Redacted before the cut, since half of a secret would not be known for one."""
-    text = redactor.redact(storable(text))
-    return text if len(text) <= limit else f"{text[:limit]}\n[The rest is cut.]"
 
 
 def tools_of(server: str, listed: Sequence["types.Tool"], redactor: Redactor) -> list[Tool]:

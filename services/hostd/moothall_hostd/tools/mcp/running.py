@@ -1,4 +1,4 @@
-"""Keeps a room's servers in step with the shelf, and offers their tools."""
+"""Keeps a room's servers in step with the stored list, and provides their tools."""
 
 import asyncio
 import json
@@ -31,6 +31,8 @@ OUTSIDE = "It runs outside the sandbox, with all the access that the server has.
 
 
 class Servers:
+    """A room's running MCP servers, which provide their tools to the registry."""
+
     def __init__(self, store: ServerStore, redactor: Redactor, clock: Clock) -> None:
         """A broken file raises here, before the room opens."""
         self.store = store
@@ -100,7 +102,7 @@ class Servers:
         ]
 
     def _follows_the_file(self) -> bool:
-        """While it is broken nobody knows what is switched on. `mcp.list` says what is wrong."""
+        """False while the list cannot be read, since it is then unknown what is switched on."""
         try:
             self.refresh()
         except MoothallError:
@@ -108,7 +110,7 @@ class Servers:
         return True
 
     def _offered(self) -> list[tuple[Server, Tool]]:
-        """By turns, so that one server cannot crowd the others out."""
+        """One from each server in turn, so that one server cannot crowd the others out."""
         each = [[(x, tool) for tool in x.tools] for _, x in sorted(self._servers.items())]
         return list(filter(None, chain(*zip_longest(*each))))[:MAX_OFFERED]
 

@@ -17,7 +17,7 @@ from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.tools.mcp import model_text
 from moothall_hostd.tools.mcp.entry import ServerEntry
 from moothall_hostd.tools.mcp.store import ServerStore
-from moothall_hostd.tools.plan import Result
+from moothall_hostd.tools.plan import Result, bounded
 
 if TYPE_CHECKING:
     from mcp import Client
@@ -31,6 +31,8 @@ _MAX_PAGES = 50
 
 
 class Server:
+    """The connection to one MCP server, and its state."""
+
     def __init__(
         self,
         name: str,
@@ -88,7 +90,7 @@ class Server:
                 # Guests read this, and the SDK's errors can quote the server's address.
                 said = re.sub(r"https?://\S+", "[address]", _explained(error))
                 problem = f"The MCP server {self.name} gave an error: {said}"
-                return Result(model_text.bounded(problem, self._redactor), failed=True)
+                return Result(bounded(problem, self._redactor), failed=True)
             self._fail("The connection to it ended.")
         finally:
             timer.cancel()
@@ -144,19 +146,19 @@ class Server:
             async with Client(
                 transport, message_handler=on_message, cache=None, validate_tool_results=False
             ) as client:
-                self._offer(await self._list(client))
+                self._set_tools(await self._list(client))
                 timer.cancel()
                 self._client = client
                 self._connected.set()
                 with suppress(SessionNotFoundError):
                     while await self._stale.wait() and self._connected.is_set():
                         self._stale.clear()
-                        self._offer(await self._list(client))
+                        self._set_tools(await self._list(client))
                 self._connected.clear()
         finally:
             timer.cancel()
 
-    def _offer(self, tools: list[model_text.Tool]) -> None:
+    def _set_tools(self, tools: list[model_text.Tool]) -> None:
         if self._ended.is_set():
             return
         self.tools = tools
@@ -178,7 +180,7 @@ class Server:
         if self._ended.is_set():
             return
         self.stop()
-        problem = model_text.bounded(problem, self._redactor, 500)
+        problem = bounded(problem, self._redactor, 500)
         if said := self._stderr and self._stderr.text():
             problem += f" Its last output: {storable(said)}"
         self.state, self.problem = "down", problem

@@ -20,7 +20,7 @@ MAX_SERVERS = 50
 
 
 class ServerStore:
-    """Every room of this home shares it, and so does `moothall mcp`."""
+    """The host's list of MCP servers, which every room and `moothall mcp` share."""
 
     def __init__(self, home: Path, workspace: Path | None = None) -> None:
         self.home = home

@@ -1,4 +1,4 @@
-"""The two ways to a server. It imports the SDK, which is slow."""
+"""Connects to an MCP server over stdio or HTTP. It imports the SDK, which is slow."""
 
 import asyncio
 import codecs

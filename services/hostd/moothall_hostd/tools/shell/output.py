@@ -14,7 +14,7 @@ _LIVE_CHARACTERS = 100_000
 
 
 class Output(asyncio.SubprocessProtocol):
-    """Keeps the start and the end. Redaction comes first, so that no cut can halve a secret."""
+    """The start and end of a command's output, redacted first so that no cut halves a secret."""
 
     def __init__(self, stream: Stream, on_output: Callable[[str], None]) -> None:
         self.exited = asyncio.Event()

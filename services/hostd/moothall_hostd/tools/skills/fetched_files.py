@@ -42,6 +42,8 @@ class Package:
 
 @dataclass
 class FetchedFiles:
+    """The files of a folder, archive or repository that may hold skills, in memory."""
+
     name: str
     """For a nameless skill at the top."""
     is_closed: Callable[[PurePosixPath], bool] = lambda _path: False

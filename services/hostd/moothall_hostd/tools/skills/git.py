@@ -48,6 +48,8 @@ _UNASKED = {
 
 @dataclass(frozen=True)
 class Remote:
+    """A git repository to fetch skills from, with the branch and folder to look in."""
+
     url: str
     host: str
     """Empty for a repository on this machine."""

@@ -29,6 +29,8 @@ _DIGEST = "^[0-9a-f]{64}$"
 
 
 class SkillEntry(BaseModel):
+    """An installed skill's row in the index."""
+
     description: str
     source: str
     files: int
@@ -41,6 +43,8 @@ class _Index(BaseModel):
 
 
 class SkillStore:
+    """Installs, lists and removes the skills in the host's home."""
+
     def __init__(self, home: Path, workspace: Path | None = None) -> None:
         """No program is run from `workspace`, where a guest's command could have put it."""
         self._workspace = workspace

@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
 
 from moothall.errors import Denied, MoothallError
 from moothall.v1 import events_pb2 as ev
@@ -26,7 +26,7 @@ from moothall_hostd.tools.skills import git, local
 from moothall_hostd.tools.skills.fetched_files import MANIFEST, FetchedFiles, Package
 from moothall_hostd.tools.skills.manifest import as_name, is_manifest
 from moothall_hostd.tools.skills.store import SkillEntry, SkillStore
-from moothall_hostd.tools.spec import ToolSpec, checked, spec_of
+from moothall_hostd.tools.spec import Arguments, ToolSpec, spec_of
 from moothall_hostd.workspace.diff import unified_diff
 from moothall_hostd.workspace.paths import Workspace
 
@@ -39,22 +39,18 @@ _CATALOG = (
 )
 
 
-class SkillRead(BaseModel):
+class SkillRead(Arguments):
     """Read a skill's instructions, or another of its files. Do so before a task that one fits."""
-
-    model_config = ConfigDict(extra="forbid")
 
     name: str = Field(max_length=100)
     path: str = Field(MANIFEST, max_length=1000, description="Within the skill's folder.")
     offset: int = Field(1, ge=1, description="The first line.")
 
 
-class SkillInstall(BaseModel):
+class SkillInstall(Arguments):
     """Ask the host to install skills (folders with a SKILL.md) for all of their rooms.
 
     With a git URL the first call only fetches. Call it again with the same URL to install."""
-
-    model_config = ConfigDict(extra="forbid")
 
     source: str = Field(
         min_length=1, max_length=2000, description="A folder or archive in the workspace, or a URL."
@@ -63,6 +59,8 @@ class SkillInstall(BaseModel):
 
 
 class SkillTools:
+    """Provides the tools `skill_install` and `skill_read`."""
+
     def __init__(self, room: LiveRoom, store: SkillStore) -> None:
         self._room = room
         self._store = store
@@ -90,9 +88,8 @@ class SkillTools:
         ]
 
     def _plan_read(
-        self, skills: Mapping[str, SkillEntry], arguments: str, context: ToolContext
+        self, skills: Mapping[str, SkillEntry], asked: SkillRead, context: ToolContext
     ) -> Plan:
-        asked = checked(SkillRead, arguments)
         if not (entry := skills.get(name := as_name(asked.name))):
             raise ToolError(f"There is no skill {asked.name!r}. There are: {', '.join(skills)}.")
         folder = self._store.folder_of(entry)
@@ -114,8 +111,8 @@ class SkillTools:
 
         return replace(page, run=run)
 
-    def _plan_install(self, arguments: str, context: ToolContext) -> Plan:
-        asked, workspace = checked(SkillInstall, arguments), context.workspace
+    def _plan_install(self, asked: SkillInstall, context: ToolContext) -> Plan:
+        workspace = context.workspace
         source, run = asked.source.strip(), self._room.state.run
         run_id = run.id if run else ""
         try:
@@ -126,7 +123,7 @@ class SkillTools:
                 fetched = self._fetched[2]
             else:
                 return self._plan_fetch(source, remote, run_id)
-            return self._plan_edit(*fetched.packages(asked.only), source, context)
+            return self._plan_write(*fetched.packages(asked.only), source, context)
         except Denied:
             raise
         except MoothallError as error:
@@ -152,14 +149,14 @@ class SkillTools:
         warning = "A yes only fetches, with your git credentials. Installing takes another card."
         return Plan(action, run, warnings=(warning,))
 
-    def _plan_edit(
+    def _plan_write(
         self,
         packages: Sequence[Package],
         left_out: Sequence[str],
         source: str,
         context: ToolContext,
     ) -> Plan:
-        diff = _shown(packages)
+        diff = _as_diff(packages)
         # Another room's redactor does not know this workspace's secrets.
         if any(context.redactor.find_all(x) for each in packages for x in each.files.values()):
             raise Denied(f"The skill holds what looks like a secret. {_BY_HAND}")
@@ -222,7 +219,7 @@ def _readable(folder: Path, workspace: Workspace) -> list[str]:
     )
 
 
-def _shown(packages: Sequence[Package]) -> str:
+def _as_diff(packages: Sequence[Package]) -> str:
     """Every file, whole. A binary one, which `skill_read` will not open, goes by its hash."""
     parts, size = [], 0
     for package in packages:

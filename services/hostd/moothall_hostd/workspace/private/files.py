@@ -14,7 +14,10 @@ _MAX_STAMPED = 10_000
 
 
 class PrivateFiles:
-    """Paths are relative to the workspace, with no slash at the end. A folder covers all in it."""
+    """Keeps track of a workspace's private files, and of which the host has shared.
+
+    Paths are relative to the workspace, with no slash at the end. A folder covers all in it.
+    """
 
     def __init__(self, root: Path, home: Path) -> None:
         self.project = ProjectFile(home, root)

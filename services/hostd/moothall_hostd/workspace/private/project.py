@@ -16,7 +16,7 @@ FOLDER = "projects"
 
 @dataclass
 class Project:
-    """Paths are relative to the workspace, with no slash at the end."""
+    """The remembered lists of a workspace's private paths, relative and with no final slash."""
 
     shared: set[str] = field(default_factory=set)
     """The host has opened these to tainted runs."""
@@ -25,6 +25,8 @@ class Project:
 
 
 class ProjectFile:
+    """The file in Moothall's home that stores one workspace's `Project`."""
+
     def __init__(self, home: Path, workspace: Path) -> None:
         self._home, self._workspace = home, workspace
         self.path = home / FOLDER / f"{hashlib.sha256(bytes(workspace)).hexdigest()[:32]}.json"

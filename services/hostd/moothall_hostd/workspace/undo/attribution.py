@@ -15,7 +15,7 @@ from moothall_hostd.workspace.undo.branches import moved_only_by_commits, read_h
 from moothall_hostd.workspace.undo.journal import Journal
 from moothall_hostd.workspace.undo.other_rooms import OtherRooms
 from moothall_hostd.workspace.undo.restore import side_on_disk
-from moothall_hostd.workspace.undo.scan import guard, lstat, stamp_of
+from moothall_hostd.workspace.undo.scan import closed_paths, lstat, stamp_of
 from moothall_hostd.workspace.undo.store import EXECUTABLE, PLAIN, Change, Snapshot, Store
 
 _FILE_CLOCK_LAG_NS = 20_000_000
@@ -23,7 +23,7 @@ _UNSEEN = "unseen"
 
 
 class Attribution:
-    """Fills in one run's journal."""
+    """Fills in a run's journal with the changes that are its own."""
 
     def __init__(self, journal: Journal, store: Store, other_rooms: OtherRooms) -> None:
         self.journal = journal
@@ -183,7 +183,7 @@ class Attribution:
                 changed_folder = old[0]
             if old and not new:
                 moved[old[1].split()[0]] = old[0]
-        is_closed, stored = guard(self._store.workspace), {x.before[7:] for x in changes}
+        is_closed, stored = closed_paths(self._store.workspace), {x.before[7:] for x in changes}
 
         def reason_for(change: Change) -> str:
             places = change.path, *folders_of(change.path)

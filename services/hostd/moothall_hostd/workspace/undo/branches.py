@@ -12,6 +12,8 @@ _MAX_MOVES = 200
 
 
 class Head(NamedTuple):
+    """The branch and commit that a repository is on."""
+
     branch: str
     """Empty if HEAD is detached."""
     commit: str

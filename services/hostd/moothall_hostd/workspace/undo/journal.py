@@ -12,6 +12,8 @@ from moothall_hostd.workspace.undo.store import Change, Snapshot, StoreError
 
 @dataclass
 class Journal:
+    """The changes that one run has made, with all that is needed to undo them."""
+
     run_id: str
     workspace: str
     changes: list[Change] = field(default_factory=list)

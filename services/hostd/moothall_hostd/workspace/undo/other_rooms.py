@@ -16,7 +16,10 @@ from moothall_hostd.workspace.undo.store import Change
 
 
 class OtherRooms:
-    """A claim is a `Change` with an absolute path. For a whole folder, its sides are empty."""
+    """Exchanges claims with the host's other rooms.
+
+    A claim is a `Change` with an absolute path. For a whole folder, its sides are empty.
+    """
 
     def __init__(self, snapshots: Path) -> None:
         self._path = snapshots / "call"

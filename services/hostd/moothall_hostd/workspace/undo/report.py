@@ -126,7 +126,7 @@ def _hunks(change: Change, old: bytes, new: bytes, redactor: Redactor) -> str:
         return f"Binary files a/{name} and b/{name} differ\n"
     if max(len(old), len(new)) > _MAX_COMPARED_BYTES:
         return f"Files a/{name} and b/{name} differ, and are too long to compare\n"
-    # Whole, since a hunk from the middle of a key would not be known for one.
+    # Whole, since a hunk from the middle of a key would not be recognised.
     old, new = (redactor.redact(x.decode(errors="backslashreplace")).encode() for x in (old, new))
     hunks = unified_diff(name, old if change.before else None, new)
     return hunks if change.after else hunks.replace(f"\n+++ b/{name}\n", "\n+++ /dev/null\n", 1)

@@ -25,7 +25,7 @@ from moothall_hostd.workspace.replace import (
 from moothall_hostd.workspace.undo.branches import read_head
 from moothall_hostd.workspace.undo.journal import Journal
 from moothall_hostd.workspace.undo.report import shown
-from moothall_hostd.workspace.undo.scan import MAX_FILE_BYTES, guard
+from moothall_hostd.workspace.undo.scan import MAX_FILE_BYTES, closed_paths
 from moothall_hostd.workspace.undo.store import EXECUTABLE, LINK, PLAIN, Change, Store
 from moothall_hostd.workspace.walk import files_in
 
@@ -78,7 +78,7 @@ def side_on_disk(real: Path) -> str:
 
 def _plan(store: Store, wanted: list[Change]) -> tuple[list[Change], set[str]]:
     """The changes to make, with removals first, and the paths that stand in their way."""
-    root, is_closed = store.workspace.root, guard(store.workspace)
+    root, is_closed = store.workspace.root, closed_paths(store.workspace)
     times = Counter(change.path for change in wanted)
     now = {path: side_on_disk(root / path) for path in times}
     # What is as wanted already is left alone, so a restore that was cut short can be made again.

@@ -23,6 +23,8 @@ LeftOut = dict[str, tuple[str, str]]
 
 
 class Scanner:
+    """Sorts a workspace's files into those that a snapshot stores and those it leaves out."""
+
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
         self._secret_stamps: set[str] = set()
@@ -32,7 +34,7 @@ class Scanner:
         self, files: Iterable[str], ignored: frozenset[str]
     ) -> tuple[dict[str, os.stat_result], LeftOut]:
         """Into the files to store and the paths to leave out. One that is gone is in neither."""
-        root, is_closed, budget = self._workspace.root, guard(self._workspace), _WATCHED
+        root, is_closed, budget = self._workspace.root, closed_paths(self._workspace), _WATCHED
         stored: dict[str, os.stat_result] = {}
         left_out: LeftOut = {}
 
@@ -77,7 +79,7 @@ def private_inodes(root: Path, left_out: LeftOut) -> frozenset[int] | None:
     return frozenset(found) if len(found) <= MAX_PRIVATE_FILES else None
 
 
-def guard(workspace: Workspace) -> Callable[[str], bool]:
+def closed_paths(workspace: Workspace) -> Callable[[str], bool]:
     """Tells whether a path is protected or git's own, or is in a folder that is."""
 
     @cache

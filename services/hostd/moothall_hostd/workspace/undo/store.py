@@ -40,11 +40,11 @@ _ATTRIBUTES = "* -text -eol -crlf -filter -ident !working-tree-encoding\n"
 
 
 class StoreError(Exception):
-    """The message is for the room."""
+    """A snapshot cannot be taken or read. The message is for the room."""
 
 
 class Change(NamedTuple):
-    """Each side is a mode and a blob's id with a space between, or "" where there is no file."""
+    """A change to one file. Each side is "MODE BLOB_ID", or "" where there is no file."""
 
     path: str
     before: str
@@ -56,6 +56,8 @@ class Change(NamedTuple):
 
 @dataclass(frozen=True)
 class Snapshot:
+    """The workspace at one moment: a git tree, and notes on what was left out of it."""
+
     tree: str
     left_out: LeftOut
     begun_ns: int = 0
@@ -68,6 +70,8 @@ class Snapshot:
 
 
 class Store:
+    """Takes and compares one room's snapshots."""
+
     def __init__(self, folder: Path, workspace: Workspace, git: str | None) -> None:
         self.folder = folder
         self.workspace = workspace
