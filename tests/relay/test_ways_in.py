@@ -192,7 +192,7 @@ async def test_a_websocket_that_stalls_and_catches_up_gets_all_in_order(
 async def test_a_frozen_websocket_loses_its_socket(
     start_relay, stack, clock, dead_port, monkeypatch
 ):
-    monkeypatch.setattr(over_websocket, "_LAST_WORD_SECONDS", 0)
+    monkeypatch.setattr(over_websocket, "_CLOSE_SECONDS", 0)
     limits = Limits(guest_queue_bytes=1 << 20, host_burst=10**6)
     relay = await start_relay(clock=clock, limits=limits)
     bench = await Bench(relay, stack).open()

@@ -4,6 +4,7 @@ import inspect
 import re
 import sys
 from contextlib import contextmanager, suppress
+from ipaddress import ip_network
 
 import httpx
 import pytest
@@ -16,7 +17,7 @@ from websockets.exceptions import ConnectionClosed
 
 from moothall.checkpoint.steps import Checkpoint
 from moothall.passes import Pass
-from moothall_relay.server import guest_routes
+from moothall_relay.one_room import serve_one_room
 from support.rooms import LOOPBACK
 
 EVERYWHERE = {"/healthz", "/readyz", "/openapi.json"}
@@ -138,11 +139,12 @@ async def test_no_route_of_any_service_passes_the_checkpoint_by(
 ):
     room = await open_room()
     relay = room.relay.service
-    await stack.enter_async_context(relay.serving_publicly(LOOPBACK, guest_routes(relay, ()), None))
+    proxied = serve_one_room("room", LOOPBACK, "", None, [ip_network("127.0.0.1")], len)
+    for_hostd, for_guests = await stack.enter_async_context(proxied)
     walkers = {
         "hostd": walker(room.ready.http),
         "relay": walker(relay.http),
-        "relay's port for guests": walker(relay.public_http, relay.http),
+        "relay's port for guests": walker(f"127.0.0.1:{for_guests}", f"127.0.0.1:{for_hostd}"),
         "directory": walker((await start_directory()).service.http),
         "gateway": walker((await start_gateway(room.relay)).service.http),
     }
