@@ -19,9 +19,9 @@ from moothall_terminal.commands import (
     private_files,
     skills,
 )
+from moothall_terminal.commands.member_names import member_id
 from moothall_terminal.view import changes, record_text
 from moothall_terminal.view.briefing_notices import SHARING, sharing
-from moothall_terminal.view.member_names import member_id
 from moothall_terminal.view.notices import ASKING_TO_WRITE, MODES
 from moothall_terminal.view.output import Output
 from moothall_terminal.view.room_view import PASS_ROLES, RoomView
