@@ -123,4 +123,4 @@ async def test_a_killed_hostd_loses_nothing_that_was_read(moothall, start_model,
     await terminal.expect("word199")
     await terminal.expect("The reply was cut short.")
     exported = (await finished(moothall, "rooms", "export", ready["room"])).out
-    assert "word199\n\nThe reply was cut short.\n\nThe run was interrupted." in exported
+    assert "word199\n\nThe reply was cut short.\n\n`r1` was interrupted." in exported

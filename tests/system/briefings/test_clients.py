@@ -65,13 +65,16 @@ async def test_from_the_app_to_line_mode_and_back(colleagues, moothall, stack, c
     export = ("rooms", "export", mine.ready.room)
     public, whole = await as_host(mine, *export), await as_host(mine, *export, "--include-private")
     for each in (public, whole):
-        await each.expect("The host gave the agent notes (`briefing`) from `ada`.")
+        await each.expect(
+            "The host gave the agent `ada`'s `briefing`, to read with the next prompt."
+        )
     assert "total off" not in public.out
     assert "rounds twice" not in public.out
     for told in (
-        "**No answer** to `b1`:",
-        "**Answer** to `b2` from `ada`:\n\n    The cart rounds twice.",
-        "What was done:\n\n    changed: cart.py",
+        "`b1` got no answer.",
+        "`ada`'s agent answers `b2`, from the device",
+        "`:\n\n    The cart rounds twice.",
+        "What that agent did, from its tool calls:\n\n    changed: cart.py",
         "Question `q1` was allowed by `[host] hana`.",
     ):
         assert told in whole.out

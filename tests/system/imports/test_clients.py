@@ -95,9 +95,9 @@ async def test_in_the_app_in_line_mode_and_in_an_export(open_room, moothall, sta
     public, whole = await moothall(*export), await moothall(*export, "--include-private")
     assert [await public.exit_status(), await whole.exit_status()] == [0, 0]
     for told in (
-        "The host made a pass for `[m3] chat`, as an `importer`.",
-        f"An outside agent asked, signed by the key `{signer}`.",
-        "An outside agent asked, unsigned.",
+        "The host made a pass for `[m3] chat`: a chat service can offer the host text.",
+        f"An outside agent asks, signed by the key `{signer}`, with no certified name.",
+        "An outside agent asks, unsigned.",
         "The pass of `[m1] ci bot` was revoked.",
     ):
         assert told in public.out
@@ -108,7 +108,7 @@ async def test_in_the_app_in_line_mode_and_in_an_export(open_room, moothall, sta
 
 def test_a_certified_signer_is_named():
     task = ev.TaskOrigin(signer="k7", teammate={"name": "ada"})
-    assert origin(task).endswith("signed by the key k7, which the team certifies as ada's.")
+    assert origin(task).text.endswith("signed by the key k7, which the team certifies as ada's.")
 
 
 @pytest.mark.needs("chromium", "npm")

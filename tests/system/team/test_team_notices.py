@@ -7,7 +7,8 @@ from playwright.async_api import expect
 
 from moothall.errors import Invalid
 from moothall.v1 import events_pb2 as ev
-from moothall_terminal.commands.slash import Slash
+from moothall_terminal.commands.command import Context
+from moothall_terminal.commands.slash import handle_input
 from moothall_terminal.ui.app.completion import for_command
 from moothall_terminal.view.screen import Screen
 from moothall_terminal.view.transcript import Transcript
@@ -61,14 +62,14 @@ async def test_a_bare_name_finds_a_typed_one_only_if_no_teammate_could_be_meant(
     ada, _ = [await team.enter(room, name) for name in ("ada", "ola")]
     await room.host.next("member.joined", name="ola")
     _, transcript = await read_by(room.host)
-    slash = Slash(room.host.client, transcript.view, transcript)
+    context = Context(room.host.client, transcript.view, transcript)
 
     for word, meant in (("ADA", ada), ("~ada", impostor), ("Gus", gus), ("~ol", ol)):
-        await slash.handle_input(f"/tell {word} hello")
+        await handle_input(context, f"/tell {word} hello")
         assert (await room.host.next("chat.posted")).to == meant.id
         assert [x.text for x in for_command(f"/tell {word}", transcript.view)] == [meant.id]
     with pytest.raises(Invalid, match="could be a teammate"):
-        await slash.handle_input("/kick ol")
+        await handle_input(context, "/kick ol")
 
 
 @pytest.mark.needs("chromium", "npm")

@@ -38,7 +38,7 @@ async def test_held_prompts_and_access_requests(open_room, host_app, guest_app, 
     await host.sees("w1: a viewer asks to prompt", "I know this bug", "Asked by [m1] vi")
     await viewer.sees("It waits for the host")
     await host.answer("w1", "n")
-    await viewer.sees("w1 refused")
+    await viewer.sees("w1 was refused")
     clock.advance(300)
     await viewer.type("/access\n")
     await host.answer("w2", "y")
@@ -50,7 +50,7 @@ async def test_held_prompts_and_access_requests(open_room, host_app, guest_app, 
     await host.sees("r2: a guest's prompt is held", "│ second")
     clock.advance(1)
     await host.press("n", "enter")
-    await viewer.sees("r2 was not passed by the host")
+    await viewer.sees("r2 was not passed by [host] hana")
     await host.answer("r1", "y")
     await viewer.sees("● done")
     assert viewer.app.bells == 0

@@ -98,9 +98,14 @@ def test_cost_is_summed_and_says_when_it_is_not_whole():
     talk = Conversation()
     talk.apply(ev.Event(model_changed=ev.ModelChanged(model="m")))
     for event, shown in (
-        (ev.Event(message_finished={"usage": {"cost_usd": 0.004}}), "$0.0040 "),
-        (ev.Event(context_compacted={"usage": {"cost_usd": 1.25}}), "$1.25 "),
-        (ev.Event(message_finished={"usage": {"input_tokens": 9}}), "$1.25 + unknown"),
+        # An older host tells neither, and the client does not work them out.
+        (
+            ev.Event(message_finished={"usage": {"cost_usd": 9}}),
+            "taint unknown · context 0% · cost unknown",
+        ),
+        (ev.Event(status={"cost": {"usd": 0.004}}), "$0.0040 "),
+        (ev.Event(status={"cost": {"usd": 0.004}, "briefing_cost": {"usd": 1.25}}), "$1.25 "),
+        (ev.Event(status={"cost": {"usd": 0.004, "incomplete": True}}), "$1.25 + unknown"),
     ):
         talk.apply(event)
         assert shown in status_bar.status(talk.view, "connected", 80).text

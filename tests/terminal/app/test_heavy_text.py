@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from moothall.cli.text import visible
 from moothall_terminal.ui.app import entry_rows
 from moothall_terminal.ui.rendering import prose, rows
-from moothall_terminal.view.conversation import ToolUse
+from moothall_terminal.view.entries import ToolUse
 from support.models.scripted import call
 
 HEAVY = {

@@ -4,7 +4,8 @@ import io
 from contextlib import closing
 
 from moothall_hostd.storage.verify import Snapshot
-from moothall_terminal.commands.slash import Slash
+from moothall_terminal.commands.command import Context
+from moothall_terminal.commands.slash import handle_input
 from moothall_terminal.view.markdown import export_markdown
 from moothall_terminal.view.screen import Screen
 from moothall_terminal.view.transcript import Transcript
@@ -36,10 +37,15 @@ async def test_everyone_sees_the_diff_and_the_host_undoes(
     transcript = Transcript(Screen(out := io.StringIO()))
     for event in room.host.events:
         transcript.show(event)
-    await Slash(room.host.client, transcript.view, transcript).handle_input("/diff r1")
+    await handle_input(Context(room.host.client, transcript.view, transcript), "/diff r1")
     assert "  | +one<U+001B>[2J\n" in out.getvalue()
     with closing(Snapshot(room.folder.log, room.ready.room)) as log:
         exported = "".join(export_markdown(log, include_private=False))
-    for part in ("    made (created)", "    +one<U+001B>", "run.log (ignored)", "**Undo** of"):
+    for part in (
+        "    made (created)",
+        "    +one<U+001B>",
+        "run.log (ignored)",
+        "The host undid `r1`",
+    ):
         assert part in exported
-    assert "**Redo** of" in exported
+    assert "The host redid `r1`" in exported

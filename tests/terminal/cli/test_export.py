@@ -87,9 +87,9 @@ async def test_the_transcript_has_prompts_that_failed_never_ran_or_still_wait(mo
 
     text = (await export(moothall, room)).out
 
-    assert "never ran. It was not passed by `[host] hana`:\n\n    two\n" in text
+    assert "never ran:\n\n    two\n\n`r2` was not passed by `[host] hana`." in text
     assert "    one\n\nIt was held, and passed by `[host] hana`." in text
-    assert ("git push" in text, "It did not run:" in text, "The run failed." in text) == (True,) * 3
+    assert ("git push" in text, "It did not run:" in text, "`r1` failed." in text) == (True,) * 3
     assert "    three\n\nIt has not started." in text
 
 

@@ -1,1 +1,1 @@
-"""The slash commands that are typed in a room."""
+"""The slash commands that are typed in a room, in one module for each topic."""

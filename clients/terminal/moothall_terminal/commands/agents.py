@@ -1,11 +1,11 @@
-"""What /agent takes, and how the token in it is kept off the screen."""
+"""The commands that ask other agents, and how a token in one is kept off the screen."""
 
 import re
 from pathlib import Path
 
-from moothall.client import Room
 from moothall.errors import Invalid
-from moothall_terminal.view.output import Output
+from moothall_terminal.commands.command import Context, command, split
+from moothall_terminal.view.briefing_notices import SHARING, sharing
 from moothall_terminal.view.screen import YELLOW
 
 _MAX_FILE_BYTES = 8192
@@ -21,22 +21,48 @@ def without_token(typed: str) -> str:
     return f"{found[1]} " if found else typed
 
 
-async def handle_input(room: Room, output: Output, words: str) -> None:
+@command(
+    "/ask @NAME QUESTION",
+    "briefing.ask",
+    "briefing.give",
+    "briefing.share",
+    words=["give", "share"],
+)
+async def ask(room: Context, words: str) -> None:
+    """Ask a teammate's agent. Also /ask give and /ask share."""
+    whom, question = split(words)
+    match words.lower().split():
+        case ["give", *briefing] if len(briefing) < 2:
+            await room.call("briefing.give", briefing_id="".join(briefing))
+        case ["share", choice] if choice in SHARING:
+            await room.call("briefing.share", sharing=choice)
+        case ["share"] if room.view.may("briefing.share"):
+            room.print(sharing(room.view.sharing).text)
+        case _ if whom.startswith("@") and question:
+            name, _, which = whom[1:].rstrip(",:").partition("/")
+            await room.call("briefing.ask", name=name, room=which, question=question)
+        case _:
+            raise Invalid("Use /ask @NAME QUESTION, /ask give [ID], or /ask share off|ask|team.")
+
+
+@command("/agent [add|remove]", "agent.add", "agent.list", "agent.remove", words=["add", "remove"])
+async def agent(room: Context, words: str) -> None:
+    """List the agents that yours may ask, or add NAME URL [TOKEN]."""
     verb, *rest = words.split() or ["list"]
     match verb.lower(), rest:
         case "list", []:
             listed = await room.call("agent.list")
             for agent in listed.agents:
-                output.note(f"{agent.name}: {agent.url}{', with a token' * agent.has_token}", "")
+                room.print(f"{agent.name}: {agent.url}{', with a token' * agent.has_token}")
             if not listed.agents:
-                output.note("There are no agents. /agent add NAME URL [TOKEN] adds one.", "")
+                room.print("There are no agents. /agent add NAME URL [TOKEN] adds one.")
             about = "This room signs with this key. Another host can require it, with signer=KEY."
-            output.note(about, "")
-            output.note(listed.signer, "")
+            room.print(about)
+            room.print(listed.signer)
         case "add", [name, url, *token] if len(token) < 2:
             added = await room.call("agent.add", name=name, url=url, token=_token("".join(token)))
             if added.warning:
-                output.note(added.warning, YELLOW)
+                room.print(added.warning, YELLOW)
         case "remove", [name]:
             await room.call("agent.remove", name=name)
         case _:

@@ -1,15 +1,12 @@
-"""What /budget takes and shows."""
+"""The commands that cap spending and show it: /budget and /spent."""
 
 import re
-from collections.abc import Callable
 from decimal import Decimal
 
 from moothall import amounts
-from moothall.client import Room
 from moothall.errors import Invalid
-from moothall.v1.budget_pb2 import BudgetChanged, ShowBudgetResponse
-from moothall_terminal.view.output import Output
-from moothall_terminal.view.room_view import RoomView
+from moothall_terminal.commands.command import Context, command
+from moothall_terminal.commands.member_names import member_id
 from moothall_terminal.view.screen import YELLOW
 
 SCOPES = ("room", "guests")
@@ -23,21 +20,15 @@ _USAGE = (
 )
 
 
-async def handle_input(
-    room: Room, view: RoomView, output: Output, words: str, member_id: Callable[[str], str]
-) -> None:
+@command("/budget [MEMBER CAP]", "budget.set", words=["off"])
+async def budget(room: Context, words: str) -> None:
+    """Cap a member, guests or room, as in $5, 200k or off."""
     if not words:
-        _show(await room.call("budget.show"), view, output)
+        await spent.run(room, "")
         return
     whom, cap = parse(words)
-    scope = whom.lower() if whom.lower() in SCOPES else member_id(whom)
+    scope = whom.lower() if whom.lower() in SCOPES else member_id(room.view, whom)
     await room.call("budget.set", scope=scope, cap=cap)
-
-
-def changed(change: BudgetChanged, view: RoomView) -> str:
-    names = {"room": "The room's cap", "guests": "The default cap for each guest"}
-    whose = names.get(change.scope) or f"The cap of {view.who(change.scope)}"
-    return f"{whose} is {amounts.cap(change.cap) or 'lifted'}."
 
 
 def parse(typed: str) -> tuple[str, dict[str, float]]:
@@ -61,13 +52,16 @@ def parse(typed: str) -> tuple[str, dict[str, float]]:
     return " ".join(words), cap
 
 
-def _show(shown: ShowBudgetResponse, view: RoomView, output: Output) -> None:
+@command("/spent", "budget.show")
+async def spent(room: Context, _: str) -> None:
+    """Show what has been spent, and the caps."""
+    shown = await room.call("budget.show")
     for line in shown.lines:
-        whose = "The room" if line.scope == "room" else view.who(line.scope)
+        whose = "The room" if line.scope == "room" else room.view.who(line.scope)
         cap = f"Cap: {amounts.cap(line.cap) or 'none'}{', reached' * line.reached}."
-        spent = amounts.spending(line.spent)
-        output.note(f"{whose} has spent {spent}. {cap}", YELLOW if line.reached else "")
+        amount = amounts.spending(line.spent)
+        room.print(f"{whose} has spent {amount}. {cap}", YELLOW if line.reached else "")
     if default := amounts.cap(shown.guests_cap):
-        output.note(f"The default cap for each guest is {default}.", "")
+        room.print(f"The default cap for each guest is {default}.")
     if any(line.cap.HasField("usd") and line.spent.unpriced_tokens for line in shown.lines):
-        output.note(amounts.rate(shown.unpriced_usd_per_million), "")
+        room.print(amounts.rate(shown.unpriced_usd_per_million))

@@ -1,62 +1,75 @@
-"""Turns a typed answer to a card into the operation for that kind of card."""
+"""The commands that answer cards.
 
-from moothall.client import Room
-from moothall.errors import Invalid
+An answer always names its card: one that is withdrawn and replaced must not take the other's.
+"""
+
+from moothall.errors import Invalid, NotFound
+from moothall_terminal.commands.command import Context, command, split
+from moothall_terminal.view.cards import OPENED_BY
 from moothall_terminal.view.room_view import RoomView
 
-OPERATIONS = (
-    *("approval.decide", "join.decide", "prompt.decide", "access.decide"),
-    *("briefing.decide", "import.decide"),
-)
+OPERATIONS = tuple(kind.operation for kind in OPENED_BY.values())
 
 
-class Answers:
-    """Always by id: a card that is withdrawn and replaced must not take the other's answer."""
+@command("/yes ID", *OPERATIONS)
+async def yes(room: Context, words: str) -> None:
+    """Allow what a card asks, once."""
+    card, option = split(words.lower())
+    await _answer(room, card, f"/yes ID {option}".rstrip())
 
-    def __init__(self, room: Room, view: RoomView) -> None:
-        self._call = room.call
-        self._view = view
 
-    async def yes(self, card: str, more: str) -> None:
-        match card[:1], more:
-            case "a", "" | "network":
-                await self.decide(card, "CHOICE_ONCE", network=bool(more))
-            case "k", "" | "viewer" | "participant":
-                await self._call("join.decide", request_id=card, allow=True, role=more)
-            case _, "":
-                await self._plainly(card, allow=True)
-            case _:
-                raise Invalid("Only `network` can follow a command's id, and `viewer` a knock's.")
+@command("/no ID [REASON]", *OPERATIONS)
+async def no(room: Context, words: str) -> None:
+    """Refuse it. The model is told the reason."""
+    card, reason = split(words)
+    await _answer(room, card, "/no ID", reason)
 
-    async def no(self, card: str, reason: str) -> None:
-        if card.lower().startswith("a"):
-            await self.decide(card, "CHOICE_REJECT", reason=reason)
-        else:
-            await self._plainly(card.lower(), allow=False)
 
-    async def decide(self, card: str, choice: str, reason: str = "", network: bool = False) -> None:
-        if not card:
-            raise self.which_card()
-        answer = {"choice": choice, "reason": reason, "network": network}
-        await self._call("approval.decide", answer, approval_id=card.lower())
+@command("/always ID", "approval.decide", "rule.add")
+async def always(room: Context, words: str) -> None:
+    """Allow it, and add the card's allow rule."""
+    await _answer(room, words, "/always ID")
 
-    def which_card(self) -> Invalid:
-        cards = self._view.cards
-        if not cards:
-            return Invalid("No card is open.")
-        return Invalid(f"Answer a card by its id, as in /yes {next(iter(cards))}. See /cards.")
 
-    async def _plainly(self, card: str, *, allow: bool) -> None:
-        match card[:1]:
-            case "k":
-                await self._call("join.decide", request_id=card, allow=allow)
-            case "r":
-                await self._call("prompt.decide", run_id=card, allow=allow)
-            case "w":
-                await self._call("access.decide", request_id=card, allow=allow)
-            case "o":
-                await self._call("import.decide", offer_id=card, allow=allow)
-            case "q":
-                await self._call("briefing.decide", request_id=card, allow=allow)
-            case _:
-                raise self.which_card()
+@command("/block ID [REASON]", "approval.decide")
+async def block(room: Context, words: str) -> None:
+    """Refuse it, and add the card's deny rule."""
+    card, reason = split(words)
+    await _answer(room, card, "/block ID", reason)
+
+
+@command("/cards")
+async def cards(room: Context, _: str) -> None:
+    """Show the open cards again."""
+    if not room.view.cards:
+        raise which_card(room.view)
+    room.output.show_cards()
+
+
+def which_card(view: RoomView) -> Invalid:
+    if not view.cards:
+        return Invalid("No card is open.")
+    return Invalid(f"Answer a card by its id, as in /yes {next(iter(view.cards))}. See /cards.")
+
+
+async def _answer(room: Context, card: str, form: str, reason: str = "") -> None:
+    if not (card := card.lower()):
+        raise which_card(room.view)
+    # A script can answer a card that has not reached this client yet. Ids are unique in a room,
+    # so each kind's operation is then tried, and only the right one finds the card.
+    event = room.view.cards.get(card)
+    kinds = [OPENED_BY[event.WhichOneof("body") or ""]] if event else list(OPENED_BY.values())
+    if not any(form in kind.requests for kind in kinds):
+        forms = ", ".join(dict.fromkeys(each for kind in kinds for each in kind.requests))
+        raise Invalid(f"That is not an answer to {card[:20]}. Use one of: {forms}.")
+    for kind in (each for each in kinds if form in each.requests):
+        request = {kind.id_field: card, **kind.requests[form]}
+        if "reason" in request:
+            request["reason"] = reason
+        try:
+            await room.call(kind.operation, request)
+            return
+        except NotFound as error:
+            if event or error.reason:
+                raise
+    raise NotFound(f"No card is open as {card[:20]!r}. It may have lapsed or been answered.")

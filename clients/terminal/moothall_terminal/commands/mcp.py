@@ -1,18 +1,17 @@
-"""What /mcp takes, and how servers are shown, in a room and outside one."""
+"""/mcp, and how MCP servers are listed, in a room and outside one."""
 
 import re
 import shlex
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from moothall.client import Room
 from moothall.errors import Invalid
-from moothall.v1.mcp_pb2 import AddMcpServerRequest, McpChanged, McpServer
-from moothall_terminal.view.output import Output
+from moothall.v1.mcp_pb2 import AddMcpServerRequest, McpServer
+from moothall_terminal.commands.command import Context, command
+from moothall_terminal.view import changes
 from moothall_terminal.view.screen import DIM, RED, YELLOW
 
-VERBS = ("add", "import", "enable", "disable", "remove")
-OPERATIONS = tuple(f"mcp.{verb}" for verb in ("list", *VERBS))
+_VERBS = ("add", "import", "enable", "disable", "remove")
 _USAGE = (
     "Use /mcp, /mcp NAME, /mcp add NAME [--env KEY=VALUE]... [--cwd DIR] COMMAND..., "
     "/mcp add NAME URL [--header 'Key: value']..., /mcp import FILE, "
@@ -24,7 +23,9 @@ _OPTIONS = {"-e": "--env", "-H": "--header"} | {
 _NAMED_TOOLS = 8
 
 
-async def handle_input(room: Room, output: Output, typed: str) -> None:
+@command("/mcp [VERB ...]", *(f"mcp.{verb}" for verb in ("list", *_VERBS)), words=_VERBS)
+async def mcp(room: Context, typed: str) -> None:
+    """List MCP servers, or add, import, enable, disable or remove."""
     try:
         verb, *rest = shlex.split(typed) or ["list"]
     except ValueError:
@@ -48,7 +49,7 @@ async def handle_input(room: Room, output: Output, typed: str) -> None:
         case "list", []:
             shown += lines((await room.call("mcp.list")).servers)
             shown = shown or [("There are no MCP servers. /mcp add or /mcp import adds some.", "")]
-        case name, [] if name not in VERBS:
+        case name, [] if name not in _VERBS:
             listed = (await room.call("mcp.list")).servers
             if not (named := [each for each in listed if each.name == name]):
                 raise Invalid(f"No MCP server has that name. {_USAGE}")
@@ -56,7 +57,7 @@ async def handle_input(room: Room, output: Output, typed: str) -> None:
         case _:
             raise Invalid(_USAGE)
     for text, style in shown:
-        output.note(text, style)
+        room.print(text, style)
 
 
 def _typed_request(name: str, words: list[str]) -> AddMcpServerRequest:
@@ -126,7 +127,8 @@ def lines(servers: Sequence[McpServer], *, every_tool: bool = False) -> Iterator
                 yield _line(f"  {tool.name}: {tool.description}"), DIM
         elif named := [tool.name for tool in server.tools]:
             more = f", ... /mcp {server.name} has all" if named[_NAMED_TOOLS:] else ""
-            yield _line(f"  {_tools(len(named))}: {', '.join(named[:_NAMED_TOOLS])}{more}"), DIM
+            tools = changes.counted(len(named), "tool")
+            yield _line(f"  {tools}: {', '.join(named[:_NAMED_TOOLS])}{more}"), DIM
         if left_out := sum(not tool.offered_as for tool in server.tools):
             yield f"  The room has too many tools, so the model lacks {left_out} of these.", YELLOW
 
@@ -138,15 +140,6 @@ def imported(
     yield from ((note, YELLOW) for note in notes)
     if servers:
         yield f"All are switched off. Read each, and start it with: {command} enable NAME", ""
-
-
-def change(changed: McpChanged) -> str:
-    state = {"up": f"up, with {_tools(changed.tools)}", "off": "switched off"}
-    return f"The MCP server {changed.name} is {state.get(changed.state, changed.state)}."
-
-
-def _tools(count: int) -> str:
-    return f"{count} tool{'s' * (count != 1)}"
 
 
 def _line(text: str) -> str:

@@ -1,4 +1,4 @@
-"""What /pass takes, and how it tells of passes."""
+"""/pass, which lists, makes and revokes the passes of outside agents and chat services."""
 
 import re
 import shlex
@@ -7,11 +7,10 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from moothall.address import Address
-from moothall.client import Room
 from moothall.errors import Invalid, NotFound
 from moothall.v1.room_pb2 import CreatePassResponse, Pass
 from moothall.v1.task_pb2 import KIND_AGENT, KIND_IMPORT
-from moothall_terminal.view.output import Output
+from moothall_terminal.commands.command import Context, command
 
 KINDS = {"agent": KIND_AGENT, "import": KIND_IMPORT}
 _USAGE = (
@@ -21,7 +20,13 @@ _USAGE = (
 _LOCAL = "The gateway's address works on this machine only. Others need --gateway to be public."
 
 
-async def handle_input(room: Room, output: Output, words: str) -> None:
+@command(
+    "/pass [KIND NAME]",
+    *("pass.create", "pass.list", "pass.revoke"),
+    words=[*KINDS, "revoke"],
+)
+async def passes(room: Context, words: str) -> None:
+    """List passes, make an agent or import one, or revoke one."""
     try:
         verb, *rest = shlex.split(words) or ["list"]
     except ValueError:
@@ -30,12 +35,12 @@ async def handle_input(room: Room, output: Output, words: str) -> None:
         case "list", []:
             listed = (await room.call("pass.list")).passes
             for line in [*map(_described, listed)] or ["There are no passes."]:
-                output.note(line, "")
+                room.print(line)
         case "revoke", [which]:
             await room.call("pass.revoke", pass_id=await _pass_id(room, which))
         case kind, [name, *options] if kind in KINDS:
             terms = dict(map(_option, options))
-            _show(await room.call("pass.create", terms, name=name, kind=KINDS[kind]), output)
+            _show(room, await room.call("pass.create", terms, name=name, kind=KINDS[kind]))
         case _:
             raise Invalid(_USAGE)
 
@@ -49,7 +54,7 @@ def _option(word: str) -> tuple[str, Any]:
     raise Invalid(f"{word[:40]} is not an option. {_USAGE}")
 
 
-async def _pass_id(room: Room, which: str) -> str:
+async def _pass_id(room: Context, which: str) -> str:
     passes = (await room.call("pass.list")).passes
     ids: dict[str, str] = {each.name.lower(): each.pass_id for each in passes}
     ids |= {each.pass_id: each.pass_id for each in passes}
@@ -58,16 +63,18 @@ async def _pass_id(room: Room, which: str) -> str:
     return ids[which.lower()]
 
 
-def _show(made: CreatePassResponse, output: Output) -> None:
+def _show(room: Context, made: CreatePassResponse) -> None:
     is_local = Address(urlsplit(made.url).hostname or "", 0).is_loopback
-    warnings = [made.warning, *[_LOCAL] * is_local]
-    output.note(_described(made.created), "")
+    warnings = [made.warning, _LOCAL] if is_local else [made.warning]
+    room.print(_described(made.created))
     if made.created.kind == KIND_IMPORT:
         about = "Add this link to the chat service as an MCP server. It is shown only this once."
-        output.link(about, made.url, warnings)
+        room.output.link(about, made.url, warnings)
     else:
-        output.note(f"Its A2A address is {made.url}", "")
-        output.link("This is its bearer token. It is shown only this once.", made.token, warnings)
+        room.print(f"Its A2A address is {made.url}")
+        room.output.link(
+            "This is its bearer token. It is shown only this once.", made.token, warnings
+        )
 
 
 def _described(held: Pass) -> str:

@@ -12,6 +12,8 @@ if TYPE_CHECKING:
 
 
 class JsonMode:
+    """The client for a program: one JSON line for each call, reply and event."""
+
     async def meet(self, room: "Room") -> None:
         """A program asks for what it needs."""
 

@@ -6,12 +6,15 @@ from moothall.client import Room
 from moothall.errors import MoothallError
 from moothall.v1.events_pb2 import Event
 from moothall_terminal.commands.agents import without_token
-from moothall_terminal.commands.slash import Quit, Slash
+from moothall_terminal.commands.command import Context
+from moothall_terminal.commands.slash import Quit, handle_input
 from moothall_terminal.view.screen import Screen
 from moothall_terminal.view.transcript import Transcript
 
 
 class LineMode:
+    """The client for a pipe or a plain terminal: it prints the room, and reads typed lines."""
+
     def __init__(self) -> None:
         self._screen = Screen()
         self.transcript = Transcript(self._screen)
@@ -29,9 +32,8 @@ class LineMode:
         text = line.decode("utf-8-sig", errors="replace")
         if (safe := without_token(text)) != text:
             self._screen.retype(text.rstrip("\r\n"), f"{safe}[hidden]")
-        slash = Slash(room, self.transcript.view, self.transcript)
         try:
-            await slash.handle_input(text)
+            await handle_input(Context(room, self.transcript.view, self.transcript), text)
         except Quit:
             return False
         except MoothallError as error:

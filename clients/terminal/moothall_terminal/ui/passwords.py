@@ -26,6 +26,8 @@ _FAREWELL_SECONDS = 5
 
 @dataclass(frozen=True)
 class Login:
+    """An account's session with a directory."""
+
     directory: Directory
     name: str
     token: str = field(repr=False)
@@ -46,7 +48,7 @@ def plain_name(text: str, whose: str) -> str:
 
 
 class Passwords:
-    """The present one, and for a change the new one."""
+    """Reads an account's present password, and for a change the new one."""
 
     def __init__(self, *, changing: bool = False) -> None:
         self._variables = (VARIABLE, NEW_VARIABLE) if changing else (VARIABLE,)

@@ -1,201 +1,280 @@
-"""What a card says and which answers it takes, for line mode and the app alike."""
+"""Every kind of card: what it says, which answers it takes, and the operation that gives them.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+A new kind is one function with `@_kind`, here and nowhere else in the terminal client.
+"""
 
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from moothall.cli.text import visible
 from moothall.v1 import events_pb2 as ev
-from moothall_terminal.view import briefing_notices
-from moothall_terminal.view.notices import Notice, certified, origin
+from moothall_terminal.view.entries import Entry, Notice, say
+from moothall_terminal.view.notices import certified, origin
 from moothall_terminal.view.room_view import RoomView, body
 from moothall_terminal.view.screen import RED, YELLOW
 
 
 @dataclass(frozen=True)
 class Answer:
+    """One of the answers that a card offers."""
+
     key: str
     label: str
     command: str
-    """The slash command that gives it. It names the card, so it cannot land on another."""
+    """The slash command that gives it. ID becomes the card's id, so it cannot land on another."""
     effect: str
     takes_reason: bool = False
 
 
-@dataclass(frozen=True)
-class Card:
-    id: str
+@dataclass(eq=False, slots=True)
+class Card(Entry):
+    """A question for the host, as one member sees it."""
+
     heading: str
     text: str
     """Someone else's, to be shown whole."""
-    expires_at: int
+    source: Notice
+    """Whom it comes from."""
     answers: Sequence[Answer]
-    """A plain yes, a plain no, and then the rest. None, for someone who only watches."""
-    facts: Sequence[Notice] = ()
+    """A plain yes, a plain no, and then the rest. Someone who only watches has none."""
+    facts: Sequence[str] = ()
+    reason: str = ""
     warnings: Sequence[str] = ()
     path: str = ""
+    is_tainted: bool = False
     is_diff: bool = False
     is_red: bool = False
+    is_remark: bool = False
+    """A yes is not a yes to the text, so line mode may leave out its middle."""
+    id: str = field(init=False)
+    noun: str = field(init=False)
+    expires_at: int = field(init=False)
+
+    def styled_facts(self) -> list[tuple[str, str]]:
+        lead = ("TAINTED." if self.is_tainted else "", self.reason, self.size(), self.source.text)
+        first = (" ".join(filter(None, lead)), RED if self.is_tainted else YELLOW)
+        return [first, *((fact, YELLOW) for fact in self.facts)]
+
+    def size(self) -> str:
+        if self.is_remark:
+            return ""
+        if (lines := self.text.count("\n") + 1) > 10:
+            return f"All {lines:,} lines count."
+        return f"All {len(self.text):,} characters count." if len(self.text) > 400 else ""
+
+
+_Describe = Callable[[ev.Event, RoomView], Card]
+
+
+@dataclass(frozen=True)
+class CardKind:
+    """How one kind of card is described and answered."""
+
+    noun: str
+    operation: str
+    id_field: str
+    """The name of the card's id, in both of its events and in the operation's request."""
+    requests: Mapping[str, Mapping[str, Any]]
+    """For each command that answers it, the request's other fields. `reason` takes typed text."""
+    describe: _Describe
+
+    def id_in(self, event: ev.Event) -> str:
+        return str(getattr(body(event), self.id_field))
+
+
+OPENED_BY: dict[str, CardKind] = {}
+"""By the event that opens the card. An event with a `held` field opens one only if that is set."""
+SETTLED_BY: dict[str, CardKind] = {}
+_YES_OR_NO = {"/yes ID": {"allow": True}, "/no ID": {"allow": False}}
 
 
 def card_of(event: ev.Event, view: RoomView) -> Card:
-    match body(event):
-        case ev.JoinRequested() as knock:
-            return _knock(knock, view)
-        case ev.AccessRequested() as asked:
-            return _access(asked, view)
-        case ev.BriefingRequested() as question:
-            return _question(question)
-        case ev.ImportOffered() as offer:
-            return _offer(offer, view)
-        case ev.PromptQueued() as held:
-            return _held(held, event.actor, view)
-    return _approval(event.approval_requested, view)
+    name = event.WhichOneof("body") or ""
+    kind = OPENED_BY[name]
+    card = kind.describe(event, view)
+    card.id, card.noun = kind.id_in(event), kind.noun
+    card.expires_at = getattr(event, name).expires_at.seconds
+    answers = card.answers if view.may(kind.operation) else ()
+    card.answers = [replace(each, command=each.command.replace("ID", card.id)) for each in answers]
+    return card
 
 
-def _yes_and_no(card_id: str, label: str, effect: str, *, reason: bool = False) -> list[Answer]:
-    return [
-        Answer("y", label, f"/yes {card_id}", effect),
-        Answer("n", "refuse", f"/no {card_id}", "refuses", reason),
-    ]
+def _kind(
+    noun: str,
+    opened_by: str,
+    settled_by: str,
+    operation: str,
+    id_field: str,
+    requests: Mapping[str, Mapping[str, Any]] = _YES_OR_NO,
+) -> Callable[[_Describe], _Describe]:
+    def register(describe: _Describe) -> _Describe:
+        kind = CardKind(noun, operation, id_field, requests, describe)
+        OPENED_BY[opened_by] = SETTLED_BY[settled_by] = kind
+        return describe
+
+    return register
 
 
-def _knock(knock: ev.JoinRequested, view: RoomView) -> Card:
-    name, other = knock.request_id, "participant" if knock.role == "viewer" else "viewer"
-    answers = [
-        *_yes_and_no(name, f"let in as a {knock.role}", f"lets them in as a {knock.role}"),
-        Answer(other[0], f"as a {other}", f"/yes {name} {other}", "seats them as one"),
-    ]
-    link = f"the invite {knock.invite_id}" if knock.invite_id else "the room's link"
-    is_teammate = knock.HasField("teammate")
-    who = certified(knock.teammate) if is_teammate else f"They hold {link}, and chose that name."
-    return Card(
-        name,
-        "a teammate knocks" if is_teammate else "someone knocks, under the name",
-        knock.name,
-        knock.expires_at.seconds,
-        answers if view.may("join.decide") else (),
-        [Notice(f"{who} Once in, they read the history.", YELLOW)],
-    )
+def _yes_and_no(label: str, effect: str, *, reason: bool = False) -> list[Answer]:
+    no = Answer("n", "refuse", "/no ID", "refuses", reason)
+    return [Answer("y", label, "/yes ID", effect), no]
 
 
-def _access(asked: ev.AccessRequested, view: RoomView) -> Card:
-    answers = _yes_and_no(asked.request_id, "let them prompt", "makes them a participant")
-    facts = [f"Asked by {view.who(asked.member_id)}."]
-    if asked.HasField("teammate"):
-        facts.append(f"{certified(asked.teammate)} A yes is for that device alone.")
-    return Card(
-        asked.request_id,
-        "a viewer asks to prompt",
-        asked.note,
-        asked.expires_at.seconds,
-        answers if view.may("access.decide") else (),
-        [Notice(fact, YELLOW) for fact in facts],
-    )
+_CHOICES: dict[str, dict[str, Any]] = {
+    "/yes ID": {"choice": "CHOICE_ONCE"},
+    "/yes ID network": {"choice": "CHOICE_ONCE", "network": True},
+    "/always ID": {"choice": "CHOICE_ALWAYS"},
+    "/no ID": {"choice": "CHOICE_REJECT", "reason": ""},
+    "/block ID": {"choice": "CHOICE_BLOCK", "reason": ""},
+}
 
 
-def _question(asked: ev.BriefingRequested) -> Card:
-    return Card(
-        asked.request_id,
-        "a teammate asks your agent",
-        asked.question,
-        asked.expires_at.seconds,
-        _yes_and_no(asked.request_id, "answer", "has the model answer it"),
-        briefing_notices.card_facts(asked),
-    )
-
-
-def _offer(offer: ev.ImportOffered, view: RoomView) -> Card:
-    facts = (
-        f"Offered through the import link {view.who(offer.member_id)}.{_size(offer.text)}",
-        "After a yes the agent may repeat it to anyone in the room, and every write and command "
-        "here asks, for good.",
-    )
-    return Card(
-        offer.offer_id,
-        "a chat service offers your agent notes",
-        offer.text,
-        offer.expires_at.seconds,
-        _yes_and_no(offer.offer_id, "take as notes", "hands it to the agent as notes"),
-        [Notice(fact, YELLOW) for fact in facts],
-    )
-
-
-def _held(held: ev.PromptQueued, author: str, view: RoomView) -> Card:
-    answers = _yes_and_no(held.run_id, "pass it on", "passes it to the agent")
-    about = f"Its run will be tainted.{_size(held.text)} Prompted by {view.who(author)}."
-    is_task = held.HasField("task")
-    return Card(
-        held.run_id,
-        "an outside agent's task is held" if is_task else "a guest's prompt is held",
-        held.text,
-        held.expires_at.seconds,
-        answers if view.may("prompt.decide") else (),
-        [Notice(fact, YELLOW) for fact in (about, *[origin(held.task)] * is_task)],
-    )
-
-
-def _approval(card: ev.ApprovalRequested, view: RoomView) -> Card:
-    text = card.command or card.message or card.diff.removesuffix("\n")
-    act = "run this command" if card.command else "make this change" if card.diff else card.tool
-    if card.tool == "skill_install":
-        act = "install these files as a skill"
-    if card.recipient:
-        act = f"send this to {card.recipient}"
-    if card.mcp_server:
-        act = f"call a tool of the MCP server {card.mcp_server}"
-    if card.private_files and not text:
-        act = "read a private file"
-    about = f"{card.reason}{_size(text)} Prompted by {view.who(card.author)}."
-    facts = [Notice(f"TAINTED. {about}", RED) if card.tainted else Notice(about, YELLOW)]
-    if view.running and view.running.task:
-        facts.append(Notice(origin(view.running.task), YELLOW))
-    if card.recipient:
-        whither = f"The message goes to {card.recipient}, at {card.address}"
-        facts.append(Notice(f"Its answer will taint the run. {whither}", YELLOW))
-    if card.mcp_server:
-        facts.append(
-            Notice(f"Those are the exact arguments for its tool {card.mcp_tool!r}.", YELLOW)
-        )
-    if card.reach:
-        asks = " It asks for the network." if card.wants_network and card.sandboxed else ""
-        facts.append(Notice(card.reach + asks, YELLOW))
-    if card.masked:
+@_kind("Card", "approval_requested", "approval_decided", "approval.decide", "approval_id", _CHOICES)
+def _approval(event: ev.Event, view: RoomView) -> Card:
+    asked = event.approval_requested
+    facts = [view.running.origin.text] if view.running and view.running.origin else []
+    if asked.recipient:
+        whither = f"The message goes to {asked.recipient}, at {asked.address}"
+        facts.append(f"Its answer will taint the run. {whither}")
+    if asked.mcp_server:
+        tool = visible(asked.mcp_tool, exact=True)
+        facts.append(f"Those are the exact arguments for its tool '{tool}'.")
+    if asked.reach:
+        network = " It asks for the network." if asked.wants_network and asked.sandboxed else ""
+        facts.append(asked.reach + network)
+    if asked.masked:
         seen = "Only you see it whole." if view.me == "host" else "Only the host sees it whole."
-        facts.append(Notice(f"It holds a secret. {seen}", YELLOW))
+        facts.append(f"It holds a secret. {seen}")
     return Card(
-        card.approval_id,
-        f"the agent asks to {act}{' outside the workspace' if card.folder else ''}",
-        text,
-        card.expires_at.seconds,
-        _approval_answers(card, view) if view.may("approval.decide") else (),
+        f"the agent asks to {_action(asked)}{' outside the workspace' if asked.folder else ''}",
+        "\n".join(filter(None, (asked.command, asked.message, asked.diff.removesuffix("\n")))),
+        say("Prompted by {}.", view.who(asked.author)),
+        _approval_answers(asked, view),
         facts,
-        card.warnings,
-        card.path,
-        is_diff=bool(card.diff),
-        is_red=bool(card.folder or card.mcp_server or card.private_files),
+        asked.reason,
+        asked.warnings,
+        asked.path,
+        is_tainted=asked.tainted,
+        is_diff=bool(asked.diff) and not (asked.command or asked.message),
+        is_red=bool(asked.folder or asked.mcp_server or asked.private_files),
     )
 
 
-def _approval_answers(card: ev.ApprovalRequested, view: RoomView) -> list[Answer]:
-    name = card.approval_id
-    answers = _yes_and_no(name, "allow once", "allows it once", reason=True)
-    if card.sandboxed:
-        effect = "allows it with the network"
-        answers.append(Answer("w", "with network", f"/yes {name} network", effect))
-    if ev.CHOICE_ALWAYS in card.choices and view.may("rule.add"):
-        effect = f"allows `{card.rule}` from now on"
-        if card.private_files:
+def _action(asked: ev.ApprovalRequested) -> str:
+    if asked.mcp_server:
+        return f"call a tool of the MCP server {asked.mcp_server}"
+    if asked.recipient:
+        return f"send this to {asked.recipient}"
+    if asked.tool == "skill_install":
+        return "install these files as a skill"
+    if asked.command or asked.diff:
+        return "run this command" if asked.command else "make this change"
+    if asked.private_files:
+        return "read a private file"
+    return f"use {asked.tool}" if asked.message else asked.tool
+
+
+def _approval_answers(asked: ev.ApprovalRequested, view: RoomView) -> list[Answer]:
+    answers = _yes_and_no("allow once", "allows it once", reason=True)
+    if asked.sandboxed:
+        answers.append(Answer("w", "with network", "/yes ID network", "allows it with the network"))
+    if ev.CHOICE_ALWAYS in asked.choices and view.may("rule.add"):
+        effect = f"allows `{asked.rule}` from now on"
+        if asked.private_files:
             effect = "allows it, and shares the private files with every room in this workspace"
-        answers.append(Answer("a", "always", f"/always {name}", effect))
-    if ev.CHOICE_BLOCK in card.choices:
-        effect = f"denies `{'`, `'.join(card.blocks)}` from now on"
-        answers.append(Answer("b", "block", f"/block {name}", effect, takes_reason=True))
-    if card.offers_trust and view.tainted and not view.has_notes and view.may("context.trust"):
+        answers.append(Answer("a", "always", "/always ID", effect))
+    if ev.CHOICE_BLOCK in asked.choices:
+        effect = f"denies `{'`, `'.join(asked.blocks)}` from now on"
+        answers.append(Answer("b", "block", "/block ID", effect, takes_reason=True))
+    status = view.status
+    can_lift = status is None or (status.tainted and not status.taint_is_permanent)
+    if asked.offers_trust and can_lift and view.may("context.trust"):
         effect = "vouches for what guests and other agents have said, for the calls after this one"
         answers.append(Answer("t", "trust", "/trust", effect))
     return answers
 
 
-def _size(text: str) -> str:
-    if (lines := text.count("\n") + 1) > 10:
-        return f" All {lines:,} lines count."
-    return f" All {len(text):,} characters count." if len(text) > 400 else ""
+_ROLES = {f"/yes ID {role}": {"allow": True, "role": role} for role in ("viewer", "participant")}
+
+
+@_kind("Knock", "join_requested", "join_decided", "join.decide", "request_id", _YES_OR_NO | _ROLES)
+def _knock(event: ev.Event, _: RoomView) -> Card:
+    knock = event.join_requested
+    other = "participant" if knock.role == "viewer" else "viewer"
+    link = say("the invite {}", knock.invite_id) if knock.invite_id else say("the room's link")
+    is_teammate = knock.HasField("teammate")
+    who = (
+        certified(knock.teammate)
+        if is_teammate
+        else say("They hold {}, and chose that name.", link)
+    )
+    return Card(
+        "a teammate knocks" if is_teammate else "someone knocks, under the name",
+        knock.name.replace("\n", "<U+000A>"),
+        say("{} Once in, as a {}, they read the history.", who, knock.role),
+        [
+            *_yes_and_no(f"let in as a {knock.role}", f"lets them in as a {knock.role}"),
+            Answer(other[0], f"as a {other}", f"/yes ID {other}", "seats them as one"),
+        ],
+    )
+
+
+@_kind("Prompt", "prompt_queued", "prompt_passed", "prompt.decide", "run_id")
+def _held_prompt(event: ev.Event, view: RoomView) -> Card:
+    held = event.prompt_queued
+    is_task = held.HasField("task")
+    return Card(
+        "an outside agent's task is held" if is_task else "a guest's prompt is held",
+        held.text,
+        say("Prompted by {}.", view.who(event.actor)),
+        _yes_and_no("pass it on", "passes it to the agent"),
+        [origin(held.task).text] if is_task else [],
+        "Its run will be tainted.",
+    )
+
+
+@_kind("Request", "access_requested", "access_decided", "access.decide", "request_id")
+def _access(event: ev.Event, view: RoomView) -> Card:
+    asked = event.access_requested
+    device = f"{certified(asked.teammate).text} A yes is for that device alone."
+    return Card(
+        "a viewer asks to prompt",
+        asked.note,
+        say("Asked by {}.", view.who(asked.member_id)),
+        _yes_and_no("let them prompt", "makes them a participant"),
+        [device] if asked.HasField("teammate") else [],
+        is_remark=True,
+    )
+
+
+@_kind("Question", "briefing_requested", "briefing_decided", "briefing.decide", "request_id")
+def _question(event: ev.Event, _: RoomView) -> Card:
+    asked = event.briefing_requested
+    facts = (
+        "The answer draws on this room's conversation and tool calls, and costs you a model call.",
+        "Under /ask share team, a device that has had one yes needs no more.",
+    )
+    return Card(
+        "a teammate asks your agent",
+        asked.question,
+        say("Asked by {}, on the device {}.", asked.teammate.name, asked.teammate.device),
+        _yes_and_no("answer", "has the model answer it"),
+        facts,
+    )
+
+
+@_kind("Import", "import_offered", "import_decided", "import.decide", "offer_id")
+def _import(event: ev.Event, view: RoomView) -> Card:
+    offer = event.import_offered
+    fact = (
+        "After a yes the agent may repeat it to anyone in the room, and every write and command "
+        "here asks, for good."
+    )
+    return Card(
+        "a chat service offers your agent notes",
+        offer.text,
+        say("Offered through the import link {}.", view.who(offer.member_id)),
+        _yes_and_no("take as notes", "hands it to the agent as notes"),
+        [fact],
+    )

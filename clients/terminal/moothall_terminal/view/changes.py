@@ -1,10 +1,9 @@
-"""A run's changes, and their undoing, in words. `/diff` is here too."""
+"""The sentences about what a run changed, and about undoing it."""
 
 from collections.abc import Sequence
 
-from moothall.errors import NotFound
 from moothall.v1 import undo_pb2 as undo
-from moothall_terminal.view.output import Output
+from moothall_terminal.view.entries import Notice, say
 from moothall_terminal.view.room_view import RoomView
 from moothall_terminal.view.screen import YELLOW
 
@@ -16,71 +15,50 @@ _KINDS = {
 }
 
 
-def summary(changed: undo.RunChanged, view: RoomView) -> str:
-    run = changed.run_id
+def summary(changed: undo.RunChanged, view: RoomView) -> Notice:
+    run, lost = changed.run_id, unrestorable(changed.unrestorable)
     if changed.problem:
-        return f"{run} cannot be undone, and has no diff. {changed.problem}"
+        return say("{} cannot be undone, and has no diff. {}", run, changed.problem, style=YELLOW)
     if not changed.file_count:
-        return f"{run} changed only what no snapshot holds.{_beyond(changed.unrestorable)}"
-    names = _some([described(file) for file in changed.files[:_NAMED]], changed.file_count)
-    if changed.doubt:
-        how = f"/diff {run} shows it. {doubt(changed)}"
-    elif view.me == "host":
-        how = f"/diff {run} shows it, and /undo {run} takes it back."
-    else:
-        how = f"/diff {run} shows it."
-    return (
-        f"{run} changed {files(changed.file_count)}: {names}. {how}{_beyond(changed.unrestorable)}"
-    )
+        return say("{} changed only what no snapshot holds.{}", run, lost)
+    names = some([described(file) for file in changed.files[:_NAMED]], changed.file_count)
+    can_undo = view.me == "host" and not changed.doubt
+    hint = f"/diff {run} shows it{f', and /undo {run} takes it back' if can_undo else ''}."
+    sentence = f"{{}} changed {counted(changed.file_count, 'file')}: {{}}.{{}}{{}}{{}}"
+    return say(sentence, run, names, say("", hint=hint), doubt(changed), lost)
 
 
-def doubt(changed: undo.RunChanged) -> str:
-    return f"{changed.doubt} Some of this may not be the run's, so it cannot be undone."
+def undo_or_redo(done: undo.RunUndone | undo.RunRedone) -> Notice:
+    names = some(done.paths, done.file_count)
+    every_path = "\n".join(done.paths) if len(done.paths) > _NAMED else ""
+    if isinstance(done, undo.RunRedone):
+        return say("The host redid {}: {}.", done.run_id, names, style="", detail=every_path)
+    lost = unrestorable(done.unrestorable)
+    return say("The host undid {}: {}.{}", done.run_id, names, lost, style="", detail=every_path)
 
 
-def undoing(undone: undo.RunUndone) -> str:
-    names = _some(undone.paths[:_NAMED], undone.file_count)
-    return f"The host undid {undone.run_id}: {names}.{_beyond(undone.unrestorable)}"
+def doubt(changed: undo.RunChanged) -> Notice:
+    """It starts with a space, or is empty."""
+    sentence = " {} Some of this may not be the run's, so it cannot be undone."
+    return say(sentence, changed.doubt) if changed.doubt else say("")
 
 
-def redoing(redone: undo.RunRedone) -> str:
-    return f"The host redid {redone.run_id}: {_some(redone.paths[:_NAMED], redone.file_count)}."
-
-
-def show_diff(view: RoomView, output: Output, run_id: str) -> None:
-    changed = view.changes.get(run_id.lower() or next(reversed(view.changes), ""))
-    if changed is None:
-        known = ", ".join(list(view.changes)[-10:])
-        raise NotFound(
-            f"That run has no diff here. The latest that have: {known}."
-            if known
-            else "No run has changed files yet."
-        )
-    if not changed.file_count:
-        output.note(summary(changed, view), YELLOW)
-        return
-    output.diff(f"What {changed.run_id} changed in {files(changed.file_count)}", changed.diff)
-    if changed.doubt:
-        output.note(doubt(changed), YELLOW)
-    if changed.cut:
-        output.note("That is only the start. An undo takes back all of it.", YELLOW)
-    if changed.unrestorable:
-        output.note(_beyond(changed.unrestorable, len(changed.unrestorable)).strip(), YELLOW)
+def unrestorable(paths: Sequence[undo.Unrestorable], most: int = _NAMED) -> Notice:
+    """It starts with a space, or is empty."""
+    names = some([f"{each.path} ({each.reason})" for each in paths[:most]], len(paths), most)
+    return say(" Undo cannot restore {}.", names) if paths else say("")
 
 
 def described(file: undo.ChangedFile) -> str:
-    source = f" from {file.old_path}" * bool(file.old_path)
+    source = f" from {file.old_path}" if file.old_path else ""
     return f"{file.path} ({_KINDS.get(file.kind, 'modified')}{source})"
 
 
-def files(count: int) -> str:
-    return f"{count:,} file{'s' * (count != 1)}"
+def some(names: Sequence[str], count: int, most: int = _NAMED) -> Notice:
+    named = names[:most]
+    more = f" and {count - len(named):,} more" if count > len(named) else ""
+    return say(f"{{}}{more}", ", ".join(named))
 
 
-def _beyond(paths: Sequence[undo.Unrestorable], most: int = _NAMED) -> str:
-    names = _some([f"{each.path} ({each.reason})" for each in paths[:most]], len(paths))
-    return f" Undo cannot restore {names}." * bool(paths)
-
-
-def _some(names: Sequence[str], count: int) -> str:
-    return ", ".join(names) + f" and {count - len(names):,} more" * (count > len(names))
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"

@@ -8,12 +8,10 @@ from moothall.timestamps import checked
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.record_pb2 import Act, CallRecord, RunRecord
 from moothall.v1.undo_pb2 import ChangeKind
+from moothall_terminal.view.changes import counted
 
 if TYPE_CHECKING:
     from google.protobuf.descriptor import EnumDescriptor
-
-    from moothall.client import Room
-    from moothall_terminal.view.output import Output
 
 _ALWAYS = {ev.CHOICE_ALWAYS: ", with an allow rule", ev.CHOICE_BLOCK: ", with a deny rule"}
 
@@ -23,15 +21,6 @@ class Part(NamedTuple):
 
     sentence: str
     quoted: str = ""
-
-
-async def handle_input(room: "Room", output: "Output", words: str) -> None:
-    runs = (await room.call("record.list", run_id=words.lower())).runs
-    if not runs:
-        output.note("There has been no run yet.", "")
-    for run in runs[-1:]:
-        for sentence, quoted in told(run):
-            output.note(f"{sentence} {quoted}".rstrip(), "")
 
 
 def told(run: RunRecord) -> Iterator[Part]:
@@ -54,11 +43,11 @@ def told(run: RunRecord) -> Iterator[Part]:
     else:
         yield Part("It has not ended.")
     if run.HasField("undid"):
-        yield Part(f"It was undone{_by(run.undid)}, in {_files(run.undone.file_count)}.")
+        yield Part(f"It was undone{_by(run.undid)}, in {counted(run.undone.file_count, 'file')}.")
         for left in run.undone.unrestorable:
             yield Part(f"Not restored ({left.reason}):", left.path)
     if run.HasField("redid"):
-        yield Part(f"It was redone{_by(run.redid)}, in {_files(run.redone.file_count)}.")
+        yield Part(f"It was redone{_by(run.redid)}, in {counted(run.redone.file_count, 'file')}.")
     cache = f" Of that, {amounts.dollars(run.spent.cache_usd)} paid for the cache."
     yield Part(f"It spent {amounts.spending(run.spent)}.{cache * bool(run.spent.cache_usd)}")
 
@@ -90,7 +79,7 @@ def _changes(run: RunRecord) -> Iterator[Part]:
     if changed.problem:
         yield Part("Its changes were not recorded:", changed.problem)
         return
-    yield Part(f"It changed {_files(changed.file_count)}.")
+    yield Part(f"It changed {counted(changed.file_count, 'file')}.")
     for file in changed.files:
         kind = _word(ChangeKind.DESCRIPTOR, file.kind).capitalize()
         yield Part(f"{kind}:", f"{file.old_path} -> {file.path}" if file.old_path else file.path)
@@ -103,10 +92,6 @@ def _changes(run: RunRecord) -> Iterator[Part]:
 def _by(act: Act) -> str:
     when = f" at {checked(act.at).ToJsonString()[:19]}Z"
     return f"{when} by {person(act.member_id, act)}" if act.role else when
-
-
-def _files(count: int) -> str:
-    return f"{count:,} file{'s' * (count != 1)}"
 
 
 def _word(enum: "EnumDescriptor", number: int) -> str:

@@ -7,9 +7,10 @@ of it can start a row and pass for a card or a notice.
 import os
 import re
 import sys
+from functools import lru_cache
 from typing import TextIO
 
-from wcwidth import wcwidth
+from rich.cells import cell_len
 
 from moothall.cli.text import visible
 
@@ -18,11 +19,23 @@ MARGIN = "  | "
 _WORDS = re.compile(r" *[^ ]+| +")
 
 
+@lru_cache(4096)
+def cells_of(character: str) -> int:
+    """Rich counts on a flag's letters and a skin tone being joined, which a terminal may not do."""
+    is_flag, is_tone = (
+        "\U0001f1e6" <= character <= "\U0001f1ff",
+        "\U0001f3fb" <= character <= "\U0001f3ff",
+    )
+    return 2 if is_flag or is_tone else cell_len(character)
+
+
 def _cells(text: str) -> int:
-    return len(text) if text.isascii() else sum(max(wcwidth(each), 0) for each in text)
+    return len(text) if text.isascii() else sum(map(cells_of, text))
 
 
 class Screen:
+    """Writes wrapped, coloured lines to a terminal, or plain ones to a pipe."""
+
     def __init__(self, out: TextIO = sys.stdout) -> None:
         self._out = out
         self._terminal = out.isatty()

@@ -2,9 +2,8 @@
 
 from collections.abc import Sequence
 
-from wcwidth import wcwidth
-
 from moothall.cli.text import visible
+from moothall_terminal.view.screen import cells_of
 
 
 def clipped(line: str, columns: int) -> str:
@@ -12,7 +11,7 @@ def clipped(line: str, columns: int) -> str:
     used = 0
     for place, character in enumerate(line):
         # A variation selector can widen what it follows, and marks can be piled up without end.
-        used += max(wcwidth(character), 1)
+        used += max(cells_of(character), 1)
         if used > columns - 4:
             return f"{line[:place]}..."
     return line

@@ -28,6 +28,8 @@ _Piece = tuple[Span, str, Style]
 
 
 class CardPanel:
+    """Shows one open card at a time, and tracks which of its answers is picked."""
+
     def __init__(self, view: RoomView, clock: Clock) -> None:
         self.card: Card | None = None
         self.has_keys = False
@@ -198,7 +200,7 @@ def _facts(card: Card, width: int) -> list[Strip]:
     drawn = []
     if card.path:
         drawn += rows.exactly(card.path, BOLD, width, ("in ", PLAIN), (" : ", DIM))
-    for text, style in card.facts:
+    for text, style in card.styled_facts():
         look = PLAIN if rows.NOTICE_STYLES[style] == YELLOW else rows.NOTICE_STYLES[style]
         drawn += rows.flow([(text, look)], width, ("• ", look), rows.INDENT)
     for warning in card.warnings:

@@ -17,6 +17,8 @@ _ROWS = 6
 
 @dataclass(frozen=True)
 class Suggestion:
+    """One row of the completion menu."""
+
     text: str
     """It replaces the word. If it is empty, this only explains."""
     label: str
@@ -61,6 +63,8 @@ def for_command(before: str, view: RoomView) -> list[Suggestion]:
 
 
 class Menu:
+    """The completion menu under the composer, and which suggestion is chosen."""
+
     def __init__(self) -> None:
         self.suggestions: Sequence[Suggestion] = ()
         self.is_steered = False

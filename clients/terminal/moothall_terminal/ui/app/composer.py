@@ -16,7 +16,7 @@ _REMEMBERED = 500
 
 
 class Composer(TextArea):
-    """It is handed its keys one at a time, so a burst of them cannot be taken out of order."""
+    """The text box. It is handed its keys one at a time, so that a burst keeps its order."""
 
     def __init__(self) -> None:
         super().__init__(compact=True, highlight_cursor_line=False)

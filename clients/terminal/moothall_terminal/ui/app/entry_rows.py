@@ -1,10 +1,8 @@
 """How each entry of the conversation looks, folded and unfolded."""
 
 import difflib
-import json
 import math
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 
 from rich.cells import chop_cells
 from rich.style import Style
@@ -13,16 +11,11 @@ from textual.strip import Strip
 from moothall.v1 import events_pb2 as ev
 from moothall_terminal.ui.rendering import rows
 from moothall_terminal.ui.rendering.rows import BOLD, CYAN, DIM, INDENT, PLAIN, Span
-from moothall_terminal.view.conversation import (
-    Diff,
-    Entry,
-    Note,
-    OwnLink,
-    Quotation,
-    Speech,
-    Table,
-    ToolUse,
-)
+from moothall_terminal.view import notices
+from moothall_terminal.view.changes import counted
+from moothall_terminal.view.conversation import Diff, Table
+from moothall_terminal.view.entries import Chat, Entry, Link, Notice, Prompt, Quotation, ToolUse
+from moothall_terminal.view.fold import texts_in
 
 _SPEECH_ROWS, _DIFF_ROWS, _OUTPUT_ROWS = 20, 14, 5
 _UNFOLDED_ROWS = 3000
@@ -41,18 +34,22 @@ _FAILURES: dict[int, str] = {
 
 def draw(entry: Entry, width: int, unfolded: bool) -> list[Strip]:
     match entry:
-        case Note(text, style):
-            look = rows.NOTICE_STYLES[style]
-            return rows.flow([(text, look)], width, ("* ", look), INDENT)
+        case Notice():
+            look = rows.NOTICE_STYLES[entry.style]
+            return rows.flow([(entry.with_hint, look)], width, ("* ", look), INDENT)
         case Table(table):
             return _table(table, width)
-        case OwnLink(link):
+        case Link(link):
             look = Style(bold=True, link=link if link.isprintable() and "://" in link else None)
             return [rows.row([(piece, look)], width) for piece in chop_cells(link, width)]
-        case Speech():
-            return _speech(entry, width, unfolded)
-        case Quotation((heading, text, is_whole)):
-            title = rows.flow([(f"{heading}:", BOLD)], width, ("* ", BOLD), INDENT)
+        case Chat(author, to, text):
+            byline = _byline("# ", author, notices.saying(to), rows.MAGENTA, width)
+            return [*byline, *_said(text, rows.MAGENTA, width, unfolded)]
+        case Prompt(run_id, author=author, text=text, origin=origin):
+            about = f"{run_id} · {origin.text}" if origin else run_id
+            return [*_byline("> ", author, about, CYAN, width), *_said(text, CYAN, width, unfolded)]
+        case Quotation(heading, text, is_whole):
+            title = rows.flow([(f"{heading.text}:", BOLD)], width, ("* ", BOLD), INDENT)
             return [*title, *_said(text, DIM, width, unfolded or is_whole)]
         case Diff():
             return _diff(entry, width)
@@ -79,11 +76,9 @@ def _diff(diff: Diff, width: int) -> list[Strip]:
     return [*title, *_folded(diff.text.removesuffix("\n").split("\n"), change, None, width)]
 
 
-def _speech(speech: Speech, width: int, unfolded: bool) -> list[Strip]:
-    mark, colour = ("# ", rows.MAGENTA) if speech.is_chat else ("> ", CYAN)
-    heading = [(speech.author, colour + BOLD), (f" {speech.about}", DIM)]
-    text = _said(speech.text, colour, width, unfolded)
-    return [*rows.flow(heading, width, (mark, colour + BOLD), INDENT), *text]
+def _byline(mark: str, author: str, about: str, colour: Style, width: int) -> list[Strip]:
+    spans = [(author, colour + BOLD), (f" {about}", DIM)]
+    return rows.flow(spans, width, (mark, colour + BOLD), INDENT)
 
 
 def _said(text: str, colour: Style, width: int, unfolded: bool) -> list[Strip]:
@@ -96,12 +91,9 @@ def _said(text: str, colour: Style, width: int, unfolded: bool) -> list[Strip]:
 
 
 def _tool_use(use: ToolUse, width: int, unfolded: bool) -> list[Strip]:
-    given = _arguments(use.arguments)
-    subject = use.subject or given.get("command") or given.get("path") or ""
+    given, subject = texts_in(use.arguments), use.subject
     if pattern := given.get("pattern"):
         subject = f"{pattern} in {given.get('path', '.')}"
-    if use.tool in ("skill_read", "skill_install"):
-        subject = use.subject or given.get("name") or given.get("source") or ""
     if use.tool == "ask_agent":
         subject = f"{given.get('agent', '')}: {given.get('message', '')}"
     colour = _OUTCOME_STYLES.get(use.outcome, rows.RED)
@@ -112,7 +104,7 @@ def _tool_use(use: ToolUse, width: int, unfolded: bool) -> list[Strip]:
     if succeeded and changes:
         output = []
     elif succeeded and use.tool in ("read", "grep", "glob", "skill_read") and not unfolded:
-        remarks.append(_count(len(output), "line"))
+        remarks.append(counted(len(output), "line"))
         output = []
 
     title = [("▾ " if unfolded else "▸ ", colour), (f"{use.tool[:40]} ", BOLD)]
@@ -157,7 +149,7 @@ def _folded(
     if len(drawn) < enough and not undrawn:
         return drawn[::step]
     shown = drawn[: abs(most)]
-    hidden = _count(len(drawn) - len(shown) + undrawn, "more line")
+    hidden = counted(len(drawn) - len(shown) + undrawn, "more line")
     return [*shown, rows.row([(f"  … {hidden} ({where})", DIM)], width)][::step]
 
 
@@ -174,14 +166,3 @@ def _changes(use: ToolUse, given: dict[str, str]) -> list[str]:
     if max(len(old), len(new)) > _MAX_COMPARED_LINES:
         return [*(f"-{line}" for line in old), *(f"+{line}" for line in new)]
     return list(difflib.unified_diff(old, new, n=_MAX_COMPARED_LINES, lineterm=""))[3:]
-
-
-def _arguments(text: str) -> dict[str, str]:
-    with suppress(ValueError, RecursionError):
-        if isinstance(given := json.loads(text), dict):
-            return {name: value for name, value in given.items() if isinstance(value, str)}
-    return {}
-
-
-def _count(number: int, thing: str) -> str:
-    return f"{number:,} {thing}{'' if number == 1 else 's'}"

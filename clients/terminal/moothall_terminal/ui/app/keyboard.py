@@ -1,4 +1,4 @@
-"""What each key does, and what becomes of a finished draft."""
+"""What each key does, and what becomes of a finished message."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from moothall_terminal.commands.agents import without_token
-from moothall_terminal.commands.slash import COMMANDS, parse
+from moothall_terminal.commands.slash import answers_a_card, parse
 from moothall_terminal.ui.app import completion
 from moothall_terminal.ui.app.main_screen import MainScreen
 from moothall_terminal.ui.app.pages import LinkPage, QuestionPage
@@ -27,6 +27,7 @@ _STEPS = {"up": -1, "down": 1, "left": -1, "right": 1, "pageup": -1, "pagedown":
 _AT_A_REASON = re.compile(r"/\S+ +\S+ ")
 _BARE_ANSWER = re.compile(r"[a-z]|yes|no", re.IGNORECASE)
 _ANSWER_LETTERS = frozenset("ynabwtvp")
+"""On a card that has no such answer, these give a hint and do not start a message."""
 _FAR = 10**9
 
 
@@ -48,13 +49,17 @@ class AppActions(Protocol):
 
 @dataclass
 class _Composing:
+    """What is known of the text in the composer."""
+
     may_answer: frozenset[str] = frozenset()
     """The cards that were open when it was begun, if it was typed."""
     set_aside: str = ""
-    """The draft that a card's reason took the place of."""
+    """The text that a card's reason took the place of."""
 
 
 class Keyboard:
+    """Sends each key to the page, the card, the menu or the composer, whichever has it."""
+
     def __init__(self, main: MainScreen, app: AppActions) -> None:
         self._main = main
         self._view = main.view
@@ -133,6 +138,7 @@ class Keyboard:
         cards = self._main.cards
         letter, cards.letter = cards.letter, ""
         is_retry = character == letter and not cards.picked
+        is_answer = character in _ANSWER_LETTERS or cards.answer_for(character)
         match key:
             case "shift+tab":
                 cards.take_keys()
@@ -150,14 +156,14 @@ class Keyboard:
                 self._app.send(cards.picked.command)
                 cards.release_keys()
             case "tab" if cards.card and cards.picked and cards.picked.takes_reason:
-                aside = self._composing.set_aside or self._composer.text
-                self._composing = _Composing(frozenset([cards.card.id]), aside)
+                earlier = self._composing.set_aside or self._composer.text
+                self._composing = _Composing(frozenset([cards.card.id]), earlier)
                 self._composer.put(f"{cards.picked.command} ")
                 self._main.hint = "Type the reason, which the model is told. Ctrl+C goes back."
                 cards.release_keys()
             case "escape" | "ctrl+c":
                 cards.release_keys()
-            case _ if character in _ANSWER_LETTERS and (not letter or is_retry):
+            case _ if is_answer and (not letter or is_retry):
                 cards.pick(answer := cards.answer_for(character))
                 cards.letter = character
                 if answer is None:
@@ -218,7 +224,7 @@ class Keyboard:
             self._app.leave()
         elif main.ending or not self._view.me:
             main.hint = "Not sent: you are not in the room yet."
-        elif name in COMMANDS and COMMANDS[name].answers_a_card and (why := self._unread(words)):
+        elif answers_a_card(name) and (why := self._unread(words)):
             self._clear()
             main.hint = f"Not sent: {why}"
         elif _BARE_ANSWER.fullmatch(text.strip()) and self._may_mean_a_card():

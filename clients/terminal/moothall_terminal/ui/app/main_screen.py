@@ -1,4 +1,4 @@
-"""The screen: it lays out the conversation, the card, the composer and the gauges."""
+"""The app's screen: the conversation, the card, the composer and the status bar."""
 
 import asyncio
 import time
@@ -21,7 +21,8 @@ from moothall_terminal.ui.app.pages import LinkPage, QuestionPage
 from moothall_terminal.ui.app.scroller import Scroller
 from moothall_terminal.ui.rendering import rows
 from moothall_terminal.ui.rendering.pane import Pane
-from moothall_terminal.view.conversation import Conversation, Diff, Note, OwnLink, Table
+from moothall_terminal.view.conversation import Conversation, Diff, Table
+from moothall_terminal.view.entries import Link, say
 from moothall_terminal.view.screen import DIM
 
 _WIDE, _SIDE_WIDTH = 116, 32
@@ -32,6 +33,8 @@ _PANES = ("conversation", "side", "page", "card", "activity", "above", "mark", "
 
 
 class MainScreen(Screen[None], inherit_bindings=False):
+    """Lays out the panes and paints them. It is also where commands' results go."""
+
     DEFAULT_CSS = f"""
     MainScreen {{ layers: base page; overflow: hidden; }}
     MainScreen Pane {{ height: 0; }}
@@ -113,7 +116,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self._typed_at.pop(event.actor, None)
 
     def note(self, text: str, style: str = DIM) -> None:
-        self.conversation.entries.append(Note(text, style))
+        self.conversation.entries.append(say("{}", text, style=style))
         self.changed()
 
     def table(self, rows: Sequence[tuple[str, str]]) -> None:
@@ -125,7 +128,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.changed()
 
     def put_link(self, link: str) -> None:
-        self.conversation.entries.append(OwnLink(link))
+        self.conversation.entries.append(Link(link))
         self.changed()
 
     def link(self, about: str, link: str, warnings: Sequence[str]) -> None:

@@ -20,6 +20,8 @@ _TEXT_WIDTH = (24, 60)
 
 
 class LinkPage:
+    """A page that shows a link or a token to copy, with its QR code."""
+
     def __init__(self, about: str, link: str, warnings: Sequence[str]) -> None:
         self.link = visible(link)
         self.is_copied = False
@@ -63,7 +65,7 @@ def _qr_code(text: str) -> list[str]:
 
 
 class QuestionPage:
-    """One of the options, or with none a secret, which no widget ever holds."""
+    """A page that asks for one of some options, or else for a secret, which no widget holds."""
 
     def __init__(self, question: str, options: Sequence[str] = (), remark: str = "") -> None:
         self.answer: asyncio.Future[str] = asyncio.get_running_loop().create_future()

@@ -16,7 +16,8 @@ from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.errors import Denied, MoothallError
 from moothall.link import link_warnings
 from moothall.v1.events_pb2 import Event
-from moothall_terminal.commands.slash import Quit, Slash, parse
+from moothall_terminal.commands.command import Context
+from moothall_terminal.commands.slash import Quit, handle_input, parse
 from moothall_terminal.ui.app.keyboard import KEYS, Keyboard
 from moothall_terminal.ui.app.main_screen import MainScreen
 from moothall_terminal.ui.app.pages import LinkPage, QuestionPage
@@ -35,6 +36,8 @@ Visit = Callable[["RoomApp"], Awaitable[None]]
 
 
 class RoomApp(App[None], inherit_bindings=False):
+    """The full-screen client for one room."""
+
     TITLE = "Moothall"
     ENABLE_COMMAND_PALETTE = False
 
@@ -237,7 +240,7 @@ class RoomApp(App[None], inherit_bindings=False):
                     raise Denied("You are no longer in the room, so that was not sent.")
                 if name == "/help":
                     self.main.table(KEYS)
-                await Slash(self._room, self._view, self.main).handle_input(text)
+                await handle_input(Context(self._room, self._view, self.main), text)
         except Quit:
             self.leave()
         except MoothallError as error:

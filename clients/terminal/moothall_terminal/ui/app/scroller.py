@@ -11,7 +11,7 @@ from textual.strip import Strip
 from moothall_terminal.ui.app import entry_rows
 from moothall_terminal.ui.rendering import rows
 from moothall_terminal.ui.rendering.prose import Prose
-from moothall_terminal.view.conversation import Entry, Message, Note, OwnLink, ToolUse
+from moothall_terminal.view.entries import Entry, Link, Notice, Reply, ToolUse
 
 _KEPT_ENTRIES = 400
 
@@ -24,6 +24,8 @@ class _Drawn:
 
 
 class Scroller:
+    """The part of the conversation that is in view, and which entries are unfolded."""
+
     def __init__(self, entries: list[Entry]) -> None:
         self.is_behind = False
         """A long reply needs another frame."""
@@ -114,7 +116,7 @@ class Scroller:
         drawn = self._drawn[index]
         if drawn.state != state or (drawn.prose.is_behind and index not in self._advanced):
             self._advanced.add(index)
-            if isinstance(entry, Message):
+            if isinstance(entry, Reply):
                 own = rows.behind(("● ", rows.PLAIN), drawn.prose.draw(entry.text), rows.INDENT)
             else:
                 own = entry_rows.draw(entry, self._width, state[1])
@@ -130,5 +132,5 @@ class Scroller:
 
 def _stands_apart(before: Entry, entry: Entry) -> bool:
     if isinstance(entry, ToolUse):
-        return not isinstance(before, Message | ToolUse)
-    return not (isinstance(before, Note | OwnLink) and isinstance(entry, Note | OwnLink))
+        return not isinstance(before, Reply | ToolUse)
+    return not (isinstance(before, Notice | Link) and isinstance(entry, Notice | Link))

@@ -7,7 +7,8 @@ from textual.strip import Strip
 
 from moothall_terminal.ui.rendering import rows
 from moothall_terminal.ui.rendering.rows import BLANK, BOLD, CYAN, DIM, GREEN, PLAIN, YELLOW, Span
-from moothall_terminal.view.room_view import Prompt, RoomView
+from moothall_terminal.view.entries import Prompt
+from moothall_terminal.view.room_view import RoomView
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _QUEUE_ROWS = 2
@@ -19,11 +20,12 @@ def status(view: RoomView, connection: str, width: int) -> Strip:
     if not view.model:
         return rows.apart([], state, width)
     share = round(100 * view.context.tokens / view.context.window) if view.context.window else 0
+    taint = "taint unknown" if view.status is None else "tainted" if view.status.tainted else ""
     figures = [
         (view.mode, YELLOW if view.mode == "auto" else DIM),
-        ("tainted" if view.tainted else "", YELLOW),
+        (taint, YELLOW),
         (f"context {share}%", YELLOW if share >= 70 else DIM),
-        (_cost(view), DIM),
+        (view.cost(), DIM),
     ]
     rest = [span for figure in figures if figure[0] for span in (_DOT, figure)]
     free = width - sum(len(text) for text, _ in (*rest, *state)) - 3
@@ -32,19 +34,12 @@ def status(view: RoomView, connection: str, width: int) -> Strip:
     return rows.apart([(f" {model}", DIM), *rest], state, width)
 
 
-def _cost(view: RoomView) -> str:
-    amount = f"${view.cost_usd:,.{2 if view.cost_usd >= 0.01 or not view.cost_usd else 4}f}"
-    if view.cost_is_whole:
-        return amount
-    return f"{amount} + unknown" if view.cost_usd else "cost unknown"
-
-
 def working(view: RoomView, now: float) -> list[Span]:
     run = view.running
     if run is None or any(each.HasField("approval_requested") for each in view.cards.values()):
         return []
-    whose = "" if run.author == view.me else f" for {view.who(run.author)}"
-    stop = " · Esc twice stops it" if view.me in (run.author, "host") else ""
+    whose = "" if run.author_id == view.me else f" for {run.author}"
+    stop = " · Esc twice stops it" if view.me in (run.author_id, "host") else ""
     spinner = _SPINNER[int(now * 8) % len(_SPINNER)]
     return [(f"{spinner} ", CYAN), (f"Working on {run.run_id}{whose}{stop}", DIM)]
 
@@ -75,7 +70,7 @@ def queue(view: RoomView, width: int) -> list[Strip]:
 def _queued(view: RoomView, prompt: Prompt) -> list[Span]:
     held = " (held)" if prompt.run_id in view.cards else ""
     start = " ".join(prompt.text[:300].split())
-    return [(f"{prompt.run_id}{held} {view.who(prompt.author)}: ", DIM), (start, PLAIN)]
+    return [(f"{prompt.run_id}{held} {prompt.author}: ", DIM), (start, PLAIN)]
 
 
 def side_panel(view: RoomView, typing: Collection[str], width: int, height: int) -> list[Strip]:

@@ -30,6 +30,8 @@ _MAX_FILTER = 200
 
 
 class RoomList:
+    """A team's rooms as a table with a filter, and the details of the chosen one."""
+
     def __init__(self, team: str, is_ours: Callable[[Listing], bool]) -> None:
         self.filter = ""
         self.problem = ""

@@ -21,6 +21,8 @@ _FAR = 10**9
 
 
 class Lobby(App[Listing | None], inherit_bindings=False):
+    """The full-screen list from which a teammate picks a room."""
+
     TITLE = "Moothall"
     ENABLE_COMMAND_PALETTE = False
     ALLOW_SELECT = False

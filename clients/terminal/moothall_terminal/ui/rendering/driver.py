@@ -26,6 +26,8 @@ class _Output:
 
 
 class TerminalDriver(LinuxDriver):
+    """Textual's driver, drawing on standard output, with notifications and copyable links."""
+
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
         # Textual draws on standard error, which may be a file, and is one while the app runs.

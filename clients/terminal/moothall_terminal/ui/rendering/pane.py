@@ -10,6 +10,8 @@ from moothall_terminal.ui.rendering.rows import BLANK, PLAIN, REVERSE
 
 
 class Pane(Widget):
+    """A widget that shows the rows that it is given, and lets the mouse select them."""
+
     def __init__(self, name: str, *, grows: bool = True) -> None:
         """One that `grows` is as high as its rows."""
         super().__init__(id=name)

@@ -50,7 +50,7 @@ _MAX_CELLS, _MAX_REOPENING = 2000, 500
 
 
 class Prose:
-    """A text that may grow. It is drawn a part at a time, and a settled part only once."""
+    """Draws Markdown that may still grow: a part at a time, and a settled part only once."""
 
     def __init__(self, width: int, seconds: float = 0.05) -> None:
         self.is_behind = False

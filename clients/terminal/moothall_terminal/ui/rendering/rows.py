@@ -42,8 +42,7 @@ _DIFF_STYLES = {"+": GREEN, "-": RED, "@": CYAN}
 
 @lru_cache(4096)
 def _widest(character: str) -> int:
-    is_skin_tone = "\U0001f3fb" <= character <= "\U0001f3ff"
-    return 2 if is_skin_tone else max(cell_len(character), 1)
+    return max(screen.cells_of(character), 1)
 
 
 def cells(text: str) -> int:

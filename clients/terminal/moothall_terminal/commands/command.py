@@ -1,0 +1,60 @@
+"""What a slash command is: one function with `@command`, whose docstring is its help."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from moothall.client import Room
+from moothall_terminal.view.room_view import RoomView
+
+
+class Output(Protocol):
+    """Where a command's results go: line mode's transcript, or the app's screen."""
+
+    def note(self, text: str, style: str = ...) -> None: ...
+
+    def table(self, rows: Sequence[tuple[str, str]]) -> None: ...
+
+    def link(self, about: str, link: str, warnings: Sequence[str]) -> None: ...
+
+    def show_cards(self) -> None: ...
+
+    def diff(self, heading: str, text: str) -> None: ...
+
+
+class Context:
+    """What a command works with: the room's operations, the view of it, and the output."""
+
+    def __init__(self, room: Room, view: RoomView, output: Output) -> None:
+        self.call = room.call
+        self.view = view
+        self.output = output
+
+    def print(self, text: str, style: str = "") -> None:
+        self.output.note(text, style)
+
+
+_Run = Callable[[Context, str], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class Command:
+    """A slash command, with what help and completion say of it."""
+
+    usage: str
+    help: str
+    needs: tuple[str, ...]
+    """Help and completion offer it to those whom the room allows all of these operations."""
+    words: tuple[str, ...]
+    """What completion offers for its last argument. A MEMBER in `usage` is completed too."""
+    run: _Run
+
+
+def command(usage: str, *needs: str, words: Sequence[str] = ()) -> Callable[[_Run], Command]:
+    return lambda run: Command(usage, run.__doc__ or "", needs, tuple(words), run)
+
+
+def split(words: str) -> tuple[str, str]:
+    """The first word, and the rest."""
+    first, rest, *_ = *words.split(maxsplit=1), "", ""
+    return first, rest
