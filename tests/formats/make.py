@@ -24,7 +24,7 @@ from moothall_hostd.tools.mcp.store import ServerStore
 from moothall_hostd.tools.skills.fetched_files import Package
 from moothall_hostd.tools.skills.store import SkillStore
 from moothall_hostd.workspace.private.project import ProjectFile
-from moothall_terminal.session.frontends import _guest_key
+from moothall_terminal.session.guest_key import guest_key
 from support.clients.programs import MOOTHALL
 from support.models.scripted import Thought, call
 from support.rooms import OpenRoom
@@ -81,7 +81,7 @@ async def use_a_room(stack, home, workspace):
         provider="anthropic", model=[[Thought("It is old.", "signed"), edit]], deny=["curl *"]
     )
     host = room.host.call
-    gus = await room.admit("gus", key=_guest_key(IDENTITY.room, "gus"))
+    gus = await room.admit("gus", key=guest_key(IDENTITY.room, "gus"))
     await room.admit("vi", role="viewer")
     await host("member.kick", member_id=(await room.admit("pest")).id, ban=True)
     await gus.call("chat.post", text="good morning, Zoë")

@@ -36,7 +36,7 @@ from moothall_hostd.workspace.private import project
 from moothall_hostd.workspace.undo import store
 from moothall_hostd.workspace.undo.journal import Journal
 from moothall_terminal.cli import audit
-from moothall_terminal.session import frontends
+from moothall_terminal.session import guest_key
 from support import ROOT
 from support.clock import ManualClock
 
@@ -69,7 +69,7 @@ def versions():
         "revoked": _number(keyfile._REVOKED),
         "room": room_folder.FORMAT,
         "project": project.FORMAT,
-        "seat": _number(frontends._KEY_FORMAT),
+        "seat": _number(guest_key.KEY_FORMAT),
         "skills": max(skills._Index.model_fields["format"].annotation.__args__),
         "snapshots": store.FORMAT,
         "team": membership.FORMAT,
@@ -206,7 +206,7 @@ READERS = {
     "revoked": lambda home: keyfile.read_revoked(home / "revoked"),
     "room": _room,
     "project": _project,
-    "seat": lambda _: {"gus": frontends._guest_key(IDENTITY.room, "gus")},
+    "seat": lambda _: {"gus": guest_key.guest_key(IDENTITY.room, "gus")},
     "skills": _skills,
     "snapshots": _snapshots,
     "team": _team,

@@ -14,7 +14,7 @@ from moothall.team.membership import Membership
 from moothall_hostd.storage import log
 from moothall_hostd.storage.room_folder import RoomFolder
 from moothall_terminal.cli import audit
-from moothall_terminal.session.frontends import _guest_key
+from moothall_terminal.session.guest_key import guest_key
 from support import ROOT
 from support.rooms import OpenRoom, refusal
 from support.servers.directory import Directory
@@ -95,7 +95,7 @@ async def test_an_old_room_resumes_with_its_seats_rules_pass_and_undo(
     (line,) = [each for each in (await host("budget.show")).lines if each.scope == "m1"]
     assert (line.spent.tokens, line.cap.tokens) == (36, 5000)
 
-    gus = await room.knock("gus", key=_guest_key(IDENTITY.room, "gus"), knock=False)
+    gus = await room.knock("gus", key=guest_key(IDENTITY.room, "gus"), knock=False)
     assert gus.id == "m1"
     await gus.next("chat.posted", text="between ourselves")
     assert not (await (await room.holding((home / "pass").read_text())).call("task.list")).tasks

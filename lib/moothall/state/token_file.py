@@ -13,6 +13,8 @@ _LOOK_SECONDS = 5
 
 
 class TokenFile:
+    """A file that always holds a valid token for one role."""
+
     def __init__(self, path: Path, role: str, tokens: Tokens, clock: Clock) -> None:
         self.path = path
         self._role = role

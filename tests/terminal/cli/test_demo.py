@@ -1,18 +1,18 @@
 import pytest
 
 from moothall_hostd.room.members.door import KNOCK_SECONDS
-from moothall_terminal.cli.demo import _Story, _visit
+from moothall_terminal.cli.demo import _GuestProgress, _visit
 from support.rooms import running
 
 
 @pytest.mark.parametrize("allow", [True, False])
 async def test_the_scripted_guest_knocks_until_it_is_answered(allow, open_room, clock):
-    room, story = await open_room(), _Story()
+    room, progress = await open_room(), _GuestProgress()
 
     def is_over():
         for event in room.host.events:
-            story.follow(event)
-        return story.over.is_set()
+            progress.follow(event)
+        return progress.over.is_set()
 
     async with running(_visit(room.link)):
         await room.host.next("join.requested")

@@ -16,7 +16,7 @@ from moothall_hostd.models.demo_script import PROJECT, TEST_COMMAND, DemoScript
 from moothall_hostd.offline.audit import prove, verdict
 from moothall_hostd.redaction.environment import command_environment
 from moothall_terminal.session.frontends import run_mode, wants_app
-from moothall_terminal.session.hostd_process import tethered_hostd
+from moothall_terminal.session.hostd_process import hostd_process
 from moothall_terminal.ui.line_mode import LineMode
 from moothall_terminal.view.screen import GREEN, RED
 from moothall_terminal.view.transcript import Transcript
@@ -28,7 +28,7 @@ _REQUEST = (
 _YOUR_TURN = "Now be a guest yourself: open this link in a browser. /quit ends the demo."
 
 
-class _Story:
+class _GuestProgress:
     """Notices when the scripted guest's visit is over."""
 
     def __init__(self) -> None:
@@ -48,18 +48,18 @@ class _Story:
             self.over.set()
 
 
-class _UntilTheVisitEnds(LineMode):
+class _DemoLineMode(LineMode):
     def __init__(self) -> None:
         super().__init__()
-        self.story = _Story()
+        self.progress = _GuestProgress()
 
     def show(self, event: Event) -> None:
         super().show(event)
-        self.story.follow(event)
+        self.progress.follow(event)
 
 
 async def demo(model: str | None, base_url: str | None, plain: bool) -> None:
-    mode, attended = _UntilTheVisitEnds(), sys.stdin.isatty()
+    mode, attended = _DemoLineMode(), sys.stdin.isatty()
     say = mode.transcript.note
     # The tests need only a Python, and ours is the one that is sure to be there.
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
@@ -81,10 +81,10 @@ async def demo(model: str | None, base_url: str | None, plain: bool) -> None:
         if wants_app(plain):
             room_id = await _in_the_app(flags, environment, welcome)
         else:
-            async with tethered_hostd(flags, environment) as room_id, attach(room_id) as room:
+            async with hostd_process(flags, environment) as room_id, attach(room_id) as room:
                 link = (await room.call("invite.show")).link
                 hosting = run_mode(room, mode) if attended else _answer_every_card(room, mode)
-                await race(hosting, _visit(link), mode.story.over.wait())
+                await race(hosting, _visit(link), mode.progress.over.wait())
 
         passed = await _run_tests(project, environment, mode.transcript)
     if room_id:
@@ -101,10 +101,10 @@ async def _in_the_app(flags: RoomFlags, environment: dict[str, str], welcome: st
     from moothall_terminal.ui.app.launch import run_app
     from moothall_terminal.ui.app.room_app import RoomApp
 
-    room_id, story = "", _Story()
+    room_id, progress = "", _GuestProgress()
 
     async def hand_over(app: RoomApp, link: str) -> None:
-        await story.over.wait()
+        await progress.over.wait()
         app.main.note(_YOUR_TURN, GREEN)
         app.main.put_link(link)
         await forever()
@@ -112,10 +112,10 @@ async def _in_the_app(flags: RoomFlags, environment: dict[str, str], welcome: st
     async def visit(app: RoomApp) -> None:
         nonlocal room_id
         app.main.note(welcome, "")
-        async with tethered_hostd(flags, environment, ask=app.ask) as room_id:  # noqa: SIM117
+        async with hostd_process(flags, environment, ask=app.ask) as room_id:  # noqa: SIM117
             async with attach(room_id) as room:
                 link = (await room.call("invite.show")).link
-                await race(app.attend(room, story.follow), _visit(link), hand_over(app, link))
+                await race(app.attend(room, progress.follow), _visit(link), hand_over(app, link))
 
     await run_app(visit)
     return room_id

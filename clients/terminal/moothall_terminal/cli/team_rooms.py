@@ -1,4 +1,4 @@
-"""`moothall rooms` and `moothall join @NAME`: finding a teammate's room, and walking in."""
+"""`moothall rooms` and `moothall join @NAME`: list a team's rooms, and join one."""
 
 import shutil
 import sys
@@ -62,24 +62,24 @@ async def _browse(device: Device) -> None:
     def is_ours(listing: Listing) -> bool:
         return answers(device.membership.home / "rooms" / listing.room / SOCKET_NAME)
 
-    board = RoomList(device.membership.team_name, is_ours)
-    while listing := await Lobby(device, board).choose():
+    room_list = RoomList(device.membership.team_name, is_ours)
+    while listing := await Lobby(device, room_list).choose():
         try:
             if is_ours(listing):
                 await frontends.attach_to(listing.room, json=False, plain=False)
             else:
-                await _walk_in(listing, device, None, json=False, plain=False)
+                await _enter(listing, device, None, json=False, plain=False)
             return
         except MoothallError as error:
-            board.problem = f"{listings.handle(listing)}: {error.message}"
+            room_list.problem = f"{listings.handle(listing)}: {error.message}"
 
 
 async def join(wanted: str, serve: Path | None, json: bool, plain: bool) -> None:
     device = await this_device()
-    await _walk_in(await listings.find(device, wanted), device, serve, json, plain)
+    await _enter(await listings.find(device, wanted), device, serve, json, plain)
 
 
-async def _walk_in(
+async def _enter(
     listing: Listing, device: Device, serve: Path | None, json: bool, plain: bool
 ) -> None:
     try:

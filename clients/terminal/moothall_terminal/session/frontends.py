@@ -1,12 +1,10 @@
-"""`host`, `attach` and `join`: someone, or some program, sitting in a room."""
+"""What `host`, `attach` and `join` do: connect to a room, and show it in a frontend."""
 
 import asyncio
-import hashlib
 import os
-import secrets
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, aclosing, suppress
+from contextlib import AbstractAsyncContextManager, aclosing
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
@@ -15,24 +13,24 @@ from typing import Protocol
 from moothall.cancellation import forever, race
 from moothall.cli import prompt, stdin
 from moothall.client import Room, attach, join
-from moothall.errors import Denied, Malformed, NotFound
+from moothall.errors import Denied, NotFound
 from moothall.link import Link
 from moothall.state.environment import login_name
-from moothall.state.home import moothall_home, private_folder, write_private
 from moothall.transport.dial import UntrustedCertificate
 from moothall.v1.events_pb2 import Event, JoinWaiting
 from moothall_hostd.flags import RoomFlags
-from moothall_terminal.session.hostd_process import tethered_hostd
+from moothall_terminal.session.guest_key import guest_key
+from moothall_terminal.session.hostd_process import hostd_process
 from moothall_terminal.ui.json_mode import JsonMode
 from moothall_terminal.ui.line_mode import LineMode
 from moothall_terminal.ui.reply import Reply
 
-_KEY_FORMAT = "moothall-guest-key-1"
-
 
 class Mode(Protocol):
+    """A frontend that works line by line: text for a person, or JSON for a program."""
+
     async def meet(self, room: Room) -> None:
-        """Before its first event."""
+        """Prepare, before the room's first event."""
 
     def show(self, event: Event) -> None: ...
 
@@ -41,7 +39,7 @@ class Mode(Protocol):
 
 
 class Frontend(Protocol):
-    """The client as the person or program meets it: the app, or lines."""
+    """What shows a room and takes input for it: the full-screen app, or a `Mode`."""
 
     def show(self, event: Event) -> None: ...
 
@@ -67,7 +65,7 @@ class _Lines:
 
 def wants_app(plain: bool) -> bool:
     can_draw = os.isatty(0) and os.isatty(1) and os.environ.get("TERM") != "dumb"
-    # The services' images leave Textual out, and people attach inside them.
+    # hostd's image leaves Textual out, and people attach inside it.
     return not plain and can_draw and find_spec("textual") is not None
 
 
@@ -121,7 +119,7 @@ async def host(flags: RoomFlags, json: bool, plain: bool) -> None:
 
     async def visit(frontend: Frontend) -> None:
         nonlocal room_id
-        async with tethered_hostd(flags, ask=frontend.ask) as room_id, attach(room_id) as room:
+        async with hostd_process(flags, ask=frontend.ask) as room_id, attach(room_id) as room:
             await frontend.attend(room)
 
     try:
@@ -139,7 +137,7 @@ async def attach_to(room_id: str | None, json: bool, plain: bool) -> None:
 async def guest(pasted: str, name: str | None, serve: Path | None, json: bool, plain: bool) -> None:
     link = Link.parse(pasted)
     name = login_name() if name is None else name
-    entering = partial(join, link, name, key=_guest_key(link.room, name))
+    entering = partial(join, link, name, key=guest_key(link.room, name))
     try:
         await visit_as_guest(entering, serve, json, plain)
     except NotFound as error:
@@ -166,9 +164,8 @@ async def visit_as_guest(
                 await frontend.attend(room)
             return
 
-        from moothall_terminal.session import (
-            bridge,  # Loads the servers, which a plain join does without.
-        )
+        # It loads the gRPC server, which a plain join does without.
+        from moothall_terminal.session import bridge
 
         socket = bridge.checked_socket(serve)
         # Once we have been put out, a watch must not knock in our name.
@@ -177,16 +174,3 @@ async def visit_as_guest(
             await race(frontend.attend(room), token.keep_fresh())
 
     await _present(visit, json, plain)
-
-
-def _guest_key(room: str, name: str) -> bytes:
-    """One key for each room and name, so that a guest can return and rooms cannot be linked."""
-    stem = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:16]
-    path = private_folder(moothall_home(), "seats", room) / f"{stem}.key"
-    if not path.exists():
-        write_private(path, f"{_KEY_FORMAT} {secrets.token_hex(32)}\n")
-    with suppress(ValueError):
-        label, encoded = path.read_text(encoding="ascii").split()
-        if label == _KEY_FORMAT and len(key := bytes.fromhex(encoded)) == 32:
-            return key
-    raise Malformed(f"{path} is damaged, or from a later Moothall. Delete it to knock anew.")

@@ -1,4 +1,4 @@
-"""hostd as a child process that closes its room when we go, however we go."""
+"""hostd as a child process, which closes its room when this one ends, even by a kill."""
 
 import asyncio
 import json
@@ -23,10 +23,10 @@ Asking = Callable[[str, bool], Awaitable[Reply]]
 
 
 @asynccontextmanager
-async def tethered_hostd(
+async def hostd_process(
     flags: RoomFlags, environment: Mapping[str, str] | None = None, *, ask: Asking | None = None
 ) -> AsyncIterator[str]:
-    """Yields the room's id. The tether is hostd's standard input, which ends when we do."""
+    """Yields the room's id. With --tether, hostd closes the room when its standard input ends."""
     environment = dict(environment or os.environ)
     # The token goes by the environment, which other users cannot read as they can the arguments.
     # One that came from a file is left to that file, which hostd reads again.

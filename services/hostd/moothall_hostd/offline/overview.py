@@ -15,6 +15,8 @@ _ENDINGS = ("room.closed", "room.forked")
 
 @dataclass
 class Overview:
+    """One room's line in `moothall rooms list`."""
+
     room: str
     state: Literal["open", "closed", "stopped", "damaged"] = "damaged"
     workspace: str = ""
