@@ -140,6 +140,7 @@ async def test_the_card_is_the_same_for_any_handle(room, start_gateway):
     async def card(gateway, handle):
         async with httpx.AsyncClient() as http:
             got = await http.get(f"{gateway.url}/a2a/{handle}/.well-known/agent-card.json")
+            assert (await http.head(got.url)).status_code == 200
         return got.text.replace(handle, "HANDLE")
 
     real = await card(room.gateway, Pass.read((await room.agent()).token, 0).handle)

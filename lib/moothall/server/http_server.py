@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from functools import cache, partial
 from typing import Any
@@ -12,6 +12,7 @@ from fastapi import APIRouter, FastAPI
 from fastapi.responses import PlainTextResponse, Response
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from starlette.routing import BaseRoute
+from starlette.types import Receive, Scope, Send
 
 from moothall.address import Address
 from moothall.checkpoint.over_http import IoRoute
@@ -30,9 +31,16 @@ class _HttpServer(uvicorn.Server):
         yield
 
 
+class _App(FastAPI):
+    def __call__(self, scope: Scope, receive: Receive, send: Send) -> Coroutine[Any, Any, None]:
+        """A WebSocket skips the middleware, whose frames would add 2 KiB to each connection."""
+        app = self.router if scope["type"] == "websocket" else super().__call__
+        return app(scope, receive, send)
+
+
 def _app(routes: Sequence[BaseRoute]) -> FastAPI:
     checkpoint = next((each.checkpoint for each in routes if isinstance(each, IoRoute)), None)
-    app = FastAPI(
+    app = _App(
         openapi_url="/openapi.json" if checkpoint else None,
         # Both pages would load their scripts from a CDN.
         docs_url=None,
@@ -79,7 +87,8 @@ async def serve_http(
     http: Any = partial(HttpSocket, clock=clock)
     websocket: Any = partial(WebSocket, clock=clock)
     config = uvicorn.Config(
-        _app([*probes.routes, *routes]),
+        _app([*routes, *probes.routes]),
+        interface="asgi3",
         lifespan="off",
         http=http,
         ws=websocket,

@@ -28,7 +28,8 @@ def card_route(service: Service) -> APIRoute:
         response: Response = await route.endpoint(request)
         return response
 
-    return APIRoute("/a2a/{handle}/.well-known/agent-card.json", card)
+    # Without HEAD in the list, the A2A route would take such a request and ask it for a pass.
+    return APIRoute("/a2a/{handle}/.well-known/agent-card.json", card, methods=["GET", "HEAD"])
 
 
 def _grpc_address(service: Service, gateway: str) -> str:
