@@ -60,12 +60,12 @@ def test_a_fall_back_is_explained_and_names_apparmor_where_it_restricts(
 
 
 @on_linux
-def test_a_mechanism_that_hides_nothing_fails_its_trial(monkeypatch):
+def test_a_mechanism_that_hides_nothing_fails_its_probe(monkeypatch):
     monkeypatch.setattr(Landlock, "_prefix", lambda *_: [])
     assert probe()["landlock"] == "it let a command read a file that it should hide"
 
 
-def test_the_trial_names_a_tool_that_fails_only_in_the_sandbox(shell, user):
+def test_the_probe_names_a_tool_that_fails_only_in_the_sandbox(shell, user):
     for name, script in {"make": f"cat {user}/notes/plan", "node": "false"}.items():
         (user / "bin" / name).write_text(f"#!/bin/sh\n{script}")
         (user / "bin" / name).chmod(0o755)

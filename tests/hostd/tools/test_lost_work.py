@@ -245,7 +245,7 @@ async def test_a_refusal_cancels_the_rest_of_the_turn(open_room, workspace, file
     assert (read, list(workspace.iterdir())) == ("old", [file])
 
 
-@pytest.mark.parametrize("step", ["find_path", "open_file"], ids=["planning", "running"])
+@pytest.mark.parametrize("step", ["page_of", "open_file"], ids=["planning", "running"])
 async def test_a_tools_exception_is_that_calls_error(open_room, file, monkeypatch, step):
     def fail(*_):
         raise KeyError(TOKEN)

@@ -48,8 +48,9 @@ class Read(Tool):
     limit: int = Field(2000, ge=1, description="How many lines.")
 
     def plan(self, context: ToolContext) -> Plan:
-        context.scan.learn_if_private(find_path(context.workspace, self.path))
-        return reading.read(context.workspace, context.redactor, self.path, self.offset, self.limit)
+        context.scan.learn_if_private(real := find_path(context.workspace, self.path))
+        name = context.workspace.show(real)
+        return reading.page_of(real, name, context.redactor, self.offset, self.limit)
 
 
 class Write(Tool):
@@ -117,8 +118,8 @@ class Grep(Tool):
     path: str = Field(".", max_length=4096)
 
     def plan(self, context: ToolContext) -> Plan:
-        context.scan.learn_if_private(find_path(context.workspace, self.path))
-        return reading.grep(context.workspace, context.redactor, self.pattern, self.path)
+        context.scan.learn_if_private(start := find_path(context.workspace, self.path))
+        return reading.grep(context.workspace, context.redactor, self.pattern, start)
 
 
 class Glob(Tool):

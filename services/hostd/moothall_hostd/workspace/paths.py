@@ -12,7 +12,6 @@ from moothall_hostd.policy.agent_logins import login_places
 from moothall_hostd.policy.file_rule import Glob
 from moothall_hostd.policy.protected import folded, is_protected, is_protected_path
 from moothall_hostd.workspace.host_paths import HostPaths, is_folder
-from moothall_hostd.workspace.ignored import Ignored, ignored_in
 from moothall_hostd.workspace.private.files import is_within
 
 # Through these a process can read its own keys and memory.
@@ -79,10 +78,6 @@ class Workspace:
         narrowed.tainted = True
         narrowed._private = frozenset(map(folded, private)) | self.git_folders
         return narrowed
-
-    def ignored(self, folder: Path | None = None) -> Ignored:
-        """What git ignores, by default in the workspace. It blocks, and raises `IgnoreError`."""
-        return ignored_in(folder or self.root, self.git)
 
     def is_private(self, path: Path) -> bool:
         """Never, unless the run is tainted."""

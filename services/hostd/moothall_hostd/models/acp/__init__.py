@@ -1,1 +1,1 @@
-"""The host's own agent in the place of a model: driven over ACP, with our tools lent over MCP."""
+"""The host's own agent in the place of a model: driven over ACP, with our tools served by MCP."""

@@ -39,20 +39,6 @@ def stopped_early(kind: Kind, stop_reason: object) -> MoothallError:
     )
 
 
-def no_call_arrived(kind: Kind) -> MoothallError:
-    return Internal(
-        f"{kind.name} tried to use tools, but none of its calls reached the room, so nothing was "
-        f"done. Prompt again; the host can run `moothall doctor --agent {kind.name}`.",
-        reason="agent_no_tools",
-    )
-
-
-def said_nothing(kind: Kind) -> MoothallError:
-    return Internal(
-        f"{kind.name} ended its turn with no reply. Prompt again.", reason="empty_reply"
-    )
-
-
 def not_logged_in(kind: Kind) -> MoothallError:
     advice = f"The host should run `{kind.login}`, and then prompt again."
     return Unauthenticated(f"{kind.name} is not logged in. {advice}", reason="agent_login")

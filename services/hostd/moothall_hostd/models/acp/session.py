@@ -122,6 +122,7 @@ class Session:
 
     def _failure_of(self, stop_reason: object, text: str) -> MoothallError | None:
         """Why the turn that has just ended is not complete, if it is not."""
+        name = self._kind.name
         if stop_reason != "end_turn":
             return failures.stopped_early(self._kind, stop_reason)
         if self._waiting:
@@ -129,8 +130,14 @@ class Session:
         if self._has_called:
             return None
         if self._permissions.saw_calls:
-            return failures.no_call_arrived(self._kind)
-        return None if text.strip() else failures.said_nothing(self._kind)
+            return Internal(
+                f"{name} tried to use tools, but none of its calls reached the room, so nothing "
+                f"was done. Prompt again; the host can run `moothall doctor --agent {name}`.",
+                reason="agent_no_tools",
+            )
+        if text.strip():
+            return None
+        return Internal(f"{name} ended its turn with no reply. Prompt again.", reason="empty_reply")
 
     async def _listen(self, message: ev.MessageFinished, on_text: Callable[[str], None]) -> None:
         while True:
@@ -236,10 +243,10 @@ class Session:
             self._news.set()
 
     def _opening(self, folder: Path, url: str) -> dict[str, Any]:
-        setup = self._setup
-        headers = [{"name": "Authorization", "value": f"Bearer {setup.bearer}"}]
-        ours = {"type": "http", "name": SERVER, "url": url, "headers": headers}
-        return {"cwd": str(folder), "mcpServers": [ours] if self._ours else [], "_meta": setup.meta}
+        headers = [{"name": "Authorization", "value": f"Bearer {self._setup.bearer}"}]
+        servers = [{"type": "http", "name": SERVER, "url": url, "headers": headers}]
+        meta = self._setup.meta
+        return {"cwd": str(folder), "mcpServers": servers if self._ours else [], "_meta": meta}
 
     async def _on_call(self, call: ev.ToolCall) -> ev.ToolFinished:
         if not self.in_turn or len(self._waiting) >= _MAX_WAITING_CALLS:

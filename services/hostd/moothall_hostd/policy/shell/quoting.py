@@ -101,34 +101,34 @@ class WordReader(ABC):
                 return True
         return False
 
-    def temporary(self) -> PartialWord:
+    def read_word(self) -> PartialWord:
         """The word that starts here. Its outline is empty if none does."""
-        temporary = PartialWord()
+        partial = PartialWord()
         while True:
             if found := self.take(_BARE):
-                temporary.bare(found[0])
-            elif not self._special(temporary):
-                return temporary
+                partial.bare(found[0])
+            elif not self._special(partial):
+                return partial
 
-    def expanded(self, temporary: PartialWord, *, closed: bool) -> None:
+    def expanded(self, partial: PartialWord, *, closed: bool) -> None:
         """The inside of double quotes, or without `closed`, the body of a here-document."""
         escapable = '\\$`"' if closed else "\\$`"
-        temporary.quoted("")
+        partial.quoted("")
         while character := self.peek():
             if found := self.take(_QUOTED):
-                temporary.quoted(found[0])
+                partial.quoted(found[0])
             elif closed and self.skip('"'):
                 return
             elif character == "$":
-                self._dollar(temporary, quoted=True)
+                self._dollar(partial, quoted=True)
             elif character == "`":
-                self._backticks(temporary, escapable, quoted=True)
+                self._backticks(partial, escapable, quoted=True)
             elif not self.skip("\\\n"):
                 self.at += 1
                 if character == "\\" and self.peek() and self.peek() in escapable:
                     character = self.peek()
                     self.at += 1
-                temporary.quoted(character)
+                partial.quoted(character)
         if closed:
             raise Unreadable("A double quote is never closed.")
 
@@ -147,26 +147,26 @@ class WordReader(ABC):
         del self.findings.scripts[known:]
         return False
 
-    def _special(self, temporary: PartialWord) -> bool:
+    def _special(self, partial: PartialWord) -> bool:
         """Read a quote, an escape or an expansion, if one starts here."""
         character = self.peek()
         if character == "\\":
             if not self.skip("\\\n"):
-                temporary.quoted(self.peek(2)[-1])
+                partial.quoted(self.peek(2)[-1])
                 self.at += len(self.peek(2))
         elif character == "'":
-            temporary.quoted(self._closed(_SINGLE, "A single quote"))
+            partial.quoted(self._closed(_SINGLE, "A single quote"))
         elif self.skip('"', '$"'):
-            self.expanded(temporary, closed=True)
+            self.expanded(partial, closed=True)
         elif self.peek(2) == "$'":
-            self._ansi(temporary)
+            self._ansi(partial)
         elif character == "$":
-            self._dollar(temporary, quoted=False)
+            self._dollar(partial, quoted=False)
         elif character == "`":
-            self._backticks(temporary, "\\$`", quoted=False)
+            self._backticks(partial, "\\$`", quoted=False)
         elif self.skip("<(", ">("):
             self.script(closed=True)
-            temporary.expansion(splits=False)
+            partial.expansion(splits=False)
         else:
             return False
         return True
@@ -176,7 +176,7 @@ class WordReader(ABC):
             return found[1]
         raise Unreadable(f"{what} is never closed.")
 
-    def _ansi(self, temporary: PartialWord) -> None:
+    def _ansi(self, partial: PartialWord) -> None:
         def decode(found: re.Match[str]) -> str:
             escape = found[1]
             if escape in _ESCAPES:
@@ -189,23 +189,23 @@ class WordReader(ABC):
             if 0 < code < 128:
                 return chr(code)
             # The rest depend on the locale or on bash's version, or cut the word short.
-            temporary.expansion("", splits=False)
+            partial.expansion("", splits=False)
             return "$_"
 
-        temporary.quoted(_ESCAPE.sub(decode, self._closed(_ANSI, "A single quote")))
+        partial.quoted(_ESCAPE.sub(decode, self._closed(_ANSI, "A single quote")))
 
-    def _backticks(self, temporary: PartialWord, escapable: str, *, quoted: bool) -> None:
+    def _backticks(self, partial: PartialWord, escapable: str, *, quoted: bool) -> None:
         inside = re.sub(
             r"(?s)\\(.)",
             lambda found: found[1] if found[1] in escapable else found[0].replace("\\\n", ""),
             self._closed(_BACKTICKS, "A backtick"),
         )
         type(self)(inside, self.findings, self.depth).script()
-        temporary.expansion(splits=not quoted)
+        partial.expansion(splits=not quoted)
 
-    def _dollar(self, temporary: PartialWord, *, quoted: bool) -> None:
+    def _dollar(self, partial: PartialWord, *, quoted: bool) -> None:
         if found := self.take(_VARIABLE):
-            temporary.expansion(found[0], splits=not quoted or found[0] == "$@")
+            partial.expansion(found[0], splits=not quoted or found[0] == "$@")
             return
         start = self.at = self.at + 1
         if self.peek(2) == "\\\n" or self.peek() == "[" or self.peek(2).rstrip(" \t\n|") == "{":
@@ -214,14 +214,14 @@ class WordReader(ABC):
             self._enclosed("}")
             if self.text.endswith("@P}", start, self.at):
                 self.findings.unclear.append("It expands a variable as a prompt, which runs code.")
-            temporary.expansion(splits=not quoted or "@" in self.text[start : self.at])
+            partial.expansion(splits=not quoted or "@" in self.text[start : self.at])
         elif self.arithmetic():
-            temporary.expansion(splits=False)
+            partial.expansion(splits=False)
         elif self.skip("("):
             self.script(closed=True)
-            temporary.expansion(splits=not quoted)
+            partial.expansion(splits=not quoted)
         else:
-            temporary.quoted("$")
+            partial.quoted("$")
 
     def _enclosed(self, closer: str) -> None:
         """The inside of `${...}` or of arithmetic, where only substitutions matter."""

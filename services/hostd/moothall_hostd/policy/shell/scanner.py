@@ -118,8 +118,8 @@ class _Scanner(WordReader):
             level.documents.clear()
 
     def _word(self, level: _Level) -> None:
-        temporary = self.temporary()
-        outline = temporary.outline()
+        partial = self.read_word()
+        outline = partial.outline()
         if (
             self.peek() in ("<", ">")
             and _DESCRIPTOR.fullmatch(outline)
@@ -136,11 +136,11 @@ class _Scanner(WordReader):
         phrase, assigns = level.phrase(), _ASSIGNMENT.match(outline)
         if assigns and assigns.end() == len(outline) and self.skip("("):
             for element in self._words_until(")"):
-                temporary.expansion(element.text + " ", splits=False)
+                partial.expansion(element.text + " ", splits=False)
         if not phrase.words and _OPEN_SUBSCRIPT.fullmatch(outline):
             self.findings.unclear.append("It has an array subscript that is hard to follow.")
         (phrase.assignments if assigns and not phrase.words else phrase.words).append(
-            temporary.word()
+            partial.word()
         )
 
     def _keyword(self, level: _Level, keyword: str) -> None:
@@ -157,11 +157,11 @@ class _Scanner(WordReader):
         """An array or a `[[` test, in which operators separate no commands."""
         words: list[Word] = []
         while self.take(_BLANKS) and self.peek():
-            temporary = self.temporary()
-            if temporary.outline() == closer:
+            partial = self.read_word()
+            if partial.outline() == closer:
                 return words
-            if temporary.outline():
-                words.append(temporary.word())
+            if partial.outline():
+                words.append(partial.word())
             elif self.skip(closer):
                 return words
             elif self.peek() == ";" or self.peek(2) in ("(#", "|#"):
@@ -176,15 +176,15 @@ class _Scanner(WordReader):
         if operator in (">&", "<&") and self.skip("-"):
             level.phrase().redirects.append(Redirect(descriptor, operator, Word("-")))
             return
-        temporary = self.temporary()
-        if not temporary.outline():
+        partial = self.read_word()
+        if not partial.outline():
             raise Unreadable(f"Nothing follows `{operator}`.")
-        redirect = Redirect(descriptor, operator, temporary.word())
+        redirect = Redirect(descriptor, operator, partial.word())
         level.phrase().redirects.append(redirect)
         if operator in ("<<", "<<-"):
             if redirect.target.expands or "$" in redirect.target.text:
                 raise Unreadable("A here-document's delimiter is not a plain word.")
-            level.documents.append((redirect, '"' in temporary.outline()))
+            level.documents.append((redirect, '"' in partial.outline()))
 
     def _document(self, redirect: Redirect, quoted: bool, closed: bool) -> Word:
         delimiter, lines = redirect.target.text, []

@@ -11,7 +11,7 @@ import re2
 from pathspec import GitIgnoreSpec
 
 from moothall_hostd.errors import ToolError
-from moothall_hostd.workspace.ignored import Ignored, IgnoreError
+from moothall_hostd.workspace.ignored import Ignored, IgnoreError, ignored_in
 from moothall_hostd.workspace.paths import Workspace
 
 _MAX_ALTERNATIVES = 64
@@ -35,7 +35,7 @@ def files_under(
     """
     base = workspace.root if start.is_relative_to(workspace.root) else start
     try:
-        ignored = workspace.ignored(base) if start.is_dir() else Ignored()
+        ignored = ignored_in(base, workspace.git) if start.is_dir() else Ignored()
     except IgnoreError as error:
         raise ToolError(f"Git cannot say which files it ignores: {error}.") from None
     if start != base and ignored.covers(str(start.relative_to(base))):

@@ -64,11 +64,6 @@ class _Gaps:
             yield f"[{why}: {', '.join(listed)}{more}.]"
 
 
-def read(workspace: Workspace, redactor: Redactor, path: str, offset: int, limit: int) -> Plan:
-    real = find_path(workspace, path)
-    return page_of(real, workspace.show(real), redactor, offset, limit)
-
-
 def page_of(real: Path, name: str, redactor: Redactor, offset: int, limit: int = 2000) -> Plan:
     """The caller has checked that the file may be opened."""
 
@@ -114,8 +109,7 @@ def _page(
     return Result(output, sighting=PageRead(version, range(offset, offset + len(shown)), not more))
 
 
-def grep(workspace: Workspace, redactor: Redactor, pattern: str, path: str) -> Plan:
-    start = find_path(workspace, path)
+def grep(workspace: Workspace, redactor: Redactor, pattern: str, start: Path) -> Plan:
     search = _compile(pattern).search
     gaps = _Gaps()
 

@@ -62,7 +62,7 @@ def servers_in(
         place = f"{source}, server {quoted}"
         if not isinstance(theirs, dict):
             raise Invalid(f"{place}: It must be an object, in braces.")
-        fields = _in_our_terms(theirs)
+        fields = _with_our_keys(theirs)
         if why := _unusable(fields):
             found.notes.append(f"{quoted} is skipped: {why}.")
             continue
@@ -98,7 +98,7 @@ def _listed(document: dict[str, Any], workspace: Path | None) -> dict[str, Any]:
     # A plugin's .mcp.json has its servers at the top, and nothing else.
     bare = _without_comments(document)
     if all(isinstance(each, dict) for each in bare.values()) and any(
-        _in_our_terms(each).keys() & _KEYS for each in bare.values()
+        _with_our_keys(each).keys() & _KEYS for each in bare.values()
     ):
         return bare
     return {}
@@ -118,7 +118,7 @@ def _at(document: Any, path: tuple[str, ...]) -> dict[str, Any]:
     return document if isinstance(document, dict) else {}
 
 
-def _in_our_terms(theirs: dict[str, Any]) -> dict[str, Any]:
+def _with_our_keys(theirs: dict[str, Any]) -> dict[str, Any]:
     if isinstance(zeds := theirs.get("command"), dict):
         theirs = theirs | {"command": zeds.get("path"), "args": zeds.get("args")}
         theirs["env"] = zeds.get("env")
