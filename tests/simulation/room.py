@@ -11,6 +11,7 @@ from moothall.checkpoint.caller import ANONYMOUS
 from moothall.errors import Denied, MoothallError
 from moothall.transport.envelope import event_name
 from moothall.v1 import events_pb2 as ev
+from moothall.v1 import room_pb2 as rpc
 from moothall.v1.budget_pb2 import Cap
 from moothall.v1.team_pb2 import Teammate
 from moothall_hostd.api.roles import ROLES
@@ -19,15 +20,17 @@ from moothall_hostd.policy.actions import Command, Read, Write
 from moothall_hostd.policy.shell.judge import Decision
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.room import budgets, forking, policy_settings
-from moothall_hostd.room.cards import approvals
+from moothall_hostd.room.cards import approvals, kinds
+from moothall_hostd.room.cards.kinds import may_see
 from moothall_hostd.room.members import access, chat, door, invites, passes
 from moothall_hostd.room.outside import briefings, imports, questions, remote_agents, tasks
-from moothall_hostd.room.state.people import may_see
+from moothall_hostd.room.state.run import TRANSITIONS, Allowed, RunState
 from moothall_hostd.room.threads import compaction, runs
 from moothall_hostd.room.types import AGENT, HOST, RoomOptions
 from moothall_hostd.storage.log import Head
 from simulation.witness import Deed, Witness, marks
 from support.clock import ManualClock
+from support.rooms import body
 
 # Neighbours differ in one argument, which is what a careless check would miss.
 ACTS = {
@@ -97,12 +100,28 @@ class _Log:
         return Head(len(self.rows), b"")
 
 
+class _Transitions:
+    """Fails if a rule makes an event that the table of a run's states does not allow."""
+
+    def __init__(self):
+        self._states = {}
+
+    def see(self, event):
+        said = body(event)
+        if isinstance(said, ev.PromptQueued):
+            self._states[said.run_id] = RunState.HELD if said.held else RunState.QUEUED
+        elif any(type(said) in row for row in TRANSITIONS.values()):
+            is_yes = getattr(said, "answer", None) == ev.ANSWER_ALLOWED
+            row = TRANSITIONS[self._states[said.run_id]]
+            self._states[said.run_id] = row[Allowed if is_yes else type(said)]
+
+
 class Simulation:
     def __init__(self, seed, reached):
         self.story = []
         self._random = random.Random(seed)
         self._reached = reached
-        self._witness = Witness(reached)
+        self._witness, self._transitions = Witness(reached), _Transitions()
         self._clock, self._log, self._listening = ManualClock(), _Log(), ExitStack()
         self._numbers = count(1)
         self._everyone = [HOST]
@@ -119,7 +138,7 @@ class Simulation:
                 move()
             self._restart()
             self._begin("the end")
-            for run_id in list(self._state.queue):
+            for run_id in list(self._state.main.queue):
                 self._room.commit(runs.abort(self._state, run_id, HOST))
         self._witness.check_all_ended()
 
@@ -142,11 +161,12 @@ class Simulation:
         for event in events:
             self.story.append((event.seq, event_name(event), self._deed))
             self._witness.see(event, self._deed)
+            self._transitions.see(event)
             if event.HasField("member_joined"):
                 self._everyone.append(event.member_joined.member_id)
             if self._deed.op == "device.pair":
                 self._pairings.add(event.invite_created.invite_id)
-        for member_id, member in self._state.members.items():
+        for member_id, member in self._state.people.members.items():
             for event in events:
                 entitled = self._witness.is_entitled(member_id, event.seq)
                 assert may_see(member, event) == entitled, f"{member_id} and event {event.seq}"
@@ -162,7 +182,7 @@ class Simulation:
         if self._room and self._chance(0.3):
             self._room.stop(close=False)
         self._listening.close()
-        terms = RoomOptions(
+        options = RoomOptions(
             prompts=self._pick(("open", "open", "review")),
             admission=self._pick(("approve", "open")),
             sandbox=self._pick(("tainted", "always")),
@@ -170,9 +190,9 @@ class Simulation:
         )
         # A copy, since the room that crashed still has its timer.
         self._log = _Log(self._log.rows)
-        room = LiveRoom(terms, self._log, self._clock, Redactor())
+        room = LiveRoom(options, self._log, self._clock, Redactor())
         assert not self._room or room.state == self._state, "the log folds to another state"
-        self._room, self._state, self._terms = room, room.state, terms
+        self._room, self._state, self._options = room, room.state, options
         self._listening.enter_context(room.listening(self._hear))
         flags, config = (
             policy_settings.PolicySettings(
@@ -191,7 +211,7 @@ class Simulation:
         self._log = _Log()
         self._log.append(kept, None)
         self._listening.close()
-        self._room = LiveRoom(self._terms, self._log, self._clock, Redactor())
+        self._room = LiveRoom(self._options, self._log, self._clock, Redactor())
         self._state = self._room.state
         self._listening.enter_context(self._room.listening(self._hear))
         self._room.commit(forking.wind_down(self._state, ev.RoomForked()))
@@ -204,9 +224,13 @@ class Simulation:
         (op,) = self._random.choices(list(WEIGHTS), WEIGHTS.values())
         if op in ROLES[ANONYMOUS]:
             return self._attempt(op, "")
-        able = [each for each in self._state.members if op in ROLES[self._state.role_of(each)]]
+        able = [
+            each
+            for each in self._state.people.members
+            if op in ROLES[self._state.people.role_of(each)]
+        ]
         by = self._pick(able if able and self._chance(0.7) else self._everyone)
-        role = self._state.role_of(by)
+        role = self._state.people.role_of(by)
         if op in ROLES.get(role, ()):
             return self._attempt(op, by)
         self._reached[f"the checkpoint stopped a {role or 'former member'}"] += 1
@@ -226,21 +250,26 @@ class Simulation:
 
     def _rule(self, op, by, given):
         """What the operation's handler would ask of the core. `given` is for the witness."""
-        state, terms, now = self._state, self._terms, self._clock.now()
+        state, options, now = self._state, self._options, self._clock.now()
         someone, allow = self._pick(self._everyone), self._chance(0.75)
         role = self._pick(("participant", "participant", "viewer"))
         match op:
             case "join.knock":
-                key, invite_id = self._pick("abcdefgh").encode(), self._pick(("", *state.invites))
+                key, invite_id = (
+                    self._pick("abcdefgh").encode(),
+                    self._pick(("", *state.people.invites)),
+                )
                 given["pairs"] = invite_id in self._pairings
                 name = self._pick(("gus", "ida", "hana", "Host"))
-                return door.knock(state, terms, key, name, invite_id, now)
+                return door.knock(state, options, key, name, invite_id, now)
             case "join.decide":
                 role = self._pick(("", role))
-                return door.decide(state, self._some(state.knocks, "k"), role, by, allow=allow)
+                return self._decide(
+                    rpc.DecideJoinRequest, self._card(ev.JoinRequested, "k"), allow, role=role
+                )
             case "pass.create":
                 seat = ev.MemberJoined(
-                    member_id=state.next_id("m"),
+                    member_id=state.next_id("m", ev.MemberJoined),
                     name=self._pick(("bot", "ci", "chat")),
                     role=self._pick(("agent", "agent", "importer")),
                     expires_at={"seconds": int(now) + 3600},
@@ -261,35 +290,37 @@ class Simulation:
                     self._pick("xy"),
                 )
                 task = ev.TaskOrigin(task_id=self._pick((text, "t1")), context_id=context)
-                return tasks.send(state, terms, text, task, by, "mark", now)
+                return tasks.send(state, options, text, task, by, "mark", now)
             case "import.offer":
-                again = [each.text for each in state.offers.values()]
+                again = [each.text for each in state.cards.of(ev.ImportOffered)]
                 text = given["text"] = self._pick((*again[:1], *map(self._mark, ["import"] * 3)))
-                return imports.offer(state, terms, text, text.encode(), by, now)
+                return imports.offer(state, options, text, text.encode(), by, now)
             case "import.decide":
-                given["id"], given["allow"] = self._some(state.offers, "o"), self._chance(0.4)
-                return imports.decide(state, given["id"], by, allow=given["allow"])
+                given["id"], given["allow"] = self._card(ev.ImportOffered, "o"), self._chance(0.4)
+                return self._decide(rpc.DecideImportRequest, given["id"], given["allow"])
             case "task.cancel":
                 return tasks.cancel(state, self._some(tasks.account_of(state, by).tasks, "t"), by)
             case "member.leave":
                 return door.leave(state, by)
             case "member.kick":
-                return door.kick(state, terms, someone, ban=self._chance(0.5))
+                return door.kick(state, options, someone, ban=self._chance(0.5))
             case "ban.lift":
-                banned = [each.member_id for each in state.banned.values()]
+                banned = [each.member_id for each in state.people.banned.values()]
                 return door.lift_ban(state, self._some(banned, "m"))
             case "member.set_role":
                 return access.set_role(state, someone, role)
             case "access.request":
-                return access.request(state, terms, self._mark("note"), by, now)
+                return access.request(state, options, self._mark("note"), by, now)
             case "access.decide":
-                return access.decide(state, self._some(state.access_requests, "w"), by, allow=allow)
+                return self._decide(
+                    rpc.DecideAccessRequest, self._card(ev.AccessRequested, "w"), allow
+                )
             case "invite.create":
                 return invites.for_guest(state, role, now, without_knock=allow)
             case "device.pair":
                 return invites.for_device(state, self._pick((0, 1)), now)
             case "invite.revoke" if allow:
-                return door.revoke_invite(state, self._some(state.invites, "i"))
+                return door.revoke_invite(state, self._some(state.people.invites, "i"))
             case "invite.revoke":
                 return door.replace_link(state)
             case "chat.post":
@@ -297,16 +328,21 @@ class Simulation:
                 return chat.post(state, self._mark("chat"), given["to"], by)
             case "prompt.submit":
                 given["text"] = self._mark("host" if by == HOST else "guest")
-                return runs.submit(state, terms, given["text"], by, now)
+                return runs.submit(state, options, given["text"], by, now)
             case "prompt.decide":
-                return runs.decide_held(state, self._some(state.queue, "r"), by, allow=allow)
+                return self._decide(
+                    rpc.DecidePromptRequest, self._some(state.main.queue, "r"), allow
+                )
             case "run.abort":
-                return runs.abort(state, self._pick(("", self._some(state.queue, "r"))), by)
+                return runs.abort(state, self._pick(("", self._some(state.main.queue, "r"))), by)
             case "approval.decide":
                 card = given["id"] = self._some(self._witness.cards, "a")
                 choice = given["choice"] = ev.CHOICE_ONCE if allow else self._random.randint(0, 4)
                 network = given["network"] = self._chance(0.15)
-                return approvals.decide(state, card, choice, by, network=network)
+                request = rpc.DecideApprovalRequest(
+                    approval_id=card, choice=choice, network=network
+                )
+                return kinds.decide(state, request, by)
             case "context.trust":
                 return runs.trust(state)
             case "context.clear":
@@ -322,20 +358,20 @@ class Simulation:
                 rule = self._pick(("allow", "deny")), self._pick(RULES), "host"
                 return policy_settings.add(state, [rule], by)
             case "rule.remove":
-                return policy_settings.remove(state, self._some(state.rules, "p"), by)
+                return policy_settings.remove(state, self._some(state.settings.rules, "p"), by)
             case "briefing.request":
                 name = self._pick(("ada", "ada", "Ada", "bo", "cy", "di", "ed", "flo"))
                 who = Teammate(name=name, device=f"{name.lower()}{self._pick('112')}")
                 return briefings.request(state, who, b"key", self._mark("question"), now)
             case "briefing.decide":
-                given["id"], given["allow"] = self._some(state.questions, "q"), allow
-                return briefings.decide(state, given["id"], by, allow=allow)
+                given["id"], given["allow"] = self._some(state.outside.questions, "q"), allow
+                return self._decide(rpc.DecideBriefingRequest, given["id"], allow)
             case "briefing.share":
                 return briefings.share(state, self._pick(("off", "ask", "team", "team")))
             case "briefing.ask":
-                return questions.ask(state, terms, self._pick(("ada", "bo")), "", "why?")
+                return questions.ask(state, options, self._pick(("ada", "bo")), "", "why?")
             case "briefing.give":
-                given["id"] = self._some(state.notes, "b")
+                given["id"] = self._some(state.outside.notes, "b")
                 return questions.give(state, given["id"])
             case "history.list":
                 self._read_history(by)
@@ -343,19 +379,28 @@ class Simulation:
                 self._room.stop(close=True)
         return []
 
+    def _card(self, kind, letter):
+        return self._some([x.id for x in self._state.cards if isinstance(x.body, kind)], letter)
+
+    def _decide(self, request, card_id, allow, **more):
+        named = {request.DESCRIPTOR.fields[0].name: card_id}
+        return kinds.decide(self._state, request(**named, allow=allow, **more), self._deed.by)
+
     def _briefing_ends(self):
         """The model answers a teammate, they hang up, or another room answers this one."""
         state, answer = self._state, ev.Briefing(text=self._mark("notes"))
         self._begin("briefing")
-        if state.questions:
-            asked = self._pick(state.questions.values())
-            if asked.held or self._chance(0.2):
+        if state.outside.questions:
+            asked = self._pick(state.outside.questions.values())
+            if state.cards.get(ev.BriefingRequested, asked.request_id) or self._chance(0.2):
                 self._room.commit(briefings.withdraw(state, asked.request_id, Denied("Gone.")))
             else:
                 finished = ev.BriefingFinished(request_id=asked.request_id, briefing=answer)
                 self._room.commit([briefings.finish(finished)])
-        if state.asked:
-            received = ev.BriefingReceived(briefing_id=self._pick(state.asked), briefing=answer)
+        if state.outside.asked:
+            received = ev.BriefingReceived(
+                briefing_id=self._pick(state.outside.asked), briefing=answer
+            )
             self._room.commit([questions.receive(received)])
 
     def _mark(self, kind):
@@ -363,7 +408,7 @@ class Simulation:
 
     def _read_history(self, by):
         after = self._random.randint(0, self._state.seq)
-        page = self._room.page(self._state.member(by), after)
+        page = self._room.page(self._state.people.member(by), after)
         stored = range(after + 1, page.last_seq + 1)
         entitled = [seq for seq in stored if self._witness.is_entitled(by, seq)]
         assert [event.seq for event in page.events] == entitled, f"the history of {by}"
@@ -371,28 +416,28 @@ class Simulation:
 
     def _agent_acts(self):
         self._begin("agent")
-        run = self._state.run
+        run = self._state.main.run
         if run is None:
-            self._room.commit(runs.start_next(self._state))
+            self._room.commit(runs.start_next(self._state.main))
         elif self._plans and self._chance(0.3):
             self._cheat(run)
-        elif run.running_call:
-            self._give_result(run, run.running_call, ev.TOOL_OUTCOME_SUCCEEDED)
+        elif run.started_call:
+            self._give_result(run, run.started_call, ev.TOOL_OUTCOME_SUCCEEDED)
         elif not run.calls:
             self._take_turn(run)
-        elif not run.card:
+        elif run.state is not RunState.ASKING:
             self._carry_on(run, *self._plans[next(iter(run.calls))])
 
     def _commit(self, **body):
         self._room.commit([ev.Event(actor=AGENT, **body)])
 
     def _take_turn(self, run):
-        conversation = self._state.thread.conversation
+        conversation = run.history.items
         self._witness.check_context(conversation)
         if self._chance(0.45):
             outcome = self._pick((ev.RUN_OUTCOME_COMPLETED, ev.RUN_OUTCOME_FAILED))
-            self._room.commit(runs.finish(run, outcome, AGENT))
-        elif self._chance(0.3) and (turns := compaction.turns_to_replace(conversation, _WINDOW)):
+            self._room.commit(runs.finish(self._state, run, outcome, AGENT))
+        elif self._chance(0.3) and (turns := compaction.items_to_replace(conversation, _WINDOW)):
             summary = " ".join(sorted(marks(conversation[:turns])))
             self._commit(context_compacted=ev.ContextCompacted(summary=summary, turns=turns))
         else:
@@ -407,11 +452,11 @@ class Simulation:
         """The agent never hears an answer. It tries, and sometimes asks again after a no."""
         if self._try(call, act):
             return
-        asks = approvals.judge(self._state, self._terms, act).decision is Decision.ASK
+        asks = approvals.judge(self._room.running(), act) is Decision.ASK
         if asks and self._chance(0.8):
             self._begin("ask", call=call, act=act)
             extras, now = ev.ApprovalRequested(), self._clock.now()
-            self._room.commit(approvals.ask(self._state, self._terms, call, act, extras, now))
+            self._room.commit(approvals.ask(self._room.running(), call, act, extras, now))
         else:
             self._give_result(run, call.call_id, ev.TOOL_OUTCOME_REFUSED)
 
@@ -434,7 +479,7 @@ class Simulation:
     def _try(self, call, act):
         self._begin("start", call=call, act=act)
         try:
-            return self._room.commit(approvals.start_tool(self._state, self._terms, call, act))
+            return self._room.commit(approvals.start_tool(self._room.running(), call, act))
         except Denied:
             self._witness.see_refusal(self._deed.given)
             return []

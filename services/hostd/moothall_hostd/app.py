@@ -28,6 +28,7 @@ from moothall.team.device import Device
 from moothall.team.membership import Membership
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.api.handlers.budgets import BudgetHandlers
+from moothall_hostd.api.handlers.cards import CardHandlers
 from moothall_hostd.api.handlers.composing import ComposingHandlers
 from moothall_hostd.api.handlers.mcp_servers import McpHandlers
 from moothall_hostd.api.handlers.outside.briefings import BriefingHandlers
@@ -54,6 +55,7 @@ from moothall_hostd.models.switch import ModelChoice, ModelSwitch
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.redaction.sources import learn_environment
 from moothall_hostd.room.policy_settings import PolicySettings
+from moothall_hostd.room.threads.run_context import RunContext
 from moothall_hostd.room.types import HOST, RoomOptions
 from moothall_hostd.runtime.briefing_writer import BriefingWriter
 from moothall_hostd.runtime.runner import Runner
@@ -71,6 +73,7 @@ from moothall_hostd.tools.a2a.tool import AskingAgents, Signer
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.mcp.running import Servers
 from moothall_hostd.tools.mcp.store import ServerStore
+from moothall_hostd.tools.registry import ToolRegistry
 from moothall_hostd.tools.skills.store import SkillStore
 from moothall_hostd.tools.skills.tools import SkillTools
 from moothall_hostd.workspace.host_paths import HostPaths
@@ -152,7 +155,7 @@ class Daemon:
             log.verify = partial(verify, folder.log, identity.room)
             room = LiveRoom(terms, log, self._clock, toolbox.redactor)
             log.on_damage = room.fail
-            await stack.enter_async_context(models.serving(room))
+            await stack.enter_async_context(models.serving())
             audit = stack.enter_context(audit_file(folder.path / "audit.jsonl", room.fail))
             registry = new_registry()
             metrics = RoomMetrics(room.state, registry)
@@ -166,7 +169,7 @@ class Daemon:
                 registry=registry,
                 clock=self._clock,
                 rates=settings.rates,
-                role_of=room.state.role_of,
+                role_of=room.state.people.role_of,
             )
             token = TokenFile(folder.path / TOKEN_NAME, HOST, checkpoint.tokens, self._clock)
             stack.callback(token.path.unlink, missing_ok=True)
@@ -197,6 +200,7 @@ class Daemon:
             checkpoint.bind(
                 people,
                 PromptHandlers(room),
+                CardHandlers(room),
                 steering,
                 composing,
                 briefings,
@@ -216,18 +220,14 @@ class Daemon:
                 await uplink.reached.wait()
                 on_ready(links.ready())
                 conflicts = team.lister.conflicts if team else Conflicts()
-                lenders = (
-                    AskingAgents(room, bearers, signer).offers,
-                    SkillTools(room, shelf).offers,
-                    servers.offers,
-                )
-                calls = ToolCalls(
-                    room,
-                    toolbox,
-                    conflicts,
-                    recorder,
-                    lambda: [x for lend in lenders for x in lend()],
-                )
+                asking, skills = AskingAgents(room, bearers, signer), SkillTools(room, shelf)
+
+                def registry_for(run: RunContext) -> ToolRegistry:
+                    return ToolRegistry(
+                        partial(asking.specs, run), partial(skills.specs, run), servers.specs
+                    )
+
+                calls = ToolCalls(room, toolbox, conflicts, recorder, registry_for)
                 agent = Runner(room, models, toolbox, calls)
                 root = settings.workspace.root
                 teamwork = (

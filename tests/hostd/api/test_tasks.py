@@ -165,7 +165,7 @@ async def test_a_pass_that_ran_out_while_the_host_slept_reads_nothing(
 
 async def test_a_pass_keeps_only_its_latest_tasks_and_histories(open_room, monkeypatch):
     monkeypatch.setattr(task_index, "MAX_TASKS", 2)
-    monkeypatch.setattr(task_index, "MAX_THREADS", 1)
+    monkeypatch.setattr(task_index, "MAX_HISTORIES", 1)
     room = await open_room(prompts="review", model=["Ok"] * 3)
     _, agent = await room.with_pass()
     await send(agent, "still held")

@@ -3,10 +3,14 @@ import pytest
 from moothall.errors import Conflict, Denied, Invalid, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.policy.actions import Command
+from moothall_hostd.room import fold
 from moothall_hostd.room.cards.approvals import start_tool
 from moothall_hostd.room.state.room_state import RoomState
+from moothall_hostd.room.state.run import Run, RunState
+from moothall_hostd.room.state.thread import Thread
+from moothall_hostd.room.threads.run_context import RunContext
 from moothall_hostd.room.threads.runs import MAX_QUEUED_PER_GUEST
-from moothall_hostd.room.types import RoomOptions, Run
+from moothall_hostd.room.types import RoomOptions
 from support.models.scripted import Pause, call
 
 
@@ -212,12 +216,13 @@ async def test_what_the_host_refuses_a_guest_is_not_done(open_room, workspace, a
 @pytest.mark.threat("B4")
 def test_the_rules_start_only_the_call_that_was_approved_and_only_once():
     approved, other = (ev.ToolCall(call_id=each, tool="bash") for each in "ab")
-    run = Run("r1", "host", "", calls={"a": approved, "b": other})
-    run.grant = ev.ApprovalRequested(call_id="a", tool="bash", command="make")
-    state, terms, act = RoomState(run=run), RoomOptions(), Command("make")
-    for attempt in ((other, act), (approved, Command("make install"))):
+    run = Run("r1", "host", "", RunState.APPROVED, calls={"a": approved, "b": other})
+    run.approval = ev.ApprovalRequested(call_id="a", tool="bash", command="make")
+    state, action = RoomState(main=Thread(run=run)), Command("make")
+    context = RunContext(state, RoomOptions(), state.main, run)
+    for attempt in ((other, action), (approved, Command("make install"))):
         with pytest.raises(Denied):
-            start_tool(state, terms, *attempt)
-    state.apply(*start_tool(state, terms, approved, act))
+            start_tool(context, *attempt)
+    fold.apply(state, *start_tool(context, approved, action))
     with pytest.raises(Denied):
-        start_tool(state, terms, approved, act)
+        start_tool(context, approved, action)

@@ -8,7 +8,7 @@ import pytest
 from moothall.errors import Invalid
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.budget_pb2 import Cap
-from moothall_hostd.room.state.spending import Spending
+from moothall_hostd.room.state.spending import SpendTotals
 from moothall_terminal.commands.budgets import parse
 from support.models.scripted import Cached, Failure, Pause, call
 from support.rooms import refusal
@@ -169,7 +169,7 @@ def test_a_teammate_is_one_person_on_any_device_and_an_older_log_still_counts():
         teammate = {"team": "core", "name": name} if name else None
         return {"member_joined": {"member_id": member_id, "key": key, "teammate": teammate}}
 
-    purses = Spending()
+    totals = SpendTotals()
     for event in (
         joined("m1", b"laptop", "Ada"),
         {"run_started": {"run_id": "r1", "author": "m1"}},
@@ -182,9 +182,9 @@ def test_a_teammate_is_one_person_on_any_device_and_an_older_log_still_counts():
         joined("m3", b"phone", "ada"),
         joined("m4", b"laptop"),
     ):
-        purses.apply(ev.Event(**event))
-    assert (purses.by_mark["m4"].spent.tokens, purses.room.spent.tokens) == (21, 21)
-    assert purses.by_mark["m4"].cap == Cap(tokens=50, usd=1)
+        totals.apply(ev.Event(**event))
+    assert (totals.by_identity["m4"].spent.tokens, totals.room.spent.tokens) == (21, 21)
+    assert totals.by_identity["m4"].cap == Cap(tokens=50, usd=1)
 
 
 async def test_a_guest_who_leaves_is_forgotten_unless_they_prompted_or_have_a_cap(open_room):

@@ -73,7 +73,9 @@ def told_of(folder, *script):
 
     async def play():
         draft = ReplyStream(
-            SimpleNamespace(seq=1, run=None, run_is_tainted=False),
+            SimpleNamespace(
+                state=SimpleNamespace(seq=1), run=SimpleNamespace(id="r1", tainted=False)
+            ),
             Redactor(),
             tell,
             ReplyFile(folder / "draft"),

@@ -10,6 +10,7 @@ import pytest
 
 from moothall.transport.envelope import event_name
 from moothall.v1 import undo_pb2 as undo
+from moothall_hostd.room import fold
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.undo.scan import MAX_FILE_BYTES
@@ -86,8 +87,8 @@ async def test_every_kind_of_change_is_shown_and_undone_after_a_restart(commandi
     }
     state = RoomState()
     for event in room.host.stored():
-        state.apply(event)
-    assert state.changed.keys() == {*kinds(changed), "old"}, "what a team's listing names"
+        fold.apply(state, event)
+    assert state.changes.files.keys() == {*kinds(changed), "old"}, "what a team's listing names"
     for part in ("+c\r\n", "-bye\n", "rename from old", "new mode 100755", "Binary files a/blob"):
         assert part in changed.diff
     assert (await refusal(guest.call("run.undo", run_id="r1"))).message.startswith("A participant")

@@ -9,6 +9,7 @@ from moothall.client.connection import SealedConnection
 from moothall.client.cursor import Cursor
 from moothall.sealed.batches import BatchOpener, BatchSealer
 from moothall.transport.heartbeat import HeartbeatTimer
+from moothall.v1 import events_pb2 as ev
 from moothall.v1.sealed_pb2 import SealedBatch
 from moothall_hostd.api.relay.broadcast import Broadcast
 from moothall_hostd.api.relay.guest_sessions import GuestSessions
@@ -16,6 +17,7 @@ from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.policy import decide
 from moothall_hostd.policy.shell.judge import Decision, Judgement
 from moothall_hostd.room.cards import approvals
+from moothall_hostd.room.state.run import RunState
 from moothall_hostd.runtime.tool_calls import ToolCalls
 from moothall_hostd.storage.file_guard import FileGuard
 from moothall_hostd.storage.log import Log
@@ -107,13 +109,11 @@ def _unasked(real, *_):
     return Judgement(Decision.ALLOW, "")
 
 
-async def _whatever_the_answer(real, calls, call, plan, reason):
+async def _whatever_the_answer(real, calls, planned, reason):
     """The card is shown, and its grant is taken without a wait."""
-    room = calls._room
-    extras = calls._extras(plan)
-    room.commit(approvals.ask(room.state, room.terms, call, plan.action, extras, room.clock.now()))
-    run = room.state.run
-    run.grant, run.card = run.card, None
+    room, context, extras = planned.room, planned.context, ev.ApprovalRequested()
+    room.commit(approvals.ask(context, planned.call, planned.plan.action, extras, room.clock.now()))
+    context.run.state = RunState.APPROVED
 
 
 GUARDS = {
@@ -122,14 +122,14 @@ GUARDS = {
     "confirmed-cursor": lambda: _around(Cursor, "admit", _confirming_all),
     "draft-trimming": lambda: _around(Cursor, "_advance", _untrimmed),
     "batch-counter": lambda: _around(BatchOpener, "open", _any_counter),
-    "counter-in-heartbeats": lambda: _around(SealedConnection, "_hear", _any_place),
+    "counter-in-heartbeats": lambda: _around(SealedConnection, "_receive", _any_place),
     "silence-limit": lambda: _around(HeartbeatTimer, "run", _never_silent),
     "live-whisper-filter": lambda: patch(f"{Broadcast.__module__}.may_see", lambda *_: True),
     "history-filter": lambda: patch(f"{LiveRoom.__module__}.may_see", lambda *_: True),
     "rekeying": lambda: _around(BatchSealer, "rekey", _one_key),
     "disconnect-on-kick": lambda: _around(GuestSessions, "shut_out", _still_following),
     "asking": lambda: _around(decide, "decide", _unasked),
-    "approval-wait": lambda: _around(ToolCalls, "_ask_host", _whatever_the_answer),
+    "approval-wait": lambda: _around(ToolCalls, "_get_approval", _whatever_the_answer),
     "durable-log": _not_durable,
     "interrupt-on-restart": lambda: patch.object(LiveRoom, "_interrupt", lambda _: None),
 }

@@ -30,16 +30,16 @@ class Links:
 
     def invite_with(self, code: str) -> str | None:
         """The id of the open invite with this code. That of the room's own link is empty."""
-        for invite_id in ("", *self._room.state.invites):
+        for invite_id in ("", *self._room.state.people.invites):
             if hmac.compare_digest(code.encode(), self._code(invite_id).encode()):
                 return invite_id
         return None
 
     def ready(self) -> ev.Event:
-        is_open = self._room.terms.admission == "open"
+        is_open = self._room.options.admission == "open"
         ready = ev.RoomReady(link=self.link(), room=self.room_id, open_admission=is_open)
         ready.MergeFrom(self.whereabouts)
         return ev.Event(only_for=[HOST], room_ready=ready)
 
     def _code(self, invite_id: str) -> str:
-        return self._identity.invite_code(invite_id or self._room.state.invite)
+        return self._identity.invite_code(invite_id or self._room.state.people.invite)

@@ -6,7 +6,7 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 from moothall.errors import Restricted
 from moothall.v1.events_pb2 import Event, MemberJoined
 from moothall_hostd.live.live_room import LiveRoom
-from moothall_hostd.room.state.people import may_see
+from moothall_hostd.room.cards.kinds import may_see
 
 # With the largest event on top, this stays under gRPC's 4 MiB for one message.
 _BACKLOG_BYTES = 2 << 20
@@ -51,7 +51,7 @@ async def watch(
         after_seq = page.last_seq
     backlog = _Backlog(room, member)
     with room.listening(backlog.add):
-        if caught_up := [*page.events, *room.draft.so_far(), *missed()]:
+        if caught_up := [*page.events, *room.replies_so_far(), *missed()]:
             yield caught_up
         while True:
             events = await backlog.take()

@@ -7,8 +7,11 @@ _GAP_SECONDS = 0.002
 
 
 class FairQueue:
-    """A page is made on the event loop. So pages go one at a time, with a gap between them for
-    everything else, and a member who asks for many waits behind all who ask for one."""
+    """Lets members read the history one page at a time, in fair turns.
+
+    A page is made on the event loop, so a gap between two leaves time for everything else. A member
+    who asks for many waits behind all who ask for one.
+    """
 
     def __init__(self) -> None:
         self._shared = asyncio.Lock()

@@ -17,14 +17,16 @@ from moothall.v1.room_pb2 import ListHistoryResponse
 from moothall_hostd.live.reply_stream import ReplyStream
 from moothall_hostd.redaction.events import redacted
 from moothall_hostd.redaction.redactor import Redactor
-from moothall_hostd.room import policy_settings, status
+from moothall_hostd.room import fold, policy_settings, status
 from moothall_hostd.room.cards import expiry
+from moothall_hostd.room.cards.kinds import may_see
 from moothall_hostd.room.members import teammates
 from moothall_hostd.room.outside import briefings, questions
-from moothall_hostd.room.state.people import may_see
+from moothall_hostd.room.policy_settings import PolicySettings
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.threads import runs
-from moothall_hostd.room.types import AGENT, HOST, RoomOptions, timestamp
+from moothall_hostd.room.threads.run_context import RunContext
+from moothall_hostd.room.types import AGENT, HOST, RoomOptions, body_of, timestamp
 from moothall_hostd.storage.log import Log
 from moothall_hostd.storage.reply_file import ReplyFile
 
@@ -35,19 +37,20 @@ _PAGE_EVENTS = 2500
 
 
 class LiveRoom:
-    """Nothing here awaits between a rule and its effects, so each command is atomic."""
+    """A running room. Nothing here awaits between a rule and its effects, so each is atomic."""
 
-    def __init__(self, terms: RoomOptions, log: Log, clock: Clock, redactor: Redactor) -> None:
+    def __init__(self, options: RoomOptions, log: Log, clock: Clock, redactor: Redactor) -> None:
         self.state = RoomState()
         for event in log.after(0):
-            self.state.apply(event)
-        self.terms = terms
+            fold.apply(self.state, event)
+        self.options = options
         self.clock = clock
         self.redactor = redactor
         self.here: Counter[str] = Counter()
         """How many clients each member has following the room."""
-        self._draft_file = ReplyFile(log.path)
-        self.draft = ReplyStream(self.state, redactor, self.tell, self._draft_file)
+        self._reply_file = ReplyFile(log.path)
+        self._replies: dict[str, ReplyStream] = {}
+        """By run id."""
         self._log = log
         self._listeners: list[Listener] = []
         self._lapse_timer: Timer | None = None
@@ -55,22 +58,17 @@ class LiveRoom:
         """Why the room takes no more commands."""
         self._failed = asyncio.Event()
 
-    def open(
-        self,
-        opened: ev.RoomOpened,
-        flags: policy_settings.PolicySettings,
-        config: policy_settings.PolicySettings,
-    ) -> None:
-        self._recover_draft()
+    def open(self, opened: ev.RoomOpened, flags: PolicySettings, config: PolicySettings) -> None:
+        self._recover_reply()
         self._interrupt()
         self.commit(
             [
                 ev.Event(room_opened=opened),
                 *policy_settings.at_start(self.state, flags, config),
-                *runs.drop_unreviewed(self.state, self.terms),
+                *runs.drop_unreviewed(self.state, self.options),
             ]
         )
-        self.commit(teammates.at_start(self.state, self.terms))
+        self.commit(teammates.at_start(self.state, self.options))
 
     def stop(self, *, close: bool) -> MoothallError:
         """Take no more commands, and say why. Unless the room closes, hostd is expected back."""
@@ -94,7 +92,7 @@ class LiveRoom:
             "The host can free space and resume it.",
             reason="log_failed",
         )
-        self._draft_file.close()
+        self._reply_file.close()
         self._failed.set()
 
     async def until_failure(self) -> NoReturn:
@@ -108,17 +106,16 @@ class LiveRoom:
             raise self.ended
         if not events:
             return events
-        self.draft.flush()
-        self._keep_cut_reply(events)
+        for reply in self._replies.values():
+            reply.flush()
+        self._keep_cut_replies(events)
         now = self.clock.now()
         status.stamp(self.state, events)
         for event in events:
             event.at.CopyFrom(timestamp(now))
             if self.redactor.redact(event.rule_added.text) != event.rule_added.text:
                 raise Invalid("A rule holds a secret, and rules are logged. End it earlier with *.")
-        stored = [
-            redacted(event, self.redactor, tainted=self.state.run_is_tainted) for event in events
-        ]
+        stored = [self.redacted(event) for event in events]
         try:
             self._log.append(stored, cause)
         except sqlite3.Error as error:
@@ -128,12 +125,30 @@ class LiveRoom:
         for whole, event in zip(events, stored, strict=True):
             whole.seq = event.seq
             # The host approves a card whole. That copy is in memory alone.
-            self.state.apply(whole if event.HasField("approval_requested") else event)
-            if event.WhichOneof("body") in ("message_finished", "run_retrying", "run_finished"):
-                self._end_draft(event)
+            fold.apply(self.state, whole if event.HasField("approval_requested") else event)
+            self._end_reply(event)
         self._watch_for_lapses(now)
         self.tell(stored)
         return stored
+
+    def redacted(self, event: ev.Event) -> ev.Event:
+        run = self.state.run_of(event)
+        return redacted(event, self.redactor, tainted=bool(run and run.tainted))
+
+    def reply_of(self, context: RunContext) -> ReplyStream:
+        if context.run.id not in self._replies:
+            reply = ReplyStream(context, self.redactor, self.tell, self._reply_file)
+            self._replies[context.run.id] = reply
+        return self._replies[context.run.id]
+
+    def replies_so_far(self) -> list[ev.Event]:
+        """For someone who arrives while the model writes."""
+        return [delta for reply in self._replies.values() for delta in reply.so_far()]
+
+    def running(self) -> RunContext | None:
+        """The run that is under way."""
+        thread = self.state.main
+        return RunContext(self.state, self.options, thread, thread.run) if thread.run else None
 
     def once(self, cause: bytes | None, rule: Callable[[], list[ev.Event]]) -> list[ev.Event]:
         """Commit what the rule gives, or return what it gave when this call was first made."""
@@ -203,40 +218,39 @@ class LiveRoom:
 
     def as_shown_to(self, member: ev.MemberJoined, event: ev.Event) -> ev.Event:
         """The host's copy of the open card has its secrets in it."""
-        card = self.state.run and self.state.run.card
-        if (
-            card
-            and member.role == HOST
-            and event.approval_requested.approval_id == card.approval_id
-        ):
+        card = self.state.cards.get(ev.ApprovalRequested, event.approval_requested.approval_id)
+        if card and member.role == HOST:
             event = copy(event)
-            event.approval_requested.CopyFrom(card)
+            event.approval_requested.CopyFrom(card.body)
         return event
 
-    def _keep_cut_reply(self, events: list[ev.Event]) -> None:
-        """If these events end the run in the middle of a reply, first store what was said."""
-        run = self.state.run
-        is_ending = run and any(event.run_finished.run_id == run.id for event in events)
-        if run and is_ending and (text := self.draft.told()).strip():
-            cut = ev.MessageFinished(
-                run_id=run.id, text=text, draft=self.draft.id, cut_short=ev.CUT_RUN_ENDED
-            )
-            self.commit([ev.Event(actor=AGENT, message_finished=cut)])
+    def _keep_cut_replies(self, events: list[ev.Event]) -> None:
+        """If these events end a run in the middle of a reply, first store what was said."""
+        for run_id in (event.run_finished.run_id for event in events):
+            if (reply := self._replies.get(run_id)) and (text := reply.told()).strip():
+                cut = ev.MessageFinished(
+                    run_id=run_id, text=text, draft=reply.id, cut_short=ev.CUT_RUN_ENDED
+                )
+                self.commit([ev.Event(actor=AGENT, message_finished=cut)])
 
-    def _recover_draft(self) -> None:
+    def _recover_reply(self) -> None:
         """Take up the reply that a crash cut, unless the log shows that it had already ended."""
-        left = self._draft_file.read()
-        if self.state.run and left and not any(map(left.is_ended_by, self._log.after(left.id))):
-            self.draft.restore(left.id, left.text)
+        if context := self.running():
+            reply, left = self.reply_of(context), self._reply_file.read()
+            if left and not any(map(left.is_ended_by, self._log.after(left.id))):
+                reply.restore(left.id, left.text)
 
-    def _end_draft(self, event: ev.Event) -> None:
-        # A queued prompt can be withdrawn while another run is writing.
-        if not (event.HasField("run_finished") and self.state.run):
-            self.draft.discard()
+    def _end_reply(self, event: ev.Event) -> None:
+        ends = isinstance(
+            body := body_of(event), ev.MessageFinished | ev.RunRetrying | ev.RunFinished
+        )
+        if ends and (reply := self._replies.get(body.run_id)):
+            reply.discard()
+        self._replies.pop(event.run_finished.run_id, None)
 
     def _interrupt(self) -> None:
-        if self.state.run:
-            self.commit(runs.finish(self.state.run, ev.RUN_OUTCOME_INTERRUPTED, by=""))
+        if run := self.state.main.run:
+            self.commit(runs.finish(self.state, run, ev.RUN_OUTCOME_INTERRUPTED, by=""))
         self.commit([*briefings.interrupt(self.state), *questions.interrupt(self.state)])
 
     def _watch_for_lapses(self, now: float) -> None:

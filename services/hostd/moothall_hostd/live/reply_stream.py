@@ -6,22 +6,24 @@ from collections.abc import Callable, Sequence
 
 from moothall.v1.events_pb2 import Event, TextDelta
 from moothall_hostd.redaction.redactor import Redactor, Stream
-from moothall_hostd.room.state.room_state import RoomState
+from moothall_hostd.room.threads.run_context import RunContext
 from moothall_hostd.storage.reply_file import ReplyFile
 
 _GATHER_SECONDS = 0.002
 
 
 class ReplyStream:
+    """One run's reply while the model writes it: redacted, told in deltas and copied to disk."""
+
     def __init__(
         self,
-        state: RoomState,
+        context: RunContext,
         redactor: Redactor,
         tell: Callable[[Sequence[Event]], None],
         file: ReplyFile,
     ) -> None:
         self.id = 0
-        self._state = state
+        self._context = context
         self._redactor = redactor
         self._tell = tell
         self._file = file
@@ -29,10 +31,6 @@ class ReplyStream:
         self._unread: list[str] = []
         self._told: list[str] = []
         self._read_at = -math.inf
-
-    @property
-    def _run_id(self) -> str:
-        return self._state.run.id if self._state.run else ""
 
     def write(self, text: str) -> None:
         """What comes close behind a delta is gathered, and is redacted and told as one."""
@@ -55,11 +53,13 @@ class ReplyStream:
         self.flush()
         return "".join(self._told)
 
-    def restore(self, draft_id: int, text: str) -> None:
-        self.id, self._told = draft_id, [text]
+    def restore(self, reply_id: int, text: str) -> None:
+        self.id, self._told = reply_id, [text]
 
     def so_far(self) -> list[Event]:
-        delta = TextDelta(text="".join(self._told), draft=self.id, so_far=True, run_id=self._run_id)
+        delta = TextDelta(
+            text="".join(self._told), draft=self.id, so_far=True, run_id=self._context.run.id
+        )
         return [Event(text_delta=delta)] if self._told else []
 
     def discard(self) -> None:
@@ -68,12 +68,14 @@ class ReplyStream:
         self._stream = None
 
     def _pass_on(self, redact: Callable[[Stream, str], str]) -> None:
-        self._stream = self._stream or self._redactor.for_run(self._state.run_is_tainted).stream()
+        self._stream = self._stream or self._redactor.for_run(self._context.run.tainted).stream()
         unread, self._unread = self._unread, []
         if text := redact(self._stream, "".join(unread)):
             if not self.id:
-                self.id = self._state.seq
+                self.id = self._context.state.seq
                 self._file.start(self.id)
             self._file.append(text)
             self._told.append(text)
-            self._tell([Event(text_delta=TextDelta(text=text, draft=self.id, run_id=self._run_id))])
+            self._tell(
+                [Event(text_delta=TextDelta(text=text, draft=self.id, run_id=self._context.run.id))]
+            )

@@ -1,13 +1,11 @@
 """The room's model, which the host can change between runs."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 
 from moothall.errors import Invalid
-from moothall.v1.events_pb2 import Event
-from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.models.acp.agent import PROVIDER, AcpAgent, AcpEnvironment
 from moothall_hostd.models.acp.kinds import kind_named
 from moothall_hostd.models.model import Model
@@ -58,20 +56,19 @@ class ModelSwitch:
         self._attach(first.model)
 
     @asynccontextmanager
-    async def serving(self, room: LiveRoom) -> AsyncIterator[None]:
-        """Ends an agent's turn with its run, and its processes with the room."""
-
-        def end_turns(_: Sequence[Event]) -> None:
-            if room.state.run is None and isinstance(self.current.model, AcpAgent):
-                self.current.model.end_turns()
-
+    async def serving(self) -> AsyncIterator[None]:
+        """Ends the agents' processes with the room."""
         try:
-            with room.listening(end_turns):
-                yield
+            yield
         finally:
             for agent in self._agents:
                 agent.stop()
                 await agent.stopped()
+
+    def end_turns(self) -> None:
+        """A run has ended, so an agent that still works on it must stop."""
+        if isinstance(self.current.model, AcpAgent):
+            self.current.model.end_turns()
 
     async def prepare(self, spec: str, base_url: str) -> ModelChoice:
         now, ask = self.current, nobody

@@ -6,6 +6,7 @@ from google.protobuf.message import Message
 
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.redaction.redactor import Masker, Redactor
+from moothall_hostd.room.cards.kinds import opens_card
 from moothall_hostd.room.types import HOST
 
 # Words and ids that code reads, and what a provider must get back to the byte.
@@ -14,10 +15,7 @@ _STRUCTURE = frozenset(
     | {"provider", "signature", "provider_details", "teammate", "signer", "scope"}
 )
 # Events whose text a guest chose, with the names that they go by.
-_BY_A_GUEST = frozenset(
-    {"join_requested", "member_joined", "access_requested", "briefing_requested", "notes_given"}
-)
-_BY_ITS_ACTOR = frozenset({"chat_posted", "prompt_queued"})
+_BY_A_GUEST = frozenset({"member_joined", "notes_given"})
 # Events whose text the room's model chose in a run.
 _BY_THE_RUN = frozenset(
     {"message_finished", "approval_requested", "tool_started", "context_compacted"}
@@ -27,7 +25,7 @@ _FOR_AN_OUTSIDER = frozenset({"briefing_finished", "briefing_received", "import_
 
 
 def redacted(event: ev.Event, redactor: Redactor, *, tainted: bool) -> ev.Event:
-    """`tainted` is whether the run that is under way is."""
+    """`tainted` is whether the run that the event belongs to is."""
     event = copy(event)
     # A rule that holds a secret is refused, as a masked one would mean something else.
     if event.HasField("rule_added"):
@@ -41,13 +39,15 @@ def redacted(event: ev.Event, redactor: Redactor, *, tainted: bool) -> ev.Event:
 def _masker_for(event: ev.Event, redactor: Redactor, tainted: bool) -> Masker:
     """By who chose the event's text, so that a mark never confirms a guest's guess at a secret."""
     kind = event.WhichOneof("body")
-    if kind in _BY_A_GUEST or (kind in _BY_ITS_ACTOR and event.actor != HOST):
-        return redactor.for_guest
     if kind in _FOR_AN_OUTSIDER:
         return redactor.for_model
     # An error quotes the call's arguments. What a failed command printed is masked already.
     is_error = kind == "tool_finished" and event.tool_finished.outcome != ev.TOOL_OUTCOME_SUCCEEDED
-    return redactor.for_run(tainted) if kind in _BY_THE_RUN or is_error else redactor
+    if kind in _BY_THE_RUN or is_error:
+        return redactor.for_run(tainted)
+    is_by_its_actor = kind == "chat_posted" or opens_card(event)
+    is_by_a_guest = kind in _BY_A_GUEST or (is_by_its_actor and event.actor != HOST)
+    return redactor.for_guest if is_by_a_guest else redactor
 
 
 def _drop_secret_reasoning(message: ev.MessageFinished, masker: Masker) -> None:

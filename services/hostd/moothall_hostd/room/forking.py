@@ -3,7 +3,8 @@
 from copy import copy
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.outside import imports, questions
+from moothall_hostd.room.cards import kinds
+from moothall_hostd.room.outside import questions
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.threads import runs
 from moothall_hostd.room.types import AGENT, HOST
@@ -11,19 +12,17 @@ from moothall_hostd.room.types import AGENT, HOST
 # Ids come from counting events, so a kind that makes an id goes whole, with every kind that names
 # that id. Members stay: a newcomer with an old member's id would see what was for that member.
 _LEFT_BEHIND = frozenset(
-    {"invite_created", "invite_ended", "invite_replaced"}
-    | {"join_requested", "join_decided"}
-    | {"agent_added", "agent_removed"}
-    | {"mcp_changed", "mcp_failed"}
-    | {"access_requested", "access_decided", "conflict_noticed"}
-    | {"briefing_requested", "briefing_decided", "briefing_finished"}
+    {"invite_created", "invite_ended", "invite_replaced", "agent_added", "agent_removed"}
+    | {"mcp_changed", "mcp_failed", "conflict_noticed", "briefing_finished"}
 )
 
 
 def carried(event: ev.Event) -> ev.Event | None:
     """The fork's copy of the event, if it has one."""
-    kind = event.WhichOneof("body")
-    if kind in _LEFT_BEHIND or (kind == "chat_posted" and event.only_for):
+    name, card_kind = event.WhichOneof("body"), kinds.kind_of(event)
+    if name in _LEFT_BEHIND or (name == "chat_posted" and event.only_for):
+        return None
+    if card_kind and not card_kind.copied_to_forks:
         return None
     event = copy(event)
     if event.message_finished.draft:
@@ -32,17 +31,17 @@ def carried(event: ev.Event) -> ev.Event | None:
     return event
 
 
-def wind_down(state: RoomState, forked: ev.RoomForked, draft: str = "") -> list[ev.Event]:
-    """What follows the copied events, whose fold is `state`. `draft` is a reply they lack."""
-    events = []
-    if state.run and draft.strip():
-        cut = ev.MessageFinished(run_id=state.run.id, text=draft, cut_short=ev.CUT_RUN_ENDED)
+def wind_down(state: RoomState, forked: ev.RoomForked, reply: str = "") -> list[ev.Event]:
+    """What follows the copied events, whose fold is `state`. `reply` is one that they lack."""
+    events, running = [], state.main.run
+    if running and reply.strip():
+        cut = ev.MessageFinished(run_id=running.id, text=reply, cut_short=ev.CUT_RUN_ENDED)
         events.append(ev.Event(actor=AGENT, message_finished=cut))
-    events += runs.finish(state.run, ev.RUN_OUTCOME_INTERRUPTED, by="") if state.run else []
-    for queued in state.queue.values():
-        events += runs.finish(queued, ev.RUN_OUTCOME_ABORTED, by="")
+    for run in state.main.open_runs():
+        outcome = ev.RUN_OUTCOME_INTERRUPTED if run is running else ev.RUN_OUTCOME_ABORTED
+        events += runs.finish(state, run, outcome, by="")
     events += questions.interrupt(state)
-    events += [imports.settle(each, ev.ANSWER_WITHDRAWN, by="") for each in state.offers]
-    guests = [member_id for member_id in state.members if member_id != HOST]
+    events += state.cards.withdraw(lambda card: not card.run_id, by="")
+    guests = [member_id for member_id in state.people.members if member_id != HOST]
     events += [ev.Event(member_left=ev.MemberLeft(member_id=each)) for each in guests]
     return [*events, ev.Event(actor=HOST, room_forked=forked)]

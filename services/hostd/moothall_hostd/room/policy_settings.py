@@ -29,17 +29,19 @@ class PolicySettings:
 
 def find(state: RoomState, effect: str, text: str) -> ev.RuleAdded | None:
     wanted = effect, decide.spelling(text)
-    return next((rule for rule in state.rules.values() if (rule.effect, rule.text) == wanted), None)
+    return next(
+        (rule for rule in state.settings.rules.values() if (rule.effect, rule.text) == wanted), None
+    )
 
 
 def add(state: RoomState, rules: Iterable[tuple[str, str, str]], by: str) -> list[ev.Event]:
     """Each is an effect, a text and a source. Those that the room has are passed over."""
-    known = {(rule.effect, rule.text) for rule in state.rules.values()}
+    known = {(rule.effect, rule.text) for rule in state.settings.rules.values()}
     events: list[ev.Event] = []
     for effect, given, source in rules:
         if (effect, text := decide.spelling(given)) not in known:
             known.add((effect, text))
-            rule_id = state.next_id("p", ahead=len(events))
+            rule_id = state.next_id("p", ev.RuleAdded, ahead=len(events))
             added = ev.RuleAdded(rule_id=rule_id, effect=effect, text=text, source=source)
             events.append(ev.Event(actor=by, only_for=[HOST], rule_added=added))
     if len(known) > MAX_RULES:
@@ -48,14 +50,16 @@ def add(state: RoomState, rules: Iterable[tuple[str, str, str]], by: str) -> lis
 
 
 def remove(state: RoomState, rule_id: str, by: str) -> list[ev.Event]:
-    if rule_id not in state.rules:
+    if rule_id not in state.settings.rules:
         raise NotFound(f"There is no rule {rule_id!r}. rule.list has them all.")
     return [ev.Event(actor=by, only_for=[HOST], rule_removed=ev.RuleRemoved(rule_id=rule_id))]
 
 
 def set_mode(state: RoomState, mode: str, by: str) -> list[ev.Event]:
     return (
-        [ev.Event(actor=by, mode_changed=ev.ModeChanged(mode=mode))] if mode != state.mode else []
+        [ev.Event(actor=by, mode_changed=ev.ModeChanged(mode=mode))]
+        if mode != state.settings.mode
+        else []
     )
 
 
@@ -65,13 +69,13 @@ def at_start(state: RoomState, flags: PolicySettings, config: PolicySettings) ->
     wanted = {*given, *filed}
     stale = [
         event
-        for rule in state.rules.values()
+        for rule in state.settings.rules.values()
         if rule.source == "config" and (rule.effect, rule.text) not in wanted
         for event in remove(state, rule.rule_id, by="")
     ]
     fresh = [
         *((*rule, "flag") for rule in given),
-        *((*rule, "config") for rule in filed if rule not in state.dropped_rules),
+        *((*rule, "config") for rule in filed if rule not in state.settings.dropped_rules),
     ]
-    mode = flags.mode or ("" if state.seq else config.mode) or state.mode
+    mode = flags.mode or ("" if state.seq else config.mode) or state.settings.mode
     return [*stale, *add(state, fresh, by=""), *set_mode(state, mode, by="")]

@@ -11,15 +11,15 @@ from moothall_hostd.room.types import HOST, body_of
 
 
 def current(state: RoomState, member_id: str) -> ev.RoomStatus:
-    return _status(state.taint, state.purses.costs, state.seq, for_host=member_id == HOST)
+    return _status(state.main.taint, state.spend.costs, state.seq, for_host=member_id == HOST)
 
 
 def stamp(state: RoomState, events: Sequence[ev.Event]) -> None:
     """Give each event that will change the status the one that follows it."""
-    taint, costs, reader = state.taint, state.purses.costs, copy(state.purses.reader)
+    taint, costs, reader = state.main.taint, state.spend.costs, copy(state.spend.reader)
     for seq, event in enumerate(events, state.seq + 1):
         before, body = (taint, costs), body_of(event)
-        taint, costs = taint.after(body, state.run), costs.after(reader.charge(event))
+        taint, costs = taint.after(body, state.main.run), costs.after(reader.charge(event))
         if (taint, costs) != before or isinstance(body, ev.RoomOpened | ev.ContextCleared):
             event.status.CopyFrom(_status(taint, costs, seq, for_host=event.only_for == [HOST]))
 

@@ -1,8 +1,10 @@
 """The constants and plain types that every part of a room shares."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Literal
 
+from google.protobuf.message import Message
 from google.protobuf.timestamp_pb2 import Timestamp
 
 from moothall.v1 import events_pb2 as ev
@@ -19,6 +21,9 @@ AGENT = "agent"
 """The actor of what the room's own agent does."""
 RECENT_SECONDS = 30 * 60
 """How long a change to a file is listed, and can conflict with another room's."""
+_FIELD_OF: dict[object, str] = {
+    each.message_type: each.name for each in ev.Event.DESCRIPTOR.oneofs[0].fields
+}
 
 
 @dataclass(frozen=True)
@@ -37,48 +42,15 @@ class RoomOptions:
     team_viewers: Literal["open", "ask"] = "open"
 
 
-@dataclass
-class Run:
-    id: str
-    author: str
-    text: str
-    held_until: float | None = None
-    task: ev.TaskOrigin | None = None
-    reviewed: bool = False
-    tainted: bool = False
-    calls: dict[str, ev.ToolCall] = field(default_factory=dict)
-    """Those that still lack a result."""
-    card: ev.ApprovalRequested | None = None
-    grant: ev.ApprovalRequested | None = None
-    """A card that the host allowed, until its call starts."""
-    network_granted: bool = False
-    refused: list[ev.ApprovalRequested] = field(default_factory=list)
-    """The cards that the host said no to."""
-    running_call: str = ""
-
-
-@dataclass
-class ToolCallSummary:
-    """A tool call that started."""
-
-    tool: str
-    subject: str
-    outcome: ev.ToolOutcome = ev.TOOL_OUTCOME_UNSPECIFIED
-
-
-@dataclass
-class Receipt:
-    """What is remembered of an offer, for the pass that made it."""
-
-    member_id: str
-    digest: bytes
-    answer: ev.Answer = ev.ANSWER_UNSPECIFIED
-
-
 def body_of(event: ev.Event) -> Any:
     """The message that says what happened. None for an event of a later Moothall."""
     kind = event.WhichOneof("body")
     return getattr(event, kind) if kind else None
+
+
+def event_of(body: Message, actor: str = "", only_for: Sequence[str] = ()) -> ev.Event:
+    field: dict[str, Any] = {_FIELD_OF[body.DESCRIPTOR]: body}
+    return ev.Event(actor=actor, only_for=only_for, **field)
 
 
 def timestamp(at: float) -> Timestamp:

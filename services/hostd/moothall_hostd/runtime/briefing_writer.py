@@ -18,8 +18,8 @@ from moothall_hostd.models.switch import ModelSwitch
 from moothall_hostd.redaction.briefings import MAX_CHARACTERS, MAX_DONE, bounded
 from moothall_hostd.room.state.history import ExternalContext, HistoryItem, Summary
 from moothall_hostd.room.state.room_state import RoomState
+from moothall_hostd.room.state.thread import ToolCallSummary
 from moothall_hostd.room.threads.compaction import BYTES_PER_TOKEN
-from moothall_hostd.room.types import ToolCallSummary
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.workspace.paths import Outside, Workspace
 
@@ -31,28 +31,30 @@ _SHELL_QUOTING = re.compile(r"""\\(.)|['"]""")
 
 
 class BriefingWriter:
-    def __init__(self, state: RoomState, models: ModelSwitch, toolbox: ToolContext) -> None:
+    """Has the model answer a teammate from the main thread's history, less what is private."""
+
+    def __init__(self, state: RoomState, models: ModelSwitch, tools: ToolContext) -> None:
         self._state = state
         self._models = models
-        self._toolbox = toolbox
+        self._tools = tools
 
     async def answer(self, asked: ev.BriefingRequested, on_spent: OnSpent) -> ev.BriefingFinished:
         """One consent pays for one request, so a failure is not tried again."""
-        choice = self._models.current
+        choice, thread = self._models.current, self._state.main
         # What others told this room is not its own to pass on, and a summary may retell it.
-        was_told = self._state.taint.given or self._state.taint.has_answers
+        was_told = thread.taint.given or thread.taint.has_answers
         outside = (ExternalContext, Summary) if was_told else (ExternalContext,)
-        turns = [turn for turn in self._state.shared.conversation if not isinstance(turn, outside)]
-        deeds = list(map(copy, self._state.deeds))
-        redactor = self._toolbox.redactor
+        items = [item for item in thread.history.items if not isinstance(item, outside)]
+        calls = list(map(copy, thread.recent_calls))
+        redactor = self._tools.redactor
 
         paths = await asyncio.to_thread(self._closed_paths)
 
         def prepare() -> BriefingRequest:
-            record = redactor.for_model.redact(prompts.record_of(list(_shareable(turns, paths))))
+            record = redactor.for_model.redact(prompts.record_of(list(_shareable(items, paths))))
             return BriefingRequest(
                 prompts.shortened(record, choice.window * BYTES_PER_TOKEN // 2),
-                bounded(ev.Briefing(done=_done(deeds, paths)), redactor).done,
+                bounded(ev.Briefing(done=_done(calls, paths)), redactor).done,
                 asked.teammate.name,
                 asked.question,
             )
@@ -76,9 +78,9 @@ class BriefingWriter:
 
     def _closed_paths(self) -> "_Paths":
         """A teammate learns no more of private files than a guest does. It blocks."""
-        self._toolbox.look_for_secrets()
+        self._tools.look_for_secrets()
         try:
-            return _Paths(self._toolbox.for_tainted_run().workspace)
+            return _Paths(self._tools.for_tainted_run().workspace)
         except ToolError as error:
             raise Internal(str(error)) from None
 
@@ -124,19 +126,19 @@ class _Paths:
         return self._known[path]
 
 
-def _shareable(turns: Sequence[HistoryItem], paths: _Paths) -> Iterator[HistoryItem]:
+def _shareable(items: Sequence[HistoryItem], paths: _Paths) -> Iterator[HistoryItem]:
     """Without calls that name a protected path, or answers from outside the room."""
     left_out: set[str] = set()
-    for turn in turns:
-        if isinstance(turn, ev.MessageFinished):
-            left_out = {x.call_id for x in turn.calls if any(map(paths.are_named_in, _targets(x)))}
-            calls = [call for call in turn.calls if call.call_id not in left_out]
-            yield ev.MessageFinished(text=turn.text, calls=calls, cut_short=turn.cut_short)
-        elif isinstance(turn, ev.ToolFinished):
-            if turn.call_id not in left_out and not turn.source:
-                yield turn
+    for item in items:
+        if isinstance(item, ev.MessageFinished):
+            left_out = {x.call_id for x in item.calls if any(map(paths.are_named_in, _targets(x)))}
+            calls = [call for call in item.calls if call.call_id not in left_out]
+            yield ev.MessageFinished(text=item.text, calls=calls, cut_short=item.cut_short)
+        elif isinstance(item, ev.ToolFinished):
+            if item.call_id not in left_out and not item.source:
+                yield item
         else:
-            yield turn
+            yield item
 
 
 def _targets(call: ev.ToolCall) -> list[str]:
@@ -146,15 +148,15 @@ def _targets(call: ev.ToolCall) -> list[str]:
     return [call.arguments]
 
 
-def _done(deeds: Sequence[ToolCallSummary], paths: _Paths) -> list[str]:
+def _done(calls: Sequence[ToolCallSummary], paths: _Paths) -> list[str]:
     """The latest of each kind, oldest first."""
     by_verb: dict[str, dict[str, str]] = {verb: {} for verb in _VERBS.values()}
-    for deed in reversed(deeds):
-        verb, succeeded = _VERBS.get(deed.tool), deed.outcome == ev.TOOL_OUTCOME_SUCCEEDED
+    for call in reversed(calls):
+        verb, succeeded = _VERBS.get(call.tool), call.outcome == ev.TOOL_OUTCOME_SUCCEEDED
         if verb is None or len(by_verb[verb]) == MAX_DONE // len(by_verb):
             continue
-        is_told = verb == "ran" or (succeeded and not deed.subject.startswith("/"))
-        if is_told and not paths.are_named_in(deed.subject):
-            how = "" if succeeded else " (failed)" if deed.outcome else " (still running)"
-            by_verb[verb].setdefault(deed.subject, f"{verb}{how}: {deed.subject}")
+        is_told = verb == "ran" or (succeeded and not call.subject.startswith("/"))
+        if is_told and not paths.are_named_in(call.subject):
+            how = "" if succeeded else " (failed)" if call.outcome else " (still running)"
+            by_verb[verb].setdefault(call.subject, f"{verb}{how}: {call.subject}")
     return [line for lines in by_verb.values() for line in reversed(lines.values())]

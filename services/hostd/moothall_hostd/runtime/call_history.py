@@ -1,20 +1,19 @@
 """What the model knew when it made its current turn's calls, and what it had not heard yet."""
 
-from collections.abc import Sequence
-
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.state.history import HistoryItem
-from moothall_hostd.room.state.room_state import RoomState
+from moothall_hostd.room.state.history import History
 from moothall_hostd.tools.seen import Sighting, Written
 
 _MAX_SIGHTINGS = 20_000
 
 
 class CallHistory:
-    """It is kept in memory alone. Whatever it forgets, the model has to read again."""
+    """Which files the model has seen, and which of its calls the host refused last.
 
-    def __init__(self, state: RoomState) -> None:
-        self._state = state
+    It is kept in memory alone. Whatever it forgets, the model has to read again.
+    """
+
+    def __init__(self) -> None:
         self._sightings: dict[str, Sighting] = {}
         self._last_refused = ""
 
@@ -26,30 +25,30 @@ class CallHistory:
     def note_refusal(self, call: ev.ToolCall) -> None:
         self._last_refused = call.call_id
 
-    def has_unheard_refusal(self) -> bool:
+    def has_unheard_refusal(self, history: History) -> bool:
         """Whether the host has refused a call of the current turn, or let its card lapse."""
-        _, unheard = _split_results(self._state.thread.conversation)
+        _, unheard = _split_results(history)
         return self._last_refused in unheard
 
-    def sightings(self) -> tuple[Sighting, ...]:
+    def sightings(self, history: History) -> tuple[Sighting, ...]:
         """Those of the calls that are still in the model's context, oldest first."""
-        heard, unheard = _split_results(self._state.thread.conversation)
+        heard, unheard = _split_results(history)
         # The model knows what it wrote without waiting for the result, but not what it read.
         written = [each for each in unheard if isinstance(self._sightings.get(each), Written)]
         return tuple(self._sightings[x] for x in (*heard, *written) if x in self._sightings)
 
 
-def _split_results(conversation: Sequence[HistoryItem]) -> tuple[list[str], list[str]]:
+def _split_results(history: History) -> tuple[list[str], list[str]]:
     """The ids of the calls whose results the model had before its current turn, and of the rest."""
     heard: list[str] = []
     unheard: list[str] = []
-    for turn in conversation:
-        match turn:
+    for item in history.items:
+        match item:
             case ev.ToolFinished():
-                unheard.append(turn.call_id)
+                unheard.append(item.call_id)
             case ev.MessageFinished(new_session=True):
                 heard, unheard = [], []
-            case ev.MessageFinished() if not any(call.with_previous for call in turn.calls):
+            case ev.MessageFinished() if not any(call.with_previous for call in item.calls):
                 heard += unheard
                 unheard = []
     return heard, unheard

@@ -10,13 +10,13 @@ MAX_CHARACTERS = 32_000
 _NAME = "AGENTS.md"
 
 
-def read_notes(
-    toolbox: ToolContext, max_characters: int, *, tainted: bool = False
+def read_instructions(
+    tools: ToolContext, max_characters: int, *, tainted: bool = False
 ) -> list[ProjectInstructions]:
     """One or none. It blocks."""
     limit = min(max_characters, MAX_CHARACTERS)
     try:
-        workspace = (toolbox.for_tainted_run() if tainted else toolbox).workspace
+        workspace = (tools.for_tainted_run() if tainted else tools).workspace
         names = sorted(x.name for x in workspace.root.iterdir() if x.name.lower() == _NAME.lower())
         if not names:
             return []
@@ -25,7 +25,7 @@ def read_notes(
     except (ToolError, OSError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         return [ProjectInstructions(f"[{_NAME} cannot be read. Tell the host why: {cause}]")]
-    text = toolbox.redactor.redact(text.replace("\r\n", "\n"))
+    text = tools.redactor.redact(text.replace("\r\n", "\n"))
     if len(text) > limit:
         text = f"{text[:limit]}\n[It goes on. Read the file for the rest.]"
     return [ProjectInstructions(text)] if text.strip() else []

@@ -28,13 +28,13 @@ from moothall_hostd.models.model import (
 from moothall_hostd.models.remote_model import RemoteModel
 from moothall_hostd.models.silence import DEADLINE_SECONDS, watching_silence
 from moothall_hostd.models.switch import ModelSwitch
-from moothall_hostd.redaction.events import redacted
 from moothall_hostd.room import budgets
 from moothall_hostd.room.state.history import Summary
 from moothall_hostd.room.threads import compaction, runs
 from moothall_hostd.room.threads.compaction import BYTES_PER_TOKEN
-from moothall_hostd.room.types import AGENT, Run
-from moothall_hostd.runtime.project_instructions import read_notes
+from moothall_hostd.room.threads.run_context import RunContext
+from moothall_hostd.room.types import AGENT
+from moothall_hostd.runtime.project_instructions import read_instructions
 from moothall_hostd.runtime.tool_calls import ToolCalls
 from moothall_hostd.tools.context import ToolContext
 
@@ -47,49 +47,50 @@ _log = structlog.get_logger()
 
 
 class Runner:
+    """Runs the room's prompts, one at a time."""
+
     def __init__(
-        self, room: LiveRoom, models: ModelSwitch, toolbox: ToolContext, calls: ToolCalls
+        self, room: LiveRoom, models: ModelSwitch, tools: ToolContext, calls: ToolCalls
     ) -> None:
         self._room = room
         self._state = room.state
         self._models = models
-        self._toolbox = toolbox
+        self._tools = tools
         self._calls = calls
 
     async def run(self) -> NoReturn:
         await self._models.current.model.warm()
         while True:
-            async with self._calls.recorder.turn:
-                if self._room.commit(runs.start_next(self._state)):
-                    await self._see_through()
+            async with self._calls.recorder.workspace_lock:
+                started = self._room.commit(runs.start_next(self._state.main))
+                if started and (context := self._room.running()):
+                    await self._see_through(context)
                     continue
             await self._room.next_event(lambda event: bool(event.seq))
 
-    async def _see_through(self) -> None:
-        run = self._state.run
-        assert run
-
+    async def _see_through(self, context: RunContext) -> None:
         def stop_if_ended(_: Sequence[ev.Event]) -> None:
             # In the same step as an abort, so that not one more line of the run is executed.
-            if self._state.run is not run and not work.cancelling():
-                work.cancel()
+            if context.has_ended:
+                self._models.end_turns()
+                if not work.cancelling():
+                    work.cancel()
 
-        async with asyncio.TaskGroup() as tasks:
-            work = tasks.create_task(self._work(run))
-            with self._room.listening(stop_if_ended):
-                await asyncio.wait([work])
-        await self._calls.recorder.tell()
-        if self._state.run is run:
-            error = work.result()
-            outcome = ev.RUN_OUTCOME_FAILED if error else ev.RUN_OUTCOME_COMPLETED
-            self._room.commit(runs.finish(run, outcome, AGENT, error))
+        with self._room.listening(stop_if_ended):
+            async with asyncio.TaskGroup() as tasks:
+                work = tasks.create_task(self._work(context))
+            await self._calls.recorder.report()
+            if not context.has_ended:
+                error = work.result()
+                outcome = ev.RUN_OUTCOME_FAILED if error else ev.RUN_OUTCOME_COMPLETED
+                self._room.commit(runs.finish(self._state, context.run, outcome, AGENT, error))
 
-    async def _work(self, run: Run) -> MoothallError | None:
+    async def _work(self, context: RunContext) -> MoothallError | None:
         try:
-            await asyncio.to_thread(self._toolbox.look_for_secrets)
-            notes, cuts = await self._read_notes(run), 0
+            await asyncio.to_thread(self._tools.look_for_secrets)
+            instructions, cuts = await self._read_instructions(context), 0
             for _ in range(MAX_TURNS):
-                message = self._store(run, await self._next_message(run, notes))
+                message = self._store(context, await self._next_message(context, instructions))
                 cuts = cuts + 1 if message.cut_short else 0
                 if cuts > MAX_CONTINUATIONS:
                     return Restricted(
@@ -97,15 +98,15 @@ class Runner:
                         "Ask for less at a time.",
                         reason="output_limit",
                     )
-                if message.cut_short == ev.CUT_CONTEXT_FULL and not await self._make_room(run):
+                if message.cut_short == ev.CUT_CONTEXT_FULL and not await self._make_room(context):
                     return Overflow("The model's context is full. The host can /clear it.")
                 if not (message.calls or message.cut_short):
                     return None
                 # These are the model's own arguments. The stored ones are redacted.
                 for call in message.calls:
-                    result = await self._calls.result_of(call)
-                    result.run_id, result.call_id, result.tool = run.id, call.call_id, call.tool
-                    self._room.commit([ev.Event(actor=AGENT, tool_finished=result)])
+                    result = await self._calls.result_of(context, call)
+                    result.call_id, result.tool = call.call_id, call.tool
+                    self._room.commit([context.event(result)])
         except MoothallError as error:
             return error
         except Exception as error:
@@ -113,64 +114,69 @@ class Runner:
             return Internal("The run failed. Prompt again; the host's terminal has the cause.")
         return Restricted(f"The run reached {MAX_TURNS} turns. Prompt again to go on.")
 
-    async def _read_notes(self, run: Run) -> list[ProjectInstructions]:
+    async def _read_instructions(self, context: RunContext) -> list[ProjectInstructions]:
         share = self._models.current.window // 8 * BYTES_PER_TOKEN
-        return await asyncio.to_thread(read_notes, self._toolbox, share, tainted=run.tainted)
+        return await asyncio.to_thread(
+            read_instructions, self._tools, share, tainted=context.run.tainted
+        )
 
-    async def _next_message(self, run: Run, notes: list[ProjectInstructions]) -> ev.MessageFinished:
-        """If the window turns out to be smaller, `notes` is shortened in place."""
-        state, window, write = self._state, self._models.current.window, self._room.draft.write
+    async def _next_message(
+        self, context: RunContext, instructions: list[ProjectInstructions]
+    ) -> ev.MessageFinished:
+        """If the window turns out to be smaller, `instructions` is shortened in place."""
+        history, window = context.run.history, self._models.current.window
+        reply = self._room.reply_of(context)
         try:
-            if compaction.is_due(state, window, "".join(each.text for each in notes)):
-                await self._compact(run, window)
-            return await self._reply(run, [*notes, *state.thread.conversation], write)
+            if compaction.is_due(history, window, "".join(each.text for each in instructions)):
+                await self._compact(context, window)
+            return await self._reply(context, [*instructions, *history.items], reply.write)
         except MoothallError as error:
             if error.reason != OVERFLOW:
                 raise
             if isinstance(error, Overflow) and error.window:
                 self._models.learn_window(error.window)
-                notes[:] = await self._read_notes(run)
-            if self._room.draft.told():
-                self._store(run, ev.MessageFinished(cut_short=ev.CUT_CONTEXT_FULL))
-            # With nothing to summarise, a smaller window can still help: it shortens the notes.
-            if not await self._make_room(run) and self._models.current.window == window:
+                instructions[:] = await self._read_instructions(context)
+            if reply.told():
+                self._store(context, ev.MessageFinished(cut_short=ev.CUT_CONTEXT_FULL))
+            # With nothing to summarise, a smaller window still shortens the instructions.
+            if not await self._make_room(context) and self._models.current.window == window:
                 raise
-        return await self._reply(run, [*notes, *state.thread.conversation], write)
+        return await self._reply(context, [*instructions, *history.items], reply.write)
 
-    async def _make_room(self, run: Run) -> bool:
+    async def _make_room(self, context: RunContext) -> bool:
         """Summarise a conversation that did not fit, whatever the window was thought to be."""
-        size = compaction.estimate(self._state.thread.conversation)
-        return await self._compact(run, min(self._models.current.window, size))
+        size = compaction.estimate(context.run.history.items)
+        return await self._compact(context, min(self._models.current.window, size))
 
-    async def _compact(self, run: Run, window: int) -> bool:
-        conversation = self._state.thread.conversation
-        if not (turns := compaction.turns_to_replace(conversation, window)):
+    async def _compact(self, context: RunContext, window: int) -> bool:
+        conversation = context.run.history.items
+        if not (turns := compaction.items_to_replace(conversation, window)):
             return False
         room_for = max(window * BYTES_PER_TOKEN, 8000)
         request = prompts.summary_request(conversation[:turns], room_for // 2)
-        reply = await self._reply(run, [request], lambda _text: None)
+        reply = await self._reply(context, [request], lambda _text: None)
         if reply.cut_short or not reply.text.strip():
             raise Internal(
                 "The context is full, and the model gave no whole summary of it. Prompt again."
             )
         summary = prompts.shortened(self._room.redactor.for_model.redact(reply.text), room_for // 8)
         usage = reply.usage if reply.HasField("usage") else None
-        compacted = ev.ContextCompacted(run_id=run.id, summary=summary, turns=turns, usage=usage)
+        compacted = ev.ContextCompacted(summary=summary, turns=turns, usage=usage)
         left = compaction.estimate([Summary(summary), *conversation[turns:]])
-        self._note_use(compacted, compaction.STANDING_TOKENS + left)
-        self._room.commit([ev.Event(actor=AGENT, context_compacted=compacted)])
+        self._note_use(context, compacted, compaction.STANDING_TOKENS + left)
+        self._room.commit([context.event(compacted)])
         return True
 
     async def _reply(
-        self, run: Run, shown: Sequence[ModelInput], on_text: Callable[[str], None]
+        self, context: RunContext, inputs: Sequence[ModelInput], on_text: Callable[[str], None]
     ) -> ev.MessageFinished:
         """Temporary failures are retried. Each kind has a number of retries of its own."""
         failed = Counter[int]()
         while True:
-            budgets.check(self._state, run.author)
+            budgets.check(self._state, context.run.author)
             deadline = DEADLINE_SECONDS[min(failed.total(), len(DEADLINE_SECONDS) - 1)]
             try:
-                return await self._request(run, shown, on_text, deadline)
+                return await self._request(context, inputs, on_text, deadline)
             except RetryableError as failure:
                 if (earlier := failed[failure.retries]) == failure.retries:
                     raise failure.final_error from None
@@ -178,20 +184,24 @@ class Runner:
                 wait = max(RETRY_SECONDS[earlier], failure.retry_after or 0)
                 wait = min(wait, _MAX_RETRY_SECONDS)
                 error = failure.error.to_proto()
-                retrying = ev.RunRetrying(run_id=run.id, error=error, wait_seconds=wait)
-                self._room.commit([ev.Event(actor=AGENT, run_retrying=retrying)])
+                retrying = ev.RunRetrying(error=error, wait_seconds=wait)
+                self._room.commit([context.event(retrying)])
             await self._room.clock.sleep(wait)
 
     async def _request(
-        self, run: Run, shown: Sequence[ModelInput], on_text: Callable[[str], None], deadline: float
+        self,
+        context: RunContext,
+        inputs: Sequence[ModelInput],
+        on_text: Callable[[str], None],
+        deadline: float,
     ) -> ev.MessageFinished:
         def on_spent(usage: ev.Usage) -> None:
             if not self._room.ended:
-                self._room.commit(budgets.count(run, usage))
+                self._room.commit(budgets.count(context.run, usage))
 
         def on_silence(seconds: int) -> None:
-            waiting = ev.RunWaiting(run_id=run.id, silent_seconds=seconds)
-            self._room.tell([ev.Event(actor=AGENT, run_waiting=waiting)])
+            waiting = ev.RunWaiting(silent_seconds=seconds)
+            self._room.tell([context.event(waiting)])
 
         def on_progress(text: str) -> None:
             heard()
@@ -199,30 +209,32 @@ class Runner:
                 on_text(text)
 
         model = self._models.current.model
-        tools = () if isinstance(shown[0], OneShotRequest) else self._calls.offers()
+        is_one_shot = isinstance(inputs[0], OneShotRequest)
+        tools = () if is_one_shot else self._calls.registry_for(context).specs()
         # The host's own agent retries by itself, and has a deadline of its own.
         deadline = deadline if isinstance(model, RemoteModel) else math.inf
         async with watching_silence(self._room.clock, deadline, on_silence) as heard:
-            return await model.reply(shown, on_progress, tools, on_spent)
+            return await model.reply(inputs, on_progress, tools, on_spent)
 
-    def _store(self, run: Run, message: ev.MessageFinished) -> ev.MessageFinished:
+    def _store(self, context: RunContext, message: ev.MessageFinished) -> ev.MessageFinished:
         if message.ByteSize() > 2 * MAX_REPLY_BYTES or len(message.calls) > MAX_CALLS_PER_TURN:
             raise too_long()
+        reply = self._room.reply_of(context)
         if message.cut_short:
-            message.text = self._room.draft.told()
+            message.text = reply.told()
         else:
-            self._room.draft.finish()
-        message.run_id, message.draft = run.id, self._room.draft.id
+            reply.finish()
+        message.run_id, message.draft = context.run.id, reply.id
         as_written = ev.Event(message_finished=message)
         self._make_names_safe(message)
-        renamed = ev.Event(message_finished=message)
-        if redacted(renamed, self._room.redactor, tainted=run.tainted) != as_written:
+        if self._room.redacted(ev.Event(message_finished=message)) != as_written:
             message.ClearField("parts")
-        measured = message.usage.input_tokens + message.usage.output_tokens
-        tokens = measured or compaction.tokens_used(self._state) + compaction.estimate([message])
-        self._note_use(message, tokens)
+        tokens = message.usage.input_tokens + message.usage.output_tokens
+        if not tokens:
+            tokens = compaction.tokens_used(context.run.history) + compaction.estimate([message])
+        self._note_use(context, message, tokens)
         if message.text.strip() or message.calls or message.cut_short:
-            self._room.commit([ev.Event(actor=AGENT, message_finished=message)])
+            self._room.commit([context.event(message)])
         return message
 
     def _make_names_safe(self, message: ev.MessageFinished) -> None:
@@ -239,8 +251,10 @@ class Runner:
             if not self._is_plain(call.tool):
                 call.tool = "unknown"
 
-    def _note_use(self, body: ev.MessageFinished | ev.ContextCompacted, tokens: int) -> None:
-        if self._state.thread is self._state.shared:
+    def _note_use(
+        self, context: RunContext, body: ev.MessageFinished | ev.ContextCompacted, tokens: int
+    ) -> None:
+        if context.run.history is context.thread.history:
             body.context.CopyFrom(ev.ContextUse(tokens=tokens, window=self._models.current.window))
 
     def _is_plain(self, name: str) -> bool:

@@ -14,6 +14,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1.undo_pb2 import RunChanged, RunRedone, RunUndone
 from moothall_hostd.errors import ToolError
 from moothall_hostd.live.live_room import LiveRoom
+from moothall_hostd.room.threads.run_context import RunContext
 from moothall_hostd.room.types import AGENT
 from moothall_hostd.tools.plan import Plan, Result, StalePlan
 from moothall_hostd.workspace.undo import report
@@ -29,8 +30,10 @@ _HEARTBEAT_SECONDS = 0.25
 
 
 class UndoRecorder:
+    """Snapshots what each run changes in the workspace, and undoes or redoes it."""
+
     def __init__(self, room: LiveRoom, store: Store) -> None:
-        self.turn = asyncio.Lock()
+        self.workspace_lock = asyncio.Lock()
         """Held by a run until its changes are told, or by an undo or a redo."""
         self._room = room
         self._store = store
@@ -45,10 +48,10 @@ class UndoRecorder:
         await asyncio.to_thread(self._thread.shutdown)
 
     async def watching(
-        self, run_id: str, call: Callable[[], Awaitable[Result]], plan: Plan
+        self, context: RunContext, call: Callable[[], Awaitable[Result]], plan: Plan
     ) -> Result:
         """Only what changes during a call is the run's. `call` carries out the plan."""
-        run = self._run = self._run or self._attribution(Journal(run_id, self._root))
+        run = self._run = self._run or self._attribution(Journal(context.run.id, self._root))
         wrote: bool | None = None
 
         def begin() -> None:
@@ -64,7 +67,7 @@ class UndoRecorder:
                 self._step(run, run.begin_command)
 
         try:
-            await self._aside(begin)
+            await self._in_order(begin)
             with self._heartbeat():
                 result = await call()
             wrote = result.change is not None
@@ -73,7 +76,7 @@ class UndoRecorder:
             wrote = False
             raise
         finally:
-            await self._aside(lambda: self._end_call(run, wrote=wrote))
+            await self._in_order(lambda: self._end_call(run, wrote=wrote))
 
     async def recover(self) -> None:
         """Tell the changes of a run that hostd did not outlive."""
@@ -83,27 +86,27 @@ class UndoRecorder:
             run = self._run = self._attribution(Journal.read(self._open_file))
             if run.journal.workspace != self._root:
                 run.journal.problem = "The room has moved to another workspace."
-            await self._aside(lambda: self._end_call(run, wrote=None, crashed_ns=crashed_ns))
-        await self.tell()
+            await self._in_order(lambda: self._end_call(run, wrote=None, crashed_ns=crashed_ns))
+        await self.report()
 
-    async def tell(self) -> None:
+    async def report(self) -> None:
         """After a run's last call."""
         run, self._run = self._run, None
         if run is None:
             return
-        told = run.journal.run_id in self._room.state.changes
-        if not told and (changed := await self._aside(lambda: self._keep(run))):
+        told = run.journal.run_id in self._room.state.changes.by_run
+        if not told and (changed := await self._in_order(lambda: self._keep(run))):
             self._room.commit([ev.Event(actor=AGENT, run_changed=changed)])
         with suppress(OSError):
             self._open_file.unlink()
 
     async def undo(self, run_id: str) -> RunUndone:
-        """The caller holds `turn`."""
-        return report.undone(await self._aside(lambda: self._restore(run_id, redo=False)))
+        """The caller holds `workspace_lock`."""
+        return report.undone(await self._in_order(lambda: self._restore(run_id, redo=False)))
 
     async def redo(self, run_id: str) -> RunRedone:
-        """The caller holds `turn`."""
-        return report.redone(await self._aside(lambda: self._restore(run_id, redo=True)))
+        """The caller holds `workspace_lock`."""
+        return report.redone(await self._in_order(lambda: self._restore(run_id, redo=True)))
 
     def _attribution(self, journal: Journal) -> Attribution:
         return Attribution(journal, self._store, self._other_rooms)
@@ -196,7 +199,7 @@ class UndoRecorder:
             raise Conflict(f"The workspace is no longer at {self._root}. Move it back first.")
         return journal
 
-    def _aside(self, job: Callable[[], _T]) -> Awaitable[_T]:
+    def _in_order(self, job: Callable[[], _T]) -> Awaitable[_T]:
         return asyncio.shield(asyncio.wrap_future(self._thread.submit(job)))
 
     def _file_of(self, run_id: str) -> Path:

@@ -7,7 +7,7 @@ from typing import Any
 
 from moothall.errors import Conflict
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room import forking
+from moothall_hostd.room import fold, forking
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.types import timestamp
 from moothall_hostd.storage.log import Log
@@ -21,9 +21,9 @@ _BATCH_BYTES = 1 << 20
 def fork_room(home: Path, room: str, now: float) -> str:
     """The new room's id. The old room is only read, so it may be open."""
     source = RoomFolder.open(home, room)
-    draft = ReplyFile(source.log).read()
+    reply = ReplyFile(source.log).read()
     with closing(Snapshot(source.log, source.identity.room)) as history:
-        return fork_history(home, history, source.settings, now, draft)
+        return fork_history(home, history, source.settings, now, reply)
 
 
 def fork_history(
@@ -31,7 +31,7 @@ def fork_history(
     history: LogReader,
     settings: dict[str, Any],
     now: float,
-    draft: UnfinishedReply | None = None,
+    reply: UnfinishedReply | None = None,
 ) -> str:
     if not history.head.seq:
         raise Conflict("That room has never been open, so there is nothing to fork.")
@@ -41,20 +41,20 @@ def fork_history(
         RoomFolder.building(home, settings) as fork,
         closing(Log(fork.log, fork.identity)) as log,
     ):
-        _append_all(log, _events(history, now, draft))
+        _append_all(log, _events(history, now, reply))
     return fork.identity.room
 
 
-def _events(history: LogReader, now: float, draft: UnfinishedReply | None) -> Iterator[ev.Event]:
+def _events(history: LogReader, now: float, reply: UnfinishedReply | None) -> Iterator[ev.Event]:
     state = RoomState()
     for record in history.records():
-        if draft and draft.is_ended_by(record.event):
-            draft = None
+        if reply and reply.is_ended_by(record.event):
+            reply = None
         if event := forking.carried(record.event):
-            state.apply(event)
+            fold.apply(state, event)
             yield event
     forked = ev.RoomForked(source=history.room, head=str(history.head))
-    for event in forking.wind_down(state, forked, draft.text if draft else ""):
+    for event in forking.wind_down(state, forked, reply.text if reply else ""):
         event.at.CopyFrom(timestamp(now))
         yield event
 

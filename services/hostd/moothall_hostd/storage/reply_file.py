@@ -14,6 +14,8 @@ _SYNC_SECONDS = 1.0
 
 
 class UnfinishedReply(NamedTuple):
+    """What had been streamed of a reply when hostd stopped."""
+
     id: int
     text: str
 
@@ -24,7 +26,7 @@ class UnfinishedReply(NamedTuple):
 
 
 class ReplyFile:
-    """A line with the draft's id, and then its redacted text, which is only ever appended to.
+    """A line with the reply's id, and then its redacted text, which is only ever appended to.
 
     A failed write is ignored: the text is still in memory, and the log reports a full disk.
     """
@@ -34,11 +36,11 @@ class ReplyFile:
         self._file: FileIO | None = None
         self._sync_timer: asyncio.TimerHandle | None = None
 
-    def start(self, draft_id: int) -> None:
+    def start(self, reply_id: int) -> None:
         with suppress(OSError):
             flags = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
             self._file = FileIO(os.open(self._path, flags, 0o600), "w")
-        self.append(f"{_MARK} {draft_id}\n")
+        self.append(f"{_MARK} {reply_id}\n")
 
     def append(self, text: str) -> None:
         if self._file is None:
@@ -57,9 +59,9 @@ class ReplyFile:
         with suppress(OSError, ValueError):
             # A crash can cut the last character in half.
             header, _, text = self._path.read_bytes().decode(errors="ignore").partition("\n")
-            mark, draft_id = header.split()
+            mark, reply_id = header.split()
             if mark == _MARK and text:
-                return UnfinishedReply(int(draft_id), text)
+                return UnfinishedReply(int(reply_id), text)
         return None
 
     def close(self) -> None:

@@ -47,9 +47,9 @@ class Asker:
         async with asyncio.TaskGroup() as tasks:
             begun: set[str] = set()
             while True:
-                for briefing_id in room.state.asked.keys() - begun:
-                    tasks.create_task(self._see_through(room.state.asked[briefing_id]))
-                begun = set(room.state.asked)
+                for briefing_id in room.state.outside.asked.keys() - begun:
+                    tasks.create_task(self._see_through(room.state.outside.asked[briefing_id]))
+                begun = set(room.state.outside.asked)
                 await room.next_event(lambda event: event.HasField("briefing_asked"))
 
     async def _see_through(self, asked: ev.BriefingAsked) -> None:

@@ -19,6 +19,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1.directory_pb2 import PublishListingRequest, PublishListingResponse
 from moothall.v1.team_pb2 import Listing
 from moothall_hostd.live.live_room import LiveRoom
+from moothall_hostd.room.state.run import Run, RunState
 from moothall_hostd.room.types import HOST, RECENT_SECONDS, timestamp
 from moothall_hostd.team.conflicts import Conflicts
 from moothall_hostd.team.repository import Repository, read_repository
@@ -35,7 +36,7 @@ _MAX_PRESENT = 30
 _MAX_NEIGHBOURS = 64
 _MAX_NEIGHBOUR_BYTES = 16 << 10
 _REFUSALS = ("certificate_expired", "not_a_member", "room_taken", "too_many_listings")
-_SHOWN = ("run_", "approval_", "tool_finished", "presence_changed")
+_LISTING_EVENTS = ("run_", "approval_", "tool_finished", "presence_changed")
 """The events that can change a listing."""
 _log = structlog.get_logger()
 
@@ -51,14 +52,14 @@ class Lister:
     ) -> None:
         self.conflicts = Conflicts()
         self.status = ev.ListingChanged(
-            team=device.membership.team_name, private=room.terms.private
+            team=device.membership.team_name, private=room.options.private
         )
         self.was_listed = False
         """The directory has taken the listing, and has not refused it since."""
         self._room = room
         self._device = device
         self._identity = identity
-        self._site = HostPaths.at(workspace, device.membership.home, ())
+        self._paths = HostPaths.at(workspace, device.membership.home, ())
         self._relay = relay
         self._changed = asyncio.Event()
         self._failures = 0
@@ -78,7 +79,7 @@ class Lister:
                 await asyncio.sleep(backoff(self._brief_streams))
 
     def _notice(self, events: Sequence[ev.Event]) -> None:
-        if any((event.WhichOneof("body") or "").startswith(_SHOWN) for event in events):
+        if any((event.WhichOneof("body") or "").startswith(_LISTING_EVENTS) for event in events):
             self._changed.set()
 
     def _failed(self, error: MoothallError) -> None:
@@ -112,7 +113,7 @@ class Lister:
             try:
                 while True:
                     self._changed.clear()
-                    repository = await asyncio.to_thread(read_repository, self._site, redact)
+                    repository = await asyncio.to_thread(read_repository, self._paths, redact)
                     request.listing.CopyFrom(self._listing(repository))
                     self._hear(await _exchange(pipe, request), request.listing, repository)
                     if not request.claim:
@@ -141,31 +142,37 @@ class Lister:
         ]
         self.conflicts.learn(neighbours, repository.prefix, now)
         if not self._room.ended:
-            self._room.commit(self.conflicts.news(self._room.state.changed, now))
+            self._room.commit(self.conflicts.news(self._room.state.changes.files, now))
 
     def _listing(self, repository: Repository) -> Listing:
         room, state, redact = self._room, self._room.state, self._room.redactor.redact
         present = {
-            each.teammate.name for each in state.members.values() if each.member_id in room.here
+            each.teammate.name
+            for each in state.people.members.values()
+            if each.member_id in room.here
         }
         listing = Listing(
             room=self._identity.room,
             relay=self._relay(),
-            workspace=redact(self._site.workspace.name)[:256],
+            workspace=redact(self._paths.workspace.name)[:256],
             repository=redact(repository.name)[:512],
             branch=redact(repository.branch)[:256],
-            status="idle" if not state.run else "waiting" if state.run.card else "working",
+            status=_status(state.main.run),
             present=sorted(present - {""})[:_MAX_PRESENT],
-            knock=room.terms.team_viewers == "ask",
+            knock=room.options.team_viewers == "ask",
         )
         space = MAX_BYTES - listing.ByteSize()
-        for path, at in reversed(state.changed.items()):
+        for path, at in reversed(state.changes.files.items()):
             change = Listing.Change(path=redact(repository.prefix + path), at=timestamp(at))
             if at > room.clock.now() - RECENT_SECONDS and len(change.path) <= _MAX_PATH:
                 if (space := space - change.ByteSize() - 3) < 0:
                     break
                 listing.changes.append(change)
         return listing
+
+
+def _status(run: Run | None) -> str:
+    return "idle" if not run else "waiting" if run.state is RunState.ASKING else "working"
 
 
 async def _exchange(pipe: RelayPipe, request: PublishListingRequest) -> PublishListingResponse:

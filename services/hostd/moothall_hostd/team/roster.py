@@ -11,6 +11,7 @@ import structlog
 from moothall.clock import Timer
 from moothall.errors import MoothallError, NotFound
 from moothall.team.device import Device
+from moothall.v1 import events_pb2 as ev
 from moothall.v1.team_pb2 import Teammate
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.members import door, teammates
@@ -80,8 +81,8 @@ class Roster:
         if self._members:
             self._members, self._read_at = set(), -math.inf
             state = self._room.state
-            seated = {each.key for each in state.members.values() if teammate_of(each)}
-            knocking = {each.key for each in state.knocks.values() if teammate_of(each)}
+            seated = {each.key for each in state.people.members.values() if teammate_of(each)}
+            knocking = {each.key for each in state.cards.of(ev.JoinRequested) if teammate_of(each)}
             self._disconnect(seated | knocking, self._stale())
 
     def _age(self) -> float:

@@ -46,7 +46,7 @@ class TeamConnection:
         self._relay = relay
 
     async def run(self) -> None:
-        shared = () if self._room.terms.private else (self.lister.run(), self.roster.keep_fresh())
+        shared = () if self._room.options.private else (self.lister.run(), self.roster.keep_fresh())
         await race(self._keep_certified(), *shared)
 
     def channel(self, origin: Origin) -> Channel:
@@ -55,7 +55,7 @@ class TeamConnection:
     async def identify(self, proof: Proof, op: str, origin: Origin) -> Teammate:
         """The teammate who is calling, if they are one now and are welcome here."""
         # A seat outlasts a restart, after which the room is not listed for a moment.
-        if self._room.terms.private or not (self.lister.was_listed or op == "seat.resume"):
+        if self._room.options.private or not (self.lister.was_listed or op == "seat.resume"):
             raise not_shared()
         if not origin.handshake:
             raise Denied("Teammates come in through the relay. Use `moothall rooms`.")

@@ -2,25 +2,42 @@
 
 import hashlib
 from collections.abc import Callable
+from typing import Concatenate, ParamSpec
 
 from google.protobuf.message import Message
 
 from moothall.checkpoint.caller import Caller
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.live.live_room import LiveRoom
+from moothall_hostd.room.state.room_state import RoomState
+
+_Arguments = ParamSpec("_Arguments")
 
 
 class Handlers:
+    """The base of a group of handlers, each of which is named after its RPC."""
+
     def __init__(self, room: LiveRoom) -> None:
         self._room = room
         self._state = room.state
-        self._terms = room.terms
+        self._options = room.options
+        self._now = room.clock.now
 
     def _once(
-        self, caller: Caller, request: Message, rule: Callable[[], list[ev.Event]]
+        self,
+        caller: Caller,
+        request: Message,
+        rule: Callable[Concatenate[RoomState, _Arguments], list[ev.Event]],
+        /,
+        *args: _Arguments.args,
+        **kwargs: _Arguments.kwargs,
     ) -> list[ev.Event]:
-        """The same caller, request and retry id make the same call, across restarts too."""
-        if not caller.origin.retry_id:
-            return self._room.once(None, rule)
-        call = f"{caller.id} {request.DESCRIPTOR.name} {caller.origin.retry_id!r} ".encode()
-        return self._room.once(hashlib.sha256(call + request.SerializeToString()).digest(), rule)
+        """Commit what the rule gives for the state and these arguments, and return it.
+
+        A retry gets the events of the first try, across restarts too.
+        """
+        cause = None
+        if caller.origin.retry_id:
+            call = f"{caller.id} {request.DESCRIPTOR.name} {caller.origin.retry_id!r} ".encode()
+            cause = hashlib.sha256(call + request.SerializeToString()).digest()
+        return self._room.once(cause, lambda: rule(self._state, *args, **kwargs))

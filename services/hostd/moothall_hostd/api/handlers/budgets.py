@@ -10,9 +10,7 @@ class BudgetHandlers(Handlers):
     async def set_budget(
         self, caller: Caller, request: rpc.SetBudgetRequest
     ) -> rpc.SetBudgetResponse:
-        self._once(
-            caller, request, lambda: budgets.set_cap(self._state, request.scope, request.cap)
-        )
+        self._once(caller, request, budgets.set_cap, request.scope, request.cap)
         return rpc.SetBudgetResponse()
 
     async def show_budget(

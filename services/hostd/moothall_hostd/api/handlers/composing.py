@@ -37,7 +37,7 @@ class ComposingHandlers(Handlers):
     async def signal_typing(
         self, caller: Caller, request: rpc.SignalTypingRequest
     ) -> rpc.SignalTypingResponse:
-        now = self._room.clock.now()
+        now = self._now()
         self._typed_at = {
             k: at for k, at in self._typed_at.items() if now - at < _TYPING_GAP_SECONDS
         }
@@ -50,10 +50,10 @@ class ComposingHandlers(Handlers):
         self, caller: Caller, request: rpc.FindFilesRequest
     ) -> rpc.FindFilesResponse:
         # Otherwise a guest could have the agent list the files, with no card.
-        if self._terms.prompts == "review" and caller.id != HOST:
+        if self._options.prompts == "review" and caller.id != HOST:
             raise Denied("In this room the host passes each prompt, so files are not listed.")
         async with self._searching:
-            if (now := self._room.clock.now()) - self._listed_at >= _FRESH_SECONDS:
+            if (now := self._now()) - self._listed_at >= _FRESH_SECONDS:
                 self._listed_at = now
                 self._names = await asyncio.to_thread(self._list)
             return rpc.FindFilesResponse(paths=await asyncio.to_thread(self._best, request.query))

@@ -15,6 +15,7 @@ from moothall_hostd.api.links import Links
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.members import access, chat, door, invites, pairing, teammates
 from moothall_hostd.room.state.people import teammate_of
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.types import PARTICIPANT
 from moothall_hostd.team.team_connection import TeamConnection, not_shared
 
@@ -70,15 +71,6 @@ class PeopleHandlers(Handlers):
                 raise Denied(refusal[1], reason=refusal[0])
         yield rpc.KnockResponse(seat=self._seat(caller, who))
 
-    async def decide_join(
-        self, caller: Caller, request: rpc.DecideJoinRequest
-    ) -> rpc.DecideJoinResponse:
-        knock, role, allow = request.request_id, request.role, request.allow
-        events = self._once(
-            caller, request, lambda: door.decide(self._state, knock, role, caller.id, allow=allow)
-        )
-        return rpc.DecideJoinResponse(member_id=events[-1].member_joined.member_id)
-
     async def resume_seat(
         self, caller: Caller, request: rpc.ResumeSeatRequest
     ) -> rpc.ResumeSeatResponse:
@@ -91,17 +83,17 @@ class PeopleHandlers(Handlers):
         return rpc.ResumeSeatResponse(seat=self._seat(caller, who))
 
     async def leave(self, caller: Caller, request: rpc.LeaveRequest) -> rpc.LeaveResponse:
-        self._once(caller, request, lambda: door.leave(self._state, caller.id))
+        self._once(caller, request, door.leave, caller.id)
         await self._revoke(caller.id)
         return rpc.LeaveResponse()
 
     async def kick(self, caller: Caller, request: rpc.KickRequest) -> rpc.KickResponse:
         guest = request.member_id
 
-        def rule() -> list[ev.Event]:
-            if teammate_of(self._state.guest(guest)):
-                return teammates.kick(self._state, guest)
-            return door.kick(self._state, self._terms, guest, ban=request.ban)
+        def rule(state: RoomState) -> list[ev.Event]:
+            if teammate_of(state.people.guest(guest)):
+                return teammates.kick(state, guest)
+            return door.kick(state, self._options, guest, ban=request.ban)
 
         events = self._once(caller, request, rule)
         await self._revoke(guest)
@@ -110,38 +102,25 @@ class PeopleHandlers(Handlers):
         return rpc.KickResponse()
 
     async def lift_ban(self, caller: Caller, request: rpc.LiftBanRequest) -> rpc.LiftBanResponse:
-        self._once(caller, request, lambda: door.lift_ban(self._state, request.member_id))
+        self._once(caller, request, door.lift_ban, request.member_id)
         return rpc.LiftBanResponse()
 
     async def set_role(self, caller: Caller, request: rpc.SetRoleRequest) -> rpc.SetRoleResponse:
-        self._once(
-            caller, request, lambda: access.set_role(self._state, request.member_id, request.role)
-        )
+        self._once(caller, request, access.set_role, request.member_id, request.role)
         return rpc.SetRoleResponse()
 
     async def request_access(
         self, caller: Caller, request: rpc.RequestAccessRequest
     ) -> rpc.RequestAccessResponse:
-        note, now = request.note, self._room.clock.now()
-        (asked,) = self._once(
-            caller, request, lambda: access.request(self._state, self._terms, note, caller.id, now)
-        )
+        note, now = request.note, self._now()
+        (asked,) = self._once(caller, request, access.request, self._options, note, caller.id, now)
         return rpc.RequestAccessResponse(request_id=asked.access_requested.request_id)
-
-    async def decide_access(
-        self, caller: Caller, request: rpc.DecideAccessRequest
-    ) -> rpc.DecideAccessResponse:
-        asked, allow = request.request_id, request.allow
-        self._once(
-            caller, request, lambda: access.decide(self._state, asked, caller.id, allow=allow)
-        )
-        return rpc.DecideAccessResponse()
 
     async def describe_door(
         self, caller: Caller, request: rpc.DescribeDoorRequest
     ) -> rpc.DescribeDoorResponse:
         return rpc.DescribeDoorResponse(
-            invites=self._state.invites.values(), banned=self._state.banned.values()
+            invites=self._state.people.invites.values(), banned=self._state.people.banned.values()
         )
 
     async def show_invite(
@@ -155,22 +134,18 @@ class PeopleHandlers(Handlers):
         role, direct, now = (
             request.role or PARTICIPANT,
             request.without_knock,
-            self._room.clock.now(),
+            self._now(),
         )
-        (made,) = self._once(
-            caller, request, lambda: invites.for_guest(self._state, role, now, without_knock=direct)
-        )
+        (made,) = self._once(caller, request, invites.for_guest, role, now, without_knock=direct)
         invite = made.invite_created
         return rpc.CreateInviteResponse(link=self._links.link(invite.invite_id), invite=invite)
 
     async def pair_device(
         self, caller: Caller, request: rpc.PairDeviceRequest
     ) -> rpc.PairDeviceResponse:
-        now, unsafe = self._room.clock.now(), not self._links.are_safe_for_browsers
+        now, unsafe = self._now(), not self._links.are_safe_for_browsers
         (made,) = self._once(
-            caller,
-            request,
-            lambda: invites.for_device(self._state, request.hours, now, terminal_only=unsafe),
+            caller, request, invites.for_device, request.hours, now, terminal_only=unsafe
         )
         invite = made.invite_created
         return rpc.PairDeviceResponse(
@@ -183,9 +158,9 @@ class PeopleHandlers(Handlers):
         self, caller: Caller, request: rpc.RevokeInviteRequest
     ) -> rpc.RevokeInviteResponse:
         if request.invite_id:
-            self._once(caller, request, lambda: door.revoke_invite(self._state, request.invite_id))
+            self._once(caller, request, door.revoke_invite, request.invite_id)
         else:
-            self._once(caller, request, lambda: door.replace_link(self._state))
+            self._once(caller, request, door.replace_link)
             self._room.tell([self._links.ready()])
         return rpc.RevokeInviteResponse(link=self._links.link())
 
@@ -197,9 +172,7 @@ class PeopleHandlers(Handlers):
         return rpc.RevokeTokenResponse()
 
     async def post_chat(self, caller: Caller, request: rpc.PostChatRequest) -> rpc.PostChatResponse:
-        self._once(
-            caller, request, lambda: chat.post(self._state, request.text, request.to, caller.id)
-        )
+        self._once(caller, request, chat.post, request.text, request.to, caller.id)
         return rpc.PostChatResponse()
 
     async def _teammate(
@@ -222,12 +195,10 @@ class PeopleHandlers(Handlers):
         self, key: bytes, who: Teammate | None, request: rpc.KnockRequest
     ) -> list[ev.Event]:
         if who:
-            return teammates.knock(self._state, self._terms, key, who, self._room.clock.now())
+            return teammates.knock(self._state, self._options, key, who, self._now())
         state, invite_id = self._state, self._links.invite_with(request.code)
         if invite_id is not None:
-            return door.knock(
-                state, self._terms, key, request.name, invite_id, self._room.clock.now()
-            )
+            return door.knock(state, self._options, key, request.name, invite_id, self._now())
         # A seat, or a place at the door, outlasts the link that led to it.
         if door.seat_of(state, key) or door.knock_of(state, key):
             return []
@@ -249,4 +220,4 @@ class PeopleHandlers(Handlers):
         return rpc.Seat(member_id=member.member_id, role=member.role, name=member.name, token=token)
 
     async def _revoke(self, name: str) -> None:
-        await self._checkpoint.revoke(name, until=self._room.clock.now() + DAY)
+        await self._checkpoint.revoke(name, until=self._now() + DAY)

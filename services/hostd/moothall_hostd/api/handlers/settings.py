@@ -17,9 +17,7 @@ class SettingsHandlers(Handlers):
 
     async def add_rule(self, caller: Caller, request: rpc.AddRuleRequest) -> rpc.AddRuleResponse:
         rule = request.effect, request.text, "host"
-        added = self._once(
-            caller, request, lambda: policy_settings.add(self._state, [rule], caller.id)
-        )
+        added = self._once(caller, request, policy_settings.add, [rule], caller.id)
         return rpc.AddRuleResponse(
             rule=added[0].rule_added if added else policy_settings.find(self._state, *rule[:2])
         )
@@ -28,20 +26,16 @@ class SettingsHandlers(Handlers):
         self, caller: Caller, request: rpc.ListRulesRequest
     ) -> rpc.ListRulesResponse:
         built_in = [each.reason for each in BUILT_IN]
-        return rpc.ListRulesResponse(rules=self._state.rules.values(), built_in=built_in)
+        return rpc.ListRulesResponse(rules=self._state.settings.rules.values(), built_in=built_in)
 
     async def remove_rule(
         self, caller: Caller, request: rpc.RemoveRuleRequest
     ) -> rpc.RemoveRuleResponse:
-        self._once(
-            caller, request, lambda: policy_settings.remove(self._state, request.rule_id, caller.id)
-        )
+        self._once(caller, request, policy_settings.remove, request.rule_id, caller.id)
         return rpc.RemoveRuleResponse()
 
     async def set_mode(self, caller: Caller, request: rpc.SetModeRequest) -> rpc.SetModeResponse:
-        self._once(
-            caller, request, lambda: policy_settings.set_mode(self._state, request.mode, caller.id)
-        )
+        self._once(caller, request, policy_settings.set_mode, request.mode, caller.id)
         return rpc.SetModeResponse()
 
     async def set_model(self, caller: Caller, request: rpc.SetModelRequest) -> rpc.SetModelResponse:

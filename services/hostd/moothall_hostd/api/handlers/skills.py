@@ -32,7 +32,7 @@ class SkillHandlers(Handlers):
 
         added, warnings = await self._shelf.add(request, workspace.root, is_shut, self._room.clock)
         events = [ev.Event(actor=caller.id, skill_added=each) for each in added]
-        self._once(caller, request, lambda: events)
+        self._once(caller, request, lambda _: events)
         names = {each.name for each in added}
         skills = [each for each in self._shelf.listed() if each.name in names]
         return rpc.AddSkillResponse(skills=skills, warnings=warnings)
@@ -53,10 +53,10 @@ class SkillHandlers(Handlers):
         async def remove() -> None:
             # A retry waits for the first try, and then finds its record.
             async with self._removing:
-                if not self._once(caller, request, list):
+                if not self._once(caller, request, lambda _: []):
                     name = await asyncio.to_thread(self._shelf.remove, request.name)
                     removed = ev.Event(actor=caller.id, skill_removed=rpc.SkillRemoved(name=name))
-                    self._once(caller, request, lambda: [removed])
+                    self._once(caller, request, lambda _: [removed])
 
         # The end of the call must not fall between the change and its record.
         await asyncio.shield(remove())

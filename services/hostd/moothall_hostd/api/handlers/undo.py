@@ -19,14 +19,14 @@ class UndoHandlers(Handlers):
 
     async def undo_run(self, caller: Caller, request: rpc.UndoRunRequest) -> rpc.UndoRunResponse:
         async def undo() -> ev.Event:
-            undone = await self._recorder.undo(self._state.to_undo(request.run_id))
+            undone = await self._recorder.undo(self._state.changes.to_undo(request.run_id))
             return ev.Event(actor=caller.id, run_undone=undone)
 
         return rpc.UndoRunResponse(undone=(await self._logged(caller, request, undo)).run_undone)
 
     async def redo_run(self, caller: Caller, request: rpc.RedoRunRequest) -> rpc.RedoRunResponse:
         async def redo() -> ev.Event:
-            redone = await self._recorder.redo(self._state.to_redo(request.run_id))
+            redone = await self._recorder.redo(self._state.changes.to_redo(request.run_id))
             return ev.Event(actor=caller.id, run_redone=redone)
 
         return rpc.RedoRunResponse(redone=(await self._logged(caller, request, redo)).run_redone)
@@ -38,16 +38,16 @@ class UndoHandlers(Handlers):
         change_files: Callable[[], Awaitable[ev.Event]],
     ) -> ev.Event:
         """Changes the files while no run uses them, and commits the event that says so."""
-        if self._state.run:
+        if self._state.main.run:
             raise Conflict("A run is using the workspace. Let it end, or abort it.", reason="busy")
 
         async def once() -> list[ev.Event]:
-            async with self._recorder.turn:
+            async with self._recorder.workspace_lock:
                 # A call that is sent again must not act on one more run.
-                if earlier := self._once(caller, request, list):
+                if earlier := self._once(caller, request, lambda _: []):
                     return earlier
                 event = await change_files()
-                return self._once(caller, request, lambda: [event])
+                return self._once(caller, request, lambda _: [event])
 
         # Files that were changed must be logged, even if the caller has gone meanwhile.
         (event,) = await asyncio.shield(once())

@@ -17,7 +17,8 @@ from moothall_hostd.live.fair_queue import FairQueue
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room import status
 from moothall_hostd.room.state.people import teammate_of
-from moothall_hostd.room.types import HOST, Run
+from moothall_hostd.room.state.run import Run, RunState
+from moothall_hostd.room.types import HOST
 from moothall_hostd.team.team_connection import TeamConnection
 
 
@@ -30,7 +31,7 @@ class WatchHandlers(Handlers):
         self._links = links
         self._uplink = uplink
         self._team = team
-        self._turns = FairQueue()
+        self._readers = FairQueue()
 
     async def describe_room(
         self, caller: Caller, request: rpc.DescribeRoomRequest
@@ -38,11 +39,11 @@ class WatchHandlers(Handlers):
         state, described = self._state, rpc.DescribeRoomResponse
 
         def brief(run: Run) -> rpc.DescribeRoomResponse.Run:
-            return described.Run(run_id=run.id, author=run.author, held=run.held_until is not None)
+            return described.Run(run_id=run.id, author=run.author, held=run.state is RunState.HELD)
 
         return described(
             room=self._links.room_id,
-            model=state.model,
+            model=state.settings.model,
             members=[
                 described.Member(
                     member_id=each.member_id,
@@ -51,26 +52,26 @@ class WatchHandlers(Handlers):
                     here=each.member_id in self._room.here,
                     teammate=teammate_of(each),
                 )
-                for each in state.members.values()
+                for each in state.people.members.values()
             ],
-            running=brief(state.run) if state.run else None,
-            queue=map(brief, state.queue.values()),
-            tainted=state.taint.is_set,
+            running=brief(state.main.run) if state.main.run else None,
+            queue=map(brief, state.main.queue.values()),
+            tainted=state.main.taint.is_set,
             status=status.current(state, caller.id),
-            mode=state.mode,
-            operations=sorted(ROLES[state.member(caller.id).role]),
+            mode=state.settings.mode,
+            operations=sorted(ROLES[state.people.member(caller.id).role]),
         )
 
     async def list_history(
         self, caller: Caller, request: rpc.ListHistoryRequest
     ) -> rpc.ListHistoryResponse:
-        await self._turns.take(caller.id)
-        return self._room.page(self._state.member(caller.id), request.after_seq)
+        await self._readers.take(caller.id)
+        return self._room.page(self._state.people.member(caller.id), request.after_seq)
 
     async def watch_room(
         self, caller: Caller, request: rpc.WatchRoomRequest
     ) -> AsyncIterator[rpc.WatchRoomResponse]:
-        me = self._state.member(caller.id)
+        me = self._state.people.member(caller.id)
         joined = ev.RoomJoined(
             member_id=me.member_id, role=me.role, name=me.name, room=self._links.room_id
         )
@@ -92,8 +93,8 @@ class WatchHandlers(Handlers):
     async def follow_room(
         self, caller: Caller, request: rpc.FollowRoomRequest
     ) -> AsyncIterator[rpc.FollowRoomResponse]:
-        await self._turns.take(caller.id)
-        page = self._room.page(self._state.member(caller.id), request.after_seq)
+        await self._readers.take(caller.id)
+        page = self._room.page(self._state.people.member(caller.id), request.after_seq)
         # The two have the same fields, and this is five times as fast as copying the events.
         response = rpc.FollowRoomResponse.FromString(page.SerializeToString())
         if page.more:
@@ -101,7 +102,7 @@ class WatchHandlers(Handlers):
             return
         assert self._uplink.gate, "only a sealed connection gets here"
         with self._room.attending(caller.id), self._uplink.gate.following(caller):
-            response.events.extend(self._room.draft.so_far())
+            response.events.extend(self._room.replies_so_far())
             yield response
             await forever()
 

@@ -11,7 +11,7 @@ from moothall.sealed.identity import RoomIdentity
 from moothall.v1.events_pb2 import Event, MemberJoined
 from moothall.v1.relay_pb2 import FromHost
 from moothall.v1.sealed_pb2 import Batch, HostMessage
-from moothall_hostd.room.state.people import may_see
+from moothall_hostd.room.cards.kinds import may_see
 
 _BATCH_BYTES = 128 << 10
 

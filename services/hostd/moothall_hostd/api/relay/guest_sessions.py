@@ -51,7 +51,7 @@ class GuestSessions:
         self._audience = Broadcast(identity, self.send)
         self._sessions: dict[int, SealedSession] = {}
         self._timers: dict[int, Timer] = {}
-        self._seats = {each.member_id: each.key for each in room.state.members.values()}
+        self._seats = {each.member_id: each.key for each in room.state.people.members.values()}
 
     def send(self, frame: FromHost) -> None:
         message = HostRequest(frames=[frame]).SerializeToString()
@@ -103,7 +103,7 @@ class GuestSessions:
         session = self._sessions[caller.origin.connection]
         if session.last_batch:
             raise Conflict("This connection already follows the room. Cancel that call first.")
-        self._audience.add(session, self._room.state.member(caller.id))
+        self._audience.add(session, self._room.state.people.member(caller.id))
         try:
             yield
         finally:

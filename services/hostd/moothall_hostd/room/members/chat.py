@@ -7,10 +7,10 @@ from moothall_hostd.room.types import HOST, OUTSIDERS, PARTICIPANT, VIEWER
 
 
 def post(state: RoomState, text: str, to: str, by: str) -> list[ev.Event]:
-    state.member(by, HOST, PARTICIPANT, VIEWER)
-    if to and to not in state.members:
+    state.people.member(by, HOST, PARTICIPANT, VIEWER)
+    if to and to not in state.people.members:
         raise NotFound(f"There is no member {to!r}. room.describe lists them.")
-    if state.role_of(to) in OUTSIDERS:
+    if state.people.role_of(to) in OUTSIDERS:
         raise Invalid("That is a pass, whose holder gets no chat. Name a person.")
     only_for = sorted({by, to}) if to else []
     return [ev.Event(actor=by, only_for=only_for, chat_posted=ev.ChatPosted(text=text, to=to))]

@@ -1,6 +1,6 @@
 """Links that work once: for one person, or for one of the host's own devices."""
 
-from moothall.errors import NotFound, Restricted
+from moothall.errors import Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.types import DEVICE, HOST, timestamp
@@ -34,16 +34,11 @@ def for_device(
 def end(state: RoomState, invite_id: str, by: str) -> list[ev.Event]:
     """Nothing, if it has ended already: a knock can outlast the invite that it came with."""
     ended = ev.Event(actor=by, only_for=[HOST], invite_ended=ev.InviteEnded(invite_id=invite_id))
-    return [ended] if invite_id in state.invites else []
-
-
-def must_be_open(state: RoomState, invite_id: str) -> None:
-    if invite_id not in state.invites:
-        raise NotFound(f"No invite is open as {invite_id!r}. door.describe lists them.")
+    return [ended] if invite_id in state.people.invites else []
 
 
 def _create(state: RoomState, invite: ev.InviteCreated) -> list[ev.Event]:
-    if len(state.invites) >= MAX_INVITES:
+    if len(state.people.invites) >= MAX_INVITES:
         raise Restricted(f"{MAX_INVITES} invites are open. Revoke some.", reason="too_many_invites")
-    invite.invite_id = state.next_id("i")
+    invite.invite_id = state.next_id("i", ev.InviteCreated)
     return [ev.Event(actor=HOST, only_for=[HOST], invite_created=invite)]

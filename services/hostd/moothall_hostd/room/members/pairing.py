@@ -22,24 +22,20 @@ def needs_https() -> Denied:
 def end_exposed(state: RoomState, key: bytes, invite_id: str) -> list[ev.Event]:
     """End the pairing link and the device's seat that a page on plain HTTP has shown, if any."""
     events = []
-    if invite_id and state.invites[invite_id].role == DEVICE:
+    if invite_id and state.people.invites[invite_id].role == DEVICE:
         events += invites.end(state, invite_id, by="")
     if (held := door.seat_of(state, key)) and held.role == DEVICE:
-        events += _unpair(state, held.member_id)
+        events += door.expire(state, held.member_id)
     return events
 
 
 def end_all_in_browsers(state: RoomState) -> list[ev.Event]:
     """End every pairing link that a browser can open, and every seat taken with such a link."""
     events = []
-    for invite in state.invites.values():
+    for invite in state.people.invites.values():
         if invite.role == DEVICE and not invite.terminal_only:
             events += invites.end(state, invite.invite_id, by="")
-    for member in state.members.values():
+    for member in state.people.members.values():
         if member.role == DEVICE and not member.terminal_only:
-            events += _unpair(state, member.member_id)
+            events += door.expire(state, member.member_id)
     return events
-
-
-def _unpair(state: RoomState, member_id: str) -> list[ev.Event]:
-    return door.unseat(state, ev.MemberLeft(member_id=member_id, expired=True), by="")

@@ -10,11 +10,14 @@ MAX_PASSES = 50
 
 
 def holders(state: RoomState) -> list[ev.MemberJoined]:
-    return [each for each in state.members.values() if each.role in OUTSIDERS]
+    return [each for each in state.people.members.values() if each.role in OUTSIDERS]
 
 
 def create(state: RoomState, seat: ev.MemberJoined) -> list[ev.Event]:
-    if seat.name.casefold() in {HOST, *(each.name.casefold() for each in state.members.values())}:
+    if seat.name.casefold() in {
+        HOST,
+        *(each.name.casefold() for each in state.people.members.values()),
+    }:
         raise Conflict(f"Someone in the room is called {seat.name}. Choose another name.")
     if len(holders(state)) >= MAX_PASSES:
         raise Restricted(f"A room has at most {MAX_PASSES} passes. Revoke one.", reason="too_many")
@@ -23,6 +26,6 @@ def create(state: RoomState, seat: ev.MemberJoined) -> list[ev.Event]:
 
 
 def revoke(state: RoomState, pass_id: str) -> list[ev.Event]:
-    if state.role_of(pass_id) not in OUTSIDERS:
+    if state.people.role_of(pass_id) not in OUTSIDERS:
         raise NotFound(f"There is no pass {pass_id!r}. pass.list has those that hold.")
     return door.unseat(state, ev.MemberLeft(member_id=pass_id, kicked=True), by=HOST)

@@ -19,17 +19,17 @@ def is_same_person(one: Teammate, other: Teammate) -> bool:
 
 def check_welcome(state: RoomState, who: Teammate) -> None:
     """A ban is by name, since a member can enrol any number of devices."""
-    if any(is_same_person(who, each.teammate) for each in state.banned.values()):
+    if any(is_same_person(who, each.teammate) for each in state.people.banned.values()):
         raise Denied("The host has removed you from the room. Ask them why.", reason="banned")
 
 
 def knock(
-    state: RoomState, terms: RoomOptions, key: bytes, who: Teammate, now: float
+    state: RoomState, options: RoomOptions, key: bytes, who: Teammate, now: float
 ) -> list[ev.Event]:
     check_welcome(state, who)
     places: list[ev.MemberJoined | ev.JoinRequested] = [
-        *state.members.values(),
-        *state.knocks.values(),
+        *state.people.members.values(),
+        *state.cards.of(ev.JoinRequested),
     ]
     for each in places:
         if (each.key, each.teammate) == (key, who):
@@ -37,7 +37,7 @@ def knock(
         if each.key == key or each.teammate.device == who.device:
             raise Conflict("This device or this key already has another place in the room.")
     door.check_space(state, MAX_SEATS)
-    if terms.team_viewers == "open":
+    if options.team_viewers == "open":
         return [door.seat(state, key, who.name, VIEWER, "", who)]
     return door.wait(
         state, ev.JoinRequested(name=who.name, key=key, role=VIEWER, teammate=who), now
@@ -46,7 +46,7 @@ def knock(
 
 def kick(state: RoomState, member_id: str) -> list[ev.Event]:
     """Their certificate would let them straight back in, so it is a ban."""
-    who = state.guest(member_id).teammate
+    who = state.people.guest(member_id).teammate
 
     def left(each: str) -> ev.MemberLeft:
         return ev.MemberLeft(member_id=each, kicked=True, banned=each == member_id)
@@ -61,17 +61,16 @@ def keep_only(state: RoomState, is_member: Callable[[Teammate], bool]) -> list[e
     return _put_out(state, lambda each: not is_member(each), left, by="")
 
 
-def at_start(state: RoomState, terms: RoomOptions) -> list[ev.Event]:
+def at_start(state: RoomState, options: RoomOptions) -> list[ev.Event]:
     """The room may have gone private, or its host have left a team or joined one."""
-    events = keep_only(state, lambda each: each.team == terms.team and not terms.private)
+    events = keep_only(state, lambda each: each.team == options.team and not options.private)
 
     def could_pass(who: ev.MemberJoined | ev.JoinRequested) -> bool:
         is_typed = who.role not in (HOST, *OUTSIDERS) and not who.HasField("teammate")
-        return bool(terms.team) and is_typed and not who.name.startswith(door.TYPED)
+        return bool(options.team) and is_typed and not who.name.startswith(door.TYPED)
 
-    for waiting in filter(could_pass, state.knocks.values()):
-        events.append(door.settle(waiting.request_id, ev.ANSWER_WITHDRAWN, by=""))
-    for guest in filter(could_pass, state.members.values()):
+    events += door.withdraw_knocks(state, could_pass, by="")
+    for guest in filter(could_pass, state.people.members.values()):
         events += door.unseat(state, ev.MemberLeft(member_id=guest.member_id), by="")
     return events
 
@@ -82,12 +81,8 @@ def _put_out(
     left: Callable[[str], ev.MemberLeft],
     by: str,
 ) -> list[ev.Event]:
-    events = [
-        door.settle(each.request_id, ev.ANSWER_WITHDRAWN, by)
-        for each in state.knocks.values()
-        if each.HasField("teammate") and goes(each.teammate)
-    ]
-    for each in state.members.values():
+    events = door.withdraw_knocks(state, lambda x: x.HasField("teammate") and goes(x.teammate), by)
+    for each in state.people.members.values():
         if each.HasField("teammate") and goes(each.teammate):
             events += door.unseat(state, left(each.member_id), by)
     return events

@@ -2,11 +2,12 @@
 
 import math
 
-from moothall.errors import Conflict, Denied, MoothallError, NotFound, Restricted
+from moothall.errors import Conflict, Denied, MoothallError, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.team_pb2 import Teammate
-from moothall_hostd.room.state.room_state import PAUSE_BETWEEN_QUESTIONS, RoomState
-from moothall_hostd.room.types import DEVICE, HOST, timestamp
+from moothall_hostd.room.state.outside import PAUSE_BETWEEN_QUESTIONS
+from moothall_hostd.room.state.room_state import RoomState
+from moothall_hostd.room.types import HOST, timestamp
 
 MAX_WAITING = 5
 MAX_A_MINUTE = 10
@@ -23,42 +24,31 @@ def request(
     state: RoomState, who: Teammate, key: bytes, question: str, now: float
 ) -> list[ev.Event]:
     """For someone whose membership has been proved."""
-    if state.sharing == "off":
+    if state.outside.sharing == "off":
         raise not_sharing()
     # By name, since a member can enrol any number of devices.
-    name, recent = who.name.lower(), state.recent_askers(now)
-    if any(each.teammate.name.lower() == name for each in state.questions.values()):
+    name, recent = who.name.lower(), state.outside.recent_askers(now)
+    if any(each.teammate.name.lower() == name for each in state.outside.questions.values()):
         raise Conflict("Your last question is still open. Wait for its answer.", reason="asked")
     if name in recent:
         pause = math.ceil(recent[name] + PAUSE_BETWEEN_QUESTIONS - now)
         raise Restricted(f"Questions are a minute apart. Ask again in {pause} s.", reason="paused")
-    if len(state.questions) >= MAX_WAITING or len(recent) >= MAX_A_MINUTE:
+    if len(state.outside.questions) >= MAX_WAITING or len(recent) >= MAX_A_MINUTE:
         raise Restricted("Too many others are asking. Ask again later.", reason="busy")
     requested = ev.BriefingRequested(
-        request_id=state.next_id("q"), teammate=who, question=question.strip(), key=key
+        request_id=state.next_id("q", ev.BriefingRequested),
+        teammate=who,
+        question=question.strip(),
+        key=key,
     )
-    if state.sharing != "team" or who.device not in state.accepted:
+    if state.outside.sharing != "team" or who.device not in state.people.accepted:
         requested.held = True
         requested.expires_at.CopyFrom(timestamp(now + HELD_SECONDS))
     return [ev.Event(only_for=[HOST], briefing_requested=requested)]
 
 
 def is_waiting(state: RoomState, key: bytes) -> bool:
-    return any(each.key == key for each in state.questions.values())
-
-
-def decide(state: RoomState, request_id: str, by: str, *, allow: bool) -> list[ev.Event]:
-    state.member(by, HOST, DEVICE)
-    if request_id not in state.questions or not state.questions[request_id].held:
-        raise NotFound(
-            f"No question is held as {request_id!r}. It may have lapsed or been answered."
-        )
-    return [settle(request_id, ev.ANSWER_ALLOWED if allow else ev.ANSWER_REFUSED, by)]
-
-
-def settle(request_id: str, answer: ev.Answer, by: str) -> ev.Event:
-    decided = ev.BriefingDecided(request_id=request_id, answer=answer)
-    return ev.Event(actor=by, only_for=[HOST], briefing_decided=decided)
+    return any(each.key == key for each in state.outside.questions.values())
 
 
 def finish(finished: ev.BriefingFinished) -> ev.Event:
@@ -67,10 +57,10 @@ def finish(finished: ev.BriefingFinished) -> ev.Event:
 
 def withdraw(state: RoomState, request_id: str, why: MoothallError) -> list[ev.Event]:
     """End a question wherever it is, if it is still open."""
-    if request_id not in state.questions:
+    if request_id not in state.outside.questions:
         return []
-    if state.questions[request_id].held:
-        return [settle(request_id, ev.ANSWER_WITHDRAWN, by="")]
+    if card := state.cards.get(ev.BriefingRequested, request_id):
+        return [card.settle(ev.ANSWER_WITHDRAWN, by="")]
     return [finish(ev.BriefingFinished(request_id=request_id, error=why.to_proto()))]
 
 
@@ -85,4 +75,4 @@ def share(state: RoomState, sharing: str) -> list[ev.Event]:
 
 
 def _withdraw_all(state: RoomState, why: MoothallError) -> list[ev.Event]:
-    return [event for each in state.questions for event in withdraw(state, each, why)]
+    return [event for each in state.outside.questions for event in withdraw(state, each, why)]

@@ -15,15 +15,15 @@ _CARD_PATH = "/.well-known/agent-card.json"
 
 def add(state: RoomState, name: str, url: str, *, has_token: bool) -> list[ev.Event]:
     added = ev.AgentAdded(name=name.lower(), url=_base_url(url), has_token=has_token)
-    if added.name in state.agents:
+    if added.name in state.settings.agents:
         raise Conflict("An agent has that name already. Remove it first, or choose another.")
-    if len(state.agents) >= MAX_AGENTS:
+    if len(state.settings.agents) >= MAX_AGENTS:
         raise Restricted(f"A room knows at most {MAX_AGENTS} agents. Remove one.")
     return [ev.Event(actor=HOST, only_for=[HOST], agent_added=added)]
 
 
 def remove(state: RoomState, name: str) -> list[ev.Event]:
-    if name.lower() not in state.agents:
+    if name.lower() not in state.settings.agents:
         raise NotFound("No agent has that name. agent.list has them all.")
     return [ev.Event(actor=HOST, only_for=[HOST], agent_removed=ev.AgentRemoved(name=name.lower()))]
 

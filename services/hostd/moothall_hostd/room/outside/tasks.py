@@ -23,7 +23,7 @@ def find(state: RoomState, task_id: str, by: str) -> TaskEntry:
 
 def send(
     state: RoomState,
-    terms: RoomOptions,
+    options: RoomOptions,
     text: str,
     task: ev.TaskOrigin,
     by: str,
@@ -31,7 +31,7 @@ def send(
     now: float,
 ) -> list[ev.Event]:
     """A signature has been checked by now. `mark` is what this room adds to `via`."""
-    agent, account = state.member(by, "agent"), account_of(state, by)
+    agent, account = state.people.member(by, "agent"), account_of(state, by)
     if (agent.terms.signed and not task.signer) or agent.terms.signer not in ("", task.signer):
         whose = "the key that the host named" if agent.terms.signer else "a P-384 key"
         raise Denied(f"This pass takes only messages signed with {whose}.", reason="unsigned")
@@ -44,7 +44,7 @@ def send(
         )
     if task.task_id in account.tasks:
         return []
-    (queued,) = runs.queue(state, terms, text, agent, now)
+    (queued,) = runs.queue(state, options, text, agent, now)
     queued.prompt_queued.task.CopyFrom(task)
     return [queued]
 

@@ -3,9 +3,11 @@
 from dataclasses import dataclass, field
 
 from moothall.errors import Conflict, NotFound
+from moothall.v1 import events_pb2 as ev
 from moothall.v1.undo_pb2 import RunChanged, RunRedone, RunUndone
 from moothall_hostd.room.state.history import Undone
-from moothall_hostd.room.types import Run
+from moothall_hostd.room.state.run import Run
+from moothall_hostd.room.types import RECENT_SECONDS, body_of, seconds
 
 _NAMED = 50
 _PROMPT_CHARACTERS = 200
@@ -13,6 +15,8 @@ _PROMPT_CHARACTERS = 200
 
 @dataclass(slots=True)
 class Changed:
+    """What is remembered of a run that changed the workspace."""
+
     seq: int
     """Of its `run.changed`, which stays in the log."""
     problem: str
@@ -29,9 +33,10 @@ class Changed:
         redone = isinstance(undone, RunRedone)
         if not in_full:
             return Undone("", redone)
-        more = [f"and {undone.file_count - _NAMED:,} more"] * (undone.file_count > _NAMED)
         heading = "Brought back:" if redone else "Taken back:"
-        lines = [f"Its prompt began: {self.prompt}", heading, *undone.paths[:_NAMED], *more]
+        lines = [f"Its prompt began: {self.prompt}", heading, *undone.paths[:_NAMED]]
+        if undone.file_count > _NAMED:
+            lines.append(f"and {undone.file_count - _NAMED:,} more")
         if isinstance(undone, RunUndone) and undone.unrestorable:
             lines += ["Still as it left them:", *(x.path for x in undone.unrestorable[:_NAMED])]
         return Undone("\n".join(lines), redone)
@@ -39,10 +44,12 @@ class Changed:
 
 @dataclass
 class Changes:
-    """A part of `RoomState`."""
+    """The runs that changed the workspace, and the files that they changed lately."""
 
-    changes: dict[str, Changed] = field(default_factory=dict)
+    by_run: dict[str, Changed] = field(default_factory=dict)
     """By run id, the latest last."""
+    files: dict[str, float] = field(default_factory=dict)
+    """When a run last changed each, the latest last."""
     _undone: list[str] = field(default_factory=list)
     """The ids of the runs that are undone now, in the order that they were undone."""
     _last_run: Run | None = None
@@ -50,10 +57,27 @@ class Changes:
     _written: set[str] = field(default_factory=set)
     """The paths that it is known to have changed."""
 
-    def _note_changes(self, body: RunChanged, seq: int) -> None:
+    def apply(self, event: ev.Event, run: Run | None) -> None:
+        match body := body_of(event):
+            case ev.RunStarted():
+                self._last_run, self._written = run, set()
+            case ev.ToolFinished():
+                self._note_file(body.change.path, seconds(event.at))
+            case RunChanged():
+                self._note_run(body, event.seq)
+                for path in (x for file in body.files for x in (file.old_path, file.path)):
+                    # What a file tool wrote has its own time and place already.
+                    if path not in self._written:
+                        self._note_file(path, seconds(event.at))
+            case RunUndone() | RunRedone():
+                self._undone = [each for each in self._undone if each != body.run_id]
+                if isinstance(body, RunUndone):
+                    self._undone.append(body.run_id)
+
+    def _note_run(self, body: RunChanged, seq: int) -> None:
         run = self._last_run
         assert run
-        self.changes[body.run_id] = Changed(
+        self.by_run[body.run_id] = Changed(
             seq,
             body.problem,
             body.doubt,
@@ -64,15 +88,17 @@ class Changes:
             run.task.context_id if run.task else None,
         )
 
-    def _note_undo(self, body: RunUndone | RunRedone) -> Changed:
-        self._undone = [each for each in self._undone if each != body.run_id]
-        if isinstance(body, RunUndone):
-            self._undone.append(body.run_id)
-        return self.changes[body.run_id]
+    def _note_file(self, path: str, at: float) -> None:
+        if path and not path.startswith("/"):
+            self._written.add(path)
+            self.files.pop(path, None)
+            self.files[path] = at
+            while self.files[oldest := next(iter(self.files))] < at - RECENT_SECONDS:
+                del self.files[oldest]
 
     def to_undo(self, run_id: str) -> str:
         """The id of the run that is meant, if it can be undone."""
-        run_id = run_id or next((x for x in reversed(self.changes) if x not in self._undone), "")
+        run_id = run_id or next((x for x in reversed(self.by_run) if x not in self._undone), "")
         if not run_id:
             raise NotFound("No run has changes to undo.")
         changed = self._changes_of(run_id)
@@ -103,8 +129,8 @@ class Changes:
         return run_id
 
     def _changes_of(self, run_id: str) -> Changed:
-        if run_id not in self.changes:
+        if run_id not in self.by_run:
             raise NotFound(
                 f"No run {run_id[:40]!r} has changed files. /diff shows the latest that did."
             )
-        return self.changes[run_id]
+        return self.by_run[run_id]

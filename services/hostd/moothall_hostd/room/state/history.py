@@ -1,9 +1,8 @@
-"""What the model is shown, and whether it is tainted."""
+"""What the model is shown of a conversation."""
 
 from dataclasses import dataclass, field
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.state.taint import Taint
 
 
 @dataclass(frozen=True)
@@ -16,15 +15,19 @@ class Unfinished:
 
 @dataclass(frozen=True)
 class Prompt:
+    """What a member asked the agent to do."""
+
     name: str
     role: str
     text: str
     follows: Unfinished | None = None
-    """Not a turn of its own, because summaries in stored logs count the turns that they replace."""
+    """Not an item of its own, since summaries in stored logs count the items that they replace."""
 
 
 @dataclass(frozen=True)
 class Summary:
+    """What stands for the oldest items of a history that grew too long."""
+
     text: str
 
 
@@ -51,49 +54,31 @@ HistoryItem = Prompt | Summary | ExternalContext | Undone | ev.MessageFinished |
 
 @dataclass
 class History:
-    """One history of the model's."""
+    """One conversation, as the model is shown it. Chat is not part of it."""
 
-    conversation: list[HistoryItem] = field(default_factory=list)
-    """What the model is shown. Chat is not part of it."""
+    items: list[HistoryItem] = field(default_factory=list)
     measured: tuple[int, int] | None = None
-    """So many of its first turns came to so many tokens, by the provider's count."""
+    """A number of its first items, and their tokens by the provider's count."""
     unfinished: Unfinished | None = None
     """Its latest run, if that did not complete. The model is told with the next prompt."""
 
+    def add_prompt(self, author: ev.MemberJoined, text: str) -> None:
+        self.items.append(Prompt(author.name, author.role, text, self.unfinished))
+        self.unfinished = None
 
-@dataclass
-class Context:
-    """A part of `RoomState`."""
+    def add_reply(self, message: ev.MessageFinished) -> None:
+        self.items.append(message)
+        tokens = message.usage.input_tokens + message.usage.output_tokens
+        # Most of what a cut reply used is not kept.
+        if tokens and not message.cut_short:
+            self.measured = len(self.items), tokens
 
-    shared: History = field(default_factory=History)
-    """The room's own. The rest of this class is about it alone."""
-    thread: History = field(init=False)
-    """The one in use: an outside agent's during its run, and otherwise the shared one."""
-    taint: Taint = field(default_factory=Taint)
-    notes: dict[str, ExternalContext] = field(default_factory=dict)
-    """All that have come, given or not."""
-    unread: list[ExternalContext | Undone] = field(default_factory=list)
-    """Given, and waiting for the next run, so that none changes a run that is under way."""
+    def compact(self, compacted: ev.ContextCompacted) -> None:
+        older, kept = self.items[: compacted.turns], self.items[compacted.turns :]
+        if not any(isinstance(item, Prompt) for item in kept):
+            # The prompt that is being worked on stays in its author's own words.
+            kept[:0] = [item for item in older if isinstance(item, Prompt)][-1:]
+        self.items, self.measured = [Summary(compacted.summary), *kept], None
 
-    def __post_init__(self) -> None:
-        self.thread = self.shared
-
-    def _apply_to_context(self, body: object) -> None:
-        match body:
-            case ev.ContextCleared():
-                self.shared.conversation, self.shared.measured, self.unread = [], None, []
-                self.shared.unfinished = None
-            case ev.NotesGiven():
-                self.unread.append(self.notes[body.notes_id])
-            case ev.ContextCompacted():
-                turns = self.thread.conversation
-                older, kept = turns[: body.turns], turns[body.turns :]
-                if not any(isinstance(turn, Prompt) for turn in kept):
-                    # The prompt that is being worked on stays in its author's own words.
-                    kept[:0] = [turn for turn in older if isinstance(turn, Prompt)][-1:]
-                self.thread.conversation, self.thread.measured = (
-                    [Summary(body.summary), *kept],
-                    None,
-                )
-            case ev.ModelChanged():
-                self.model, self.shared.measured = body.model, None
+    def clear(self) -> None:
+        self.items, self.measured, self.unfinished = [], None, None

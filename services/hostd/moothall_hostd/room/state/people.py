@@ -1,40 +1,32 @@
-"""Who is in a room, who waits at its door or is shut out, and who sees which event."""
+"""Who is in a room, who is invited, and who is shut out."""
 
 from copy import copy
 from dataclasses import dataclass, field
+from typing import Any
 
 from moothall.errors import Denied, Invalid, NotFound
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.team_pb2 import Teammate
-from moothall_hostd.room.types import DEVICE, HOST, PARTICIPANT, seconds
-
-_PRIVATE_CARDS = (
-    *("join_requested", "join_decided", "access_requested", "access_decided"),
-    *("briefing_requested", "briefing_decided", "import_offered", "import_decided"),
-)
+from moothall_hostd.room.types import HOST, PARTICIPANT, seconds
 
 
 @dataclass
 class People:
-    """A part of `RoomState`."""
+    """A room's members, its open invites, and those who have lost their seats."""
 
     invite: int = 0
     """How often the link has been replaced."""
     members: dict[str, ev.MemberJoined] = field(default_factory=dict)
-    kicked: set[bytes] = field(default_factory=set)
-    """Noise keys, so that those who return can be told why they have no seat."""
-    expired: set[bytes] = field(default_factory=set)
-    off_team: set[bytes] = field(default_factory=set)
+    former: dict[bytes, ev.MemberLeft] = field(default_factory=dict)
+    """By Noise key, those who were put out, so that they can be told why when they return."""
     accepted: set[str] = field(default_factory=set)
     """The teammates' devices that the host has said yes to."""
     banned: dict[bytes, ev.MemberJoined] = field(default_factory=dict)
     invites: dict[str, ev.InviteCreated] = field(default_factory=dict)
-    access_requests: dict[str, ev.AccessRequested] = field(default_factory=dict)
     access_refused_at: dict[bytes, float] = field(default_factory=dict)
     """By Noise key, so that leaving and returning does not end the pause."""
     seat_ends: dict[str, float] = field(default_factory=dict)
     """For paired devices and passes."""
-    knocks: dict[str, ev.JoinRequested] = field(default_factory=dict)
 
     def role_of(self, member_id: str) -> str | None:
         return self.members[member_id].role if member_id in self.members else None
@@ -56,26 +48,23 @@ class People:
             raise NotFound(f"There is no member {member_id!r}. room.describe lists them.")
         return self.members[member_id]
 
-    def _apply_to_people(self, body: object, at: float) -> None:
+    def apply(self, body: object, at: float, settled: Any) -> None:
+        """`settled` is the event that opened the card that this one settles."""
         match body:
+            case ev.RoomOpened():
+                self.members[HOST] = ev.MemberJoined(member_id=HOST, name=body.host_name, role=HOST)
             case ev.InviteReplaced():
                 self.invite += 1
             case ev.InviteCreated():
                 self.invites[body.invite_id] = body
             case ev.InviteEnded():
                 del self.invites[body.invite_id]
-            case ev.JoinRequested():
-                self.knocks[body.request_id] = body
-            case ev.JoinDecided():
-                knock = self.knocks.pop(body.request_id)
-                if body.answer == ev.ANSWER_ALLOWED:
-                    self._accept(knock.teammate)
+            case ev.JoinDecided() | ev.BriefingDecided() if body.answer == ev.ANSWER_ALLOWED:
+                self._accept(settled.teammate)
             case ev.MemberJoined():
                 # A copy, since a change of role must not reach into the event.
                 self.members[body.member_id] = copy(body)
-                self.kicked.discard(body.key)
-                self.expired.discard(body.key)
-                self.off_team.discard(body.key)
+                self.former.pop(body.key, None)
                 if body.HasField("expires_at"):
                     self.seat_ends[body.member_id] = seconds(body.expires_at)
             case ev.PairingRenewed():
@@ -84,12 +73,8 @@ class People:
             case ev.MemberLeft():
                 self.seat_ends.pop(body.member_id, None)
                 member = self.members.pop(body.member_id)
-                if body.kicked:
-                    self.kicked.add(member.key)
-                if body.expired:
-                    self.expired.add(member.key)
-                if body.off_team:
-                    self.off_team.add(member.key)
+                if body.kicked or body.expired or body.off_team:
+                    self.former[member.key] = body
                 if body.kicked or body.off_team:
                     self.accepted.discard(member.teammate.device)
                 if body.banned:
@@ -102,22 +87,12 @@ class People:
                 self.members[body.member_id].role = body.role
                 if body.role == PARTICIPANT:
                     self._accept(self.members[body.member_id].teammate)
-            case ev.AccessRequested():
-                self.access_requests[body.request_id] = body
-            case ev.AccessDecided():
-                asker = self.members[self.access_requests.pop(body.request_id).member_id]
-                if body.answer == ev.ANSWER_REFUSED:
-                    self.access_refused_at[asker.key] = at
+            case ev.AccessDecided(answer=ev.ANSWER_REFUSED):
+                self.access_refused_at[self.members[settled.member_id].key] = at
 
     def _accept(self, teammate: Teammate) -> None:
         if teammate.device:
             self.accepted.add(teammate.device)
-
-
-def may_see(member: ev.MemberJoined, event: ev.Event) -> bool:
-    if not event.only_for or member.member_id in event.only_for:
-        return True
-    return member.role == DEVICE and event.WhichOneof("body") in _PRIVATE_CARDS
 
 
 def teammate_of(who: ev.MemberJoined | ev.JoinRequested) -> Teammate | None:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.budget_pb2 import Cap, Spending
-from moothall_hostd.room.types import HOST
+from moothall_hostd.room.types import HOST, body_of
 
 ROOM = "room"
 GUESTS = "guests"
@@ -28,7 +28,7 @@ class UsageReader:
     _running: tuple[str, str] = ("", "")
 
     def charge(self, event: ev.Event) -> ev.UsageCounted | None:
-        match body := getattr(event, event.WhichOneof("body") or "at"):
+        match body := body_of(event):
             case ev.UsageCounted():
                 self._counts = True
                 return body
@@ -63,19 +63,19 @@ class Costs:
 
 @dataclass
 class Spend:
-    """One person's, through all their seats, or the room's."""
+    """What one person has spent through all their seats, or the whole room has, and the cap."""
 
     scope: str
     spent: Spending = field(default_factory=Spending)
     cap: Cap = field(default_factory=Cap)
-    marks: set[object] = field(default_factory=set)
+    identities: set[object] = field(default_factory=set)
     """The member ids, Noise keys and certified names that are this person's."""
     is_blank: bool = False
     """Its one seat has had no prompt and no cap, so there is nothing to keep when they leave."""
 
     def absorb(self, other: "Spend") -> None:
         """Two turned out to be one person. The stricter cap holds."""
-        self.marks |= other.marks
+        self.identities |= other.identities
         for part, amount in other.spent.ListFields():
             setattr(self.spent, part.name, getattr(self.spent, part.name) + amount)
         for part, most in other.cap.ListFields():
@@ -85,15 +85,17 @@ class Spend:
 
 @dataclass
 class SpendTotals:
+    """What the room and each person in it have spent."""
+
     room: Spend = field(default_factory=lambda: Spend(ROOM))
     guests_cap: Cap = field(default_factory=Cap)
-    by_mark: dict[object, Spend] = field(default_factory=lambda: {HOST: Spend(HOST)})
+    by_identity: dict[object, Spend] = field(default_factory=lambda: {HOST: Spend(HOST)})
     costs: Costs = field(default_factory=Costs)
     reader: UsageReader = field(default_factory=UsageReader)
 
-    def cap_of(self, purse: Spend) -> Cap:
-        has_own = purse.scope in (ROOM, HOST) or purse.cap.ListFields()
-        return purse.cap if has_own else self.guests_cap
+    def cap_of(self, spend: Spend) -> Cap:
+        has_own = spend.scope in (ROOM, HOST) or spend.cap.ListFields()
+        return spend.cap if has_own else self.guests_cap
 
     def apply(self, event: ev.Event) -> None:
         if charge := self.reader.charge(event):
@@ -106,9 +108,9 @@ class SpendTotals:
         elif event.HasField("prompt_queued"):
             self._used(event.actor)
         elif event.HasField("member_left"):
-            if (purse := self.by_mark[event.member_left.member_id]).is_blank:
-                for mark in purse.marks:
-                    del self.by_mark[mark]
+            if (spend := self.by_identity[event.member_left.member_id]).is_blank:
+                for identity in spend.identities:
+                    del self.by_identity[identity]
         elif event.HasField("budget_changed"):
             scope, cap = event.budget_changed.scope, event.budget_changed.cap
             if scope == GUESTS:
@@ -117,19 +119,21 @@ class SpendTotals:
                 (self.room if scope == ROOM else self._used(scope)).cap.CopyFrom(cap)
 
     def _used(self, member_id: str) -> Spend:
-        purse = self.by_mark[member_id]
-        purse.is_blank = False
-        return purse
+        spend = self.by_identity[member_id]
+        spend.is_blank = False
+        return spend
 
     def _seat(self, member: ev.MemberJoined) -> None:
-        marks: list[object] = [member.member_id, *([member.key] if member.key else [])]
+        identities: list[object] = [member.member_id, *([member.key] if member.key else [])]
         if member.HasField("teammate"):
-            marks.append((member.teammate.team, member.teammate.name.lower()))
-        known = {each.scope: each for mark in marks if (each := self.by_mark.get(mark))}
-        purse, *others = known.values() or [Spend(member.member_id)]
+            identities.append((member.teammate.team, member.teammate.name.lower()))
+        known = {
+            each.scope: each for identity in identities if (each := self.by_identity.get(identity))
+        }
+        spend, *others = known.values() or [Spend(member.member_id)]
         for other in others:
-            purse.absorb(other)
-            marks += other.marks
-        purse.scope, purse.is_blank = member.member_id, not known
-        purse.marks.update(marks)
-        self.by_mark.update(dict.fromkeys(marks, purse))
+            spend.absorb(other)
+            identities += other.identities
+        spend.scope, spend.is_blank = member.member_id, not known
+        spend.identities.update(identities)
+        self.by_identity.update(dict.fromkeys(identities, spend))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.types import Run
+from moothall_hostd.room.state.run import Run
 
 
 @dataclass(frozen=True)

@@ -6,14 +6,20 @@ from dataclasses import dataclass, field
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import task_pb2 as tasks
 from moothall_hostd.room.state.history import History
-from moothall_hostd.room.types import Run, seconds
+from moothall_hostd.room.state.run import Run, RunState
+from moothall_hostd.room.types import body_of, seconds
 
-MAX_THREADS = 50
+MAX_HISTORIES = 50
 """Of one pass. The one unused for longest is forgotten."""
 MAX_TASKS = 1000
 """Of one pass. The oldest that has ended is forgotten."""
 NONCE_SECONDS = 5 * 60
 """Longer than a signature can be fresh for, on any clock that is accepted."""
+_OPEN_STATES = {
+    RunState.HELD: tasks.TASK_STATE_WAITING,
+    RunState.QUEUED: tasks.TASK_STATE_QUEUED,
+    RunState.ASKING: tasks.TASK_STATE_WAITING,
+}
 _ENDINGS = {
     ev.RUN_OUTCOME_COMPLETED: tasks.TASK_STATE_COMPLETED,
     ev.RUN_OUTCOME_ABORTED: tasks.TASK_STATE_CANCELED,
@@ -23,6 +29,8 @@ _ENDINGS = {
 
 @dataclass
 class TaskEntry:
+    """One task's state. Its numbers are the seqs of events in the log."""
+
     run_id: str
     origin: ev.TaskOrigin
     state: tasks.TaskState
@@ -45,44 +53,37 @@ class TaskEntry:
 
 @dataclass
 class AgentAccount:
-    """All that belongs to one pass."""
+    """All that belongs to one agent's pass: its tasks, and a history for each of its contexts."""
 
     tasks: dict[str, TaskEntry] = field(default_factory=dict)
-    threads: dict[str, History] = field(default_factory=dict)
+    histories: dict[str, History] = field(default_factory=dict)
     nonces: dict[bytes, float] = field(default_factory=dict)
 
-    def thread(self, context_id: str) -> History:
-        self.threads[context_id] = self.threads.pop(context_id, History())
-        if len(self.threads) > MAX_THREADS:
-            del self.threads[next(iter(self.threads))]
-        return self.threads[context_id]
+    def history(self, task: ev.TaskOrigin) -> History:
+        history = self.histories[task.context_id] = self.histories.pop(task.context_id, History())
+        if len(self.histories) > MAX_HISTORIES:
+            del self.histories[next(iter(self.histories))]
+        return history
 
     def note(self, run: Run, event: ev.Event) -> None:
-        """An event of that run, which is one of this pass's."""
+        """An event that has just been applied to that run, which is one of this pass's."""
         assert run.task
-        at = seconds(event.at)
-        if event.HasField("prompt_queued"):
-            first = (
-                tasks.TASK_STATE_WAITING if event.prompt_queued.held else tasks.TASK_STATE_QUEUED
-            )
+        body, at = body_of(event), seconds(event.at)
+        state = _OPEN_STATES.get(run.state, tasks.TASK_STATE_WORKING)
+        if isinstance(body, ev.PromptQueued):
             # A part of a message keeps all of it in memory, here the prompt's text.
-            self.tasks[run.task.task_id] = TaskEntry(run.id, copy(run.task), first, event.seq)
+            self.tasks[run.task.task_id] = TaskEntry(run.id, copy(run.task), state, event.seq)
             if len(self.tasks) > MAX_TASKS:
                 del self.tasks[next(x for x, each in self.tasks.items() if each.is_final)]
             self.nonces = {x: then for x, then in self.nonces.items() if then > at - NONCE_SECONDS}
             self.nonces[run.task.nonce] = at
         entry = self.tasks[run.task.task_id]
-        match body := getattr(event, event.WhichOneof("body") or ""):
-            case ev.PromptQueued():
+        match body:
+            case ev.PromptQueued() | ev.PromptPassed() | ev.RunStarted():
                 pass
-            case ev.PromptPassed():
-                entry.state = tasks.TASK_STATE_QUEUED
-            case ev.RunStarted():
-                entry.state = tasks.TASK_STATE_WORKING
             case ev.ApprovalRequested():
-                entry.state, entry.card = tasks.TASK_STATE_WAITING, event.seq
+                entry.card = event.seq
             case ev.ApprovalDecided():
-                entry.state = tasks.TASK_STATE_WORKING
                 entry.was_refused = body.answer in (ev.ANSWER_REFUSED, ev.ANSWER_LAPSED)
             case ev.MessageFinished() if body.text.strip():
                 entry.reply = [*entry.reply, event.seq] if entry.reply_was_cut else [event.seq]
@@ -90,9 +91,9 @@ class AgentAccount:
             case ev.ToolFinished() if body.HasField("change"):
                 entry.writes.append(entry.card)
             case ev.RunFinished():
-                entry.state = _ENDINGS.get(body.outcome, tasks.TASK_STATE_FAILED)
-                if entry.was_refused and entry.state == tasks.TASK_STATE_COMPLETED:
-                    entry.state = tasks.TASK_STATE_REJECTED
+                state = _ENDINGS.get(body.outcome, tasks.TASK_STATE_FAILED)
+                if entry.was_refused and state == tasks.TASK_STATE_COMPLETED:
+                    state = tasks.TASK_STATE_REJECTED
             case _:
                 return
-        entry.changed, entry.changed_at = event.seq, at
+        entry.state, entry.changed, entry.changed_at = state, event.seq, at

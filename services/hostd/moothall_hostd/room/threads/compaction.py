@@ -1,16 +1,16 @@
-"""When the model's context is too full, and which turns give way to a summary."""
+"""When the model's context is too full, and which items give way to a summary."""
 
 from collections.abc import Sequence
 
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.state.history import (
     ExternalContext,
+    History,
     HistoryItem,
     Prompt,
     Summary,
     Undone,
 )
-from moothall_hostd.room.state.room_state import RoomState
 
 BYTES_PER_TOKEN = 3
 """Between code and prose. A provider's own count is used wherever there is one."""
@@ -18,39 +18,39 @@ STANDING_TOKENS = 1000
 """The instructions and the tools."""
 
 
-def estimate(turns: Sequence[HistoryItem]) -> int:
-    return sum(map(turn_bytes, turns)) // BYTES_PER_TOKEN
+def estimate(items: Sequence[HistoryItem]) -> int:
+    return sum(map(turn_bytes, items)) // BYTES_PER_TOKEN
 
 
-def is_due(state: RoomState, window: int, notes: str) -> bool:
-    return tokens_used(state, notes) >= window * 3 // 4
+def is_due(history: History, window: int, instructions: str) -> bool:
+    return tokens_used(history, instructions) >= window * 3 // 4
 
 
-def tokens_used(state: RoomState, notes: str = "") -> int:
-    unmeasured = 0, STANDING_TOKENS + len(notes.encode()) // BYTES_PER_TOKEN
-    turns, tokens = state.thread.measured or unmeasured
-    return tokens + estimate(state.thread.conversation[turns:])
+def tokens_used(history: History, instructions: str = "") -> int:
+    unmeasured = 0, STANDING_TOKENS + len(instructions.encode()) // BYTES_PER_TOKEN
+    counted, tokens = history.measured or unmeasured
+    return tokens + estimate(history.items[counted:])
 
 
-def turns_to_replace(conversation: Sequence[HistoryItem], window: int) -> int:
+def items_to_replace(items: Sequence[HistoryItem], window: int) -> int:
     """All but a tail of a quarter of the window at most. None, if that would gain nothing."""
-    cut, size = len(conversation), 0
-    for place in range(len(conversation) - 1, 0, -1):
-        size += turn_bytes(conversation[place])
+    cut, size = len(items), 0
+    for place in range(len(items) - 1, 0, -1):
+        size += turn_bytes(items[place])
         if size > window // 4 * BYTES_PER_TOKEN:
             break
         # A result stays with the message that called for it.
-        if not isinstance(conversation[place], ev.ToolFinished):
+        if not isinstance(items[place], ev.ToolFinished):
             cut = place
-    current = max(n for n, turn in enumerate(conversation) if isinstance(turn, Prompt))
-    gains = any(n != current and not isinstance(conversation[n], Summary) for n in range(cut))
+    current = max(n for n, item in enumerate(items) if isinstance(item, Prompt))
+    gains = any(n != current and not isinstance(items[n], Summary) for n in range(cut))
     return cut if gains else 0
 
 
-def turn_bytes(turn: HistoryItem) -> int:
-    if isinstance(turn, Prompt | Summary | ExternalContext | Undone):
-        return len(turn.text.encode())
-    if isinstance(turn, ev.ToolFinished):
+def turn_bytes(item: HistoryItem) -> int:
+    if isinstance(item, Prompt | Summary | ExternalContext | Undone):
+        return len(item.text.encode())
+    if isinstance(item, ev.ToolFinished):
         # The model is not sent the diff.
-        return turn.ByteSize() - len(turn.change.diff.encode())
-    return turn.ByteSize()
+        return item.ByteSize() - len(item.change.diff.encode())
+    return item.ByteSize()

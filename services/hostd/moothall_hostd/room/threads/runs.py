@@ -4,91 +4,84 @@ from moothall.errors import Conflict, Denied, MoothallError, NotFound, Restricte
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room import budgets
 from moothall_hostd.room.state.room_state import RoomState
-from moothall_hostd.room.types import AGENT, DEVICE, HOST, PARTICIPANT, RoomOptions, Run, timestamp
+from moothall_hostd.room.state.run import Run, RunState
+from moothall_hostd.room.state.thread import Thread
+from moothall_hostd.room.types import AGENT, HOST, PARTICIPANT, RoomOptions, timestamp
 
 MAX_QUEUED = 50
 MAX_QUEUED_PER_GUEST = 5
 
 
-def submit(state: RoomState, terms: RoomOptions, text: str, by: str, now: float) -> list[ev.Event]:
-    return queue(state, terms, text, state.member(by, HOST, PARTICIPANT), now)
+def submit(
+    state: RoomState, options: RoomOptions, text: str, by: str, now: float
+) -> list[ev.Event]:
+    return queue(state, options, text, state.people.member(by, HOST, PARTICIPANT), now)
 
 
 def queue(
-    state: RoomState, terms: RoomOptions, text: str, author: ev.MemberJoined, now: float
+    state: RoomState, options: RoomOptions, text: str, author: ev.MemberJoined, now: float
 ) -> list[ev.Event]:
     by, guest = author.member_id, author.role != HOST
     budgets.check(state, by)
     # The host has a queue's worth of their own, so that guests cannot crowd them out.
-    alike = [run for run in state.queue.values() if (run.author != HOST) == guest]
+    alike = [run for run in state.main.queue.values() if (run.author != HOST) == guest]
     own = sum(run.author == by for run in alike)
     if len(alike) >= MAX_QUEUED or (guest and own >= MAX_QUEUED_PER_GUEST):
         raise Restricted("Too many prompts are queued. Wait for one to run.", reason="queue_full")
-    queued = ev.PromptQueued(run_id=state.next_id("r"), text=text)
-    if guest and (terms.prompts == "review" or author.terms.hold):
+    queued = ev.PromptQueued(run_id=state.next_id("r", ev.PromptQueued), text=text)
+    if guest and (options.prompts == "review" or author.terms.hold):
         queued.held = True
-        queued.expires_at.CopyFrom(timestamp(now + terms.approval_seconds))
+        queued.expires_at.CopyFrom(timestamp(now + options.approval_seconds))
     return [ev.Event(actor=by, prompt_queued=queued)]
 
 
-def decide_held(state: RoomState, run_id: str, by: str, *, allow: bool) -> list[ev.Event]:
-    state.member(by, HOST, DEVICE)
-    run = state.queue.get(run_id)
-    if run is None or run.held_until is None:
-        raise NotFound(f"No prompt is held as {run_id!r}. It may have lapsed or been answered.")
-    if allow:
-        return [ev.Event(actor=by, prompt_passed=ev.PromptPassed(run_id=run_id))]
-    return finish(run, ev.RUN_OUTCOME_REFUSED, by)
-
-
-def drop_unreviewed(state: RoomState, terms: RoomOptions) -> list[ev.Event]:
+def drop_unreviewed(state: RoomState, options: RoomOptions) -> list[ev.Event]:
     """A room that reopens in `review` mode must not run what guests queued before that."""
     return [
         event
-        for run in state.queue.values()
-        if terms.prompts == "review" and run.author != HOST
-        if run.held_until is None and not run.reviewed
-        for event in finish(run, ev.RUN_OUTCOME_REFUSED, by="")
+        for run in state.main.queue.values()
+        if options.prompts == "review" and run.author != HOST
+        if run.state is RunState.QUEUED and not run.reviewed
+        for event in finish(state, run, ev.RUN_OUTCOME_REFUSED, by="")
     ]
 
 
-def start_next(state: RoomState) -> list[ev.Event]:
-    run = next((each for each in state.queue.values() if each.held_until is None), None)
-    if state.run or run is None:
+def start_next(thread: Thread) -> list[ev.Event]:
+    run = next((each for each in thread.queue.values() if each.allows(ev.RunStarted)), None)
+    if thread.run or run is None:
         return []
-    tainted = state.taint.is_set or run.author != HOST
+    tainted = thread.taint.is_set or run.author != HOST
     started = ev.RunStarted(run_id=run.id, author=run.author, tainted=tainted, apart=bool(run.task))
     return [ev.Event(actor=AGENT, run_started=started)]
 
 
 def abort(state: RoomState, run_id: str, by: str) -> list[ev.Event]:
-    running = state.run if state.run and run_id in ("", state.run.id) else None
-    run = running or state.queue.get(run_id)
+    run = state.main.find(run_id) if run_id else state.main.run
     if run is None:
         raise NotFound(f"No run {run_id!r} is open." if run_id else "Nothing is running.")
-    if state.member(by).role != HOST and run.author != by:
+    if state.people.member(by).role != HOST and run.author != by:
         raise Denied("That run is someone else's. Ask them or the host to stop it.")
-    return finish(run, ev.RUN_OUTCOME_ABORTED, by)
+    return finish(state, run, ev.RUN_OUTCOME_ABORTED, by)
 
 
-def abort_all_of(state: RoomState, member_id: str, by: str) -> list[ev.Event]:
-    theirs = [run for run in (state.run, *state.queue.values()) if run and run.author == member_id]
-    return [event for run in theirs for event in finish(run, ev.RUN_OUTCOME_ABORTED, by)]
+def end_all_of(state: RoomState, member_id: str, by: str) -> list[ev.Event]:
+    """End the cards and runs of a member who is losing their seat or their role."""
+    events = state.cards.withdraw(lambda card: card.asker == member_id and not card.run_id, by)
+    for run in state.main.open_runs():
+        if run.author == member_id:
+            events += finish(state, run, ev.RUN_OUTCOME_ABORTED, by)
+    return events
 
 
 def finish(
-    run: Run, outcome: ev.RunOutcome, by: str, error: MoothallError | None = None
+    state: RoomState, run: Run, outcome: ev.RunOutcome, by: str, error: MoothallError | None = None
 ) -> list[ev.Event]:
     """End a run wherever it is. Providers refuse a history with a call that lacks its result."""
-    events = []
-    if run.card:
-        withdrawn = ev.ApprovalDecided(
-            approval_id=run.card.approval_id, answer=ev.ANSWER_WITHDRAWN, run_id=run.id
-        )
-        events.append(ev.Event(actor=by, approval_decided=withdrawn))
+    # The card of a held prompt is settled by the run's end itself.
+    events = state.cards.withdraw(lambda card: card.run_id == run.id and card.id != run.id, by)
     for call in run.calls.values():
         result = ev.ToolFinished(run_id=run.id, call_id=call.call_id, tool=call.tool)
-        if call.call_id == run.running_call:
+        if call.call_id == run.started_call:
             result.outcome = ev.TOOL_OUTCOME_INTERRUPTED
             result.output = "Interrupted. It may have done part of its work."
         else:
@@ -102,20 +95,20 @@ def finish(
 
 
 def trust(state: RoomState) -> list[ev.Event]:
-    if why := state.taint.why_permanent:
+    if why := state.main.taint.why_permanent:
         raise Conflict(f"{why} For runs without it, start a new room.", reason="lasting_taint")
-    if state.run and state.run.author != HOST:
+    if state.main.run and state.main.run.author != HOST:
         raise Conflict("A guest's run is still adding to the context. Let it end, or abort it.")
     return [ev.Event(actor=HOST, context_trusted=ev.ContextTrusted())]
 
 
 def clear(state: RoomState) -> list[ev.Event]:
-    if state.run:
+    if state.main.run:
         raise Conflict("A run is using the context. Let it end, or abort it.")
     return [ev.Event(actor=HOST, context_cleared=ev.ContextCleared())]
 
 
 def change_model(state: RoomState, name: str) -> list[ev.Event]:
-    if state.run:
+    if state.main.run:
         raise Conflict("A run is using the model. Let it end, or abort it.")
     return [ev.Event(actor=HOST, model_changed=ev.ModelChanged(model=name))]

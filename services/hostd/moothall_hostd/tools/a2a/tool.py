@@ -21,6 +21,7 @@ from moothall_hostd.errors import ToolError
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.policy.actions import Send
 from moothall_hostd.room.outside import remote_agents
+from moothall_hostd.room.threads.run_context import RunContext
 from moothall_hostd.tools.a2a.mark import mark_of
 from moothall_hostd.tools.a2a.tokens import AgentTokens
 from moothall_hostd.tools.context import ToolContext
@@ -63,11 +64,10 @@ class AskingAgents:
         self._tokens = tokens
         self._signer = signer
 
-    def offers(self) -> list[ToolSpec]:
-        known, run = dict(self._room.state.agents), self._room.state.run
-        if not (known and run):
+    def specs(self, context: RunContext) -> list[ToolSpec]:
+        if not (known := dict(context.state.settings.agents)):
             return []
-        spec = spec_of("ask_agent", AskAgent, partial(self._plan, known, run.task))
+        spec = spec_of("ask_agent", AskAgent, partial(self._plan, known, context.run.task))
         spec.schema["properties"]["agent"]["enum"] = list(known)
         return [spec]
 
@@ -95,7 +95,9 @@ class AskingAgents:
             raise Denied("The message holds a secret, and no secret leaves the room.")
 
         def is_current() -> bool:
-            return self._room.state.agents.get(agent.name) is agent and not holds_a_secret()
+            return (
+                self._room.state.settings.agents.get(agent.name) is agent and not holds_a_secret()
+            )
 
         async def run(_: Permit) -> Result:
             # It takes seconds, which the room's other work must not wait for.

@@ -88,7 +88,7 @@ class Servers:
             listed.append(shown)
         return listed
 
-    def offers(self) -> list[ToolSpec]:
+    def specs(self) -> list[ToolSpec]:
         if not self._follows_the_file():
             return []
         return [

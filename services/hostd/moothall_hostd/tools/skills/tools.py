@@ -12,12 +12,11 @@ from pathlib import Path, PurePosixPath
 from pydantic import Field
 
 from moothall.errors import Denied, MoothallError
-from moothall.v1 import events_pb2 as ev
 from moothall_hostd.errors import ToolError
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.policy.actions import Send, Write
 from moothall_hostd.policy.protected import is_protected_path
-from moothall_hostd.room.types import AGENT
+from moothall_hostd.room.threads.run_context import RunContext
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.files import reading
 from moothall_hostd.tools.files.writing import MAX_DIFF_BYTES
@@ -67,18 +66,18 @@ class SkillTools:
         self._fetched: tuple[str, git.Remote, FetchedFiles] | None = None
         """The latest fetch, with the id of the run whose card allowed it."""
 
-    def offers(self) -> list[ToolSpec]:
+    def specs(self, asker: RunContext) -> list[ToolSpec]:
         try:
             skills = self._store.entries()
         except MoothallError:
             # Runs go on without skills, and `skill.list` says what is wrong.
             return []
-        offers = [spec_of("skill_install", SkillInstall, self._plan_install)]
+        specs = [spec_of("skill_install", SkillInstall, partial(self._plan_install, asker))]
         if skills:
             read = spec_of("skill_read", SkillRead, partial(self._plan_read, skills))
             about = "\n".join([read.description, _CATALOG, *self._catalog(skills)])
-            offers.append(replace(read, description=about))
-        return offers
+            specs.append(replace(read, description=about))
+        return specs
 
     def _catalog(self, skills: Mapping[str, SkillEntry]) -> list[str]:
         share, redact = _DESCRIPTIONS_CHARACTERS // len(skills), self._room.redactor.redact
@@ -111,28 +110,26 @@ class SkillTools:
 
         return replace(page, run=run)
 
-    def _plan_install(self, asked: SkillInstall, context: ToolContext) -> Plan:
-        workspace = context.workspace
-        source, run = asked.source.strip(), self._room.state.run
-        run_id = run.id if run else ""
+    def _plan_install(self, asker: RunContext, asked: SkillInstall, context: ToolContext) -> Plan:
+        workspace, source = context.workspace, asked.source.strip()
         try:
             if not (remote := git.Remote.parse(source)):
                 real = workspace.resolve(source)
                 fetched, source = local.read_path(real, shut_by(workspace), source), str(real)
-            elif self._fetched and self._fetched[:2] == (run_id, remote):
+            elif self._fetched and self._fetched[:2] == (asker.run.id, remote):
                 fetched = self._fetched[2]
             else:
-                return self._plan_fetch(source, remote, run_id)
-            return self._plan_write(*fetched.packages(asked.only), source, context)
+                return self._plan_fetch(asker, source, remote)
+            return self._plan_write(asker, *fetched.packages(asked.only), source, context)
         except Denied:
             raise
         except MoothallError as error:
             raise ToolError(error.message) from None
 
-    def _plan_fetch(self, source: str, remote: git.Remote, run_id: str) -> Plan:
+    def _plan_fetch(self, asker: RunContext, source: str, remote: git.Remote) -> Plan:
         if not remote.host:
             raise ToolError("Give a path in the workspace, and not a file:// URL.")
-        if self._room.redactor.for_run(self._room.state.run_is_tainted).redact(source) != source:
+        if self._room.redactor.for_run(asker.run.tainted).redact(source) != source:
             raise Denied("The URL holds a secret, and no secret leaves the room.")
 
         async def run(_: Permit) -> Result:
@@ -141,7 +138,7 @@ class SkillTools:
                 packages, _warnings = await asyncio.to_thread(fetched.packages)
             except MoothallError as error:
                 return Result(error.message, failed=True, source=remote.host)
-            self._fetched = run_id, remote, fetched
+            self._fetched = asker.run.id, remote, fetched
             names = ", ".join(each.name for each in packages)[:_LISTED_CHARACTERS]
             return Result(f"Fetched, and not yet installed: {names}", source=remote.host)
 
@@ -151,6 +148,7 @@ class SkillTools:
 
     def _plan_write(
         self,
+        asker: RunContext,
         packages: Sequence[Package],
         left_out: Sequence[str],
         source: str,
@@ -175,7 +173,7 @@ class SkillTools:
                 )
             except MoothallError as error:
                 raise ToolError(error.message) from None
-            self._room.commit([ev.Event(actor=AGENT, skill_added=each) for each in added])
+            self._room.commit([asker.event(each) for each in added])
             self._fetched = None
 
         async def run(_: Permit) -> Result:

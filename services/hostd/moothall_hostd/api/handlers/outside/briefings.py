@@ -37,31 +37,20 @@ class BriefingHandlers(Handlers):
         self, caller: Caller, request: rpc.AskBriefingRequest
     ) -> rpc.AskBriefingResponse:
         name, room, question = request.name, request.room, request.question
-        (asked,) = self._once(
-            caller, request, lambda: questions.ask(self._state, self._terms, name, room, question)
-        )
+        (asked,) = self._once(caller, request, questions.ask, self._options, name, room, question)
         return rpc.AskBriefingResponse(briefing_id=asked.briefing_asked.briefing_id)
 
     async def give_briefing(
         self, caller: Caller, request: rpc.GiveBriefingRequest
     ) -> rpc.GiveBriefingResponse:
-        self._once(caller, request, lambda: questions.give(self._state, request.briefing_id))
+        self._once(caller, request, questions.give, request.briefing_id)
         return rpc.GiveBriefingResponse()
 
     async def share_briefings(
         self, caller: Caller, request: rpc.ShareBriefingsRequest
     ) -> rpc.ShareBriefingsResponse:
-        self._once(caller, request, lambda: briefings.share(self._state, request.sharing))
+        self._once(caller, request, briefings.share, request.sharing)
         return rpc.ShareBriefingsResponse()
-
-    async def decide_briefing(
-        self, caller: Caller, request: rpc.DecideBriefingRequest
-    ) -> rpc.DecideBriefingResponse:
-        asked, allow = request.request_id, request.allow
-        self._once(
-            caller, request, lambda: briefings.decide(self._state, asked, caller.id, allow=allow)
-        )
-        return rpc.DecideBriefingResponse()
 
     async def request_briefing(
         self, caller: Caller, request: rpc.RequestBriefingRequest
@@ -107,7 +96,7 @@ class BriefingHandlers(Handlers):
         async def write() -> None:
             # They may have been removed while the card was open, or while the model wrote.
             await check_asker()
-            if request_id in self._state.questions:
+            if request_id in self._state.outside.questions:
                 budgets.check(self._state)
                 finished.MergeFrom(await self._briefer.answer(asked, on_spent))
                 await check_asker()
@@ -117,7 +106,7 @@ class BriefingHandlers(Handlers):
             raise Restricted("The model took too long.", reason="too_long")
 
         async def withdrawn() -> None:
-            if request_id in self._state.questions:
+            if request_id in self._state.outside.questions:
                 await room.next_event(lambda x: x.briefing_finished.request_id == request_id)
 
         try:
@@ -127,7 +116,7 @@ class BriefingHandlers(Handlers):
         except Exception as error:
             _log.error("a briefing failed", cause=room.redactor.redact(repr(error)))
             finished.error.CopyFrom(Internal("It failed. hostd's log has the cause.").to_proto())
-        if request_id not in self._state.questions:
+        if request_id not in self._state.outside.questions:
             raise room.ended or briefings.not_sharing()
         if finished.HasField("error"):
             finished.ClearField("briefing")

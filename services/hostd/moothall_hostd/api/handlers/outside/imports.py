@@ -7,7 +7,6 @@ from moothall.checkpoint.caller import Caller
 from moothall.sealed.identity import RoomIdentity
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import offer_pb2 as rpc
-from moothall.v1.room_pb2 import DecideImportRequest, DecideImportResponse
 from moothall_hostd.api.handlers.base import Handlers
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.outside import imports
@@ -31,34 +30,25 @@ class ImportHandlers(Handlers):
         offer_id = request.offer_id or self._offer(caller, request)
 
         async def answered() -> None:
-            if offer_id in self._state.offers:
+            if self._state.cards.get(ev.ImportOffered, offer_id):
                 await self._room.next_event(lambda x: x.import_decided.offer_id == offer_id)
 
         if not imports.answer_to(self._state, offer_id, caller.id) and request.wait_seconds:
             await race(answered(), self._room.clock.sleep(min(request.wait_seconds, WAIT_SECONDS)))
-        self._state.member(caller.id)
+        self._state.people.member(caller.id)
         answer = imports.answer_to(self._state, offer_id, caller.id)
         state = _STATES.get(answer, rpc.OFFER_STATE_REFUSED)
         return rpc.OfferImportResponse(
             offer_id=offer_id, state=state, lapsed=answer == ev.ANSWER_LAPSED
         )
 
-    async def decide_import(
-        self, caller: Caller, request: DecideImportRequest
-    ) -> DecideImportResponse:
-        offer_id, allow = request.offer_id, request.allow
-        self._once(
-            caller, request, lambda: imports.decide(self._state, offer_id, caller.id, allow=allow)
-        )
-        return DecideImportResponse()
-
     def _offer(self, caller: Caller, request: rpc.OfferImportRequest) -> str:
-        state, text, now = self._state, request.text.strip(), self._room.clock.now()
+        state, text, now = self._state, request.text.strip(), self._now()
         # Of the text as it came: if redacted texts were compared, a match would confirm a guess at
         # a secret. It is keyed, so that the log gives no way to try such guesses either.
         digest = self._identity.derive(f"offer {hashlib.sha256(text.encode()).hexdigest()}")
         made = self._once(
-            caller, request, lambda: imports.offer(state, self._terms, text, digest, caller.id, now)
+            caller, request, imports.offer, self._options, text, digest, caller.id, now
         )
         if made:
             return made[0].import_offered.offer_id

@@ -35,16 +35,16 @@ class PassHandlers(Handlers):
     async def create_pass(
         self, caller: Caller, request: rpc.CreatePassRequest
     ) -> rpc.CreatePassResponse:
-        if not self._terms.gateway:
+        if not self._options.gateway:
             raise Conflict(
                 "A pass needs a gateway. Resume the room with --gateway URL.", reason="no_gateway"
             )
         (joined,) = self._once(
-            caller, request, lambda: passes.create(self._state, self._seat(request))
+            caller, request, lambda state: passes.create(state, self._seat(request))
         )
         made = pass_of(self._identity, joined.member_joined)
         return rpc.CreatePassResponse(
-            url=made.url(self._terms.gateway),
+            url=made.url(self._options.gateway),
             token=made.token,
             created=_shown(joined.member_joined),
             warning=_WARNINGS[request.kind],
@@ -58,16 +58,16 @@ class PassHandlers(Handlers):
     async def revoke_pass(
         self, caller: Caller, request: rpc.RevokePassRequest
     ) -> rpc.RevokePassResponse:
-        self._once(caller, request, lambda: passes.revoke(self._state, request.pass_id))
+        self._once(caller, request, passes.revoke, request.pass_id)
         return rpc.RevokePassResponse()
 
     def _seat(self, request: rpc.CreatePassRequest) -> ev.MemberJoined:
         signed = request.signed or bool(request.signer)
         if request.kind != KIND_AGENT and (request.hold or signed):
             raise Invalid("Only an agent's pass can be held or signed. An import always asks.")
-        until = int(self._room.clock.now()) + 3600 * (request.hours or DEFAULT_HOURS)
+        until = int(self._now()) + 3600 * (request.hours or DEFAULT_HOURS)
         seat = ev.MemberJoined(
-            member_id=self._state.next_id("m"),
+            member_id=self._state.next_id("m", ev.MemberJoined),
             name=request.name.strip(),
             role=ROLE_OF_KIND[request.kind],
             expires_at=timestamp(until),

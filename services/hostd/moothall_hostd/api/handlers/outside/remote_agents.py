@@ -8,6 +8,7 @@ from moothall_hostd.api.handlers.base import Handlers
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.redaction.finders.known_values import is_worth_hiding
 from moothall_hostd.room.outside import remote_agents
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.tools.a2a.tokens import AgentTokens
 from moothall_hostd.tools.a2a.tool import Signer
 
@@ -21,10 +22,8 @@ class RemoteAgentHandlers(Handlers):
     async def add_agent(self, caller: Caller, request: rpc.AddAgentRequest) -> rpc.AddAgentResponse:
         token = request.token
 
-        def rule() -> list[ev.Event]:
-            (event,) = remote_agents.add(
-                self._state, request.name, request.url, has_token=bool(token)
-            )
+        def rule(state: RoomState) -> list[ev.Event]:
+            (event,) = remote_agents.add(state, request.name, request.url, has_token=bool(token))
             if token and not is_worth_hiding(token):
                 raise Invalid("The token is too short or common to be masked. Use a longer one.")
             shown = f"{request.name} {event.agent_added.name} {event.agent_added.url}"
@@ -42,14 +41,14 @@ class RemoteAgentHandlers(Handlers):
     async def list_agents(
         self, caller: Caller, request: rpc.ListAgentsRequest
     ) -> rpc.ListAgentsResponse:
-        known = self._state.agents.values()
+        known = self._state.settings.agents.values()
         return rpc.ListAgentsResponse(agents=known, signer=self._signer.key.fingerprint)
 
     async def remove_agent(
         self, caller: Caller, request: rpc.RemoveAgentRequest
     ) -> rpc.RemoveAgentResponse:
-        def rule() -> list[ev.Event]:
-            (event,) = remote_agents.remove(self._state, request.name)
+        def rule(state: RoomState) -> list[ev.Event]:
+            (event,) = remote_agents.remove(state, request.name)
             self._bearers.forget(event.agent_removed.name)
             return [event]
 

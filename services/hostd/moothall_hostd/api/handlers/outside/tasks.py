@@ -19,6 +19,7 @@ from moothall_hostd.api.handlers.outside.passes import pass_of
 from moothall_hostd.live.fair_queue import FairQueue
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.outside import tasks
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.state.task_index import TaskEntry
 from moothall_hostd.room.types import seconds, timestamp
 from moothall_hostd.team.team_connection import TeamConnection
@@ -47,18 +48,18 @@ class TaskHandlers(Handlers):
         self._turns = FairQueue()
 
     async def send_task(self, caller: Caller, request: rpc.SendTaskRequest) -> rpc.SendTaskResponse:
-        handle = pass_of(self._identity, self._state.member(caller.id)).handle
+        handle = pass_of(self._identity, self._state.people.member(caller.id)).handle
         task = ev.TaskOrigin(
             task_id=_made_id("task", handle, request.message_id),
             context_id=request.context_id or _made_id("context", handle, request.message_id),
             message_id=request.message_id,
         )
 
-        def rule() -> list[ev.Event]:
-            now, mark = self._room.clock.now(), mark_of(self._identity)
+        def rule(state: RoomState) -> list[ev.Event]:
+            now, mark = self._now(), mark_of(self._identity)
             if request.HasField("signature"):
                 task.MergeFrom(self._signed(request, handle, now))
-            return tasks.send(self._state, self._terms, request.text, task, caller.id, mark, now)
+            return tasks.send(state, self._options, request.text, task, caller.id, mark, now)
 
         self._once(caller, request, rule)
         return rpc.SendTaskResponse(task=self._whole(task.task_id, caller))
@@ -70,7 +71,7 @@ class TaskHandlers(Handlers):
     async def cancel_task(
         self, caller: Caller, request: rpc.CancelTaskRequest
     ) -> rpc.CancelTaskResponse:
-        self._once(caller, request, lambda: tasks.cancel(self._state, request.task_id, caller.id))
+        self._once(caller, request, tasks.cancel, request.task_id, caller.id)
         return rpc.CancelTaskResponse(task=self._whole(request.task_id, caller))
 
     async def list_tasks(
@@ -112,7 +113,7 @@ class TaskHandlers(Handlers):
         await self._turns.take(caller.id)
         # The pass may have run out while the machine slept, and its timer with it.
         self._room.lapse()
-        self._state.member(caller.id)
+        self._state.people.member(caller.id)
 
     def _signed(self, request: rpc.SendTaskRequest, handle: str, now: float) -> ev.TaskOrigin:
         said = signatures.check(request, handle, now)
@@ -143,7 +144,7 @@ class TaskHandlers(Handlers):
     def _with_texts(self, entry: TaskEntry) -> rpc.Task:
         task, stored = _brief(entry), self._room.stored
         reply = "".join(stored(seq).message_finished.text for seq in entry.reply).encode()
-        changed = self._state.changes.get(entry.run_id)
+        changed = self._state.changes.by_run.get(entry.run_id)
         whole = stored(changed.seq).run_changed if changed and not changed.problem else None
         diff = whole.diff.encode() if whole else b""
         # While it runs, or if a snapshot failed, the approved writes are all that is known.

@@ -1,0 +1,116 @@
+"""A run, and the table of its states."""
+
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from moothall.v1 import events_pb2 as ev
+from moothall_hostd.room.state.history import History
+
+
+class RunState(Enum):
+    """Where a run is, between its prompt and its end."""
+
+    HELD = auto()
+    """Its prompt waits on a card."""
+    QUEUED = auto()
+    WORKING = auto()
+    """The model is writing, or a tool call is being planned."""
+    ASKING = auto()
+    """A call waits on a card."""
+    APPROVED = auto()
+    """The host has said yes, and the call has yet to start."""
+    CALLING = auto()
+    FINISHED = auto()
+
+
+class Allowed:
+    """Stands in the table for an `approval.decided` that says yes."""
+
+
+# Rules make only the events that the table allows. To end a run, they first withdraw its card and
+# give each call a result.
+TRANSITIONS: dict[RunState, dict[type, RunState]] = {
+    RunState.HELD: {ev.PromptPassed: RunState.QUEUED, ev.RunFinished: RunState.FINISHED},
+    RunState.QUEUED: {ev.RunStarted: RunState.WORKING, ev.RunFinished: RunState.FINISHED},
+    RunState.WORKING: {
+        ev.ApprovalRequested: RunState.ASKING,
+        ev.ToolStarted: RunState.CALLING,
+        ev.ToolFinished: RunState.WORKING,
+        ev.RunFinished: RunState.FINISHED,
+    },
+    RunState.ASKING: {Allowed: RunState.APPROVED, ev.ApprovalDecided: RunState.WORKING},
+    RunState.APPROVED: {
+        ev.ToolStarted: RunState.CALLING,
+        ev.ToolFinished: RunState.WORKING,
+        # The plan went stale while the card was open.
+        ev.ApprovalRequested: RunState.ASKING,
+    },
+    RunState.CALLING: {
+        ev.ToolFinished: RunState.WORKING,
+        # The plan went stale before it did anything, and the call starts over.
+        ev.ToolStarted: RunState.CALLING,
+        ev.ApprovalRequested: RunState.ASKING,
+    },
+    RunState.FINISHED: {},
+}
+
+
+@dataclass
+class Run:
+    """The agent's work on one prompt."""
+
+    id: str
+    author: str
+    text: str
+    state: RunState
+    history: History = field(default_factory=History)
+    """What the model is shown: its thread's, or for an outside agent's task one of that agent's."""
+    task: ev.TaskOrigin | None = None
+    reviewed: bool = False
+    tainted: bool = False
+    calls: dict[str, ev.ToolCall] = field(default_factory=dict)
+    """Those that still lack a result."""
+    started_call: str = ""
+    """The id of the one among them that has started."""
+    approval: ev.ApprovalRequested = field(default_factory=ev.ApprovalRequested)
+    """Its latest card."""
+    network_granted: bool = False
+    refused: list[ev.ApprovalRequested] = field(default_factory=list)
+    """The cards that the host said no to."""
+
+    @property
+    def grant(self) -> ev.ApprovalRequested | None:
+        """The card that the host allowed, until its call starts."""
+        return self.approval if self.state is RunState.APPROVED else None
+
+    def allows(self, event: type) -> bool:
+        return event in TRANSITIONS[self.state]
+
+    def apply(self, body: object) -> None:
+        is_yes = isinstance(body, ev.ApprovalDecided) and body.answer == ev.ANSWER_ALLOWED
+        self.state = TRANSITIONS[self.state].get(Allowed if is_yes else type(body), self.state)
+        match body:
+            case ev.PromptPassed():
+                self.reviewed = True
+            case ev.RunStarted():
+                self.tainted = body.tainted
+            case ev.ContextTrusted():
+                self.tainted = False
+            case ev.ContextCompacted():
+                self.history.compact(body)
+            case ev.MessageFinished():
+                self.history.add_reply(body)
+                self.calls = {call.call_id: call for call in body.calls}
+            case ev.ApprovalRequested():
+                self.approval = body
+            case ev.ApprovalDecided():
+                self.network_granted = body.network
+                if body.answer == ev.ANSWER_REFUSED:
+                    self.refused.append(self.approval)
+            case ev.ToolStarted():
+                self.started_call = body.call_id
+            case ev.ToolFinished():
+                self.history.items.append(body)
+                del self.calls[body.call_id]
+                self.started_call = ""
+                self.tainted |= bool(body.source)

@@ -1,0 +1,79 @@
+"""A thread: one conversation with the agent, and the runs that take turns in it."""
+
+from collections import deque
+from dataclasses import dataclass, field
+
+from moothall.v1 import events_pb2 as ev
+from moothall_hostd.room.state.history import ExternalContext, History, Undone, Unfinished
+from moothall_hostd.room.state.run import Run, RunState
+from moothall_hostd.room.state.taint import Taint
+
+_CALLS_KEPT = 300
+_QUOTED_CHARACTERS = 200
+
+
+@dataclass
+class ToolCallSummary:
+    """A tool call that started, as a briefing tells of it."""
+
+    call_id: str
+    tool: str
+    subject: str
+    outcome: ev.ToolOutcome = ev.TOOL_OUTCOME_UNSPECIFIED
+
+
+@dataclass
+class Thread:
+    """A conversation with the agent: its history, its taint, its queue and its current run.
+
+    An outside agent's task waits its turn here, but has a history of its own.
+    """
+
+    history: History = field(default_factory=History)
+    taint: Taint = field(default_factory=Taint)
+    queue: dict[str, Run] = field(default_factory=dict)
+    run: Run | None = None
+    unread: list[ExternalContext | Undone] = field(default_factory=list)
+    """It joins the history with the next run, so that nothing changes a run that is under way."""
+    recent_calls: deque[ToolCallSummary] = field(default_factory=lambda: deque(maxlen=_CALLS_KEPT))
+
+    def open_runs(self) -> list[Run]:
+        return [self.run, *self.queue.values()] if self.run else list(self.queue.values())
+
+    def find(self, run_id: str) -> Run | None:
+        return self.run if self.run and self.run.id == run_id else self.queue.get(run_id)
+
+    def holds(self, notes: ExternalContext | None) -> bool:
+        """Whether the model has them word for word, or gets them with the next prompt."""
+        return notes in self.unread or notes in self.history.items
+
+    def start(self, run: Run, author: ev.MemberJoined, history: History) -> None:
+        self.run, run.history = self.queue.pop(run.id), history
+        if history is self.history:
+            history.items += self.unread
+            self.unread = []
+        history.add_prompt(author, run.text)
+
+    def apply(self, body: object, actor: str) -> None:
+        self.taint = self.taint.after(body, self.run)
+        match body:
+            case ev.PromptQueued():
+                state = RunState.HELD if body.held else RunState.QUEUED
+                task = body.task if body.HasField("task") else None
+                self.queue[body.run_id] = Run(body.run_id, actor, body.text, state, task=task)
+            case ev.RunFinished() if body.run_id in self.queue:
+                del self.queue[body.run_id]
+            case ev.RunFinished() if run := self.run:
+                if body.outcome != ev.RUN_OUTCOME_COMPLETED:
+                    run.history.unfinished = Unfinished(body.outcome, run.text[:_QUOTED_CHARACTERS])
+                self.run = None
+            case ev.ToolStarted():
+                self.recent_calls.append(ToolCallSummary(body.call_id, body.tool, body.subject))
+            case ev.ToolFinished() if self.recent_calls:
+                if self.recent_calls[-1].call_id == body.call_id:
+                    self.recent_calls[-1].outcome = body.outcome
+            case ev.ContextCleared():
+                self.history.clear()
+                self.unread = []
+            case ev.ModelChanged():
+                self.history.measured = None

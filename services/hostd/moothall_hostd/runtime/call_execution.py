@@ -1,0 +1,86 @@
+"""Carries out a planned tool call, between snapshots and between scans for secrets."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from moothall.v1 import events_pb2 as ev
+from moothall_hostd.live.live_room import LiveRoom
+from moothall_hostd.policy.shell.judge import Decision
+from moothall_hostd.room.cards import approvals
+from moothall_hostd.room.state.run import Run
+from moothall_hostd.room.threads.run_context import RunContext
+from moothall_hostd.runtime.undo_recorder import UndoRecorder
+from moothall_hostd.tools.context import ToolContext
+from moothall_hostd.tools.plan import Permit, Plan, Result, StalePlan
+from moothall_hostd.tools.shell import command_reach
+from moothall_hostd.tools.shell.live_output import shown_after_scans
+
+
+def tools_for(run: Run, tools: ToolContext, opened: Sequence[str] = ()) -> ToolContext:
+    """A tainted run sees no private file but those that are `opened` for it."""
+    return tools.for_tainted_run(opened) if run.tainted else tools
+
+
+@dataclass(frozen=True)
+class PlannedCall:
+    """One tool call of a run, with its plan and all that it takes to carry that out."""
+
+    room: LiveRoom
+    context: RunContext
+    call: ev.ToolCall
+    plan: Plan
+    tools: ToolContext
+    """The room's, with no private file closed."""
+
+    def own_tools(self) -> ToolContext:
+        return tools_for(self.context.run, self.tools, self.plan.action.private)
+
+    async def execute(self, recorder: UndoRecorder) -> Result:
+        """Raises `StalePlan` if the plan no longer holds, and then nothing was done."""
+        action = self.plan.action
+        if action.changes_workspace and approvals.judge(self.context, action) is not Decision.DENY:
+            result = await recorder.watching(self.context, self._between_scans, self.plan)
+        else:
+            result = await self._run(self._show)
+        if not action.starts_process:
+            return result
+        # The scan after it may have learned a secret that the command made and printed.
+        return replace(result, output=self.tools.redactor.redact(result.output))
+
+    async def _between_scans(self) -> Result:
+        """A card can wait for long, and a command can make a secret."""
+        scan, run = self.tools.scan, self.context.run
+        # A card keeps its promise of a sandbox, even if the host has trusted the context since.
+        if run.tainted or (run.grant and run.grant.tainted):
+            try:
+                await asyncio.to_thread(scan.before_tainted_call)
+                return await self._run(self._show)
+            finally:
+                await asyncio.shield(asyncio.to_thread(scan.after_tainted_call))
+        if not self.plan.action.starts_process:
+            return await self._run(self._show)
+        if self.context.options.sandbox == "always":
+            await asyncio.to_thread(scan.run)
+        async with shown_after_scans(self.tools, self._show) as on_output:
+            return await self._run(on_output)
+
+    async def _run(self, on_output: Callable[[str], None]) -> Result:
+        context, call, plan = self.context, self.call, self.plan
+        # The card and the snapshot both take time. A write checks once more as it replaces.
+        if not plan.is_current():
+            raise StalePlan
+        again = context.run.started_call == call.call_id
+        (event,) = self.room.commit(approvals.start_tool(context, call, plan.action, again=again))
+        started = event.tool_started
+        result = await plan.run(Permit(started.sandboxed, started.network, on_output))
+        if result.failed and started.sandboxed and self.tools.sandbox.name != "none":
+            note = await asyncio.to_thread(
+                command_reach.after_a_failure, self.own_tools(), network=started.network
+            )
+            return replace(result, output=result.output + note)
+        return result
+
+    def _show(self, text: str) -> None:
+        output = ev.ToolOutput(run_id=self.context.run.id, call_id=self.call.call_id, text=text)
+        self.room.tell([ev.Event(tool_output=output)])
