@@ -9,14 +9,14 @@ def dollars(usd: float) -> str:
 
 def cap(most: Cap) -> str:
     """Empty if there is none."""
-    parts = [dollars(most.usd)] * most.HasField("usd")
-    return " or ".join(parts + [f"{most.tokens:,} tokens"] * most.HasField("tokens"))
+    usd = dollars(most.usd) if most.HasField("usd") else ""
+    tokens = f"{most.tokens:,} tokens" if most.HasField("tokens") else ""
+    return " or ".join(filter(None, [usd, tokens]))
 
 
 def spending(spent: Spending) -> str:
     if not spent.tokens:
         return "nothing"
-    is_priced = spent.unpriced_tokens < spent.tokens
     kinds = {
         "cached": spent.cached_tokens,
         "estimated": spent.estimated_tokens,
@@ -27,7 +27,7 @@ def spending(spent: Spending) -> str:
         for kind, count in kinds.items()
         if count
     )
-    price = f"{dollars(spent.usd)} for " * is_priced
+    price = f"{dollars(spent.usd)} for " if spent.unpriced_tokens < spent.tokens else ""
     return f"{price}{spent.tokens:,} tokens{f' ({notes})' if notes else ''}"
 
 

@@ -16,21 +16,21 @@ class CancelScope:
 
     def __init__(self) -> None:
         self.error: MoothallError | None = None
-        self._scope = asyncio.timeout(None)
+        self._timeout = asyncio.timeout(None)
         self._timers: list[Timer] = []
         self._inside = False
 
-    def trip(self, error: MoothallError) -> None:
+    def cancel(self, error: MoothallError) -> None:
         if self._inside and self.error is None:
             self.error = error
-            self._scope.reschedule(0)
+            self._timeout.reschedule(0)
 
-    def trip_after(self, seconds: float, error: MoothallError, clock: Clock) -> Timer:
-        self._timers.append(clock.call_later(seconds, lambda: self.trip(error)))
+    def cancel_after(self, seconds: float, error: MoothallError, clock: Clock) -> Timer:
+        self._timers.append(clock.call_later(seconds, lambda: self.cancel(error)))
         return self._timers[-1]
 
     async def __aenter__(self) -> Self:
-        await self._scope.__aenter__()
+        await self._timeout.__aenter__()
         self._inside = True
         return self
 
@@ -44,7 +44,7 @@ class CancelScope:
         for timer in self._timers:
             timer.cancel()
         try:
-            await self._scope.__aexit__(kind, raised, trace)
+            await self._timeout.__aexit__(kind, raised, trace)
         except TimeoutError:
             assert self.error is not None
             raise self.error from None

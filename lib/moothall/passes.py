@@ -53,7 +53,7 @@ class Pass:
 
     @classmethod
     def read(cls, token: str, now: float) -> "Pass":
-        """Whether it has been revoked only its room can say."""
+        """Check a pass's signature and expiry. Only its room knows whether it is revoked."""
         try:
             raw = base64url.decode(token[:_MAX_CHARACTERS].removeprefix(_PREFIX))
             body, signature = raw[:-_SIGNATURE_BYTES], raw[-_SIGNATURE_BYTES:]

@@ -33,7 +33,7 @@ def sign(
 
 
 def check(message: SendTaskRequest, recipient: str, now: float) -> AgentStatement:
-    """Whether its nonce has been used is the caller's to know."""
+    """Verify a message's signature. The caller must check that its nonce is new."""
     said = verified(AgentStatement, message.signature.statement, message.signature.key)
     if said is None or len(said.nonce) != _NONCE_BYTES:
         raise bad_signature("does not hold")

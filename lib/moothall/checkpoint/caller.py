@@ -36,7 +36,7 @@ class Caller:
     id: str
     role: str
     origin: Origin
-    cutoff: CancelScope
+    scope: CancelScope
     """Ends the call from outside."""
 
 

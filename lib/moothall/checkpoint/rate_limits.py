@@ -1,10 +1,12 @@
-"""Rate limits."""
+"""Limits on how often a caller may call, and on how much they may have open at once."""
 
-from collections import OrderedDict
-from collections.abc import Mapping
+from collections import Counter, OrderedDict
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from moothall.clock import Clock
+from moothall.errors import Restricted
 
 _MAX_CALLERS = 100_000
 
@@ -67,3 +69,17 @@ class LocalRateLimits:
             buckets[name] = Bucket(per_minute, per_minute / 60)
         buckets.move_to_end(name)
         return buckets[name].take(1, now)
+
+
+@contextmanager
+def counted(counts: Counter[str], name: str, limit: float, refusal: str) -> Iterator[None]:
+    """Count one more for `name` during the block. At the limit, refuse with that message."""
+    if counts[name] >= limit:
+        raise Restricted(refusal, reason="too_many")
+    counts[name] += 1
+    try:
+        yield
+    finally:
+        counts[name] -= 1
+        if not counts[name]:
+            del counts[name]

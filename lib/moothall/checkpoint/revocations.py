@@ -23,8 +23,8 @@ class LocalRevocations:
         self.merge({name: until})
 
     async def among(self, names: Sequence[str]) -> list[str]:
-        """Those of the names that are revoked."""
+        """Which of the names are revoked."""
         return [name for name in names if name in self.until]
 
     async def sync(self) -> None:
-        """Trade with the other nodes, where there are any."""
+        """Exchange revocations with the other nodes, if there are any."""

@@ -1,4 +1,4 @@
-"""Holds messages to the rules in `proto/`, on the way in and on the way out."""
+"""Checks messages against the rules in `proto/`, on the way in and on the way out."""
 
 from functools import cache
 from typing import Any

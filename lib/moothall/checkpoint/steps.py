@@ -74,7 +74,7 @@ class Checkpoint:
         self._audit_log = AuditLog(audit, registry, clock, rates.audited_refusals)
         self._handlers: dict[str, Callable[..., Any]] = {}
         self._streams: dict[CancelScope, tuple[str, ...]] = {}
-        """Those that are open, each with the names by which it can be revoked."""
+        """The open streams, each with the names by which it can be revoked."""
         self._closed: MoothallError | None = None
 
     def bind(self, *services: object) -> None:
@@ -94,15 +94,15 @@ class Checkpoint:
         self.end_revoked_streams()
 
     def end_revoked_streams(self) -> None:
-        for cutoff, names in self._streams.items():
+        for scope, names in self._streams.items():
             if any(name in self._revocations.until for name in names):
-                cutoff.trip(revoked())
+                scope.cancel(revoked())
 
     def close(self, why: MoothallError) -> None:
         """End every stream, and refuse new ones."""
         self._closed = why
-        for cutoff in self._streams:
-            cutoff.trip(why)
+        for scope in self._streams:
+            scope.cancel(why)
 
     def refuse(self, origin: Origin, error: MoothallError) -> None:
         """Record a frame that ends its connection."""
@@ -115,9 +115,9 @@ class Checkpoint:
 
     async def unary(self, op: str, given: Input, origin: Origin) -> Message:
         """Make a call. A handler calls another operation this way too, with its caller's origin."""
-        async with self._recorded(origin) as (call, cutoff):
+        async with self._recorded(origin) as (call, scope):
             operation = self._find(call, op, "unary")
-            caller, request = await self._admit(call, cutoff, operation, given)
+            caller, request = await self._admit(call, scope, operation, given)
             response = await self._handlers[op](caller, request)
             call.step = "output"
             return checked_output(operation.response, response)
@@ -125,45 +125,45 @@ class Checkpoint:
     async def stream(
         self, op: str, given: Input, origin: Origin, send: Callable[[Message], Awaitable[None]]
     ) -> None:
-        async with self._recorded(origin) as (call, cutoff):
+        async with self._recorded(origin) as (call, scope):
             operation = self._find(call, op, "stream")
-            caller, request = await self._admit(call, cutoff, operation, given)
+            caller, request = await self._admit(call, scope, operation, given)
             async with aclosing(self._handlers[op](caller, request)) as responses:
                 async for response in responses:
-                    if cutoff.error:
-                        raise cutoff.error
+                    if scope.error:
+                        raise scope.error
                     await send(checked_output(operation.response, response))
 
     async def duplex(self, op: str, pipe: Pipe, origin: Origin) -> None:
         """Only the first message is a request. The rest are opaque, for the handler to limit."""
-        async with self._recorded(origin) as (call, cutoff):
+        async with self._recorded(origin) as (call, scope):
             operation = self._find(call, op, "duplex")
             silent = Restricted("The stream sent nothing. Start with a request.", reason="silent")
-            timer = cutoff.trip_after(FIRST_MESSAGE_SECONDS, silent, self._clock)
+            timer = scope.cancel_after(FIRST_MESSAGE_SECONDS, silent, self._clock)
             first = await pipe.receive() or b""
             timer.cancel()
-            caller, request = await self._admit(call, cutoff, operation, first)
+            caller, request = await self._admit(call, scope, operation, first)
             await self._handlers[op](caller, request, pipe)
 
     @asynccontextmanager
     async def _recorded(self, origin: Origin) -> AsyncIterator[tuple[CallRecord, CancelScope]]:
         """Lets only typed errors out of a call, and records how it ended."""
-        call, cutoff, failure = CallRecord(origin, self._clock.now()), CancelScope(), None
+        call, scope, failure = CallRecord(origin, self._clock.now()), CancelScope(), None
         depth = _depth.get()
         _depth.set(depth + 1)
         try:
-            async with cutoff:
+            async with scope:
                 if depth >= MAX_DEPTH:
                     call.step = "depth"
                     raise Restricted(
                         f"Operations may call each other only {MAX_DEPTH} deep.", reason="too_deep"
                     )
-                yield call, cutoff
+                yield call, scope
         except MoothallError as error:
             failure = error
             if call.step in ("envelope", "token", "revocation"):
                 # It failed before the rate limit, and must count against it all the same.
-                await self._check_rate(Caller("", ANONYMOUS, origin, cutoff))
+                await self._check_rate(Caller("", ANONYMOUS, origin, scope))
             raise
         except Exception:
             _log.exception("a handler failed", op=call.op)
@@ -171,7 +171,7 @@ class Checkpoint:
             raise failure from None
         finally:
             _depth.set(depth)
-            self._streams.pop(cutoff, None)
+            self._streams.pop(scope, None)
             self._audit_log.ended(call, failure)
 
     def _find(self, call: CallRecord, op: str, shape: Shape) -> Operation:
@@ -181,7 +181,7 @@ class Checkpoint:
         return operation
 
     async def _admit(
-        self, call: CallRecord, cutoff: CancelScope, operation: Operation, given: Input
+        self, call: CallRecord, scope: CancelScope, operation: Operation, given: Input
     ) -> tuple[Caller, Message]:
         request: Message | Mapping[str, Any]
         if isinstance(given, bytes):
@@ -190,7 +190,7 @@ class Checkpoint:
         else:
             request = given
 
-        caller = await self._identify(call, cutoff, operation)
+        caller = await self._identify(call, scope, operation)
 
         call.step = "rate"
         await self._check_rate(caller)
@@ -210,11 +210,11 @@ class Checkpoint:
         call.step = "handler"
         if seconds := operation.timeout_seconds:
             late = Restricted(f"{call.op} took over {seconds} s. Try again.", reason="too_long")
-            cutoff.trip_after(seconds, late, self._clock)
+            scope.cancel_after(seconds, late, self._clock)
         if operation.shape != "unary":
             if self._closed:
                 raise self._closed
-            self._streams.setdefault(cutoff, ())
+            self._streams.setdefault(scope, ())
             self._audit_log.opened(call)
         return caller, request
 
@@ -232,12 +232,10 @@ class Checkpoint:
                     reason="too_fast",
                 )
 
-    async def _identify(
-        self, call: CallRecord, cutoff: CancelScope, operation: Operation
-    ) -> Caller:
+    async def _identify(self, call: CallRecord, scope: CancelScope, operation: Operation) -> Caller:
         origin = call.origin
         if not origin.token:
-            return Caller("", ANONYMOUS, origin, cutoff)
+            return Caller("", ANONYMOUS, origin, scope)
         call.step = "token"
         claims = self.tokens.open(origin.token, origin.key, origin.handshake)
         call.subject, call.role = claims.subject, claims.role
@@ -246,11 +244,11 @@ class Checkpoint:
         names = (claims.token_id, claims.subject)
         if operation.shape != "unary":
             # Listed before the check, so that no revocation can fall between the two.
-            self._streams[cutoff] = names
-            cutoff.trip_after(claims.expires_at - self._clock.now(), expired(), self._clock)
+            self._streams[scope] = names
+            scope.cancel_after(claims.expires_at - self._clock.now(), expired(), self._clock)
         is_revoked = await self._revocations.among(names)
         role = self._role_of(claims.subject) if self._role_of else claims.role
         if is_revoked or role is None:
             raise revoked()
         call.role = role
-        return Caller(claims.subject, role, origin, cutoff)
+        return Caller(claims.subject, role, origin, scope)

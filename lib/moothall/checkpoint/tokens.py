@@ -26,7 +26,7 @@ class Keyring:
     keys: dict[str, bytes] = field(default_factory=dict, repr=False)
 
     def rotate(self, keep: int) -> None:
-        """Seal with a new key from now on, and keep so many of the older ones."""
+        """Seal with a new key from now on, and keep the latest `keep` of the older ones."""
         older = list(self.keys.items())[-keep:] if keep else []
         self.keys = dict([*older, (secrets.token_hex(4), secrets.token_bytes(32))])
 

@@ -23,7 +23,7 @@ from moothall.v1.sealed_pb2 import Call, GuestMessage, Heartbeat, HostMessage, R
 
 _UNREAD_BYTES = 8 << 20
 _ITEM_BYTES = 64
-"""The least that an item counts for, or a host could queue empty ones without end."""
+"""The least that an item counts for, so that a host cannot queue empty ones without end."""
 
 
 class Dropped(Exception):

@@ -6,7 +6,7 @@ from moothall.v1.events_pb2 import Event, TextDelta
 
 
 class Cursor:
-    """Lets each stored event, and each character of a draft, through once.
+    """Lets each stored event, and each character of a streaming reply, through once.
 
     A relay can hold back a private event while it passes later batches, and that shows only at
     the next Noise message. So a reader resumes from the last point that was *confirmed*, and

@@ -193,8 +193,8 @@ class Guest(Room):
             "The room cannot be reached. When it is back, look whether the call took effect.",
             reason="unreachable",
         )
-        async with CancelScope() as cutoff:
-            cutoff.trip_after(CALL_SECONDS, no_answer, self._clock)
+        async with CancelScope() as scope:
+            scope.cancel_after(CALL_SECONDS, no_answer, self._clock)
             yield
 
     async def _send(self, operation: Operation, request: bytes, retry_id: str) -> bytes:
@@ -227,8 +227,8 @@ class Guest(Room):
     async def _connect(self) -> None:
         relay = self._link.relay
         try:
-            async with CancelScope() as cutoff:
-                timer = cutoff.trip_after(CONNECT_SECONDS, unreachable(relay), self._clock)
+            async with CancelScope() as scope:
+                timer = scope.cancel_after(CONNECT_SECONDS, unreachable(relay), self._clock)
                 async with dial(relay, "relay.join") as pipe:
                     connection = await SealedConnection.open(
                         pipe, self._link.room, self._key, self._clock

@@ -65,7 +65,7 @@ class Host(Room):
                 async for message in call:
                     for event in cursor.admit(WatchRoomResponse.FromString(message).events):
                         kind = event.WhichOneof("body")
-                        # Each watch opens with these two, which are news only when they change.
+                        # Each watch opens with these two. Pass them on only when they change.
                         if kind in ("room_ready", "room_joined"):
                             if told.get(kind) == event:
                                 continue

@@ -171,7 +171,7 @@ class Service:
             yield
 
     async def _drain(self) -> None:
-        """Fail the probes first, so that those who are then sent away land on another node."""
+        """Fail the probes first, so that disconnected clients reconnect to another node."""
         await self._health.begin_draining()
         if self._settings.drain_seconds:
             _log.info("draining", seconds=self._settings.drain_seconds)
@@ -179,17 +179,17 @@ class Service:
         self.checkpoint.close(Conflict("This node is stopping. Connect again.", reason="draining"))
 
     async def _do_chores(self) -> None:
-        complaints: dict[object, str] = {}
+        last_errors: dict[object, str] = {}
         while True:
             for chore in self.chores:
                 try:
                     await chore()
-                    complaints.pop(chore, None)
+                    last_errors.pop(chore, None)
                 except Exception as error:
                     # A key file that is broken in an edit must not stop the rooms that are open.
-                    if complaints.get(chore) != repr(error):
+                    if last_errors.get(chore) != repr(error):
                         _log.error("a chore failed", cause=repr(error))
-                    complaints[chore] = repr(error)
+                    last_errors[chore] = repr(error)
             await self._clock.sleep(CHORE_SECONDS)
 
     async def _read_files(self) -> None:

@@ -21,7 +21,7 @@ from moothall.v1.team_pb2 import DeviceLogin, Listing, Proof, Roster, Signed, St
 RENEW_SECONDS = 20 * DAY
 """With less left than this, a certificate is renewed. So a device can be off for this long."""
 MAX_PAGES = 1000
-"""Enough for the largest team's largest listings."""
+"""Enough pages for all of the largest team's listings."""
 MAX_PAGES_OF_ONE = 6
 """Enough for a member's five listings, however small the pages."""
 

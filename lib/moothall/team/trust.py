@@ -1,4 +1,4 @@
-"""What can be believed, given a team's public key: certificates, rosters and proofs."""
+"""Checks certificates, rosters and proofs against a team's public key."""
 
 import re
 from dataclasses import dataclass
@@ -88,7 +88,7 @@ class ProofReader:
 
 
 def _seconds(signed: Timestamp) -> int:
-    """A signer can put anything there. What is no time counts as long ago."""
+    """A signer can put any numbers in a timestamp. An invalid one counts as long ago."""
     try:
         return signed.ToSeconds()
     except ValueError:

@@ -134,7 +134,7 @@ async def _by_grpc(
 ) -> RelayPipe | None:
     if not described.grpc_port:
         return None
-    # Someone who asked for TLS is never led to a port without it.
+    # An https address must never fall back to a gRPC port without TLS.
     if server.url.startswith("https:") and not described.grpc_tls:
         return None
     target = Address(

@@ -23,7 +23,7 @@ _BASE64 = re.compile(r"[A-Za-z0-9+/_-]*={0,2}")
 
 @dataclass(frozen=True)
 class Envelope:
-    """A JSON object that came in. Its id can be echoed even if the rest is wrong."""
+    """A JSON request or reply as it arrived. Its id can be echoed even if the rest is wrong."""
 
     fields: Mapping[str, Any]
 
@@ -35,7 +35,7 @@ class Envelope:
                 reason="too_large",
             )
         try:
-            fields = json.loads(data, object_pairs_hook=_once_each)
+            fields = _DECODER.decode(data.decode(json.detect_encoding(data), "surrogatepass"))
         except (ValueError, RecursionError):
             raise _malformed("This is not JSON") from None
         if not isinstance(fields, dict):
@@ -67,6 +67,10 @@ def _once_each(members: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(fields) < len(members):
         raise Malformed("An object names a member twice. Give each once.", reason="repeated")
     return fields
+
+
+# `json.loads` would build one for each envelope.
+_DECODER = json.JSONDecoder(object_pairs_hook=_once_each)
 
 
 def _malformed(problem: str) -> Malformed:

@@ -36,7 +36,7 @@ class Outbox:
         return True
 
     async def wait_for_space(self) -> None:
-        """Wait until half is free. Those who can wait leave the rest to those who cannot."""
+        """Wait until half is free. The other half is kept for senders that cannot wait."""
         while self.size > self._capacity // 2 and not self._closed:
             self._spacious.clear()
             await self._spacious.wait()

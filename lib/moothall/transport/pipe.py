@@ -9,7 +9,7 @@ from moothall.errors import Malformed
 M = TypeVar("M", bound=Message)
 
 MAX_MESSAGE_BYTES = 4 << 20
-"""gRPC's own limit, which the WebSocket shares."""
+"""gRPC's own limit. The WebSocket has the same."""
 
 # Both ends of a relay stream speak at least this often, so silence means that it is dead.
 HEARTBEAT_SECONDS = 10.0

@@ -3,8 +3,8 @@
 import asyncio
 import re
 from collections import Counter
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,7 +12,7 @@ from prometheus_client import CollectorRegistry, Gauge
 from prometheus_client import Counter as Total
 
 from moothall.checkpoint.caller import Caller
-from moothall.checkpoint.rate_limits import LocalRateLimits
+from moothall.checkpoint.rate_limits import LocalRateLimits, counted
 from moothall.client.connection import Dropped, SealedConnection
 from moothall.client.guest import Guest
 from moothall.clock import Clock, Timer
@@ -195,19 +195,11 @@ class RoomConnections:
         client.task.cancel()
 
 
-@contextmanager
-def _counted(counts: Counter[str], name: str, limit: int, what: str) -> Iterator[None]:
-    if name and counts[name] >= limit:
-        raise Restricted(
-            f"This {what} is already waiting on {limit} calls. End one first.", reason="too_many"
-        )
-    counts[name] += bool(name)
-    try:
-        yield
-    finally:
-        counts[name] -= bool(name)
-        if not counts[name]:
-            del counts[name]
+def _counted(
+    counts: Counter[str], name: str, limit: int, what: str
+) -> AbstractContextManager[None]:
+    refusal = f"This {what} is already waiting on {limit} calls. End one first."
+    return counted(counts, name, limit, refusal) if name else nullcontext()
 
 
 def _for_the_holder(error: MoothallError) -> MoothallError:

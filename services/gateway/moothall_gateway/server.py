@@ -29,7 +29,7 @@ class GatewaySettings(ServiceSettings):
 async def serve_gateway(
     settings: GatewaySettings, audit: Callable[[str], object], clock: Clock = SYSTEM_CLOCK
 ) -> AsyncIterator[Service]:
-    # Anyone can mint passes for a room of their own, so a pass buys no way round the address.
+    # Anyone can mint passes for a room of their own, so the address's limit applies to a pass too.
     rates = replace(settings.rates, always_by_address=True)
     settings = replace(settings, rates=rates, keys=None, revoked=None)
     service = Service(AUDIENCE, GATEWAY, ROLES, settings, audit, clock, tokens=PassTokens(clock))

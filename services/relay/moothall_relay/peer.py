@@ -17,17 +17,17 @@ def silent() -> Restricted:
 class Peer:
     """A host, a guest or another node, with the queue of what it has yet to be sent."""
 
-    def __init__(self, queue_bytes: int, cutoff: CancelScope) -> None:
+    def __init__(self, queue_bytes: int, scope: CancelScope) -> None:
         self.outbox = Outbox(queue_bytes)
-        self.cutoff = cutoff
+        self.scope = scope
         self._closing: MoothallError | None = None
         self._spoke = True
 
     def put(self, message: bytes) -> None:
         """Never waits. A peer that cannot keep up is cut off, so that it slows no one else."""
-        if self.cutoff.error is None and not self.outbox.offer(message):
+        if self.scope.error is None and not self.outbox.offer(message):
             behind = "This connection fell too far behind. Connect again to catch up."
-            self.cutoff.trip(Restricted(behind, reason="too_slow"))
+            self.scope.cancel(Restricted(behind, reason="too_slow"))
 
     def disconnect(self, why: MoothallError) -> None:
         """End the stream once it has been sent what is queued, which may be a goodbye."""

@@ -55,7 +55,7 @@ class Room:
         self._nodes: dict[Peer, dict[int, int]] = {}
         """For each other node, our numbers for its guests by its own."""
         self._remote: dict[int, tuple[Peer, int]] = {}
-        """The other way round."""
+        """For each guest on another node, by our number: that node, and its number for them."""
         self._numbers = itertools.count(1)
         self._closed = False
 

@@ -89,4 +89,4 @@ class Router:
 
 
 def _replace(room: Room) -> None:
-    room.host.cutoff.trip(Conflict("The room's host has connected again.", reason="replaced"))
+    room.host.scope.cancel(Conflict("The room's host has connected again.", reason="replaced"))

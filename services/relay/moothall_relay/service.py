@@ -73,7 +73,7 @@ class RelayService:
         check_keys(keys, name)
         if self._only_room not in (None, name):
             raise Denied("This relay serves one room only. Use another.", reason="private_relay")
-        timer = host.cutoff.trip_after(HEARTBEAT_SECONDS, silent(), self._clock)
+        timer = host.scope.cancel_after(HEARTBEAT_SECONDS, silent(), self._clock)
         await pipe.send(to_host(rpc.ToHost(challenge=challenge)))
         answer = decode(rpc.HostRequest, await pipe.receive() or b"")
         timer.cancel()

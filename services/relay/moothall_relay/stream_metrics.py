@@ -1,5 +1,6 @@
 """Counts the streams that are open, and why each ends."""
 
+import math
 from collections import Counter as Tally
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -7,8 +8,11 @@ from contextlib import contextmanager
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from moothall.checkpoint.caller import Caller
-from moothall.errors import MoothallError, Restricted
+from moothall.checkpoint.rate_limits import counted
+from moothall.errors import MoothallError
 from moothall_relay.peer import Peer
+
+_CROWDED = "This address has too many connections. Close some."
 
 
 class StreamMetrics:
@@ -34,24 +38,19 @@ class StreamMetrics:
 
     @contextmanager
     def connection(self, side: str, caller: Caller, queue_bytes: int) -> Iterator[Peer]:
-        address, peer = caller.origin.address, Peer(queue_bytes, caller.cutoff)
+        address, peer = caller.origin.address, Peer(queue_bytes, caller.scope)
         error: MoothallError | None = None
         self._peers.add(peer)
-        self._by_address[address] += 1
+        limit = math.inf if side == "node" else self._per_address
         self._open.labels(side).inc()
         try:
-            if side != "node" and self._by_address[address] > self._per_address:
-                crowded = "This address has too many connections. Close some."
-                raise Restricted(crowded, reason="too_many")
-            yield peer
+            with counted(self._by_address, address, limit, _CROWDED):
+                yield peer
         except MoothallError as raised:
             error = raised
             raise
         finally:
             self._peers.remove(peer)
-            self._by_address[address] -= 1
-            if not self._by_address[address]:
-                del self._by_address[address]
             self._open.labels(side).dec()
-            error = peer.cutoff.error or error
+            error = peer.scope.error or error
             self._ended.labels(side, error.reason if error else "hung_up").inc()

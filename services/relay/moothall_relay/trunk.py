@@ -38,7 +38,7 @@ class Trunk:
 
     def __init__(self, name: str, stamp: int, limits: Limits, clock: Clock) -> None:
         self.stamp = stamp
-        """That of the lease which led here, or 0 if Redis was away."""
+        """The stamp of the lease that led here, or 0 if Redis was away."""
         self.room: Room | None = None
         self._name = name
         self._limits = limits
@@ -65,7 +65,7 @@ class Trunk:
                 return
 
     def abandon(self) -> None:
-        """Let go of those who still wait, once `run` has ended."""
+        """Wake whoever still waits in `opened`, once `run` has ended."""
         self._settled.set()
 
     async def _try(self, node: Address, dial: Dialler) -> None:
@@ -78,13 +78,13 @@ class Trunk:
             await self._forward(*dial(node, False))
 
     async def _forward(self, channel: grpc.aio.Channel, token: str) -> None:
-        async with channel, CancelScope() as cutoff:
-            timer = cutoff.trip_after(_ANSWER_SECONDS, _node_unreachable(), self._clock)
+        async with channel, CancelScope() as scope:
+            timer = scope.cancel_after(_ANSWER_SECONDS, _node_unreachable(), self._clock)
             pipe = GrpcPipe(channel, RELAY["relay.forward"].path, token)
             await pipe.send(ForwardRequest(room=self._name).SerializeToString())
             first = decode(ForwardResponse, await pipe.receive())
             timer.cancel()
-            owner = Peer(self._limits.node_queue_bytes, cutoff)
+            owner = Peer(self._limits.node_queue_bytes, scope)
             room = self.room = Room(first.keys, owner, self._limits.guests_per_room)
             self._settled.set()
             try:

@@ -86,7 +86,7 @@ class Devices(Handlers):
     async def connect_device(
         self, caller: Caller, request: rpc.ConnectDeviceRequest
     ) -> rpc.ConnectDeviceResponse:
-        """Anyone can make us check signatures, so these calls wait for each other alone."""
+        """Anyone can make us check signatures, so these calls run one at a time, in a queue."""
         if self._login_slots.locked():
             raise busy()
         async with self._login_slots, self._login_lock:

@@ -39,9 +39,9 @@ FRAMES_PER_MINUTE = MAX_LISTINGS * FRAMES_PER_SECOND * 60
 MAX_NEIGHBOURS = 64
 PAGE_ROOMS = 200
 PAGE_CHARACTERS = 120_000
-"""Of stored records. JSON can take six times a listing's bytes, so a page stays under 600 KB."""
+"""Counted as stored. JSON can take six times a listing's bytes, so a page stays under 600 KB."""
 _FILED_PATHS = 128
-"""A room's older paths still reach its neighbours, but do not put it first among them."""
+"""How many of a room's latest paths are indexed. Older ones are shown, but do not rank it."""
 _TOKENS_PER_QUERY = 1000
 
 
@@ -64,7 +64,7 @@ class Listings(Handlers):
     """Handles the `listings.*` operations."""
 
     streams: dict[CancelScope, tuple[Actor, str]] = field(default_factory=dict)
-    """Those that are open on this replica, each with its token's id."""
+    """The streams that are open on this replica, each with its device and its token's id."""
 
     async def list_listings(
         self, caller: Caller, request: rpc.ListListingsRequest
@@ -96,7 +96,7 @@ class Listings(Handlers):
         actor, token_id = Actor.named(caller.id), self.tokens.open(caller.origin.token).token_id
         room = _claimed_room(request, actor)
         frames = Bucket(FRAMES_PER_SECOND, FRAMES_PER_SECOND)
-        self.streams[caller.cutoff] = actor, token_id
+        self.streams[caller.scope] = actor, token_id
         try:
             while not request.withdraw:
                 await self._count_frame(actor, frames)
@@ -111,15 +111,15 @@ class Listings(Handlers):
             await self.listings.drop(actor.team, owned_by(actor.account) + room)
             await pipe.send(rpc.PublishListingResponse().SerializeToString())
         finally:
-            del self.streams[caller.cutoff]
+            del self.streams[caller.scope]
 
     async def end_lapsed_streams(self) -> None:
         """A login may have been ended on any replica, and only the database knows."""
         streams = list(self.streams.items())
         for start in range(0, len(streams), _TOKENS_PER_QUERY):
             some = dict(streams[start : start + _TOKENS_PER_QUERY])
-            for cutoff, why in await self.sql.read(partial(_lapsed, streams=some)):
-                cutoff.trip(why)
+            for scope, why in await self.sql.read(partial(_lapsed, streams=some)):
+                scope.cancel(why)
 
     async def _count_frame(self, actor: Actor, frames: Bucket) -> None:
         theirs = f"frames:{actor.account}/{actor.team}"
@@ -155,7 +155,7 @@ class Listings(Handlers):
         silent = Restricted(
             "The listing was not renewed for a minute. Connect again.", reason="silent"
         )
-        timer = self.clock.call_later(LISTING_SECONDS, lambda: caller.cutoff.trip(silent))
+        timer = self.clock.call_later(LISTING_SECONDS, lambda: caller.scope.cancel(silent))
         try:
             await pipe.send(response.SerializeToString())
             frame = await pipe.receive()
@@ -232,8 +232,8 @@ def _lapsed(
 ) -> list[tuple[CancelScope, MoothallError]]:
     holding = device_store.logged_in(db, {token_id for _, token_id in streams.values()})
     return [
-        (cutoff, _why_lapsed(db, actor))
-        for cutoff, (actor, token_id) in streams.items()
+        (scope, _why_lapsed(db, actor))
+        for scope, (actor, token_id) in streams.items()
         if token_id not in holding
     ]
 

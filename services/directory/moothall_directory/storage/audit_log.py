@@ -31,7 +31,7 @@ class StoredAuditLog:
 
     def __init__(self, database: Database, clock: Clock) -> None:
         self.lost = 0
-        """Records that found no room to wait. Standard output has them."""
+        """How many records did not fit in the queue. Standard output has them."""
         self._database = database
         self._clock = clock
         self._waiting: list[dict[str, str]] = []
@@ -83,7 +83,7 @@ class StoredAuditLog:
                 await self._clock.sleep(CHORE_SECONDS)
 
     async def _flush(self) -> None:
-        """Those that wait now. It does not stay for later ones, which may never stop coming."""
+        """Write the records that wait now, and not later ones, which may never stop coming."""
         async with self._flushing:
             for _ in range(0, len(self._waiting), _BATCH):
                 batch = self._waiting[:_BATCH]

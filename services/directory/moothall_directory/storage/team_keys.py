@@ -49,7 +49,7 @@ class TeamKeys:
 
 
 async def open_team_keys(database: Database, given: Path | None, folder: Path) -> TeamKeys:
-    """Refuses a secret that does not open the teams that there are."""
+    """Refuses a secret that does not open the keys of the existing teams."""
     file, team = given or folder / SECRET_NAME, await database.read(team_store.any_team)
     if not (given or team):
         _ensure(file)
@@ -67,7 +67,7 @@ async def open_team_keys(database: Database, given: Path | None, folder: Path) -
 
 
 def _ensure(file: Path) -> None:
-    """Of two replicas that race, one wins."""
+    """Create the secret if it is missing. If two replicas race, both get the same one."""
     if not file.exists():
         with tempfile.TemporaryDirectory(dir=file.parent) as scratch, suppress(FileExistsError):
             write_private(Path(scratch) / file.name, f"{secrets.token_hex(32)}\n")

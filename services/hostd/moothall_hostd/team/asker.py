@@ -55,8 +55,8 @@ class Asker:
     async def _see_through(self, asked: ev.BriefingAsked) -> None:
         late = Restricted("No answer came in time. Ask again.", reason="too_long")
         try:
-            async with CancelScope() as cutoff:
-                cutoff.trip_after(PATIENCE_SECONDS, late, self._room.clock)
+            async with CancelScope() as scope:
+                scope.cancel_after(PATIENCE_SECONDS, late, self._room.clock)
                 event = questions.receive(await self._ask(asked, await self._find(asked)))
         except MoothallError as error:
             # Its words may be another room's, or a relay's, and a line of them could pass for ours.
@@ -145,8 +145,8 @@ class Asker:
             assert isinstance(output, bytes)
             reply.CopyFrom(decode(rpc.RequestBriefingResponse, output))
 
-        async with CancelScope() as cutoff:
-            timer = cutoff.trip_after(CONNECT_SECONDS, unreachable(relay), clock)
+        async with CancelScope() as scope:
+            timer = scope.cancel_after(CONNECT_SECONDS, unreachable(relay), clock)
             async with dial(relay, "relay.join") as pipe:
                 line = await SealedConnection.open(pipe, listing.room, token_bytes(32), clock)
                 timer.cancel()

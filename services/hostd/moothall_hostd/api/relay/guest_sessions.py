@@ -38,7 +38,7 @@ class GuestSessions:
         identity: RoomIdentity,
         checkpoint: Checkpoint,
         tasks: asyncio.TaskGroup,
-        cutoff: CancelScope,
+        scope: CancelScope,
         metrics: RoomMetrics,
     ) -> None:
         self.outbox = Outbox(_QUEUE_BYTES)
@@ -46,7 +46,7 @@ class GuestSessions:
         self._identity = identity
         self._checkpoint = checkpoint
         self._tasks = tasks
-        self._cutoff = cutoff
+        self._cutoff = scope
         self._metrics = metrics
         self._audience = Broadcast(identity, self.send)
         self._sessions: dict[int, SealedSession] = {}
@@ -56,7 +56,7 @@ class GuestSessions:
     def send(self, frame: FromHost) -> None:
         message = HostRequest(frames=[frame]).SerializeToString()
         if self._cutoff.error is None and not self.outbox.offer(message):
-            self._cutoff.trip(Restricted("The relay is not keeping up.", reason="too_slow"))
+            self._cutoff.cancel(Restricted("The relay is not keeping up.", reason="too_slow"))
 
     def transmit(self, connection: int, frame: bytes) -> None:
         self.send(FromHost(guest=connection, noise=frame))

@@ -103,14 +103,14 @@ class Uplink:
                     await self._down.wait()
 
     async def _connect(self) -> None:
-        async with CancelScope() as cutoff:
-            timer = cutoff.trip_after(CONNECT_SECONDS, unreachable(self._relay), self._room.clock)
+        async with CancelScope() as scope:
+            timer = scope.cancel_after(CONNECT_SECONDS, unreachable(self._relay), self._room.clock)
             async with dial(self._relay, "relay.host", self._token) as pipe:
                 self.public_url = pipe.public_url
                 if not (is_safe_for_browsers(self.public_url) or self._room.ended):
                     self._room.commit(pairing.end_all_in_browsers(self._room.state))
                 await self._claim(pipe)
-                raise await self._serve(pipe, cutoff, timer)
+                raise await self._serve(pipe, scope, timer)
 
     async def _claim(self, pipe: RelayPipe) -> None:
         await pipe.send(HostRequest(keys=self._identity.keys).SerializeToString())
@@ -125,9 +125,7 @@ class Uplink:
         proof = self._identity.sign(RELAY_CLAIM, asked[0].challenge if asked else b"")
         await pipe.send(HostRequest(frames=[FromHost(proof=proof)]).SerializeToString())
 
-    async def _serve(
-        self, pipe: RelayPipe, cutoff: CancelScope, connecting: Timer
-    ) -> MoothallError:
+    async def _serve(self, pipe: RelayPipe, scope: CancelScope, connecting: Timer) -> MoothallError:
         """Carry the guests' connections until the line drops, and return why it did."""
 
         async def read() -> NoReturn:
@@ -146,7 +144,7 @@ class Uplink:
 
         async with asyncio.TaskGroup() as tasks:
             gate = self.gate = GuestSessions(
-                self._room, self._identity, self._checkpoint, tasks, cutoff, self._metrics
+                self._room, self._identity, self._checkpoint, tasks, scope, self._metrics
             )
             heartbeat = HeartbeatTimer(self._room.clock)
             try:

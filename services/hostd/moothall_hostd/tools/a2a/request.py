@@ -78,7 +78,7 @@ class AgentRequest:
         # Without `polling`, an agent that does not stream names its task too late to cancel it.
         config = ClientConfig(polling=True, httpx_client=http, supported_protocol_bindings=bindings)
         async with CancelScope() as scope:
-            scope.trip_after(CARD_SECONDS, self._too_slow(f"{CARD_SECONDS} s"), self._clock)
+            scope.cancel_after(CARD_SECONDS, self._too_slow(f"{CARD_SECONDS} s"), self._clock)
             return await ClientFactory(config).create_from_url(self._agent.url)
 
     async def _follow_or_cancel(self, client: Client, request: a2a.SendMessageRequest) -> None:
@@ -86,7 +86,7 @@ class AgentRequest:
         try:
             async with CancelScope() as scope:
                 late = self._too_slow(f"{ANSWER_SECONDS // 60} minutes")
-                scope.trip_after(ANSWER_SECONDS, late, self._clock)
+                scope.cancel_after(ANSWER_SECONDS, late, self._clock)
                 await asyncio.shield(following)
         finally:
             try:
