@@ -3,8 +3,8 @@ import { test } from "node:test";
 import { create } from "@bufbuild/protobuf";
 import { Cursor } from "../src/client/cursor";
 import { backoff } from "../src/client/guest";
+import { Pulse } from "../src/client/heartbeat";
 import { encodeCall, ops } from "../src/client/operations";
-import { Pulse } from "../src/client/pulse";
 import { EventSchema } from "../src/gen/events_pb";
 
 test("a private event that the relay held back is taken later, and nothing twice", () => {

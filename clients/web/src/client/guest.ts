@@ -11,8 +11,8 @@ import { asRoomError, decode, RoomError } from "../errors";
 import type { Event } from "../gen/events_pb";
 import type { Seat } from "../gen/room_pb";
 import type { Link } from "../sealed/link";
+import { type Call, Dropped, Line } from "./connection";
 import { Cursor } from "./cursor";
-import { type Call, Dropped, Line } from "./line";
 import { encodeCall, ops } from "./operations";
 
 const CALL_MS = 20_000;

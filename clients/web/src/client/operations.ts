@@ -11,7 +11,7 @@ import {
 import { RoomError } from "../errors";
 import { operation } from "../gen/options_pb";
 import { RoomService } from "../gen/room_pb";
-import type { Call } from "./line";
+import type { Call } from "./connection";
 
 const DEFAULT_BYTES = 4096;
 

@@ -2,7 +2,7 @@
 
 import { type Timestamp, timestampMs } from "@bufbuild/protobuf/wkt";
 import { type ContextUse, Cut, type Event, type Usage } from "../gen/events_pb";
-import { noteOn, PASS_LETS } from "./notes";
+import { noteOn, PASS_LETS } from "./notices";
 import { addOutput, updateTool } from "./tools";
 import type { Prompt, RoomView } from "./view";
 

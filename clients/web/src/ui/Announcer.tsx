@@ -4,7 +4,7 @@
 import { useRef } from "preact/hooks";
 import type { Card, Entry, RoomView } from "../room/view";
 import { oneLine } from "../text/visible";
-import { headingOf } from "./Cards";
+import { headingOf } from "./cards/Cards";
 
 const KEPT = 5;
 const SPOKEN_CHARACTERS = 600;

@@ -1,8 +1,8 @@
 import { useLayoutEffect } from "preact/hooks";
 import type { Visit } from "../client/visit";
 import { oneLine } from "../text/visible";
-import { answerable } from "./Cards";
-import { Porch } from "./Porch";
+import { answerable } from "./cards/Cards";
+import { Porch } from "./JoinPage";
 import { Room } from "./Room";
 
 export function App({ visit }: { visit: Visit }) {

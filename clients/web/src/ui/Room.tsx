@@ -4,14 +4,14 @@ import type { Visit } from "../client/visit";
 import { oneLine } from "../text/visible";
 import { Activity } from "./Activity";
 import { Announcer } from "./Announcer";
-import { AskToWrite } from "./AskToWrite";
-import { Cards } from "./Cards";
-import { Composer } from "./Composer";
+import { Cards } from "./cards/Cards";
+import { AskToWrite } from "./composer/AskToWrite";
+import { Composer } from "./composer/Composer";
+import { Transcript } from "./conversation/Transcript";
 import { Ended } from "./Ended";
 import { Icon } from "./Icon";
-import { People } from "./People";
+import { People } from "./people/People";
 import { StatusLine } from "./StatusLine";
-import { Transcript } from "./Transcript";
 import { switchTheme } from "./theme";
 
 export function Room({ visit }: { visit: Visit }) {

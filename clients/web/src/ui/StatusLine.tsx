@@ -1,5 +1,5 @@
 import type { Visit } from "../client/visit";
-import { MODES } from "../room/notes";
+import { MODES } from "../room/notices";
 import { contextUsed, costSoFar } from "../text/figures";
 import { oneLine } from "../text/visible";
 

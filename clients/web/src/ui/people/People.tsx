@@ -1,10 +1,10 @@
 import { useState } from "preact/hooks";
-import { ops } from "../client/operations";
-import type { Visit } from "../client/visit";
-import { Accounts } from "./Accounts";
-import { useAction } from "./hooks";
+import { ops } from "../../client/operations";
+import type { Visit } from "../../client/visit";
+import { useAction } from "../hooks";
+import { Name, Problem } from "../Text";
 import { Skills } from "./Skills";
-import { Name, Problem } from "./Text";
+import { Accounts } from "./Spending";
 
 /** `shown` matters on a narrow page only. A wide one always has room for it. */
 export function People({ visit, shown }: { visit: Visit; shown: boolean }) {

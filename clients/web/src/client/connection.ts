@@ -8,7 +8,7 @@ import type { Event } from "../gen/events_pb";
 import type { HostMessage } from "../gen/sealed_pb";
 import { Channel } from "../sealed/channel";
 import type { Link } from "../sealed/link";
-import { Pulse } from "./pulse";
+import { Pulse } from "./heartbeat";
 
 const CONNECT_MS = 10_000;
 

@@ -1,9 +1,9 @@
 import { Component } from "preact";
-import { origin } from "../room/notes";
-import type { Entry as Shown } from "../room/view";
-import { oneLine } from "../text/visible";
+import { origin } from "../../room/notices";
+import type { Entry as Shown } from "../../room/view";
+import { oneLine } from "../../text/visible";
+import { Markdown, Name, Plain } from "../Text";
 import { Changes } from "./Changes";
-import { Markdown, Name, Plain } from "./Text";
 import { Tool } from "./Tool";
 
 const TIME = new Intl.DateTimeFormat(undefined, { hour: "numeric", minute: "2-digit" });

@@ -1,11 +1,11 @@
 // What a run changed as one line, which unfolds to the files and the diff.
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import type { RunChanged } from "../gen/undo_pb";
-import { beyond, described, some } from "../room/changes";
-import { oneLine } from "../text/visible";
-import { Icon } from "./Icon";
-import { Diff } from "./Text";
+import type { RunChanged } from "../../gen/undo_pb";
+import { beyond, described, some } from "../../room/changes";
+import { oneLine } from "../../text/visible";
+import { Icon } from "../Icon";
+import { Diff } from "../Text";
 
 const LISTED = 100;
 

@@ -1,8 +1,8 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { ops } from "../client/operations";
-import type { Visit } from "../client/visit";
-import { useAction } from "./hooks";
-import { Problem } from "./Text";
+import { ops } from "../../client/operations";
+import type { Visit } from "../../client/visit";
+import { useAction } from "../hooks";
+import { Problem } from "../Text";
 
 export function AskToWrite({ visit }: { visit: Visit }) {
   const [note, setNote] = useState("");

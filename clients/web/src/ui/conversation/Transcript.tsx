@@ -1,7 +1,7 @@
 import { useLayoutEffect, useMemo, useReducer, useRef } from "preact/hooks";
-import type { RoomView, Entry as Shown } from "../room/view";
+import type { RoomView, Entry as Shown } from "../../room/view";
+import { Icon } from "../Icon";
 import { Entry, isAgents } from "./Entry";
-import { Icon } from "./Icon";
 import { Scroller } from "./scroller";
 
 const CHUNK = 12;

@@ -1,12 +1,12 @@
 // A tool call as one line, which unfolds to the whole command or change and what came of it.
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { Answer, Choice, ToolOutcome } from "../gen/events_pb";
-import { diffOf } from "../room/tools";
-import type { ToolEntry } from "../room/view";
-import { oneLine, visible } from "../text/visible";
-import { Icon } from "./Icon";
-import { Diff, Exact } from "./Text";
+import { Answer, Choice, ToolOutcome } from "../../gen/events_pb";
+import { diffOf } from "../../room/tools";
+import type { ToolEntry } from "../../room/view";
+import { oneLine, visible } from "../../text/visible";
+import { Icon } from "../Icon";
+import { Diff, Exact } from "../Text";
 
 const LIVE_LINES = 6;
 const SHORT_SUBJECT = 24;

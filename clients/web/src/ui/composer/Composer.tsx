@@ -1,16 +1,16 @@
 // Where a guest writes: to the agent, to everyone, or to one person.
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { ops } from "../client/operations";
-import { AGENT, EVERYONE, type Message, Outbox } from "../client/outbox";
-import { recall, remember } from "../client/storage";
-import type { Visit } from "../client/visit";
-import { asRoomError } from "../errors";
-import { oneLine } from "../text/visible";
+import { ops } from "../../client/operations";
+import { AGENT, EVERYONE, type Message, Outbox } from "../../client/outbox";
+import { recall, remember } from "../../client/storage";
+import type { Visit } from "../../client/visit";
+import { asRoomError } from "../../errors";
+import { oneLine } from "../../text/visible";
+import { useAction } from "../hooks";
+import { Icon } from "../Icon";
+import { Problem } from "../Text";
 import { useFileNames } from "./FileNames";
-import { useAction } from "./hooks";
-import { Icon } from "./Icon";
-import { Problem } from "./Text";
 import { Unconfirmed } from "./Unconfirmed";
 
 const TYPING_GAP_MS = 3000;

@@ -1,15 +1,15 @@
 // What has been spent, and the record of the latest runs. The host's room works both out.
 
 import { useState } from "preact/hooks";
-import { ops } from "../client/operations";
-import type { Visit } from "../client/visit";
-import type { ShowBudgetResponse } from "../gen/budget_pb";
-import { Answer, RunOutcome } from "../gen/events_pb";
-import type { Act, CallRecord, RunRecord } from "../gen/record_pb";
-import { capOf, dollars, spendingOf } from "../text/amounts";
-import { oneLine } from "../text/visible";
-import { useAction } from "./hooks";
-import { Exact, Name, Problem } from "./Text";
+import { ops } from "../../client/operations";
+import type { Visit } from "../../client/visit";
+import type { ShowBudgetResponse } from "../../gen/budget_pb";
+import { Answer, RunOutcome } from "../../gen/events_pb";
+import type { Act, CallRecord, RunRecord } from "../../gen/record_pb";
+import { capOf, dollars, spendingOf } from "../../text/amounts";
+import { oneLine } from "../../text/visible";
+import { useAction } from "../hooks";
+import { Exact, Name, Problem } from "../Text";
 
 export function Accounts({ visit }: { visit: Visit }) {
   const [dialog, setDialog] = useState<HTMLDialogElement | null>(null);

@@ -1,10 +1,10 @@
 import { useEffect, useState } from "preact/hooks";
-import { ops } from "../client/operations";
-import type { Visit } from "../client/visit";
-import type { Skill } from "../gen/skill_pb";
-import { oneLine } from "../text/visible";
-import { useAction } from "./hooks";
-import { Problem } from "./Text";
+import { ops } from "../../client/operations";
+import type { Visit } from "../../client/visit";
+import type { Skill } from "../../gen/skill_pb";
+import { oneLine } from "../../text/visible";
+import { useAction } from "../hooks";
+import { Problem } from "../Text";
 
 /** It asks each time that it opens, since the host can also add skills from outside the room. */
 export function Skills({ visit }: { visit: Visit }) {

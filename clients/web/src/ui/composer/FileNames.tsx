@@ -2,9 +2,9 @@
 
 import type { RefObject } from "preact";
 import { useRef, useState } from "preact/hooks";
-import { ops } from "../client/operations";
-import type { Visit } from "../client/visit";
-import { oneLine } from "../text/visible";
+import { ops } from "../../client/operations";
+import type { Visit } from "../../client/visit";
+import { oneLine } from "../../text/visible";
 
 const PAUSE_MS = 80;
 const SHOWN = 6;

@@ -1,6 +1,6 @@
-import { AGENT, EVERYONE, type Message } from "../client/outbox";
-import type { RoomView } from "../room/view";
-import { oneLine } from "../text/visible";
+import { AGENT, EVERYONE, type Message } from "../../client/outbox";
+import type { RoomView } from "../../room/view";
+import { oneLine } from "../../text/visible";
 
 interface Props {
   view: RoomView;

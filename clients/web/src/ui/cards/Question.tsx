@@ -1,7 +1,7 @@
 // What a paired device reads before it lets the model answer a teammate.
 
-import type { BriefingRequested } from "../gen/events_pb";
-import { Exact } from "./Text";
+import type { BriefingRequested } from "../../gen/events_pb";
+import { Exact } from "../Text";
 
 export function Question({ request }: { request: BriefingRequested }) {
   return (

@@ -1,12 +1,12 @@
 import { useState } from "preact/hooks";
-import { ops } from "../client/operations";
-import type { Visit } from "../client/visit";
-import { type ApprovalRequested, Choice, type TaskOrigin } from "../gen/events_pb";
-import { origin } from "../room/notes";
-import type { Person } from "../room/view";
-import { oneLine } from "../text/visible";
+import { ops } from "../../client/operations";
+import type { Visit } from "../../client/visit";
+import { type ApprovalRequested, Choice, type TaskOrigin } from "../../gen/events_pb";
+import { origin } from "../../room/notices";
+import type { Person } from "../../room/view";
+import { oneLine } from "../../text/visible";
+import { Diff, Exact, Name } from "../Text";
 import { CardFrame, type Framing, type Reply } from "./CardFrame";
-import { Diff, Exact, Name } from "./Text";
 
 // Only a paired device answers in a browser, and the host takes no "always" from one.
 const LABELS: [Choice, string][] = [

@@ -2,10 +2,10 @@
 
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { countdown } from "../text/figures";
+import { countdown } from "../../text/figures";
+import { useAction, useNow } from "../hooks";
+import { Problem } from "../Text";
 import { AnswerButton } from "./AnswerButton";
-import { useAction, useNow } from "./hooks";
-import { Problem } from "./Text";
 
 // On a small page, an open card would leave someone who only watches no conversation.
 const small = matchMedia("(max-width: 40rem), (max-height: 40rem)");

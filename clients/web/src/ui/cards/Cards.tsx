@@ -2,15 +2,15 @@
 // text can be, and one at a time, so that a new one never takes the place of one being read.
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { ops } from "../client/operations";
-import type { Visit } from "../client/visit";
-import { certified, origin } from "../room/notes";
-import type { Card } from "../room/view";
-import { oneLine } from "../text/visible";
+import { ops } from "../../client/operations";
+import type { Visit } from "../../client/visit";
+import { certified, origin } from "../../room/notices";
+import type { Card } from "../../room/view";
+import { oneLine } from "../../text/visible";
+import { Exact, Name } from "../Text";
 import { ApprovalCard } from "./ApprovalCard";
 import { CardFrame } from "./CardFrame";
 import { Question } from "./Question";
-import { Exact, Name } from "./Text";
 
 const DECIDERS = {
   approval: ops.decideApproval,
