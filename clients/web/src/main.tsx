@@ -26,5 +26,5 @@ visit.open(location.href.replace(location.search, ""));
 
 // Another link to the same room differs only in its fragment, which alone loads nothing.
 addEventListener("hashchange", () => location.reload());
-addEventListener("online", () => visit.nudge());
-document.addEventListener("visibilitychange", () => document.hidden || visit.nudge());
+addEventListener("online", () => visit.checkConnection());
+document.addEventListener("visibilitychange", () => document.hidden || visit.checkConnection());

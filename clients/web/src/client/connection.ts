@@ -8,7 +8,7 @@ import type { Event } from "../gen/events_pb";
 import type { HostMessage } from "../gen/sealed_pb";
 import { Channel } from "../sealed/channel";
 import type { Link } from "../sealed/link";
-import { Pulse } from "./heartbeat";
+import { Heartbeat } from "./heartbeat";
 
 const CONNECT_MS = 10_000;
 
@@ -38,7 +38,7 @@ interface Pending {
   reject(error: RoomError): void;
 }
 
-export class Line {
+export class SealedConnection {
   dropped?: Dropped;
   /** `confirmed` means that it came inside Noise, which shows that nothing before it is missing. */
   onNews?: (events: Event[], confirmed: boolean) => void;
@@ -46,7 +46,7 @@ export class Line {
   readonly opened: Promise<unknown>;
   private readonly socket: WebSocket;
   private readonly channel: Channel;
-  private readonly pulse: Pulse;
+  private readonly heartbeat: Heartbeat;
   private readonly deadline: ReturnType<typeof setTimeout>;
   // The handshake waits here as number 0.
   private readonly pending = new Map<number, Pending>();
@@ -58,7 +58,7 @@ export class Line {
     this.opened = new Promise((resolve, reject) => this.pending.set(0, { resolve, reject }));
     this.deadline = setTimeout(() => this.drop(unreachable), CONNECT_MS);
     this.channel = new Channel(link.room, secret, randomBytes(32), (x) => this.socket.send(x));
-    this.pulse = new Pulse(
+    this.heartbeat = new Heartbeat(
       () => this.channel.send({ kind: { case: "heartbeat", value: {} } }),
       () => this.drop(new RoomError("The connection has gone silent.", "silent")),
     );
@@ -90,14 +90,14 @@ export class Line {
   }
 
   probe(): void {
-    if (!this.dropped && !this.pending.has(0)) this.pulse.probe();
+    if (!this.dropped && !this.pending.has(0)) this.heartbeat.probe();
   }
 
   drop(error: RoomError, fromHost = false): void {
     if (this.dropped) return;
     this.dropped = new Dropped(error, fromHost);
     clearTimeout(this.deadline);
-    this.pulse.stop();
+    this.heartbeat.stop();
     this.socket.onopen = this.socket.onmessage = null;
     this.socket.close();
     for (const each of this.pending.values()) each.reject(this.dropped);
@@ -111,7 +111,7 @@ export class Line {
         this.onNews?.(arrival.events, false);
       } else {
         clearTimeout(this.deadline);
-        this.pulse.start();
+        this.heartbeat.start();
         this.settle(0, new Uint8Array());
       }
       if (this.dropped) return;
@@ -120,9 +120,9 @@ export class Line {
 
   private hear({ afterBatch, kind }: HostMessage): void {
     const following = afterBatch !== undefined;
-    this.pulse.heard();
+    this.heartbeat.heard();
     if (following) this.onNews?.(kind.case === "event" ? [kind.value] : [], true);
-    if (kind.case === "heartbeat") this.pulse.start();
+    if (kind.case === "heartbeat") this.heartbeat.start();
     if (kind.case === "goodbye") this.drop(RoomError.from(kind.value), true);
     if (kind.case !== "reply") return;
     const { number, result } = kind.value;

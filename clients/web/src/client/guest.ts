@@ -11,7 +11,7 @@ import { asRoomError, decode, RoomError } from "../errors";
 import type { Event } from "../gen/events_pb";
 import type { Seat } from "../gen/room_pb";
 import type { Link } from "../sealed/link";
-import { type Call, Dropped, Line } from "./connection";
+import { type Call, Dropped, SealedConnection } from "./connection";
 import { Cursor } from "./cursor";
 import { encodeCall, ops } from "./operations";
 
@@ -19,7 +19,7 @@ const CALL_MS = 20_000;
 const KNOCK_MS = 150_000;
 const FIRST_TRIES = 4;
 // When the host gives one of these reasons, another try may go better.
-const PASSING = ["stopping", "tampered", "too_fast", "idle"];
+const RETRYABLE = ["stopping", "tampered", "too_fast", "idle"];
 // A token that is days old may have outlived the key that sealed it, and is then simply bad.
 const OLD_TOKEN = ["token_expired", "bad_token"];
 // A relay gives these while a room moves between nodes, so even a first try is repeated.
@@ -50,7 +50,7 @@ export function newRetryId(): string {
 
 export class Guest {
   private seat?: Seat;
-  private line?: Line;
+  private connection?: SealedConnection;
   private ended?: RoomError;
   private knockedAt?: number;
   private failures = 0;
@@ -65,7 +65,7 @@ export class Guest {
     private readonly listener: Listener,
   ) {}
 
-  /** Keeps a line open until there is no point, and then says why. */
+  /** Keeps a connection open until there is no point, and then says why. */
   async stay(): Promise<RoomError> {
     for (; ; this.failures++) {
       const dropped = await this.connect();
@@ -79,9 +79,9 @@ export class Guest {
     }
   }
 
-  /** The device has woken or found a network, so do not wait out a back-off or a dead line. */
-  nudge(): void {
-    this.line?.probe();
+  /** The device has woken or found a network, so do not wait out a back-off or a dead connection. */
+  checkConnection(): void {
+    this.connection?.probe();
     this.wake();
   }
 
@@ -109,10 +109,11 @@ export class Guest {
   private async send(call: Call, attempt: { abandoned: boolean }): Promise<Uint8Array> {
     while (!attempt.abandoned) {
       if (this.ended) throw this.ended;
-      const line = this.line;
+      const connection = this.connection;
       try {
-        if (!line || line.dropped) await this.sleep(CALL_MS);
-        else return await this.withToken(line, (token) => line.call({ ...call, token }));
+        if (!connection || connection.dropped) await this.sleep(CALL_MS);
+        else
+          return await this.withToken(connection, (token) => connection.call({ ...call, token }));
       } catch (error) {
         if (error instanceof Dropped) continue;
         if (asRoomError(error).reason !== "stopping") throw error;
@@ -122,35 +123,40 @@ export class Guest {
     return new Uint8Array();
   }
 
-  private async withToken<T>(line: Line, act: (token?: string) => Promise<T>): Promise<T> {
+  private async withToken<T>(
+    connection: SealedConnection,
+    act: (token?: string) => Promise<T>,
+  ): Promise<T> {
     for (;;) {
       try {
         return await act(this.seat?.token);
       } catch (error) {
         if (error instanceof Dropped || !OLD_TOKEN.includes(asRoomError(error).reason)) throw error;
-        await this.resume(line);
+        await this.resume(connection);
       }
     }
   }
 
   private async connect(): Promise<Dropped> {
-    const line = new Line(this.link, this.key);
+    const connection = new SealedConnection(this.link, this.key);
     try {
-      await line.opened;
-      await (this.name !== undefined && !this.seat ? this.knock(line) : this.resume(line));
-      this.line = line;
+      await connection.opened;
+      await (this.name !== undefined && !this.seat
+        ? this.knock(connection)
+        : this.resume(connection));
+      this.connection = connection;
       this.wake();
-      for (;;) await this.follow(line);
+      for (;;) await this.follow(connection);
     } catch (error) {
       const dropped = error instanceof Dropped ? error : new Dropped(asRoomError(error), true);
-      line.drop(dropped, dropped.fromHost);
+      connection.drop(dropped, dropped.fromHost);
       return dropped;
     }
   }
 
-  private async knock(line: Line): Promise<void> {
+  private async knock(connection: SealedConnection): Promise<void> {
     const call = encodeCall(ops.knock, { code: this.link.code, name: this.name, insecurePage });
-    await line.call(call, (output) => {
+    await connection.call(call, (output) => {
       const { seat } = decode(ops.knock.output, output);
       if (seat) return this.sit(seat);
       this.knockedAt ??= Date.now();
@@ -158,9 +164,9 @@ export class Guest {
     });
   }
 
-  private async resume(line: Line): Promise<void> {
+  private async resume(connection: SealedConnection): Promise<void> {
     const call = encodeCall(ops.resumeSeat, { insecurePage });
-    const { seat } = decode(ops.resumeSeat.output, await line.call(call));
+    const { seat } = decode(ops.resumeSeat.output, await connection.call(call));
     if (seat) this.sit(seat);
   }
 
@@ -170,13 +176,13 @@ export class Guest {
   }
 
   /** One page, and after the last page the news. When it returns, call it again. */
-  private async follow(line: Line): Promise<void> {
+  private async follow(connection: SealedConnection): Promise<void> {
     const onPage = (output: Uint8Array, last: boolean) => {
       const page = decode(ops.followRoom.output, output);
       this.listener.events(this.cursor.admit(page.events));
       this.cursor.confirm(page.lastSeq);
       if (!last) return;
-      line.onNews = (events, confirmed) => {
+      connection.onNews = (events, confirmed) => {
         if (events.length) this.listener.events(this.cursor.admit(events));
         if (confirmed) this.cursor.confirm();
       };
@@ -184,10 +190,10 @@ export class Guest {
       this.listener.caughtUp();
     };
     try {
-      await this.withToken(line, (token) => {
-        line.onNews = undefined;
+      await this.withToken(connection, (token) => {
+        connection.onNews = undefined;
         const call = encodeCall(ops.followRoom, { afterSeq: this.cursor.confirmed });
-        return line.call({ ...call, token }, onPage);
+        return connection.call({ ...call, token }, onPage);
       });
     } catch (error) {
       if (error instanceof Dropped || asRoomError(error).reason !== "too_fast") throw error;
@@ -196,7 +202,7 @@ export class Guest {
   }
 
   private isFinal({ fromHost, reason }: Dropped): boolean {
-    if (fromHost && !PASSING.includes(reason)) return true;
+    if (fromHost && !RETRYABLE.includes(reason)) return true;
     if (this.seat || this.name === undefined) return false;
     if (this.knockedAt !== undefined) return Date.now() > this.knockedAt + KNOCK_MS;
     return !MOVING.includes(reason) || this.failures >= FIRST_TRIES;

@@ -3,7 +3,7 @@ const PROBE_MS = 4_000;
 const MISSED = 3;
 
 /** Heartbeats, which notice a connection that is open but dead, and keep proxies from closing it. */
-export class Pulse {
+export class Heartbeat {
   private missed = 0;
   private timer?: ReturnType<typeof setTimeout>;
 
@@ -24,7 +24,7 @@ export class Pulse {
     this.missed = 0;
   }
 
-  /** After a sleep or a change of network, find out quickly whether the line still works. */
+  /** After a sleep or a change of network, find out quickly whether the connection still works. */
   probe(): void {
     this.missed = MISSED;
     this.beat();

@@ -53,7 +53,7 @@ export class Visit {
     void this.enter(this.link, { key, name, invite: inviteOf(this.link), stage: "knocking" });
   }
 
-  mend(remedy: Remedy): void {
+  recover(remedy: Remedy): void {
     if (!this.link) return;
     this.ending = undefined;
     this.stage = "door";
@@ -75,8 +75,8 @@ export class Visit {
     }
   }
 
-  nudge(): void {
-    this.guest?.nudge();
+  checkConnection(): void {
+    this.guest?.checkConnection();
   }
 
   /** A guest is sent no event when another guest's role changes. */

@@ -2,7 +2,7 @@ import { useLayoutEffect } from "preact/hooks";
 import type { Visit } from "../client/visit";
 import { oneLine } from "../text/visible";
 import { answerable } from "./cards/Cards";
-import { Porch } from "./JoinPage";
+import { JoinPage } from "./JoinPage";
 import { Room } from "./Room";
 
 export function App({ visit }: { visit: Visit }) {
@@ -12,5 +12,5 @@ export function App({ visit }: { visit: Visit }) {
   useLayoutEffect(() => {
     document.title = `${title}Moothall`;
   }, [title]);
-  return visit.stage === "inside" ? <Room visit={visit} /> : <Porch visit={visit} />;
+  return visit.stage === "inside" ? <Room visit={visit} /> : <JoinPage visit={visit} />;
 }

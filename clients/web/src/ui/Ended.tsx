@@ -17,7 +17,7 @@ export function Ended({ visit, ending }: { visit: Visit; ending: Ending }) {
         <p>{oneLine(advice)}</p>
       </div>
       {remedy && (
-        <button type="button" onClick={() => visit.mend(remedy)}>
+        <button type="button" onClick={() => visit.recover(remedy)}>
           {REMEDIES[remedy]}
         </button>
       )}

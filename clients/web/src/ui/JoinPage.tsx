@@ -7,10 +7,10 @@ import type { Visit } from "../client/visit";
 import { oneLine } from "../text/visible";
 import { Ended } from "./Ended";
 
-export function Porch({ visit }: { visit: Visit }) {
+export function JoinPage({ visit }: { visit: Visit }) {
   return (
-    <main class="porch">
-      <div class="porch-box">
+    <main class="join">
+      <div class="join-box">
         <h1 class="brand">
           <img src="assets/icon.svg" alt="" width="32" height="32" />
           Moothall
@@ -18,7 +18,7 @@ export function Porch({ visit }: { visit: Visit }) {
         {visit.ending ? (
           <Ended visit={visit} ending={visit.ending} />
         ) : visit.stage === "door" ? (
-          <Door visit={visit} />
+          <NameForm visit={visit} />
         ) : (
           <Waiting visit={visit} />
         )}
@@ -31,7 +31,7 @@ export function Porch({ visit }: { visit: Visit }) {
   );
 }
 
-function Door({ visit }: { visit: Visit }) {
+function NameForm({ visit }: { visit: Visit }) {
   const [name, setName] = useState(visit.name);
   const [remembers] = useState(canRemember);
   const field = useRef<HTMLInputElement>(null);

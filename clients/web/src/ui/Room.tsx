@@ -50,9 +50,9 @@ export function Room({ visit }: { visit: Visit }) {
       <main>
         <Transcript view={view} sent={sent} />
         {/* Above the cards, so that what guests do cannot move the host's buttons. */}
-        <div class="desk">{!ending && <Activity visit={visit} />}</div>
+        <div class="controls">{!ending && <Activity visit={visit} />}</div>
         <Cards visit={visit} />
-        <div class="desk">
+        <div class="controls">
           {ending && <Ended visit={visit} ending={ending} />}
           {visit.may(ops.requestAccess) && <AskToWrite visit={visit} />}
           {visit.may(ops.postChat) && <Composer visit={visit} onSend={() => setSent(sent + 1)} />}

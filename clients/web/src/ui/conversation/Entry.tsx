@@ -1,6 +1,6 @@
 import { Component } from "preact";
 import { origin } from "../../room/notices";
-import type { Entry as Shown } from "../../room/view";
+import type { Entry as EntryData } from "../../room/view";
 import { oneLine } from "../../text/visible";
 import { Markdown, Name, Plain } from "../Text";
 import { Changes } from "./Changes";
@@ -9,7 +9,7 @@ import { Tool } from "./Tool";
 const TIME = new Intl.DateTimeFormat(undefined, { hour: "numeric", minute: "2-digit" });
 
 interface Props {
-  entry: Shown;
+  entry: EntryData;
   place: number;
   /** The entry before it is not the agent's. */
   leads: boolean;
@@ -17,7 +17,7 @@ interface Props {
   unfolded: Set<number>;
 }
 
-export function isAgents(entry: Shown | undefined): boolean {
+export function isAgents(entry: EntryData | undefined): boolean {
   return entry?.kind === "reply" || entry?.kind === "tool";
 }
 

@@ -1,5 +1,5 @@
 import { useLayoutEffect, useMemo, useReducer, useRef } from "preact/hooks";
-import type { RoomView, Entry as Shown } from "../../room/view";
+import type { Entry as EntryData, RoomView } from "../../room/view";
 import { Icon } from "../Icon";
 import { Entry, isAgents } from "./Entry";
 import { Scroller } from "./scroller";
@@ -24,7 +24,7 @@ export function Transcript({ view, sent }: { view: RoomView; sent: number }) {
   useLayoutEffect(() => scroller.current?.jump("end"), [sent]);
 
   // The draft is drawn in the place that its message will take.
-  const draft = useMemo<Shown | undefined>(
+  const draft = useMemo<EntryData | undefined>(
     () => view.draft && { kind: "reply", text: view.draft.text },
     [view.draft],
   );

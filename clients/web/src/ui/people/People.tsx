@@ -4,7 +4,7 @@ import type { Visit } from "../../client/visit";
 import { useAction } from "../hooks";
 import { Name, Problem } from "../Text";
 import { Skills } from "./Skills";
-import { Accounts } from "./Spending";
+import { Spending } from "./Spending";
 
 /** `shown` matters on a narrow page only. A wide one always has room for it. */
 export function People({ visit, shown }: { visit: Visit; shown: boolean }) {
@@ -25,7 +25,7 @@ export function People({ visit, shown }: { visit: Visit; shown: boolean }) {
         ))}
       </ul>
       {visit.may(ops.listSkills) && <Skills visit={visit} />}
-      {visit.may(ops.showBudget) && <Accounts visit={visit} />}
+      {visit.may(ops.showBudget) && <Spending visit={visit} />}
       {visit.may(ops.leave) && <Leave visit={visit} />}
     </aside>
   );

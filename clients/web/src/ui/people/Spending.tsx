@@ -11,7 +11,7 @@ import { oneLine } from "../../text/visible";
 import { useAction } from "../hooks";
 import { Exact, Name, Problem } from "../Text";
 
-export function Accounts({ visit }: { visit: Visit }) {
+export function Spending({ visit }: { visit: Visit }) {
   const [dialog, setDialog] = useState<HTMLDialogElement | null>(null);
   const [shown, setShown] = useState<[ShowBudgetResponse, RunRecord[]]>();
   const { run, problem } = useAction();
@@ -21,7 +21,7 @@ export function Accounts({ visit }: { visit: Visit }) {
     if (!dialog?.open) dialog?.showModal();
   };
   return (
-    <div class="accounts">
+    <div class="spending">
       <button type="button" onClick={() => run(open)}>
         Spending and record
       </button>
