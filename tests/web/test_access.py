@@ -54,7 +54,7 @@ async def test_by_keyboard_alone_and_with_no_barriers(open_room, browser, pair, 
     await room.host.next("prompt.queued", text="Fix\n@bill.py ")
     await room.host.call("chat.post", text="looking")
     spoken = phone.page.get_by_role("log")
-    for news in ("The agent says: # Done", "Chat from hana: looking", "asks to change a file"):
+    for news in ("The agent says: # Done", "Chat from hana: looking", "asks to make this change"):
         await expect(spoken).to_contain_text(news)
 
     await tab_to(ada, ada.button("edit bill.py waiting"))

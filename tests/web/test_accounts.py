@@ -12,7 +12,7 @@ async def test_a_guest_sees_their_cap_their_spending_and_who_approved(open_room,
     room = await open_room(provider="anthropic", model=[call("write", path="f", content="x")])
     ada = await admit(room)
     await room.host.call("budget.set", scope=ada.id, cap={"tokens": 10, "usd": 2})
-    await ada.sees("has a cap of $2.00 or 10 tokens.")
+    await ada.sees("The cap of ada m1 is $2.00 or 10 tokens.")
     await ada.prompt("<img src=x> write it")
     await room.host.answer()
     await ada.sees("The host can raise it")

@@ -23,7 +23,7 @@ async def test_a_phone_answers_knocks_requests_and_held_prompts(open_room, pair)
     knocking = room.knock("gus")
     await expect(phone.page).to_have_title(re.compile(r"^\(2\)"))
     await expect(phone.card.get_by_role("timer")).to_have_text(re.compile(r"^[12]:\d\d$"))
-    await phone.button("Next: someone knocks").tap()
+    await phone.button("Next: someone knocks, under the name").tap()
     await expect(phone.card).to_contain_text("gus")
     await phone.button("As a viewer").tap()
     gus = await knocking
@@ -43,7 +43,7 @@ async def test_a_phone_answers_knocks_requests_and_held_prompts(open_room, pair)
         ("add a test", "Pass to the agent", ev.RUN_OUTCOME_COMPLETED),
     ]:
         run = await gus.prompt(text)
-        await expect(phone.card).to_contain_text(f"From gus {gus.id}{text}")
+        await expect(phone.card).to_contain_text(f"Prompted by gus {gus.id}.{text}")
         await phone.button(answer).tap()
         await gus.next("run.finished", run_id=run, outcome=outcome)
     await expect(phone.card).to_have_count(0)
@@ -144,7 +144,7 @@ async def test_a_phone_sees_what_would_be_sent_and_to_whom(open_room, pair, dead
     await room.host.call("agent.add", name="helper", url=url)
     phone = await pair(room)
     await room.host.prompt()
-    for shown in ("asks to send a message", f"To helper, at {url}", *text.split("\n")):
+    for shown in ("asks to send this to helper", f"goes to helper, at {url}", *text.split("\n")):
         await expect(phone.card).to_contain_text(shown)
     await phone.button("Allow once").tap()
     assert "cannot be reached" in (await room.host.next("tool.finished")).output
@@ -156,7 +156,7 @@ async def test_a_phone_sees_an_mcp_call_whole(open_room, pair):
     phone = await pair(room)
     await expect(phone.page.get_by_text("The MCP server odd is up, with 12 tools.")).to_be_visible()
     await room.host.prompt()
-    for shown in ("call an MCP tool", "a_b, of the server odd", '"text": "<b>hi</b>"'):
+    for shown in ("call a tool of the MCP server odd", "its tool 'a_b'", '"text": "<b>hi</b>"'):
         await expect(phone.card).to_contain_text(shown)
     await expect(phone.card.locator(".warning")).to_contain_text("outside the sandbox")
     await phone.button("Allow once").tap()

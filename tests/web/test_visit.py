@@ -76,7 +76,7 @@ async def test_a_guests_whole_visit(open_room, browser, workspace):
     await host.next("run.finished", run_id="r3")
     outcomes = {each.run_id: each.outcome for each in host.seen("run.finished")}
     assert outcomes["r2"] == outcomes["r4"] != outcomes["r3"]
-    await ada.sees("The run was stopped.")
+    await ada.sees("r2 was stopped")
 
     await ada.prompt("x" * 32_001)
     await expect(ada.alert).to_contain_text("32000")
@@ -134,7 +134,7 @@ async def test_it_returns_by_itself_after_restarts_and_renews_its_token(open_roo
     await expect(ada.card.locator(".command")).to_have_text("true")
 
     await room.restart()
-    await ada.sees("The run was interrupted.")
+    await ada.sees("r2 was interrupted.")
     await expect(ada.card).to_have_count(0)
 
     clock.advance(DAY + 1)

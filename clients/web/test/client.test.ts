@@ -3,7 +3,7 @@ import { test } from "node:test";
 import { create } from "@bufbuild/protobuf";
 import { Cursor } from "../src/client/cursor";
 import { backoff } from "../src/client/guest";
-import { Pulse } from "../src/client/heartbeat";
+import { Heartbeat } from "../src/client/heartbeat";
 import { encodeCall, ops } from "../src/client/operations";
 import { EventSchema } from "../src/gen/events_pb";
 
@@ -18,10 +18,10 @@ test("a private event that the relay held back is taken later, and nothing twice
   assert.deepEqual(admit(2, 3, 4, 5, 0), [3, 5, 0]);
 });
 
-test("a line is silent after three beats with no answer, or soon after a probe", (context) => {
+test("a connection is silent after three beats with no answer, or soon after a probe", (context) => {
   context.mock.timers.enable({ apis: ["setTimeout"] });
   const heard: string[] = [];
-  const pulse = new Pulse(
+  const heartbeat = new Heartbeat(
     () => heard.push("beat"),
     () => heard.push("silent"),
   );
@@ -29,11 +29,11 @@ test("a line is silent after three beats with no answer, or soon after a probe",
     for (let second = 0; second < seconds; second++) context.mock.timers.tick(1000);
     return heard.splice(0);
   };
-  pulse.start();
+  heartbeat.start();
   assert.deepEqual(during(20), ["beat", "beat"]);
-  pulse.heard();
+  heartbeat.heard();
   assert.deepEqual(during(60), ["beat", "beat", "beat", "silent"]);
-  pulse.probe();
+  heartbeat.probe();
   assert.deepEqual(during(5), ["beat", "silent"]);
 });
 

@@ -3,9 +3,10 @@ import { test } from "node:test";
 import { fromJson, type JsonObject } from "@bufbuild/protobuf";
 import { EventSchema } from "../src/gen/events_pb";
 import { fold } from "../src/room/fold";
+import { textOf } from "../src/room/sentence";
 import { diffOf } from "../src/room/tools";
 import { RoomView } from "../src/room/view";
-import { contextUsed, costSoFar } from "../src/text/figures";
+import { contextUsed, costSoFar } from "../src/ui/StatusLine";
 
 function after(events: JsonObject[], view = new RoomView()): RoomView {
   for (const event of events) fold(view, fromJson(EventSchema, event), 0);
@@ -14,7 +15,13 @@ function after(events: JsonObject[], view = new RoomView()): RoomView {
 
 const texts = (view: RoomView) =>
   view.entries.map((x) =>
-    x.kind === "tool" ? x.subject : x.kind === "changes" ? x.changed.diff : x.text,
+    x.kind === "tool"
+      ? x.subject
+      : x.kind === "changes"
+        ? x.changed.diff
+        : x.kind === "notice"
+          ? textOf(x.sentence)
+          : x.text,
   );
 const queued = (run_id: string) => ({ actor: "m1", prompt_queued: { run_id, text: run_id } });
 const delta = (text: string, so_far = false) => ({ text_delta: { text, draft: 4, so_far } });
@@ -28,8 +35,8 @@ test("a draft that is sent again after a drop is not doubled", () => {
 
 test("a reply that was cut short is kept once, marked, and has no price of its own", () => {
   const cut = { message_finished: { text: "so", draft: 4, cut_short: "CUT_RUN_ENDED" } };
-  const view = after([delta("so"), cut]);
-  assert.deepEqual([texts(view), view.cost.unknown], [["so", "The reply was cut short."], false]);
+  const view = after([{ status: {} }, delta("so"), cut]);
+  assert.deepEqual([texts(view), view.cost()], [["so", "The reply was cut short."], "$0.00"]);
 });
 
 test("a retry voids the draft, and a withdrawn prompt does not", () => {
@@ -70,10 +77,11 @@ test("a call that was refused without a card still shows what it was", () => {
 test("the cost never passes for whole when a price is missing", () => {
   const context = { tokens: 25, window: 100 };
   const priced = { message_finished: { usage: { cost_usd: 0.5 }, context } };
-  const unpriced = { message_finished: { usage: {} } };
-  assert.equal(costSoFar(after([priced, priced])), "cost $1.00");
-  assert.equal(costSoFar(after([unpriced])), "cost unknown");
-  assert.equal(costSoFar(after([priced, unpriced])), "cost over $0.50");
+  const told = (usd: number, incomplete: boolean) => ({ status: { cost: { usd, incomplete } } });
+  assert.equal(costSoFar(after([told(0.5, false), told(1, false)])), "cost $1.00");
+  assert.equal(costSoFar(after([told(0, true)])), "cost unknown");
+  assert.equal(costSoFar(after([told(0.5, true)])), "cost $0.50 + unknown");
+  assert.equal(costSoFar(after([priced])), "cost unknown", "an older host does not tell");
   assert.equal(contextUsed(after([priced])), "context 25%");
   assert.equal(contextUsed(after([priced, { context_cleared: {} }])), "context 0%");
 });
@@ -82,7 +90,7 @@ test("the mark on typed names is explained once", () => {
   const joined = (member_id: string, name: string) => ({ member_joined: { member_id, name } });
   const view = after([joined("m1", "~gus"), joined("m2", "~ola")]);
   assert.deepEqual(texts(view), [
-    "joined. A ~ marks a name that was only typed: no team has certified it.",
-    "joined.",
+    "[m1] ~gus joined. A ~ marks a name that was only typed: no team has certified it.",
+    "[m2] ~ola joined.",
   ]);
 });

@@ -1,6 +1,6 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { countdown } from "../src/text/figures";
+import { countdown } from "../src/text/countdown";
 import { highlighted } from "../src/text/highlight";
 import { exactPieces, oneLine, visible } from "../src/text/visible";
 

@@ -89,7 +89,9 @@ async def test_a_phone_answers_the_card_and_sees_notes_given(colleagues, meanwhi
         await phone.inside()
         asking = await meanwhile(ask(theirs, "hana", question="<b>Why?</b>\u202e"))
         device = (await mine.host.next("briefing.requested")).teammate.device
-        await expect(phone.card).to_contain_text(f"From ada, on the device {device}<b>Why?</b>")
+        await expect(phone.card).to_contain_text(
+            f"Asked by ada, on the device {device}.<b>Why?</b>"
+        )
         await expect(phone.card).to_contain_text("U+202E")
         await expect(phone.card).to_contain_text("costs you a model call")
         await phone.answer("Have it answer")
@@ -98,5 +100,5 @@ async def test_a_phone_answers_the_card_and_sees_notes_given(colleagues, meanwhi
 
         await ask(mine, "ada", of=theirs)
         await mine.host.call("briefing.give")
-        await phone.sees("The host gave the agent ada's briefing.")
+        await phone.sees("The host gave the agent ada's briefing, to read")
         assert browser.faults == []

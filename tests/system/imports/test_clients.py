@@ -122,7 +122,7 @@ async def test_on_a_phone_and_in_a_guests_browser(open_room, clock):
         for tab, name in ((phone, "phone"), (guest, "gus")):
             await tab.knock(name)
             await tab.inside()
-        await guest.sees("has a pass from the host: a chat service")
+        await guest.sees("The host made a pass for chat m2: a chat service")
         await expect(guest.people).to_contain_text("importer, by a pass")
         options = guest.page.get_by_label("To", exact=True).locator("option")
         offered = await options.evaluate_all("(all) => all.map((x) => x.value)")
@@ -135,11 +135,11 @@ async def test_on_a_phone_and_in_a_guests_browser(open_room, clock):
         await expect(guest.card).to_contain_text(asks)
         await guest.sees(asks)
         await room.host.call("pass.revoke", pass_id=made.created.pass_id)
-        await guest.sees("no longer has a pass: it was revoked.")
+        await guest.sees("m1 was revoked.")
 
         await link.call("import.offer", text=NOTES)
         await expect(phone.card).to_contain_text(re.compile("<b>Totals</b>.*U.202E.*The end", re.S))
         await phone.answer("Take as notes")
-        await guest.sees("The host gave the agent chat's import.")
+        await guest.sees("The host gave the agent chat's import, to read")
         await expect(guest.conversation).not_to_contain_text("Totals")
         assert browser.faults == []

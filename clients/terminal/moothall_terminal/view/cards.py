@@ -253,7 +253,7 @@ def _question(event: ev.Event, _: RoomView) -> Card:
     asked = event.briefing_requested
     facts = (
         "The answer draws on this room's conversation and tool calls, and costs you a model call.",
-        "Under /ask share team, a device that has had one yes needs no more.",
+        "If you share with the team, a device that has had one yes needs no more.",
     )
     return Card(
         "a teammate asks your agent",

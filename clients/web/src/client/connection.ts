@@ -38,6 +38,7 @@ interface Pending {
   reject(error: RoomError): void;
 }
 
+/** Carries calls and events to and from the host, until it drops. */
 export class SealedConnection {
   dropped?: Dropped;
   /** `confirmed` means that it came inside Noise, which shows that nothing before it is missing. */

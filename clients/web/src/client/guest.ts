@@ -48,6 +48,7 @@ export function newRetryId(): string {
   return bytesToHex(randomBytes(16));
 }
 
+/** Calls the room's operations and follows its events, reconnecting as needed. */
 export class Guest {
   private seat?: Seat;
   private connection?: SealedConnection;

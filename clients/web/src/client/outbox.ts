@@ -16,6 +16,7 @@ export interface Message {
   text: string;
 }
 
+/** One tab's unconfirmed messages. */
 export class Outbox {
   private messages: Message[];
   private readonly sending = new Set<Message>();

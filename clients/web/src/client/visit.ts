@@ -15,6 +15,7 @@ import { recall, remember } from "./storage";
 
 export type Stage = "door" | "connecting" | "waiting" | "loading" | "inside";
 
+/** The page's state, and the actions that change it. */
 export class Visit {
   stage: Stage = "door";
   view = new RoomView();

@@ -1,19 +1,23 @@
-// Events in, view out. There is no I/O here, and no rule: only what each event means to a reader.
+// The one fold of a room's events, with no I/O and no rules. The terminal's view/fold.py is its
+// twin. tests/web/room_vectors.json holds both to one result.
 
 import { type Timestamp, timestampMs } from "@bufbuild/protobuf/wkt";
-import { type ContextUse, Cut, type Event, type Usage } from "../gen/events_pb";
-import { noteOn, PASS_LETS } from "./notices";
-import { addOutput, updateTool } from "./tools";
+import type { Event } from "../gen/events_pb";
+import { KINDS } from "./cards";
+import { isBad, noticeOf, verdict } from "./notices";
+import { addOutput, toolEntry, updateTool } from "./tools";
 import type { Prompt, RoomView } from "./view";
 
 /** `now` is in milliseconds. An event that this client does not know changes nothing. */
 export function fold(view: RoomView, event: Event, now: number): void {
+  view.takeStatus(event.status);
   foldRoom(view, event);
   foldPeople(view, event, now);
   foldRuns(view, event);
   foldTools(view, event);
-  const note = noteOn(view, event);
-  if (note) view.entries.push({ kind: "note", ...note });
+  foldCards(view, event);
+  const sentence = noticeOf(event, view);
+  if (sentence) view.entries.push({ kind: "notice", sentence, bad: isBad(event) });
 }
 
 function foldRoom(view: RoomView, { body }: Event): void {
@@ -21,7 +25,7 @@ function foldRoom(view: RoomView, { body }: Event): void {
     case "roomOpened":
       view.workspace = body.value.workspace;
       view.model = body.value.model;
-      seat(view, "host", body.value.hostName, "host");
+      view.seat("host", body.value.hostName, "host");
       break;
     case "modeChanged":
       view.mode = body.value.mode;
@@ -33,18 +37,13 @@ function foldRoom(view: RoomView, { body }: Event): void {
       view.context &&= { ...view.context, tokens: 0 };
       break;
     case "contextCompacted":
-      account(view, body.value);
-      break;
     case "messageFinished":
-      // The cost of one that its run's end cut comes in `usageCounted`.
-      if (body.value.cutShort !== Cut.RUN_ENDED) account(view, body.value);
+      // An outside agent's run has a context of its own.
+      if (!view.running?.task) view.context = body.value.context ?? view.context;
       break;
     case "skillAdded":
     case "skillRemoved":
       view.skillChanges += 1;
-      break;
-    case "usageCounted":
-      if (body.value.usage?.estimated) account(view, body.value);
       break;
     case "roomForked":
       for (const id of view.members.keys()) if (id !== "host") view.members.delete(id);
@@ -55,7 +54,7 @@ function foldRoom(view: RoomView, { body }: Event): void {
 function foldPeople(view: RoomView, { body, actor, at }: Event, now: number): void {
   switch (body.case) {
     case "memberJoined":
-      seat(view, body.value.memberId, body.value.name, body.value.role);
+      view.seat(body.value.memberId, body.value.name, body.value.role);
       break;
     case "memberLeft":
       view.members.delete(body.value.memberId);
@@ -77,38 +76,6 @@ function foldPeople(view: RoomView, { body, actor, at }: Event, now: number): vo
       view.typing.delete(actor);
       break;
     }
-    case "joinRequested": {
-      const request = body.value;
-      const id = request.requestId;
-      view.cards.set(id, { kind: "knock", id, expiresAt: ms(request.expiresAt), request });
-      break;
-    }
-    case "accessRequested": {
-      const request = body.value;
-      const [id, author] = [request.requestId, view.person(request.memberId)];
-      view.cards.set(id, { kind: "access", id, expiresAt: ms(request.expiresAt), author, request });
-      break;
-    }
-    case "briefingRequested": {
-      const request = body.value;
-      const [id, expiresAt] = [request.requestId, ms(request.expiresAt)];
-      if (request.held) view.cards.set(id, { kind: "question", id, expiresAt, request });
-      break;
-    }
-    case "importOffered": {
-      const { offerId: id, memberId, text, expiresAt } = body.value;
-      const author = view.person(memberId);
-      view.cards.set(id, { kind: "import", id, expiresAt: ms(expiresAt), author, text });
-      break;
-    }
-    case "importDecided":
-      view.cards.delete(body.value.offerId);
-      break;
-    case "briefingDecided":
-    case "joinDecided":
-    case "accessDecided":
-      view.cards.delete(body.value.requestId);
-      break;
   }
 }
 
@@ -125,18 +92,11 @@ function foldRuns(view: RoomView, { body, actor, at }: Event): void {
   };
   switch (body.case) {
     case "promptQueued": {
-      const { runId: id, text, held, task } = body.value;
-      const expiresAt = ms(body.value.expiresAt);
-      const author = view.person(actor);
-      view.queue.set(id, { runId: id, author, text, held, task });
+      const { runId, text, task } = body.value;
+      view.queue.set(runId, { runId, author: view.person(actor), text, task });
       view.typing.delete(actor);
-      if (held) view.cards.set(id, { kind: "prompt", id, expiresAt, author, text, task });
       break;
     }
-    case "promptPassed":
-      Object.assign(view.queue.get(body.value.runId) ?? {}, { held: false });
-      view.cards.delete(body.value.runId);
-      break;
     case "runStarted":
       view.running = dequeue(body.value.runId);
       break;
@@ -158,8 +118,10 @@ function foldRuns(view: RoomView, { body, actor, at }: Event): void {
       break;
     case "runFinished":
       // A queued prompt can be withdrawn while another run is writing.
-      if (dequeue(body.value.runId)) break;
-      view.draft = view.running = undefined;
+      if (!dequeue(body.value.runId)) view.draft = view.running = undefined;
+      if (body.value.error) {
+        view.entries.push({ kind: "notice", sentence: [body.value.error.message], bad: true });
+      }
       break;
   }
 }
@@ -171,22 +133,19 @@ function foldTools(view: RoomView, { body }: Event): void {
         view.calls.set(call.callId, { arguments: call.arguments });
       break;
     case "approvalRequested": {
-      const request = body.value;
-      const { approvalId: id, callId, tool, command, path, recipient, expiresAt } = request;
-      const [author, task] = [view.person(request.author), view.running?.task];
-      view.cards.set(id, { kind: "approval", id, expiresAt: ms(expiresAt), author, task, request });
-      const mcp = request.mcpServer && `${request.mcpServer}/${request.mcpTool}`;
-      const subject = command || path || recipient || mcp;
-      updateTool(view, callId, { tool, subject, card: request, decision: undefined });
+      const card = body.value;
+      const mcp = card.mcpServer && `${card.mcpServer}/${card.mcpTool}`;
+      const subject = card.masked ? "" : card.command || card.path || card.recipient || mcp;
+      const change = { tool: card.tool, card, decision: undefined };
+      updateTool(view, card.callId, subject ? { ...change, subject } : change);
       break;
     }
-    case "approvalDecided": {
-      const card = view.cards.get(body.value.approvalId);
-      view.cards.delete(body.value.approvalId);
-      if (card?.kind === "approval")
-        updateTool(view, card.request.callId, { decision: body.value });
+    case "approvalDecided":
+      for (const callId of view.calls.keys()) {
+        const isAnswered = toolEntry(view, callId)?.card?.approvalId === body.value.approvalId;
+        if (isAnswered) updateTool(view, callId, { decision: body.value });
+      }
       break;
-    }
     case "toolStarted": {
       const { callId, tool, subject, sandboxed } = body.value;
       updateTool(view, callId, { tool, subject, sandboxed, started: true });
@@ -204,20 +163,22 @@ function foldTools(view: RoomView, { body }: Event): void {
   }
 }
 
-function seat(view: RoomView, id: string, name: string, role: string): void {
-  view.names.set(id, name);
-  if (PASS_LETS[role]) view.passes.add(id);
-  view.members.set(id, { id, name, role, here: false });
-}
-
-function account(
-  view: RoomView,
-  { usage, context }: { usage?: Usage; context?: ContextUse },
-): void {
-  // An outside agent's run has a context of its own.
-  if (!view.running?.task) view.context = context ?? view.context;
-  view.cost.usd += usage?.costUsd ?? 0;
-  view.cost.unknown ||= usage?.costUsd === undefined;
+function foldCards(view: RoomView, event: Event): void {
+  const { case: name, value } = event.body;
+  const kind = KINDS.find(({ openedBy, settledBy }) => name === openedBy || name === settledBy);
+  if (!kind || !value) return;
+  const { noun, openedBy, operation, idField } = kind;
+  const fields: Record<string, unknown> & { expiresAt?: Timestamp } = value;
+  const id = String(fields[idField]);
+  if (name !== openedBy) {
+    view.cards.delete(id);
+    // A tool call's own row shows how its card was settled.
+    if (name === "approvalDecided") return;
+    view.entries.push({ kind: "notice", sentence: verdict(noun, id, event, view) });
+  } else if (fields.held !== false) {
+    const card = { id, idField, openedBy, operation, expiresAt: ms(fields.expiresAt) };
+    view.cards.set(id, { ...card, ...kind.describe(value, view, event.actor) });
+  }
 }
 
 function ms(at: Timestamp | undefined): number {

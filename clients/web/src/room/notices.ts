@@ -1,12 +1,20 @@
-// The events that a person reads as one line in the conversation.
+// The sentences that tell what has happened in a room. The terminal's notices.py has the same, and
+// also hints at slash commands and those about events that only the host's own clients get.
 
-import { Answer, Cut, type Event, RunOutcome, type TaskOrigin } from "../gen/events_pb";
+import {
+  Answer,
+  Cut,
+  type Event,
+  type MemberJoined,
+  type MemberLeft,
+  RunOutcome,
+  type TaskOrigin,
+} from "../gen/events_pb";
 import type { Teammate } from "../gen/team_pb";
 import { capOf } from "../text/amounts";
-import { redoing, undoing } from "./changes";
-import type { Entry, RoomView } from "./view";
-
-type Note = Omit<Extract<Entry, { kind: "note" }>, "kind">;
+import { some, unrestorable } from "./changes";
+import { counted, type Sentence, say } from "./sentence";
+import { type RoomView, TYPED } from "./view";
 
 export const MODES: Partial<Record<string, string>> = {
   ask: "Writes and commands ask.",
@@ -14,33 +22,159 @@ export const MODES: Partial<Record<string, string>> = {
   auto: "Writes and commands pass. Both ask once a guest has prompted.",
   plan: "Nothing is written or run.",
 };
+const ANSWERS: Partial<Record<Answer, string>> = {
+  [Answer.ALLOWED]: "was allowed",
+  [Answer.REFUSED]: "was refused",
+  [Answer.LAPSED]: "lapsed without an answer",
+  [Answer.WITHDRAWN]: "was withdrawn",
+};
 const JOINED_AS: Partial<Record<string, string>> = {
   viewer: " as a viewer",
   device: " as the host's device",
 };
-export const PASS_LETS: Partial<Record<string, string>> = {
+const PASS_LETS: Partial<Record<string, string>> = {
   agent: "an outside agent can hand this room tasks",
   importer: "a chat service can offer the host text",
 };
 const OUTCOMES: Partial<Record<RunOutcome, string>> = {
-  [RunOutcome.ABORTED]: "The run was stopped.",
-  [RunOutcome.FAILED]: "The run failed.",
-  [RunOutcome.INTERRUPTED]: "The run was interrupted.",
-  [RunOutcome.REFUSED]: "The host did not pass this prompt.",
+  [RunOutcome.ABORTED]: "was stopped",
+  [RunOutcome.FAILED]: "failed",
+  [RunOutcome.INTERRUPTED]: "was interrupted",
+  [RunOutcome.REFUSED]: "was not passed",
 };
 const CUT_BY: Partial<Record<Cut, string>> = {
   [Cut.OUTPUT_LIMIT]: " at the model's output limit",
   [Cut.CONTEXT_FULL]: " because the model's context was full",
 };
-const UNMET: Partial<Record<Answer, string>> = {
-  [Answer.REFUSED]: "was refused",
-  [Answer.LAPSED]: "lapsed without an answer",
-  [Answer.WITHDRAWN]: "was withdrawn",
+const CAPS: Partial<Record<string, string>> = {
+  room: "The room's cap",
+  guests: "The default cap for each guest",
 };
 
-/** In a team's room, hostd puts it before each name that no certificate vouches for. */
-const TYPED = "~";
-const MARK = ` A ${TYPED} marks a name that was only typed: no team has certified it.`;
+/** For an event that a sentence tells in full. The view has applied it. */
+export function noticeOf(event: Event, view: RoomView): Sentence | undefined {
+  return onPeople(event, view) ?? onRuns(event, view) ?? onRoom(event, view);
+}
+
+/** Whether its notice is shown as a failure. */
+export function isBad({ body }: Event): boolean {
+  if (body.case === "runFinished") return body.value.outcome === RunOutcome.FAILED;
+  return body.case === "runRetrying" || (body.case === "mcpChanged" && body.value.state === "down");
+}
+
+function onPeople({ body }: Event, view: RoomView): Sentence | undefined {
+  switch (body.case) {
+    case "memberJoined":
+      return arrival(body.value, view);
+    case "memberLeft":
+      return departure(body.value, view);
+    case "presenceChanged":
+      if (body.value.memberId !== "host") return undefined;
+      return body.value.here ? say`The host is here.` : say`The host is away. Cards will wait.`;
+    case "roleChanged":
+      return say`${view.person(body.value.memberId)} is now a ${body.value.role}.`;
+    case "briefingRequested": {
+      const { held, teammate, requestId, question } = body.value;
+      const asks = `${teammate?.name} asks this room (${requestId}), with no card`;
+      return held ? undefined : say`${asks}: ${{ exact: question }}`;
+    }
+    default:
+      return undefined;
+  }
+}
+
+function onRuns(event: Event, view: RoomView): Sentence | undefined {
+  const { case: kind, value } = event.body;
+  switch (kind) {
+    case "runRetrying":
+      return [`${value.error?.message ?? ""} Trying again in ${Math.ceil(value.waitSeconds)} s.`];
+    case "runWaiting":
+      return [`The model has sent nothing for ${value.silentSeconds} s. Still waiting.`];
+    case "messageFinished":
+      if (!value.cutShort) return undefined;
+      return say`The reply was cut short${CUT_BY[value.cutShort] ?? ""}.`;
+    case "toolFinished":
+      if (!value.source) return undefined;
+      return say`That came from ${value.source}, outside the room. The run is tainted.`;
+    case "runFinished":
+      if (value.outcome === RunOutcome.COMPLETED) return undefined;
+      return say`${value.runId} ${OUTCOMES[value.outcome] ?? "ended"}${by(event, view)}.`;
+    case "runUndone": {
+      const lost = unrestorable(value.unrestorable);
+      return say`The host undid ${value.runId}: ${some(value.paths, value.fileCount)}.${lost}`;
+    }
+    case "runRedone":
+      return say`The host redid ${value.runId}: ${some(value.paths, value.fileCount)}.`;
+    case "notesGiven": {
+      const given = `The host gave the agent ${value.name}'s ${value.kind}`;
+      return say`${given}, to read with the next prompt. Every later run is tainted.`;
+    }
+    case "contextTrusted":
+      return say`The host trusts what has been said so far.`;
+    case "contextCleared": {
+      const stays = " The taint stays, since the agent was given notes.";
+      return say`The host emptied the model's context.${event.status?.tainted ? stays : ""}`;
+    }
+    case "contextCompacted": {
+      const turns = value.turns.toLocaleString("en");
+      return say`The context was filling up, so ${turns} turns became a summary.`;
+    }
+    default:
+      return undefined;
+  }
+}
+
+function onRoom({ body: { case: kind, value } }: Event, view: RoomView): Sentence | undefined {
+  switch (kind) {
+    case "roomOpened":
+      return say`${view.person("host")} opened ${value.workspace}. Model: ${value.model}`;
+    case "roomClosed":
+      return say`The host closed the room.`;
+    case "roomForked":
+      return say`The above was forked from the room ${value.source}. Its guests stayed there.`;
+    case "modeChanged":
+      return say`The mode is ${value.mode}. ${MODES[value.mode] ?? ""}`;
+    case "modelChanged":
+      return say`The model is now ${value.model}`;
+    case "budgetChanged": {
+      const whose = CAPS[value.scope] ?? say`The cap of ${view.person(value.scope)}`;
+      return say`${whose} is ${capOf(value.cap) || "lifted"}.`;
+    }
+    case "skillAdded": {
+      const how = value.replaced ? "replaced" : "installed";
+      return say`The skill ${value.name} is ${how}: ${value.description}`;
+    }
+    case "skillRemoved":
+      return say`The skill ${value.name} is removed.`;
+    case "mcpChanged": {
+      const { name, state, tools } = value;
+      const now = { up: `up, with ${counted(tools, "tool")}`, off: "switched off" }[state];
+      return say`The MCP server ${name} is ${now ?? state}.`;
+    }
+    default:
+      return undefined;
+  }
+}
+
+function arrival({ memberId, name, role, teammate }: MemberJoined, view: RoomView): Sentence {
+  const [who, lets] = [view.person(memberId), PASS_LETS[role]];
+  if (lets) return say`The host made a pass for ${who}: ${lets}.`;
+  const mark = ` A ${TYPED} marks a name that was only typed: no team has certified it.`;
+  const isFirstTyped = name.startsWith(TYPED) && view.typedSeatings === 1;
+  const about = teammate ? ` ${certified(teammate)}` : isFirstTyped ? mark : "";
+  return say`${who} joined${JOINED_AS[role] ?? ""}.${about}`;
+}
+
+function departure(left: MemberLeft, view: RoomView): Sentence {
+  const { memberId, banned, kicked, expired, offTeam } = left;
+  const who = view.person(memberId);
+  if (offTeam) return say`${who} lost their seat: they or the room left the team.`;
+  if (view.passes.has(memberId)) {
+    return say`The pass of ${who} ${expired ? "expired" : kicked ? "was revoked" : "ended"}.`;
+  }
+  if (expired) return say`${who} is no longer paired.`;
+  return say`${who} ${banned ? "was banned" : kicked ? "was removed" : "left"}.`;
+}
 
 export function certified({ name, device }: Teammate): string {
   return `The team certifies the name ${name}, on device ${device}.`;
@@ -54,115 +188,12 @@ export function origin({ signer, teammate }: TaskOrigin): string {
   return `An outside agent asks, signed by the key ${signer}, ${whose}.`;
 }
 
-export function noteOn(view: RoomView, { body }: Event): Note | undefined {
-  switch (body.case) {
-    case "roomOpened":
-      return { who: view.person("host"), text: `opened ${body.value.workspace}.` };
-    case "roomClosed":
-      return { text: "The host closed the room." };
-    case "roomForked":
-      return { text: "The above was forked from another room. Its guests stayed there." };
-    case "memberJoined": {
-      const { memberId, role, teammate } = body.value;
-      const lets = PASS_LETS[role];
-      if (lets) return { who: view.person(memberId), text: `has a pass from the host: ${lets}.` };
-      const firstTyped = [...view.names].find(([, name]) => name.startsWith(TYPED))?.[0];
-      const about = teammate ? ` ${certified(teammate)}` : firstTyped === memberId ? MARK : "";
-      return { who: view.person(memberId), text: `joined${JOINED_AS[role] ?? ""}.${about}` };
-    }
-    case "memberLeft": {
-      const { memberId, banned, kicked, expired, offTeam } = body.value;
-      if (view.passes.has(memberId)) {
-        const end = expired ? "expired" : kicked ? "was revoked" : "ended";
-        return { who: view.person(memberId), text: `no longer has a pass: it ${end}.` };
-      }
-      const left = offTeam ? "lost their seat: they or the room left the team." : "left.";
-      const how = banned ? "was banned." : kicked ? "was removed." : left;
-      return { who: view.person(memberId), text: expired ? "is no longer paired." : how };
-    }
-    case "roleChanged":
-      return { who: view.person(body.value.memberId), text: `is now a ${body.value.role}.` };
-    case "joinDecided": {
-      const how = UNMET[body.value.answer];
-      return how ? { text: `A knock ${how}.` } : undefined;
-    }
-    case "accessRequested":
-      return { who: view.person(body.value.memberId), text: "asked to write." };
-    case "accessDecided":
-      return { text: `The request to write ${UNMET[body.value.answer] ?? "was allowed"}.` };
-    case "briefingRequested":
-      return { text: `${body.value.teammate?.name} asked this room a question.` };
-    case "briefingDecided":
-      return { text: `The question ${UNMET[body.value.answer] ?? "was allowed"}.` };
-    case "importOffered":
-      return { who: view.person(body.value.memberId), text: "offered the agent notes." };
-    case "importDecided":
-      return { text: `The offer ${UNMET[body.value.answer] ?? "was accepted"}.` };
-    case "skillAdded": {
-      const { name, description, replaced } = body.value;
-      return {
-        text: `The skill ${name} is ${replaced ? "replaced" : "installed"}: ${description}`,
-      };
-    }
-    case "skillRemoved":
-      return { text: `The skill ${body.value.name} is removed.` };
-    case "notesGiven": {
-      const { name, kind } = body.value;
-      return { text: `The host gave the agent ${name}'s ${kind}. Every later run is tainted.` };
-    }
-    case "toolFinished": {
-      const { source } = body.value;
-      if (!source) return undefined;
-      return { text: `That came from ${source}, outside the room. The run is tainted.` };
-    }
-    case "runRetrying": {
-      const { error, waitSeconds } = body.value;
-      const text = `${error?.message ?? ""} Trying again in ${Math.ceil(waitSeconds)} s.`;
-      return { text, bad: true };
-    }
-    case "runWaiting":
-      return {
-        text: `The model has sent nothing for ${body.value.silentSeconds} s. Still waiting.`,
-      };
-    case "messageFinished": {
-      const { cutShort } = body.value;
-      return cutShort ? { text: `The reply was cut short${CUT_BY[cutShort] ?? ""}.` } : undefined;
-    }
-    case "runFinished": {
-      const { outcome, error } = body.value;
-      const text = [OUTCOMES[outcome], error?.message].filter(Boolean).join(" ");
-      return text ? { text, bad: outcome === RunOutcome.FAILED } : undefined;
-    }
-    case "runUndone":
-      return { text: undoing(body.value) };
-    case "runRedone":
-      return { text: redoing(body.value) };
-    case "contextTrusted":
-      return { text: "The host trusts what has been said so far." };
-    case "contextCleared":
-      return { text: "The host emptied the model's context." };
-    case "contextCompacted":
-      return { text: `The context was filling up, so ${body.value.turns} turns became a summary.` };
-    case "mcpChanged": {
-      const { name, state, tools } = body.value;
-      const up = `up, with ${tools} tool${tools === 1 ? "" : "s"}`;
-      const now = state === "up" ? up : state === "off" ? "switched off" : state;
-      return { text: `The MCP server ${name} is ${now}.`, bad: state === "down" };
-    }
-    case "modeChanged":
-      return { text: `The mode is ${body.value.mode}. ${MODES[body.value.mode] ?? ""}` };
-    case "budgetChanged": {
-      const { scope } = body.value;
-      const cap = capOf(body.value.cap);
-      if (scope === "room") return { text: `The room's cap is ${cap || "lifted"}.` };
-      if (scope === "guests")
-        return { text: `The default cap for each guest is ${cap || "lifted"}.` };
-      const text = cap ? `has a cap of ${cap}.` : "no longer has a cap of their own.";
-      return { who: view.person(scope), text };
-    }
-    case "modelChanged":
-      return { text: `The model is now ${body.value.model}.` };
-    default:
-      return undefined;
-  }
+/** `prompt.passed` has no answer, since it can only be a yes. */
+export function verdict(noun: string, id: string, event: Event, view: RoomView): Sentence {
+  const { answer = Answer.ALLOWED } = event.body.value as { answer?: Answer };
+  return say`${noun} ${id} ${ANSWERS[answer] ?? "was settled"}${by(event, view)}.`;
+}
+
+function by({ actor }: Event, view: RoomView): Sentence {
+  return view.names.has(actor) ? say` by ${view.person(actor)}` : [];
 }

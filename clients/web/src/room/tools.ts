@@ -44,8 +44,9 @@ export function diffOf(entry: ToolEntry): string {
 }
 
 function subjectIn(json: string): string {
-  const { command, pattern, path, agent } = textsIn(json);
-  return command ?? pattern ?? path ?? agent ?? "";
+  const texts = textsIn(json);
+  const { command, pattern, name, source, path, agent } = texts;
+  return command ?? pattern ?? name ?? source ?? path ?? agent ?? Object.values(texts)[0] ?? "";
 }
 
 function textsIn(json: string): Partial<Record<string, string>> {

@@ -14,6 +14,7 @@ export type Arrival =
   | { kind: "batch"; events: Event[] }
   | { kind: "message"; message: HostMessage };
 
+/** The sealed channel to the host, with no I/O: bytes in, messages and batches out. */
 export class Channel {
   private signingKey: Uint8Array = new Uint8Array();
   private handshake?: Handshake;

@@ -33,6 +33,7 @@ class CipherState {
   }
 }
 
+/** The guest's side of the Noise handshake. */
 export class Handshake {
   /** What the guest sends first. */
   readonly first: Uint8Array;
@@ -93,7 +94,7 @@ export class Handshake {
   }
 }
 
-/** After an error it is of no further use. */
+/** Encrypts and decrypts after the handshake. After an error it is of no further use. */
 export class Transport {
   private pieces: Uint8Array[] = [];
   private size = 0;

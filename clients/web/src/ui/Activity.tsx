@@ -31,7 +31,9 @@ export function Activity({ visit }: { visit: Visit }) {
         <ol class="queue" aria-label="Queue" tabIndex={view.queue.size > 2 ? 0 : undefined}>
           {[...view.queue.values()].map((prompt) => (
             <li key={prompt.runId}>
-              <span class="tag">{prompt.held ? "Held for the host" : "Queued"}</span>
+              <span class="tag">
+                {view.cards.has(prompt.runId) ? "Held for the host" : "Queued"}
+              </span>
               <Name who={prompt.author} />
               <bdi class="gist">{oneLine(prompt.text.slice(0, 200).replace(/\n+/g, " "))}</bdi>
               {abort(prompt, "Withdraw")}
@@ -59,9 +61,7 @@ export function Activity({ visit }: { visit: Visit }) {
 }
 
 function doing(view: RoomView): string {
-  if (![...view.cards.values()].some((card) => card.kind === "approval")) {
-    return "The agent is working";
-  }
+  if (!view.hasCard("approvalRequested")) return "The agent is working";
   if (view.role === "device") return "Waiting for you";
   const answerers = [...view.members.values()].filter((x) => ["host", "device"].includes(x.role));
   return answerers.some((x) => x.here)

@@ -2,9 +2,10 @@
 // scrolls, and a reply would be read out a word at a time.
 
 import { useRef } from "preact/hooks";
+import { summary } from "../room/changes";
+import { textOf } from "../room/sentence";
 import type { Card, Entry, RoomView } from "../room/view";
 import { oneLine } from "../text/visible";
-import { headingOf } from "./cards/Cards";
 
 const KEPT = 5;
 const SPOKEN_CHARACTERS = 600;
@@ -15,7 +16,7 @@ export function Announcer({ view }: { view: RoomView }) {
   const cards = [...view.cards.values()];
   const news = [
     ...view.entries.slice(told.entries).slice(-KEPT).map(spoken),
-    ...cards.filter((x) => !told.cards.has(x)).map((x) => `Card for the host: ${headingOf(x)}.`),
+    ...cards.filter((x) => !told.cards.has(x)).map((x) => `Card for the host: ${x.heading}.`),
   ];
   told.entries = view.entries.length;
   told.cards = new Set(cards);
@@ -39,10 +40,10 @@ function spoken(entry: Entry): string {
       return `${entry.to ? "Private chat" : "Chat"} from ${entry.author.name}: ${entry.text}`;
     case "reply":
       return `The agent says: ${entry.text}`;
-    case "note":
-      return entry.who ? `Member ${entry.who.name} ${entry.text}` : entry.text;
+    case "notice":
+      return textOf(entry.sentence);
     case "changes":
-      return entry.changed.fileCount ? `The run changed files: ${entry.changed.fileCount}.` : "";
+      return summary(entry.changed);
     case "tool":
       return "";
   }

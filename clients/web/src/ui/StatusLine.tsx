@@ -1,6 +1,6 @@
 import type { Visit } from "../client/visit";
 import { MODES } from "../room/notices";
-import { contextUsed, costSoFar } from "../text/figures";
+import type { RoomView } from "../room/view";
 import { oneLine } from "../text/visible";
 
 export function StatusLine({ visit }: { visit: Visit }) {
@@ -19,4 +19,12 @@ export function StatusLine({ visit }: { visit: Visit }) {
       <span>{costSoFar(view)}</span>
     </footer>
   );
+}
+
+export function contextUsed({ context }: RoomView): string {
+  return `context ${context?.window ? Math.round((100 * context.tokens) / context.window) : 0}%`;
+}
+
+export function costSoFar(view: RoomView): string {
+  return view.cost().replace(/^\$/, "cost $");
 }

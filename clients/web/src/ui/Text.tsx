@@ -1,7 +1,7 @@
 // The only ways in which other people's text reaches the page.
 
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import type { Person } from "../room/view";
+import type { Person, Sentence } from "../room/sentence";
 import { drawMarkdown } from "../text/markdown";
 import { exactPieces, oneLine, visible } from "../text/visible";
 
@@ -16,6 +16,17 @@ export function Name({ who }: { who: Person }) {
     <span class="who">
       <bdi class="name">{oneLine(who.name)}</bdi> <span class={`id ${who.id}`}>{who.id}</span>
     </span>
+  );
+}
+
+export function Said({ sentence }: { sentence: Sentence }) {
+  return (
+    <>
+      {sentence.map((part) => {
+        if (typeof part === "string") return oneLine(part);
+        return "exact" in part ? <Exact text={part.exact} /> : <Name who={part} />;
+      })}
+    </>
   );
 }
 

@@ -57,5 +57,5 @@ async def test_a_viewer_in_a_browser_sees_the_skills(open_room, workspace):
         await room.host.call("skill.remove", name="pdf")
         await expect(skills).to_contain_text("The host has added none")
         await room.host.prompt()
-        await expect(tab.card).to_contain_text("asks to install a skill")
+        await expect(tab.card).to_contain_text("asks to install these files as a skill")
         assert browser.faults == []

@@ -1,38 +1,23 @@
 // What every card has: a heading, a countdown, a body that is read to its end, and the answers.
 
-import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { countdown } from "../../text/figures";
+import type { Visit } from "../../client/visit";
+import type { Answer, Card } from "../../room/view";
+import { countdown } from "../../text/countdown";
+import { oneLine } from "../../text/visible";
 import { useAction, useNow } from "../hooks";
 import { Problem } from "../Text";
 import { AnswerButton } from "./AnswerButton";
+import { CardBody } from "./CardBody";
 
 // On a small page, an open card would leave someone who only watches no conversation.
 const small = matchMedia("(max-width: 40rem), (max-height: 40rem)");
 
-export interface Reply {
-  label: string;
-  /** A yes is offered only once the end of the card has been in view. */
-  yes?: boolean;
-  send(): Promise<unknown>;
-}
-
-export interface Framing {
-  heading: string;
-  expiresAt: number;
-  /** False for someone who only watches. */
-  answers: boolean;
-}
-
-interface Props extends Framing {
-  red?: boolean;
-  replies: Reply[];
-  /** What goes with an answer. */
-  fields?: ComponentChildren;
-  children: ComponentChildren;
-}
-
-export function CardFrame({ heading, expiresAt, answers, red, replies, fields, children }: Props) {
+export function CardFrame({ visit, card }: { visit: Visit; card: Card }) {
+  const answers = visit.may(card.operation);
+  const heading = oneLine(card.heading.charAt(0).toUpperCase() + card.heading.slice(1));
+  const [reason, setReason] = useState("");
+  const [network, setNetwork] = useState(false);
   const body = useRef<HTMLDivElement>(null);
   const [read, setRead] = useState(false);
   const [folded, setFolded] = useState(!answers && small.matches);
@@ -50,12 +35,19 @@ export function CardFrame({ heading, expiresAt, answers, red, replies, fields, c
     return () => sizes.disconnect();
   }, []);
   const readOn = () => body.current?.scrollBy({ top: body.current.clientHeight * 0.85 });
-  const offered = replies.filter((reply) => read || !reply.yes);
+  const offered = card.answers.filter((answer) => read || !answer.yes);
+  const send = ({ yes, request }: Answer) => {
+    const terms = yes ? card.offersNetwork && { network } : card.takesReason && { reason };
+    return visit.call(card.operation, { ...request, ...terms, [card.idField]: card.id });
+  };
   return (
-    <section class={`card ${red ? "red" : ""} ${answers ? "" : "watched"}`} aria-label="Card">
+    <section
+      class={`card ${card.isRed ? "red" : ""} ${answers ? "" : "watched"}`}
+      aria-label="Card"
+    >
       <div class="card-head">
         <h2>{heading}</h2>
-        <Countdown until={expiresAt} />
+        <Countdown until={card.expiresAt} />
         {!answers && (
           <button
             type="button"
@@ -68,24 +60,38 @@ export function CardFrame({ heading, expiresAt, answers, red, replies, fields, c
         )}
       </div>
       <div class="card-body" ref={body} tabIndex={0} hidden={folded}>
-        {children}
+        <CardBody card={card} answers={answers} />
       </div>
       {answers && (
         <div class="card-foot">
-          {fields}
+          {card.offersNetwork && (
+            <label class="check">
+              <input type="checkbox" checked={network} onChange={() => setNetwork(!network)} />
+              Give it the network, this once
+            </label>
+          )}
+          {card.takesReason && (
+            <input
+              aria-label="Reason for a refusal"
+              placeholder="If you refuse, say why"
+              maxLength={1000}
+              value={reason}
+              onInput={(event) => setReason(event.currentTarget.value)}
+            />
+          )}
           <Problem text={problem} />
           <div class="answers">
-            {offered.map(({ label, yes, send }, index) => (
+            {offered.map((answer, index) => (
               <AnswerButton
-                key={label}
-                class={yes && index === offered.length - 1 ? "primary" : ""}
+                key={answer.label}
+                class={answer.yes && index === offered.length - 1 ? "primary" : ""}
                 disabled={busy}
-                onAnswer={() => run(send)}
+                onAnswer={() => run(() => send(answer))}
               >
-                {label}
+                {answer.label}
               </AnswerButton>
             ))}
-            {offered.length < replies.length && (
+            {offered.length < card.answers.length && (
               <button type="button" onClick={readOn}>
                 Read on
               </button>

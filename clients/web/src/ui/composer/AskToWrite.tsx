@@ -10,7 +10,7 @@ export function AskToWrite({ visit }: { visit: Visit }) {
   const field = useRef<HTMLInputElement>(null);
   useLayoutEffect(() => field.current?.focus(), [open]);
   const { run, busy, problem } = useAction();
-  if ([...visit.view.cards.values()].some((card) => card.kind === "access")) {
+  if (visit.view.hasCard("accessRequested")) {
     return (
       <p class="ask" role="status">
         The host has your request to write.

@@ -2,35 +2,34 @@ import { Component } from "preact";
 import { origin } from "../../room/notices";
 import type { Entry as EntryData } from "../../room/view";
 import { oneLine } from "../../text/visible";
-import { Markdown, Name, Plain } from "../Text";
+import { Markdown, Name, Plain, Said } from "../Text";
 import { Changes } from "./Changes";
 import { Tool } from "./Tool";
+import type { Place } from "./Unfolding";
 
 const TIME = new Intl.DateTimeFormat(undefined, { hour: "numeric", minute: "2-digit" });
 
-interface Props {
+interface Props extends Place {
   entry: EntryData;
-  place: number;
   /** The entry before it is not the agent's. */
   leads: boolean;
-  /** The places of the tool calls that the reader has unfolded. */
-  unfolded: Set<number>;
 }
 
 export function isAgents(entry: EntryData | undefined): boolean {
   return entry?.kind === "reply" || entry?.kind === "tool";
 }
 
+/** One entry of the conversation, redrawn only when it is replaced. */
 export class Entry extends Component<Props> {
   override shouldComponentUpdate(next: Props): boolean {
     return next.entry !== this.props.entry || next.leads !== this.props.leads;
   }
 
   override render({ entry, place, leads, unfolded }: Props) {
-    if (entry.kind === "note") {
+    if (entry.kind === "notice") {
       return (
         <p class={entry.bad ? "entry note bad" : "entry note"}>
-          {entry.who && <Name who={entry.who} />} {oneLine(entry.text)}
+          <Said sentence={entry.sentence} />
         </p>
       );
     }

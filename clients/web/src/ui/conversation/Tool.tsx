@@ -1,51 +1,31 @@
 // A tool call as one line, which unfolds to the whole command or change and what came of it.
 
-import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Answer, Choice, ToolOutcome } from "../../gen/events_pb";
 import { diffOf } from "../../room/tools";
 import type { ToolEntry } from "../../room/view";
-import { oneLine, visible } from "../../text/visible";
-import { Icon } from "../Icon";
+import { visible } from "../../text/visible";
 import { Diff, Exact } from "../Text";
+import { type Place, Unfolding } from "./Unfolding";
 
 const LIVE_LINES = 6;
 const SHORT_SUBJECT = 24;
 
-interface Props {
-  entry: ToolEntry;
-  place: number;
-  unfolded: Set<number>;
-}
-
-export function Tool({ entry, place, unfolded }: Props) {
-  const [open, setOpen] = useState(unfolded.has(place));
-  const pressed = useRef<HTMLElement | null>(null);
-  // The last line of the conversation would unfold out of sight.
-  useLayoutEffect(() => {
-    if (open) pressed.current?.parentElement?.scrollIntoView({ block: "nearest" });
-  }, [open]);
-  const toggle = ({ currentTarget }: { currentTarget: HTMLElement }) => {
-    pressed.current = currentTarget;
-    if (!unfolded.delete(place)) unfolded.add(place);
-    setOpen(!open);
-  };
+export function Tool({ entry, ...place }: Place & { entry: ToolEntry }) {
   const state = stateOf(entry);
   const tail = entry.output.trimEnd().split("\n").slice(-LIVE_LINES).join("\n");
+  const live = state === "running" && tail && (
+    <div class="tool-details">
+      <pre class="code output">{visible(tail)}</pre>
+    </div>
+  );
   return (
-    <>
-      <button type="button" class="tool-line" aria-expanded={open} onClick={toggle}>
-        <Icon name="fold" />
-        <span class="tool-name">{oneLine(entry.tool)}</span>{" "}
-        <span class="subject">{oneLine(entry.subject.slice(0, 200).replaceAll("\n", " ↵ "))}</span>{" "}
-        <span class={`state ${state}`}>{state}</span>
-      </button>
-      {open && <Details entry={entry} />}
-      {!open && state === "running" && tail && (
-        <div class="tool-details">
-          <pre class="code output">{visible(tail)}</pre>
-        </div>
-      )}
-    </>
+    <Unfolding
+      {...place}
+      name={entry.tool}
+      subject={entry.subject.slice(0, 200).replaceAll("\n", " ↵ ")}
+      state={<span class={`state ${state}`}>{state}</span>}
+      below={(open) => (open ? <Details entry={entry} /> : live)}
+    />
   );
 }
 

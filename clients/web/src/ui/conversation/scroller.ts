@@ -4,6 +4,7 @@
 const NEAR_PX = 1200;
 const AT_END_PX = 32;
 
+/** Keeps the reader's place in the conversation, and knows which chunks are near it. */
 export class Scroller {
   following = true;
   /** The chunks to draw. */

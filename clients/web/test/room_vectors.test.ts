@@ -1,0 +1,96 @@
+// TypeScript's half of the room vectors. tests/terminal/view/test_room_vectors.py has the other.
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { create, fromJson, type JsonObject, toJson } from "@bufbuild/protobuf";
+import all from "../../../tests/web/room_vectors.json";
+import { nameOf } from "../src/client/operations";
+import { EventSchema, ToolOutcome } from "../src/gen/events_pb";
+import { KINDS, sizeOf } from "../src/room/cards";
+import { summary } from "../src/room/changes";
+import { fold } from "../src/room/fold";
+import { origin } from "../src/room/notices";
+import { textOf } from "../src/room/sentence";
+import { type Answer, type Card, type Entry, RoomView } from "../src/room/view";
+
+interface Vector {
+  name: string;
+  /** A browser is never sent its events. */
+  terminal_only?: boolean;
+  /** Its card holds a secret, and so has no yes in a browser. */
+  no_yes_in_browser?: boolean;
+  events: JsonObject[];
+  entries: string[];
+  view: { cards?: { operation: string; yes?: object }[] };
+}
+
+const vectors = (all as unknown as Vector[]).filter((each) => !each.terminal_only);
+
+function filled(fields: object): object {
+  const isFilled = (value: unknown) => (Array.isArray(value) ? value.length : value);
+  return Object.fromEntries(Object.entries(fields).filter(([, value]) => isFilled(value)));
+}
+
+function lineOf(entry: Entry): string {
+  switch (entry.kind) {
+    case "notice":
+      return `* ${textOf(entry.sentence)}`;
+    case "changes":
+      return `* ${summary(entry.changed)}`;
+    case "chat":
+      return `chat ${textOf(entry.to ? [entry.author, " to ", entry.to] : [entry.author])}: ${entry.text}`;
+    case "prompt":
+      return `prompt ${textOf([entry.author])}: ${entry.text}${entry.task ? ` (${origin(entry.task)})` : ""}`;
+    case "reply":
+      return `reply ${entry.text}`;
+    case "tool":
+      return `tool ${entry.tool} ${entry.subject}: ${ToolOutcome[entry.outcome ?? 0]} ${entry.output}`;
+  }
+}
+
+function cardSummary(card: Card): object {
+  const { heading, text, path, reason, warnings, operation, answers } = card;
+  const request = (answer?: Answer) => {
+    const message = create(operation.input, { ...answer?.request, [card.idField]: card.id });
+    return answer && toJson(operation.input, message, { useProtoFieldName: true });
+  };
+  return filled({
+    ...{ heading, text, path, reason, warnings },
+    source: textOf(card.source),
+    size: sizeOf(text),
+    facts: card.facts?.map(textOf),
+    tainted: card.isTainted,
+    red: card.isRed,
+    operation: nameOf(operation),
+    yes: request(answers.filter((each) => each.yes).at(-1)),
+    no: request(answers.find((each) => each.label === "Refuse")),
+  });
+}
+
+for (const vector of vectors) {
+  test(`the fold gives the result of: ${vector.name}`, () => {
+    const view = new RoomView();
+    for (const event of vector.events) fold(view, fromJson(EventSchema, event), 0);
+    const draft = view.draft ? [`reply ${view.draft.text}`] : [];
+    assert.deepEqual([...view.entries.map(lineOf), ...draft], vector.entries);
+    if (vector.no_yes_in_browser) for (const card of vector.view.cards ?? []) delete card.yes;
+    const seen = filled({
+      workspace: view.workspace,
+      model: view.model,
+      mode: view.mode,
+      members: [...view.members.values()].map((each) => `${textOf([each])} ${each.role}`),
+      queue: [...view.queue.keys()],
+      running: view.running?.runId,
+      context: view.context && `${view.context.tokens}/${view.context.window}`,
+      tainted: view.status?.tainted,
+      cost: view.cost(),
+      cards: [...view.cards.values()].map(cardSummary),
+    });
+    assert.deepEqual(seen, vector.view);
+  });
+}
+
+test("every kind of card has a vector", () => {
+  const operations = vectors.flatMap(({ view }) => view.cards ?? []).map((card) => card.operation);
+  assert.deepEqual(new Set(operations), new Set(KINDS.map((kind) => nameOf(kind.operation))));
+});

@@ -1,0 +1,128 @@
+"""Python's half of the room vectors. clients/web/test/room_vectors.test.ts reads the same file.
+
+A vector is some events, the conversation that they make, and the view that they leave. One marked
+`terminal_only` has events that a browser is never sent.
+"""
+
+import io
+import json
+import re
+
+import pytest
+from google.protobuf.json_format import ParseDict
+from markdown_it import MarkdownIt
+
+from moothall.v1 import events_pb2 as ev
+from moothall_terminal.view import entries, markdown
+from moothall_terminal.view.cards import OPENED_BY, card_of
+from moothall_terminal.view.conversation import Conversation
+from moothall_terminal.view.screen import Screen
+from moothall_terminal.view.transcript import Transcript
+from support import ROOT
+
+VECTORS = json.loads((ROOT / "tests/web/room_vectors.json").read_text())
+each_vector = pytest.mark.parametrize("vector", VECTORS, ids=lambda vector: vector["name"])
+
+
+def events_of(vector):
+    return [ParseDict(each, ev.Event()) for each in vector["events"]]
+
+
+def filled(**fields):
+    return {name: value for name, value in fields.items() if value}
+
+
+def line_of(entry):
+    match entry:
+        case entries.Notice():
+            return f"* {entry.text}"
+        case entries.Quotation(heading, text):
+            return f"* {heading.text}: {text}"
+        case entries.Link(link):
+            return f"link {link}"
+        case entries.Chat(author, to, text):
+            return f"chat {author}{to and f' to {to}'}: {text}"
+        case entries.Prompt(author=author, text=text, origin=origin):
+            return f"prompt {author}: {text}{f' ({origin.text})' if origin else ''}"
+        case entries.Reply(text=text):
+            return text and f"reply {text}"
+    outcome = ev.ToolOutcome.Name(entry.outcome).removeprefix("TOOL_OUTCOME_")
+    return f"tool {entry.tool} {entry.subject}: {outcome} {entry.output}"
+
+
+def card_summary(event, view):
+    card, kind = card_of(event, view), OPENED_BY[event.WhichOneof("body")]
+    yes, no = (
+        filled(**kind.requests[x], **{kind.id_field: card.id}) for x in ("/yes ID", "/no ID")
+    )
+    return filled(
+        heading=card.heading,
+        text=card.text,
+        path=card.path,
+        source=card.source.text,
+        reason=card.reason,
+        size=card.size(),
+        facts=list(card.facts),
+        warnings=list(card.warnings),
+        tainted=card.is_tainted,
+        red=card.is_red,
+        operation=kind.operation,
+        yes=yes,
+        no=no,
+    )
+
+
+def folded(vector):
+    conversation = Conversation()
+    for event in events_of(vector):
+        conversation.apply(event)
+    view = conversation.view
+    return list(filter(None, map(line_of, conversation.entries))), filled(
+        workspace=view.workspace,
+        model=view.model,
+        mode=view.mode,
+        members=[f"{view.who(member)} {role}" for member, role in view.roles.items()],
+        queue=list(view.queue),
+        running=view.running and view.running.run_id,
+        context=view.context.window and f"{view.context.tokens}/{view.context.window}",
+        tainted=view.status and view.status.tainted,
+        cost=view.cost(),
+        cards=[card_summary(each, view) for each in view.cards.values()],
+    )
+
+
+@each_vector
+def test_the_fold_gives_the_vectors_result(vector):
+    assert folded(vector) == (vector["entries"], vector["view"])
+
+
+def test_every_kind_of_event_and_card_has_a_vector():
+    def kinds(vectors):
+        return {event.WhichOneof("body") for each in vectors for event in events_of(each)}
+
+    assert kinds(VECTORS) >= {x.name for x in ev.Event.DESCRIPTOR.oneofs_by_name["body"].fields}
+    shared = [each for each in VECTORS if not each.get("terminal_only")]
+    answered_by = {card["operation"] for each in shared for card in each["view"].get("cards", ())}
+    assert answered_by == {kind.operation for kind in OPENED_BY.values()}
+
+
+@each_vector
+def test_line_mode_prints_the_same_sentences(vector):
+    transcript = Transcript(Screen(out := io.StringIO()))
+    for event in events_of(vector):
+        transcript.show(event)
+    printed = re.sub(r" /diff .*?\.", "", out.getvalue()).replace("\n  | ", " ")
+    for line in vector["entries"]:
+        if line.startswith("* "):
+            assert line[2:] in printed
+
+
+@each_vector
+def test_no_field_of_any_event_acts_as_markdown_in_the_export(vector):
+    # Each string value but an enum's.
+    hostile = re.sub(r'(?<=[:\[] )"(?![A-Z]+_)(?=[^"])', '"<i>evil', json.dumps(vector["events"]))
+    events = events_of({"events": json.loads(hostile)})
+    blocks = MarkdownIt("commonmark").parse("\n\n".join(markdown.blocks_of(events)))
+    tokens = [*blocks, *(child for block in blocks for child in block.children or ())]
+    holding = {x.type for x in tokens if "evil" in x.content and x.type != "inline"}
+    assert holding <= {"code_block", "code_inline"}
