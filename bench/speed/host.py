@@ -16,7 +16,8 @@ from moothall.checkpoint.rate_limits import Rates
 from moothall.cli import process
 from moothall.state.home import moothall_home
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.app import Daemon, HostSettings
+from moothall_hostd.app import Daemon
+from moothall_hostd.config import RoomConfig
 from moothall_hostd.models.switch import ModelChoice
 from moothall_hostd.room.types import AGENT, RoomOptions, timestamp
 from moothall_hostd.sandbox.choice import choose_sandbox
@@ -44,19 +45,19 @@ def _folder(messages: int) -> RoomFolder:
 async def _host(relay: str, rooms: int, messages: int) -> None:
     home = moothall_home()
     workspace = Workspace(Path(), home)
-    settings = HostSettings(
+    config = RoomConfig(
         workspace=workspace,
         model=ModelChoice(Script.name, None, Script()),
         sandbox=choose_sandbox("auto", workspace.root, home),
         relay=relay,
-        name="hana",
-        terms=RoomOptions(admission="open"),
+        host_name="hana",
+        options=RoomOptions(admission="open"),
         rates=Rates(address=LIFTED, identity=LIFTED),
     )
     ready, links = asyncio.Queue[ev.Event](), []
     async with asyncio.TaskGroup() as tasks:
         for _ in range(rooms):
-            tasks.create_task(Daemon(_folder(messages), settings).run(ready.put_nowait))
+            tasks.create_task(Daemon(_folder(messages), config).run(ready.put_nowait))
             links.append((await ready.get()).room_ready.link)
         print(json.dumps(links), flush=True)
 

@@ -16,6 +16,7 @@ from moothall.checkpoint.tokens import Keyring, Tokens
 from moothall.state import keyfile
 from moothall.team.keys import Key
 from moothall_directory.storage.team_keys import TeamKeys
+from moothall_hostd.flags import RoomFlags
 from moothall_hostd.redaction.credentials import changing_credentials
 from moothall_hostd.storage.log import Log
 from moothall_hostd.storage.room_folder import RoomFolder
@@ -71,8 +72,8 @@ async def use_a_room(stack, home, workspace):
     room = OpenRoom(stack, home, workspace, readers.clock_of_then())
     shutil.rmtree(room.folder.path)
     settings = {"workspace": WORKSPACE, "model": "anthropic:scripted", "protect": ["*.private"]}
-    relay = {"relay_port": 7420, "port": 7420, "public_url": "https://room.example"}
-    room.folder = RoomFolder(home / ROOM, IDENTITY, settings | relay)
+    relay = {"port": 7420, "public_url": "https://room.example"}
+    room.folder = RoomFolder(home / ROOM, IDENTITY, RoomFlags(**settings, **relay), relay_port=7420)
     room.folder.path.mkdir()
     room.folder.save()
     Log.create(room.folder.log, IDENTITY)

@@ -127,7 +127,8 @@ def _export(home):
 def _room(home):
     room = room_folder.RoomFolder.open(home, IDENTITY.room)
     keys, code = _fields(room.identity.keys), room.identity.invite_code(0)
-    return {"keys": keys, "invite_code": code, "settings": room.settings}
+    settings = {name: value for name, value in room.stored_settings().items() if value is not None}
+    return {"keys": keys, "invite_code": code, "settings": settings}
 
 
 def _snapshots(home):

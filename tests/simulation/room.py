@@ -26,7 +26,7 @@ from moothall_hostd.room.members import access, chat, door, invites, passes
 from moothall_hostd.room.outside import briefings, imports, questions, remote_agents, tasks
 from moothall_hostd.room.state.run import TRANSITIONS, Allowed, RunState
 from moothall_hostd.room.threads import compaction, runs
-from moothall_hostd.room.types import AGENT, HOST, RoomOptions
+from moothall_hostd.room.types import AGENT, HOST, PolicySettings, RoomOptions
 from moothall_hostd.storage.log import Head
 from simulation.witness import Deed, Witness, marks
 from support.clock import ManualClock
@@ -187,6 +187,8 @@ class Simulation:
             admission=self._pick(("approve", "open")),
             sandbox=self._pick(("tainted", "always")),
             team=self._pick(("", "core", "core", "core")),
+            flag_policy=self._policy(),
+            file_policy=self._policy(),
         )
         # A copy, since the room that crashed still has its timer.
         self._log = _Log(self._log.rows)
@@ -194,13 +196,10 @@ class Simulation:
         assert not self._room or room.state == self._state, "the log folds to another state"
         self._room, self._state, self._options = room, room.state, options
         self._listening.enter_context(room.listening(self._hear))
-        flags, config = (
-            policy_settings.PolicySettings(
-                self._pick(("", *MODES)), self._few_rules(), self._few_rules()
-            )
-            for _ in range(2)
-        )
-        room.open(ev.RoomOpened(host_name="hana"), flags, config)
+        room.open(ev.RoomOpened(host_name="hana"))
+
+    def _policy(self):
+        return PolicySettings(self._pick(("", *MODES)), self._few_rules(), self._few_rules())
 
     def _fork(self):
         """Play goes on in the fork, whose events are numbered afresh."""

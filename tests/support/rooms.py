@@ -19,10 +19,10 @@ from moothall.passes import Pass
 from moothall.transport.dial import dial
 from moothall.transport.envelope import event_name
 from moothall.v1.sealed_pb2 import Call
-from moothall_hostd.app import Daemon, HostSettings, Listeners
+from moothall_hostd.app import Daemon
+from moothall_hostd.config import RoomConfig
 from moothall_hostd.models.switch import ModelChoice
-from moothall_hostd.room.policy_settings import PolicySettings
-from moothall_hostd.room.types import RoomOptions
+from moothall_hostd.room.types import PolicySettings, RoomOptions
 from moothall_hostd.sandbox.choice import choose_sandbox
 from moothall_hostd.storage.room_folder import RoomFolder
 from moothall_hostd.workspace.paths import Workspace
@@ -174,31 +174,33 @@ class OpenRoom:
         sandbox_with="auto",
         context_tokens=None,
         membership=None,
-        **terms,
+        **options,
     ):
         self.model = await self.stack.enter_async_context(serve_model(model))
         if relay is None:
             self.relay = await Relay().start()
             self.stack.push_async_callback(self.relay.stop)
         choice = ModelChoice.of(f"{provider}:scripted", self.model.base_url(provider))
-        self._settings = HostSettings(
-            Workspace(self.workspace, self.home, protect),
-            replace(choice, context_tokens=context_tokens),
-            choose_sandbox(sandbox_with, self.workspace, self.home),
-            relay or self.relay.url,
-            "hana",
-            RoomOptions(**{"gateway": "http://127.0.0.1:1"} | terms),
-            Listeners(http=LOOPBACK, grpc=LOOPBACK, tls=tls),
-            rates or Rates(),
-            lambda: relay_token,
-            PolicySettings(mode, allow, deny),
+        options = {"gateway": "http://127.0.0.1:1"} | options
+        self.config = RoomConfig(
+            workspace=Workspace(self.workspace, self.home, protect),
+            model=replace(choice, context_tokens=context_tokens),
+            sandbox=choose_sandbox(sandbox_with, self.workspace, self.home),
+            host_name="hana",
+            relay=relay or self.relay.url,
+            relay_token=lambda: relay_token,
+            options=RoomOptions(**options, flag_policy=PolicySettings(mode, allow, deny)),
             membership=membership,
+            rates=rates or Rates(),
+            http=LOOPBACK,
+            grpc=LOOPBACK,
+            tls=tls,
         )
         await self.start()
         return self
 
     async def start(self):
-        self.daemon = Daemon(self.folder, self._settings, self.clock)
+        self.daemon = Daemon(self.folder, self.config, self.clock)
         ready = asyncio.get_running_loop().create_future()
         self.task = await self.stack.enter_async_context(running(self.daemon.run(ready.set_result)))
         await asyncio.wait([ready, self.task], return_when=asyncio.FIRST_COMPLETED)
@@ -221,11 +223,11 @@ class OpenRoom:
 
     def join_team(self, membership):
         """It takes effect at the next start."""
-        self._settings = replace(self._settings, membership=membership)
+        self.config = replace(self.config, membership=membership)
 
-    async def restart(self, **terms):
-        terms = replace(self._settings.terms, **terms)
-        self._settings = replace(self._settings, terms=terms, flags=PolicySettings())
+    async def restart(self, **options):
+        options = replace(self.config.options, **options, flag_policy=PolicySettings())
+        self.config = replace(self.config, options=options)
         self.daemon.stop(close=False)
         await self.task
         await self.start()
@@ -251,16 +253,16 @@ class OpenRoom:
 
     async def admit(self, name="gus", role="", **options):
         knocking = self.knock(name, **options)
-        shown = f"~{name}" if self._settings.membership else name
+        shown = f"~{name}" if self.config.membership else name
         request = await self.host.next("join.requested", name=shown)
         await self.host.call("join.decide", request_id=request.request_id, allow=True, role=role)
         guest = await knocking
         await guest.next("member.joined", member_id=guest.id)
         return guest
 
-    async def with_pass(self, name="bot", kind="KIND_AGENT", **terms):
+    async def with_pass(self, name="bot", kind="KIND_AGENT", **limits):
         """A new pass, and a client that holds its seat as a gateway would."""
-        made = await self.host.call("pass.create", name=name, kind=kind, **terms)
+        made = await self.host.call("pass.create", name=name, kind=kind, **limits)
         return made, await self.holding(made.token)
 
     async def holding(self, token):

@@ -2,30 +2,22 @@
 
 import asyncio
 import os
-import tempfile
 from collections.abc import Callable
-from contextlib import AsyncExitStack, closing, suppress
-from dataclasses import dataclass, field, replace
+from contextlib import AsyncExitStack, closing
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
-from prometheus_client import CollectorRegistry
-
-from moothall.address import Address
 from moothall.cancellation import race
 from moothall.checkpoint.audit_log import audit_file
-from moothall.checkpoint.rate_limits import Rates
 from moothall.checkpoint.steps import Checkpoint
 from moothall.checkpoint.tokens import Tokens
 from moothall.client.host import TOKEN_NAME
 from moothall.client.room import ROOM
 from moothall.clock import SYSTEM_CLOCK, Clock
-from moothall.errors import Conflict, Internal, Invalid, MoothallError
-from moothall.server.serving import MAX_SOCKET_PATH_BYTES, Tls, new_registry, serve_grpc
-from moothall.state.home import SOCKET_NAME
+from moothall.errors import Conflict, Internal, MoothallError
+from moothall.server.serving import new_registry
 from moothall.state.token_file import TokenFile
 from moothall.team.device import Device
-from moothall.team.membership import Membership
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.api.handlers.budgets import BudgetHandlers
 from moothall_hostd.api.handlers.cards import CardHandlers
@@ -47,6 +39,8 @@ from moothall_hostd.api.handlers.watching import WatchHandlers
 from moothall_hostd.api.links import Links
 from moothall_hostd.api.relay.uplink import Uplink
 from moothall_hostd.api.roles import ROLES
+from moothall_hostd.config import RoomConfig
+from moothall_hostd.listeners import Listeners
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.metrics import RoomMetrics
 from moothall_hostd.models.acp.agent import AcpEnvironment
@@ -54,14 +48,12 @@ from moothall_hostd.models.remote_model import known_keys
 from moothall_hostd.models.switch import ModelChoice, ModelSwitch
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.redaction.sources import learn_environment
-from moothall_hostd.room.policy_settings import PolicySettings
 from moothall_hostd.room.threads.run_context import RunContext
-from moothall_hostd.room.types import HOST, RoomOptions
+from moothall_hostd.room.types import HOST
 from moothall_hostd.runtime.briefing_writer import BriefingWriter
 from moothall_hostd.runtime.runner import Runner
 from moothall_hostd.runtime.tool_calls import ToolCalls
 from moothall_hostd.runtime.undo_recorder import UndoRecorder
-from moothall_hostd.sandbox.confinement import Sandbox
 from moothall_hostd.storage.log import Log
 from moothall_hostd.storage.room_folder import RoomFolder
 from moothall_hostd.storage.verify import verify
@@ -77,52 +69,15 @@ from moothall_hostd.tools.registry import ToolRegistry
 from moothall_hostd.tools.skills.store import SkillStore
 from moothall_hostd.tools.skills.tools import SkillTools
 from moothall_hostd.workspace.host_paths import HostPaths
-from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.undo.store import Store
 
 
-@dataclass(frozen=True)
-class Listeners:
-    """The ways in for the host, besides the Unix socket."""
-
-    http: Address | None = None
-    grpc: Address | None = None
-    tls: Tls | None = None
-
-    def __post_init__(self) -> None:
-        if self.grpc and not self.may_carry_token(self.grpc):
-            raise Invalid(
-                f"gRPC on {self.grpc} would carry the host's token in the clear. "
-                "Give --tls-cert and --tls-key, or use a loopback address."
-            )
-
-    def may_carry_token(self, address: Address) -> bool:
-        return address.is_loopback or self.tls is not None
-
-
-@dataclass(frozen=True)
-class HostSettings:
-    workspace: Workspace
-    model: ModelChoice
-    sandbox: Sandbox
-    relay: str
-    name: str
-    terms: RoomOptions = field(default_factory=RoomOptions)
-    listeners: Listeners = field(default_factory=Listeners)
-    rates: Rates = field(default_factory=lambda: Rates(by_role={HOST: 60_000}))
-    relay_token: Callable[[], str] = lambda: ""
-    """Asked each time, since a mounted secret can be replaced."""
-    flags: PolicySettings = field(default_factory=PolicySettings)
-    config: PolicySettings = field(default_factory=PolicySettings)
-    membership: Membership | None = None
-
-
 class Daemon:
-    def __init__(
-        self, folder: RoomFolder, settings: HostSettings, clock: Clock = SYSTEM_CLOCK
-    ) -> None:
+    """Runs one room, from its folder and its configuration."""
+
+    def __init__(self, folder: RoomFolder, config: RoomConfig, clock: Clock = SYSTEM_CLOCK) -> None:
         self._folder = folder
-        self._settings = settings
+        self._config = config
         self._clock = clock
         self._stopping = asyncio.Event()
         self._close = False
@@ -134,194 +89,161 @@ class Daemon:
 
     async def run(self, on_ready: Callable[[ev.Event], None]) -> None:
         """The caller holds the folder's lock."""
-        folder, identity, settings = self._folder, self._folder.identity, self._settings
-        records = RecordHandlers()
-        verify(folder.log, identity.room, each=records.chronicle.apply)
-        toolbox = ToolContext.of(settings.workspace, self._redactor(), settings.sandbox)
-        await asyncio.to_thread(toolbox.look_for_secrets)
-        bearers = AgentTokens(folder.path, toolbox.redactor)
-        listed = ServerStore(folder.path.parents[1], settings.workspace.root)
-        servers = Servers(listed, toolbox.redactor, self._clock)
-        signer = Signer(identity, settings.membership)
-        site = HostPaths.at(settings.workspace.root, folder.path, ())
-        stage = AcpEnvironment(site, folder.path / "agent", self._clock, toolbox.redactor)
-        models = ModelSwitch(settings.model, stage, self._remember)
-
+        folder, config = self._folder, self._config
         async with AsyncExitStack() as stack:
-            log = stack.enter_context(closing(Log(folder.log, identity)))
-            terms = replace(
-                settings.terms, team=settings.membership.team if settings.membership else ""
-            )
-            log.verify = partial(verify, folder.log, identity.room)
-            room = LiveRoom(terms, log, self._clock, toolbox.redactor)
-            log.on_damage = room.fail
-            await stack.enter_async_context(models.serving())
-            audit = stack.enter_context(audit_file(folder.path / "audit.jsonl", room.fail))
-            registry = new_registry()
-            metrics = RoomMetrics(room.state, registry)
-            stack.enter_context(room.listening(metrics.count))
-            stack.enter_context(room.listening(records.hear))
-            checkpoint = Checkpoint(
-                ROOM,
-                ROLES,
-                tokens=Tokens(identity.room, self._clock),
-                audit=audit,
-                registry=registry,
-                clock=self._clock,
-                rates=settings.rates,
-                role_of=room.state.people.role_of,
-            )
-            token = TokenFile(folder.path / TOKEN_NAME, HOST, checkpoint.tokens, self._clock)
-            stack.callback(token.path.unlink, missing_ok=True)
-            uplink = Uplink(
-                settings.relay, settings.relay_token, room, identity, checkpoint, metrics
-            )
-            links, team = Links(room, identity, uplink), self._team(room, uplink)
-            watching = WatchHandlers(room, links, uplink, team)
-            people = PeopleHandlers(room, links, checkpoint, token, team)
-            composing = ComposingHandlers(room, settings.workspace)
-            briefings = BriefingHandlers(room, BriefingWriter(room.state, models, toolbox), team)
-            steering = SettingsHandlers(room, models)
-            git = site.program("git")
-            recorder = UndoRecorder(room, Store(folder.path / "snapshots", settings.workspace, git))
-            stack.push_async_callback(recorder.close)
-            shelf = SkillStore(folder.path.parents[1], settings.workspace.root)
-            outside = (
-                UndoHandlers(room, recorder),
-                PassHandlers(room, identity),
-                ImportHandlers(room, identity),
-                TaskHandlers(room, identity, team),
-                RemoteAgentHandlers(room, bearers, signer),
-                McpHandlers(servers),
-                PrivateFileHandlers(toolbox),
-                SkillHandlers(room, shelf, settings.workspace),
-            )
-            accounts = BudgetHandlers(room), records
-            checkpoint.bind(
-                people,
-                PromptHandlers(room),
-                CardHandlers(room),
-                steering,
-                composing,
-                briefings,
-                watching,
-                *accounts,
-                *outside,
-            )
-            place, model = settings.workspace.root.name, settings.model.model.name
-            opened = ev.RoomOpened(host_name=settings.name, workspace=place, model=model)
-            room.open(opened, settings.flags, settings.config)
-            await recorder.recover()
-            await stack.enter_async_context(servers.running(room.commit))
-            links.whereabouts = await self._listen(stack, checkpoint, registry, uplink)
-            links.whereabouts.sandbox_warning = settings.sandbox.warning
+            relay = config.relay
+            relay_url = relay if isinstance(relay, str) else await relay.start(stack, folder)
+            parts = _Parts(stack, folder, config, relay_url, self._clock)
+            await parts.open(stack)
+            await race(parts.uplink.run(), self._until_stopped(parts, on_ready))
 
-            async def serve() -> None:
-                await uplink.reached.wait()
-                on_ready(links.ready())
-                conflicts = team.lister.conflicts if team else Conflicts()
-                asking, skills = AskingAgents(room, bearers, signer), SkillTools(room, shelf)
+    async def _until_stopped(self, parts: "_Parts", on_ready: Callable[[ev.Event], None]) -> None:
+        try:
+            await race(parts.serve(on_ready), self._stopping.wait(), parts.watching.closing.wait())
+            why = parts.room.stop(close=self._close)
+        except MoothallError as error:
+            # Guests are told the cause, and wait for the room as after any restart.
+            if error is parts.room.ended:
+                await parts.uplink.leave(Conflict(error.message, reason="stopping"))
+            raise
+        await parts.uplink.leave(why)
 
-                def registry_for(run: RunContext) -> ToolRegistry:
-                    return ToolRegistry(
-                        partial(asking.specs, run), partial(skills.specs, run), servers.specs
-                    )
 
-                calls = ToolCalls(room, toolbox, conflicts, recorder, registry_for)
-                agent = Runner(room, models, toolbox, calls)
-                root = settings.workspace.root
-                teamwork = (
-                    [team.run(), Asker(room, team, identity.room, root).run()] if team else []
-                )
-                await race(agent.run(), token.keep_fresh(), room.until_failure(), *teamwork)
+class _Parts:
+    """The parts of a running room, each made from those before it. The stack closes them."""
 
-            async def until_stopped() -> None:
-                try:
-                    await race(serve(), self._stopping.wait(), watching.closing.wait())
-                    why = room.stop(close=self._close)
-                except MoothallError as error:
-                    # Guests are told the cause, and wait for the room as after any restart.
-                    if error is room.ended:
-                        await uplink.leave(Conflict(error.message, reason="stopping"))
-                    raise
-                await uplink.leave(why)
+    def __init__(
+        self,
+        stack: AsyncExitStack,
+        folder: RoomFolder,
+        config: RoomConfig,
+        relay: str,
+        clock: Clock,
+    ) -> None:
+        self.folder, self.config = folder, config
+        identity, root, home = folder.identity, config.workspace.root, folder.path.parents[1]
+        membership, redactor = config.membership, _redactor(folder, config)
 
-            await race(uplink.run(), until_stopped())
+        self.records = RecordHandlers()
+        verify_log = partial(verify, folder.log, identity.room)
+        verify_log(each=self.records.run_records.apply)
+        log = stack.enter_context(closing(Log(folder.log, identity, verify_log)))
+        options = replace(config.options, team=membership.team if membership else "")
+        self.room = room = LiveRoom(options, log, clock, redactor)
+        log.on_damage(room.fail)
+        self.registry = new_registry()
+        metrics = RoomMetrics(room.state, self.registry)
+        stack.enter_context(room.listening(metrics.count))
+        stack.enter_context(room.listening(self.records.hear))
 
-    def _team(self, room: LiveRoom, uplink: Uplink) -> TeamConnection | None:
-        settings, identity = self._settings, self._folder.identity
-        if settings.membership is None:
-            return None
-        device = Device(settings.membership, self._clock)
-        root = settings.workspace.root
-        return TeamConnection(
-            room, device, identity, root, lambda: uplink.public_url, uplink.disconnect
+        paths = HostPaths.at(root, folder.path)
+        agents = AcpEnvironment(paths, folder.path / "agent", clock, redactor)
+        self.models = ModelSwitch(config.model, agents, self._remember)
+        self.tools = ToolContext.of(config.workspace, redactor, config.sandbox)
+        self.servers = Servers(ServerStore(home, root), redactor, clock)
+        self.skills = SkillStore(home, root)
+        self.agent_tokens = AgentTokens(folder.path, redactor)
+        self.signer = Signer(identity, membership)
+        snapshots = Store(folder.path / "snapshots", config.workspace, paths.program("git"))
+        self.recorder = UndoRecorder(room, snapshots)
+        stack.push_async_callback(self.recorder.close)
+
+        self.checkpoint = checkpoint = Checkpoint(
+            ROOM,
+            ROLES,
+            tokens=Tokens(identity.room, clock),
+            audit=stack.enter_context(audit_file(folder.path / "audit.jsonl", room.fail)),
+            registry=self.registry,
+            clock=clock,
+            rates=config.rates,
+            role_of=room.state.people.role_of,
         )
+        self.token = TokenFile(folder.path / TOKEN_NAME, HOST, checkpoint.tokens, clock)
+        stack.callback(self.token.path.unlink, missing_ok=True)
+        self.listeners = Listeners(folder.path, config, clock)
+        self.uplink = uplink = Uplink(
+            relay, config.relay_token, room, identity, checkpoint, metrics
+        )
+        self.links = Links(room, identity, uplink, self.listeners.describe)
+        self.team = None
+        if membership:
+            device = Device(membership, clock)
+            self.team = TeamConnection(
+                room, device, identity, root, lambda: uplink.public_url, uplink.disconnect
+            )
+        self.watching = WatchHandlers(room, self.links, uplink, self.team)
+        checkpoint.bind(*self._handlers())
 
-    def _redactor(self) -> Redactor:
-        redactor = Redactor()
-        learn_environment(redactor, os.environ)
-        own = {"room": self._folder.identity.secret.hex(), "relay": self._settings.relay_token()}
-        if membership := self._settings.membership:
-            own["device"] = membership.key.secret.hex()
-        for name, secret in (known_keys() | own).items():
-            redactor.learn(name, secret)
-        return redactor
+    def _handlers(self) -> list[object]:
+        room, identity, team = self.room, self.folder.identity, self.team
+        return [
+            self.watching,
+            self.records,
+            PeopleHandlers(room, self.links, self.checkpoint, self.token, team),
+            PromptHandlers(room),
+            CardHandlers(room),
+            SettingsHandlers(room, self.models),
+            ComposingHandlers(room, self.config.workspace),
+            BudgetHandlers(room),
+            UndoHandlers(room, self.recorder),
+            McpHandlers(self.servers),
+            PrivateFileHandlers(self.tools),
+            SkillHandlers(room, self.skills, self.config.workspace),
+            BriefingHandlers(room, BriefingWriter(room.state, self.models, self.tools), team),
+            PassHandlers(room, identity),
+            ImportHandlers(room, identity),
+            TaskHandlers(room, identity, team),
+            RemoteAgentHandlers(room, self.agent_tokens, self.signer),
+        ]
+
+    async def open(self, stack: AsyncExitStack) -> None:
+        """Recover from the last stop, and let the host in."""
+        # Before any event is stored, since the redactor learns the workspace's secrets from it.
+        await asyncio.to_thread(self.tools.look_for_secrets)
+        await stack.enter_async_context(self.models.serving())
+        place, model = self.config.workspace.root.name, self.config.model.model.name
+        self.room.open(ev.RoomOpened(host_name=self.config.host_name, workspace=place, model=model))
+        await self.recorder.recover()
+        await stack.enter_async_context(self.servers.running(self.room.commit))
+        await self.listeners.start(stack, self.checkpoint, self.registry, self.uplink.is_up)
+
+    async def serve(self, on_ready: Callable[[ev.Event], None]) -> None:
+        """Once the relay is reached, run prompts until the room fails."""
+        room, team = self.room, self.team
+        await self.uplink.reached.wait()
+        on_ready(self.links.ready())
+        conflicts = team.lister.conflicts if team else Conflicts()
+        asking = AskingAgents(room, self.agent_tokens, self.signer)
+        skills = SkillTools(room, self.skills)
+
+        def registry_for(run: RunContext) -> ToolRegistry:
+            return ToolRegistry(
+                partial(asking.specs, run), partial(skills.specs, run), self.servers.specs
+            )
+
+        calls = ToolCalls(room, self.tools, conflicts, self.recorder, registry_for)
+        runner = Runner(room, self.models, self.tools, calls)
+        room_id, root = self.folder.identity.room, self.config.workspace.root
+        teamwork = [team.run(), Asker(room, team, room_id, root).run()] if team else []
+        await race(runner.run(), self.token.keep_fresh(), room.until_failure(), *teamwork)
 
     def _remember(self, choice: ModelChoice) -> None:
-        self._folder.settings |= {"model": choice.spec, "base_url": choice.base_url}
+        self.folder.flags = replace(self.folder.flags, model=choice.spec, base_url=choice.base_url)
         try:
-            self._folder.save()
+            self.folder.save()
         except OSError as error:
             raise Internal(
                 f"The model has changed, but that cannot be saved ({error.strerror}). Free "
                 "space and set it again, or the room will resume with the earlier one."
             ) from None
 
-    async def _listen(
-        self,
-        stack: AsyncExitStack,
-        checkpoint: Checkpoint,
-        registry: CollectorRegistry,
-        uplink: Uplink,
-    ) -> ev.RoomReady:
-        listeners, socket = self._settings.listeners, self._socket(stack)
-        grpc = await stack.enter_async_context(
-            serve_grpc(checkpoint, listeners.grpc, unix=socket, tls=listeners.tls)
-        )
-        http = None
-        if listeners.http:
-            # Imported here so that a room with no HTTP port does not load FastAPI.
-            from moothall.checkpoint.over_http import io_route
-            from moothall.server.http_server import serve_http
 
-            routes = [io_route(checkpoint)] if listeners.may_carry_token(listeners.http) else []
-            http = await stack.enter_async_context(
-                serve_http(
-                    listeners.http, routes, registry, listeners.tls, uplink.is_up, self._clock
-                )
-            )
-        return ev.RoomReady(
-            pid=os.getpid(),
-            socket=str(socket),
-            token_file=str(self._folder.path / TOKEN_NAME),
-            grpc=str(grpc or ""),
-            http=str(http or ""),
-        )
-
-    def _socket(self, stack: AsyncExitStack) -> Path:
-        """In the room's folder, or linked from there if that path is too long for a socket."""
-        known = self._folder.path / SOCKET_NAME
-        # A hostd that was killed has left its short folder.
-        with suppress(OSError):
-            stale = known.readlink()
-            if stale.is_socket() and stale.parent.name.startswith("moothall-"):
-                stale.unlink()
-                stale.parent.rmdir()
-        known.unlink(missing_ok=True)
-        stack.callback(known.unlink, missing_ok=True)
-        if len(bytes(known)) <= MAX_SOCKET_PATH_BYTES:
-            return known
-        short = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="moothall-")))
-        known.symlink_to(short / SOCKET_NAME)
-        return short / SOCKET_NAME
+def _redactor(folder: RoomFolder, config: RoomConfig) -> Redactor:
+    redactor = Redactor()
+    learn_environment(redactor, os.environ)
+    own = {"room": folder.identity.secret.hex(), "relay": config.relay_token()}
+    if membership := config.membership:
+        own["device"] = membership.key.secret.hex()
+    for name, secret in (known_keys() | own).items():
+        redactor.learn(name, secret)
+    return redactor

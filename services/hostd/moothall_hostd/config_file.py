@@ -11,7 +11,6 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 from moothall.errors import Invalid, MoothallError
 from moothall_hostd.policy import decide
 from moothall_hostd.policy.file_rule import Glob
-from moothall_hostd.room.policy_settings import PolicySettings
 from moothall_hostd.sandbox.choice import Mechanism
 
 CONFIG_NAME = "config.toml"
@@ -46,10 +45,6 @@ class ConfigFile(BaseModel):
     sandbox: Annotated[Literal["tainted", "always"], _AnyCase] = "tainted"
     sandbox_with: Annotated[Mechanism, _AnyCase] = "auto"
     sandbox_read: tuple[Path, ...] = ()
-
-    @property
-    def wishes(self) -> PolicySettings:
-        return PolicySettings(self.mode, self.allow, self.deny)
 
 
 def read_config(home: Path, given: Path | None, workspace: Path | None) -> ConfigFile:

@@ -1,14 +1,38 @@
 """The flags that open a room. A field's docstring is its help."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter, validators
 
 from moothall.cli.flags import Lines
 
 Mode = Literal["ask", "edits", "auto", "plan"]
+
+# Flags that only make sense together are remembered, and replaced, together.
+_REMEMBERED = (
+    ("workspace",),
+    ("model", "base_url"),
+    ("relay", "lan", "public_url"),
+    ("prompts",),
+    ("admission",),
+    ("gateway",),
+    ("private",),
+    ("team_viewers",),
+    ("approval_minutes",),
+    ("name",),
+    ("context_tokens",),
+    ("protect",),
+    ("sandbox",),
+    ("sandbox_with",),
+    ("sandbox_read",),
+    ("config",),
+)
+# These are remembered only for the kind of relay that they apply to.
+_RELAY_DETAILS = ("port", "tls_cert", "tls_key", "trusted_proxy")
+_PATHS = ("workspace", "config", "tls_cert", "tls_key")
 
 
 @Parameter(name="*")
@@ -82,3 +106,47 @@ class RoomFlags:
     """A PEM certificate chain for --lan, --grpc and --http."""
     tls_key: Path | None = None
     """That certificate's private key."""
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> "RoomFlags":
+        names = (*(name for group in _REMEMBERED for name in group), *_RELAY_DETAILS)
+        known = {name: stored[name] for name in names if stored.get(name) is not None}
+        known.update({name: Path(known[name]) for name in _PATHS if name in known})
+        return cls(**known)
+
+    def to_stored(self) -> dict[str, Any]:
+        """What room.json keeps of these flags."""
+        applying = {name for group in self._relay_details() for name in group}
+        stored: dict[str, Any] = {
+            name: getattr(self, name)
+            for group in _REMEMBERED
+            if self._has_any(group)
+            for name in group
+        }
+        if "relay" in stored or self.port:
+            stored |= {x: getattr(self, x) if x in applying else None for x in _RELAY_DETAILS}
+        return stored | {name: str(stored[name]) for name in _PATHS if stored.get(name)}
+
+    def resuming(self, last: "RoomFlags") -> "RoomFlags":
+        """These flags, with those of the room's last start where they are missing."""
+        flags = self._filled(last, _REMEMBERED)
+        flags = flags._filled(last, flags._relay_details())
+        # A file must not be opened to guests because another was shut.
+        protect = flags.protect and sorted({*flags.protect, *(last.protect or ())})
+        # A new address for the same model needs no --model.
+        return replace(flags, protect=protect, model=flags.model or last.model)
+
+    def _has_any(self, group: Sequence[str]) -> bool:
+        return any(getattr(self, name) is not None for name in group)
+
+    def _filled(self, last: "RoomFlags", groups: Sequence[Sequence[str]]) -> "RoomFlags":
+        missing = [name for group in groups if not self._has_any(group) for name in group]
+        return replace(self, **{name: getattr(last, name) for name in missing})
+
+    def _relay_details(self) -> list[tuple[str, ...]]:
+        groups: list[tuple[str, ...]] = [] if self.relay else [("port",)]
+        if self.lan:
+            groups.append(("tls_cert", "tls_key"))
+        if self.public_url:
+            groups.append(("trusted_proxy",))
+        return groups

@@ -11,6 +11,8 @@ from moothall_hostd.room.types import body_of
 
 
 class RoomMetrics:
+    """The gauges and counters of one room."""
+
     def __init__(self, state: RoomState, registry: CollectorRegistry) -> None:
         def gauge(name: str, meaning: str) -> Gauge:
             return Gauge(f"moothall_hostd_{name}", meaning, registry=registry)

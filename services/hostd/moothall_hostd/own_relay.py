@@ -77,20 +77,17 @@ class OwnRelay:
 
     async def start(self, stack: AsyncExitStack, folder: RoomFolder) -> str:
         """Serve this room alone until the stack closes. Returns the address for hostd to dial."""
-        address = replace(
-            self.address, port=self.address.port or folder.settings.get("relay_port", 0)
-        )
+        address = replace(self.address, port=self.address.port or folder.relay_port)
         audit = stack.enter_context(audit_file(folder.path / "relay-audit.jsonl", _audit_failed))
         # No service imports another, so pyproject.toml names the relay's function.
         serve = distribution("moothall").entry_points["one_room_relay"].load()
         room = folder.identity.room
         try:
-            own_port, guest_port = await stack.enter_async_context(
+            own_port, folder.relay_port = await stack.enter_async_context(
                 serve(room, address, self.public_url, self.tls, self.proxies, audit)
             )
         except Conflict as error:
             raise Conflict(f"{error.message} --port moves the room's relay.") from None
-        folder.settings["relay_port"] = guest_port
         return f"http://127.0.0.1:{own_port}"
 
 

@@ -13,7 +13,7 @@ from moothall.client.room import ROOM
 from moothall.errors import Invalid
 from moothall.transport.client_pipes import grpc_channel
 from moothall.v1.room_pb2 import DescribeRoomResponse
-from moothall_hostd.app import Listeners
+from moothall_hostd.config import RoomConfig
 from support import ROOT
 from support.clients.wire import post_io
 
@@ -53,9 +53,10 @@ async def test_an_idempotency_key_makes_a_retry_safe(open_room):
 
 
 def test_off_loopback_the_token_needs_tls():
+    unused = dict.fromkeys(("workspace", "model", "sandbox", "host_name", "relay"))
     with pytest.raises(Invalid, match="in the clear"):
-        Listeners(grpc=Address("0.0.0.0", 0))
-    assert not Listeners().may_carry_token(Address("0.0.0.0", 0))
+        RoomConfig(**unused, grpc=Address("0.0.0.0", 0))
+    assert not RoomConfig(**unused).may_carry_token(Address("0.0.0.0", 0))
 
 
 async def test_tcp_with_tls(open_room, tls):

@@ -271,7 +271,7 @@ async def test_the_model_changes_between_runs_and_the_context_stays(open_room):
     assert room.model.requests[-1]["model"] == "other"
     assert "remember the milk" in str(room.model.requests[-1])
     assert (await room.host.call("room.describe")).model == "openai:other"
-    assert room.folder.settings["model"] == "openai:other"
+    assert room.folder.flags.model == "openai:other"
 
 
 async def test_a_glob_may_spell_out_the_workspaces_path(open_room, workspace):

@@ -140,7 +140,7 @@ def test_a_record_that_rots_under_an_open_log_is_never_served(home):
     with closing(Log(folder.log, folder.identity)) as log:
         log.append([Event(chat_posted={"text": line}) for line in LINES], b"a retry")
     with closing(Log(folder.log, folder.identity)) as log:
-        log.on_damage = told.append
+        log.on_damage(told.append)
         # Another connection's commit makes the log read its pages from the disk again.
         edit(folder.log, "UPDATE records SET body = CAST(replace(body, 'e 12', 'e 99') AS BLOB)")
         served = []

@@ -179,7 +179,7 @@ async def test_a_file_that_was_protected_after_a_snapshot_stays_out_of_the_diff(
     room = await commanding("touch a", "rm own.sql a")
     await run(room)
     guarded = Workspace(workspace, room.home, ["*.sql"])
-    room._settings = replace(room._settings, workspace=guarded)
+    room.config = replace(room.config, workspace=guarded)
     await room.restart()
     await room.host.skip_history()
     changed = await run(room)

@@ -4,16 +4,17 @@ import asyncio
 import itertools
 import shutil
 from contextlib import asynccontextmanager
+from dataclasses import replace
 
 from moothall.checkpoint.caller import Origin
 from moothall.client.host import TOKEN_NAME
 from moothall.errors import MoothallError
 from moothall.sealed.identity import RoomIdentity
 from moothall.state.home import private_folder
-from moothall_hostd.app import Daemon, HostSettings
+from moothall_hostd.app import Daemon
+from moothall_hostd.config import RoomConfig
 from moothall_hostd.models.switch import ModelChoice
-from moothall_hostd.room.policy_settings import PolicySettings
-from moothall_hostd.room.types import RoomOptions
+from moothall_hostd.room.types import PolicySettings, RoomOptions
 from moothall_hostd.sandbox.choice import choose_sandbox
 from moothall_hostd.storage.log import Log
 from moothall_hostd.storage.room_folder import RoomFolder
@@ -58,18 +59,17 @@ class Laptop:
     async def run(self, watch):
         while True:
             home = self.folder.path.parents[1]
-            settings = HostSettings(
-                Workspace(self.workspace, home, ()),
-                ModelChoice(self.agent.name, None, self.agent, context_tokens=10**7),
-                choose_sandbox("none", self.workspace, home),
-                URL,
-                "hana",
-                self.terms,
-                flags=PolicySettings(self.mode),
+            config = RoomConfig(
+                workspace=Workspace(self.workspace, home, ()),
+                model=ModelChoice(self.agent.name, None, self.agent, context_tokens=10**7),
+                sandbox=choose_sandbox("none", self.workspace, home),
+                relay=URL,
+                host_name="hana",
+                options=replace(self.terms, flag_policy=PolicySettings(self.mode)),
             )
             self.machine, self._daemon = (
                 Machine("hostd"),
-                Daemon(self.folder, settings, self._clock),
+                Daemon(self.folder, config, self._clock),
             )
             await asyncio.wait([self.machine.start(self._live(watch))])
             self.up.clear()
@@ -119,4 +119,4 @@ class Laptop:
 
     def _new_folder(self):
         path = private_folder(self._root / f"home{next(self._homes)}", "rooms", self.identity.room)
-        return RoomFolder(path, self.identity, {})
+        return RoomFolder(path, self.identity)

@@ -196,7 +196,7 @@ class World:
         for name, stand_in in {
             "moothall.transport.dial.open_stream": self._relays.open_stream,
             "moothall_relay.trunk.GrpcPipe": open_trunk,
-            "moothall_hostd.app.serve_grpc": self.laptop.serve_grpc,
+            "moothall_hostd.listeners.serve_grpc": self.laptop.serve_grpc,
             "moothall_hostd.tools.shell.bash.bash": self.laptop.agent.bash,
             "moothall_hostd.runtime.undo_recorder.ThreadPoolExecutor": AtOnce,
             "moothall.client.connection.BatchOpener": _KeyKeeper,

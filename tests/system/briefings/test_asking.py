@@ -109,7 +109,7 @@ async def test_the_name_on_a_briefing_is_its_certificates_and_is_plain(colleague
     hostile = await colleagues.room("cy")
     asked = await room.host.call("briefing.ask", name="cy", question="Well?")
     await hostile.host.next("briefing.requested")
-    mine, other = hostile._settings.membership, colleagues.person(order).membership
+    mine, other = hostile.config.membership, colleagues.person(order).membership
     mine.key, mine.certificate = other.key, other.certificate
     await hostile.host.call("briefing.decide", request_id="q1", allow=True)
     received = await room.host.next("briefing.received", briefing_id=asked.briefing_id)

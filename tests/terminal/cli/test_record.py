@@ -157,7 +157,7 @@ async def test_a_room_of_the_first_format_resumes_and_is_exported(
     """The last Moothall of that format wrote both files. In r1, gus had a file written."""
     identity, path = RoomIdentity(bytes(32)), tmp_path / "room.json"
     room = OpenRoom(stack, home, workspace, clock)
-    room.folder = RoomFolder(home / "rooms" / identity.room, identity, {})
+    room.folder = RoomFolder(home / "rooms" / identity.room, identity)
     room.folder.path.mkdir(mode=0o700)
     room.folder.save()
     with closing(sqlite3.connect(room.folder.log)) as db:
@@ -180,12 +180,12 @@ async def test_a_room_of_the_first_format_resumes_and_is_exported(
     assert spent == {"room": 72, "host": 36, "m1": 36}
 
     path.write_text(json.dumps(exported(room.folder)))
-    chronicle = RunRecords()
-    assert verify_export(path, old.head, chronicle.apply).withheld == old.withheld
+    records = RunRecords()
+    assert verify_export(path, old.head, records.apply).withheld == old.withheld
     assert old.withheld["chat.posted"] == 1
     assert [
         (run.proposed.name, run.calls[0].decided.name, run.spent.tokens)
-        for run in chronicle.runs.values()
+        for run in records.runs.values()
     ] == [("gus", "hana", 36), ("hana", "hana", 36)]
 
 
@@ -224,8 +224,8 @@ def test_a_runs_changes_and_undo_are_told_and_a_brief_record_is_bounded():
         {"run_undone": run | {"file_count": 1}},
         {"room_forked": {"source": "elsewhere"}},
     ):
-        for chronicle in (whole, brief):
-            chronicle.apply(ev.Event(actor="host", **event))
+        for records in (whole, brief):
+            records.apply(ev.Event(actor="host", **event))
 
     told = dict(record_text.told(whole.runs["r1"]))
     assert (told["Renamed:"], told["Its diff:"]) == ("old -> new", "+made")

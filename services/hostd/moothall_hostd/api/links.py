@@ -1,6 +1,7 @@
 """The links that lead to a room, and which of them a code belongs to."""
 
 import hmac
+from collections.abc import Callable
 
 from moothall.link import Link, is_safe_for_browsers
 from moothall.sealed.identity import RoomIdentity
@@ -11,10 +12,15 @@ from moothall_hostd.room.types import HOST
 
 
 class Links:
-    def __init__(self, room: LiveRoom, identity: RoomIdentity, uplink: Uplink) -> None:
+    def __init__(
+        self,
+        room: LiveRoom,
+        identity: RoomIdentity,
+        uplink: Uplink,
+        describe_process: Callable[[], ev.RoomReady],
+    ) -> None:
         self.room_id = identity.room
-        self.whereabouts = ev.RoomReady()
-        """What `room.ready` says of this process."""
+        self._describe_process = describe_process
         self._room = room
         self._identity = identity
         self._uplink = uplink
@@ -38,7 +44,7 @@ class Links:
     def ready(self) -> ev.Event:
         is_open = self._room.options.admission == "open"
         ready = ev.RoomReady(link=self.link(), room=self.room_id, open_admission=is_open)
-        ready.MergeFrom(self.whereabouts)
+        ready.MergeFrom(self._describe_process())
         return ev.Event(only_for=[HOST], room_ready=ready)
 
     def _code(self, invite_id: str) -> str:

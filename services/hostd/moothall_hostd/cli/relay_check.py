@@ -1,22 +1,21 @@
 """Finds whether a relay would take a room, without opening one."""
 
 import asyncio
-import re
 
 import uvloop
 
-from moothall.errors import Invalid, Unauthenticated
+from moothall.errors import Unauthenticated
 from moothall.link import relay_url
 from moothall.sealed.identity import RoomIdentity
 from moothall.transport.client_pipes import GrpcPipe
 from moothall.transport.dial import CONNECT_SECONDS, dial, unreachable
 from moothall.v1.relay_pb2 import HostRequest
+from moothall_hostd.config import checked_token
 
 
 def try_relay(address: str, token: str) -> str:
     """Raises what `moothall host` would meet there."""
-    if not re.fullmatch(r"[\w.-]*", token, re.ASCII):
-        raise Invalid("--relay-token holds characters that no token has. Paste it again.")
+    checked_token(token)
     relay = relay_url(address)
     try:
         way = uvloop.run(_until_challenged(relay, token))
@@ -27,8 +26,8 @@ def try_relay(address: str, token: str) -> str:
         raise Unauthenticated(
             f"{relay} {problem}. Get one from its operator, and set MOOTHALL_RELAY_TOKEN."
         ) from None
-    terms = "accepts the host token" if token else "needs no host token"
-    return f"{relay} answers by {way}, and {terms}."
+    verdict = "accepts the host token" if token else "needs no host token"
+    return f"{relay} answers by {way}, and {verdict}."
 
 
 async def _until_challenged(relay: str, token: str) -> str:

@@ -22,7 +22,6 @@ from moothall_hostd.room.cards import expiry
 from moothall_hostd.room.cards.kinds import may_see
 from moothall_hostd.room.members import teammates
 from moothall_hostd.room.outside import briefings, questions
-from moothall_hostd.room.policy_settings import PolicySettings
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.threads import runs
 from moothall_hostd.room.threads.run_context import RunContext
@@ -58,13 +57,13 @@ class LiveRoom:
         """Why the room takes no more commands."""
         self._failed = asyncio.Event()
 
-    def open(self, opened: ev.RoomOpened, flags: PolicySettings, config: PolicySettings) -> None:
+    def open(self, opened: ev.RoomOpened) -> None:
         self._recover_reply()
         self._interrupt()
         self.commit(
             [
                 ev.Event(room_opened=opened),
-                *policy_settings.at_start(self.state, flags, config),
+                *policy_settings.at_start(self.state, self.options),
                 *runs.drop_unreviewed(self.state, self.options),
             ]
         )

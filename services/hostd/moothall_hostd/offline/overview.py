@@ -40,8 +40,9 @@ def _overview(home: Path, path: Path) -> Overview:
     overview = Overview(path.name)
     try:
         folder = RoomFolder.open(home, path.name)
-        for name in ("workspace", "model", "forked_from"):
-            setattr(overview, name, str(folder.settings.get(name) or ""))
+        overview.workspace = str(folder.flags.workspace or "")
+        overview.model = str(folder.flags.model or "")
+        overview.forked_from = str(folder.forked_from)
         with closing(Snapshot(folder.log, path.name)) as log:
             events = (record.event for record in log.records())
             prompts = (x.prompt_queued.text for x in events if x.HasField("prompt_queued"))

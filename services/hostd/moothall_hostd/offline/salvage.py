@@ -6,6 +6,7 @@ from pathlib import Path
 from moothall.clock import SYSTEM_CLOCK
 from moothall.errors import Malformed
 from moothall.state.home import find_room, moothall_home
+from moothall_hostd.flags import RoomFlags
 from moothall_hostd.storage.fork import fork_history, fork_room
 from moothall_hostd.storage.room_folder import LOG_NAME, RoomFolder
 from moothall_hostd.storage.salvage import SignedPart, WholePart
@@ -32,11 +33,11 @@ def fork(room: str, *, salvage: bool) -> str:
         return fork_room(home, room, now)
     part = whole_part(home, room)
     try:
-        settings = RoomFolder.open(home, room).settings
+        flags = RoomFolder.open(home, room).flags
     except Malformed:
-        settings = {}
+        flags = RoomFlags()
         _warn("The room's settings are lost. Give --workspace, --model and any --protect again.")
-    new = fork_history(home, part, settings, now)
+    new = fork_history(home, part, flags, now)
     _warn("Rules, mode and bans are as they were at that record. Check them before you invite.")
     return new
 

@@ -1,30 +1,14 @@
 """The room's rules and its permission mode. They change only by the events made here."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable
 
 from moothall.errors import NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.policy import decide
 from moothall_hostd.room.state.room_state import RoomState
-from moothall_hostd.room.types import HOST
+from moothall_hostd.room.types import HOST, PolicySettings, RoomOptions
 
 MAX_RULES = 1000
-
-
-@dataclass(frozen=True)
-class PolicySettings:
-    """What the flags, or the config file, say."""
-
-    mode: str = ""
-    allow: Sequence[str] = field(default_factory=tuple)
-    deny: Sequence[str] = field(default_factory=tuple)
-
-    def rules(self) -> list[tuple[str, str]]:
-        return [
-            *(("deny", decide.spelling(text)) for text in self.deny),
-            *(("allow", decide.spelling(text)) for text in self.allow),
-        ]
 
 
 def find(state: RoomState, effect: str, text: str) -> ev.RuleAdded | None:
@@ -63,9 +47,10 @@ def set_mode(state: RoomState, mode: str, by: str) -> list[ev.Event]:
     )
 
 
-def at_start(state: RoomState, flags: PolicySettings, config: PolicySettings) -> list[ev.Event]:
+def at_start(state: RoomState, options: RoomOptions) -> list[ev.Event]:
     """A resumed room keeps its mode and rules. Flags add to them, and the file's are followed."""
-    given, filed = flags.rules(), config.rules()
+    flags, config = options.flag_policy, options.file_policy
+    given, filed = _rules(flags), _rules(config)
     wanted = {*given, *filed}
     stale = [
         event
@@ -79,3 +64,10 @@ def at_start(state: RoomState, flags: PolicySettings, config: PolicySettings) ->
     ]
     mode = flags.mode or ("" if state.seq else config.mode) or state.settings.mode
     return [*stale, *add(state, fresh, by=""), *set_mode(state, mode, by="")]
+
+
+def _rules(policy: PolicySettings) -> list[tuple[str, str]]:
+    return [
+        *(("deny", decide.spelling(text)) for text in policy.deny),
+        *(("allow", decide.spelling(text)) for text in policy.allow),
+    ]

@@ -27,6 +27,15 @@ _FIELD_OF: dict[object, str] = {
 
 
 @dataclass(frozen=True)
+class PolicySettings:
+    """The permission mode and the rules that the flags, or the config file, give."""
+
+    mode: str = ""
+    allow: Sequence[str] = ()
+    deny: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
 class RoomOptions:
     """What the host chose when starting hostd."""
 
@@ -40,6 +49,8 @@ class RoomOptions:
     gateway: str = ""
     """Its HTTP address, for passes."""
     team_viewers: Literal["open", "ask"] = "open"
+    flag_policy: PolicySettings = PolicySettings()
+    file_policy: PolicySettings = PolicySettings()
 
 
 def body_of(event: ev.Event) -> Any:

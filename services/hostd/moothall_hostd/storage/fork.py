@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 from moothall.errors import Conflict
 from moothall.v1 import events_pb2 as ev
+from moothall_hostd.flags import RoomFlags
 from moothall_hostd.room import fold, forking
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.types import timestamp
@@ -23,22 +23,20 @@ def fork_room(home: Path, room: str, now: float) -> str:
     source = RoomFolder.open(home, room)
     reply = ReplyFile(source.log).read()
     with closing(Snapshot(source.log, source.identity.room)) as history:
-        return fork_history(home, history, source.settings, now, reply)
+        return fork_history(home, history, source.flags, now, reply)
 
 
 def fork_history(
     home: Path,
     history: LogReader,
-    settings: dict[str, Any],
+    flags: RoomFlags,
     now: float,
     reply: UnfinishedReply | None = None,
 ) -> str:
     if not history.head.seq:
         raise Conflict("That room has never been open, so there is nothing to fork.")
-    settings = settings | {"forked_from": history.room}
-    settings.pop("relay_port", None)
     with (
-        RoomFolder.building(home, settings) as fork,
+        RoomFolder.building(home, flags, history.room) as fork,
         closing(Log(fork.log, fork.identity)) as log,
     ):
         _append_all(log, _events(history, now, reply))

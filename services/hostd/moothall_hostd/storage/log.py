@@ -100,11 +100,15 @@ class Log:
                 (head.seq, head.hash, identity.keys.signing_key, signature),
             )
 
-    def __init__(self, path: Path, identity: RoomIdentity) -> None:
-        """Verify the log first. What it holds now is what later reads are checked against."""
-        self.on_damage: Callable[[Malformed], None] = lambda _: None
-        self.verify: Callable[[], Head] | None = None
-        """Reads the files anew and proves them whole. Without it, a changed time is damage."""
+    def __init__(
+        self, path: Path, identity: RoomIdentity, verify: Callable[[], Head] | None = None
+    ) -> None:
+        """Verify the log first. What it holds now is what later reads are checked against.
+
+        `verify` reads the files anew and proves them whole. Without it, a changed time is damage.
+        """
+        self._verify = verify
+        self._damage_listeners: list[Callable[[Malformed], None]] = []
         self.path = path
         self._identity = identity
         self._damaged = False
@@ -127,6 +131,9 @@ class Log:
             self._reader.execute("PRAGMA user_version").fetchall()
             self._custody = FileGuard(path, self.head.seq)
             on_failure.pop_all()
+
+    def on_damage(self, listener: Callable[[Malformed], None]) -> None:
+        self._damage_listeners.append(listener)
 
     def close(self) -> None:
         sound = self._is_unchanged() and not self._damaged
@@ -197,9 +204,9 @@ class Log:
 
     def _is_unchanged(self) -> bool:
         """Whether the files hold what was written. A new time alone, as by `touch`, is no harm."""
-        if self.verify and self._custody.only_times_changed():
+        if self._verify and self._custody.only_times_changed():
             with suppress(MoothallError, sqlite3.Error):
-                if self.verify() == self.head:
+                if self._verify() == self.head:
                     # No read checks the write-ahead log's own headers, so it is started afresh.
                     self._db.execute("PRAGMA wal_checkpoint(PASSIVE)")
                     self._custody.committed(self.head.seq)
@@ -216,5 +223,6 @@ class Log:
             f"`moothall audit verify {self._identity.room}`.",
             reason="damaged_log",
         )
-        self.on_damage(error)
+        for listener in self._damage_listeners:
+            listener(error)
         return error

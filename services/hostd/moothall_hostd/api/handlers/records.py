@@ -14,18 +14,18 @@ _LATEST = 10
 
 class RecordHandlers:
     def __init__(self) -> None:
-        self.chronicle = RunRecords(brief=True)
+        self.run_records = RunRecords(brief=True)
 
     def hear(self, events: Sequence[ev.Event]) -> None:
         """As a listener, since the room's state has the open card with its secrets in it."""
         for event in events:
             if event.seq:
-                self.chronicle.apply(event)
+                self.run_records.apply(event)
 
     async def list_record(
         self, caller: Caller, request: rpc.ListRecordRequest
     ) -> rpc.ListRecordResponse:
-        runs = self.chronicle.runs
+        runs = self.run_records.runs
         if not request.run_id:
             latest = [runs[each] for each in islice(reversed(runs), _LATEST)]
             return rpc.ListRecordResponse(runs=latest[::-1])
