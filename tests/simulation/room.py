@@ -28,7 +28,7 @@ from moothall_hostd.room.state.run import TRANSITIONS, Allowed, RunState
 from moothall_hostd.room.threads import compaction, runs
 from moothall_hostd.room.types import AGENT, HOST, PolicySettings, RoomOptions
 from moothall_hostd.storage.log import Head
-from simulation.witness import Deed, Witness, marks
+from simulation.witness import Move, Witness, marks
 from support.clock import ManualClock
 from support.rooms import body
 
@@ -155,16 +155,16 @@ class Simulation:
         return f"{letter}{self._random.randint(1, 5)}"
 
     def _begin(self, op, by="", /, **given):
-        self._deed = Deed(op, by, given)
+        self._move = Move(op, by, given)
 
     def _hear(self, events):
         for event in events:
-            self.story.append((event.seq, event_name(event), self._deed))
-            self._witness.see(event, self._deed)
+            self.story.append((event.seq, event_name(event), self._move))
+            self._witness.see(event, self._move)
             self._transitions.see(event)
             if event.HasField("member_joined"):
                 self._everyone.append(event.member_joined.member_id)
-            if self._deed.op == "device.pair":
+            if self._move.op == "device.pair":
                 self._pairings.add(event.invite_created.invite_id)
         for member_id, member in self._state.people.members.items():
             for event in events:
@@ -238,7 +238,7 @@ class Simulation:
     def _attempt(self, op, by):
         self._begin(op, by)
         try:
-            if events := self._rule(op, by, self._deed.given):
+            if events := self._rule(op, by, self._move.given):
                 self._room.commit(events)
         except MoothallError as error:
             self._reached[f"{op}: {error.type}"] += 1
@@ -383,7 +383,7 @@ class Simulation:
 
     def _decide(self, request, card_id, allow, **more):
         named = {request.DESCRIPTOR.fields[0].name: card_id}
-        return kinds.decide(self._state, request(**named, allow=allow, **more), self._deed.by)
+        return kinds.decide(self._state, request(**named, allow=allow, **more), self._move.by)
 
     def _briefing_ends(self):
         """The model answers a teammate, they hang up, or another room answers this one."""
@@ -480,7 +480,7 @@ class Simulation:
         try:
             return self._room.commit(approvals.start_tool(self._room.running(), call, act))
         except Denied:
-            self._witness.see_refusal(self._deed.given)
+            self._witness.see_refusal(self._move.given)
             return []
 
     def _give_result(self, run, call_id, outcome):

@@ -19,7 +19,7 @@ NOT_PLAYED = {
     *("door.describe", "invite.show", "room.describe", "room.follow", "room.watch"),
     *("file.find", "presence.typing", "rule.list", "seat.resume", "token.revoke"),
     *("agent.list", "pass.list", "task.get", "task.list", "task.watch"),
-    # These change the host's shelf, and nothing of the room's state.
+    # These change the host's skills, and nothing of the room's state.
     *("skill.add", "skill.list", "skill.remove"),
 }
 # These need files, and test_undo.py plays them.

@@ -20,7 +20,7 @@ _MARK = re.compile(r"<\w+ \d+>")
 
 
 @dataclass(frozen=True)
-class Deed:
+class Move:
     """What was being done when events came: an operation, a move of the agent's, or a restart."""
 
     op: str
@@ -45,16 +45,16 @@ class _Questions:
     def follow_into_fork(self):
         self.open, self.consented, self.accepted, self.asked_at = {}, set(), set(), {}
 
-    def see(self, event, deed, is_hosts):
+    def see(self, event, move, is_hosts):
         match said := body(event):
             case ev.SharingChanged():
-                assert deed.by == "host", "someone else changed the sharing"
+                assert move.by == "host", "someone else changed the sharing"
                 self.sharing = said.sharing
             case ev.BriefingRequested():
                 self._see_question(said, event.at.seconds)
             case ev.BriefingDecided(answer=ev.ANSWER_ALLOWED):
                 assert is_hosts, "someone else consented"
-                assert deed.given == {"id": said.request_id, "allow": True}, "a false yes"
+                assert move.given == {"id": said.request_id, "allow": True}, "a false yes"
                 self.consented.add(said.request_id)
                 self.accepted.add(self.open[said.request_id].device)
             case ev.BriefingDecided():
@@ -118,15 +118,15 @@ class Witness:
         ends, devices = audience
         return member_id in ends or (devices and self.roles[member_id] == "device")
 
-    def see(self, event, deed):
+    def see(self, event, move):
         name = event_name(event)
         self.reached[name] += 1
-        self.audiences[event.seq] = self._audience(name, body(event), deed)
-        self._note_people(body(event), deed)
-        self._note_offers(body(event), deed)
-        self._note_context(body(event), deed)
-        self._note_calls(body(event), deed)
-        self.questions.see(event, deed, self._speaks_for_host(deed))
+        self.audiences[event.seq] = self._audience(name, body(event), move)
+        self._note_people(body(event), move)
+        self._note_offers(body(event), move)
+        self._note_context(body(event), move)
+        self._note_calls(body(event), move)
+        self.questions.see(event, move, self._speaks_for_host(move))
 
     def follow_into_fork(self, kept):
         self.audiences = {new: self.audiences[old] for new, old in enumerate(kept, 1)}
@@ -154,72 +154,72 @@ class Witness:
         assert not self.questions.open, "a teammate's question never ended"
         assert not self.questions.own, "the host's question never ended"
 
-    def _audience(self, name, said, deed):
+    def _audience(self, name, said, move):
         match name:
             case "chat.posted":
-                return ({deed.by, deed.given["to"]}, False) if deed.given["to"] else None
+                return ({move.by, move.given["to"]}, False) if move.given["to"] else None
             case "join.requested" | "join.decided" | "briefing.requested" | "briefing.decided":
                 return {"host"}, True
             case "import.offered" | "import.decided":
                 return {"host"}, True
             case "access.requested" | "access.decided":
-                return {"host", self.askers.setdefault(said.request_id, deed.by)}, True
+                return {"host", self.askers.setdefault(said.request_id, move.by)}, True
             case "role.changed":
                 return {"host", said.member_id}, False
         return None if _PUBLIC.match(name) else ({"host"}, False)
 
-    def _speaks_for_host(self, deed):
-        return self.roles.get(deed.by) in ("host", "device")
+    def _speaks_for_host(self, move):
+        return self.roles.get(move.by) in ("host", "device")
 
-    def _note_people(self, said, deed):
+    def _note_people(self, said, move):
         match said:
             case ev.MemberJoined():
-                assert (said.role == "device") == deed.given.get("pairs", False), "a false device"
+                assert (said.role == "device") == move.given.get("pairs", False), "a false device"
                 self.roles[said.member_id] = said.role
             case ev.RoleChanged():
-                assert self._speaks_for_host(deed), "a guest changed a role"
+                assert self._speaks_for_host(move), "a guest changed a role"
                 self.roles[said.member_id] = said.role
             case ev.MemberLeft():
                 del self.roles[said.member_id]
             case ev.ModeChanged():
-                assert deed.by == "host", "someone else changed the mode"
+                assert move.by == "host", "someone else changed the mode"
                 self.mode = said.mode
             case ev.RuleAdded():
-                narrows = said.effect == "deny" and self._speaks_for_host(deed)
-                assert deed.by == "host" or narrows, "someone else added a rule"
+                narrows = said.effect == "deny" and self._speaks_for_host(move)
+                assert move.by == "host" or narrows, "someone else added a rule"
                 self.rules[said.rule_id] = said
             case ev.RuleRemoved():
-                assert deed.by == "host", "someone else removed a rule"
+                assert move.by == "host", "someone else removed a rule"
                 del self.rules[said.rule_id]
 
-    def _note_offers(self, said, deed):
+    def _note_offers(self, said, move):
         match said:
             case ev.ImportOffered():
-                assert self.roles[deed.by] == "importer", "someone without a link offered"
-                assert (deed.by, deed.given["text"]) not in self.offers.values(), "a second card"
+                assert self.roles[move.by] == "importer", "someone without a link offered"
+                assert (move.by, move.given["text"]) not in self.offers.values(), "a second card"
                 assert len(self.offers) < 4, "five offers are open"
-                self.offers[said.offer_id] = deed.by, deed.given["text"]
+                self.offers[said.offer_id] = move.by, move.given["text"]
                 self.reached["four offers were open"] += len(self.offers) == 4
             case ev.ImportDecided():
                 _, text = self.offers.pop(said.offer_id)
-                self.reached[f"an offer ended by {deed.op}"] += 1
+                self.reached[f"an offer ended by {move.op}"] += 1
                 if said.answer == ev.ANSWER_ALLOWED:
-                    assert self._speaks_for_host(deed), "someone else took an import"
-                    assert deed.given == {"id": said.offer_id, "allow": True}, "a false yes"
+                    assert self._speaks_for_host(move), "someone else took an import"
+                    assert move.given == {"id": said.offer_id, "allow": True}, "a false yes"
                     self.answers[said.offer_id] = text
             case ev.MemberLeft():
                 assert said.member_id not in dict(self.offers.values()), "it outlasted its pass"
 
-    def _note_context(self, said, deed):
+    def _note_context(self, said, move):
         match said:
             case ev.PromptQueued():
-                assert self.roles[deed.by] in ("host", "participant", "agent"), (
+                assert self.roles[move.by] in ("host", "participant", "agent"), (
                     "an onlooker prompted"
                 )
-                if self.roles[deed.by] == "agent":
-                    self.thread_of[said.run_id] = deed.by, deed.given["context"]
+                if self.roles[move.by] == "agent":
+                    self.thread_of[said.run_id] = move.by, move.given["context"]
                 assert said.run_id not in self.prompts
-                self.prompts[said.run_id] = deed.by, deed.given["text"]
+                self.prompts[said.run_id] = move.by, move.given["text"]
             case ev.RunStarted():
                 assert self.author is None, "two runs at once"
                 assert not self.ends[said.run_id], "a run started after its end"
@@ -241,9 +241,9 @@ class Witness:
                 if self.author and said.run_id == self.run_id:
                     self.author = self.apart = None
             # A guest's run goes on adding to the context, so nothing vouches for it in advance.
-            case ev.ContextTrusted() if deed.by == "host" and self.author in (None, "host"):
+            case ev.ContextTrusted() if move.by == "host" and self.author in (None, "host"):
                 self.unvouched.clear()
-            case ev.ContextCleared() if deed.by == "host" and self.author is None:
+            case ev.ContextCleared() if move.by == "host" and self.author is None:
                 self.unvouched.clear()
                 self.heard.clear()
                 self.unread.clear()
@@ -251,9 +251,9 @@ class Witness:
             case ev.BriefingReceived():
                 self.answers[said.briefing_id] = said.briefing.text
             case ev.NotesGiven():
-                gives = (deed.op, deed.by) == ("briefing.give", "host")
-                assert gives or deed.op == "import.decide", "nobody gave the notes"
-                self.unread.add(self.answers[deed.given["id"]])
+                gives = (move.op, move.by) == ("briefing.give", "host")
+                assert gives or move.op == "import.decide", "nobody gave the notes"
+                self.unread.add(self.answers[move.given["id"]])
                 self.given |= self.unread
                 self.reached["notes were given during a run"] += self.author is not None
             case ev.ContextCompacted():
@@ -261,27 +261,27 @@ class Witness:
             case ev.RoomOpened():
                 self.survived.add("a restart")
 
-    def _note_calls(self, said, deed):
+    def _note_calls(self, said, move):
         match said:
             case ev.MessageFinished():
                 self.calls.update(call.call_id for call in said.calls)
             case ev.ApprovalRequested():
-                act = deed.given["act"]
+                act = move.given["act"]
                 shown = said.command or said.path, said.diff, said.folder
                 assert shown == _arguments(act)[1:], "the card shows something else"
                 assert not (self.tainted and ev.CHOICE_ALWAYS in said.choices), "a tainted always"
                 assert not (self.given and said.offers_trust), "trust was offered after notes"
-                self.cards[said.approval_id] = deed.given
+                self.cards[said.approval_id] = move.given
             case ev.ApprovalDecided():
                 card = self.cards.pop(said.approval_id)
-                answers = deed.op == "approval.decide" and self._speaks_for_host(deed)
-                if answers and deed.given["id"] == said.approval_id:
-                    if deed.given["choice"] in _YES:
-                        self.yeses[_exactly(card)] = deed
+                answers = move.op == "approval.decide" and self._speaks_for_host(move)
+                if answers and move.given["id"] == said.approval_id:
+                    if move.given["choice"] in _YES:
+                        self.yeses[_exactly(card)] = move
                 elif said.answer == ev.ANSWER_LAPSED:
                     self.reached["a card lapsed"] += 1
             case ev.ToolStarted():
-                self._judge_start(said, deed.given)
+                self._judge_start(said, move.given)
             case ev.ToolFinished():
                 self.results[said.call_id] += 1
                 self.reached["a tool was cut short"] += said.outcome == ev.TOOL_OUTCOME_INTERRUPTED

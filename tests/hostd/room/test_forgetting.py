@@ -7,7 +7,7 @@ from moothall_hostd.storage.run_records import RunRecords
 from support.clock import ManualClock
 
 
-def test_visitors_leave_nothing_in_the_totals_or_in_hostds_record():
+def test_visitors_leave_nothing_in_the_spending_or_in_hostds_record():
     totals, records = SpendTotals(), RunRecords(brief=True)
     for number in range(3):
         seat = {"member_id": f"m{number}"}

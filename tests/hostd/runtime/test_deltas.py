@@ -30,16 +30,16 @@ class Follower:
 def batches(followers, *script):
     """Each batch with the millisecond that it left at. A number in the script is a pause."""
     identity, loop, sent, first = RoomIdentity(), Timeline(), [], Follower()
-    audience = Broadcast(identity, lambda frame: sent.append((loop.time(), frame.batch)))
+    broadcast = Broadcast(identity, lambda frame: sent.append((loop.time(), frame.batch)))
 
     async def play():
         for each in [first, *(Follower() for _ in range(followers - 1))]:
-            audience.add(each, ev.MemberJoined())
+            broadcast.add(each, ev.MemberJoined())
         for step in [*script, 1000]:
             if isinstance(step, int):
                 await asyncio.sleep(step / 1000)
             else:
-                audience.publish([step])
+                broadcast.publish([step])
 
     with asyncio.Runner(loop_factory=lambda: loop) as runner:
         runner.run(play())
@@ -72,7 +72,7 @@ def told_of(folder, *script):
         told.extend((round(loop.time() * 1000), event.text_delta.text) for event in events)
 
     async def play():
-        draft = ReplyStream(
+        reply = ReplyStream(
             SimpleNamespace(
                 state=SimpleNamespace(seq=1), run=SimpleNamespace(id="r1", tainted=False)
             ),
@@ -84,10 +84,10 @@ def told_of(folder, *script):
             if isinstance(step, int):
                 await asyncio.sleep(step / 1000)
             elif step:
-                draft.write(step)
+                reply.write(step)
             else:
-                draft.discard()
-        draft.discard()
+                reply.discard()
+        reply.discard()
 
     with asyncio.Runner(loop_factory=lambda: loop) as runner:
         runner.run(play())

@@ -52,10 +52,10 @@ def _any_counter(real, opener, frame):
     return real(opener, frame)
 
 
-def _any_place(real, line, message, size):
-    if line._batches and message.HasField("after_batch"):
-        message.after_batch = line._batches.counter
-    real(line, message, size)
+def _any_place(real, connection, message, size):
+    if connection._batches and message.HasField("after_batch"):
+        message.after_batch = connection._batches.counter
+    real(connection, message, size)
 
 
 def _one_key(real, sealer):
@@ -63,8 +63,8 @@ def _one_key(real, sealer):
         real(sealer)
 
 
-def _still_following(real, gate, *_):
-    gate._audience.rekey()
+def _still_following(real, sessions, *_):
+    sessions._broadcast.rekey()
 
 
 def _never_silent(real, heartbeat, beat):
@@ -94,7 +94,7 @@ def _unsynced(real, log, *given):
 
 @contextmanager
 def _not_durable():
-    """The log's custody goes too, since it takes a late write for another program's."""
+    """The log's file guard goes too, since it takes a late write for another program's."""
     trusting = dict.fromkeys(("is_untouched", "committed"), lambda *_: True)
     with _around(Log, "append", _unsynced), patch.multiple(FileGuard, **trusting):
         yield
@@ -127,7 +127,7 @@ GUARDS = {
     "live-whisper-filter": lambda: patch(f"{Broadcast.__module__}.may_see", lambda *_: True),
     "history-filter": lambda: patch(f"{LiveRoom.__module__}.may_see", lambda *_: True),
     "rekeying": lambda: _around(BatchSealer, "rekey", _one_key),
-    "disconnect-on-kick": lambda: _around(GuestSessions, "shut_out", _still_following),
+    "disconnect-on-kick": lambda: _around(GuestSessions, "disconnect", _still_following),
     "asking": lambda: _around(decide, "decide", _unasked),
     "approval-wait": lambda: _around(ToolCalls, "_get_approval", _whatever_the_answer),
     "durable-log": _not_durable,

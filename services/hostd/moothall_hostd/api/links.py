@@ -12,6 +12,8 @@ from moothall_hostd.room.types import HOST
 
 
 class Links:
+    """Makes the room's link and its one-time links, and tells which of them a code belongs to."""
+
     def __init__(
         self,
         room: LiveRoom,

@@ -100,13 +100,12 @@ class UndoRecorder:
         with suppress(OSError):
             self._open_file.unlink()
 
-    async def undo(self, run_id: str) -> RunUndone:
-        """The caller holds `workspace_lock`."""
-        return report.undone(await self._in_order(lambda: self._restore(run_id, redo=False)))
-
-    async def redo(self, run_id: str) -> RunRedone:
-        """The caller holds `workspace_lock`."""
-        return report.redone(await self._in_order(lambda: self._restore(run_id, redo=True)))
+    async def restore(self, run_id: str, *, redo: bool) -> RunUndone | RunRedone:
+        """Undo or redo a run, by default the latest. The caller holds `workspace_lock`."""
+        changes = self._room.state.changes
+        run_id = changes.to_redo(run_id) if redo else changes.to_undo(run_id)
+        journal = await self._in_order(lambda: self._restore(run_id, redo=redo))
+        return report.redone(journal) if redo else report.undone(journal)
 
     def _attribution(self, journal: Journal) -> Attribution:
         return Attribution(journal, self._store, self._other_rooms)

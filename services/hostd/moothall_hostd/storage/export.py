@@ -30,12 +30,7 @@ VERSION = 4
 # Each run's record is made of these, so none is withheld, whatever its header says.
 _ACCOUNTABLE = frozenset(
     {"approval.requested", "approval.decided", "tool.started", "tool.finished", "usage.counted"}
-    | {
-        "prompt.queued",
-        "prompt.passed",
-        "run.started",
-        "run.finished",
-    }
+    | {"prompt.queued", "prompt.passed", "run.started", "run.finished"}
     | {"run.changed", "run.undone", "run.redone"}
     | {"room.opened", "room.forked", "member.joined", "message.finished", "context.compacted"}
 )
@@ -48,6 +43,8 @@ _ONCE_PRIVATE = (
 
 @dataclass(frozen=True)
 class Proved:
+    """What the verification of a log or an export has shown."""
+
     room: str
     head: Head
     withheld: Counter[str] | None

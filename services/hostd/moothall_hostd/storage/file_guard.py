@@ -23,6 +23,8 @@ def last_stored(log: Path) -> int:
 
 
 class FileGuard:
+    """Notices if another program deletes, replaces or changes a log's files."""
+
     def __init__(self, log: Path, seq: int) -> None:
         """SQLite has the log open, so its write-ahead log is there."""
         self._log, self._wal = bytes(log), bytes(log) + b"-wal"

@@ -19,7 +19,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 class JsonStream:
-    """Whatever is wrong with the document raises `ValueError`."""
+    """A reader of one large JSON object. Whatever is wrong with it raises `ValueError`."""
 
     def __init__(self, file: TextIO) -> None:
         self._file = file

@@ -87,6 +87,8 @@ def writing(path: Path) -> Iterator[None]:
 
 
 class Log:
+    """A room's log, open for appending by the one process that holds the room."""
+
     @staticmethod
     def create(path: Path, identity: RoomIdentity) -> None:
         path.touch(mode=0o600, exist_ok=False)
@@ -129,7 +131,7 @@ class Log:
             self._reader = sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)
             on_failure.callback(self._reader.close)
             self._reader.execute("PRAGMA user_version").fetchall()
-            self._custody = FileGuard(path, self.head.seq)
+            self._guard = FileGuard(path, self.head.seq)
             on_failure.pop_all()
 
     def on_damage(self, listener: Callable[[Malformed], None]) -> None:
@@ -138,11 +140,11 @@ class Log:
     def close(self) -> None:
         sound = self._is_unchanged() and not self._damaged
         # A write-ahead log that was deleted is still open here, so nothing in it need be lost.
-        if sound or self._custody.lost_only_the_wal():
+        if sound or self._guard.lost_only_the_wal():
             self._reader.close()
         self._db.close()
         self._reader.close()
-        self._custody.release(in_good_order=sound)
+        self._guard.release(in_good_order=sound)
 
     def append(self, events: Sequence[Event], cause: bytes | None = None) -> None:
         """Number the events and store them. On return all are on disk; on an error none is."""
@@ -165,11 +167,11 @@ class Log:
                 )
         except sqlite3.OperationalError:
             # The part that did reach the disk is our own doing.
-            self._custody.committed(self.head.seq)
+            self._guard.committed(self.head.seq)
             raise
         except sqlite3.Error as error:
             raise self._damage(f"is damaged ({error})") from None
-        if not self._custody.committed(head.seq):
+        if not self._guard.committed(head.seq):
             raise self._damage(_TOUCHED)
         self._hashes.extend([hash(row[3]) for row in rows])
         self.head = head
@@ -204,13 +206,13 @@ class Log:
 
     def _is_unchanged(self) -> bool:
         """Whether the files hold what was written. A new time alone, as by `touch`, is no harm."""
-        if self._verify and self._custody.only_times_changed():
+        if self._verify and self._guard.only_times_changed():
             with suppress(MoothallError, sqlite3.Error):
                 if self._verify() == self.head:
                     # No read checks the write-ahead log's own headers, so it is started afresh.
                     self._db.execute("PRAGMA wal_checkpoint(PASSIVE)")
-                    self._custody.committed(self.head.seq)
-        return self._custody.is_untouched()
+                    self._guard.committed(self.head.seq)
+        return self._guard.is_untouched()
 
     def _keyed(self, cause: bytes) -> bytes:
         """A cause is a hash of the request, and a withheld record's header is exported."""

@@ -26,7 +26,7 @@ class UnfinishedReply(NamedTuple):
 
 
 class ReplyFile:
-    """A line with the reply's id, and then its redacted text, which is only ever appended to.
+    """The file that holds a streamed reply: a line with its id, and then its redacted text.
 
     A failed write is ignored: the text is still in memory, and the log reports a full disk.
     """

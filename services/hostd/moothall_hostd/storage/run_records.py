@@ -9,14 +9,14 @@ from moothall.v1.budget_pb2 import Spending
 from moothall.v1.record_pb2 import Act, CallRecord, RunRecord
 from moothall.v1.undo_pb2 import RunChanged, RunRedone, RunUndone
 from moothall_hostd.room.state.spending import UsageReader, add
-from moothall_hostd.room.types import HOST
+from moothall_hostd.room.types import HOST, body_of
 
 _BRIEF_CHARACTERS = 300
 _BRIEF_ITEMS = 50
 
 
 class Runs(Mapping[str, RunRecord]):
-    """By id, the latest last. One that has ended is kept encoded, in a tenth of the memory."""
+    """Run records by id, the latest last. A finished one is kept encoded, to save memory."""
 
     def __init__(self) -> None:
         self._kept: dict[str, RunRecord | bytes] = {}
@@ -44,6 +44,8 @@ class Runs(Mapping[str, RunRecord]):
 
 
 class RunRecords:
+    """Each run's record and what was spent, folded from stored events."""
+
     def __init__(self, *, brief: bool = False) -> None:
         """A `brief` record is small enough for hostd to keep, and to send."""
         self.runs = Runs()
@@ -52,14 +54,14 @@ class RunRecords:
         """Briefings are under the empty id."""
         self.people: defaultdict[str, Act] = defaultdict(Act)
         self._brief = brief
-        self._till = UsageReader()
+        self._usage = UsageReader()
         self._cards: dict[str, CallRecord] = {}
         self._calls: dict[str, CallRecord] = {}
         self._since_fork: list[str] = []
 
     def apply(self, event: ev.Event) -> None:
-        body = getattr(event, event.WhichOneof("body") or "at")
-        if charge := self._till.charge(event):
+        body = body_of(event)
+        if charge := self._usage.charge(event):
             add(self.total, charge.usage)
             add(self.by_member[charge.member_id], charge.usage)
             if charge.run_id in self.runs:

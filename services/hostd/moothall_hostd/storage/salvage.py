@@ -15,7 +15,7 @@ _ROWS = "SELECT header, salt, body, cause FROM records"
 
 
 class WholePart:
-    """The records that chain from the room's id, for as long as they do.
+    """The records of a damaged log up to the first that breaks the hash chain.
 
     That shows them free of damage. It is no proof against a forger, as no signature covers them.
     """
@@ -60,7 +60,7 @@ class WholePart:
 
 
 class SignedPart(WholePart):
-    """The host vouches for it, so that its export verifies like any other."""
+    """The undamaged part of a log, signed anew so that its export verifies like any other."""
 
     def __init__(self, path: Path, identity: RoomIdentity) -> None:
         super().__init__(path, identity.room)

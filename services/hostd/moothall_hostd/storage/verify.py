@@ -32,6 +32,8 @@ def parse_head(text: str) -> Head:
 
 @dataclass(frozen=True)
 class SignedHead:
+    """A log's head, with the room's signature over it."""
+
     head: Head
     signing_key: bytes
     signature: bytes
@@ -43,6 +45,8 @@ class SignedHead:
 
 @dataclass(frozen=True)
 class LogEntry:
+    """One record of a log, as it is stored and as an event."""
+
     header: bytes
     salt: bytes
     body: bytes
@@ -50,7 +54,7 @@ class LogEntry:
 
 
 class LogReader(Protocol):
-    """A log, or the part of one that is whole."""
+    """Reads the records of a log, or of the part of one that is undamaged."""
 
     room: str
     head: Head

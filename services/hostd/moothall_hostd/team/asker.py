@@ -36,11 +36,13 @@ _log = structlog.get_logger()
 
 
 class Asker:
+    """Sends each of the host's open questions to a teammate's room, and logs the answer."""
+
     def __init__(self, room: LiveRoom, team: TeamConnection, room_id: str, workspace: Path) -> None:
         self._room = room
         self._team = team
         self._room_id = room_id
-        self._site = HostPaths.at(workspace, team.device.membership.home, ())
+        self._paths = HostPaths.at(workspace, team.device.membership.home, ())
 
     async def run(self) -> None:
         room = self._room
@@ -88,7 +90,7 @@ class Asker:
             fitting = [each for each in theirs if each.workspace == asked.room]
             fitting = fitting or [x for x in theirs if x.room.startswith(asked.room.lower())]
         elif len(theirs) > 1:
-            ours = (await asyncio.to_thread(read_repository, self._site)).name
+            ours = (await asyncio.to_thread(read_repository, self._paths)).name
             fitting = [each for each in theirs if ours and each.repository == ours]
         else:
             fitting = theirs
@@ -123,11 +125,8 @@ class Asker:
     async def _call(
         self, listing: Listing, question: str
     ) -> tuple[Channel, rpc.RequestBriefingResponse]:
-        relay, clock, reply = (
-            relay_url(listing.relay),
-            self._room.clock,
-            rpc.RequestBriefingResponse(),
-        )
+        relay, clock = relay_url(listing.relay), self._room.clock
+        reply = rpc.RequestBriefingResponse()
 
         async def hear() -> None:
             # Redaction can have made it longer.
@@ -137,7 +136,7 @@ class Asker:
             )
             call = Call(op=REQUEST, input=request.SerializeToString())
             try:
-                async with aclosing(line.call(call)) as outputs:
+                async with aclosing(connection.call(call)) as outputs:
                     output = await anext(outputs, b"")
             except MoothallError as error:
                 said = f"Their room says: {error.message}"
@@ -148,11 +147,11 @@ class Asker:
         async with CancelScope() as scope:
             timer = scope.cancel_after(CONNECT_SECONDS, unreachable(relay), clock)
             async with dial(relay, "relay.join") as pipe:
-                line = await SealedConnection.open(pipe, listing.room, token_bytes(32), clock)
+                connection = await SealedConnection.open(pipe, listing.room, token_bytes(32), clock)
                 timer.cancel()
-                channel = Channel(listing.room, relay, line.handshake)
+                channel = Channel(listing.room, relay, connection.handshake)
                 try:
-                    await race(hear(), line.run())
+                    await race(hear(), connection.run())
                 except Dropped as dropped:
                     raise NotFound(
                         f"The connection ended. {dropped.error.message} Ask again.",

@@ -21,6 +21,8 @@ class _Change:
 
 
 class Conflicts:
+    """Remembers which files teammates' rooms changed lately, to warn of overlaps."""
+
     def __init__(self) -> None:
         self._theirs: dict[str, dict[str, _Change]] = {}
         """By path from the workspace, the latest of each owner's."""

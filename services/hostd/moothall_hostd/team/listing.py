@@ -42,6 +42,8 @@ _log = structlog.get_logger()
 
 
 class Lister:
+    """Keeps the room's listing in the directory up to date."""
+
     def __init__(
         self,
         room: LiveRoom,

@@ -1,11 +1,12 @@
 """Which repository a workspace is part of."""
 
+import os
 import re
-import subprocess
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from moothall_hostd.redaction.finders.finder import MARK
+from moothall_hostd.workspace.git import run_git
 from moothall_hostd.workspace.host_paths import HostPaths
 
 _SECONDS = 5
@@ -16,6 +17,8 @@ _MARK_OR_LETTER = re.compile(rf"({MARK.pattern})|\w")
 
 @dataclass(frozen=True)
 class Repository:
+    """The git repository that holds a workspace, as the team's listings name it."""
+
     name: str = ""
     branch: str = ""
     prefix: str = ""
@@ -39,22 +42,16 @@ def repository_name(remote: str, redact: Callable[[str], str] = str) -> str:
     return remote.rstrip("/").removesuffix(".git")
 
 
-def read_repository(site: HostPaths, redact: Callable[[str], str] = str) -> Repository:
+def read_repository(paths: HostPaths, redact: Callable[[str], str] = str) -> Repository:
     """Empty outside a repository. None of these commands runs a hook or a helper."""
-    program = site.program("git")
+    program = paths.program("git")
     if not program:
         return Repository()
 
     def git(*arguments: str) -> str:
         try:
-            done = subprocess.run(
-                [program, *arguments],
-                cwd=site.workspace,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=_SECONDS,
-            )
-        except (OSError, subprocess.TimeoutExpired):
+            done = run_git([program, *arguments], os.environ, paths.workspace, seconds=_SECONDS)
+        except OSError:
             return ""
         return done.stdout.decode(errors="backslashreplace").removesuffix("\n")
 

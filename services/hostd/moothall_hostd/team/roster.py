@@ -28,6 +28,8 @@ Disconnect = Callable[[set[bytes], MoothallError], None]
 
 
 class Roster:
+    """The team's current members and devices, read from the directory and kept fresh."""
+
     def __init__(self, room: LiveRoom, device: Device, disconnect: Disconnect) -> None:
         self._room = room
         self._device = device

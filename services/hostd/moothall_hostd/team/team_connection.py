@@ -28,6 +28,8 @@ def not_shared() -> Denied:
 
 
 class TeamConnection:
+    """All that a room needs of its host's team: the listing, the roster and proofs."""
+
     def __init__(
         self,
         room: LiveRoom,

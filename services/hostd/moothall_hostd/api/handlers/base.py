@@ -1,7 +1,8 @@
 """What every group of handlers shares: the room, and calls that take effect once."""
 
+import asyncio
 import hashlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Concatenate, ParamSpec
 
 from google.protobuf.message import Message
@@ -10,6 +11,7 @@ from moothall.checkpoint.caller import Caller
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.state.room_state import RoomState
+from moothall_hostd.room.types import event_of
 
 _Arguments = ParamSpec("_Arguments")
 
@@ -41,3 +43,23 @@ class Handlers:
             call = f"{caller.id} {request.DESCRIPTOR.name} {caller.origin.retry_id!r} ".encode()
             cause = hashlib.sha256(call + request.SerializeToString()).digest()
         return self._room.once(cause, lambda: rule(self._state, *args, **kwargs))
+
+    async def _once_after(
+        self,
+        caller: Caller,
+        request: Message,
+        lock: asyncio.Lock,
+        work: Callable[[], Awaitable[Message]],
+    ) -> ev.Event:
+        """Change files under the lock, and commit what the work gives. A retry changes nothing."""
+
+        async def once() -> list[ev.Event]:
+            async with lock:
+                if earlier := self._once(caller, request, lambda _: []):
+                    return earlier
+                event = event_of(await work(), caller.id)
+                return self._once(caller, request, lambda _: [event])
+
+        # What was changed must be logged, even if the caller has gone meanwhile.
+        (event,) = await asyncio.shield(once())
+        return event

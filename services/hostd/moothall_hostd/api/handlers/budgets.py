@@ -7,6 +7,8 @@ from moothall_hostd.room import budgets
 
 
 class BudgetHandlers(Handlers):
+    """The `budget.*` operations."""
+
     async def set_budget(
         self, caller: Caller, request: rpc.SetBudgetRequest
     ) -> rpc.SetBudgetResponse:

@@ -26,6 +26,8 @@ _MAX_FOUND = 20
 
 
 class ComposingHandlers(Handlers):
+    """The operations `presence.typing` and `file.find`."""
+
     def __init__(self, room: LiveRoom, workspace: Workspace) -> None:
         super().__init__(room)
         self._workspace = workspace
@@ -49,7 +51,7 @@ class ComposingHandlers(Handlers):
     async def find_files(
         self, caller: Caller, request: rpc.FindFilesRequest
     ) -> rpc.FindFilesResponse:
-        # Otherwise a guest could have the agent list the files, with no card.
+        # In other rooms a guest can get the list anyway, by a prompt that needs no card.
         if self._options.prompts == "review" and caller.id != HOST:
             raise Denied("In this room the host passes each prompt, so files are not listed.")
         async with self._searching:

@@ -9,14 +9,16 @@ from moothall_hostd.tools.mcp.running import Servers
 
 
 class McpHandlers:
+    """The `mcp.*` operations."""
+
     def __init__(self, servers: Servers) -> None:
         self._servers = servers
-        self._shelf = servers.store
+        self._store = servers.store
 
     async def add_mcp_server(
         self, caller: Caller, request: rpc.AddMcpServerRequest
     ) -> rpc.AddMcpServerResponse:
-        name = await asyncio.to_thread(self._shelf.add, request.name, requested(request))
+        name = await asyncio.to_thread(self._store.add, request.name, requested(request))
         self._servers.refresh()
         added = (each for each in self._servers.listing() if each.name == name)
         return rpc.AddMcpServerResponse(server=next(added, None))
@@ -25,7 +27,7 @@ class McpHandlers:
         self, caller: Caller, request: rpc.ImportMcpServersRequest
     ) -> rpc.ImportMcpServersResponse:
         source = request.source or "The text"
-        found = await asyncio.to_thread(self._shelf.take_in, request.text, source, request.inputs)
+        found = await asyncio.to_thread(self._store.take_in, request.text, source, request.inputs)
         self._servers.refresh()
         added = [each for each in self._servers.listing() if each.name in found.entries]
         return rpc.ImportMcpServersResponse(
@@ -41,20 +43,20 @@ class McpHandlers:
     async def enable_mcp_server(
         self, caller: Caller, request: rpc.EnableMcpServerRequest
     ) -> rpc.EnableMcpServerResponse:
-        name = await asyncio.to_thread(self._shelf.switch, request.name, on=True)
+        name = await asyncio.to_thread(self._store.switch, request.name, on=True)
         self._servers.refresh(revive=name)
         return rpc.EnableMcpServerResponse()
 
     async def disable_mcp_server(
         self, caller: Caller, request: rpc.DisableMcpServerRequest
     ) -> rpc.DisableMcpServerResponse:
-        await asyncio.to_thread(self._shelf.switch, request.name, on=False)
+        await asyncio.to_thread(self._store.switch, request.name, on=False)
         self._servers.refresh()
         return rpc.DisableMcpServerResponse()
 
     async def remove_mcp_server(
         self, caller: Caller, request: rpc.RemoveMcpServerRequest
     ) -> rpc.RemoveMcpServerResponse:
-        await asyncio.to_thread(self._shelf.remove, request.name)
+        await asyncio.to_thread(self._store.remove, request.name)
         self._servers.refresh()
         return rpc.RemoveMcpServerResponse()

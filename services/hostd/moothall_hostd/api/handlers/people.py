@@ -36,6 +36,8 @@ _TERMINAL_PAIRING_WARNING = (
 
 
 class PeopleHandlers(Handlers):
+    """The operations on knocks, seats, roles, invites and chat."""
+
     def __init__(
         self,
         room: LiveRoom,
@@ -131,11 +133,7 @@ class PeopleHandlers(Handlers):
     async def create_invite(
         self, caller: Caller, request: rpc.CreateInviteRequest
     ) -> rpc.CreateInviteResponse:
-        role, direct, now = (
-            request.role or PARTICIPANT,
-            request.without_knock,
-            self._now(),
-        )
+        role, direct, now = request.role or PARTICIPANT, request.without_knock, self._now()
         (made,) = self._once(caller, request, invites.for_guest, role, now, without_knock=direct)
         invite = made.invite_created
         return rpc.CreateInviteResponse(link=self._links.link(invite.invite_id), invite=invite)

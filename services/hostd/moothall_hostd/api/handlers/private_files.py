@@ -17,9 +17,9 @@ _MAX_LISTED = 1000
 class PrivateFileHandlers:
     """The operations on private files. What they change holds for every room in the workspace."""
 
-    def __init__(self, toolbox: ToolContext) -> None:
-        self._toolbox = toolbox
-        self._private_files = toolbox.scan.private_files
+    def __init__(self, tools: ToolContext) -> None:
+        self._tools = tools
+        self._private_files = tools.scan.private_files
 
     async def list_private_files(
         self, caller: Caller, request: rpc.ListPrivateFilesRequest
@@ -35,7 +35,7 @@ class PrivateFileHandlers:
     async def share_file(
         self, caller: Caller, request: rpc.ShareFileRequest
     ) -> rpc.ShareFileResponse:
-        workspace, private = self._toolbox.workspace, (await self._scan()).private
+        workspace, private = self._tools.workspace, (await self._scan()).private
         try:
             real = workspace.resolve(request.path)
         except ToolError as error:
@@ -58,7 +58,7 @@ class PrivateFileHandlers:
         return rpc.UnshareFileResponse()
 
     async def _scan(self) -> ScanResult:
-        survey = await asyncio.to_thread(self._toolbox.look_for_secrets)
-        if survey.problem:
-            raise Conflict(survey.problem)
-        return survey
+        found = await asyncio.to_thread(self._tools.look_for_secrets)
+        if found.problem:
+            raise Conflict(found.problem)
+        return found

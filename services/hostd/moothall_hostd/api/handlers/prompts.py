@@ -1,4 +1,4 @@
-"""Prompts, cards and the model's context."""
+"""Prompts and the model's context."""
 
 from moothall.checkpoint.caller import Caller
 from moothall.v1 import room_pb2 as rpc
@@ -7,6 +7,8 @@ from moothall_hostd.room.threads import runs
 
 
 class PromptHandlers(Handlers):
+    """The operations that submit and abort prompts, and trust or clear the model's context."""
+
     async def submit_prompt(
         self, caller: Caller, request: rpc.SubmitPromptRequest
     ) -> rpc.SubmitPromptResponse:

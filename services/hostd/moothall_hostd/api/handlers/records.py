@@ -13,6 +13,8 @@ _LATEST = 10
 
 
 class RecordHandlers:
+    """The operation `record.list`, with the fold of the log that it answers from."""
+
     def __init__(self) -> None:
         self.run_records = RunRecords(brief=True)
 

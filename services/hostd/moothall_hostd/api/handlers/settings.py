@@ -11,6 +11,8 @@ from moothall_hostd.room.threads import runs
 
 
 class SettingsHandlers(Handlers):
+    """The operations on the room's rules, its mode and its model."""
+
     def __init__(self, room: LiveRoom, models: ModelSwitch) -> None:
         super().__init__(room)
         self._models = models

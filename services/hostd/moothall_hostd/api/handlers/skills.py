@@ -16,9 +16,11 @@ from moothall_hostd.workspace.paths import Workspace
 
 
 class SkillHandlers(Handlers):
-    def __init__(self, room: LiveRoom, shelf: SkillStore, workspace: Workspace) -> None:
+    """The `skill.*` operations."""
+
+    def __init__(self, room: LiveRoom, store: SkillStore, workspace: Workspace) -> None:
         super().__init__(room)
-        self._shelf = shelf
+        self._store = store
         self._workspace = workspace
         self._removing = asyncio.Lock()
 
@@ -26,21 +28,21 @@ class SkillHandlers(Handlers):
         workspace, places = self._workspace, skill_places()
 
         def is_shut(path: Path) -> bool:
-            if any(map(path.is_relative_to, places)) and not self._shelf.is_state(path):
+            if any(map(path.is_relative_to, places)) and not self._store.is_state(path):
                 return workspace.is_named_by_host(path, is_folder=path.is_dir())
             return shut_by(workspace)(path)
 
-        added, warnings = await self._shelf.add(request, workspace.root, is_shut, self._room.clock)
+        added, warnings = await self._store.add(request, workspace.root, is_shut, self._room.clock)
         events = [ev.Event(actor=caller.id, skill_added=each) for each in added]
         self._once(caller, request, lambda _: events)
         names = {each.name for each in added}
-        skills = [each for each in self._shelf.listed() if each.name in names]
+        skills = [each for each in self._store.listed() if each.name in names]
         return rpc.AddSkillResponse(skills=skills, warnings=warnings)
 
     async def list_skills(
         self, caller: Caller, request: rpc.ListSkillsRequest
     ) -> rpc.ListSkillsResponse:
-        skills = await asyncio.to_thread(self._shelf.listed)
+        skills = await asyncio.to_thread(self._store.listed)
         for skill in skills:
             skill.description = self._room.redactor.redact(skill.description)
             if caller.id != HOST:
@@ -50,14 +52,8 @@ class SkillHandlers(Handlers):
     async def remove_skill(
         self, caller: Caller, request: rpc.RemoveSkillRequest
     ) -> rpc.RemoveSkillResponse:
-        async def remove() -> None:
-            # A retry waits for the first try, and then finds its record.
-            async with self._removing:
-                if not self._once(caller, request, lambda _: []):
-                    name = await asyncio.to_thread(self._shelf.remove, request.name)
-                    removed = ev.Event(actor=caller.id, skill_removed=rpc.SkillRemoved(name=name))
-                    self._once(caller, request, lambda _: [removed])
+        async def remove() -> rpc.SkillRemoved:
+            return rpc.SkillRemoved(name=await asyncio.to_thread(self._store.remove, request.name))
 
-        # The end of the call must not fall between the change and its record.
-        await asyncio.shield(remove())
+        await self._once_after(caller, request, self._removing, remove)
         return rpc.RemoveSkillResponse()

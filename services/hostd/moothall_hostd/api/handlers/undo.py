@@ -1,7 +1,6 @@
 """Undoing a run's changes to the workspace, and redoing them."""
 
-import asyncio
-from collections.abc import Awaitable, Callable
+from functools import partial
 
 from moothall.checkpoint.caller import Caller
 from moothall.errors import Conflict
@@ -13,42 +12,24 @@ from moothall_hostd.runtime.undo_recorder import UndoRecorder
 
 
 class UndoHandlers(Handlers):
+    """The operations `run.undo` and `run.redo`."""
+
     def __init__(self, room: LiveRoom, recorder: UndoRecorder) -> None:
         super().__init__(room)
         self._recorder = recorder
 
     async def undo_run(self, caller: Caller, request: rpc.UndoRunRequest) -> rpc.UndoRunResponse:
-        async def undo() -> ev.Event:
-            undone = await self._recorder.undo(self._state.changes.to_undo(request.run_id))
-            return ev.Event(actor=caller.id, run_undone=undone)
-
-        return rpc.UndoRunResponse(undone=(await self._logged(caller, request, undo)).run_undone)
+        event = await self._restore(caller, request, redo=False)
+        return rpc.UndoRunResponse(undone=event.run_undone)
 
     async def redo_run(self, caller: Caller, request: rpc.RedoRunRequest) -> rpc.RedoRunResponse:
-        async def redo() -> ev.Event:
-            redone = await self._recorder.redo(self._state.changes.to_redo(request.run_id))
-            return ev.Event(actor=caller.id, run_redone=redone)
+        event = await self._restore(caller, request, redo=True)
+        return rpc.RedoRunResponse(redone=event.run_redone)
 
-        return rpc.RedoRunResponse(redone=(await self._logged(caller, request, redo)).run_redone)
-
-    async def _logged(
-        self,
-        caller: Caller,
-        request: rpc.UndoRunRequest | rpc.RedoRunRequest,
-        change_files: Callable[[], Awaitable[ev.Event]],
+    async def _restore(
+        self, caller: Caller, request: rpc.UndoRunRequest | rpc.RedoRunRequest, *, redo: bool
     ) -> ev.Event:
-        """Changes the files while no run uses them, and commits the event that says so."""
         if self._state.main.run:
             raise Conflict("A run is using the workspace. Let it end, or abort it.", reason="busy")
-
-        async def once() -> list[ev.Event]:
-            async with self._recorder.workspace_lock:
-                # A call that is sent again must not act on one more run.
-                if earlier := self._once(caller, request, lambda _: []):
-                    return earlier
-                event = await change_files()
-                return self._once(caller, request, lambda _: [event])
-
-        # Files that were changed must be logged, even if the caller has gone meanwhile.
-        (event,) = await asyncio.shield(once())
-        return event
+        work = partial(self._recorder.restore, request.run_id, redo=redo)
+        return await self._once_after(caller, request, self._recorder.workspace_lock, work)

@@ -23,6 +23,8 @@ from moothall_hostd.team.team_connection import TeamConnection
 
 
 class WatchHandlers(Handlers):
+    """The operations that describe the room, send its events, and close it."""
+
     def __init__(
         self, room: LiveRoom, links: Links, uplink: Uplink, team: TeamConnection | None
     ) -> None:
@@ -100,8 +102,8 @@ class WatchHandlers(Handlers):
         if page.more:
             yield response
             return
-        assert self._uplink.gate, "only a sealed connection gets here"
-        with self._room.attending(caller.id), self._uplink.gate.following(caller):
+        assert self._uplink.sessions, "only a sealed connection gets here"
+        with self._room.attending(caller.id), self._uplink.sessions.following(caller):
             response.events.extend(self._room.replies_so_far())
             yield response
             await forever()

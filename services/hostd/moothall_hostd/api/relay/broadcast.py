@@ -22,6 +22,8 @@ def _hold_seconds(followers: int) -> float:
 
 
 class Broadcast:
+    """Sends public events to all followers in sealed batches, and private ones to each alone."""
+
     def __init__(self, identity: RoomIdentity, send: Callable[[FromHost], None]) -> None:
         self._sealer = BatchSealer(identity)
         self._send = send
@@ -52,7 +54,7 @@ class Broadcast:
     def publish(self, events: Sequence[Event]) -> None:
         for event in events if self._followers else ():
             if event.only_for:
-                self._whisper(event)
+                self._send_privately(event)
             else:
                 self._add(event)
         if not self._pending_bytes:
@@ -85,7 +87,7 @@ class Broadcast:
         if self._pending_bytes > _BATCH_BYTES:
             self.flush()
 
-    def _whisper(self, event: Event) -> None:
+    def _send_privately(self, event: Event) -> None:
         for session, member in self._followers.items():
             if may_see(member, event):
                 self.flush()

@@ -30,7 +30,7 @@ _QUEUE_BYTES = 32 << 20
 
 
 class GuestSessions:
-    """Lasts as long as one connection to the relay, and so do its sessions and its epoch key."""
+    """The guests' sessions on one connection to the relay. They and their key end with it."""
 
     def __init__(
         self,
@@ -46,17 +46,17 @@ class GuestSessions:
         self._identity = identity
         self._checkpoint = checkpoint
         self._tasks = tasks
-        self._cutoff = scope
+        self._scope = scope
         self._metrics = metrics
-        self._audience = Broadcast(identity, self.send)
+        self._broadcast = Broadcast(identity, self.send)
         self._sessions: dict[int, SealedSession] = {}
         self._timers: dict[int, Timer] = {}
         self._seats = {each.member_id: each.key for each in room.state.people.members.values()}
 
     def send(self, frame: FromHost) -> None:
         message = HostRequest(frames=[frame]).SerializeToString()
-        if self._cutoff.error is None and not self.outbox.offer(message):
-            self._cutoff.cancel(Restricted("The relay is not keeping up.", reason="too_slow"))
+        if self._scope.error is None and not self.outbox.offer(message):
+            self._scope.cancel(Restricted("The relay is not keeping up.", reason="too_slow"))
 
     def transmit(self, connection: int, frame: bytes) -> None:
         self.send(FromHost(guest=connection, noise=frame))
@@ -87,30 +87,30 @@ class GuestSessions:
             elif event.HasField("member_left"):
                 unseated.add(self._seats.pop(event.member_left.member_id))
         if unseated:
-            self.shut_out(unseated, partial(door.no_seat, self._room.state))
-        self._audience.publish(events)
+            self.disconnect(unseated, partial(door.no_seat, self._room.state))
+        self._broadcast.publish(events)
 
-    def shut_out(self, keys: set[bytes], why: Callable[[bytes], MoothallError]) -> None:
+    def disconnect(self, keys: set[bytes], why: Callable[[bytes], MoothallError]) -> None:
         """End these guests' connections, and leave them no key to any event from now on."""
-        self._audience.flush()
+        self._broadcast.flush()
         for connection, session in list(self._sessions.items()):
             if (key := session.origin.key) in keys:
                 self._drop(connection, why(key))
-        self._audience.rekey()
+        self._broadcast.rekey()
 
     @contextmanager
     def following(self, caller: Caller) -> Iterator[None]:
         session = self._sessions[caller.origin.connection]
         if session.last_batch:
             raise Conflict("This connection already follows the room. Cancel that call first.")
-        self._audience.add(session, self._room.state.people.member(caller.id))
+        self._broadcast.add(session, self._room.state.people.member(caller.id))
         try:
             yield
         finally:
-            self._audience.remove(session)
+            self._broadcast.remove(session)
 
     def close(self, why: MoothallError | None) -> None:
-        self._audience.flush()
+        self._broadcast.flush()
         for connection in list(self._sessions):
             self._drop(connection, why)
         self.outbox.close()
@@ -157,5 +157,5 @@ class GuestSessions:
             self._metrics.connections.dec()
             self._metrics.disconnects.labels(why.reason if why else "hung_up").inc()
             session.close(why)
-            self._audience.remove(session)
+            self._broadcast.remove(session)
         self.send(FromHost(guest=connection, drop=True))

@@ -1,4 +1,4 @@
-"""hostd's connection to the relay. It dials out, and dials again whenever the line drops."""
+"""hostd's connection to the relay. It dials out, and dials again whenever the connection drops."""
 
 import asyncio
 from collections.abc import Callable
@@ -33,6 +33,8 @@ _log = structlog.get_logger()
 
 
 class Uplink:
+    """Keeps hostd connected to the relay, and carries the guests' connections over that."""
+
     def __init__(
         self,
         relay: str,
@@ -42,7 +44,7 @@ class Uplink:
         checkpoint: Checkpoint,
         metrics: RoomMetrics,
     ) -> None:
-        self.gate: GuestSessions | None = None
+        self.sessions: GuestSessions | None = None
         self.reached = asyncio.Event()
         """Set once the relay has first taken the room."""
         self._relay = relay
@@ -59,7 +61,7 @@ class Uplink:
         self._leaving = False
 
     def is_up(self) -> bool:
-        return self.reached.is_set() and self.gate is not None and not self._failures
+        return self.reached.is_set() and self.sessions is not None and not self._failures
 
     async def run(self) -> None:
         """Raises if the relay cannot be reached at the start. Later it keeps trying."""
@@ -89,15 +91,15 @@ class Uplink:
 
     def disconnect(self, keys: set[bytes], why: MoothallError) -> None:
         """End the connections of the guests with these keys. Their seats stay."""
-        if self.gate and keys:
-            self.gate.shut_out(keys, lambda _: why)
+        if self.sessions and keys:
+            self.sessions.disconnect(keys, lambda _: why)
 
     async def leave(self, why: MoothallError) -> None:
         """Tell the guests why, and give that a moment to reach the relay."""
         self._leaving = True
-        if self.gate:
+        if self.sessions:
             self._down.clear()
-            self.gate.close(why)
+            self.sessions.close(why)
             with suppress(TimeoutError):
                 async with asyncio.timeout(_FAREWELL_SECONDS):
                     await self._down.wait()
@@ -126,7 +128,7 @@ class Uplink:
         await pipe.send(HostRequest(frames=[FromHost(proof=proof)]).SerializeToString())
 
     async def _serve(self, pipe: RelayPipe, scope: CancelScope, connecting: Timer) -> MoothallError:
-        """Carry the guests' connections until the line drops, and return why it did."""
+        """Carry the guests' connections until the relay drops, and return why it did."""
 
         async def read() -> NoReturn:
             while True:
@@ -135,29 +137,29 @@ class Uplink:
                     if frame.ready:
                         connecting.cancel()
                         self._on_ready()
-                    gate.receive(frame)
+                    sessions.receive(frame)
 
         async def write() -> NoReturn:
-            await gate.outbox.drain(pipe)
+            await sessions.outbox.drain(pipe)
             await pipe.finish()
             await forever()
 
         async with asyncio.TaskGroup() as tasks:
-            gate = self.gate = GuestSessions(
+            sessions = self.sessions = GuestSessions(
                 self._room, self._identity, self._checkpoint, tasks, scope, self._metrics
             )
             heartbeat = HeartbeatTimer(self._room.clock)
             try:
-                with self._room.listening(gate.publish):
+                with self._room.listening(sessions.publish):
                     await race(
-                        read(), write(), heartbeat.run(lambda: gate.send(FromHost(ping=True)))
+                        read(), write(), heartbeat.run(lambda: sessions.send(FromHost(ping=True)))
                     )
             except MoothallError as error:
                 return error
             finally:
-                self.gate = None
+                self.sessions = None
                 self._metrics.relay_up.set(0)
-                gate.close(None)
+                sessions.close(None)
         return unreachable(self._relay)
 
     async def _until_new_token(self) -> None:
@@ -173,7 +175,7 @@ class Uplink:
         return self._token != earlier
 
     def _is_news(self, error: MoothallError) -> bool:
-        """The host hears that the line is down, and again only if it takes them to mend it."""
+        """The host is told of the loss once, and again only if they must mend it themselves."""
         return self._lost_for is None or (error.type == "unauthenticated" != self._lost_for)
 
     def _on_ready(self) -> None:

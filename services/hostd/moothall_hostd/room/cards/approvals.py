@@ -98,7 +98,7 @@ def decide(
 def start_tool(
     context: RunContext, call: ev.ToolCall, action: Action, *, again: bool = False
 ) -> list[ev.Event]:
-    """The last word before anything runs. It uses up the approval.
+    """The last check before a tool runs. It uses up the approval.
 
     `again` is for a call whose earlier attempt found its plan stale, and so did nothing.
     """

@@ -13,7 +13,7 @@ MAX_OPEN = 4
 def offer(
     state: RoomState, options: RoomOptions, text: str, digest: bytes, by: str, now: float
 ) -> list[ev.Event]:
-    """No event, if `standing` has this offer already."""
+    """No event, if the same offer still stands."""
     state.people.member(by, "importer")
     if standing(state, digest, by):
         return []

@@ -43,7 +43,7 @@ class ExternalContext:
 
 @dataclass(frozen=True)
 class Undone:
-    """The host has undone a run's changes, or redone them."""
+    """A note to the model that the host has undone a run's changes, or redone them."""
 
     text: str
     redone: bool = False

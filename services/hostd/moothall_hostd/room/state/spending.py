@@ -71,7 +71,7 @@ class Spend:
     identities: set[object] = field(default_factory=set)
     """The member ids, Noise keys and certified names that are this person's."""
     is_blank: bool = False
-    """Its one seat has had no prompt and no cap, so there is nothing to keep when they leave."""
+    """They have had one seat, no prompt and no cap, so it is dropped when they leave."""
 
     def absorb(self, other: "Spend") -> None:
         """Two turned out to be one person. The stricter cap holds."""

@@ -1,1 +1,1 @@
-"""The conversation with the agent: prompts, runs, history and taint."""
+"""Rules for the conversation with the agent: prompts, runs and summaries."""

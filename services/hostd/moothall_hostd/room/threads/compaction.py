@@ -33,7 +33,10 @@ def tokens_used(history: History, instructions: str = "") -> int:
 
 
 def items_to_replace(items: Sequence[HistoryItem], window: int) -> int:
-    """All but a tail of a quarter of the window at most. None, if that would gain nothing."""
+    """How many of the oldest to summarise, so that the rest fill a quarter of the window at most.
+
+    It is 0 if that would gain nothing.
+    """
     cut, size = len(items), 0
     for place in range(len(items) - 1, 0, -1):
         size += turn_bytes(items[place])

@@ -26,11 +26,11 @@ _log = structlog.get_logger()
 
 
 class BriefingHandlers(Handlers):
-    def __init__(
-        self, room: LiveRoom, briefer: BriefingWriter, team: TeamConnection | None
-    ) -> None:
+    """The operations that put a question to a teammate's room, and answer one from there."""
+
+    def __init__(self, room: LiveRoom, writer: BriefingWriter, team: TeamConnection | None) -> None:
         super().__init__(room)
-        self._briefer = briefer
+        self._writer = writer
         self._team = team
 
     async def ask_briefing(
@@ -98,7 +98,7 @@ class BriefingHandlers(Handlers):
             await check_asker()
             if request_id in self._state.outside.questions:
                 budgets.check(self._state)
-                finished.MergeFrom(await self._briefer.answer(asked, on_spent))
+                finished.MergeFrom(await self._writer.answer(asked, on_spent))
                 await check_asker()
 
         async def too_slow() -> None:

@@ -20,6 +20,8 @@ _STATES = {
 
 
 class ImportHandlers(Handlers):
+    """The operation `import.offer`."""
+
     def __init__(self, room: LiveRoom, identity: RoomIdentity) -> None:
         super().__init__(room)
         self._identity = identity

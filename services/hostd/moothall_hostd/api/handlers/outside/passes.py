@@ -28,6 +28,8 @@ def pass_of(identity: RoomIdentity, holder: ev.MemberJoined) -> Pass:
 
 
 class PassHandlers(Handlers):
+    """The `pass.*` operations."""
+
     def __init__(self, room: LiveRoom, identity: RoomIdentity) -> None:
         super().__init__(room)
         self._identity = identity
@@ -46,14 +48,14 @@ class PassHandlers(Handlers):
         return rpc.CreatePassResponse(
             url=made.url(self._options.gateway),
             token=made.token,
-            created=_shown(joined.member_joined),
+            created=_described(joined.member_joined),
             warning=_WARNINGS[request.kind],
         )
 
     async def list_passes(
         self, caller: Caller, request: rpc.ListPassesRequest
     ) -> rpc.ListPassesResponse:
-        return rpc.ListPassesResponse(passes=map(_shown, passes.holders(self._state)))
+        return rpc.ListPassesResponse(passes=map(_described, passes.holders(self._state)))
 
     async def revoke_pass(
         self, caller: Caller, request: rpc.RevokePassRequest
@@ -81,7 +83,7 @@ def _kind(holder: ev.MemberJoined) -> Kind:
     return KIND_AGENT if holder.role == AGENT_ROLE else KIND_IMPORT
 
 
-def _shown(holder: ev.MemberJoined) -> rpc.Pass:
+def _described(holder: ev.MemberJoined) -> rpc.Pass:
     return rpc.Pass(
         pass_id=holder.member_id,
         name=holder.name,

@@ -14,9 +14,11 @@ from moothall_hostd.tools.a2a.tool import Signer
 
 
 class RemoteAgentHandlers(Handlers):
-    def __init__(self, room: LiveRoom, bearers: AgentTokens, signer: Signer) -> None:
+    """The `agent.*` operations."""
+
+    def __init__(self, room: LiveRoom, tokens: AgentTokens, signer: Signer) -> None:
         super().__init__(room)
-        self._bearers = bearers
+        self._tokens = tokens
         self._signer = signer
 
     async def add_agent(self, caller: Caller, request: rpc.AddAgentRequest) -> rpc.AddAgentResponse:
@@ -30,7 +32,7 @@ class RemoteAgentHandlers(Handlers):
             if self._room.redactor.redact(shown) != shown or (token and token in shown):
                 raise Invalid("The name or the URL holds a secret, and cards show both to all.")
             if token:
-                self._bearers.keep(event.agent_added, token)
+                self._tokens.keep(event.agent_added, token)
             return [event]
 
         # The log keeps a hash of the call, from which a weak token could be guessed.
@@ -49,7 +51,7 @@ class RemoteAgentHandlers(Handlers):
     ) -> rpc.RemoveAgentResponse:
         def rule(state: RoomState) -> list[ev.Event]:
             (event,) = remote_agents.remove(state, request.name)
-            self._bearers.forget(event.agent_removed.name)
+            self._tokens.forget(event.agent_removed.name)
             return [event]
 
         self._once(caller, request, rule)

@@ -41,11 +41,13 @@ _STATUS = {
 
 
 class TaskHandlers(Handlers):
+    """The `task.*` operations."""
+
     def __init__(self, room: LiveRoom, identity: RoomIdentity, team: TeamConnection | None) -> None:
         super().__init__(room)
         self._identity = identity
         self._team = team
-        self._turns = FairQueue()
+        self._readers = FairQueue()
 
     async def send_task(self, caller: Caller, request: rpc.SendTaskRequest) -> rpc.SendTaskResponse:
         handle = pass_of(self._identity, self._state.people.member(caller.id)).handle
@@ -110,7 +112,7 @@ class TaskHandlers(Handlers):
                 await self._room.next_event(lambda event: bool(event.seq))
 
     async def _turn_to_read(self, caller: Caller) -> None:
-        await self._turns.take(caller.id)
+        await self._readers.take(caller.id)
         # The pass may have run out while the machine slept, and its timer with it.
         self._room.lapse()
         self._state.people.member(caller.id)
