@@ -1,4 +1,4 @@
-"""Moves the room's state on by one event: each part takes what concerns it."""
+"""Moves the room's state on by one event: an event belongs to a run, or else to the room."""
 
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.undo_pb2 import RunRedone, RunUndone
@@ -8,38 +8,46 @@ from moothall_hostd.room.types import body_of, seconds
 
 
 def apply(state: RoomState, event: ev.Event) -> None:
-    body, at, thread = body_of(event), seconds(event.at), state.main
+    body = body_of(event)
     state.seq = event.seq
     state.counts[type(body)] += 1
+    state.spend.apply(event)
     card = kinds.track(state.cards, event)
-    settled = card.body if card else None
+    if hasattr(body, "run_id"):
+        _apply_to_run(state, event, body)
+    else:
+        _apply_to_room(state, event, body, card.body if card else None)
+
+
+def _apply_to_room(state: RoomState, event: ev.Event, body: object, settled: object) -> None:
+    """`settled` is the event that opened the card that this one settles."""
+    at = seconds(event.at)
     state.people.apply(body, at, settled)
     state.outside.apply(body, at, settled, state.people)
     state.settings.apply(body, event.actor)
-    state.spend.apply(event)
+    state.main.apply(body, state.outside.notes)
+    state.accounts.pop(event.member_left.member_id, None)
 
-    # An event may add its run to the thread, or take it out.
-    run = state.run_of(event)
-    thread.apply(body, event.actor)
-    if run := run or state.run_of(event):
-        run.apply(body)
-        if run.task:
-            state.accounts[run.author].note(run, event)
-    state.changes.apply(event, run)
 
-    # These carry something from one part to another.
+def _apply_to_run(state: RoomState, event: ev.Event, body: object) -> None:
+    thread = state.main
+    run = (
+        thread.add(body, event.actor) if isinstance(body, ev.PromptQueued) else state.run_of(event)
+    )
+    state.changes.apply(event, body, run)
+    if isinstance(body, RunUndone | RunRedone):
+        _tell_of_undo(state, body)
+    if run is None:
+        return
     match body:
-        case ev.RunStarted() if run:
+        case ev.RunStarted():
             history = state.accounts[run.author].history(run.task) if run.task else thread.history
             thread.start(run, state.people.members[run.author], history)
         case ev.MessageFinished():
             state.call_ids.update(call.call_id for call in body.calls)
-        case ev.NotesGiven():
-            thread.unread.append(state.outside.notes[body.notes_id])
-        case RunUndone() | RunRedone():
-            _tell_of_undo(state, body)
-        case ev.MemberLeft():
-            state.accounts.pop(body.member_id, None)
+    thread.apply_to_run(run, body)
+    if run.task:
+        state.accounts[run.author].note(run, event)
 
 
 def _tell_of_undo(state: RoomState, undone: RunUndone | RunRedone) -> None:

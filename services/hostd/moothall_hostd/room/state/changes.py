@@ -7,7 +7,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1.undo_pb2 import RunChanged, RunRedone, RunUndone
 from moothall_hostd.room.state.history import Undone
 from moothall_hostd.room.state.run import Run
-from moothall_hostd.room.types import RECENT_SECONDS, body_of, seconds
+from moothall_hostd.room.types import RECENT_SECONDS, seconds
 
 _NAMED = 50
 _PROMPT_CHARACTERS = 200
@@ -57,8 +57,8 @@ class Changes:
     _written: set[str] = field(default_factory=set)
     """The paths that it is known to have changed."""
 
-    def apply(self, event: ev.Event, run: Run | None) -> None:
-        match body := body_of(event):
+    def apply(self, event: ev.Event, body: object, run: Run | None) -> None:
+        match body:
             case ev.RunStarted():
                 self._last_run, self._written = run, set()
             case ev.ToolFinished():

@@ -94,8 +94,6 @@ class Run:
                 self.reviewed = True
             case ev.RunStarted():
                 self.tainted = body.tainted
-            case ev.ContextTrusted():
-                self.tainted = False
             case ev.ContextCompacted():
                 self.history.compact(body)
             case ev.MessageFinished():

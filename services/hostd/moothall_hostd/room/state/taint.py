@@ -30,7 +30,7 @@ class Taint:
     def after(self, body: object, run: Run | None) -> "Taint":
         """`run` is the thread's current one. An outside agent's leaves the taint alone."""
         match body:
-            case ev.RunStarted(apart=False):
+            case ev.RunStarted(apart=False) if body.tainted != self.is_set:
                 return replace(self, is_set=body.tainted)
             case ev.ToolFinished() if body.source and run and not run.task:
                 return replace(self, is_set=True, has_answers=True, source=body.source)

@@ -1,6 +1,7 @@
 """A thread: one conversation with the agent, and the runs that take turns in it."""
 
 from collections import deque
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from moothall.v1 import events_pb2 as ev
@@ -47,6 +48,12 @@ class Thread:
         """Whether the model has them word for word, or gets them with the next prompt."""
         return notes in self.unread or notes in self.history.items
 
+    def add(self, queued: ev.PromptQueued, author: str) -> Run:
+        state = RunState.HELD if queued.held else RunState.QUEUED
+        task = queued.task if queued.HasField("task") else None
+        run = self.queue[queued.run_id] = Run(queued.run_id, author, queued.text, state, task=task)
+        return run
+
     def start(self, run: Run, author: ev.MemberJoined, history: History) -> None:
         self.run, run.history = self.queue.pop(run.id), history
         if history is self.history:
@@ -54,26 +61,33 @@ class Thread:
             self.unread = []
         history.add_prompt(author, run.text)
 
-    def apply(self, body: object, actor: str) -> None:
-        self.taint = self.taint.after(body, self.run)
+    def apply_to_run(self, run: Run, body: object) -> None:
+        """An event of one of the thread's open runs."""
+        run.apply(body)
+        self.taint = self.taint.after(body, run)
         match body:
-            case ev.PromptQueued():
-                state = RunState.HELD if body.held else RunState.QUEUED
-                task = body.task if body.HasField("task") else None
-                self.queue[body.run_id] = Run(body.run_id, actor, body.text, state, task=task)
-            case ev.RunFinished() if body.run_id in self.queue:
-                del self.queue[body.run_id]
-            case ev.RunFinished() if run := self.run:
+            case ev.RunFinished() if run is self.run:
                 if body.outcome != ev.RUN_OUTCOME_COMPLETED:
                     run.history.unfinished = Unfinished(body.outcome, run.text[:_QUOTED_CHARACTERS])
                 self.run = None
+            case ev.RunFinished():
+                del self.queue[run.id]
             case ev.ToolStarted():
                 self.recent_calls.append(ToolCallSummary(body.call_id, body.tool, body.subject))
             case ev.ToolFinished() if self.recent_calls:
                 if self.recent_calls[-1].call_id == body.call_id:
                     self.recent_calls[-1].outcome = body.outcome
+
+    def apply(self, body: object, notes: Mapping[str, ExternalContext]) -> None:
+        """An event that names no run."""
+        self.taint = self.taint.after(body, self.run)
+        match body:
+            case ev.ContextTrusted() if self.run:
+                self.run.tainted = False
             case ev.ContextCleared():
                 self.history.clear()
                 self.unread = []
+            case ev.NotesGiven():
+                self.unread.append(notes[body.notes_id])
             case ev.ModelChanged():
                 self.history.measured = None
