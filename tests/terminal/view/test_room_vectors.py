@@ -38,8 +38,8 @@ def line_of(entry):
             return f"* {entry.text}"
         case entries.Quotation(heading, text):
             return f"* {heading.text}: {text}"
-        case entries.Link(link):
-            return f"link {link}"
+        case entries.Link(about, link, warnings):
+            return " ".join(["link", about, link, *warnings]).rstrip()
         case entries.Chat(author, to, text):
             return f"chat {author}{to and f' to {to}'}: {text}"
         case entries.Prompt(author=author, text=text, origin=origin):

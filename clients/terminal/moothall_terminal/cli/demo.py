@@ -18,6 +18,7 @@ from moothall_hostd.redaction.environment import command_environment
 from moothall_terminal.session.frontends import run_mode, wants_app
 from moothall_terminal.session.hostd_process import hostd_process
 from moothall_terminal.ui.line_mode import LineMode
+from moothall_terminal.view.entries import Link
 from moothall_terminal.view.screen import GREEN, RED
 from moothall_terminal.view.transcript import Transcript
 
@@ -106,7 +107,7 @@ async def _in_the_app(flags: RoomFlags, environment: dict[str, str], welcome: st
     async def hand_over(app: RoomApp, link: str) -> None:
         await progress.over.wait()
         app.main.note(_YOUR_TURN, GREEN)
-        app.main.put_link(link)
+        app.main.add(Link("", link))
         await forever()
 
     async def visit(app: RoomApp) -> None:

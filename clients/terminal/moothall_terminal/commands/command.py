@@ -5,21 +5,16 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from moothall.client import Room
+from moothall_terminal.view.entries import Entry, say
 from moothall_terminal.view.room_view import RoomView
 
 
 class Output(Protocol):
     """Where a command's results go: line mode's transcript, or the app's screen."""
 
-    def note(self, text: str, style: str = ...) -> None: ...
-
-    def table(self, rows: Sequence[tuple[str, str]]) -> None: ...
-
-    def link(self, about: str, link: str, warnings: Sequence[str]) -> None: ...
+    def add(self, entry: Entry) -> None: ...
 
     def show_cards(self) -> None: ...
-
-    def diff(self, heading: str, text: str) -> None: ...
 
 
 class Context:
@@ -31,7 +26,7 @@ class Context:
         self.output = output
 
     def print(self, text: str, style: str = "") -> None:
-        self.output.note(text, style)
+        self.output.add(say("{}", text, style=style))
 
 
 _Run = Callable[[Context, str], Awaitable[None]]

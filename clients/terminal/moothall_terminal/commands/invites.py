@@ -5,6 +5,7 @@ from datetime import UTC
 from moothall.errors import Invalid
 from moothall.link import link_warnings
 from moothall_terminal.commands.command import Context, command
+from moothall_terminal.view.entries import Link
 from moothall_terminal.view.notices import INVITATION
 
 
@@ -21,13 +22,13 @@ async def invite(room: Context, words: str) -> None:
     match words.lower().split():
         case []:
             link = (await room.call("invite.show")).link
-            room.output.link(INVITATION, link, link_warnings(link))
+            room.output.add(Link(INVITATION, link, link_warnings(link)))
             await _list_door(room)
         case ["once", *role] if role in ([], ["viewer"], ["participant"]):
             made = await room.call("invite.create", role="".join(role))
             invite = made.invite
             about = f"{invite.invite_id} lets one {invite.role} knock, within an hour."
-            room.output.link(about, made.link, link_warnings(made.link))
+            room.output.add(Link(about, made.link, link_warnings(made.link)))
         case ["revoke"]:
             await room.call("invite.revoke")
         case ["revoke", invite_id]:
@@ -45,7 +46,7 @@ async def pair(room: Context, words: str) -> None:
     made = await room.call("device.pair", hours=int(words or 0))
     how = "with `moothall join` " if made.invite.terminal_only else ""
     about = f"Open {made.invite.invite_id} {how}on your other device within ten minutes."
-    room.output.link(about, made.link, [made.warning, *link_warnings(made.link)])
+    room.output.add(Link(about, made.link, [made.warning, *link_warnings(made.link)]))
 
 
 async def _list_door(room: Context) -> None:

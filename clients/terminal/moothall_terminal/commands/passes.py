@@ -11,6 +11,7 @@ from moothall.errors import Invalid, NotFound
 from moothall.v1.room_pb2 import CreatePassResponse, Pass
 from moothall.v1.task_pb2 import KIND_AGENT, KIND_IMPORT
 from moothall_terminal.commands.command import Context, command
+from moothall_terminal.view.entries import Link
 
 KINDS = {"agent": KIND_AGENT, "import": KIND_IMPORT}
 _USAGE = (
@@ -69,12 +70,11 @@ def _show(room: Context, made: CreatePassResponse) -> None:
     room.print(_described(made.created))
     if made.created.kind == KIND_IMPORT:
         about = "Add this link to the chat service as an MCP server. It is shown only this once."
-        room.output.link(about, made.url, warnings)
+        room.output.add(Link(about, made.url, warnings))
     else:
         room.print(f"Its A2A address is {made.url}")
-        room.output.link(
-            "This is its bearer token. It is shown only this once.", made.token, warnings
-        )
+        about = "This is its bearer token. It is shown only this once."
+        room.output.add(Link(about, made.token, warnings))
 
 
 def _described(held: Pass) -> str:

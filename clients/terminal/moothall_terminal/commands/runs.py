@@ -3,6 +3,7 @@
 from moothall.errors import NotFound
 from moothall_terminal.commands.command import Context, command
 from moothall_terminal.view import changes, record_text
+from moothall_terminal.view.entries import Diff
 from moothall_terminal.view.screen import YELLOW
 
 
@@ -26,7 +27,7 @@ async def diff(room: Context, words: str) -> None:
         room.print(changes.summary(changed, room.view).text, YELLOW)
         return
     files = changes.counted(changed.file_count, "file")
-    room.output.diff(f"What {changed.run_id} changed in {files}", changed.diff)
+    room.output.add(Diff(f"What {changed.run_id} changed in {files}", changed.diff))
     cut = "That is only the start. An undo takes back all of it." if changed.cut else ""
     lost = changes.unrestorable(changed.unrestorable, len(changed.unrestorable))
     for caveat in filter(None, (changes.doubt(changed).text, cut, lost.text)):

@@ -15,6 +15,7 @@ from moothall_terminal.commands import (
     skills,
 )
 from moothall_terminal.commands.command import Command, Context, command, split
+from moothall_terminal.view.entries import Table
 from moothall_terminal.view.notices import ASKING_TO_WRITE
 from moothall_terminal.view.room_view import RoomView
 
@@ -27,7 +28,7 @@ class Quit(Exception):
 async def show_help(room: Context, _: str) -> None:
     """Show this list."""
     room.view.learn(await room.call("room.describe"))
-    room.output.table([(each.usage, each.help) for each in offered(room.view).values()])
+    room.output.add(Table([(each.usage, each.help) for each in offered(room.view).values()]))
 
 
 @command("/quit")

@@ -3,7 +3,6 @@
 from moothall.cli.text import visible
 from moothall.v1 import events_pb2 as ev
 from moothall_terminal.view.entries import Entry, Notice, Quotation, say
-from moothall_terminal.view.room_view import body
 from moothall_terminal.view.screen import YELLOW
 
 SHARING = {
@@ -17,8 +16,8 @@ def sharing(choice: str) -> Notice:
     return say(f"Sharing is {{}}. {SHARING.get(choice, '')}", choice)
 
 
-def entries_of(event: ev.Event) -> list[Entry]:
-    match body(event):
+def entries_of(happened: object) -> list[Entry]:
+    match happened:
         case ev.SharingChanged(sharing=choice):
             return [sharing(choice)]
         case ev.BriefingRequested(held=False, teammate=who) as asked:

@@ -1,27 +1,10 @@
 """The entries that the app shows, in order."""
 
-from dataclasses import dataclass
-
 from moothall.v1.events_pb2 import Event
 from moothall_terminal.view.cards import Card
 from moothall_terminal.view.entries import Changes, Entry, Prompt, Reply, RunEnd, Verdict, say
 from moothall_terminal.view.fold import Fold
 from moothall_terminal.view.screen import RED
-
-
-@dataclass(eq=False, slots=True)
-class Table(Entry):
-    """Terms and their meanings, as /help lists them."""
-
-    rows: tuple[tuple[str, str], ...]
-
-
-@dataclass(eq=False, slots=True)
-class Diff(Entry):
-    """A diff that the person asked for."""
-
-    heading: str
-    text: str
 
 
 class Conversation:

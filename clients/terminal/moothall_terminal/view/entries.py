@@ -1,5 +1,6 @@
 """The entries of a conversation: what the fold makes of events, and each front end renders."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -77,7 +78,10 @@ class Quotation(Entry):
 class Link(Entry):
     """A link or a token that our own hostd made."""
 
+    about: str
+    """Without it, the app opens no page for the link."""
     link: str
+    warnings: Sequence[str] = ()
 
 
 @dataclass(eq=False, slots=True)
@@ -158,3 +162,18 @@ class RunEnd(Entry):
     notice: Notice
     is_completed: bool
     error: Error | None
+
+
+@dataclass(eq=False, slots=True)
+class Table(Entry):
+    """Terms and their meanings, as /help lists them."""
+
+    rows: Sequence[tuple[str, str]]
+
+
+@dataclass(eq=False, slots=True)
+class Diff(Entry):
+    """A diff that the person asked for."""
+
+    heading: str
+    text: str

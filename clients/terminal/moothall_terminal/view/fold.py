@@ -22,10 +22,8 @@ from moothall_terminal.view.entries import (
     RunEnd,
     ToolUse,
     Verdict,
-    say,
 )
 from moothall_terminal.view.room_view import RoomView, body
-from moothall_terminal.view.screen import YELLOW
 
 _DIFFS_KEPT = 200
 _LIVE_OUTPUT = 20_000
@@ -44,24 +42,30 @@ class Fold:
 
     def apply(self, event: ev.Event) -> list[Entry]:
         """Gives the entries that the event made or changed."""
-        self._room(event)
-        self._people(event)
-        entries = [*self._runs(event), *self._replies(event), *self._tools(event)]
-        entries += self._cards(event)
-        if notice := notices.notice_of(event, self.view):
-            entries.append(notice)
-        return entries + briefing_notices.entries_of(event)
-
-    def _room(self, event: ev.Event) -> None:
-        view = self.view
+        happened = body(event)
+        if isinstance(happened, ev.TextDelta):  # Most events are these, and they touch no more.
+            return list(self._replies(happened))
         if event.HasField("status"):
-            view.take_status(event.status)
-        match body(event):
+            self.view.take_status(event.status)
+        self._room(happened)
+        return [
+            *self._runs(happened, event),
+            *self._replies(happened),
+            *self._tools(happened),
+            *self._cards(event),
+            *filter(None, [notices.notice_of(event, self.view)]),
+            *briefing_notices.entries_of(happened),
+        ]
+
+    def _room(self, happened: object) -> None:
+        view = self.view
+        match happened:
             case ev.RoomOpened() as opened:
                 view.workspace, view.model = opened.workspace, opened.model
+                view.seat("host", opened.host_name, "host")
             case ev.ConnectionLost():
                 view.connected = False
-            case ev.RoomJoined() | ev.ConnectionRestored():
+            case ev.ConnectionRestored():
                 view.connected = True
             case ev.MessageFinished() | ev.ContextCompacted() as used if used.HasField("context"):
                 # An outside agent's run has a context of its own.
@@ -79,16 +83,10 @@ class Fold:
                 view.rules.add(rule_id)
             case ev.RuleRemoved(rule_id=rule_id):
                 view.rules.discard(rule_id)
-
-    def _people(self, event: ev.Event) -> None:
-        view = self.view
-        match body(event):
             case ev.RoomJoined() as joined:
-                view.me = joined.member_id
+                view.me, view.connected = joined.member_id, True
                 view.here.add(view.me)
                 view.seat(joined.member_id, joined.name, joined.role)
-            case ev.RoomOpened(host_name=name):
-                view.seat("host", name, "host")
             case ev.RoomForked():
                 view.roles = {each: role for each, role in view.roles.items() if each == "host"}
             case ev.MemberJoined() as joined:
@@ -102,13 +100,12 @@ class Fold:
             case ev.PresenceChanged(member_id=member_id, here=here):
                 (view.here.add if here else view.here.discard)(member_id)
 
-    def _runs(self, event: ev.Event) -> Iterator[Entry]:
+    def _runs(self, happened: object, event: ev.Event) -> Iterator[Entry]:
         view = self.view
-        match body(event):
+        match happened:
             case ev.RoomReady() as ready:
-                yield from (say(notices.INVITATION, style=""), Link(ready.link))
                 warnings = [*link_warnings(ready.link, ready.open_admission), ready.sandbox_warning]
-                yield from (say("{}", each, style=YELLOW) for each in warnings if each)
+                yield Link(notices.INVITATION, ready.link, warnings)
             case ev.ChatPosted(text=text, to=to):
                 yield Chat(view.who(event.actor), to and view.who(to), text)
             case ev.PromptQueued(run_id=run_id, text=text) as queued:
@@ -140,14 +137,14 @@ class Fold:
                     del view.changes[next(iter(view.changes))]
                 yield Changes(changed, changes.summary(changed, view))
 
-    def _replies(self, event: ev.Event) -> Iterator[Entry]:
-        match body(event):
+    def _replies(self, happened: object) -> Iterator[Entry]:
+        match happened:
             case ev.TextDelta(draft=draft) | ev.MessageFinished(draft=draft) as written:
                 if self._reply and self._reply.draft != draft:
                     yield self._void(self._reply)
                 reply = _changed(self._reply) if self._reply else Reply(draft)
                 reply.is_streaming = isinstance(written, ev.TextDelta)
-                if not reply.is_streaming or event.text_delta.so_far:
+                if not isinstance(written, ev.TextDelta) or written.so_far:
                     reply.pieces.clear()
                 reply.pieces.append(written.text)
                 self._reply = reply if reply.is_streaming else None
@@ -159,8 +156,8 @@ class Fold:
         reply.pieces, reply.is_streaming, self._reply = [], False, None
         return _changed(reply)
 
-    def _tools(self, event: ev.Event) -> Iterator[Entry]:
-        match body(event):
+    def _tools(self, happened: object) -> Iterator[Entry]:
+        match happened:
             case ev.MessageFinished(calls=calls):
                 self._arguments = {call.call_id: call.arguments for call in calls}
             case ev.ApprovalRequested() as card:

@@ -14,22 +14,9 @@ from moothall.timestamps import checked
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.undo_pb2 import RunChanged
 from moothall_hostd.storage.verify import LogReader
+from moothall_terminal.view import entries
 from moothall_terminal.view.cards import Card
 from moothall_terminal.view.changes import counted, described
-from moothall_terminal.view.entries import (
-    Changes,
-    Chat,
-    Entry,
-    Hint,
-    Notice,
-    Prompt,
-    Quotation,
-    Quoted,
-    Reply,
-    RunEnd,
-    ToolUse,
-    Verdict,
-)
 from moothall_terminal.view.fold import Fold
 from moothall_terminal.view.room_view import RoomView
 
@@ -58,7 +45,7 @@ def blocks_of(events: Iterable[ev.Event]) -> Iterator[str]:
     for event in events:
         for place, entry in enumerate(fold.apply(event)):
             # Only an event's first entry says when: the others go on from it.
-            if not place and isinstance(entry, Notice | Quotation):
+            if not place and isinstance(entry, entries.Notice | entries.Quotation):
                 first, *rest = _blocks(entry, event, fold.view)
                 yield from (f"*{_when(event.at)}:* {first}", *rest)
             else:
@@ -68,39 +55,39 @@ def blocks_of(events: Iterable[ev.Event]) -> Iterator[str]:
         yield from (*_prompt(prompt), "It has not started.")
 
 
-def _blocks(entry: Entry, event: ev.Event, view: RoomView) -> Iterator[str]:
+def _blocks(entry: entries.Entry, event: ev.Event, view: RoomView) -> Iterator[str]:
     match entry:
-        case Notice():
+        case entries.Notice():
             yield from (_sentence(entry), _prose(entry.detail))
-        case Quotation(heading, text):
+        case entries.Quotation(heading, text):
             yield from (f"{_sentence(heading)}:", _prose(text))
-        case Chat(author, to, text):
+        case entries.Chat(author, to, text):
             privately = f", privately to {_span(to)}" if to else ""
             yield f"**Chat** from {_span(author)}{privately}, {_when(event.at)}:"
             yield _prose(text)
         # A prompt is told when it leaves the queue, so that it does not break into another run.
-        case Prompt(stage="started" | "dropped"):
+        case entries.Prompt(stage="started" | "dropped"):
             yield from _prompt(entry)
-        case Card(id=card_id) | Verdict(card_id=card_id) if card_id in view.queue:
+        case Card(id=card_id) | entries.Verdict(card_id=card_id) if card_id in view.queue:
             pass
         case Card() if event.HasField("approval_requested"):
             yield from (_approval(event.approval_requested), _exact(entry.text))
         case Card():
             card = f"**{entry.noun}** {_span(entry.id)}, {_when(event.at)}"
             yield from (f"{card}. {_sentence(entry.source)}", _prose(entry.text))
-        case Verdict(notice=notice):
+        case entries.Verdict(notice=notice):
             yield from _blocks(notice, event, view)
-        case Reply(text=text) if text.strip():
+        case entries.Reply(text=text) if text.strip():
             yield from ("**The agent:**", _prose(text))
-        case ToolUse(stage="started" | "ended"):
+        case entries.ToolUse(stage="started" | "ended"):
             yield from _tool_use(entry)
-        case Changes(changed):
+        case entries.Changes(changed):
             yield from _changes(changed)
-        case RunEnd(notice, is_completed=False, error=error):
+        case entries.RunEnd(notice, is_completed=False, error=error):
             yield from (_sentence(notice), _prose(error.message) if error else "")
 
 
-def _prompt(prompt: Prompt) -> Iterator[str]:
+def _prompt(prompt: entries.Prompt) -> Iterator[str]:
     about = f"{_span(prompt.run_id)} from {_span(prompt.author)}, {_when(prompt.at)}"
     yield f"**Prompt** {about}, never ran:" if prompt.stage == "dropped" else f"## Prompt {about}"
     yield _prose(prompt.text)
@@ -117,7 +104,7 @@ def _approval(card: ev.ApprovalRequested) -> str:
     return f"**Card** {_span(card.approval_id)}{taint}: {_span(card.tool)}{target}"
 
 
-def _tool_use(use: ToolUse) -> Iterator[str]:
+def _tool_use(use: entries.ToolUse) -> Iterator[str]:
     # A call that has changed was shown before, as a card or as it started.
     if not use.version:
         yield f"**Tool call** {_span(use.tool)}:"
@@ -141,9 +128,9 @@ def _changes(changed: RunChanged) -> Iterator[str]:
         yield _brief("\n".join(f"{each.path} ({each.reason})" for each in changed.unrestorable))
 
 
-def _sentence(notice: Notice) -> str:
-    parts = (part for part in notice.parts if not isinstance(part, Hint))
-    return "".join(_span(part) if isinstance(part, Quoted) else part for part in parts)
+def _sentence(notice: entries.Notice) -> str:
+    parts = (part for part in notice.parts if not isinstance(part, entries.Hint))
+    return "".join(_span(part) if isinstance(part, entries.Quoted) else part for part in parts)
 
 
 def _when(at: Timestamp) -> str:

@@ -1,24 +1,9 @@
 """Renders a room's entries as lines, for line mode."""
 
-from collections.abc import Sequence
-
 from moothall.cli.text import visible
 from moothall.v1 import events_pb2 as ev
-from moothall_terminal.view import notices
+from moothall_terminal.view import entries, notices
 from moothall_terminal.view.cards import Card, card_of
-from moothall_terminal.view.entries import (
-    Changes,
-    Chat,
-    Entry,
-    Link,
-    Notice,
-    Prompt,
-    Quotation,
-    Reply,
-    RunEnd,
-    ToolUse,
-    Verdict,
-)
 from moothall_terminal.view.fold import Fold
 from moothall_terminal.view.screen import BOLD, CYAN, DIM, GREEN, MARGIN, RED, YELLOW, Screen
 
@@ -45,60 +30,55 @@ class Transcript:
     def error(self, kind: str, message: str) -> None:
         self._line("!", f"{kind}: {message}", RED)
 
-    def table(self, rows: Sequence[tuple[str, str]]) -> None:
-        for term, meaning in rows:
-            self.note(f"{term:<22} {meaning}", "")
-
-    def link(self, about: str, link: str, warnings: Sequence[str]) -> None:
-        self.note(about, "")
-        self._screen.whole(link)
-        for warning in warnings:
-            self.note(warning, YELLOW)
-
-    def diff(self, heading: str, text: str) -> None:
-        self.note(f"{heading}:", BOLD)
-        for line in text.removesuffix("\n").split("\n"):
-            self._screen.block(MARGIN, line, _DIFF_STYLES.get(line[:1], ""), exact=True)
-
     def show_cards(self) -> None:
         for event in self.view.cards.values():
             self._card(card_of(event, self.view))
 
     def show(self, event: ev.Event) -> None:
         for entry in self._fold.apply(event):
-            self._print(entry)
+            self.add(entry)
 
-    def _print(self, entry: Entry) -> None:
+    def add(self, entry: entries.Entry) -> None:
         match entry:
-            case Notice():
+            case entries.Notice():
                 self.note(entry.with_hint, entry.style)
-            case RunEnd(error=error) if error:
+            case entries.RunEnd(error=error) if error:
                 self.error(error.type, error.message)
-                self._print(entry.notice)
-            case Verdict() | Changes() | RunEnd():
-                self._print(entry.notice)
-            case Link(link):
+                self.add(entry.notice)
+            case entries.Verdict() | entries.Changes() | entries.RunEnd():
+                self.add(entry.notice)
+            case entries.Link(about, link, warnings):
+                self.note(about, "")
                 self._screen.whole(link)
-            case Quotation(heading, text, is_whole):
+                for warning in filter(None, warnings):
+                    self.note(warning, YELLOW)
+            case entries.Table(rows):
+                for term, meaning in rows:
+                    self.note(f"{term:<22} {meaning}", "")
+            case entries.Diff(title, text):
+                self.note(f"{title}:", BOLD)
+                for line in text.removesuffix("\n").split("\n"):
+                    self._screen.block(MARGIN, line, _DIFF_STYLES.get(line[:1], ""), exact=True)
+            case entries.Quotation(heading, text, is_whole):
                 self.note(f"{heading.text}:", BOLD)
                 self._screen.block(MARGIN, text if is_whole else _brief(text, _MESSAGE_LINES))
-            case Chat(author, to, text):
+            case entries.Chat(author, to, text):
                 self._line("#", f"{author} {notices.saying(to)}:", CYAN)
                 self._screen.block(MARGIN, _brief(text, _MESSAGE_LINES))
-            case Prompt(stage="queued") if entry.run_id not in self.view.cards:
+            case entries.Prompt(stage="queued") if entry.run_id not in self.view.cards:
                 self._prompt(entry)
             case Card():
                 self._card(entry)
-            case Reply():
+            case entries.Reply():
                 self._reply(entry)
-            case ToolUse():
+            case entries.ToolUse():
                 self._tool_use(entry)
 
     def _line(self, mark: str, text: str, style: str) -> None:
         self._is_in_reply = False
         self._screen.line(mark, text, style)
 
-    def _prompt(self, prompt: Prompt, card: Card | None = None) -> None:
+    def _prompt(self, prompt: entries.Prompt, card: Card | None = None) -> None:
         self._line(">", f"{prompt.author} prompts ({prompt.run_id}):", BOLD)
         if prompt.origin and not card:
             self._line(">", prompt.origin.text, DIM)
@@ -107,7 +87,7 @@ class Transcript:
         if prompt.origin and card:
             self._line("?", prompt.origin.text, YELLOW)
 
-    def _reply(self, reply: Reply) -> None:
+    def _reply(self, reply: entries.Reply) -> None:
         is_new = not reply.version
         if reply.is_streaming:
             if is_new or not self._is_in_reply:
@@ -120,7 +100,7 @@ class Transcript:
             self._screen.block(MARGIN, reply.text)
         self._screen.end_row()
 
-    def _tool_use(self, use: ToolUse) -> None:
+    def _tool_use(self, use: entries.ToolUse) -> None:
         succeeded = use.outcome == ev.TOOL_OUTCOME_SUCCEEDED
         if use.stage == "started":
             subject = use.subject if len(use.subject) <= 200 else f"{use.subject[:200]}..."

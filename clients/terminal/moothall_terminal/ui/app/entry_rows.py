@@ -13,8 +13,17 @@ from moothall_terminal.ui.rendering import rows
 from moothall_terminal.ui.rendering.rows import BOLD, CYAN, DIM, INDENT, PLAIN, Span
 from moothall_terminal.view import notices
 from moothall_terminal.view.changes import counted
-from moothall_terminal.view.conversation import Diff, Table
-from moothall_terminal.view.entries import Chat, Entry, Link, Notice, Prompt, Quotation, ToolUse
+from moothall_terminal.view.entries import (
+    Chat,
+    Diff,
+    Entry,
+    Link,
+    Notice,
+    Prompt,
+    Quotation,
+    Table,
+    ToolUse,
+)
 from moothall_terminal.view.fold import texts_in
 
 _SPEECH_ROWS, _DIFF_ROWS, _OUTPUT_ROWS = 20, 14, 5
@@ -35,13 +44,11 @@ _FAILURES: dict[int, str] = {
 def draw(entry: Entry, width: int, unfolded: bool) -> list[Strip]:
     match entry:
         case Notice():
-            look = rows.NOTICE_STYLES[entry.style]
-            return rows.flow([(entry.with_hint, look)], width, ("* ", look), INDENT)
+            return _notice(entry.with_hint, rows.NOTICE_STYLES[entry.style], width)
         case Table(table):
             return _table(table, width)
-        case Link(link):
-            look = Style(bold=True, link=link if link.isprintable() and "://" in link else None)
-            return [rows.row([(piece, look)], width) for piece in chop_cells(link, width)]
+        case Link():
+            return _link(entry, width)
         case Chat(author, to, text):
             byline = _byline("# ", author, notices.saying(to), rows.MAGENTA, width)
             return [*byline, *_said(text, rows.MAGENTA, width, unfolded)]
@@ -49,13 +56,25 @@ def draw(entry: Entry, width: int, unfolded: bool) -> list[Strip]:
             about = f"{run_id} · {origin.text}" if origin else run_id
             return [*_byline("> ", author, about, CYAN, width), *_said(text, CYAN, width, unfolded)]
         case Quotation(heading, text, is_whole):
-            title = rows.flow([(f"{heading.text}:", BOLD)], width, ("* ", BOLD), INDENT)
+            title = _notice(f"{heading.text}:", BOLD, width)
             return [*title, *_said(text, DIM, width, unfolded or is_whole)]
         case Diff():
             return _diff(entry, width)
         case ToolUse():
             return _tool_use(entry, width, unfolded)
     return []
+
+
+def _notice(text: str, look: Style, width: int) -> list[Strip]:
+    return rows.flow([(text, look)], width, ("* ", look), INDENT) if text else []
+
+
+def _link(entry: Link, width: int) -> list[Strip]:
+    link = entry.link
+    look = Style(bold=True, link=link if link.isprintable() and "://" in link else None)
+    pieces = [rows.row([(piece, look)], width) for piece in chop_cells(link, width)]
+    warnings = [row for each in entry.warnings for row in _notice(each, rows.YELLOW, width)]
+    return [*_notice(entry.about, PLAIN, width), *pieces, *warnings]
 
 
 def _table(table: Sequence[tuple[str, str]], width: int) -> list[Strip]:
@@ -72,7 +91,7 @@ def _diff(diff: Diff, width: int) -> list[Strip]:
         style = BOLD if line.startswith("diff ") else rows.diff_style(line)
         return rows.exactly(line, style, width, _MARGIN, _CONTINUED)
 
-    title = rows.flow([(f"{diff.heading}:", BOLD)], width, ("* ", BOLD), INDENT)
+    title = _notice(f"{diff.heading}:", BOLD, width)
     return [*title, *_folded(diff.text.removesuffix("\n").split("\n"), change, None, width)]
 
 

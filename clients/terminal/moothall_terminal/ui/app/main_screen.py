@@ -2,7 +2,6 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
 from typing import NoReturn
 
 from textual import events
@@ -21,8 +20,8 @@ from moothall_terminal.ui.app.pages import LinkPage, QuestionPage
 from moothall_terminal.ui.app.scroller import Scroller
 from moothall_terminal.ui.rendering import rows
 from moothall_terminal.ui.rendering.pane import Pane
-from moothall_terminal.view.conversation import Conversation, Diff, Table
-from moothall_terminal.view.entries import Link, say
+from moothall_terminal.view.conversation import Conversation
+from moothall_terminal.view.entries import Entry, Link, say
 from moothall_terminal.view.screen import DIM
 
 _WIDE, _SIDE_WIDTH = 116, 32
@@ -116,25 +115,13 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self._typed_at.pop(event.actor, None)
 
     def note(self, text: str, style: str = DIM) -> None:
-        self.conversation.entries.append(say("{}", text, style=style))
-        self.changed()
+        self.add(say("{}", text, style=style))
 
-    def table(self, rows: Sequence[tuple[str, str]]) -> None:
-        self.conversation.entries.append(Table(tuple(rows)))
+    def add(self, entry: Entry) -> None:
+        self.conversation.entries.append(entry)
+        if isinstance(entry, Link) and entry.about:
+            self.page = LinkPage(entry)
         self.changed()
-
-    def diff(self, heading: str, text: str) -> None:
-        self.conversation.entries.append(Diff(heading, text))
-        self.changed()
-
-    def put_link(self, link: str) -> None:
-        self.conversation.entries.append(Link(link))
-        self.changed()
-
-    def link(self, about: str, link: str, warnings: Sequence[str]) -> None:
-        self.note(about, "")
-        self.put_link(link)
-        self.page = LinkPage(about, link, warnings)
 
     def show_cards(self) -> None:
         self.cards.update()

@@ -11,6 +11,7 @@ from textual.strip import Strip
 from moothall.cli.text import visible
 from moothall_terminal.ui.rendering import rows
 from moothall_terminal.ui.rendering.rows import BLANK, BOLD, CYAN, DIM, PLAIN, REVERSE, YELLOW, Span
+from moothall_terminal.view.entries import Link
 
 # A camera wants dark on light, whatever the terminal's theme.
 _INK = Style(color="#000000", bgcolor="#ffffff")
@@ -22,12 +23,11 @@ _TEXT_WIDTH = (24, 60)
 class LinkPage:
     """A page that shows a link or a token to copy, with its QR code."""
 
-    def __init__(self, about: str, link: str, warnings: Sequence[str]) -> None:
-        self.link = visible(link)
+    def __init__(self, entry: Link) -> None:
+        self.link = visible(entry.link)
         self.is_copied = False
-        self._about = about
-        self._warnings = warnings
-        self._code = _qr_code(link)
+        self._entry = entry
+        self._code = _qr_code(entry.link)
 
     def draw(self, width: int, height: int) -> list[Strip]:
         link = [rows.row([(piece, BOLD)], width) for piece in chop_cells(self.link, width)]
@@ -36,8 +36,8 @@ class LinkPage:
         how = f"Ctrl+Y copies the {'link' if '://' in self.link else 'token'}."
         copy = "Copied, if your terminal allows it." if self.is_copied else how
         paragraphs: list[Span] = [
-            (self._about, PLAIN),
-            *((warning, YELLOW) for warning in self._warnings),
+            (self._entry.about, PLAIN),
+            *((warning, YELLOW) for warning in self._entry.warnings),
             (f"{copy} You can also select it.", DIM),
             *([] if fits else [("A larger window has room for its QR code.", DIM)]),
             ("Press Enter, or start typing.", CYAN),

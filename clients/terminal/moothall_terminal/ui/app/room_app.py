@@ -24,6 +24,7 @@ from moothall_terminal.ui.app.pages import LinkPage, QuestionPage
 from moothall_terminal.ui.rendering.driver import TerminalDriver
 from moothall_terminal.ui.reply import Reply
 from moothall_terminal.view import notices
+from moothall_terminal.view.entries import Link, Table
 from moothall_terminal.view.screen import RED
 
 _TYPING_GAP_SECONDS = 3
@@ -159,7 +160,7 @@ class RoomApp(App[None], inherit_bindings=False):
             ready = event.room_ready
             warnings = link_warnings(ready.link, ready.open_admission)
             is_new = self.owns_room and not view.me
-            main.page = LinkPage(notices.INVITATION, ready.link, warnings) if is_new else None
+            main.page = LinkPage(Link(notices.INVITATION, ready.link, warnings)) if is_new else None
         elif kind == "prompt_queued" and event.actor == view.me and is_history:
             text = event.prompt_queued.text
             main.composer.remember(f"/{text}" if text.startswith("/") else text)
@@ -239,7 +240,7 @@ class RoomApp(App[None], inherit_bindings=False):
                 if self._room is None:
                     raise Denied("You are no longer in the room, so that was not sent.")
                 if name == "/help":
-                    self.main.table(KEYS)
+                    self.main.add(Table(KEYS))
                 await handle_input(Context(self._room, self._view, self.main), text)
         except Quit:
             self.leave()

@@ -17,7 +17,7 @@ export function useFileNames(
 ) {
   const [paths, setPaths] = useState<string[]>([]);
   const [active, setActive] = useState(0);
-  const turn = useRef(0);
+  const latestQuery = useRef(0);
 
   /** What stands between an @ and the caret. */
   function query(): string | undefined {
@@ -26,19 +26,19 @@ export function useFileNames(
   }
 
   function close(): void {
-    turn.current++;
+    latestQuery.current++;
     setPaths([]);
   }
 
   function look(): void {
     const wanted = query();
     if (wanted === undefined || !enabled || !visit.may(ops.findFiles)) return void close();
-    const mine = ++turn.current;
+    const mine = ++latestQuery.current;
     setTimeout(async () => {
-      if (mine !== turn.current) return;
+      if (mine !== latestQuery.current) return;
       // A room that reviews prompts lists no files. The name can still be typed.
       const found = await visit.call(ops.findFiles, { query: wanted }).catch(() => undefined);
-      if (mine !== turn.current) return;
+      if (mine !== latestQuery.current) return;
       setPaths(found?.paths.slice(0, SHOWN) ?? []);
       setActive(0);
     }, PAUSE_MS);
