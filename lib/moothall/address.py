@@ -20,6 +20,15 @@ def is_authority(text: str) -> bool:
     return text.isprintable() and bool(_AUTHORITY.fullmatch(text))
 
 
+def is_web_url(url: str) -> bool:
+    """Whether it is http or https, with a host and no impossible port."""
+    try:
+        parts = urlsplit(url)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False
+
+
 @dataclass(frozen=True)
 class Address:
     """A host and a port."""

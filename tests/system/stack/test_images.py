@@ -22,7 +22,7 @@ for path in ("room", "assets/app.js"):
 """
 RUN_SANDBOXED = """
 import os, pathlib, subprocess, sys
-from moothall_hostd.sandbox import choose_sandbox
+from moothall_hostd.sandbox.choice import choose_sandbox
 
 state = pathlib.Path(os.environ["MOOTHALL_HOME"])
 (state / "token").write_text("private")

@@ -121,7 +121,7 @@ async def _import(file: Path, inputs: Sequence[str]) -> None:
         for wanted in store.missing_inputs(text, source, answers):
             if answer := await ask(_question(wanted), hidden=wanted.secret) or wanted.default_value:
                 answers[wanted.id] = answer
-    found = store.take_in(text, source, answers)
+    found = store.import_servers(text, source, answers)
     _print(imported(described(*found.entries), found.notes, "moothall mcp"))
     if found.missing:
         raise Invalid("Some servers lack a value. Import again with --input ID=VALUE for each.")

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 from urllib.parse import urlsplit, urlunsplit
 
-from moothall.address import Address
+from moothall.address import Address, is_web_url
 from moothall.errors import Invalid
 from moothall.state.environment import read_variable
 from moothall.state.home import moothall_home
@@ -55,7 +55,7 @@ class Provider:
         """Where requests go, in the one spelling under which its key is stored."""
         given = (base_url or "").strip()
         url = given or os.environ.get(self.address_variable, "").strip() or self.own_address
-        if not (url.isprintable() and _is_web_address(url)):
+        if not (url.isprintable() and is_web_url(url)):
             setting = "--base-url" if given else self.address_variable
             raise Invalid(f"{setting} must be an address such as http://127.0.0.1:11434/v1")
         parts = urlsplit(url)
@@ -192,14 +192,6 @@ def choose_model(spec: str, base_url: str | None, ask: Ask = nobody) -> Model:
         )
     _chosen_keys[key] = provider.name
     return RemoteModel(provider.name, name, key, base_url)
-
-
-def _is_web_address(url: str) -> bool:
-    try:
-        parts = urlsplit(url)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
-    except ValueError:
-        return False
 
 
 class RemoteModel:

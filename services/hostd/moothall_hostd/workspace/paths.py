@@ -93,6 +93,10 @@ class Workspace:
             return True
         return self.is_named_by_host(path, is_folder=is_folder)
 
+    def is_closed(self, path: Path) -> bool:
+        """Whether it is protected or private."""
+        return self.is_protected(path, is_folder=path.is_dir()) or self.is_private(path)
+
     def is_named_by_host(self, path: Path | str, *, is_folder: bool) -> bool:
         return any(x.may_match(self.show(PurePath(path)) + "/" * is_folder) for x in self._globs)
 

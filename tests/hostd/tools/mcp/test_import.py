@@ -27,9 +27,11 @@ KEY = "plum-orchard-41"
 
 
 @pytest.fixture
-def take_in(home, workspace):
+def import_servers(home, workspace):
     def run(settings, source="theirs", **answers):
-        return ServerStore(home, workspace).take_in(json.dumps(settings), str(source), answers)
+        return ServerStore(home, workspace).import_servers(
+            json.dumps(settings), str(source), answers
+        )
 
     return run
 
@@ -46,43 +48,50 @@ def take_in(home, workspace):
     ],
     ids=["plugin", "opencode", "opencode 2", "VS Code settings", "Zed", "comment and stray key"],
 )
-def test_each_tools_shape_gives_the_same_server(take_in, settings):
-    assert take_in(settings).entries == {"notes": ServerEntry(**NOTES)}
+def test_each_tools_shape_gives_the_same_server(import_servers, settings):
+    assert import_servers(settings).entries == {"notes": ServerEntry(**NOTES)}
 
 
-def test_of_claudes_projects_only_this_one_counts(take_in, workspace):
+def test_of_claudes_projects_only_this_one_counts(import_servers, workspace):
     projects = {str(workspace): {"mcpServers": {"a": NOTES}}, "/b": {"mcpServers": {"b": NOTES}}}
-    assert list(take_in({"mcpServers": {"c": NOTES}, "projects": projects}).entries) == ["c", "a"]
+    assert list(import_servers({"mcpServers": {"c": NOTES}, "projects": projects}).entries) == [
+        "c",
+        "a",
+    ]
 
 
-def test_a_file_of_another_kind_is_refused(take_in):
+def test_a_file_of_another_kind_is_refused(import_servers):
     with pytest.raises(Invalid, match="lists no servers"):
-        take_in({"name": "a", "repository": {"type": "git", "url": "https://a.example/a.git"}})
+        import_servers(
+            {"name": "a", "repository": {"type": "git", "url": "https://a.example/a.git"}}
+        )
 
 
 def test_editor_variables_are_filled_once_from_the_files_place(
-    take_in, workspace, tmp_path, monkeypatch
+    import_servers, workspace, tmp_path, monkeypatch
 ):
     monkeypatch.setenv("HOME", str(user := tmp_path / "user"))
     line = "node ${workspaceFolder}${/}a.js ${workspaceFolderBasename} ${userHome} ${env:A} ${B:-b}"
 
     def imported(name, source):
-        entry = take_in({"servers": {name: {"command": line, "cwd": "."}}}, source).entries[name]
+        entry = import_servers({"servers": {name: {"command": line, "cwd": "."}}}, source).entries[
+            name
+        ]
         return entry.cwd, *entry.args
 
     project, rest = tmp_path / "my project", (str(user), "${env:A}", "${B:-b}")
     in_project = imported("a", project / ".vscode/mcp.json")
     assert in_project == (str(project), f"{project}/a.js", "my project", *rest)
     assert imported("b", user / ".cursor/mcp.json")[0] == str(workspace)
-    plugin = take_in({"c": {"command": "${CLAUDE_PLUGIN_ROOT}/run"}}, project / ".mcp.json")
+    plugin = import_servers({"c": {"command": "${CLAUDE_PLUGIN_ROOT}/run"}}, project / ".mcp.json")
     assert plugin.entries["c"].command == f"{project}/run"
 
 
 @pytest.mark.threat("T16")
-def test_a_file_that_an_entry_names_is_asked_for_and_never_read(take_in, tmp_path):
+def test_a_file_that_an_entry_names_is_asked_for_and_never_read(import_servers, tmp_path):
     (tmp_path / "key").write_text(KEY)
     far = {"url": "https://a.example", "headers": {"A": f"{{file:{tmp_path}/key}}"}}
-    found = take_in({"mcp": {"far": far}})
+    found = import_servers({"mcp": {"far": far}})
     assert (found.entries, list(found.missing)) == ({}, [f"file:{tmp_path}/key"])
 
 

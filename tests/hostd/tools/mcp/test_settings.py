@@ -26,7 +26,7 @@ USUAL = """{ // mine
 def test_an_import_is_read_as_meant_and_starts_switched_off(home, tmp_path, encoding):
     file, store = tmp_path / "theirs.json", ServerStore(home)
     file.write_bytes(USUAL.replace("\n", "\r\n").encode(encoding))
-    found = store.take_in(text_of(file), "theirs", {})
+    found = store.import_servers(text_of(file), "theirs", {})
     assert list(found.entries) == ["my-notes", "docs"]
     assert all(
         word in " ".join(found.notes) for word in ("is named my-notes", "autoApprove", "SSE")
@@ -36,7 +36,7 @@ def test_an_import_is_read_as_meant_and_starts_switched_off(home, tmp_path, enco
     assert local.filled({"KEY": "k"}).env == {"PORT": "80", "KEY": "k"}
     assert remote.url == "https://docs.example/mcp"
     assert (local.enabled, remote.enabled) == (False, False)
-    assert not store.take_in(USUAL, "theirs", {}).entries
+    assert not store.import_servers(USUAL, "theirs", {}).entries
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_an_import_is_read_as_meant_and_starts_switched_off(home, tmp_path, enco
 )
 def test_a_broken_import_names_its_place_and_adds_nothing(home, text, place):
     with pytest.raises(Invalid, match=f"theirs.*{place}"):
-        ServerStore(home).take_in(text, "theirs", {})
+        ServerStore(home).import_servers(text, "theirs", {})
     assert ServerStore(home).read() == {}
 
 
@@ -122,7 +122,7 @@ async def test_a_broken_file_stops_the_start_and_is_not_overwritten(open_room, h
     file.write_text(text)
     assert f"{file}, server 'a', 'enabld'" in (await refusal(open_room())).message
     with pytest.raises(MoothallError):
-        ServerStore(home).take_in(USUAL, "theirs", {})
+        ServerStore(home).import_servers(USUAL, "theirs", {})
     assert file.read_text() == text
 
     file.write_text('{"version": 2, "mcpServers": {}}')

@@ -27,7 +27,9 @@ class McpHandlers:
         self, caller: Caller, request: rpc.ImportMcpServersRequest
     ) -> rpc.ImportMcpServersResponse:
         source = request.source or "The text"
-        found = await asyncio.to_thread(self._store.take_in, request.text, source, request.inputs)
+        found = await asyncio.to_thread(
+            self._store.import_servers, request.text, source, request.inputs
+        )
         self._servers.refresh()
         added = [each for each in self._servers.listing() if each.name in found.entries]
         return rpc.ImportMcpServersResponse(

@@ -11,7 +11,6 @@ from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.policy.agent_logins import skill_places
 from moothall_hostd.room.types import HOST
 from moothall_hostd.tools.skills.store import SkillStore
-from moothall_hostd.tools.skills.tools import shut_by
 from moothall_hostd.workspace.paths import Workspace
 
 
@@ -27,12 +26,14 @@ class SkillHandlers(Handlers):
     async def add_skill(self, caller: Caller, request: rpc.AddSkillRequest) -> rpc.AddSkillResponse:
         workspace, places = self._workspace, skill_places()
 
-        def is_shut(path: Path) -> bool:
+        def is_closed(path: Path) -> bool:
             if any(map(path.is_relative_to, places)) and not self._store.is_state(path):
                 return workspace.is_named_by_host(path, is_folder=path.is_dir())
-            return shut_by(workspace)(path)
+            return workspace.is_closed(path)
 
-        added, warnings = await self._store.add(request, workspace.root, is_shut, self._room.clock)
+        added, warnings = await self._store.add(
+            request, workspace.root, is_closed, self._room.clock
+        )
         events = [ev.Event(actor=caller.id, skill_added=each) for each in added]
         self._once(caller, request, lambda _: events)
         names = {each.name for each in added}

@@ -2,7 +2,7 @@
 
 from urllib.parse import urlsplit
 
-from moothall.address import Address
+from moothall.address import Address, is_web_url
 from moothall.errors import Conflict, Denied, Invalid, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.outside.tasks import MAX_HOPS
@@ -48,14 +48,9 @@ def route(task: ev.TaskOrigin | None, mark: str) -> list[str]:
 
 def _base_url(url: str) -> str:
     """The error does not repeat it, since it may be a token in the wrong place."""
-    try:
-        parts = urlsplit(url)
-        is_web = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_web = False
-    if not is_web or "@" in parts.netloc or set(url) & set("?#\\"):
+    if not is_web_url(url) or "@" in urlsplit(url).netloc or set(url) & set("?#\\"):
         raise Invalid(
             "An agent's URL is http or https, with no password, query or fragment, such as "
             "https://agents.example.com/reviewer. Give a token apart from it."
         )
-    return parts.geturl().removesuffix(_CARD_PATH).rstrip("/")
+    return urlsplit(url).geturl().removesuffix(_CARD_PATH).rstrip("/")

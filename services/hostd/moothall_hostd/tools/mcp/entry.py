@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from moothall.address import Address
+from moothall.address import Address, is_web_url
 from moothall.errors import Invalid
 from moothall.v1.mcp_pb2 import AddMcpServerRequest, McpServer
 from moothall_hostd.redaction.redactor import Redactor
@@ -84,8 +84,9 @@ class ServerEntry(BaseModel):
             raise ValueError("A header's value is one line of ASCII")
         if self.cwd and not self.cwd.startswith(("/", "~", "${")):
             raise ValueError("cwd must be an absolute path")
-        if self.url and not _VARIABLE.search(self.url):
-            _check_url(self.url)
+        is_final = self.url and not _VARIABLE.search(self.url)
+        if is_final and (not is_web_url(self.url) or "@" in urlsplit(self.url).netloc):
+            raise ValueError("A url is http or https, with no password. Put that in a header")
         return self
 
     @property
@@ -163,16 +164,6 @@ class ServerEntry(BaseModel):
         if any(word == "." or word.startswith(("./", "../")) for word in words) and not self.cwd:
             warnings.append("It starts in a folder of its own, so relative paths will not work.")
         return warnings
-
-
-def _check_url(url: str) -> None:
-    try:
-        parts = urlsplit(url)
-        is_web = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-    except ValueError:
-        is_web = False
-    if not is_web or "@" in parts.netloc:
-        raise ValueError("A url is http or https, with no password. Put that in a header")
 
 
 def name_of(name: str) -> str:

@@ -66,10 +66,10 @@ class ServerStore:
         return name
 
     def missing_inputs(self, text: str, source: str, answers: Mapping[str, str]) -> list[McpInput]:
-        """What to ask the host before `take_in`. Nothing is changed."""
+        """What to ask the host before `import_servers`. Nothing is changed."""
         return list(servers_in(text, source, self.workspace, answers, self.read()).missing.values())
 
-    def take_in(self, text: str, source: str, answers: Mapping[str, str]) -> Imported:
+    def import_servers(self, text: str, source: str, answers: Mapping[str, str]) -> Imported:
         with self._changing() as entries:
             found = servers_in(text, source, self.workspace, answers, entries)
             entries.update(found.entries)

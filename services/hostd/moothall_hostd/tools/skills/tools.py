@@ -115,7 +115,7 @@ class SkillTools:
         try:
             if not (remote := git.Remote.parse(source)):
                 real = workspace.resolve(source)
-                fetched, source = local.read_path(real, shut_by(workspace), source), str(real)
+                fetched, source = local.read_path(real, workspace.is_closed, source), str(real)
             elif self._fetched and self._fetched[:2] == (asker.run.id, remote):
                 fetched = self._fetched[2]
             else:
@@ -197,12 +197,6 @@ class SkillTools:
             *left_out,
         )
         return Plan(action, run, lambda: replaced() == before, warnings)
-
-
-def shut_by(workspace: Workspace) -> local.IsClosed:
-    return lambda path: (
-        workspace.is_protected(path, is_folder=path.is_dir()) or workspace.is_private(path)
-    )
 
 
 def _readable(folder: Path, workspace: Workspace) -> list[str]:
