@@ -44,11 +44,9 @@ async def succeeds(room, guest, command, **answer):
 
 @each_mechanism
 async def test_a_guests_command_works_inside_and_reaches_nothing_else(
-    open_room, mechanism, workspace, tmp_path, monkeypatch
+    open_room, mechanism, workspace, tmp_path, user
 ):
-    (tmp_path / "user/.ssh").mkdir(parents=True)
-    (tmp_path / "user/.ssh/id_rsa").write_text("key")
-    monkeypatch.setenv("HOME", str(tmp_path / "user"))
+    (user / ".ssh/id_rsa").write_text("key")
     room = await open_room(sandbox_with=mechanism)
     guest = await room.admit()
 
@@ -57,7 +55,7 @@ async def test_a_guests_command_works_inside_and_reaches_nothing_else(
     assert mechanism in room.host.seen("approval.requested")[0].reach
     assert await succeeds(room, guest, f"{sys.executable} -c 'import socket'")
     for attempt in (
-        f"cat {tmp_path}/user/.ssh/id_rsa",
+        f"cat {user}/.ssh/id_rsa",
         f"cat {room.ready.token_file}",
         connecting("AF_UNIX", room.ready.socket),
     ):
