@@ -129,7 +129,7 @@ def test_folders_are_made_but_never_the_root(workspace):
 KILLED = """
 import os, sys
 from pathlib import Path
-from moothall_hostd import replace
+from moothall_hostd.workspace import replace
 
 setattr(replace, sys.argv[2], lambda *_, **__: os._exit(9))
 if sys.argv[2] == "rename_to_new":
