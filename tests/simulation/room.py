@@ -79,7 +79,8 @@ class _Log:
     """Keeps bytes, as the real one does, without its wait for the disk."""
 
     path = Path(os.devnull, "log")
-    """No draft can be kept beside it."""
+    """No reply can be kept beside it."""
+    identity = None
 
     def __init__(self, rows=()):
         self.rows = list(rows)
@@ -249,7 +250,7 @@ class Simulation:
 
     def _rule(self, op, by, given):
         """What the operation's handler would ask of the core. `given` is for the witness."""
-        state, options, now = self._state, self._options, self._clock.now()
+        state, now = self._state, self._clock.now()
         someone, allow = self._pick(self._everyone), self._chance(0.75)
         role = self._pick(("participant", "participant", "viewer"))
         match op:
@@ -260,7 +261,7 @@ class Simulation:
                 )
                 given["pairs"] = invite_id in self._pairings
                 name = self._pick(("gus", "ida", "hana", "Host"))
-                return door.knock(state, options, key, name, invite_id, now)
+                return door.knock(state, key, name, invite_id, now)
             case "join.decide":
                 role = self._pick(("", role))
                 return self._decide(
@@ -289,11 +290,11 @@ class Simulation:
                     self._pick("xy"),
                 )
                 task = ev.TaskOrigin(task_id=self._pick((text, "t1")), context_id=context)
-                return tasks.send(state, options, text, task, by, "mark", now)
+                return tasks.send(state, text, task, by, "mark", now)
             case "import.offer":
                 again = [each.text for each in state.cards.of(ev.ImportOffered)]
                 text = given["text"] = self._pick((*again[:1], *map(self._mark, ["import"] * 3)))
-                return imports.offer(state, options, text, text.encode(), by, now)
+                return imports.offer(state, text, text.encode(), by, now)
             case "import.decide":
                 given["id"], given["allow"] = self._card(ev.ImportOffered, "o"), self._chance(0.4)
                 return self._decide(rpc.DecideImportRequest, given["id"], given["allow"])
@@ -302,14 +303,14 @@ class Simulation:
             case "member.leave":
                 return door.leave(state, by)
             case "member.kick":
-                return door.kick(state, options, someone, ban=self._chance(0.5))
+                return door.kick(state, someone, ban=self._chance(0.5))
             case "ban.lift":
                 banned = [each.member_id for each in state.people.banned.values()]
                 return door.lift_ban(state, self._some(banned, "m"))
             case "member.set_role":
                 return access.set_role(state, someone, role)
             case "access.request":
-                return access.request(state, options, self._mark("note"), by, now)
+                return access.request(state, self._mark("note"), by, now)
             case "access.decide":
                 return self._decide(
                     rpc.DecideAccessRequest, self._card(ev.AccessRequested, "w"), allow
@@ -327,7 +328,7 @@ class Simulation:
                 return chat.post(state, self._mark("chat"), given["to"], by)
             case "prompt.submit":
                 given["text"] = self._mark("host" if by == HOST else "guest")
-                return runs.submit(state, options, given["text"], by, now)
+                return runs.submit(state, given["text"], by, now)
             case "prompt.decide":
                 return self._decide(
                     rpc.DecidePromptRequest, self._some(state.main.queue, "r"), allow
@@ -368,7 +369,7 @@ class Simulation:
             case "briefing.share":
                 return briefings.share(state, self._pick(("off", "ask", "team", "team")))
             case "briefing.ask":
-                return questions.ask(state, options, self._pick(("ada", "bo")), "", "why?")
+                return questions.ask(state, self._pick(("ada", "bo")), "", "why?")
             case "briefing.give":
                 given["id"] = self._some(state.outside.notes, "b")
                 return questions.give(state, given["id"])

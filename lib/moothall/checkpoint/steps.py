@@ -120,6 +120,9 @@ class Checkpoint:
             caller, request = await self._admit(call, scope, operation, given)
             response = await self._handlers[op](caller, request)
             call.step = "output"
+            # A handler need not make a response that has no fields.
+            if response is None and not operation.response.DESCRIPTOR.fields:
+                response = operation.response()
             return checked_output(operation.response, response)
 
     async def stream(

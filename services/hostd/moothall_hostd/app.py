@@ -19,7 +19,6 @@ from moothall.server.serving import new_registry
 from moothall.state.token_file import TokenFile
 from moothall.team.device import Device
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.api.handlers.budgets import BudgetHandlers
 from moothall_hostd.api.handlers.cards import CardHandlers
 from moothall_hostd.api.handlers.composing import ComposingHandlers
 from moothall_hostd.api.handlers.mcp_servers import McpHandlers
@@ -161,21 +160,19 @@ class _Parts:
         self.token = TokenFile(folder.path / TOKEN_NAME, HOST, checkpoint.tokens, clock)
         stack.callback(self.token.path.unlink, missing_ok=True)
         self.listeners = Listeners(folder.path, config, clock)
-        self.uplink = uplink = Uplink(
-            relay, config.relay_token, room, identity, checkpoint, metrics
-        )
-        self.links = Links(room, identity, uplink, self.listeners.describe)
+        self.uplink = uplink = Uplink(relay, config.relay_token, room, checkpoint, metrics)
+        self.links = Links(room, uplink, self.listeners.describe)
         self.team = None
         if membership:
             device = Device(membership, clock)
             self.team = TeamConnection(
-                room, device, identity, root, lambda: uplink.public_url, uplink.disconnect
+                room, device, root, lambda: uplink.public_url, uplink.disconnect
             )
         self.watching = WatchHandlers(room, self.links, uplink, self.team)
         checkpoint.bind(*self._handlers())
 
     def _handlers(self) -> list[object]:
-        room, identity, team = self.room, self.folder.identity, self.team
+        room, team = self.room, self.team
         return [
             self.watching,
             self.records,
@@ -184,15 +181,14 @@ class _Parts:
             CardHandlers(room),
             SettingsHandlers(room, self.models),
             ComposingHandlers(room, self.config.workspace),
-            BudgetHandlers(room),
             UndoHandlers(room, self.recorder),
             McpHandlers(self.servers),
             PrivateFileHandlers(self.tools),
             SkillHandlers(room, self.skills, self.config.workspace),
             BriefingHandlers(room, BriefingWriter(room.state, self.models, self.tools), team),
-            PassHandlers(room, identity),
-            ImportHandlers(room, identity),
-            TaskHandlers(room, identity, team),
+            PassHandlers(room),
+            ImportHandlers(room),
+            TaskHandlers(room, team),
             RemoteAgentHandlers(room, self.agent_tokens, self.signer),
         ]
 
@@ -222,9 +218,8 @@ class _Parts:
             )
 
         calls = ToolCalls(room, self.tools, conflicts, self.recorder, registry_for)
-        runner = Runner(room, self.models, self.tools, calls)
-        room_id, root = self.folder.identity.room, self.config.workspace.root
-        teamwork = [team.run(), Asker(room, team, room_id, root).run()] if team else []
+        runner = Runner(room, self.models, calls)
+        teamwork = [team.run(), Asker(room, team).run()] if team else []
         await race(runner.run(), self.token.keep_fresh(), room.until_failure(), *teamwork)
 
     def _remember(self, choice: ModelChoice) -> None:

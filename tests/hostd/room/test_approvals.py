@@ -10,7 +10,6 @@ from moothall_hostd.room.state.run import Run, RunState
 from moothall_hostd.room.state.thread import Thread
 from moothall_hostd.room.threads.run_context import RunContext
 from moothall_hostd.room.threads.runs import MAX_QUEUED_PER_GUEST
-from moothall_hostd.room.types import RoomOptions
 from support.models.scripted import Pause, call
 
 
@@ -219,7 +218,7 @@ def test_the_rules_start_only_the_call_that_was_approved_and_only_once():
     run = Run("r1", "host", "", RunState.APPROVED, calls={"a": approved, "b": other})
     run.approval = ev.ApprovalRequested(call_id="a", tool="bash", command="make")
     state, action = RoomState(main=Thread(run=run)), Command("make")
-    context = RunContext(state, RoomOptions(), state.main, run)
+    context = RunContext(state, state.main, run)
     for attempt in ((other, action), (approved, Command("make install"))):
         with pytest.raises(Denied):
             start_tool(context, *attempt)

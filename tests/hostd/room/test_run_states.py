@@ -10,7 +10,6 @@ from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.state.run import TRANSITIONS, Run, RunState
 from moothall_hostd.room.state.thread import Thread
 from moothall_hostd.room.threads.run_context import RunContext
-from moothall_hostd.room.types import RoomOptions
 
 CALL = ev.ToolCall(call_id="c", tool="read")
 EVENTS = {
@@ -75,7 +74,7 @@ def test_every_state_has_a_row_and_a_way_to_the_end():
 def test_not_even_a_read_starts_unless_the_run_is_at_work(state):
     def start(run):
         room = RoomState(main=Thread(run=run))
-        return start_tool(RunContext(room, RoomOptions(), room.main, run), CALL, Read("notes"))
+        return start_tool(RunContext(room, room.main, run), CALL, Read("notes"))
 
     assert start(run_in(RunState.WORKING))
     with pytest.raises(Denied):

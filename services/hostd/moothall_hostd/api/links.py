@@ -2,30 +2,22 @@
 
 import hmac
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from moothall.link import Link, is_safe_for_browsers
-from moothall.sealed.identity import RoomIdentity
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.api.relay.uplink import Uplink
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.types import HOST
 
 
+@dataclass
 class Links:
     """Makes the room's link and its one-time links, and tells which of them a code belongs to."""
 
-    def __init__(
-        self,
-        room: LiveRoom,
-        identity: RoomIdentity,
-        uplink: Uplink,
-        describe_process: Callable[[], ev.RoomReady],
-    ) -> None:
-        self.room_id = identity.room
-        self._describe_process = describe_process
-        self._room = room
-        self._identity = identity
-        self._uplink = uplink
+    _room: LiveRoom
+    _uplink: Uplink
+    _describe_process: Callable[[], ev.RoomReady]
 
     @property
     def are_safe_for_browsers(self) -> bool:
@@ -33,7 +25,7 @@ class Links:
 
     def link(self, invite_id: str = "", *, terminal_only: bool = False) -> str:
         """The room's own link, or that of a one-time invite."""
-        link = Link(self._uplink.public_url, self.room_id, self._code(invite_id))
+        link = Link(self._uplink.public_url, self._room.identity.room, self._code(invite_id))
         return link.for_terminal() if terminal_only else str(link)
 
     def invite_with(self, code: str) -> str | None:
@@ -44,10 +36,12 @@ class Links:
         return None
 
     def ready(self) -> ev.Event:
-        is_open = self._room.options.admission == "open"
-        ready = ev.RoomReady(link=self.link(), room=self.room_id, open_admission=is_open)
+        is_open = self._room.state.options.admission == "open"
+        ready = ev.RoomReady(
+            link=self.link(), room=self._room.identity.room, open_admission=is_open
+        )
         ready.MergeFrom(self._describe_process())
         return ev.Event(only_for=[HOST], room_ready=ready)
 
     def _code(self, invite_id: str) -> str:
-        return self._identity.invite_code(invite_id or self._room.state.people.invite)
+        return self._room.identity.invite_code(invite_id or self._room.state.people.invite)

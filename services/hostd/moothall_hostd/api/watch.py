@@ -12,49 +12,35 @@ from moothall_hostd.room.cards.kinds import may_see
 _BACKLOG_BYTES = 2 << 20
 
 
-class _Backlog:
-    def __init__(self, room: LiveRoom, member: MemberJoined) -> None:
-        self._room = room
-        self._member = member
-        self._events: list[Event] = []
-        self._size = 0
-        self._overflowed = False
-        self._filled = asyncio.Event()
-
-    def add(self, events: Sequence[Event]) -> None:
-        for event in events:
-            if self._size > _BACKLOG_BYTES:
-                self._overflowed = True
-            elif may_see(self._member, event):
-                self._events.append(self._room.as_shown_to(self._member, event))
-                self._size += event.ByteSize()
-                self._filled.set()
-
-    async def take(self) -> list[Event]:
-        await self._filled.wait()
-        if self._overflowed:
-            raise Restricted(
-                "This reader fell too far behind. Watch again from the last seq that you have.",
-                reason="too_slow",
-            )
-        events, self._events, self._size = self._events, [], 0
-        self._filled.clear()
-        return events
-
-
 async def watch(
     room: LiveRoom, member: MemberJoined, after_seq: int, missed: Callable[[], list[Event]]
 ) -> AsyncGenerator[list[Event], None]:
     """`missed` gives what was told, and not logged, while the history was being sent."""
+    backlog, size, overflowed, filled = list[Event](), 0, False, asyncio.Event()
+
+    def add(events: Sequence[Event]) -> None:
+        nonlocal size, overflowed
+        for event in events:
+            if size > _BACKLOG_BYTES:
+                overflowed = True
+            elif may_see(member, event):
+                backlog.append(room.as_shown_to(member, event))
+                size += event.ByteSize()
+                filled.set()
+
     while (page := room.page(member, after_seq)).more:
         yield list(page.events)
         after_seq = page.last_seq
-    backlog = _Backlog(room, member)
-    with room.listening(backlog.add):
+    with room.listening(add):
         if caught_up := [*page.events, *room.replies_so_far(), *missed()]:
             yield caught_up
-        while True:
-            events = await backlog.take()
+        while await filled.wait() and not overflowed:
+            events, backlog, size = backlog, [], 0
+            filled.clear()
             yield events
             if events[-1].HasField("room_closed") and room.ended:
                 raise room.ended
+    raise Restricted(
+        "This reader fell too far behind. Watch again from the last seq that you have.",
+        reason="too_slow",
+    )

@@ -39,10 +39,10 @@ class LiveRoom:
     """A running room. Nothing here awaits between a rule and its effects, so each is atomic."""
 
     def __init__(self, options: RoomOptions, log: Log, clock: Clock, redactor: Redactor) -> None:
-        self.state = RoomState()
+        self.state = RoomState(options)
         for event in log.after(0):
             fold.apply(self.state, event)
-        self.options = options
+        self.identity = log.identity
         self.clock = clock
         self.redactor = redactor
         self.here: Counter[str] = Counter()
@@ -63,11 +63,11 @@ class LiveRoom:
         self.commit(
             [
                 ev.Event(room_opened=opened),
-                *policy_settings.at_start(self.state, self.options),
-                *runs.drop_unreviewed(self.state, self.options),
+                *policy_settings.at_start(self.state),
+                *runs.drop_unreviewed(self.state),
             ]
         )
-        self.commit(teammates.at_start(self.state, self.options))
+        self.commit(teammates.at_start(self.state))
 
     def stop(self, *, close: bool) -> MoothallError:
         """Take no more commands, and say why. Unless the room closes, hostd is expected back."""
@@ -147,7 +147,7 @@ class LiveRoom:
     def running(self) -> RunContext | None:
         """The run that is under way."""
         thread = self.state.main
-        return RunContext(self.state, self.options, thread, thread.run) if thread.run else None
+        return RunContext(self.state, thread, thread.run) if thread.run else None
 
     def once(self, cause: bytes | None, rule: Callable[[], list[ev.Event]]) -> list[ev.Event]:
         """Commit what the rule gives, or return what it gave when this call was first made."""

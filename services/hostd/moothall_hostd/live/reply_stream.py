@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 from moothall.v1.events_pb2 import Event, TextDelta
 from moothall_hostd.redaction.redactor import Redactor, Stream
@@ -12,25 +13,19 @@ from moothall_hostd.storage.reply_file import ReplyFile
 _GATHER_SECONDS = 0.002
 
 
+@dataclass
 class ReplyStream:
     """One run's reply while the model writes it: redacted, told in deltas and copied to disk."""
 
-    def __init__(
-        self,
-        context: RunContext,
-        redactor: Redactor,
-        tell: Callable[[Sequence[Event]], None],
-        file: ReplyFile,
-    ) -> None:
-        self.id = 0
-        self._context = context
-        self._redactor = redactor
-        self._tell = tell
-        self._file = file
-        self._stream: Stream | None = None
-        self._unread: list[str] = []
-        self._told: list[str] = []
-        self._read_at = -math.inf
+    _context: RunContext
+    _redactor: Redactor
+    _tell: Callable[[Sequence[Event]], None]
+    _file: ReplyFile
+    id: int = 0
+    _stream: Stream | None = None
+    _unread: list[str] = field(default_factory=list)
+    _told: list[str] = field(default_factory=list)
+    _read_at: float = -math.inf
 
     def write(self, text: str) -> None:
         """What comes close behind a delta is gathered, and is redacted and told as one."""

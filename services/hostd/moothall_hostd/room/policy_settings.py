@@ -6,7 +6,7 @@ from moothall.errors import NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.policy import decide
 from moothall_hostd.room.state.room_state import RoomState
-from moothall_hostd.room.types import HOST, PolicySettings, RoomOptions
+from moothall_hostd.room.types import HOST, PolicySettings
 
 MAX_RULES = 1000
 
@@ -47,9 +47,9 @@ def set_mode(state: RoomState, mode: str, by: str) -> list[ev.Event]:
     )
 
 
-def at_start(state: RoomState, options: RoomOptions) -> list[ev.Event]:
+def at_start(state: RoomState) -> list[ev.Event]:
     """A resumed room keeps its mode and rules. Flags add to them, and the file's are followed."""
-    flags, config = options.flag_policy, options.file_policy
+    flags, config = state.options.flag_policy, state.options.file_policy
     given, filed = _rules(flags), _rules(config)
     wanted = {*given, *filed}
     stale = [

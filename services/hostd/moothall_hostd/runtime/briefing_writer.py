@@ -11,6 +11,7 @@ from pydantic_core import from_json
 
 from moothall.errors import Internal
 from moothall.v1 import events_pb2 as ev
+from moothall.v1.record_pb2 import CallRecord
 from moothall_hostd.errors import ToolError
 from moothall_hostd.models import prompts
 from moothall_hostd.models.model import BriefingRequest, OnSpent, RetryableError
@@ -18,7 +19,6 @@ from moothall_hostd.models.switch import ModelSwitch
 from moothall_hostd.redaction.briefings import MAX_CHARACTERS, MAX_DONE, bounded
 from moothall_hostd.room.state.history import ExternalContext, HistoryItem, Summary
 from moothall_hostd.room.state.room_state import RoomState
-from moothall_hostd.room.state.thread import ToolCallSummary
 from moothall_hostd.room.threads.compaction import BYTES_PER_TOKEN
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.workspace.paths import Outside, Workspace
@@ -148,7 +148,7 @@ def _targets(call: ev.ToolCall) -> list[str]:
     return [call.arguments]
 
 
-def _done(calls: Sequence[ToolCallSummary], paths: _Paths) -> list[str]:
+def _done(calls: Sequence[CallRecord], paths: _Paths) -> list[str]:
     """The latest of each kind, oldest first."""
     by_verb: dict[str, dict[str, str]] = {verb: {} for verb in _VERBS.values()}
     for call in reversed(calls):

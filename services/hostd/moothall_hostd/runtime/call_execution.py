@@ -60,7 +60,7 @@ class PlannedCall:
                 await asyncio.shield(asyncio.to_thread(scan.after_tainted_call))
         if not self.plan.action.starts_process:
             return await self._run(self._show)
-        if self.context.options.sandbox == "always":
+        if self.context.state.options.sandbox == "always":
             await asyncio.to_thread(scan.run)
         async with shown_after_scans(self.tools, self._show) as on_output:
             return await self._run(on_output)

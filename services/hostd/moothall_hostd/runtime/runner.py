@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from itertools import count
 from typing import NoReturn
 
@@ -36,7 +37,6 @@ from moothall_hostd.room.threads.run_context import RunContext
 from moothall_hostd.room.types import AGENT
 from moothall_hostd.runtime.project_instructions import read_instructions
 from moothall_hostd.runtime.tool_calls import ToolCalls
-from moothall_hostd.tools.context import ToolContext
 
 MAX_TURNS = 50
 MAX_CALLS_PER_TURN = 100
@@ -46,23 +46,19 @@ _PLAIN_NAME = re.compile(r"[\w-]{1,40}", re.ASCII)
 _log = structlog.get_logger()
 
 
+@dataclass
 class Runner:
     """Runs the room's prompts, one at a time."""
 
-    def __init__(
-        self, room: LiveRoom, models: ModelSwitch, tools: ToolContext, calls: ToolCalls
-    ) -> None:
-        self._room = room
-        self._state = room.state
-        self._models = models
-        self._tools = tools
-        self._calls = calls
+    _room: LiveRoom
+    _models: ModelSwitch
+    _calls: ToolCalls
 
     async def run(self) -> NoReturn:
         await self._models.current.model.warm()
         while True:
             async with self._calls.recorder.workspace_lock:
-                started = self._room.commit(runs.start_next(self._state.main))
+                started = self._room.commit(runs.start_next(self._room.state.main))
                 if started and (context := self._room.running()):
                     await self._see_through(context)
                     continue
@@ -83,11 +79,11 @@ class Runner:
             if not context.has_ended:
                 error = work.result()
                 outcome = ev.RUN_OUTCOME_FAILED if error else ev.RUN_OUTCOME_COMPLETED
-                self._room.commit(runs.finish(self._state, context.run, outcome, AGENT, error))
+                self._room.commit(runs.finish(context.state, context.run, outcome, AGENT, error))
 
     async def _work(self, context: RunContext) -> MoothallError | None:
         try:
-            await asyncio.to_thread(self._tools.look_for_secrets)
+            await asyncio.to_thread(self._calls.tools.look_for_secrets)
             instructions, cuts = await self._read_instructions(context), 0
             for _ in range(MAX_TURNS):
                 message = self._store(context, await self._next_message(context, instructions))
@@ -117,7 +113,7 @@ class Runner:
     async def _read_instructions(self, context: RunContext) -> list[ProjectInstructions]:
         share = self._models.current.window // 8 * BYTES_PER_TOKEN
         return await asyncio.to_thread(
-            read_instructions, self._tools, share, tainted=context.run.tainted
+            read_instructions, self._calls.tools, share, tainted=context.run.tainted
         )
 
     async def _next_message(
@@ -173,7 +169,7 @@ class Runner:
         """Temporary failures are retried. Each kind has a number of retries of its own."""
         failed = Counter[int]()
         while True:
-            budgets.check(self._state, context.run.author)
+            budgets.check(context.state, context.run.author)
             deadline = DEADLINE_SECONDS[min(failed.total(), len(DEADLINE_SECONDS) - 1)]
             try:
                 return await self._request(context, inputs, on_text, deadline)
@@ -226,7 +222,7 @@ class Runner:
             reply.finish()
         message.run_id, message.draft = context.run.id, reply.id
         as_written = ev.Event(message_finished=message)
-        self._make_names_safe(message)
+        self._make_names_safe(context, message)
         if self._room.redacted(ev.Event(message_finished=message)) != as_written:
             message.ClearField("parts")
         tokens = message.usage.input_tokens + message.usage.output_tokens
@@ -237,16 +233,16 @@ class Runner:
             self._room.commit([context.event(message)])
         return message
 
-    def _make_names_safe(self, message: ev.MessageFinished) -> None:
+    def _make_names_safe(self, context: RunContext, message: ev.MessageFinished) -> None:
         """What is stored goes back in every later request, so any provider must accept it."""
         fresh: set[str] = set()
         for place, call in enumerate(message.calls):
             # Some servers give no id, or the same one every time.
-            used = call.call_id in self._state.call_ids or call.call_id in fresh
+            used = call.call_id in context.state.call_ids or call.call_id in fresh
             if used or not self._is_plain(call.call_id):
                 # A fork numbers its events anew, so a call that it copied may have this number.
-                ids = (f"moothall_{number}_{place}" for number in count(self._state.seq))
-                call.call_id = next(each for each in ids if each not in self._state.call_ids)
+                ids = (f"moothall_{number}_{place}" for number in count(context.state.seq))
+                call.call_id = next(each for each in ids if each not in context.state.call_ids)
             fresh.add(call.call_id)
             if not self._is_plain(call.tool):
                 call.tool = "unknown"

@@ -4,7 +4,7 @@ import asyncio
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 import structlog
 
@@ -28,23 +28,16 @@ MAX_ATTEMPTS = 5
 _log = structlog.get_logger()
 
 
+@dataclass
 class ToolCalls:
     """Gives each of the model's tool calls its result."""
 
-    def __init__(
-        self,
-        room: LiveRoom,
-        tools: ToolContext,
-        conflicts: Conflicts,
-        recorder: UndoRecorder,
-        registry_for: Callable[[RunContext], ToolRegistry],
-    ) -> None:
-        self.recorder = recorder
-        self.registry_for = registry_for
-        self._room = room
-        self._tools = tools
-        self._conflicts = conflicts
-        self._history = CallHistory()
+    _room: LiveRoom
+    tools: ToolContext
+    _conflicts: Conflicts
+    recorder: UndoRecorder
+    registry_for: Callable[[RunContext], ToolRegistry]
+    _history: CallHistory = field(default_factory=CallHistory)
 
     async def result_of(self, context: RunContext, call: ev.ToolCall) -> ev.ToolFinished:
         """Whatever goes wrong is this call's result, unless the room itself has stopped."""
@@ -74,12 +67,12 @@ class ToolCalls:
             tool = self.registry_for(context).find(call.tool)
             if not tool.read_only:
                 self._check_not_cancelled(context)
-            self._tools.workspace.check_root()
+            self.tools.workspace.check_root()
             if run.tainted or tool.needs_secret_scan:
-                await asyncio.to_thread(self._tools.look_for_secrets)
-            tools = replace(tools_for(run, self._tools), sightings=sightings)
+                await asyncio.to_thread(self.tools.look_for_secrets)
+            tools = replace(tools_for(run, self.tools), sightings=sightings)
             plan = await asyncio.to_thread(tool.plan, call.arguments, tools)
-            planned = PlannedCall(self._room, context, call, plan, self._tools)
+            planned = PlannedCall(self._room, context, call, plan, self.tools)
             if approvals.judge(context, plan.action) is Decision.ASK:
                 await self._get_approval(planned, reason)
                 reason = plan.action.when_stale

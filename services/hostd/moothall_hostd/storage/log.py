@@ -112,7 +112,7 @@ class Log:
         self._verify = verify
         self._damage_listeners: list[Callable[[Malformed], None]] = []
         self.path = path
-        self._identity = identity
+        self.identity = identity
         self._damaged = False
         with writing(path), ExitStack() as on_failure:
             self._db = on_failure.enter_context(closing(sqlite3.connect(path)))
@@ -155,7 +155,7 @@ class Log:
             header = header_of(event, digest(salt + body), head, cause).SerializeToString()
             head = Head(event.seq, digest(header))
             rows.append((event.seq, header, salt, body, cause))
-        signature = self._identity.sign(LOG_HEAD, bytes(head))
+        signature = self.identity.sign(LOG_HEAD, bytes(head))
         if not self._is_unchanged():
             raise self._damage(_TOUCHED)
         try:
@@ -216,13 +216,13 @@ class Log:
 
     def _keyed(self, cause: bytes) -> bytes:
         """A cause is a hash of the request, and a withheld record's header is exported."""
-        return self._identity.derive(f"cause {cause.hex()}")
+        return self.identity.derive(f"cause {cause.hex()}")
 
     def _damage(self, how: str) -> Malformed:
         self._damaged = True
         error = Malformed(
             f"The room's log {how}, so the room has stopped. The host can check it with "
-            f"`moothall audit verify {self._identity.room}`.",
+            f"`moothall audit verify {self.identity.room}`.",
             reason="damaged_log",
         )
         for listener in self._damage_listeners:

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 from contextlib import aclosing, suppress
-from pathlib import Path
+from dataclasses import dataclass
 from secrets import token_bytes
 
 import structlog
@@ -24,7 +24,6 @@ from moothall_hostd.redaction.briefings import bounded
 from moothall_hostd.room.outside import briefings, questions
 from moothall_hostd.team.repository import read_repository
 from moothall_hostd.team.team_connection import TeamConnection
-from moothall_hostd.workspace.host_paths import HostPaths
 
 REQUEST = "briefing.request"
 REPLY = f"{REQUEST} reply"
@@ -35,14 +34,12 @@ _ROOMS_NAMED = 5
 _log = structlog.get_logger()
 
 
+@dataclass
 class Asker:
     """Sends each of the host's open questions to a teammate's room, and logs the answer."""
 
-    def __init__(self, room: LiveRoom, team: TeamConnection, room_id: str, workspace: Path) -> None:
-        self._room = room
-        self._team = team
-        self._room_id = room_id
-        self._paths = HostPaths.at(workspace, team.device.membership.home, ())
+    _room: LiveRoom
+    _team: TeamConnection
 
     async def run(self) -> None:
         room = self._room
@@ -80,7 +77,7 @@ class Asker:
         theirs = [
             each
             for each in await self._team.device.listings(name)
-            if each.owner.lower() == name.lower() and each.room != self._room_id
+            if each.owner.lower() == name.lower() and each.room != self._room.identity.room
         ]
         if not theirs:
             raise NotFound(
@@ -90,7 +87,7 @@ class Asker:
             fitting = [each for each in theirs if each.workspace == asked.room]
             fitting = fitting or [x for x in theirs if x.room.startswith(asked.room.lower())]
         elif len(theirs) > 1:
-            ours = (await asyncio.to_thread(read_repository, self._paths)).name
+            ours = (await asyncio.to_thread(read_repository, self._team.paths)).name
             fitting = [each for each in theirs if ours and each.repository == ours]
         else:
             fitting = theirs

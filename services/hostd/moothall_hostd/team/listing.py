@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import NoReturn
 
 import structlog
@@ -11,7 +10,7 @@ import structlog
 from moothall.cancellation import backoff, race
 from moothall.checkpoint.schema import check_input
 from moothall.errors import MoothallError, NotFound
-from moothall.sealed.identity import LISTING_CLAIM, RoomIdentity
+from moothall.sealed.identity import LISTING_CLAIM
 from moothall.team.device import Device
 from moothall.transport.client_pipes import RelayPipe
 from moothall.transport.pipe import decode
@@ -48,20 +47,18 @@ class Lister:
         self,
         room: LiveRoom,
         device: Device,
-        identity: RoomIdentity,
-        workspace: Path,
+        paths: HostPaths,
         relay: Callable[[], str],
     ) -> None:
         self.conflicts = Conflicts()
         self.status = ev.ListingChanged(
-            team=device.membership.team_name, private=room.options.private
+            team=device.membership.team_name, private=room.state.options.private
         )
         self.was_listed = False
         """The directory has taken the listing, and has not refused it since."""
         self._room = room
         self._device = device
-        self._identity = identity
-        self._paths = HostPaths.at(workspace, device.membership.home, ())
+        self._paths = paths
         self._relay = relay
         self._changed = asyncio.Event()
         self._failures = 0
@@ -109,7 +106,8 @@ class Lister:
         clock, fingerprint = self._room.clock, self._device.membership.key.fingerprint
         redact = self._room.redactor.redact
         request = PublishListingRequest(
-            keys=self._identity.keys, claim=self._identity.sign(LISTING_CLAIM, fingerprint.encode())
+            keys=self._room.identity.keys,
+            claim=self._room.identity.sign(LISTING_CLAIM, fingerprint.encode()),
         )
         async with self._device.stream("listings.publish") as pipe:
             try:
@@ -154,14 +152,14 @@ class Lister:
             if each.member_id in room.here
         }
         listing = Listing(
-            room=self._identity.room,
+            room=self._room.identity.room,
             relay=self._relay(),
             workspace=redact(self._paths.workspace.name)[:256],
             repository=redact(repository.name)[:512],
             branch=redact(repository.branch)[:256],
             status=_status(state.main.run),
             present=sorted(present - {""})[:_MAX_PRESENT],
-            knock=room.options.team_viewers == "ask",
+            knock=room.state.options.team_viewers == "ask",
         )
         space = MAX_BYTES - listing.ByteSize()
         for path, at in reversed(state.changes.files.items()):

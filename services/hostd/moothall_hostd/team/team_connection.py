@@ -9,7 +9,6 @@ import structlog
 from moothall.cancellation import race
 from moothall.checkpoint.caller import Origin
 from moothall.errors import Denied, MoothallError
-from moothall.sealed.identity import RoomIdentity
 from moothall.team.device import Device
 from moothall.team.trust import Channel, ProofReader
 from moothall.v1.team_pb2 import Proof, Teammate
@@ -17,6 +16,7 @@ from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.members import teammates
 from moothall_hostd.team.listing import Lister
 from moothall_hostd.team.roster import Disconnect, Roster
+from moothall_hostd.workspace.host_paths import HostPaths
 
 RENEWAL_SECONDS = 60 * 60
 """How often the certificate's end is looked at."""
@@ -34,30 +34,33 @@ class TeamConnection:
         self,
         room: LiveRoom,
         device: Device,
-        identity: RoomIdentity,
         workspace: Path,
         relay: Callable[[], str],
         disconnect: Disconnect,
     ) -> None:
         self.device = device
-        self.lister = Lister(room, device, identity, workspace, relay)
+        self.paths = HostPaths.at(workspace, device.membership.home)
+        self.lister = Lister(room, device, self.paths, relay)
         self.roster = Roster(room, device, disconnect)
         self.proofs = ProofReader(device.membership.team_key)
         self._room = room
-        self._room_id = identity.room
         self._relay = relay
 
     async def run(self) -> None:
-        shared = () if self._room.options.private else (self.lister.run(), self.roster.keep_fresh())
+        shared = (
+            ()
+            if self._room.state.options.private
+            else (self.lister.run(), self.roster.keep_fresh())
+        )
         await race(self._keep_certified(), *shared)
 
     def channel(self, origin: Origin) -> Channel:
-        return Channel(self._room_id, self._relay(), origin.handshake)
+        return Channel(self._room.identity.room, self._relay(), origin.handshake)
 
     async def identify(self, proof: Proof, op: str, origin: Origin) -> Teammate:
         """The teammate who is calling, if they are one now and are welcome here."""
         # A seat outlasts a restart, after which the room is not listed for a moment.
-        if self._room.options.private or not (self.lister.was_listed or op == "seat.resume"):
+        if self._room.state.options.private or not (self.lister.was_listed or op == "seat.resume"):
             raise not_shared()
         if not origin.handshake:
             raise Denied("Teammates come in through the relay. Use `moothall rooms`.")

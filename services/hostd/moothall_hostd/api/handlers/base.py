@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
 from typing import Concatenate, ParamSpec
 
 from google.protobuf.message import Message
@@ -16,14 +17,14 @@ from moothall_hostd.room.types import event_of
 _Arguments = ParamSpec("_Arguments")
 
 
+@dataclass
 class Handlers:
     """The base of a group of handlers, each of which is named after its RPC."""
 
-    def __init__(self, room: LiveRoom) -> None:
-        self._room = room
-        self._state = room.state
-        self._options = room.options
-        self._now = room.clock.now
+    _room: LiveRoom
+
+    def __post_init__(self) -> None:
+        self._state, self._now = self._room.state, self._room.clock.now
 
     def _once(
         self,

@@ -1,5 +1,7 @@
 """The answers to cards."""
 
+from google.protobuf.message import Message
+
 from moothall.checkpoint.caller import Caller
 from moothall.v1 import room_pb2 as rpc
 from moothall_hostd.api.handlers.base import Handlers
@@ -15,32 +17,7 @@ class CardHandlers(Handlers):
         events = self._once(caller, request, kinds.decide, request, caller.id)
         return rpc.DecideJoinResponse(member_id=events[-1].member_joined.member_id)
 
-    async def decide_access(
-        self, caller: Caller, request: rpc.DecideAccessRequest
-    ) -> rpc.DecideAccessResponse:
+    async def _decide(self, caller: Caller, request: Message) -> None:
         self._once(caller, request, kinds.decide, request, caller.id)
-        return rpc.DecideAccessResponse()
 
-    async def decide_prompt(
-        self, caller: Caller, request: rpc.DecidePromptRequest
-    ) -> rpc.DecidePromptResponse:
-        self._once(caller, request, kinds.decide, request, caller.id)
-        return rpc.DecidePromptResponse()
-
-    async def decide_approval(
-        self, caller: Caller, request: rpc.DecideApprovalRequest
-    ) -> rpc.DecideApprovalResponse:
-        self._once(caller, request, kinds.decide, request, caller.id)
-        return rpc.DecideApprovalResponse()
-
-    async def decide_briefing(
-        self, caller: Caller, request: rpc.DecideBriefingRequest
-    ) -> rpc.DecideBriefingResponse:
-        self._once(caller, request, kinds.decide, request, caller.id)
-        return rpc.DecideBriefingResponse()
-
-    async def decide_import(
-        self, caller: Caller, request: rpc.DecideImportRequest
-    ) -> rpc.DecideImportResponse:
-        self._once(caller, request, kinds.decide, request, caller.id)
-        return rpc.DecideImportResponse()
+    decide_access = decide_approval = decide_briefing = decide_import = decide_prompt = _decide

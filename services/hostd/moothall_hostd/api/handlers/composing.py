@@ -36,9 +36,7 @@ class ComposingHandlers(Handlers):
         self._listed_at = -math.inf
         self._searching = asyncio.Lock()
 
-    async def signal_typing(
-        self, caller: Caller, request: rpc.SignalTypingRequest
-    ) -> rpc.SignalTypingResponse:
+    async def signal_typing(self, caller: Caller, request: rpc.SignalTypingRequest) -> None:
         now = self._now()
         self._typed_at = {
             k: at for k, at in self._typed_at.items() if now - at < _TYPING_GAP_SECONDS
@@ -46,13 +44,12 @@ class ComposingHandlers(Handlers):
         if caller.id not in self._typed_at:
             self._typed_at[caller.id] = now
             self._room.tell([ev.Event(presence_typing=ev.PresenceTyping(member_id=caller.id))])
-        return rpc.SignalTypingResponse()
 
     async def find_files(
         self, caller: Caller, request: rpc.FindFilesRequest
     ) -> rpc.FindFilesResponse:
         # In other rooms a guest can get the list anyway, by a prompt that needs no card.
-        if self._options.prompts == "review" and caller.id != HOST:
+        if self._state.options.prompts == "review" and caller.id != HOST:
             raise Denied("In this room the host passes each prompt, so files are not listed.")
         async with self._searching:
             if (now := self._now()) - self._listed_at >= _FRESH_SECONDS:

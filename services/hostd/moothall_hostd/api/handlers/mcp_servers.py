@@ -42,23 +42,16 @@ class McpHandlers:
         self._servers.refresh()
         return rpc.ListMcpServersResponse(servers=self._servers.listing())
 
-    async def enable_mcp_server(
-        self, caller: Caller, request: rpc.EnableMcpServerRequest
-    ) -> rpc.EnableMcpServerResponse:
+    async def enable_mcp_server(self, caller: Caller, request: rpc.EnableMcpServerRequest) -> None:
         name = await asyncio.to_thread(self._store.switch, request.name, on=True)
         self._servers.refresh(revive=name)
-        return rpc.EnableMcpServerResponse()
 
     async def disable_mcp_server(
         self, caller: Caller, request: rpc.DisableMcpServerRequest
-    ) -> rpc.DisableMcpServerResponse:
+    ) -> None:
         await asyncio.to_thread(self._store.switch, request.name, on=False)
         self._servers.refresh()
-        return rpc.DisableMcpServerResponse()
 
-    async def remove_mcp_server(
-        self, caller: Caller, request: rpc.RemoveMcpServerRequest
-    ) -> rpc.RemoveMcpServerResponse:
+    async def remove_mcp_server(self, caller: Caller, request: rpc.RemoveMcpServerRequest) -> None:
         await asyncio.to_thread(self._store.remove, request.name)
         self._servers.refresh()
-        return rpc.RemoveMcpServerResponse()

@@ -1,6 +1,7 @@
 """Who is in the room, and as what."""
 
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
 
 from moothall.checkpoint.caller import Caller
 from moothall.checkpoint.steps import Checkpoint
@@ -12,7 +13,6 @@ from moothall.v1 import room_pb2 as rpc
 from moothall.v1.team_pb2 import Teammate
 from moothall_hostd.api.handlers.base import Handlers
 from moothall_hostd.api.links import Links
-from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.members import access, chat, door, invites, pairing, teammates
 from moothall_hostd.room.state.people import teammate_of
 from moothall_hostd.room.state.room_state import RoomState
@@ -35,22 +35,14 @@ _TERMINAL_PAIRING_WARNING = (
 )
 
 
+@dataclass
 class PeopleHandlers(Handlers):
     """The operations on knocks, seats, roles, invites and chat."""
 
-    def __init__(
-        self,
-        room: LiveRoom,
-        links: Links,
-        checkpoint: Checkpoint,
-        host_token: TokenFile,
-        team: TeamConnection | None,
-    ) -> None:
-        super().__init__(room)
-        self._links = links
-        self._checkpoint = checkpoint
-        self._host_token = host_token
-        self._team = team
+    _links: Links
+    _checkpoint: Checkpoint
+    _host_token: TokenFile
+    _team: TeamConnection | None
 
     async def knock(
         self, caller: Caller, request: rpc.KnockRequest
@@ -84,38 +76,34 @@ class PeopleHandlers(Handlers):
             self._refuse_device(caller.origin.key, "")
         return rpc.ResumeSeatResponse(seat=self._seat(caller, who))
 
-    async def leave(self, caller: Caller, request: rpc.LeaveRequest) -> rpc.LeaveResponse:
+    async def leave(self, caller: Caller, request: rpc.LeaveRequest) -> None:
         self._once(caller, request, door.leave, caller.id)
         await self._revoke(caller.id)
-        return rpc.LeaveResponse()
 
-    async def kick(self, caller: Caller, request: rpc.KickRequest) -> rpc.KickResponse:
+    async def kick(self, caller: Caller, request: rpc.KickRequest) -> None:
         guest = request.member_id
 
         def rule(state: RoomState) -> list[ev.Event]:
             if teammate_of(state.people.guest(guest)):
                 return teammates.kick(state, guest)
-            return door.kick(state, self._options, guest, ban=request.ban)
+            return door.kick(state, guest, ban=request.ban)
 
         events = self._once(caller, request, rule)
         await self._revoke(guest)
         if events[-1].HasField("invite_replaced"):
             self._room.tell([self._links.ready()])
-        return rpc.KickResponse()
 
-    async def lift_ban(self, caller: Caller, request: rpc.LiftBanRequest) -> rpc.LiftBanResponse:
+    async def lift_ban(self, caller: Caller, request: rpc.LiftBanRequest) -> None:
         self._once(caller, request, door.lift_ban, request.member_id)
-        return rpc.LiftBanResponse()
 
-    async def set_role(self, caller: Caller, request: rpc.SetRoleRequest) -> rpc.SetRoleResponse:
+    async def set_role(self, caller: Caller, request: rpc.SetRoleRequest) -> None:
         self._once(caller, request, access.set_role, request.member_id, request.role)
-        return rpc.SetRoleResponse()
 
     async def request_access(
         self, caller: Caller, request: rpc.RequestAccessRequest
     ) -> rpc.RequestAccessResponse:
         note, now = request.note, self._now()
-        (asked,) = self._once(caller, request, access.request, self._options, note, caller.id, now)
+        (asked,) = self._once(caller, request, access.request, note, caller.id, now)
         return rpc.RequestAccessResponse(request_id=asked.access_requested.request_id)
 
     async def describe_door(
@@ -162,16 +150,12 @@ class PeopleHandlers(Handlers):
             self._room.tell([self._links.ready()])
         return rpc.RevokeInviteResponse(link=self._links.link())
 
-    async def revoke_token(
-        self, caller: Caller, request: rpc.RevokeTokenRequest
-    ) -> rpc.RevokeTokenResponse:
+    async def revoke_token(self, caller: Caller, request: rpc.RevokeTokenRequest) -> None:
         for token_id in self._host_token.replace():
             await self._revoke(token_id)
-        return rpc.RevokeTokenResponse()
 
-    async def post_chat(self, caller: Caller, request: rpc.PostChatRequest) -> rpc.PostChatResponse:
+    async def post_chat(self, caller: Caller, request: rpc.PostChatRequest) -> None:
         self._once(caller, request, chat.post, request.text, request.to, caller.id)
-        return rpc.PostChatResponse()
 
     async def _teammate(
         self, caller: Caller, request: rpc.KnockRequest | rpc.ResumeSeatRequest, op: str
@@ -193,10 +177,10 @@ class PeopleHandlers(Handlers):
         self, key: bytes, who: Teammate | None, request: rpc.KnockRequest
     ) -> list[ev.Event]:
         if who:
-            return teammates.knock(self._state, self._options, key, who, self._now())
+            return teammates.knock(self._state, key, who, self._now())
         state, invite_id = self._state, self._links.invite_with(request.code)
         if invite_id is not None:
-            return door.knock(state, self._options, key, request.name, invite_id, self._now())
+            return door.knock(state, key, request.name, invite_id, self._now())
         # A seat, or a place at the door, outlasts the link that led to it.
         if door.seat_of(state, key) or door.knock_of(state, key):
             return []

@@ -48,14 +48,11 @@ class PrivateFileHandlers:
         await asyncio.to_thread(self._private_files.share, [path])
         return rpc.ShareFileResponse(path=storable(path))
 
-    async def unshare_file(
-        self, caller: Caller, request: rpc.UnshareFileRequest
-    ) -> rpc.UnshareFileResponse:
+    async def unshare_file(self, caller: Caller, request: rpc.UnshareFileRequest) -> None:
         if not await asyncio.to_thread(
             self._private_files.unshare, posixpath.normpath(request.path)
         ):
             raise NotFound(f"{request.path} is not among the shared paths. /private lists them.")
-        return rpc.UnshareFileResponse()
 
     async def _scan(self) -> ScanResult:
         found = await asyncio.to_thread(self._tools.look_for_secrets)

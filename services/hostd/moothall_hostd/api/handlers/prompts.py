@@ -13,21 +13,14 @@ class PromptHandlers(Handlers):
         self, caller: Caller, request: rpc.SubmitPromptRequest
     ) -> rpc.SubmitPromptResponse:
         text, now = request.text, self._now()
-        (queued,) = self._once(caller, request, runs.submit, self._options, text, caller.id, now)
+        (queued,) = self._once(caller, request, runs.submit, text, caller.id, now)
         return rpc.SubmitPromptResponse(run_id=queued.prompt_queued.run_id)
 
-    async def abort_run(self, caller: Caller, request: rpc.AbortRunRequest) -> rpc.AbortRunResponse:
+    async def abort_run(self, caller: Caller, request: rpc.AbortRunRequest) -> None:
         self._once(caller, request, runs.abort, request.run_id, caller.id)
-        return rpc.AbortRunResponse()
 
-    async def trust_context(
-        self, caller: Caller, request: rpc.TrustContextRequest
-    ) -> rpc.TrustContextResponse:
+    async def trust_context(self, caller: Caller, request: rpc.TrustContextRequest) -> None:
         self._once(caller, request, runs.trust)
-        return rpc.TrustContextResponse()
 
-    async def clear_context(
-        self, caller: Caller, request: rpc.ClearContextRequest
-    ) -> rpc.ClearContextResponse:
+    async def clear_context(self, caller: Caller, request: rpc.ClearContextRequest) -> None:
         self._once(caller, request, runs.clear)
-        return rpc.ClearContextResponse()

@@ -1,21 +1,22 @@
-"""The host's settings for a room that is open: its rules, its mode and its model."""
+"""The host's settings for a room that is open: its rules, mode, model and budgets."""
+
+from dataclasses import dataclass
 
 from moothall.checkpoint.caller import Caller
+from moothall.v1 import budget_pb2
 from moothall.v1 import room_pb2 as rpc
 from moothall_hostd.api.handlers.base import Handlers
-from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.models.switch import ModelSwitch
 from moothall_hostd.policy.shell.built_in import BUILT_IN
-from moothall_hostd.room import policy_settings
+from moothall_hostd.room import budgets, policy_settings
 from moothall_hostd.room.threads import runs
 
 
+@dataclass
 class SettingsHandlers(Handlers):
-    """The operations on the room's rules, its mode and its model."""
+    """The operations on the room's rules, mode, model and budgets."""
 
-    def __init__(self, room: LiveRoom, models: ModelSwitch) -> None:
-        super().__init__(room)
-        self._models = models
+    _models: ModelSwitch
 
     async def add_rule(self, caller: Caller, request: rpc.AddRuleRequest) -> rpc.AddRuleResponse:
         rule = request.effect, request.text, "host"
@@ -30,18 +31,21 @@ class SettingsHandlers(Handlers):
         built_in = [each.reason for each in BUILT_IN]
         return rpc.ListRulesResponse(rules=self._state.settings.rules.values(), built_in=built_in)
 
-    async def remove_rule(
-        self, caller: Caller, request: rpc.RemoveRuleRequest
-    ) -> rpc.RemoveRuleResponse:
+    async def remove_rule(self, caller: Caller, request: rpc.RemoveRuleRequest) -> None:
         self._once(caller, request, policy_settings.remove, request.rule_id, caller.id)
-        return rpc.RemoveRuleResponse()
 
-    async def set_mode(self, caller: Caller, request: rpc.SetModeRequest) -> rpc.SetModeResponse:
+    async def set_mode(self, caller: Caller, request: rpc.SetModeRequest) -> None:
         self._once(caller, request, policy_settings.set_mode, request.mode, caller.id)
-        return rpc.SetModeResponse()
 
-    async def set_model(self, caller: Caller, request: rpc.SetModelRequest) -> rpc.SetModelResponse:
+    async def set_model(self, caller: Caller, request: rpc.SetModelRequest) -> None:
         choice = await self._models.prepare(request.model, request.base_url)
         self._room.commit(runs.change_model(self._state, choice.model.name))
         self._models.take(choice)
-        return rpc.SetModelResponse()
+
+    async def set_budget(self, caller: Caller, request: budget_pb2.SetBudgetRequest) -> None:
+        self._once(caller, request, budgets.set_cap, request.scope, request.cap)
+
+    async def show_budget(
+        self, caller: Caller, request: budget_pb2.ShowBudgetRequest
+    ) -> budget_pb2.ShowBudgetResponse:
+        return budgets.show(self._state, caller.id)

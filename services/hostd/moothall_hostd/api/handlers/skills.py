@@ -1,27 +1,26 @@
 """The host's skills, as a room adds, lists and removes them."""
 
 import asyncio
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from moothall.checkpoint.caller import Caller
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import skill_pb2 as rpc
 from moothall_hostd.api.handlers.base import Handlers
-from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.policy.agent_logins import skill_places
 from moothall_hostd.room.types import HOST
 from moothall_hostd.tools.skills.store import SkillStore
 from moothall_hostd.workspace.paths import Workspace
 
 
+@dataclass
 class SkillHandlers(Handlers):
     """The `skill.*` operations."""
 
-    def __init__(self, room: LiveRoom, store: SkillStore, workspace: Workspace) -> None:
-        super().__init__(room)
-        self._store = store
-        self._workspace = workspace
-        self._removing = asyncio.Lock()
+    _store: SkillStore
+    _workspace: Workspace
+    _removing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def add_skill(self, caller: Caller, request: rpc.AddSkillRequest) -> rpc.AddSkillResponse:
         workspace, places = self._workspace, skill_places()
@@ -50,11 +49,8 @@ class SkillHandlers(Handlers):
                 skill.ClearField("source")
         return rpc.ListSkillsResponse(skills=skills)
 
-    async def remove_skill(
-        self, caller: Caller, request: rpc.RemoveSkillRequest
-    ) -> rpc.RemoveSkillResponse:
+    async def remove_skill(self, caller: Caller, request: rpc.RemoveSkillRequest) -> None:
         async def remove() -> rpc.SkillRemoved:
             return rpc.SkillRemoved(name=await asyncio.to_thread(self._store.remove, request.name))
 
         await self._once_after(caller, request, self._removing, remove)
-        return rpc.RemoveSkillResponse()

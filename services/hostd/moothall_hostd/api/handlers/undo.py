@@ -1,5 +1,6 @@
 """Undoing a run's changes to the workspace, and redoing them."""
 
+from dataclasses import dataclass
 from functools import partial
 
 from moothall.checkpoint.caller import Caller
@@ -7,16 +8,14 @@ from moothall.errors import Conflict
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import undo_pb2 as rpc
 from moothall_hostd.api.handlers.base import Handlers
-from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.runtime.undo_recorder import UndoRecorder
 
 
+@dataclass
 class UndoHandlers(Handlers):
     """The operations `run.undo` and `run.redo`."""
 
-    def __init__(self, room: LiveRoom, recorder: UndoRecorder) -> None:
-        super().__init__(room)
-        self._recorder = recorder
+    _recorder: UndoRecorder
 
     async def undo_run(self, caller: Caller, request: rpc.UndoRunRequest) -> rpc.UndoRunResponse:
         event = await self._restore(caller, request, redo=False)

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import aclosing
+from dataclasses import dataclass, field
 
 from moothall.cancellation import forever
 from moothall.checkpoint.caller import Caller
@@ -14,7 +15,6 @@ from moothall_hostd.api.relay.uplink import Uplink
 from moothall_hostd.api.roles import ROLES
 from moothall_hostd.api.watch import watch
 from moothall_hostd.live.fair_queue import FairQueue
-from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room import status
 from moothall_hostd.room.state.people import teammate_of
 from moothall_hostd.room.state.run import Run, RunState
@@ -22,18 +22,15 @@ from moothall_hostd.room.types import HOST
 from moothall_hostd.team.team_connection import TeamConnection
 
 
+@dataclass
 class WatchHandlers(Handlers):
     """The operations that describe the room, send its events, and close it."""
 
-    def __init__(
-        self, room: LiveRoom, links: Links, uplink: Uplink, team: TeamConnection | None
-    ) -> None:
-        super().__init__(room)
-        self.closing = asyncio.Event()
-        self._links = links
-        self._uplink = uplink
-        self._team = team
-        self._readers = FairQueue()
+    _links: Links
+    _uplink: Uplink
+    _team: TeamConnection | None
+    closing: asyncio.Event = field(default_factory=asyncio.Event)
+    _readers: FairQueue = field(default_factory=FairQueue)
 
     async def describe_room(
         self, caller: Caller, request: rpc.DescribeRoomRequest
@@ -44,7 +41,7 @@ class WatchHandlers(Handlers):
             return described.Run(run_id=run.id, author=run.author, held=run.state is RunState.HELD)
 
         return described(
-            room=self._links.room_id,
+            room=self._room.identity.room,
             model=state.settings.model,
             members=[
                 described.Member(
@@ -75,7 +72,7 @@ class WatchHandlers(Handlers):
     ) -> AsyncIterator[rpc.WatchRoomResponse]:
         me = self._state.people.member(caller.id)
         joined = ev.RoomJoined(
-            member_id=me.member_id, role=me.role, name=me.name, room=self._links.room_id
+            member_id=me.member_id, role=me.role, name=me.name, room=self._room.identity.room
         )
         first = [self._links.ready(), ev.Event(room_joined=joined), *self._listing()]
 
@@ -108,9 +105,6 @@ class WatchHandlers(Handlers):
             yield response
             await forever()
 
-    async def close_room(
-        self, caller: Caller, request: rpc.CloseRoomRequest
-    ) -> rpc.CloseRoomResponse:
+    async def close_room(self, caller: Caller, request: rpc.CloseRoomRequest) -> None:
         self._room.stop(close=True)
         self.closing.set()
-        return rpc.CloseRoomResponse()

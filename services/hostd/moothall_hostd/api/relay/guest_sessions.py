@@ -11,7 +11,6 @@ from moothall.checkpoint.over_sealed import SealedSession
 from moothall.checkpoint.steps import Checkpoint
 from moothall.clock import Timer
 from moothall.errors import Conflict, MoothallError, NotFound, Restricted
-from moothall.sealed.identity import RoomIdentity
 from moothall.sealed.noise import Noise
 from moothall.transport.outbox import Outbox
 from moothall.v1.events_pb2 import Event
@@ -35,7 +34,6 @@ class GuestSessions:
     def __init__(
         self,
         room: LiveRoom,
-        identity: RoomIdentity,
         checkpoint: Checkpoint,
         tasks: asyncio.TaskGroup,
         scope: CancelScope,
@@ -43,12 +41,11 @@ class GuestSessions:
     ) -> None:
         self.outbox = Outbox(_QUEUE_BYTES)
         self._room = room
-        self._identity = identity
         self._checkpoint = checkpoint
         self._tasks = tasks
         self._scope = scope
         self._metrics = metrics
-        self._broadcast = Broadcast(identity, self.send)
+        self._broadcast = Broadcast(room.identity, self.send)
         self._sessions: dict[int, SealedSession] = {}
         self._timers: dict[int, Timer] = {}
         self._seats = {each.member_id: each.key for each in room.state.people.members.values()}
@@ -116,7 +113,7 @@ class GuestSessions:
         self.outbox.close()
 
     def _greet(self, connection: int, address: str) -> None:
-        noise = Noise(self._identity.room, self._identity.noise_secret)
+        noise = Noise(self._room.identity.room, self._room.identity.noise_secret)
         origin = Origin("sealed", address, connection=connection)
         self._sessions[connection] = SealedSession(
             self._checkpoint, noise, origin, self, self._tasks

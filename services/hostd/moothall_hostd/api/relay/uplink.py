@@ -12,7 +12,7 @@ from moothall.checkpoint.steps import Checkpoint
 from moothall.clock import Timer
 from moothall.errors import MoothallError, Unauthenticated
 from moothall.link import is_safe_for_browsers
-from moothall.sealed.identity import RELAY_CLAIM, RoomIdentity
+from moothall.sealed.identity import RELAY_CLAIM
 from moothall.transport.client_pipes import RelayPipe
 from moothall.transport.dial import CONNECT_SECONDS, MOVING, dial, unreachable
 from moothall.transport.heartbeat import HeartbeatTimer
@@ -40,7 +40,6 @@ class Uplink:
         relay: str,
         token: Callable[[], str],
         room: LiveRoom,
-        identity: RoomIdentity,
         checkpoint: Checkpoint,
         metrics: RoomMetrics,
     ) -> None:
@@ -54,7 +53,6 @@ class Uplink:
         self._metrics = metrics
         self._lost_for: str | None = None
         self._room = room
-        self._identity = identity
         self._checkpoint = checkpoint
         self._failures = 0
         self._down = asyncio.Event()
@@ -115,7 +113,7 @@ class Uplink:
                 raise await self._serve(pipe, scope, timer)
 
     async def _claim(self, pipe: RelayPipe) -> None:
-        await pipe.send(HostRequest(keys=self._identity.keys).SerializeToString())
+        await pipe.send(HostRequest(keys=self._room.identity.keys).SerializeToString())
         try:
             asked = decode(HostResponse, await pipe.receive()).frames
         except Unauthenticated as error:
@@ -124,7 +122,7 @@ class Uplink:
                 f"The relay {problem}. Get one from its operator, and set MOOTHALL_RELAY_TOKEN.",
                 reason=error.reason,
             ) from None
-        proof = self._identity.sign(RELAY_CLAIM, asked[0].challenge if asked else b"")
+        proof = self._room.identity.sign(RELAY_CLAIM, asked[0].challenge if asked else b"")
         await pipe.send(HostRequest(frames=[FromHost(proof=proof)]).SerializeToString())
 
     async def _serve(self, pipe: RelayPipe, scope: CancelScope, connecting: Timer) -> MoothallError:
@@ -146,7 +144,7 @@ class Uplink:
 
         async with asyncio.TaskGroup() as tasks:
             sessions = self.sessions = GuestSessions(
-                self._room, self._identity, self._checkpoint, tasks, scope, self._metrics
+                self._room, self._checkpoint, tasks, scope, self._metrics
             )
             heartbeat = HeartbeatTimer(self._room.clock)
             try:

@@ -31,7 +31,7 @@ def situation(context: RunContext) -> Situation:
         allow=[rule.text for rule in settings.rules.values() if rule.effect == "allow"],
         deny=[rule.text for rule in settings.rules.values() if rule.effect == "deny"],
         taint=taint if run.tainted else "",
-        sandboxed=run.tainted or context.options.sandbox == "always",
+        sandboxed=run.tainted or context.state.options.sandbox == "always",
         refused=run.refused,
     )
 
@@ -56,7 +56,7 @@ def ask(
             offers_trust=run.tainted and run.author == HOST and not context.thread.taint.given,
             reason=policy.decide(action, present).reason,
             sandboxed=present.sandboxed and action.starts_process,
-            expires_at=timestamp(now + context.options.approval_seconds),
+            expires_at=timestamp(now + context.state.options.approval_seconds),
         )
     )
     card.MergeFrom(extras)

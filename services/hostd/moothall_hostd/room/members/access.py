@@ -15,7 +15,6 @@ from moothall_hostd.room.types import (
     OUTSIDERS,
     PARTICIPANT,
     VIEWER,
-    RoomOptions,
     timestamp,
 )
 
@@ -23,9 +22,7 @@ MAX_REQUESTS = 5
 PAUSE_SECONDS = 5 * 60
 
 
-def request(
-    state: RoomState, options: RoomOptions, note: str, by: str, now: float
-) -> list[ev.Event]:
+def request(state: RoomState, note: str, by: str, now: float) -> list[ev.Event]:
     viewer, waiting = state.people.member(by, VIEWER), state.cards.of(ev.AccessRequested)
     if any(each.member_id == by for each in waiting):
         raise Conflict("You have asked already. Wait for the host's answer.", reason="asked")
@@ -44,7 +41,7 @@ def request(
         member_id=by,
         note=note,
         teammate=teammate_of(viewer),
-        expires_at=timestamp(now + options.approval_seconds),
+        expires_at=timestamp(now + state.options.approval_seconds),
     )
     return [ev.Event(actor=by, only_for=[HOST, by], access_requested=asked)]
 

@@ -11,7 +11,7 @@ from moothall_hostd.room.state.cards import Card
 from moothall_hostd.room.state.people import teammate_of
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.threads import runs
-from moothall_hostd.room.types import DEVICE, HOST, PARTICIPANT, VIEWER, RoomOptions, timestamp
+from moothall_hostd.room.types import DEVICE, HOST, PARTICIPANT, VIEWER, timestamp
 
 KNOCK_SECONDS = 120
 MAX_KNOCKS = 5
@@ -62,9 +62,7 @@ def bad_code() -> Denied:
     )
 
 
-def knock(
-    state: RoomState, options: RoomOptions, key: bytes, name: str, invite_id: str, now: float
-) -> list[ev.Event]:
+def knock(state: RoomState, key: bytes, name: str, invite_id: str, now: float) -> list[ev.Event]:
     """For someone who has shown the room's code, or that of the one-time invite named."""
     if key in state.people.banned:
         raise no_seat(state, key)
@@ -77,7 +75,7 @@ def knock(
     if invite_id and any(each.invite_id == invite_id for each in state.cards.of(ev.JoinRequested)):
         raise bad_code()
     check_space(state, MAX_MEMBERS)
-    name = (TYPED if options.team else "") + name.strip()
+    name = (TYPED if state.options.team else "") + name.strip()
     earlier = []
     if waiting:
         # The new invite takes the place of the link that they knocked with.
@@ -85,7 +83,7 @@ def knock(
             *withdraw_knocks(state, lambda each: each.key == key, by=""),
             *invites.end(state, waiting.invite_id, by=""),
         ]
-    if options.admission == "open" or invite.without_knock:
+    if state.options.admission == "open" or invite.without_knock:
         seated = seat(state, key, name, invite.role, by="")
         if invite.seat_seconds:
             seated.member_joined.expires_at.CopyFrom(timestamp(now + invite.seat_seconds))
@@ -154,11 +152,11 @@ def revoke_invite(state: RoomState, invite_id: str) -> list[ev.Event]:
     return [*withdrawn, *invites.end(state, invite_id, by=HOST)]
 
 
-def kick(state: RoomState, options: RoomOptions, member_id: str, *, ban: bool) -> list[ev.Event]:
+def kick(state: RoomState, member_id: str, *, ban: bool) -> list[ev.Event]:
     guest = state.people.guest(member_id)
     # With nobody at the door, the old link would let them straight back in.
     came_by_link = guest.role in (PARTICIPANT, VIEWER)
-    new_link = replace_link(state) if options.admission == "open" and came_by_link else []
+    new_link = replace_link(state) if state.options.admission == "open" and came_by_link else []
     left = ev.MemberLeft(member_id=member_id, kicked=True, banned=ban)
     return [*unseat(state, left, by=HOST), *new_link]
 

@@ -7,7 +7,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1.team_pb2 import Teammate
 from moothall_hostd.room.members import door
 from moothall_hostd.room.state.room_state import RoomState
-from moothall_hostd.room.types import HOST, OUTSIDERS, VIEWER, RoomOptions
+from moothall_hostd.room.types import HOST, OUTSIDERS, VIEWER
 
 MAX_SEATS = door.MAX_MEMBERS - 100
 """The rest are for link guests, whom a directory must not be able to crowd out."""
@@ -23,9 +23,7 @@ def check_welcome(state: RoomState, who: Teammate) -> None:
         raise Denied("The host has removed you from the room. Ask them why.", reason="banned")
 
 
-def knock(
-    state: RoomState, options: RoomOptions, key: bytes, who: Teammate, now: float
-) -> list[ev.Event]:
+def knock(state: RoomState, key: bytes, who: Teammate, now: float) -> list[ev.Event]:
     check_welcome(state, who)
     places: list[ev.MemberJoined | ev.JoinRequested] = [
         *state.people.members.values(),
@@ -37,7 +35,7 @@ def knock(
         if each.key == key or each.teammate.device == who.device:
             raise Conflict("This device or this key already has another place in the room.")
     door.check_space(state, MAX_SEATS)
-    if options.team_viewers == "open":
+    if state.options.team_viewers == "open":
         return [door.seat(state, key, who.name, VIEWER, "", who)]
     return door.wait(
         state, ev.JoinRequested(name=who.name, key=key, role=VIEWER, teammate=who), now
@@ -61,13 +59,15 @@ def keep_only(state: RoomState, is_member: Callable[[Teammate], bool]) -> list[e
     return _put_out(state, lambda each: not is_member(each), left, by="")
 
 
-def at_start(state: RoomState, options: RoomOptions) -> list[ev.Event]:
+def at_start(state: RoomState) -> list[ev.Event]:
     """The room may have gone private, or its host have left a team or joined one."""
-    events = keep_only(state, lambda each: each.team == options.team and not options.private)
+    events = keep_only(
+        state, lambda each: each.team == state.options.team and not state.options.private
+    )
 
     def could_pass(who: ev.MemberJoined | ev.JoinRequested) -> bool:
         is_typed = who.role not in (HOST, *OUTSIDERS) and not who.HasField("teammate")
-        return bool(options.team) and is_typed and not who.name.startswith(door.TYPED)
+        return bool(state.options.team) and is_typed and not who.name.startswith(door.TYPED)
 
     events += door.withdraw_knocks(state, could_pass, by="")
     for guest in filter(could_pass, state.people.members.values()):

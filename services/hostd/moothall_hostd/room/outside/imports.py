@@ -5,14 +5,12 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1.room_pb2 import DecideImportRequest
 from moothall_hostd.room.state.cards import Card
 from moothall_hostd.room.state.room_state import RoomState
-from moothall_hostd.room.types import HOST, RoomOptions, timestamp
+from moothall_hostd.room.types import HOST, timestamp
 
 MAX_OPEN = 4
 
 
-def offer(
-    state: RoomState, options: RoomOptions, text: str, digest: bytes, by: str, now: float
-) -> list[ev.Event]:
+def offer(state: RoomState, text: str, digest: bytes, by: str, now: float) -> list[ev.Event]:
     """No event, if the same offer still stands."""
     state.people.member(by, "importer")
     if standing(state, digest, by):
@@ -27,7 +25,7 @@ def offer(
         member_id=by,
         text=text,
         digest=digest,
-        expires_at=timestamp(now + options.approval_seconds),
+        expires_at=timestamp(now + state.options.approval_seconds),
     )
     return [ev.Event(actor=by, only_for=[HOST], import_offered=offered)]
 

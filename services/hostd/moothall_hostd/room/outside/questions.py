@@ -3,15 +3,13 @@
 from moothall.errors import Conflict, Invalid, MoothallError, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.state.room_state import RoomState
-from moothall_hostd.room.types import HOST, RoomOptions
+from moothall_hostd.room.types import HOST
 
 MAX_OPEN = 5
 
 
-def ask(
-    state: RoomState, options: RoomOptions, name: str, room: str, question: str
-) -> list[ev.Event]:
-    if not options.team:
+def ask(state: RoomState, name: str, room: str, question: str) -> list[ev.Event]:
+    if not state.options.team:
         raise NotFound(
             "This room's host is in no team. Run `moothall team join LINK`, and resume the room.",
             reason="no_team",

@@ -5,7 +5,6 @@ from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.state.task_index import AgentAccount, TaskEntry
 from moothall_hostd.room.threads import runs
-from moothall_hostd.room.types import RoomOptions
 
 MAX_HOPS = 3
 
@@ -23,7 +22,6 @@ def find(state: RoomState, task_id: str, by: str) -> TaskEntry:
 
 def send(
     state: RoomState,
-    options: RoomOptions,
     text: str,
     task: ev.TaskOrigin,
     by: str,
@@ -44,7 +42,7 @@ def send(
         )
     if task.task_id in account.tasks:
         return []
-    (queued,) = runs.queue(state, options, text, agent, now)
+    (queued,) = runs.queue(state, text, agent, now)
     queued.prompt_queued.task.CopyFrom(task)
     return [queued]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Generic, TypeVar
 
 from google.protobuf.message import Message
@@ -23,14 +24,16 @@ class CardKind:
     decided_by: type[Message]
     """An event with `answer`. It is for the same members as the one that opened the card."""
     request: type[Message]
-    """The input of its `*.decide` operation."""
-    id_field: str
-    """What all three call the card's id."""
+    """The input of its `*.decide` operation. Its first field is the id, so named in all three."""
     not_open: str
     """How the error begins if no such card is open."""
     decide: Callable[..., list[ev.Event]]
     """Takes the state, the card, the request and who sent it, and gives the answer's events."""
     copied_to_forks: bool = True
+
+    @cached_property
+    def id_field(self) -> str:
+        return str(self.request.DESCRIPTOR.fields[0].name)
 
     @property
     def events(self) -> tuple[type[Message], ...]:

@@ -13,13 +13,15 @@ from moothall_hostd.room.state.settings import Settings
 from moothall_hostd.room.state.spending import SpendTotals
 from moothall_hostd.room.state.task_index import AgentAccount
 from moothall_hostd.room.state.thread import Thread
-from moothall_hostd.room.types import body_of
+from moothall_hostd.room.types import RoomOptions, body_of
 
 
 @dataclass
 class RoomState:
     """What a room is at one moment. `fold.apply` moves it on by one event."""
 
+    options: RoomOptions = field(default_factory=RoomOptions, compare=False)
+    """The one part that comes from the start of hostd, and not from the log."""
     seq: int = 0
     people: People = field(default_factory=People)
     cards: OpenCards = field(default_factory=OpenCards)

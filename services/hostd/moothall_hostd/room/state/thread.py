@@ -5,22 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from moothall.v1 import events_pb2 as ev
+from moothall.v1.record_pb2 import CallRecord
 from moothall_hostd.room.state.history import ExternalContext, History, Undone, Unfinished
 from moothall_hostd.room.state.run import Run, RunState
 from moothall_hostd.room.state.taint import Taint
 
 _CALLS_KEPT = 300
 _QUOTED_CHARACTERS = 200
-
-
-@dataclass
-class ToolCallSummary:
-    """A tool call that started, as a briefing tells of it."""
-
-    call_id: str
-    tool: str
-    subject: str
-    outcome: ev.ToolOutcome = ev.TOOL_OUTCOME_UNSPECIFIED
 
 
 @dataclass
@@ -36,7 +27,7 @@ class Thread:
     run: Run | None = None
     unread: list[ExternalContext | Undone] = field(default_factory=list)
     """It joins the history with the next run, so that nothing changes a run that is under way."""
-    recent_calls: deque[ToolCallSummary] = field(default_factory=lambda: deque(maxlen=_CALLS_KEPT))
+    recent_calls: deque[CallRecord] = field(default_factory=lambda: deque(maxlen=_CALLS_KEPT))
 
     def open_runs(self) -> list[Run]:
         return [self.run, *self.queue.values()] if self.run else list(self.queue.values())
@@ -73,7 +64,8 @@ class Thread:
             case ev.RunFinished():
                 del self.queue[run.id]
             case ev.ToolStarted():
-                self.recent_calls.append(ToolCallSummary(body.call_id, body.tool, body.subject))
+                call = CallRecord(call_id=body.call_id, tool=body.tool, subject=body.subject)
+                self.recent_calls.append(call)
             case ev.ToolFinished() if self.recent_calls:
                 if self.recent_calls[-1].call_id == body.call_id:
                     self.recent_calls[-1].outcome = body.outcome

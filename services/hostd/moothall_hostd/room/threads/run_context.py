@@ -7,7 +7,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.state.run import Run
 from moothall_hostd.room.state.thread import Thread
-from moothall_hostd.room.types import AGENT, RoomOptions, event_of
+from moothall_hostd.room.types import AGENT, event_of
 
 
 @dataclass(frozen=True)
@@ -15,7 +15,6 @@ class RunContext:
     """One run, with its thread and its room. It stays that run's after the run has ended."""
 
     state: RoomState
-    options: RoomOptions
     thread: Thread
     run: Run
 

@@ -6,21 +6,17 @@ from moothall_hostd.room import budgets
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.state.run import Run, RunState
 from moothall_hostd.room.state.thread import Thread
-from moothall_hostd.room.types import AGENT, HOST, PARTICIPANT, RoomOptions, timestamp
+from moothall_hostd.room.types import AGENT, HOST, PARTICIPANT, timestamp
 
 MAX_QUEUED = 50
 MAX_QUEUED_PER_GUEST = 5
 
 
-def submit(
-    state: RoomState, options: RoomOptions, text: str, by: str, now: float
-) -> list[ev.Event]:
-    return queue(state, options, text, state.people.member(by, HOST, PARTICIPANT), now)
+def submit(state: RoomState, text: str, by: str, now: float) -> list[ev.Event]:
+    return queue(state, text, state.people.member(by, HOST, PARTICIPANT), now)
 
 
-def queue(
-    state: RoomState, options: RoomOptions, text: str, author: ev.MemberJoined, now: float
-) -> list[ev.Event]:
+def queue(state: RoomState, text: str, author: ev.MemberJoined, now: float) -> list[ev.Event]:
     by, guest = author.member_id, author.role != HOST
     budgets.check(state, by)
     # The host has a queue's worth of their own, so that guests cannot crowd them out.
@@ -29,18 +25,18 @@ def queue(
     if len(alike) >= MAX_QUEUED or (guest and own >= MAX_QUEUED_PER_GUEST):
         raise Restricted("Too many prompts are queued. Wait for one to run.", reason="queue_full")
     queued = ev.PromptQueued(run_id=state.next_id("r", ev.PromptQueued), text=text)
-    if guest and (options.prompts == "review" or author.terms.hold):
+    if guest and (state.options.prompts == "review" or author.terms.hold):
         queued.held = True
-        queued.expires_at.CopyFrom(timestamp(now + options.approval_seconds))
+        queued.expires_at.CopyFrom(timestamp(now + state.options.approval_seconds))
     return [ev.Event(actor=by, prompt_queued=queued)]
 
 
-def drop_unreviewed(state: RoomState, options: RoomOptions) -> list[ev.Event]:
+def drop_unreviewed(state: RoomState) -> list[ev.Event]:
     """A room that reopens in `review` mode must not run what guests queued before that."""
     return [
         event
         for run in state.main.queue.values()
-        if options.prompts == "review" and run.author != HOST
+        if state.options.prompts == "review" and run.author != HOST
         if run.state is RunState.QUEUED and not run.reviewed
         for event in finish(state, run, ev.RUN_OUTCOME_REFUSED, by="")
     ]

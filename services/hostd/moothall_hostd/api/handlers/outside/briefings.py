@@ -1,6 +1,7 @@
 """Questions between teammates' rooms."""
 
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
 
 import structlog
 
@@ -10,7 +11,6 @@ from moothall.errors import Conflict, Denied, Internal, MoothallError, Restricte
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import room_pb2 as rpc
 from moothall_hostd.api.handlers.base import Handlers
-from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room import budgets
 from moothall_hostd.room.members import teammates
 from moothall_hostd.room.outside import briefings, questions
@@ -25,32 +25,25 @@ _UNMET = {
 _log = structlog.get_logger()
 
 
+@dataclass
 class BriefingHandlers(Handlers):
     """The operations that put a question to a teammate's room, and answer one from there."""
 
-    def __init__(self, room: LiveRoom, writer: BriefingWriter, team: TeamConnection | None) -> None:
-        super().__init__(room)
-        self._writer = writer
-        self._team = team
+    _writer: BriefingWriter
+    _team: TeamConnection | None
 
     async def ask_briefing(
         self, caller: Caller, request: rpc.AskBriefingRequest
     ) -> rpc.AskBriefingResponse:
         name, room, question = request.name, request.room, request.question
-        (asked,) = self._once(caller, request, questions.ask, self._options, name, room, question)
+        (asked,) = self._once(caller, request, questions.ask, name, room, question)
         return rpc.AskBriefingResponse(briefing_id=asked.briefing_asked.briefing_id)
 
-    async def give_briefing(
-        self, caller: Caller, request: rpc.GiveBriefingRequest
-    ) -> rpc.GiveBriefingResponse:
+    async def give_briefing(self, caller: Caller, request: rpc.GiveBriefingRequest) -> None:
         self._once(caller, request, questions.give, request.briefing_id)
-        return rpc.GiveBriefingResponse()
 
-    async def share_briefings(
-        self, caller: Caller, request: rpc.ShareBriefingsRequest
-    ) -> rpc.ShareBriefingsResponse:
+    async def share_briefings(self, caller: Caller, request: rpc.ShareBriefingsRequest) -> None:
         self._once(caller, request, briefings.share, request.sharing)
-        return rpc.ShareBriefingsResponse()
 
     async def request_briefing(
         self, caller: Caller, request: rpc.RequestBriefingRequest

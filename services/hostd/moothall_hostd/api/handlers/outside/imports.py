@@ -4,11 +4,9 @@ import hashlib
 
 from moothall.cancellation import race
 from moothall.checkpoint.caller import Caller
-from moothall.sealed.identity import RoomIdentity
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import offer_pb2 as rpc
 from moothall_hostd.api.handlers.base import Handlers
-from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.outside import imports
 
 WAIT_SECONDS = 15
@@ -21,10 +19,6 @@ _STATES = {
 
 class ImportHandlers(Handlers):
     """The operation `import.offer`."""
-
-    def __init__(self, room: LiveRoom, identity: RoomIdentity) -> None:
-        super().__init__(room)
-        self._identity = identity
 
     async def offer_import(
         self, caller: Caller, request: rpc.OfferImportRequest
@@ -48,10 +42,8 @@ class ImportHandlers(Handlers):
         state, text, now = self._state, request.text.strip(), self._now()
         # Of the text as it came: if redacted texts were compared, a match would confirm a guess at
         # a secret. It is keyed, so that the log gives no way to try such guesses either.
-        digest = self._identity.derive(f"offer {hashlib.sha256(text.encode()).hexdigest()}")
-        made = self._once(
-            caller, request, imports.offer, self._options, text, digest, caller.id, now
-        )
+        digest = self._room.identity.derive(f"offer {hashlib.sha256(text.encode()).hexdigest()}")
+        made = self._once(caller, request, imports.offer, text, digest, caller.id, now)
         if made:
             return made[0].import_offered.offer_id
         return imports.standing(state, digest, caller.id)

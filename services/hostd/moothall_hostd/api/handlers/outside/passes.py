@@ -9,7 +9,6 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1 import room_pb2 as rpc
 from moothall.v1.task_pb2 import KIND_AGENT, KIND_IMPORT, Kind
 from moothall_hostd.api.handlers.base import Handlers
-from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.members import passes
 from moothall_hostd.room.types import timestamp
 
@@ -30,23 +29,19 @@ def pass_of(identity: RoomIdentity, holder: ev.MemberJoined) -> Pass:
 class PassHandlers(Handlers):
     """The `pass.*` operations."""
 
-    def __init__(self, room: LiveRoom, identity: RoomIdentity) -> None:
-        super().__init__(room)
-        self._identity = identity
-
     async def create_pass(
         self, caller: Caller, request: rpc.CreatePassRequest
     ) -> rpc.CreatePassResponse:
-        if not self._options.gateway:
+        if not self._state.options.gateway:
             raise Conflict(
                 "A pass needs a gateway. Resume the room with --gateway URL.", reason="no_gateway"
             )
         (joined,) = self._once(
             caller, request, lambda state: passes.create(state, self._seat(request))
         )
-        made = pass_of(self._identity, joined.member_joined)
+        made = pass_of(self._room.identity, joined.member_joined)
         return rpc.CreatePassResponse(
-            url=made.url(self._options.gateway),
+            url=made.url(self._state.options.gateway),
             token=made.token,
             created=_described(joined.member_joined),
             warning=_WARNINGS[request.kind],
@@ -57,11 +52,8 @@ class PassHandlers(Handlers):
     ) -> rpc.ListPassesResponse:
         return rpc.ListPassesResponse(passes=map(_described, passes.holders(self._state)))
 
-    async def revoke_pass(
-        self, caller: Caller, request: rpc.RevokePassRequest
-    ) -> rpc.RevokePassResponse:
+    async def revoke_pass(self, caller: Caller, request: rpc.RevokePassRequest) -> None:
         self._once(caller, request, passes.revoke, request.pass_id)
-        return rpc.RevokePassResponse()
 
     def _seat(self, request: rpc.CreatePassRequest) -> ev.MemberJoined:
         signed = request.signed or bool(request.signer)
@@ -75,7 +67,7 @@ class PassHandlers(Handlers):
             expires_at=timestamp(until),
             terms=ev.PassTerms(hold=request.hold, signed=signed, signer=request.signer),
         )
-        seat.key = public_key(pass_of(self._identity, seat).noise_secret)
+        seat.key = public_key(pass_of(self._room.identity, seat).noise_secret)
         return seat
 
 

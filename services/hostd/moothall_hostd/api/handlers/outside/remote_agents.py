@@ -1,11 +1,12 @@
 """The host's list of agents that the model may ask."""
 
+from dataclasses import dataclass
+
 from moothall.checkpoint.caller import Caller
 from moothall.errors import Invalid
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import room_pb2 as rpc
 from moothall_hostd.api.handlers.base import Handlers
-from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.redaction.finders.known_values import is_worth_hiding
 from moothall_hostd.room.outside import remote_agents
 from moothall_hostd.room.state.room_state import RoomState
@@ -13,13 +14,12 @@ from moothall_hostd.tools.a2a.tokens import AgentTokens
 from moothall_hostd.tools.a2a.tool import Signer
 
 
+@dataclass
 class RemoteAgentHandlers(Handlers):
     """The `agent.*` operations."""
 
-    def __init__(self, room: LiveRoom, tokens: AgentTokens, signer: Signer) -> None:
-        super().__init__(room)
-        self._tokens = tokens
-        self._signer = signer
+    _tokens: AgentTokens
+    _signer: Signer
 
     async def add_agent(self, caller: Caller, request: rpc.AddAgentRequest) -> rpc.AddAgentResponse:
         token = request.token
@@ -46,13 +46,10 @@ class RemoteAgentHandlers(Handlers):
         known = self._state.settings.agents.values()
         return rpc.ListAgentsResponse(agents=known, signer=self._signer.key.fingerprint)
 
-    async def remove_agent(
-        self, caller: Caller, request: rpc.RemoveAgentRequest
-    ) -> rpc.RemoveAgentResponse:
+    async def remove_agent(self, caller: Caller, request: rpc.RemoveAgentRequest) -> None:
         def rule(state: RoomState) -> list[ev.Event]:
             (event,) = remote_agents.remove(state, request.name)
             self._tokens.forget(event.agent_removed.name)
             return [event]
 
         self._once(caller, request, rule)
-        return rpc.RemoveAgentResponse()

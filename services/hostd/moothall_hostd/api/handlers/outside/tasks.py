@@ -3,12 +3,12 @@
 import hashlib
 from collections.abc import AsyncIterator
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 from moothall import signatures
 from moothall.checkpoint.caller import Caller
 from moothall.errors import Unauthenticated
 from moothall.link import short_name
-from moothall.sealed.identity import RoomIdentity
 from moothall.team.keys import fingerprint
 from moothall.team.trust import read_certificate
 from moothall.v1 import events_pb2 as ev
@@ -17,7 +17,6 @@ from moothall.v1.team_pb2 import Teammate
 from moothall_hostd.api.handlers.base import Handlers
 from moothall_hostd.api.handlers.outside.passes import pass_of
 from moothall_hostd.live.fair_queue import FairQueue
-from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.outside import tasks
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.state.task_index import TaskEntry
@@ -40,17 +39,15 @@ _STATUS = {
 }
 
 
+@dataclass
 class TaskHandlers(Handlers):
     """The `task.*` operations."""
 
-    def __init__(self, room: LiveRoom, identity: RoomIdentity, team: TeamConnection | None) -> None:
-        super().__init__(room)
-        self._identity = identity
-        self._team = team
-        self._readers = FairQueue()
+    _team: TeamConnection | None
+    _readers: FairQueue = field(default_factory=FairQueue)
 
     async def send_task(self, caller: Caller, request: rpc.SendTaskRequest) -> rpc.SendTaskResponse:
-        handle = pass_of(self._identity, self._state.people.member(caller.id)).handle
+        handle = pass_of(self._room.identity, self._state.people.member(caller.id)).handle
         task = ev.TaskOrigin(
             task_id=_made_id("task", handle, request.message_id),
             context_id=request.context_id or _made_id("context", handle, request.message_id),
@@ -58,10 +55,10 @@ class TaskHandlers(Handlers):
         )
 
         def rule(state: RoomState) -> list[ev.Event]:
-            now, mark = self._now(), mark_of(self._identity)
+            now, mark = self._now(), mark_of(self._room.identity)
             if request.HasField("signature"):
                 task.MergeFrom(self._signed(request, handle, now))
-            return tasks.send(state, self._options, request.text, task, caller.id, mark, now)
+            return tasks.send(state, request.text, task, caller.id, mark, now)
 
         self._once(caller, request, rule)
         return rpc.SendTaskResponse(task=self._whole(task.task_id, caller))
