@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from google.protobuf.message import Message
@@ -26,24 +26,19 @@ class Carrier(Protocol):
     async def wait_for_space(self) -> None: ...
 
 
+@dataclass(eq=False, repr=False)
 class SealedSession:
     """The host's end of one guest's connection: it opens frames and makes the calls in them."""
 
-    def __init__(
-        self,
-        checkpoint: Checkpoint,
-        noise: Noise,
-        origin: Origin,
-        carrier: Carrier,
-        tasks: asyncio.TaskGroup,
-    ) -> None:
-        self.origin = origin
+    _checkpoint: Checkpoint
+    _noise: Noise
+    origin: Origin
+    _carrier: Carrier
+    _tasks: asyncio.TaskGroup
+
+    def __post_init__(self) -> None:
         self.last_batch: Callable[[], int] | None = None
         """Set while the guest follows the room, to order our messages among the batches."""
-        self._checkpoint = checkpoint
-        self._noise = noise
-        self._carrier = carrier
-        self._tasks = tasks
         self._calls: dict[int, asyncio.Task[None]] = {}
 
     def receive(self, frame: bytes) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing, asynccontextmanager, suppress
+from dataclasses import dataclass
 from secrets import token_bytes
 from typing import Any
 
@@ -48,31 +49,25 @@ async def join(
     With `knock=False`, a key that has no seat is refused.
     """
     link = Link.parse(link) if isinstance(link, str) else link
-    async with Guest(
-        link, name, key or token_bytes(32), knock, on_waiting, clock
-    ).seated() as guest:
+    guest = Guest(link, name, key or token_bytes(32), knock, on_waiting, clock)
+    async with guest.seated():
         yield guest
 
 
+@dataclass(eq=False, repr=False)
 class Guest(Room):
     """A room as a guest reaches it, through the relay. It reconnects by itself."""
 
-    def __init__(
-        self,
-        link: Link,
-        name: str,
-        key: bytes,
-        knock: bool,
-        on_waiting: Callable[[], None],
-        clock: Clock,
-    ) -> None:
+    _link: Link
+    _name: str
+    _key: bytes
+    _may_knock: bool
+    _on_waiting: Callable[[], None]
+    _clock: Clock
+
+    def __post_init__(self) -> None:
         self.seat = rpc.Seat()
-        self._link = link
-        self._knock = from_json(rpc.KnockRequest, {"code": link.code, "name": name})
-        self._key = key
-        self._may_knock = knock
-        self._on_waiting = on_waiting
-        self._clock = clock
+        self._knock = from_json(rpc.KnockRequest, {"code": self._link.code, "name": self._name})
         self._knocked_at: float | None = None
         self._connection: SealedConnection | None = None
         self._failures = 0

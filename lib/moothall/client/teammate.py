@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, suppress
+from dataclasses import dataclass
 
 from moothall.client.connection import SealedConnection
 from moothall.client.guest import Guest
@@ -30,30 +31,19 @@ def enter(
 
     With `knock=False`, a device that has no seat is refused.
     """
-    return _Teammate(listing, device, knock, on_waiting, clock).seated()
+    link, mine = Link(relay_url(listing.relay), listing.room, ""), device.membership
+    key = mine.key.derive(f"seat {link.room}")
+    return _Teammate(link, mine.name, key, knock, on_waiting, clock, device).seated()
 
 
+@dataclass(eq=False, repr=False)
 class _Teammate(Guest):
-    """It proves its membership on every connection."""
+    """A guest that proves its membership on every connection."""
 
-    def __init__(
-        self,
-        listing: Listing,
-        device: Device,
-        knock: bool,
-        on_waiting: Callable[[], None],
-        clock: Clock,
-    ) -> None:
-        link, mine = Link(relay_url(listing.relay), listing.room, ""), device.membership
-        super().__init__(
-            link, mine.name, mine.key.derive(f"seat {link.room}"), knock, on_waiting, clock
-        )
-        self._device = device
+    _device: Device
 
     async def _knock_request(self, connection: SealedConnection) -> rpc.KnockRequest:
-        return rpc.KnockRequest(
-            name=self._knock.name, proof=await self._prove("join.knock", connection)
-        )
+        return rpc.KnockRequest(name=self._name, proof=await self._prove("join.knock", connection))
 
     async def _resume_request(self, connection: SealedConnection) -> rpc.ResumeSeatRequest:
         return rpc.ResumeSeatRequest(proof=await self._prove("seat.resume", connection))

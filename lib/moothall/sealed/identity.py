@@ -28,6 +28,10 @@ def room_id(signing_key: bytes) -> str:
     return short_name(hashlib.sha256(signing_key).digest())
 
 
+def derive_key(secret: bytes, use: str) -> bytes:
+    return HKDF(hashes.SHA256(), 32, None, f"moothall/1 {use}".encode()).derive(secret)
+
+
 def is_signed(signing_key: bytes, purpose: bytes, data: bytes, signature: bytes) -> bool:
     # Each guest does this for each batch, and libsodium takes half of OpenSSL's time.
     try:
@@ -66,4 +70,4 @@ class RoomIdentity:
         return short_name(self.derive(f"invite {which}"))
 
     def derive(self, use: str) -> bytes:
-        return HKDF(hashes.SHA256(), 32, None, f"moothall/1 {use}".encode()).derive(self.secret)
+        return derive_key(self.secret, use)

@@ -79,7 +79,7 @@ class Service:
         self.registry = new_registry()
         self.redis: RedisState | None = None
         self.chores: list[Callable[[], Awaitable[None]]] = [self._read_files, self._sync]
-        self._settings = settings
+        self.settings = settings
         self._clock = clock
         self._health = Health()
         self._revocations, rate_limits = LocalRevocations(clock), LocalRateLimits(clock)
@@ -109,7 +109,7 @@ class Service:
 
     def describe(self, authority: str) -> dict[str, Any]:
         """The answer to `SERVICE.describe`, for a caller who sent this Host header."""
-        settings = self._settings
+        settings = self.settings
         # A port of 0 stands for the one that the server got.
         url = re.sub(r":0$", f":{(self.public_http or self.http).port}", settings.public_url)
         if self.public_http:
@@ -128,7 +128,7 @@ class Service:
         routes: Sequence[BaseRoute],
         adapters: Mapping[str, GenericRpcHandler] | None = None,
     ) -> AsyncIterator[None]:
-        settings, checkpoint, proxies = self._settings, self.checkpoint, self._settings.proxies
+        settings, checkpoint, proxies = self.settings, self.checkpoint, self.settings.proxies
         checkpoint.bind(*handlers)
         routes = [io_route(checkpoint, proxies), websocket_route(checkpoint, proxies), *routes]
         async with AsyncExitStack() as stack:
@@ -173,9 +173,9 @@ class Service:
     async def _drain(self) -> None:
         """Fail the probes first, so that disconnected clients reconnect to another node."""
         await self._health.begin_draining()
-        if self._settings.drain_seconds:
-            _log.info("draining", seconds=self._settings.drain_seconds)
-            await self._clock.sleep(self._settings.drain_seconds)
+        if self.settings.drain_seconds:
+            _log.info("draining", seconds=self.settings.drain_seconds)
+            await self._clock.sleep(self.settings.drain_seconds)
         self.checkpoint.close(Conflict("This node is stopping. Connect again.", reason="draining"))
 
     async def _do_chores(self) -> None:
@@ -193,10 +193,10 @@ class Service:
             await self._clock.sleep(CHORE_SECONDS)
 
     async def _read_files(self) -> None:
-        if self._settings.revoked:
-            self._revocations.merge(read_revoked(self._settings.revoked))
-        if self._settings.keys:
-            self.checkpoint.tokens.keyring = read_keys(self._settings.keys)
+        if self.settings.revoked:
+            self._revocations.merge(read_revoked(self.settings.revoked))
+        if self.settings.keys:
+            self.checkpoint.tokens.keyring = read_keys(self.settings.keys)
 
     async def _sync(self) -> None:
         if self.redis:

@@ -13,7 +13,7 @@ from moothall.errors import Denied, Restricted, Unauthenticated
 from moothall.team.directory import Directory
 from moothall.team.keys import Key
 from moothall.team.membership import Membership
-from moothall.team.trust import Channel, check_clock, read_certificate, read_roster
+from moothall.team.trust import Channel, read_certificate, read_roster
 from moothall.transport.client_pipes import RelayPipe
 from moothall.transport.dial import open_stream
 from moothall.v1.team_pb2 import DeviceLogin, Listing, Proof, Roster, Signed, Statement
@@ -104,11 +104,8 @@ class Device:
     async def _logged_in(self) -> str:
         async with self._logging_in:
             if not self._token:
-                mine, asked = self.membership, await self._directory.call("devices.challenge")
-                check_clock(
-                    asked.now.ToSeconds(), self._clock.now(), "this machine and the directory"
-                )
-                login = mine.key.sign(DeviceLogin(challenge=asked.challenge))
+                mine, challenge = self.membership, await self._directory.challenge(self._clock)
+                login = mine.key.sign(DeviceLogin(challenge=challenge))
                 self._token = (
                     await self._directory.call(
                         "devices.connect", certificate=mine.certificate, login=login

@@ -3,7 +3,9 @@
 from typing import Any
 
 from moothall.checkpoint.schema import check_input
+from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.errors import Invalid, Malformed
+from moothall.team.trust import check_clock
 from moothall.transport.dial import Server, post
 from moothall.transport.envelope import to_json
 from moothall.transport.operations import Operations
@@ -30,3 +32,9 @@ class Directory:
                 f"The directory's answer to {op} breaks the protocol.", reason="bad_answer"
             ) from None
         return response
+
+    async def challenge(self, clock: Clock = SYSTEM_CLOCK) -> str:
+        """A challenge for a device to sign. It also shows that the clocks agree."""
+        asked = await self.call("devices.challenge")
+        check_clock(asked.now.ToSeconds(), clock.now(), "this machine and the directory")
+        return str(asked.challenge)

@@ -8,13 +8,6 @@ from moothall.team.device import check_own
 from moothall.team.directory import Directory
 from moothall.team.keys import Key, fingerprint
 from moothall.team.membership import Membership
-from moothall.team.trust import check_clock
-
-
-async def check_directory(url: str, clock: Clock = SYSTEM_CLOCK) -> None:
-    """That it answers, and that the clocks agree. It is worth knowing before an invite is spent."""
-    theirs = (await Directory(url).call("devices.challenge")).now.ToSeconds()
-    check_clock(theirs, clock.now(), "this machine and the directory")
 
 
 async def enrol(
@@ -25,7 +18,8 @@ async def enrol(
     `team` is the fingerprint from the link, which the directory's word cannot replace.
     """
     directory, key = Directory(url), Key()
-    await check_directory(url, clock)
+    # A wrong clock is worth knowing of before an invite is spent.
+    await directory.challenge(clock)
     joined = (await directory.call("teams.join", token, team=team, invite=invite)).team
     if fingerprint(joined.key) != team:
         raise Denied("The directory shows a key that is not the link's team's.", reason="tampered")

@@ -5,10 +5,10 @@ import hashlib
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 from google.protobuf.message import DecodeError, Message
 
 from moothall.link import short_name
+from moothall.sealed.identity import derive_key
 from moothall.transport.pipe import M
 from moothall.v1.team_pb2 import Signed
 
@@ -65,4 +65,4 @@ class Key:
         return Signed(message=encoded, signature=signature)
 
     def derive(self, use: str) -> bytes:
-        return HKDF(hashes.SHA256(), 32, None, f"moothall/1 {use}".encode()).derive(self.secret)
+        return derive_key(self.secret, use)

@@ -1,6 +1,7 @@
 """The directory's own metrics."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
@@ -14,17 +15,16 @@ from moothall_directory.storage.database import Database
 from moothall_directory.storage.team_store import count
 
 
+@dataclass(eq=False)
 class Metrics(Collector):
     """Reports the directory's counts to Prometheus."""
 
-    def __init__(
-        self, database: Database, hasher: Hasher, listings: Listings, audit_log: StoredAuditLog
-    ) -> None:
-        self._database = database
-        self._hasher = hasher
-        self._listings = listings
-        self._audit_log = audit_log
-        self._accounts = self._teams = 0
+    _database: Database
+    _hasher: Hasher
+    _listings: Listings
+    _audit_log: StoredAuditLog
+    _accounts: int = 0
+    _teams: int = 0
 
     async def recount(self) -> None:
         """A scrape needs no token, so it must cost the database nothing."""
@@ -35,14 +35,11 @@ class Metrics(Collector):
         self._accounts, self._teams = await self._database.read(counts)
 
     def collect(self) -> Iterator[Metric]:
+        listed = len(self._listings.streams)
         for name, meaning, value in (
             ("accounts", "Accounts, disabled ones included.", self._accounts),
             ("teams", "Teams.", self._teams),
-            (
-                "listings",
-                "Rooms that keep their listing through this node.",
-                len(self._listings.streams),
-            ),
+            ("listings", "Rooms that keep their listing through this node.", listed),
             ("hash_queue", "Secrets that are being hashed, or wait to be.", len(self._hasher.jobs)),
             ("database_up", "Whether the database answers.", self._database.up),
         ):

@@ -27,7 +27,7 @@ from moothall_directory.roles import AUDIENCE, ROLES, Actor
 from moothall_directory.storage import account_store, device_store
 from moothall_directory.storage.audit_log import StoredAuditLog
 from moothall_directory.storage.database import Database
-from moothall_directory.storage.listing_store import ListingStore, LocalListingStore
+from moothall_directory.storage.listing_store import ListingStore
 from moothall_directory.storage.redis_listing_store import RedisListingStore
 from moothall_directory.storage.team_keys import open_team_keys
 
@@ -98,9 +98,7 @@ async def serve_directory(
         service = Service(
             AUDIENCE, DIRECTORY, ROLES, settings, record, clock, _Logins(database, clock)
         )
-        store: ListingStore = (
-            RedisListingStore(service.redis, clock) if service.redis else LocalListingStore(clock)
-        )
+        store = RedisListingStore(service.redis, clock) if service.redis else ListingStore(clock)
         parts = database, store, team_keys, service.checkpoint.tokens, service.rate_limits, clock
         listings = Listings(*parts)
         metrics = Metrics(database, hasher, listings, audit_log)

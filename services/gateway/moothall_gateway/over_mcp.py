@@ -21,12 +21,8 @@ from moothall.cancellation import forever, in_background
 from moothall.checkpoint.caller import Origin
 from moothall.checkpoint.over_http import json_response, origin_of, read_body, replaying
 from moothall.errors import Denied, MoothallError, Restricted, Unauthenticated
-from moothall.server.service import Service, ServiceSettings
-from moothall.v1.offer_pb2 import (
-    OFFER_STATE_ACCEPTED,
-    OFFER_STATE_WAITING,
-    OfferImportResponse,
-)
+from moothall.server.service import Service
+from moothall.v1.offer_pb2 import OFFER_STATE_ACCEPTED, OFFER_STATE_WAITING, OfferImportResponse
 
 WAIT_SECONDS = 40
 """The TypeScript MCP client gives up on a call after 60 s."""
@@ -71,8 +67,8 @@ TOOL = types.Tool(
 
 
 @asynccontextmanager
-async def mcp_route(service: Service, settings: ServiceSettings) -> AsyncIterator[Route]:
-    endpoint, started = _Endpoint(service, settings), asyncio.Event()
+async def mcp_route(service: Service) -> AsyncIterator[Route]:
+    endpoint, started = _Endpoint(service), asyncio.Event()
 
     async def run() -> None:
         # In a task of its own, as the SDK's task group must be left by the task that entered it.
@@ -86,9 +82,9 @@ async def mcp_route(service: Service, settings: ServiceSettings) -> AsyncIterato
 
 
 class _Endpoint:
-    def __init__(self, service: Service, settings: ServiceSettings) -> None:
+    def __init__(self, service: Service) -> None:
         self._checkpoint = service.checkpoint
-        self._settings = settings
+        self._proxies = service.settings.proxies
         server: Server[Any] = Server(
             "moothall",
             version=version("moothall"),
@@ -116,7 +112,7 @@ class _Endpoint:
         await self.sessions.handle_request(scope, replaying(body, receive), send)
 
     def _origin(self, request: Request) -> Origin:
-        origin = origin_of(request, "mcp", self._settings.proxies)
+        origin = origin_of(request, "mcp", self._proxies)
         return replace(origin, token=request.path_params["token"])
 
     async def _admit(self, origin: Origin) -> None:

@@ -47,21 +47,15 @@ def offline() -> NotFound:
     )
 
 
+@dataclass(eq=False, repr=False)
 class _PassClient(Guest):
     """A guest that soon gives up, since a caller is waiting and the next one will dial anew."""
 
-    def __init__(
-        self,
-        relay: str,
-        held: Pass,
-        count_dial: Callable[[], Awaitable[None]],
-        relay_failures: Total,
-        clock: Clock,
-    ) -> None:
-        link = Link(relay, held.room, "")
-        super().__init__(link, "pass", held.noise_secret, False, lambda: None, clock)
-        self._relay_failures = relay_failures
-        self._count_dial = count_dial
+    _count_dial: Callable[[], Awaitable[None]]
+    _relay_failures: Total
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._counted_after: SealedConnection | None = None
         self.users = 0
         self.idle: Timer | None = None
@@ -147,7 +141,7 @@ class RoomConnections:
                         limits.idle_seconds, lambda: self._close(caller.id, client)
                     )
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         for handle, client in list(self._clients.items()):
             self._close(handle, client)
         await asyncio.gather(*self._tasks, return_exceptions=True)
@@ -180,7 +174,10 @@ class RoomConnections:
             self._close(*unused)
         held = Pass.read(caller.origin.token, self._clock.now())
         count_dial = partial(self._count_dial, caller.origin.address)
-        client = _PassClient(self._relay, held, count_dial, self._relay_failures, self._clock)
+        link, key = Link(self._relay, held.room, ""), held.noise_secret
+        client = _PassClient(
+            link, "pass", key, False, lambda: None, self._clock, count_dial, self._relay_failures
+        )
         self._dials.inc()
         self._tasks.add(client.task)
         client.task.add_done_callback(self._tasks.discard)

@@ -1,7 +1,7 @@
 """Starts a gateway replica."""
 
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass, field, replace
 
 from moothall.clock import SYSTEM_CLOCK, Clock
@@ -36,11 +36,8 @@ async def serve_gateway(
     rooms = RoomConnections(
         settings.relay, settings.limits, service.rate_limits, service.registry, clock
     )
-    async with AsyncExitStack() as stack:
-        stack.push_async_callback(rooms.close)
-        handlers: list[object] = [Tasks(rooms), Imports(rooms, clock)]
-        mcp = await stack.enter_async_context(mcp_route(service, settings))
-        routes = [card_route(service), http_route(service.checkpoint, settings.proxies), mcp]
-        a2a = grpc_services(service.checkpoint, settings.proxies)
-        await stack.enter_async_context(service.serving(handlers, routes, a2a))
-        yield service
+    async with aclosing(rooms), mcp_route(service) as mcp:
+        handlers = [Tasks(rooms), Imports(rooms, clock)]
+        routes = [card_route(service), http_route(service), mcp]
+        async with service.serving(handlers, routes, grpc_services(service)):
+            yield service

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import aclosing
+from functools import partialmethod
 
 from google.protobuf.message import Message
 
@@ -15,18 +16,6 @@ class Tasks:
 
     def __init__(self, rooms: RoomConnections) -> None:
         self._rooms = rooms
-
-    async def send_task(self, caller: Caller, request: rpc.SendTaskRequest) -> Message:
-        return await self._ask("task.send", caller, request)
-
-    async def get_task(self, caller: Caller, request: rpc.GetTaskRequest) -> Message:
-        return await self._ask("task.get", caller, request)
-
-    async def list_tasks(self, caller: Caller, request: rpc.ListTasksRequest) -> Message:
-        return await self._ask("task.list", caller, request)
-
-    async def cancel_task(self, caller: Caller, request: rpc.CancelTaskRequest) -> Message:
-        return await self._ask("task.cancel", caller, request)
 
     async def watch_task(
         self, caller: Caller, request: rpc.WatchTaskRequest
@@ -42,3 +31,8 @@ class Tasks:
         async with self._rooms.of(caller) as room:
             response: Message = await room.call(op, request)
         return response
+
+    send_task = partialmethod(_ask, "task.send")
+    get_task = partialmethod(_ask, "task.get")
+    list_tasks = partialmethod(_ask, "task.list")
+    cancel_task = partialmethod(_ask, "task.cancel")

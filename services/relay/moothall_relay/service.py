@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import NoReturn
 
 from moothall.checkpoint.caller import Caller
@@ -18,24 +19,16 @@ from moothall_relay.router import Router
 from moothall_relay.stream_metrics import StreamMetrics
 
 
+@dataclass
 class RelayService:
     """Handles the `relay.*` operations."""
 
-    def __init__(
-        self,
-        router: Router,
-        streams: StreamMetrics,
-        describe: Callable[[str], rpc.DescribeRelayResponse],
-        limits: Limits,
-        clock: Clock,
-        only_room: str | None,
-    ) -> None:
-        self._router = router
-        self._streams = streams
-        self._describe = describe
-        self._limits = limits
-        self._clock = clock
-        self._only_room = only_room
+    _router: Router
+    _streams: StreamMetrics
+    _describe: Callable[[str], rpc.DescribeRelayResponse]
+    _limits: Limits
+    _clock: Clock
+    _only_room: str | None
 
     async def describe_relay(
         self, caller: Caller, request: rpc.DescribeRelayRequest

@@ -65,7 +65,8 @@ def ways_into(routes, prefix=""):
 @contextmanager
 def handler_calls(checkpoint):
     """For each time that a handler runs, whether the checkpoint called it."""
-    handlers, calls = {inspect.unwrap(x).__code__ for x in checkpoint._handlers.values()}, []
+    functions = (getattr(each, "func", each) for each in checkpoint._handlers.values())
+    handlers, calls = {inspect.unwrap(each).__code__ for each in functions}, []
 
     def note(frame, event, _):
         if event == "call" and frame.f_code in handlers:

@@ -9,6 +9,7 @@ import httpx
 import pytest
 from fastapi.openapi.models import OpenAPI
 from jsonschema import Draft202012Validator
+from opentelemetry import trace
 
 from moothall.checkpoint.schema import check_input
 from moothall.client.room import ROOM
@@ -205,6 +206,19 @@ async def test_fastapi_adds_no_page_and_changes_no_error(start_relay):
         assert wrong.headers["allow"] == "POST"
         for path in ("/healthz", "/readyz", "/metrics", "/r/room"):
             assert (await client.head(path)).status_code == 200
+
+
+async def test_a_tracer_in_the_process_is_told_of_no_request(start_relay, monkeypatch):
+    asked = []
+
+    class Provider(trace.TracerProvider):
+        def get_tracer(self, *arguments, **more):
+            asked.append(arguments)
+            return trace.NoOpTracer()
+
+    monkeypatch.setattr(trace, "get_tracer_provider", Provider)
+    status, _ = await post_io((await start_relay()).url, {"op": "relay.describe"})
+    assert (status, asked) == (200, [])
 
 
 def test_a_guest_and_a_room_with_no_http_port_do_not_load_fastapi():

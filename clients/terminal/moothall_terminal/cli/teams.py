@@ -17,7 +17,7 @@ from moothall.link import SHORT_NAME, WRAPPING, relay_url
 from moothall.state.home import SOCKET_NAME, answers, moothall_home, private_folder
 from moothall.team.device import Device
 from moothall.team.directory import Directory
-from moothall.team.enrolment import check_directory, enrol
+from moothall.team.enrolment import enrol
 from moothall.team.link import TeamLink
 from moothall.team.membership import Membership
 from moothall.timestamps import local_time
@@ -66,7 +66,7 @@ async def create(
     home = private_folder(moothall_home())
     if mine := Membership.find(home):
         raise _one_team(mine)
-    await check_directory(url)
+    await Directory(url).challenge()
     async with logged_in(url, name, invite=(invite or "").strip(WRAPPING)) as login:
         team_id = (await login.call("teams.create", name=team_name)).team.team
         try:
@@ -97,7 +97,7 @@ async def join(link: str | None = None, /, *, name: Name = None, json: Json = Fa
         _welcome(old, "Already in", "Nothing was changed.", json=json)
         return
     private_folder(home)
-    await check_directory(target.directory)
+    await Directory(target.directory).challenge()
     name = old.name if old and not name else name
     async with logged_in(target.directory, name, invite=target.invite) as login:
         mine = await enrol(home, target.directory, login.token, target.team, target.invite)

@@ -8,7 +8,6 @@ import hashlib
 from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
 
 from moothall.clock import Clock
 from moothall.errors import Denied, Restricted
@@ -44,24 +43,6 @@ def too_many() -> Restricted:
     )
 
 
-class ListingStore(Protocol):
-    """Keeps each team's listings for a minute, and finds them by label."""
-
-    async def put(self, team: str, room: str, record: str, labels: Sequence[str]) -> None:
-        """The first label is the owner's. Checking the limits and storing are one step."""
-
-    async def find(
-        self, team: str, labels: Sequence[str], *, after: str = "", rooms: int, characters: int
-    ) -> list[str]:
-        """Records, each once, under one label after another, until either amount is reached."""
-
-    async def drop(self, team: str, label: str) -> None:
-        """It never fails: what cannot be dropped now runs out within a minute."""
-
-    async def tidy(self) -> None:
-        """Free what has run out in the teams that nobody asks about."""
-
-
 @dataclass(frozen=True)
 class _Entry:
     record: str
@@ -90,14 +71,15 @@ class _Team:
             self.remove(room)
 
 
-class LocalListingStore:
-    """The listing store of a directory that is one process."""
+class ListingStore:
+    """Keeps each team's listings in memory for a minute, and finds them by label."""
 
     def __init__(self, clock: Clock) -> None:
         self._clock = clock
         self._teams: dict[str, _Team] = {}
 
     async def put(self, team: str, room: str, record: str, labels: Sequence[str]) -> None:
+        """The first label is the owner's. Checking the limits and storing are one step."""
         ours, keys = self._team(team), [label + room for label in labels]
         if room in ours.rooms:
             if ours.rooms[room].keys[0] != keys[0]:
@@ -112,6 +94,7 @@ class LocalListingStore:
     async def find(
         self, team: str, labels: Sequence[str], *, after: str = "", rooms: int, characters: int
     ) -> list[str]:
+        """Records, each once, under one label after another, until either amount is reached."""
         ours = self._team(team)
         found: dict[str, str] = {}
         for room in (room for label in labels for room in ours.under(label, after)):
@@ -123,11 +106,13 @@ class LocalListingStore:
         return list(found.values())
 
     async def drop(self, team: str, label: str) -> None:
+        """It never fails: what cannot be dropped now runs out within a minute."""
         ours = self._team(team)
         for room in list(ours.under(label)):
             ours.remove(room)
 
     async def tidy(self) -> None:
+        """Free what has run out in the teams that nobody asks about. Redis does so by itself."""
         self._teams = {name: ours for name in self._teams if (ours := self._team(name)).rooms}
 
     def _team(self, team: str) -> _Team:

@@ -10,6 +10,7 @@ from moothall_directory.storage.listing_store import (
     LISTING_SECONDS,
     MAX_LISTINGS,
     ROOM_CHARACTERS,
+    ListingStore,
     room_taken,
     too_many,
 )
@@ -76,12 +77,12 @@ for _, room in ipairs(under(ARGV[2], '[' .. ARGV[2], -1)) do remove(room) end
 """
 
 
-class RedisListingStore:
+class RedisListingStore(ListingStore):
     """The listing store that a directory's replicas share."""
 
     def __init__(self, redis: RedisState, clock: Clock) -> None:
+        super().__init__(clock)
         self._redis = redis
-        self._clock = clock
         self._put, self._find, self._drop = (
             redis.client.register_script(_PRELUDE + body) for body in (_PUT, _FIND, _DROP)
         )
@@ -108,9 +109,6 @@ class RedisListingStore:
 
     async def drop(self, team: str, label: str) -> None:
         await self._run(self._drop, team, label)
-
-    async def tidy(self) -> None:
-        """Redis does it: a team's keys run out a minute after its last listing came."""
 
     async def _run(self, script: Any, team: str, *arguments: str | int) -> Any:
         """Gives None while Redis is away."""

@@ -6,11 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
-from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
-from cryptography.hazmat.primitives.kdf.hkdf import HKDF
 
 from moothall.errors import Internal, Invalid, NotFound
+from moothall.sealed.identity import derive_key
 from moothall.state.home import write_private
 from moothall.team.keys import Key
 from moothall_directory.storage import team_store
@@ -27,8 +26,7 @@ class TeamKeys:
     """Encrypts and decrypts the private keys of teams."""
 
     def __init__(self, secret: str) -> None:
-        derive = HKDF(hashes.SHA256(), 32, None, b"moothall/1 team keys").derive
-        self._cipher = AESGCM(derive(secret.encode()))
+        self._cipher = AESGCM(derive_key(secret.encode(), "team keys"))
 
     def lock(self, key: Key) -> bytes:
         """Bound to the team's id, so that it is of no use in another team's row."""

@@ -1,7 +1,8 @@
 """A2A's gRPC binding, 1.0 and 0.3. There is no URL here, so the pass alone names the room."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import grpc
@@ -19,29 +20,22 @@ from google.protobuf.message import Message
 from google.rpc import error_details_pb2, status_pb2
 from grpc_status import rpc_status
 
-from moothall.checkpoint.caller import Networks
 from moothall.checkpoint.over_grpc import origin_of
-from moothall.checkpoint.steps import Checkpoint
 from moothall.errors import Malformed, MoothallError
+from moothall.server.service import Service
 from moothall.transport.pipe import decode
 from moothall_gateway.a2a.errors import UNFIT, Refusal
 from moothall_gateway.a2a.exchange import Exchange
 from moothall_gateway.a2a.handler import Handler
 
 
-def grpc_services(checkpoint: Checkpoint, proxies: Networks) -> dict[str, grpc.GenericRpcHandler]:
-    services = {}
+def grpc_services(service: Service) -> dict[str, grpc.GenericRpcHandler]:
+    handlers = {}
     for module, kind in ((a2a_pb2, _Current), (a2a_v0_3_pb2, _Older)):
-        service = module.DESCRIPTOR.services_by_name["A2AService"]
-        servicer = kind(Handler())
-        methods = {
-            each.name: _Method(checkpoint, proxies, servicer, each).handler()
-            for each in service.methods
-        }
-        services[service.full_name] = grpc.method_handlers_generic_handler(
-            service.full_name, methods
-        )
-    return services
+        a2a, servicer = module.DESCRIPTOR.services_by_name["A2AService"], kind(Handler())
+        methods = {each.name: _Method(service, servicer, each).handler() for each in a2a.methods}
+        handlers[a2a.full_name] = grpc.method_handlers_generic_handler(a2a.full_name, methods)
+    return handlers
 
 
 class _Raising:
@@ -59,37 +53,28 @@ class _Older(_Raising, CompatGrpcHandler):
     abort = CompatGrpcHandler.abort_context
 
 
+@dataclass
 class _Method:
     """Requests stay bytes until the pass and the size have been checked."""
 
-    def __init__(
-        self,
-        checkpoint: Checkpoint,
-        proxies: Networks,
-        servicer: _Current | _Older,
-        method: MethodDescriptor,
-    ) -> None:
-        self._checkpoint = checkpoint
-        self._proxies = proxies
-        self._servicer = servicer
-        self._answer: Callable[..., Any] = getattr(servicer, method.name)
-        self._request = message_factory.GetMessageClass(method.input_type)
-        self._streams = method.server_streaming
+    _service: Service
+    _servicer: _Current | _Older
+    _method: MethodDescriptor
 
     def handler(self) -> "grpc.RpcMethodHandler[bytes, Any]":
-        if self._streams:
+        if self._method.server_streaming:
             return grpc.unary_stream_rpc_method_handler(self._stream)
         return grpc.unary_unary_rpc_method_handler(self._unary)
 
     async def _unary(self, given: bytes, context: Any) -> bytes:
         async with self._admitted(given, context) as request:
-            response: Message = await self._answer(request, context)
+            response: Message = await getattr(self._servicer, self._method.name)(request, context)
         return response.SerializeToString()
 
     async def _stream(self, given: bytes, context: Any) -> None:
         async with (
             self._admitted(given, context) as request,
-            aclosing(self._answer(request, context)) as responses,
+            aclosing(getattr(self._servicer, self._method.name)(request, context)) as responses,
         ):
             async for response in responses:
                 try:
@@ -99,8 +84,8 @@ class _Method:
 
     @asynccontextmanager
     async def _admitted(self, given: bytes, context: Any) -> AsyncIterator[Message]:
-        origin = origin_of(context, "a2a_grpc", self._proxies)
-        async with Exchange(self._checkpoint, origin) as exchange:
+        origin = origin_of(context, "a2a_grpc", self._service.settings.proxies)
+        async with Exchange(self._service.checkpoint, origin) as exchange:
             try:
                 await exchange.check_pass()
                 await exchange.check_size(given)
@@ -121,7 +106,7 @@ class _Method:
             other = "This gateway speaks A2A 1.0 and 0.3. Use one of them."
             await exchange.refuse(Malformed(other, reason="bad_version"))
         try:
-            return decode(self._request, given)
+            return decode(message_factory.GetMessageClass(self._method.input_type), given)
         except MoothallError as error:
             await exchange.refuse(error)
 

@@ -16,10 +16,9 @@ from starlette.routing import Route, Router
 from starlette.types import Message, Receive, Scope, Send
 
 from moothall.cancellation import forever, race
-from moothall.checkpoint.caller import Networks
 from moothall.checkpoint.over_http import origin_of, read_body, replaying
-from moothall.checkpoint.steps import Checkpoint
 from moothall.errors import Malformed
+from moothall.server.service import Service
 from moothall_gateway.a2a.errors import UNFIT
 from moothall_gateway.a2a.exchange import Exchange
 from moothall_gateway.a2a.handler import Handler
@@ -30,14 +29,13 @@ _BELOW_JSON_RPC = (401, 413)
 """Any other error of JSON-RPC's comes with a 200, or its clients would not read it."""
 
 
-def http_route(checkpoint: Checkpoint, proxies: Networks) -> Route:
-    return Route(_BASE + "{rest:path}", _Endpoint(checkpoint, proxies))
+def http_route(service: Service) -> Route:
+    return Route(_BASE + "{rest:path}", _Endpoint(service))
 
 
 class _Endpoint:
-    def __init__(self, checkpoint: Checkpoint, proxies: Networks) -> None:
-        self._checkpoint = checkpoint
-        self._proxies = proxies
+    def __init__(self, service: Service) -> None:
+        self._service = service
         handler = Handler()
         routes = [
             *create_jsonrpc_routes(handler, _BASE, enable_v0_3_compat=True),
@@ -52,8 +50,8 @@ class _Endpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request = Request(scope, receive)
         transport = "a2a_rest" if _is_rest(request) else "a2a_jsonrpc"
-        origin = origin_of(request, transport, self._proxies)
-        async with Exchange(self._checkpoint, origin) as exchange:
+        origin = origin_of(request, transport, self._service.settings.proxies)
+        async with Exchange(self._service.checkpoint, origin) as exchange:
             reply = _Reply(exchange, request, send)
             try:
                 await exchange.check_pass(request.path_params["handle"])
