@@ -15,6 +15,9 @@ from cyclopts import App, ArgumentCollection, CycloptsError, Parameter, Token
 
 from moothall.state.environment import read_path_variable, read_variable
 
+Command = Callable[..., None] | tuple[str, str]
+"""A function; or "MODULE:NAME" and a line of help, for one that is imported when it is chosen."""
+
 
 def _from_variables(_app: App, _commands: tuple[str, ...], arguments: ArgumentCollection) -> None:
     for argument in arguments:
@@ -38,8 +41,7 @@ def _version() -> str:
     return version("moothall")
 
 
-def new_app(*parts: Callable[[App], None]) -> App:
-    """Each part is a function that adds its commands."""
+def new_app(*commands: Command) -> App:
     app = App(
         name="moothall",
         help="A room where a team works with one coding agent, and the host always decides.",
@@ -52,8 +54,11 @@ def new_app(*parts: Callable[[App], None]) -> App:
         default_parameter=Parameter(negative=(), show_default=False),
         result_action="return_value",
     )
-    for add_commands in parts:
-        add_commands(app)
+    for command in commands:
+        if isinstance(command, tuple):
+            app.command(command[0], name=command[0].partition(":")[2], help=command[1])
+        else:
+            app.command(command)
     return app
 
 

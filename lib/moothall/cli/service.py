@@ -57,11 +57,11 @@ def parse_proxies(given: list[str] | None) -> Networks:
         raise Invalid(f"--trusted-proxy: {error}. Give one such as 10.0.0.0/8.") from None
 
 
-def parse_public_url(given: str | None) -> str:
+def parse_url(given: str | None, flag: str = "--public-url") -> str:
     try:
         return relay_url(given) if given else ""
     except Invalid as error:
-        raise Invalid(f"--public-url: {error.message}") from None
+        raise Invalid(f"{flag}: {error.message}") from None
 
 
 def service_settings(flags: ServiceFlags, public_grpc: str | None) -> dict[str, Any]:
@@ -70,7 +70,7 @@ def service_settings(flags: ServiceFlags, public_grpc: str | None) -> dict[str, 
         raise Invalid("--public-grpc is for those who come by --public-url. Give that too.")
     http, home = Address.parse(flags.http, "--http"), moothall_home()
     beside = str(Address(http.host, http.port and http.port + 1))
-    proxies, public_url = parse_proxies(flags.trusted_proxy), parse_public_url(flags.public_url)
+    proxies, public_url = parse_proxies(flags.trusted_proxy), parse_url(flags.public_url)
     if flags.keys and not flags.keys.is_file():
         raise Invalid(f"--keys: {flags.keys} is no file. Make it with `moothall keys init`.")
     return {

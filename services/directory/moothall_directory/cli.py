@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
 from moothall.cli.app import new_app, run_app
 from moothall.cli.flags import ServiceFlags
@@ -55,10 +55,6 @@ def directory(*, flags: DirectoryFlags = DirectoryFlags()) -> None:
     run_service(serve_directory, settings)
 
 
-def add_commands(app: App) -> None:
-    app.command(directory)
-
-
 def main(*subcommand: str) -> None:
     """The `moothall` command of the directory's image."""
-    run_app(new_app(add_commands), *subcommand)
+    run_app(new_app(directory), *subcommand)

@@ -5,7 +5,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
 from moothall.cli.app import new_app, run_app
 from moothall.cli.flags import Rate, ServiceFlags
@@ -32,16 +32,12 @@ class GatewayFlags(ServiceFlags):
 
 def gateway(*, flags: GatewayFlags = GatewayFlags()) -> None:
     """Run a gateway, by which outside agents and chat services reach rooms with a pass."""
-    from moothall.cli.service import run_service, service_settings
+    from moothall.cli.service import parse_url, run_service, service_settings
     from moothall.errors import Invalid, NotFound
-    from moothall.link import relay_url
 
     if not flags.relay:
         raise Invalid("A gateway needs --relay, the HTTP address of the relay that its rooms use.")
-    try:
-        relay = relay_url(flags.relay)
-    except Invalid as error:
-        raise Invalid(f"--relay: {error.message}") from None
+    relay = parse_url(flags.relay, "--relay")
     if not (find_spec("mcp") and find_spec("sse_starlette")):
         raise NotFound(
             "The gateway is an extra. In a clone, run `pipx install --force '.[gateway]'`."
@@ -52,10 +48,6 @@ def gateway(*, flags: GatewayFlags = GatewayFlags()) -> None:
     run_service(serve_gateway, GatewaySettings(**shared, relay=relay))
 
 
-def add_commands(app: App) -> None:
-    app.command(gateway)
-
-
 def main(*subcommand: str) -> None:
     """The `moothall` command of the gateway's image."""
-    run_app(new_app(add_commands), *subcommand)
+    run_app(new_app(gateway), *subcommand)

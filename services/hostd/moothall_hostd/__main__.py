@@ -1,4 +1,4 @@
 from moothall.cli.app import new_app, run_app
-from moothall_hostd.cli import add_commands
+from moothall_hostd.cli import hostd
 
-run_app(new_app(add_commands), "hostd")
+run_app(new_app(hostd), "hostd")

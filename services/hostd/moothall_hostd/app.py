@@ -161,7 +161,7 @@ class _Parts:
         stack.callback(self.token.path.unlink, missing_ok=True)
         self.listeners = Listeners(folder.path, config, clock)
         self.uplink = uplink = Uplink(relay, config.relay_token, room, checkpoint, metrics)
-        self.links = Links(room, uplink, self.listeners.describe)
+        self.links = Links(room, uplink, self.listeners.described)
         self.team = None
         if membership:
             device = Device(membership, clock)

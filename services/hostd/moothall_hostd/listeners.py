@@ -24,18 +24,12 @@ class Listeners:
         self._folder = folder
         self._config = config
         self._clock = clock
-        self._bound: dict[str, str] = {}
-
-    def describe(self) -> ev.RoomReady:
-        """What `room.ready` says of this process."""
-        return ev.RoomReady(
+        self.described = ev.RoomReady(
             pid=os.getpid(),
-            socket=self._bound.get("socket"),
-            token_file=str(self._folder / TOKEN_NAME),
-            grpc=self._bound.get("grpc"),
-            http=self._bound.get("http"),
-            sandbox_warning=self._config.sandbox.warning,
+            token_file=str(folder / TOKEN_NAME),
+            sandbox_warning=config.sandbox.warning,
         )
+        """What `room.ready` says of this process. It gains the addresses as they are bound."""
 
     async def start(
         self,
@@ -47,10 +41,8 @@ class Listeners:
         """Serve until the stack closes."""
         config, socket = self._config, self._socket(stack)
         serving = serve_grpc(checkpoint, config.grpc, unix=socket, tls=config.tls)
-        self._bound = {
-            "socket": str(socket),
-            "grpc": str(await stack.enter_async_context(serving) or ""),
-        }
+        self.described.socket = str(socket)
+        self.described.grpc = str(await stack.enter_async_context(serving) or "")
         if config.http:
             # Imported here so that a room with no HTTP port does not load FastAPI.
             from moothall.checkpoint.over_http import io_route
@@ -58,7 +50,7 @@ class Listeners:
 
             routes = [io_route(checkpoint)] if config.may_carry_token(config.http) else []
             http = serve_http(config.http, routes, registry, config.tls, is_ready, self._clock)
-            self._bound["http"] = str(await stack.enter_async_context(http))
+            self.described.http = str(await stack.enter_async_context(http))
 
     def _socket(self, stack: AsyncExitStack) -> Path:
         """In the room's folder, or linked from there if that path is too long for a socket."""

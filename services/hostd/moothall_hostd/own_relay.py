@@ -12,10 +12,10 @@ import structlog
 from moothall.address import Address
 from moothall.checkpoint.audit_log import audit_file
 from moothall.checkpoint.caller import Networks
-from moothall.cli.service import parse_proxies, parse_public_url
+from moothall.cli.service import parse_proxies, parse_url
 from moothall.errors import Conflict, Invalid, NotFound
 from moothall.server.serving import Tls
-from moothall_hostd.certificate import Certificate
+from moothall_hostd.certificate import covered_host
 from moothall_hostd.flags import RoomFlags
 from moothall_hostd.storage.room_folder import RoomFolder
 
@@ -59,7 +59,7 @@ class OwnRelay:
     @classmethod
     def from_flags(cls, flags: RoomFlags) -> "OwnRelay":
         host = "0.0.0.0" if flags.lan else "127.0.0.1"
-        url = parse_public_url(flags.public_url)
+        url = parse_url(flags.public_url)
         tls = Tls.from_flags(flags.tls_cert, flags.tls_key) if flags.lan else None
         if not url:
             return cls(Address(host, flags.port or 0), _lan_url(tls) if flags.lan else "", tls)
@@ -68,7 +68,7 @@ class OwnRelay:
         if tls:
             if parts.scheme != "https":
                 raise Invalid("With --tls-cert, --public-url must start with https://.")
-            Certificate.read(tls.certificate).first_covered([parts.hostname or ""])
+            covered_host(tls.certificate, [parts.hostname or ""])
         # Unless a proxy must add the TLS, a link on the network leads straight to this port.
         is_direct = flags.lan and (tls or parts.scheme == "http")
         usual_port = (parts.port or (443 if tls else 80)) if is_direct else PROXIED_PORT
@@ -96,11 +96,9 @@ def _audit_failed(error: OSError) -> None:
 
 
 def _lan_url(tls: Tls | None) -> str:
-    addresses = _lan_addresses()
     if tls is None:
-        return f"http://{addresses[0]}:0"
-    certificate = Certificate.read(tls.certificate)
-    return f"https://{certificate.first_covered([*addresses, *certificate.host_names])}:0"
+        return f"http://{_lan_addresses()[0]}:0"
+    return f"https://{covered_host(tls.certificate, _lan_addresses(), or_own_name=True)}:0"
 
 
 def _lan_addresses() -> list[str]:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
 from moothall.cli.app import new_app, run_app
 from moothall.cli.flags import Rate, ServiceFlags
@@ -40,12 +40,10 @@ def relay(*, flags: RelayFlags = RelayFlags()) -> None:
     run_service(serve_relay, settings)
 
 
-def add_commands(app: App) -> None:
-    app.command(relay)
-    about = "Make and rotate a relay's keys, and issue and revoke host tokens."
-    app.command("moothall_relay.keys:keys", name="keys", help=about)
+_KEYS = "Make and rotate a relay's keys, and issue and revoke host tokens."
+COMMANDS = (relay, ("moothall_relay.keys:keys", _KEYS))
 
 
 def main(*subcommand: str) -> None:
     """The `moothall` command of the relay's image."""
-    run_app(new_app(add_commands), *subcommand)
+    run_app(new_app(*COMMANDS), *subcommand)

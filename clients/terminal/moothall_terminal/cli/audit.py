@@ -1,16 +1,16 @@
 """The commands of `moothall audit`."""
 
 from json import dumps
-from pathlib import Path
 
 from cyclopts import App
 
 from moothall import amounts
-from moothall.transport.envelope import to_json
+from moothall.cli.text import write_line
+from moothall.transport.envelope import event_json, to_json
 from moothall.v1.events_pb2 import Event
 from moothall_hostd.offline import export as exports
 from moothall_hostd.offline.audit import prove, read_runs, verdict
-from moothall_terminal.ui.json_mode import JsonMode
+from moothall_terminal.cli.rooms import Output, RoomId, Salvage
 from moothall_terminal.view import record_text
 from moothall_terminal.view.screen import BOLD, Screen
 
@@ -62,31 +62,20 @@ def show(
     room
         The whole id of the room that a file must be from.
     """
-    (_show_events if events else _show_json if json else _show_text)(source, head, room)
+    if events:
+        # Held back, so that nothing is printed from a log that then turns out false.
+        held: list[bytes] = []
+        prove(source, head, room, lambda event: held.append(event.SerializeToString()))
+        for encoded in held:
+            write_line(event_json(Event.FromString(encoded)))
+    else:
+        (_show_json if json else _show_text)(source, head, room)
 
 
 @audit.command
-def export(room: str, /, *, output: Path | None = None, salvage: bool = False) -> None:
-    """Write the log as one file that anyone can verify and read. Private events are withheld.
-
-    Parameters
-    ----------
-    room
-        The room's id, or the start of it. It may be open.
-    output
-        The file to write. The default is standard output.
-    salvage
-        Of a damaged log, take the records before the damage.
-    """
+def export(room: RoomId, /, *, output: Output = None, salvage: Salvage = False) -> None:
+    """Write the log as one file that anyone can verify and read. Private events are withheld."""
     exports.export(room, output, None, include_private=False, salvage=salvage)
-
-
-def _show_events(source: str, seen: str | None, room: str | None) -> None:
-    # Held back, so that nothing is printed from a log that then turns out false.
-    events: list[bytes] = []
-    prove(source, seen, room, lambda event: events.append(event.SerializeToString()))
-    for encoded in events:
-        JsonMode().show(Event.FromString(encoded))
 
 
 def _show_text(source: str, seen: str | None, room: str | None) -> None:

@@ -1,6 +1,7 @@
 """The whole `moothall` command: this client's subcommands, and those of the services."""
 
 import sys
+from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated
@@ -16,25 +17,19 @@ from moothall_terminal.cli.rooms import rooms
 
 Plain = Annotated[bool, Parameter(help="Use line mode, and not the full-screen app.")]
 
-app = new_app(hostd_cli.add_commands, relay_cli.add_commands)
-app.command(rooms)
-for module, group, about in (
-    ("audit", "audit", "Check, read and export a room's record."),
-    ("teams", "team", "Create or join a team, whose members see each other's rooms."),
-    ("accounts", "account", "Change your password, or as an admin run a directory."),
-    ("skills", "skill", "Add, list and remove the skills that your rooms share."),
-    ("mcp", "mcp", "Keep the MCP servers whose tools your rooms' agent may call."),
-):
-    app.command(f"moothall_terminal.cli.{module}:{group}", name=group, help=about)
+_GROUPS = {
+    "audit:audit": "Check, read and export a room's record.",
+    "teams:team": "Create or join a team, whose members see each other's rooms.",
+    "accounts:account": "Change your password, or as an admin run a directory.",
+    "skills:skill": "Add, list and remove the skills that your rooms share.",
+    "mcp:mcp": "Keep the MCP servers whose tools your rooms' agent may call.",
+}
+_LAZY = [(f"moothall_terminal.cli.{group}", about) for group, about in _GROUPS.items()]
+app = new_app(*_LAZY, rooms, *hostd_cli.COMMANDS, *relay_cli.COMMANDS)
 # hostd's image has this client, for `attach`, and neither of these services.
-if find_spec("moothall_directory"):
-    from moothall_directory import cli as directory_cli
-
-    directory_cli.add_commands(app)
-if find_spec("moothall_gateway"):
-    from moothall_gateway import cli as gateway_cli
-
-    gateway_cli.add_commands(app)
+for service in ("directory", "gateway"):
+    if find_spec(f"moothall_{service}"):
+        app.command(getattr(import_module(f"moothall_{service}.cli"), service))
 
 
 @app.command

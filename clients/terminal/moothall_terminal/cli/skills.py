@@ -13,6 +13,7 @@ from moothall.errors import storable
 from moothall.state.home import moothall_home
 from moothall.v1.skill_pb2 import AddSkillRequest
 from moothall_hostd.tools.skills.store import SkillStore
+from moothall_terminal.cli.rooms import JsonEach
 from moothall_terminal.commands.skills import heading
 
 skill = App(name="skill")
@@ -45,14 +46,8 @@ async def add(source: str, /, *, only: Lines = None, replace: bool = False) -> N
 
 
 @skill.command(name="list")
-def list_skills(*, json: bool = False) -> None:
-    """List the installed skills.
-
-    Parameters
-    ----------
-    json
-        Print a line of JSON for each.
-    """
+def list_skills(*, json: JsonEach = False) -> None:
+    """List the installed skills."""
     skills = SkillStore(moothall_home()).listed()
     for each in skills:
         plain = f"{visible(heading(each))}\n  {visible(each.description)}"

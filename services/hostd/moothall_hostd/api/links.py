@@ -1,7 +1,6 @@
 """The links that lead to a room, and which of them a code belongs to."""
 
 import hmac
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from moothall.link import Link, is_safe_for_browsers
@@ -17,7 +16,8 @@ class Links:
 
     _room: LiveRoom
     _uplink: Uplink
-    _describe_process: Callable[[], ev.RoomReady]
+    _process: ev.RoomReady
+    """What `room.ready` says of this process."""
 
     @property
     def are_safe_for_browsers(self) -> bool:
@@ -40,7 +40,7 @@ class Links:
         ready = ev.RoomReady(
             link=self.link(), room=self._room.identity.room, open_admission=is_open
         )
-        ready.MergeFrom(self._describe_process())
+        ready.MergeFrom(self._process)
         return ev.Event(only_for=[HOST], room_ready=ready)
 
     def _code(self, invite_id: str) -> str:

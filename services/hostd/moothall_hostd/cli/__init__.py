@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
 from moothall.cli.flags import Json
 from moothall_hostd.flags import RoomFlags
@@ -23,16 +23,12 @@ def hostd(
     process.run(running, json=json, signals=False)
 
 
-def add_commands(app: App) -> None:
-    app.command(hostd)
-    for module, name, about in (
-        ("login", "login", "Store a provider's key, read from a hidden prompt or standard input."),
-        ("login", "logout", "Remove a provider's stored keys, for every address."),
-        ("policy", "policy", "Try rules and modes out."),
-        (
-            "doctor",
-            "doctor",
-            "Check that this machine can host a room. It asks nothing of a model.",
-        ),
-    ):
-        app.command(f"moothall_hostd.cli.{module}:{name}", name=name, help=about)
+_LOGIN = "Store a provider's key, read from a hidden prompt or standard input."
+_DOCTOR = "Check that this machine can host a room. It asks nothing of a model."
+COMMANDS = (
+    hostd,
+    ("moothall_hostd.cli.login:login", _LOGIN),
+    ("moothall_hostd.cli.login:logout", "Remove a provider's stored keys, for every address."),
+    ("moothall_hostd.cli.policy:policy", "Try rules and modes out."),
+    ("moothall_hostd.cli.doctor:doctor", _DOCTOR),
+)
