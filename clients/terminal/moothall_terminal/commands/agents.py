@@ -5,7 +5,7 @@ from pathlib import Path
 
 from moothall.errors import Invalid
 from moothall_terminal.commands.command import Context, command, split
-from moothall_terminal.view.briefing_notices import SHARING, sharing
+from moothall_terminal.view.notices import SHARING, sharing
 from moothall_terminal.view.screen import YELLOW
 
 _MAX_FILE_BYTES = 8192

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from moothall.client import Room
+from moothall_terminal.commands.member_names import member_id
 from moothall_terminal.view.entries import Entry, say
 from moothall_terminal.view.room_view import RoomView
 
@@ -47,6 +48,18 @@ class Command:
 
 def command(usage: str, *needs: str, words: Sequence[str] = ()) -> Callable[[_Run], Command]:
     return lambda run: Command(usage, run.__doc__ or "", needs, tuple(words), run)
+
+
+def calling(usage: str, operation: str, field: str, help_text: str, **fixed: object) -> Command:
+    """A command that only calls an operation. What is typed after it goes in `field`, if any."""
+
+    async def run(room: Context, words: str) -> None:
+        if field == "member_id":
+            words = member_id(room.view, words)
+        typed = {field: words.lower() if field == "run_id" else words} if field else {}
+        await room.call(operation, fixed | typed)
+
+    return Command(usage, help_text, (operation,), (), run)
 
 
 def split(words: str) -> tuple[str, str]:

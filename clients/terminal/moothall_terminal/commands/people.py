@@ -1,14 +1,21 @@
 """The commands that talk to the people in the room, and manage their seats."""
 
-from moothall_terminal.commands.command import Context, command, split
+from moothall_terminal.commands.command import Context, calling, command, split
 from moothall_terminal.commands.member_names import member_id
 from moothall_terminal.view.room_view import PASS_ROLES
 
-
-@command("/say TEXT", "chat.post")
-async def say(room: Context, words: str) -> None:
-    """Talk to people. The model does not see it."""
-    await room.call("chat.post", text=words)
+say = calling("/say TEXT", "chat.post", "text", "Talk to people. The model does not see it.")
+access = calling("/access [NOTE]", "access.request", "note", "Ask the host to let you prompt.")
+kick = calling("/kick MEMBER", "member.kick", "member_id", "Remove a guest or a device.")
+ban = calling(
+    "/ban MEMBER",
+    "member.kick",
+    "member_id",
+    "Remove a guest, whose key can then not knock.",
+    ban=True,
+)
+unban = calling("/unban MEMBER", "ban.lift", "member_id", "Let them knock again.")
+leave = calling("/leave", "member.leave", "", "Give up your seat.")
 
 
 @command("/tell MEMBER TEXT", "chat.post")
@@ -16,12 +23,6 @@ async def tell(room: Context, words: str) -> None:
     """Talk to one person."""
     member, text = split(words)
     await room.call("chat.post", to=member_id(room.view, member), text=text)
-
-
-@command("/access [NOTE]", "access.request")
-async def access(room: Context, words: str) -> None:
-    """Ask the host to let you prompt."""
-    await room.call("access.request", note=words)
 
 
 @command("/who", "room.describe")
@@ -45,27 +46,3 @@ async def role(room: Context, words: str) -> None:
     """Make a guest a viewer or a participant."""
     member, _, role = words.rpartition(" ")
     await room.call("member.set_role", member_id=member_id(room.view, member), role=role.lower())
-
-
-@command("/kick MEMBER", "member.kick")
-async def kick(room: Context, words: str) -> None:
-    """Remove a guest or a device."""
-    await room.call("member.kick", member_id=member_id(room.view, words))
-
-
-@command("/ban MEMBER", "member.kick")
-async def ban(room: Context, words: str) -> None:
-    """Remove a guest, whose key can then not knock."""
-    await room.call("member.kick", member_id=member_id(room.view, words), ban=True)
-
-
-@command("/unban MEMBER", "ban.lift")
-async def unban(room: Context, words: str) -> None:
-    """Let them knock again."""
-    await room.call("ban.lift", member_id=member_id(room.view, words))
-
-
-@command("/leave", "member.leave")
-async def leave(room: Context, _: str) -> None:
-    """Give up your seat."""
-    await room.call("member.leave")

@@ -1,16 +1,20 @@
 """The commands that stop runs, show and undo what they did, and manage the model's context."""
 
 from moothall.errors import NotFound
-from moothall_terminal.commands.command import Context, command
+from moothall_terminal.commands.command import Context, calling, command
 from moothall_terminal.view import changes, record_text
 from moothall_terminal.view.entries import Diff
 from moothall_terminal.view.screen import YELLOW
 
-
-@command("/abort [RUN]", "run.abort")
-async def abort(room: Context, words: str) -> None:
-    """Stop the run, or withdraw a queued prompt."""
-    await room.call("run.abort", run_id=words.lower())
+abort = calling("/abort [RUN]", "run.abort", "run_id", "Stop the run, or withdraw a queued prompt.")
+undo = calling(
+    "/undo [RUN]", "run.undo", "run_id", "Take back what a run changed, by default the latest."
+)
+redo = calling(
+    "/redo [RUN]", "run.redo", "run_id", "Bring back what an undo took, by default the latest."
+)
+trust = calling("/trust", "context.trust", "", "Lift the taint of what guests have said so far.")
+clear = calling("/clear", "context.clear", "", "Empty the model's context.")
 
 
 @command("/diff [RUN]")
@@ -34,18 +38,6 @@ async def diff(room: Context, words: str) -> None:
         room.print(caveat.strip(), YELLOW)
 
 
-@command("/undo [RUN]", "run.undo")
-async def undo(room: Context, words: str) -> None:
-    """Take back what a run changed, by default the latest."""
-    await room.call("run.undo", run_id=words.lower())
-
-
-@command("/redo [RUN]", "run.redo")
-async def redo(room: Context, words: str) -> None:
-    """Bring back what an undo took, by default the latest."""
-    await room.call("run.redo", run_id=words.lower())
-
-
 @command("/record [RUN]", "record.list")
 async def record(room: Context, words: str) -> None:
     """Show who proposed and approved a run, and its cost."""
@@ -55,15 +47,3 @@ async def record(room: Context, words: str) -> None:
     for run in runs[-1:]:
         for sentence, quoted in record_text.told(run):
             room.print(f"{sentence} {quoted}".rstrip())
-
-
-@command("/trust", "context.trust")
-async def trust(room: Context, _: str) -> None:
-    """Lift the taint of what guests have said so far."""
-    await room.call("context.trust")
-
-
-@command("/clear", "context.clear")
-async def clear(room: Context, _: str) -> None:
-    """Empty the model's context."""
-    await room.call("context.clear")

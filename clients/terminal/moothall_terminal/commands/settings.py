@@ -1,7 +1,7 @@
 """The commands that change the room's mode, rules, model and token, or close it."""
 
 from moothall.errors import Invalid
-from moothall_terminal.commands.command import Context, command, split
+from moothall_terminal.commands.command import Context, calling, command, split
 from moothall_terminal.view.notices import MODES
 
 
@@ -56,10 +56,7 @@ async def token(room: Context, words: str) -> None:
     room.print("The old token is revoked, and the token file has a new one.")
 
 
-@command("/close", "room.close")
-async def close(room: Context, _: str) -> None:
-    """Close the room."""
-    await room.call("room.close")
+close = calling("/close", "room.close", "", "Close the room.")
 
 
 async def _add_rule(room: Context, effect: str, text: str) -> None:

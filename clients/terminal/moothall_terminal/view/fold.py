@@ -11,7 +11,7 @@ from typing import TypeVar
 from moothall.link import link_warnings
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.undo_pb2 import RunChanged
-from moothall_terminal.view import briefing_notices, cards, changes, notices
+from moothall_terminal.view import cards, changes, notices
 from moothall_terminal.view.entries import (
     Changes,
     Chat,
@@ -53,8 +53,7 @@ class Fold:
             *self._replies(happened),
             *self._tools(happened),
             *self._cards(event),
-            *filter(None, [notices.notice_of(event, self.view)]),
-            *briefing_notices.entries_of(happened),
+            *notices.notices_of(event, self.view),
         ]
 
     def _room(self, happened: object) -> None:

@@ -1,8 +1,10 @@
 """The sentences that tell what has happened in a room. The browser's notices.ts has the same."""
 
 import math
+from collections.abc import Iterator
 
 from moothall import amounts
+from moothall.cli.text import visible
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.budget_pb2 import BudgetChanged
 from moothall.v1.mcp_pb2 import McpChanged, McpFailed
@@ -10,7 +12,7 @@ from moothall.v1.skill_pb2 import SkillAdded, SkillRemoved
 from moothall.v1.team_pb2 import Teammate
 from moothall.v1.undo_pb2 import RunRedone, RunUndone
 from moothall_terminal.view import changes
-from moothall_terminal.view.entries import Notice, say
+from moothall_terminal.view.entries import Entry, Notice, Quotation, say
 from moothall_terminal.view.room_view import TYPED, RoomView, body
 from moothall_terminal.view.screen import DIM, YELLOW
 
@@ -23,6 +25,11 @@ MODES = {
     "edits": "Writes pass and commands ask. Both ask once a guest has prompted.",
     "auto": "Writes and commands pass. Both ask once a guest has prompted.",
     "plan": "Nothing is written or run.",
+}
+SHARING = {
+    "off": "Teammates' questions are refused.",
+    "ask": "Each question from a teammate gets a card.",
+    "team": "Devices that you have said yes to are answered without a card.",
 }
 _ANSWERS = {
     ev.ANSWER_ALLOWED: "was allowed",
@@ -55,104 +62,124 @@ _CUT_BY = {
 _CAPS = {"room": "The room's cap", "guests": "The default cap for each guest"}
 
 
-def notice_of(event: ev.Event, view: RoomView) -> Notice | None:
-    """For an event that a sentence tells in full. The view has applied it."""
-    happened = body(event)
-    if isinstance(happened, ev.ContextCleared):
-        stays = " The taint stays, since the agent was given notes." if event.status.tainted else ""
-        return say(f"The host emptied the model's context.{stays}")
-    return _on_people(happened, view) or _on_runs(happened) or _on_room(happened, view)
-
-
-def _on_people(happened: object, view: RoomView) -> Notice | None:
+def notices_of(event: ev.Event, view: RoomView) -> Iterator[Entry]:
+    """For an event that sentences tell in full. The view has applied it."""
     who = view.who
-    match happened:
+    match happened := body(event):
         case ev.RoomJoined(member_id=member, role=role) as joined:
             welcome = _WELCOMES.get(role, "See /help.")
-            return say(f"You are {{}}. {welcome}{_mark(joined, view)}", who(member), style="")
+            yield say(f"You are {{}}. {welcome}{_mark(joined, view)}", who(member), style="")
         case ev.JoinWaiting():
-            return say("You have knocked. The host has two minutes to answer.", style="")
+            yield say("You have knocked. The host has two minutes to answer.", style="")
         case ev.MemberJoined() as joined:
-            return _arrival(joined, view)
+            yield _arrival(joined, view)
         case ev.MemberLeft() as left:
-            return say(_departure(left, view), who(left.member_id))
+            yield say(_departure(left, view), who(left.member_id))
         case ev.PairingRenewed(member_id=member):
-            return say("{} is paired anew.", who(member))
+            yield say("{} is paired anew.", who(member))
         case ev.BanLifted(member_id=member):
-            return say("{} may knock again.", who(member))
+            yield say("{} may knock again.", who(member))
         case ev.PresenceChanged(member_id="host", here=here) if view.me != "host":
-            return say("The host is here." if here else "The host is away. Cards will wait.")
+            yield say("The host is here." if here else "The host is away. Cards will wait.")
         case ev.RoleChanged(member_id=member, role=role):
-            return say("{} is now a {}.", who(member), role)
-    return None
-
-
-def _on_runs(happened: object) -> Notice | None:
-    match happened:
+            yield say("{} is now a {}.", who(member), role)
         case ev.RunRetrying(error=error, wait_seconds=wait):
-            return say(f"{{}} Trying again in {math.ceil(wait)} s.", error.message, style=YELLOW)
+            yield say(f"{{}} Trying again in {math.ceil(wait)} s.", error.message, style=YELLOW)
         case ev.RunWaiting(silent_seconds=seconds):
-            return say(f"The model has sent nothing for {seconds} s. Still waiting.", style=YELLOW)
+            yield say(f"The model has sent nothing for {seconds} s. Still waiting.", style=YELLOW)
         case ev.MessageFinished(cut_short=cut) if cut:
-            return say(f"The reply was cut short{_CUT_BY.get(cut, '')}.", style=YELLOW)
+            yield say(f"The reply was cut short{_CUT_BY.get(cut, '')}.", style=YELLOW)
         case ev.ToolFinished(source=source) if source:
             came = "That came from {}, outside the room. The run is tainted."
-            return say(came, source, style=YELLOW)
+            yield say(came, source, style=YELLOW)
         case RunUndone() | RunRedone():
-            return changes.undo_or_redo(happened)
+            yield changes.undo_or_redo(happened)
         case ev.ContextTrusted():
-            return say("The host trusts what has been said so far.")
+            yield say("The host trusts what has been said so far.")
+        case ev.ContextCleared():
+            stays = " The taint stays, since the agent was given notes."
+            yield say(
+                f"The host emptied the model's context.{stays if event.status.tainted else ''}"
+            )
         case ev.ContextCompacted(turns=turns):
-            return say(f"The context was filling up, so {turns:,} turns became a summary.")
-    return None
-
-
-def _on_room(happened: object, view: RoomView) -> Notice | None:
-    match happened:
+            yield say(f"The context was filling up, so {turns:,} turns became a summary.")
         case ev.ConnectionLost(error=error):
-            return say("{} Reconnecting.", error.message, style=YELLOW)
+            yield say("{} Reconnecting.", error.message, style=YELLOW)
         case ev.ConnectionRestored():
-            return say("Connected again.")
+            yield say("Connected again.")
         case ev.RoomOpened(workspace=workspace, model=model):
-            return say("{} opened {}. Model: {}", view.who("host"), workspace, model)
+            yield say("{} opened {}. Model: {}", who("host"), workspace, model)
         case ev.RoomClosed():
-            return say("The host closed the room.")
+            yield say("The host closed the room.")
         case ev.RoomForked(source=source):
-            return say("The above was forked from the room {}. Its guests stayed there.", source)
+            yield say("The above was forked from the room {}. Its guests stayed there.", source)
         case ev.ListingChanged():
-            return _listing(happened)
+            yield from _listing(happened)
         case ev.ConflictNoticed(owner=owner, paths=paths):
             conflict = "Possible conflict: {}'s room has also changed {}"
-            return say(conflict, owner, changes.some(paths, len(paths)), style=YELLOW)
+            yield say(conflict, owner, changes.some(paths, len(paths)), style=YELLOW)
         case ev.ModeChanged(mode=mode):
-            return say(f"The mode is {{}}. {MODES.get(mode, '')}", mode)
+            yield say(f"The mode is {{}}. {MODES.get(mode, '')}", mode)
         case ev.ModelChanged(model=model):
-            return say("The model is now {}", model)
+            yield say("The model is now {}", model)
         case BudgetChanged(scope=scope, cap=cap):
-            whose = say(_CAPS[scope]) if scope in _CAPS else say("The cap of {}", view.who(scope))
-            return say(f"{{}} is {amounts.cap(cap) or 'lifted'}.", whose)
+            whose = say(_CAPS[scope]) if scope in _CAPS else say("The cap of {}", who(scope))
+            yield say(f"{{}} is {amounts.cap(cap) or 'lifted'}.", whose)
         case SkillAdded(name=name, description=about, replaced=replaced):
             how = "replaced" if replaced else "installed"
-            return say(f"The skill {{}} is {how}: {{}}", name, about)
+            yield say(f"The skill {{}} is {how}: {{}}", name, about)
         case SkillRemoved(name=name):
-            return say("The skill {} is removed.", name)
+            yield say("The skill {} is removed.", name)
         case McpChanged(name=name, state=state, tools=tools):
             states = {"up": f"up, with {changes.counted(tools, 'tool')}", "off": "switched off"}
             now = say(states[state]) if state in states else state
             style = YELLOW if state == "down" else DIM
-            return say("The MCP server {} is {}.", name, now, style=style)
+            yield say("The MCP server {} is {}.", name, now, style=style)
         case McpFailed(name=name, problem=problem):
             again = f"/mcp enable {name} starts it again."
-            return say("{}: {}", name, problem, style=YELLOW, hint=again)
+            yield say("{}: {}", name, problem, style=YELLOW, hint=again)
         case ev.AgentAdded(name=name, url=url):
-            return say("With your yes each time, the agent can ask {} at {}", name, url)
+            yield say("With your yes each time, the agent can ask {} at {}", name, url)
         case ev.AgentRemoved(name=name):
-            return say("The agent can no longer ask {}.", name)
+            yield say("The agent can no longer ask {}.", name)
         case ev.RuleAdded() as rule if rule.source != "config":
-            return say("Rule {}: {} {}", rule.rule_id, rule.effect, rule.text)
+            yield say("Rule {}: {} {}", rule.rule_id, rule.effect, rule.text)
         case ev.RuleRemoved(rule_id=rule_id):
-            return say("Rule {} is removed.", rule_id)
-    return None
+            yield say("Rule {} is removed.", rule_id)
+        case ev.SharingChanged(sharing=choice):
+            yield sharing(choice)
+        case ev.BriefingRequested(held=False, teammate=peer) as asked:
+            heading = say("{} asks this room ({}), with no card", peer.name, asked.request_id)
+            yield Quotation(heading, asked.question)
+        case ev.BriefingAsked(briefing_id=name) as own:
+            heading = say("You ask {} ({}). It may wait for their yes", own.name, name)
+            yield Quotation(heading, own.question)
+        case (
+            ev.BriefingFinished(request_id=name) | ev.BriefingReceived(briefing_id=name) as ended
+        ) if ended.HasField("error"):
+            yield say("{} got no answer. {}", name, ended.error.message, style=YELLOW)
+        case ev.BriefingFinished(request_id=name, briefing=briefing):
+            yield from _quoted(say("{} was answered", name), briefing, is_whole=False)
+        case ev.BriefingReceived(briefing_id=name, teammate=peer, briefing=briefing):
+            heading = say("{}'s agent answers {}, from the device {}", peer.name, name, peer.device)
+            how = (
+                f"/ask give {name} hands it over, and then every write and command in this room "
+                "asks, for good."
+            )
+            unseen = say("Your agent has not seen this.", style="", hint=how)
+            yield from _quoted(heading, briefing, is_whole=True)
+            yield unseen
+        case ev.NotesGiven(name=name, kind=kind):
+            given = "The host gave the agent {}'s {}, to read with the next prompt."
+            yield say(f"{given} Every later run is tainted.", name, kind, style=YELLOW)
+
+
+def _quoted(heading: Notice, briefing: ev.Briefing, *, is_whole: bool) -> Iterator[Quotation]:
+    done = say("What that agent did, from its tool calls")
+    for title, lines in ((heading, briefing.text.split("\n")), (done, briefing.done)):
+        if lines:
+            # What a model could read and a person could not is spelled out.
+            yield Quotation(title, "\n".join(visible(x, exact=True) for x in lines), is_whole)
 
 
 def _arrival(joined: ev.MemberJoined, view: RoomView) -> Notice:
@@ -186,16 +213,19 @@ def _mark(seated: ev.RoomJoined | ev.MemberJoined, view: RoomView) -> str:
     return ""
 
 
-def _listing(listing: ev.ListingChanged) -> Notice | None:
+def _listing(listing: ev.ListingChanged) -> Iterator[Notice]:
     team = say("the team {}", listing.team)
     if listing.private:
-        return say("The room is private: {} does not see it.", team)
-    if listing.listed:
-        return say("The room is listed in {}, whose members can find it and come in.", team)
-    if listing.HasField("error"):
+        yield say("The room is private: {} does not see it.", team)
+    elif listing.listed:
+        yield say("The room is listed in {}, whose members can find it and come in.", team)
+    elif listing.HasField("error"):
         why = listing.error.message
-        return say("The room is not listed in {}, but its link works. {}", team, why, style=YELLOW)
-    return None
+        yield say("The room is not listed in {}, but its link works. {}", team, why, style=YELLOW)
+
+
+def sharing(choice: str) -> Notice:
+    return say(f"Sharing is {{}}. {SHARING.get(choice, '')}", choice)
 
 
 def certified(teammate: Teammate) -> Notice:

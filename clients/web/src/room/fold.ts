@@ -11,8 +11,7 @@ import type { Prompt, RoomView } from "./view";
 /** `now` is in milliseconds. An event that this client does not know changes nothing. */
 export function fold(view: RoomView, event: Event, now: number): void {
   view.takeStatus(event.status);
-  foldRoom(view, event);
-  foldPeople(view, event, now);
+  foldRoom(view, event, now);
   foldRuns(view, event);
   foldTools(view, event);
   foldCards(view, event);
@@ -20,7 +19,7 @@ export function fold(view: RoomView, event: Event, now: number): void {
   if (sentence) view.entries.push({ kind: "notice", sentence, bad: isBad(event) });
 }
 
-function foldRoom(view: RoomView, { body }: Event): void {
+function foldRoom(view: RoomView, { body, actor, at }: Event, now: number): void {
   switch (body.case) {
     case "roomOpened":
       view.workspace = body.value.workspace;
@@ -48,11 +47,6 @@ function foldRoom(view: RoomView, { body }: Event): void {
     case "roomForked":
       for (const id of view.members.keys()) if (id !== "host") view.members.delete(id);
       break;
-  }
-}
-
-function foldPeople(view: RoomView, { body, actor, at }: Event, now: number): void {
-  switch (body.case) {
     case "memberJoined":
       view.seat(body.value.memberId, body.value.name, body.value.role);
       break;

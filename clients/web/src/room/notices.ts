@@ -51,41 +51,30 @@ const CAPS: Partial<Record<string, string>> = {
   guests: "The default cap for each guest",
 };
 
-/** For an event that a sentence tells in full. The view has applied it. */
-export function noticeOf(event: Event, view: RoomView): Sentence | undefined {
-  return onPeople(event, view) ?? onRuns(event, view) ?? onRoom(event, view);
-}
-
 /** Whether its notice is shown as a failure. */
 export function isBad({ body }: Event): boolean {
   if (body.case === "runFinished") return body.value.outcome === RunOutcome.FAILED;
   return body.case === "runRetrying" || (body.case === "mcpChanged" && body.value.state === "down");
 }
 
-function onPeople({ body }: Event, view: RoomView): Sentence | undefined {
-  switch (body.case) {
+/** For an event that a sentence tells in full. The view has applied it. */
+export function noticeOf(event: Event, view: RoomView): Sentence | undefined {
+  const { case: kind, value } = event.body;
+  switch (kind) {
     case "memberJoined":
-      return arrival(body.value, view);
+      return arrival(value, view);
     case "memberLeft":
-      return departure(body.value, view);
+      return departure(value, view);
     case "presenceChanged":
-      if (body.value.memberId !== "host") return undefined;
-      return body.value.here ? say`The host is here.` : say`The host is away. Cards will wait.`;
+      if (value.memberId !== "host") return undefined;
+      return value.here ? say`The host is here.` : say`The host is away. Cards will wait.`;
     case "roleChanged":
-      return say`${view.person(body.value.memberId)} is now a ${body.value.role}.`;
+      return say`${view.person(value.memberId)} is now a ${value.role}.`;
     case "briefingRequested": {
-      const { held, teammate, requestId, question } = body.value;
+      const { held, teammate, requestId, question } = value;
       const asks = `${teammate?.name} asks this room (${requestId}), with no card`;
       return held ? undefined : say`${asks}: ${{ exact: question }}`;
     }
-    default:
-      return undefined;
-  }
-}
-
-function onRuns(event: Event, view: RoomView): Sentence | undefined {
-  const { case: kind, value } = event.body;
-  switch (kind) {
     case "runRetrying":
       return [`${value.error?.message ?? ""} Trying again in ${Math.ceil(value.waitSeconds)} s.`];
     case "runWaiting":
@@ -119,13 +108,6 @@ function onRuns(event: Event, view: RoomView): Sentence | undefined {
       const turns = value.turns.toLocaleString("en");
       return say`The context was filling up, so ${turns} turns became a summary.`;
     }
-    default:
-      return undefined;
-  }
-}
-
-function onRoom({ body: { case: kind, value } }: Event, view: RoomView): Sentence | undefined {
-  switch (kind) {
     case "roomOpened":
       return say`${view.person("host")} opened ${value.workspace}. Model: ${value.model}`;
     case "roomClosed":
