@@ -41,23 +41,17 @@ class Accounts(Handlers):
         account = await self._authenticate(caller, request.name, request.secret)
         return rpc.ConnectResponse(token=await self._log_in(account), role=account.role)
 
-    async def disconnect(
-        self, caller: Caller, request: rpc.DisconnectRequest
-    ) -> rpc.DisconnectResponse:
+    async def disconnect(self, caller: Caller, request: rpc.DisconnectRequest) -> None:
         token_id = self.tokens.open(caller.origin.token).token_id
         await self.sql.write(lambda db: account_store.end_login(db, token_id))
-        return rpc.DisconnectResponse()
 
-    async def set_credentials(
-        self, caller: Caller, request: rpc.SetCredentialsRequest
-    ) -> rpc.SetCredentialsResponse:
+    async def set_credentials(self, caller: Caller, request: rpc.SetCredentialsRequest) -> None:
         token_id = self.tokens.open(caller.origin.token).token_id
         account = await self._authenticate(caller, caller.id, request.secret)
         verifier = await self.hasher.verifier_for(request.new_secret)
         await self.sql.write(
             lambda db: account_store.replace_secret(db, account, verifier, token_id)
         )
-        return rpc.SetCredentialsResponse()
 
     async def invite_account(
         self, caller: Caller, request: rpc.InviteAccountRequest
@@ -69,9 +63,7 @@ class Accounts(Handlers):
         )
         return rpc.InviteAccountResponse(invite=code, expires_at=datetime.fromtimestamp(until, UTC))
 
-    async def set_disabled(
-        self, caller: Caller, request: rpc.SetDisabledRequest
-    ) -> rpc.SetDisabledResponse:
+    async def set_disabled(self, caller: Caller, request: rpc.SetDisabledRequest) -> None:
         account = await self.sql.read(lambda db: account_store.find(db, request.name))
         if account is None:
             raise NotFound(f"There is no account named {request.name}.")
@@ -83,7 +75,6 @@ class Accounts(Handlers):
         if request.disabled:
             for team in await self.sql.read(lambda db: team_store.teams_of(db, account.id)):
                 await self.listings.drop(team, owned_by(account.id))
-        return rpc.SetDisabledResponse()
 
     async def _authenticate(self, caller: Caller, name: str, secret: str) -> Account:
         """Whatever is wrong, the work and the answer are the same."""

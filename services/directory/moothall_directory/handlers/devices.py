@@ -65,15 +65,12 @@ class Devices(Handlers):
         )
         return rpc.RenewCertificateResponse(certificate=certificate)
 
-    async def remove_device(
-        self, caller: Caller, request: rpc.RemoveDeviceRequest
-    ) -> rpc.RemoveDeviceResponse:
+    async def remove_device(self, caller: Caller, request: rpc.RemoveDeviceRequest) -> None:
         actor = Actor.named(caller.id)
         await self.sql.write(
             lambda db: device_store.remove(db, request.team, actor, request.device)
         )
         await self.listings.drop(request.team, listed_by(request.device))
-        return rpc.RemoveDeviceResponse()
 
     async def get_challenge(
         self, caller: Caller, request: rpc.GetChallengeRequest

@@ -69,23 +69,17 @@ class Teams(Handlers):
 
         return rpc.GetRosterResponse(roster=await self.sql.read(signed))
 
-    async def remove_from_team(
-        self, caller: Caller, request: rpc.RemoveFromTeamRequest
-    ) -> rpc.RemoveFromTeamResponse:
+    async def remove_from_team(self, caller: Caller, request: rpc.RemoveFromTeamRequest) -> None:
         actor = Actor.named(caller.id)
         await self.sql.write(lambda db: team_store.remove(db, request.team, actor, request.name))
         await self.listings.drop(request.team, owned_by(request.name))
-        return rpc.RemoveFromTeamResponse()
 
-    async def leave_team(
-        self, caller: Caller, request: rpc.LeaveTeamRequest
-    ) -> rpc.LeaveTeamResponse:
+    async def leave_team(self, caller: Caller, request: rpc.LeaveTeamRequest) -> None:
         actor = Actor.named(caller.id)
         await self.sql.write(
             lambda db: team_store.leave(db, request.team, actor, request.successor)
         )
         await self.listings.drop(request.team, owned_by(actor.account))
-        return rpc.LeaveTeamResponse()
 
 
 def _to_proto(team: Team) -> rpc.Team:
