@@ -50,7 +50,7 @@ from moothall_hostd.redaction.sources import learn_environment
 from moothall_hostd.room.threads.run_context import RunContext
 from moothall_hostd.room.types import HOST
 from moothall_hostd.runtime.briefing_writer import BriefingWriter
-from moothall_hostd.runtime.runner import Runner
+from moothall_hostd.runtime.runner import run_queue
 from moothall_hostd.runtime.tool_calls import ToolCalls
 from moothall_hostd.runtime.undo_recorder import UndoRecorder
 from moothall_hostd.storage.log import Log
@@ -218,9 +218,9 @@ class _Parts:
             )
 
         calls = ToolCalls(room, self.tools, conflicts, self.recorder, registry_for)
-        runner = Runner(room, self.models, calls)
+        running = run_queue(room, self.models, calls)
         teamwork = [team.run(), Asker(room, team).run()] if team else []
-        await race(runner.run(), self.token.keep_fresh(), room.until_failure(), *teamwork)
+        await race(running, self.token.keep_fresh(), room.until_failure(), *teamwork)
 
     def _remember(self, choice: ModelChoice) -> None:
         self.folder.flags = replace(self.folder.flags, model=choice.spec, base_url=choice.base_url)

@@ -240,9 +240,8 @@ class LiveRoom:
                 reply.restore(left.id, left.text)
 
     def _end_reply(self, event: ev.Event) -> None:
-        ends = isinstance(
-            body := body_of(event), ev.MessageFinished | ev.RunRetrying | ev.RunFinished
-        )
+        body = body_of(event)
+        ends = isinstance(body, ev.MessageFinished | ev.RunRetrying | ev.RunFinished)
         if ends and (reply := self._replies.get(body.run_id)):
             reply.discard()
         self._replies.pop(event.run_finished.run_id, None)

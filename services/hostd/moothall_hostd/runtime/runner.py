@@ -46,25 +46,30 @@ _PLAIN_NAME = re.compile(r"[\w-]{1,40}", re.ASCII)
 _log = structlog.get_logger()
 
 
+async def run_queue(room: LiveRoom, models: ModelSwitch, calls: ToolCalls) -> NoReturn:
+    """Run the room's prompts, one at a time."""
+    await models.current.model.warm()
+    while True:
+        async with calls.recorder.workspace_lock:
+            if room.commit(runs.start_next(room.state.main)) and (context := room.running()):
+                await Runner(room, models, calls, context).run()
+                continue
+        await room.next_event(lambda event: bool(event.seq))
+
+
 @dataclass
 class Runner:
-    """Runs the room's prompts, one at a time."""
+    """Takes one run that has started to its end."""
 
     _room: LiveRoom
     _models: ModelSwitch
     _calls: ToolCalls
+    _context: RunContext
+    _instructions: Sequence[ProjectInstructions] = ()
 
-    async def run(self) -> NoReturn:
-        await self._models.current.model.warm()
-        while True:
-            async with self._calls.recorder.workspace_lock:
-                started = self._room.commit(runs.start_next(self._room.state.main))
-                if started and (context := self._room.running()):
-                    await self._see_through(context)
-                    continue
-            await self._room.next_event(lambda event: bool(event.seq))
+    async def run(self) -> None:
+        context = self._context
 
-    async def _see_through(self, context: RunContext) -> None:
         def stop_if_ended(_: Sequence[ev.Event]) -> None:
             # In the same step as an abort, so that not one more line of the run is executed.
             if context.has_ended:
@@ -74,19 +79,20 @@ class Runner:
 
         with self._room.listening(stop_if_ended):
             async with asyncio.TaskGroup() as tasks:
-                work = tasks.create_task(self._work(context))
+                work = tasks.create_task(self._work())
             await self._calls.recorder.report()
             if not context.has_ended:
                 error = work.result()
                 outcome = ev.RUN_OUTCOME_FAILED if error else ev.RUN_OUTCOME_COMPLETED
                 self._room.commit(runs.finish(context.state, context.run, outcome, AGENT, error))
 
-    async def _work(self, context: RunContext) -> MoothallError | None:
+    async def _work(self) -> MoothallError | None:
         try:
             await asyncio.to_thread(self._calls.tools.look_for_secrets)
-            instructions, cuts = await self._read_instructions(context), 0
+            await self._read_instructions()
+            cuts = 0
             for _ in range(MAX_TURNS):
-                message = self._store(context, await self._next_message(context, instructions))
+                message = self._store(await self._next_message())
                 cuts = cuts + 1 if message.cut_short else 0
                 if cuts > MAX_CONTINUATIONS:
                     return Restricted(
@@ -94,15 +100,15 @@ class Runner:
                         "Ask for less at a time.",
                         reason="output_limit",
                     )
-                if message.cut_short == ev.CUT_CONTEXT_FULL and not await self._make_room(context):
+                if message.cut_short == ev.CUT_CONTEXT_FULL and not await self._make_room():
                     return Overflow("The model's context is full. The host can /clear it.")
                 if not (message.calls or message.cut_short):
                     return None
                 # These are the model's own arguments. The stored ones are redacted.
                 for call in message.calls:
-                    result = await self._calls.result_of(context, call)
+                    result = await self._calls.result_of(self._context, call)
                     result.call_id, result.tool = call.call_id, call.tool
-                    self._room.commit([context.event(result)])
+                    self._room.commit([self._context.event(result)])
         except MoothallError as error:
             return error
         except Exception as error:
@@ -110,47 +116,45 @@ class Runner:
             return Internal("The run failed. Prompt again; the host's terminal has the cause.")
         return Restricted(f"The run reached {MAX_TURNS} turns. Prompt again to go on.")
 
-    async def _read_instructions(self, context: RunContext) -> list[ProjectInstructions]:
+    async def _read_instructions(self) -> None:
         share = self._models.current.window // 8 * BYTES_PER_TOKEN
-        return await asyncio.to_thread(
-            read_instructions, self._calls.tools, share, tainted=context.run.tainted
+        self._instructions = await asyncio.to_thread(
+            read_instructions, self._calls.tools, share, tainted=self._context.run.tainted
         )
 
-    async def _next_message(
-        self, context: RunContext, instructions: list[ProjectInstructions]
-    ) -> ev.MessageFinished:
-        """If the window turns out to be smaller, `instructions` is shortened in place."""
-        history, window = context.run.history, self._models.current.window
-        reply = self._room.reply_of(context)
+    async def _next_message(self) -> ev.MessageFinished:
+        history, window = self._context.run.history, self._models.current.window
+        reply = self._room.reply_of(self._context)
+        instructions = "".join(each.text for each in self._instructions)
         try:
-            if compaction.is_due(history, window, "".join(each.text for each in instructions)):
-                await self._compact(context, window)
-            return await self._reply(context, [*instructions, *history.items], reply.write)
+            if compaction.is_due(history, window, instructions):
+                await self._compact(window)
+            return await self._reply([*self._instructions, *history.items], reply.write)
         except MoothallError as error:
             if error.reason != OVERFLOW:
                 raise
             if isinstance(error, Overflow) and error.window:
                 self._models.learn_window(error.window)
-                instructions[:] = await self._read_instructions(context)
+                await self._read_instructions()
             if reply.told():
-                self._store(context, ev.MessageFinished(cut_short=ev.CUT_CONTEXT_FULL))
+                self._store(ev.MessageFinished(cut_short=ev.CUT_CONTEXT_FULL))
             # With nothing to summarise, a smaller window still shortens the instructions.
-            if not await self._make_room(context) and self._models.current.window == window:
+            if not await self._make_room() and self._models.current.window == window:
                 raise
-        return await self._reply(context, [*instructions, *history.items], reply.write)
+        return await self._reply([*self._instructions, *history.items], reply.write)
 
-    async def _make_room(self, context: RunContext) -> bool:
+    async def _make_room(self) -> bool:
         """Summarise a conversation that did not fit, whatever the window was thought to be."""
-        size = compaction.estimate(context.run.history.items)
-        return await self._compact(context, min(self._models.current.window, size))
+        size = compaction.estimate(self._context.run.history.items)
+        return await self._compact(min(self._models.current.window, size))
 
-    async def _compact(self, context: RunContext, window: int) -> bool:
-        conversation = context.run.history.items
+    async def _compact(self, window: int) -> bool:
+        conversation = self._context.run.history.items
         if not (turns := compaction.items_to_replace(conversation, window)):
             return False
         room_for = max(window * BYTES_PER_TOKEN, 8000)
         request = prompts.summary_request(conversation[:turns], room_for // 2)
-        reply = await self._reply(context, [request], lambda _text: None)
+        reply = await self._reply([request], lambda _text: None)
         if reply.cut_short or not reply.text.strip():
             raise Internal(
                 "The context is full, and the model gave no whole summary of it. Prompt again."
@@ -159,20 +163,20 @@ class Runner:
         usage = reply.usage if reply.HasField("usage") else None
         compacted = ev.ContextCompacted(summary=summary, turns=turns, usage=usage)
         left = compaction.estimate([Summary(summary), *conversation[turns:]])
-        self._note_use(context, compacted, compaction.STANDING_TOKENS + left)
-        self._room.commit([context.event(compacted)])
+        self._note_use(compacted, compaction.STANDING_TOKENS + left)
+        self._room.commit([self._context.event(compacted)])
         return True
 
     async def _reply(
-        self, context: RunContext, inputs: Sequence[ModelInput], on_text: Callable[[str], None]
+        self, inputs: Sequence[ModelInput], on_text: Callable[[str], None]
     ) -> ev.MessageFinished:
         """Temporary failures are retried. Each kind has a number of retries of its own."""
         failed = Counter[int]()
         while True:
-            budgets.check(context.state, context.run.author)
+            budgets.check(self._context.state, self._context.run.author)
             deadline = DEADLINE_SECONDS[min(failed.total(), len(DEADLINE_SECONDS) - 1)]
             try:
-                return await self._request(context, inputs, on_text, deadline)
+                return await self._request(inputs, on_text, deadline)
             except RetryableError as failure:
                 if (earlier := failed[failure.retries]) == failure.retries:
                     raise failure.final_error from None
@@ -181,23 +185,19 @@ class Runner:
                 wait = min(wait, _MAX_RETRY_SECONDS)
                 error = failure.error.to_proto()
                 retrying = ev.RunRetrying(error=error, wait_seconds=wait)
-                self._room.commit([context.event(retrying)])
+                self._room.commit([self._context.event(retrying)])
             await self._room.clock.sleep(wait)
 
     async def _request(
-        self,
-        context: RunContext,
-        inputs: Sequence[ModelInput],
-        on_text: Callable[[str], None],
-        deadline: float,
+        self, inputs: Sequence[ModelInput], on_text: Callable[[str], None], deadline: float
     ) -> ev.MessageFinished:
         def on_spent(usage: ev.Usage) -> None:
             if not self._room.ended:
-                self._room.commit(budgets.count(context.run, usage))
+                self._room.commit(budgets.count(self._context.run, usage))
 
         def on_silence(seconds: int) -> None:
             waiting = ev.RunWaiting(silent_seconds=seconds)
-            self._room.tell([context.event(waiting)])
+            self._room.tell([self._context.event(waiting)])
 
         def on_progress(text: str) -> None:
             heard()
@@ -206,51 +206,50 @@ class Runner:
 
         model = self._models.current.model
         is_one_shot = isinstance(inputs[0], OneShotRequest)
-        tools = () if is_one_shot else self._calls.registry_for(context).specs()
+        tools = () if is_one_shot else self._calls.registry_for(self._context).specs()
         # The host's own agent retries by itself, and has a deadline of its own.
         deadline = deadline if isinstance(model, RemoteModel) else math.inf
         async with watching_silence(self._room.clock, deadline, on_silence) as heard:
             return await model.reply(inputs, on_progress, tools, on_spent)
 
-    def _store(self, context: RunContext, message: ev.MessageFinished) -> ev.MessageFinished:
+    def _store(self, message: ev.MessageFinished) -> ev.MessageFinished:
         if message.ByteSize() > 2 * MAX_REPLY_BYTES or len(message.calls) > MAX_CALLS_PER_TURN:
             raise too_long()
-        reply = self._room.reply_of(context)
+        reply = self._room.reply_of(self._context)
         if message.cut_short:
             message.text = reply.told()
         else:
             reply.finish()
-        message.run_id, message.draft = context.run.id, reply.id
+        message.run_id, message.draft = self._context.run.id, reply.id
         as_written = ev.Event(message_finished=message)
-        self._make_names_safe(context, message)
+        self._make_names_safe(message)
         if self._room.redacted(ev.Event(message_finished=message)) != as_written:
             message.ClearField("parts")
         tokens = message.usage.input_tokens + message.usage.output_tokens
         if not tokens:
-            tokens = compaction.tokens_used(context.run.history) + compaction.estimate([message])
-        self._note_use(context, message, tokens)
+            before = compaction.tokens_used(self._context.run.history)
+            tokens = before + compaction.estimate([message])
+        self._note_use(message, tokens)
         if message.text.strip() or message.calls or message.cut_short:
-            self._room.commit([context.event(message)])
+            self._room.commit([self._context.event(message)])
         return message
 
-    def _make_names_safe(self, context: RunContext, message: ev.MessageFinished) -> None:
+    def _make_names_safe(self, message: ev.MessageFinished) -> None:
         """What is stored goes back in every later request, so any provider must accept it."""
-        fresh: set[str] = set()
+        state, fresh = self._context.state, set[str]()
         for place, call in enumerate(message.calls):
             # Some servers give no id, or the same one every time.
-            used = call.call_id in context.state.call_ids or call.call_id in fresh
+            used = call.call_id in state.call_ids or call.call_id in fresh
             if used or not self._is_plain(call.call_id):
                 # A fork numbers its events anew, so a call that it copied may have this number.
-                ids = (f"moothall_{number}_{place}" for number in count(context.state.seq))
-                call.call_id = next(each for each in ids if each not in context.state.call_ids)
+                ids = (f"moothall_{number}_{place}" for number in count(state.seq))
+                call.call_id = next(each for each in ids if each not in state.call_ids)
             fresh.add(call.call_id)
             if not self._is_plain(call.tool):
                 call.tool = "unknown"
 
-    def _note_use(
-        self, context: RunContext, body: ev.MessageFinished | ev.ContextCompacted, tokens: int
-    ) -> None:
-        if context.run.history is context.thread.history:
+    def _note_use(self, body: ev.MessageFinished | ev.ContextCompacted, tokens: int) -> None:
+        if self._context.run.history is self._context.thread.history:
             body.context.CopyFrom(ev.ContextUse(tokens=tokens, window=self._models.current.window))
 
     def _is_plain(self, name: str) -> bool:

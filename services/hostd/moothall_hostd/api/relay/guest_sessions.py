@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import partial
 
 from moothall.cancellation import CancelScope
@@ -28,23 +29,18 @@ UNSEATED_SECONDS = 15
 _QUEUE_BYTES = 32 << 20
 
 
+@dataclass
 class GuestSessions:
     """The guests' sessions on one connection to the relay. They and their key end with it."""
 
-    def __init__(
-        self,
-        room: LiveRoom,
-        checkpoint: Checkpoint,
-        tasks: asyncio.TaskGroup,
-        scope: CancelScope,
-        metrics: RoomMetrics,
-    ) -> None:
-        self.outbox = Outbox(_QUEUE_BYTES)
-        self._room = room
-        self._checkpoint = checkpoint
-        self._tasks = tasks
-        self._scope = scope
-        self._metrics = metrics
+    _room: LiveRoom
+    _checkpoint: Checkpoint
+    _tasks: asyncio.TaskGroup
+    _scope: CancelScope
+    _metrics: RoomMetrics
+
+    def __post_init__(self) -> None:
+        self.outbox, room = Outbox(_QUEUE_BYTES), self._room
         self._broadcast = Broadcast(room.identity, self.send)
         self._sessions: dict[int, SealedSession] = {}
         self._timers: dict[int, Timer] = {}

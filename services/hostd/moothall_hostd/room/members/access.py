@@ -9,14 +9,7 @@ from moothall_hostd.room.state.cards import Card
 from moothall_hostd.room.state.people import teammate_of
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.threads import runs
-from moothall_hostd.room.types import (
-    DEVICE,
-    HOST,
-    OUTSIDERS,
-    PARTICIPANT,
-    VIEWER,
-    timestamp,
-)
+from moothall_hostd.room.types import DEVICE, HOST, OUTSIDERS, PARTICIPANT, VIEWER, timestamp
 
 MAX_REQUESTS = 5
 PAUSE_SECONDS = 5 * 60

@@ -21,12 +21,7 @@ def find(state: RoomState, task_id: str, by: str) -> TaskEntry:
 
 
 def send(
-    state: RoomState,
-    text: str,
-    task: ev.TaskOrigin,
-    by: str,
-    mark: str,
-    now: float,
+    state: RoomState, text: str, task: ev.TaskOrigin, by: str, mark: str, now: float
 ) -> list[ev.Event]:
     """A signature has been checked by now. `mark` is what this room adds to `via`."""
     agent, account = state.people.member(by, "agent"), account_of(state, by)
