@@ -5,7 +5,6 @@ from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from typing import ClassVar
 
 from pydantic import Field
 
@@ -26,9 +25,6 @@ _SHOWN_TO_ALL = "All that is read here is shown to everyone in the room."
 class Tool(Arguments):
     """A built-in tool and the arguments of one call. Each subclass is offered by its own name."""
 
-    read_only: ClassVar[bool] = False
-    needs_secret_scan: ClassVar[bool] = True
-
     @abstractmethod
     def plan(self, context: ToolContext) -> Plan: ...
 
@@ -39,9 +35,6 @@ class Tool(Arguments):
 
 class Read(Tool):
     """Read a text file, a page at a time."""
-
-    read_only = True
-    needs_secret_scan = False
 
     path: str = Field(max_length=4096)
     offset: int = Field(1, ge=1, description="The first line.")
@@ -56,8 +49,6 @@ class Read(Tool):
 class Write(Tool):
     """Make a file, or replace one that you have read whole in an earlier turn."""
 
-    needs_secret_scan = False
-
     path: str = Field(max_length=4096)
     content: str
 
@@ -71,8 +62,6 @@ class Write(Tool):
 
 class Edit(Tool):
     """Replace text in a file. `old` must occur exactly once."""
-
-    needs_secret_scan = False
 
     path: str = Field(max_length=4096)
     old: str = Field(min_length=1)
@@ -111,9 +100,6 @@ class Bash(Tool):
 class Grep(Tool):
     """Search a file or folder for an RE2 regular expression, but not files that git ignores."""
 
-    read_only = True
-    needs_secret_scan = False
-
     pattern: str = Field(max_length=1000)
     path: str = Field(".", max_length=4096)
 
@@ -125,9 +111,6 @@ class Grep(Tool):
 class Glob(Tool):
     """List files by a pattern such as src/**/*.py. One with no slash matches at any depth."""
 
-    read_only = True
-    needs_secret_scan = False
-
     pattern: str = Field(max_length=1000)
     path: str = Field(".", max_length=4096, description="The folder to look in.")
 
@@ -135,13 +118,17 @@ class Glob(Tool):
         return reading.glob(context.workspace, self.pattern, self.path)
 
 
+_READING_TOOLS = (Read, Grep, Glob)
+_FILE_TOOLS = (*_READING_TOOLS, Write, Edit)
+
+
 @cache
 def built_in_tools() -> tuple[ToolSpec, ...]:
     return tuple(
         replace(
             spec_of(kind.__name__.lower(), kind, _plan),
-            read_only=kind.read_only,
-            needs_secret_scan=kind.needs_secret_scan,
+            read_only=kind in _READING_TOOLS,
+            needs_secret_scan=kind not in _FILE_TOOLS,
         )
         for kind in Tool.__subclasses__()
     )

@@ -1,6 +1,6 @@
 """A tool call that has been checked and described, and not yet carried out."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
 
 from moothall.errors import storable
@@ -11,6 +11,7 @@ from moothall_hostd.tools.seen import Sighting
 from moothall_hostd.workspace.replace import FileWrite
 
 MAX_OUTPUT_CHARACTERS = 30_000
+_MAX_NAMED = 5
 
 
 class StalePlan(Exception):
@@ -56,3 +57,9 @@ def bounded(text: str, redactor: Redactor, limit: int = MAX_OUTPUT_CHARACTERS) -
     """Text from outside, redacted and then cut: half of a secret would not be recognised."""
     text = redactor.redact(storable(text))
     return text if len(text) <= limit else f"{text[:limit]}\n[The rest is cut.]"
+
+
+def first_few(names: Collection[str]) -> str:
+    """Such as "a, b, c, d, e and 2 more"."""
+    more = f" and {len(names) - _MAX_NAMED:,} more" if len(names) > _MAX_NAMED else ""
+    return storable(", ".join(sorted(names)[:_MAX_NAMED])) + more

@@ -38,21 +38,19 @@ class ToolSpec:
 
 def spec_of(name: str, kind: type[_A], plan: Callable[[_A, ToolContext], Plan]) -> ToolSpec:
     """A tool whose arguments are checked before `plan` gets them."""
+
+    def check_and_plan(arguments: str, context: ToolContext) -> Plan:
+        try:
+            checked = kind.model_validate_json(arguments or "{}")
+        except ValidationError as error:
+            problems = "; ".join(
+                f"{'.'.join(map(str, each['loc']))[:80] or 'arguments'}: {each['msg']}"
+                for each in error.errors()[:10]
+            )
+            raise ToolError(f"Nothing ran, because the arguments are wrong ({problems}).") from None
+        return plan(checked, context)
+
     schema = kind.model_json_schema()
     for titled in (schema, *schema["properties"].values()):
         del titled["title"]
-    about = schema.pop("description")
-    return ToolSpec(
-        name, about, schema, lambda given, context: plan(_checked(kind, given), context)
-    )
-
-
-def _checked(kind: type[_A], arguments: str) -> _A:
-    try:
-        return kind.model_validate_json(arguments or "{}")
-    except ValidationError as error:
-        problems = "; ".join(
-            f"{'.'.join(map(str, each['loc']))[:80] or 'arguments'}: {each['msg']}"
-            for each in error.errors()[:10]
-        )
-        raise ToolError(f"Nothing ran, because the arguments are wrong ({problems}).") from None
+    return ToolSpec(name, schema.pop("description"), schema, check_and_plan)

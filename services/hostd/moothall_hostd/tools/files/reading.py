@@ -24,7 +24,7 @@ from moothall_hostd.tools.files.text_file import (
     is_valid_text,
     open_file,
 )
-from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, Plan, Result
+from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, Plan, Result, first_few
 from moothall_hostd.tools.seen import PageRead, Version
 from moothall_hostd.workspace.paths import Workspace
 
@@ -33,12 +33,8 @@ _LINE_BYTES = 2000
 _SHOWN_CHARACTERS = 300
 _SEARCHED_LINE_BYTES = 1 << 20
 _MAX_RESULTS = 500
-_MAX_NAMED_GAPS = 5
 _TOO_SLOW = "[Stopped, as this was taking too long. Narrow it down.]"
 _NOT_UTF8 = "[This file is not UTF-8. Each \ufffd stands for bytes that cannot be shown.]"
-
-_Search = Callable[[float], Iterator[str]]
-"""It is given its deadline, and yields a line for each result."""
 
 
 class _Line(NamedTuple):
@@ -48,20 +44,16 @@ class _Line(NamedTuple):
     is_utf8: bool
 
 
-class _Gaps:
-    """The files and folders that a search could not cover, and why."""
+class _Search:
+    """One run of `grep` or `glob`: when it must stop, and what it could not cover."""
 
     def __init__(self) -> None:
-        self._names: defaultdict[str, set[str]] = defaultdict(set)
+        self.deadline = time.monotonic() + _SECONDS
+        self.gaps: defaultdict[str, set[str]] = defaultdict(set)
+        """The names of files and folders, by the reason."""
 
-    def add(self, name: str, why: str = "Could not be read") -> None:
-        self._names[why].add(name)
-
-    def notes(self) -> Iterator[str]:
-        for why, names in self._names.items():
-            listed, rest = sorted(names)[:_MAX_NAMED_GAPS], len(names) - _MAX_NAMED_GAPS
-            more = f" and {rest:,} more" if rest > 0 else ""
-            yield f"[{why}: {', '.join(listed)}{more}.]"
+    def add_gap(self, name: str, why: str = "Could not be read") -> None:
+        self.gaps[why].add(name)
 
 
 def page_of(real: Path, name: str, redactor: Redactor, offset: int, limit: int = 2000) -> Plan:
@@ -110,36 +102,35 @@ def _page(
 
 
 def grep(workspace: Workspace, redactor: Redactor, pattern: str, start: Path) -> Plan:
-    search = _compile(pattern).search
-    gaps = _Gaps()
+    regex = _compile(pattern)
 
-    def matches_in(real: Path, name: str, deadline: float) -> Iterator[str]:
+    def matches_in(real: Path, name: str, search: _Search) -> Iterator[str]:
         with open_file(real) as file:
-            lines = _lines(file, redactor, _SEARCHED_LINE_BYTES, deadline)
+            lines = _lines(file, redactor, _SEARCHED_LINE_BYTES, search.deadline)
             for number, line in enumerate(lines, 1):
-                if found := search(line.text):
+                if found := regex.search(line.text):
                     first = found.start() - 100 if found.end() > _SHOWN_CHARACTERS else 0
                     shown = line.text[max(first, 0) :][:_SHOWN_CHARACTERS]
                     yield f"{name}:{number}: {'...' if first > 0 else ''}{shown}"
                 elif line.unread:
-                    gaps.add(name, "Only the first MiB of a long line was searched")
+                    search.add_gap(name, "Only the first MiB of a long line was searched")
                 elif not line.is_utf8 and not pattern.isascii():
-                    gaps.add(name, "Not UTF-8, so only ASCII text can match")
+                    search.add_gap(name, "Not UTF-8, so only ASCII text can match")
 
-    def matches(deadline: float) -> Iterator[str]:
+    def matches(search: _Search) -> Iterator[str]:
         if not start.is_dir():
-            yield from matches_in(start, workspace.show(start), deadline)
-        for name, real in files_under(workspace, start, deadline, gaps.add):
+            yield from matches_in(start, workspace.show(start), search)
+        for name, real in files_under(workspace, start, search.deadline, search.add_gap):
             try:
-                yield from matches_in(real, name, deadline)
+                yield from matches_in(real, name, search)
             except TimeoutError:
                 raise
             except BinaryFile:
-                gaps.add(name, "Not searched, as binary or UTF-16 with no BOM")
+                search.add_gap(name, "Not searched, as binary or UTF-16 with no BOM")
             except (ToolError, OSError):
-                gaps.add(name)
+                search.add_gap(name)
 
-    return _search_plan(pattern, matches, gaps, "[Nothing matches.]")
+    return _search_plan(pattern, matches, "[Nothing matches.]")
 
 
 def glob(workspace: Workspace, pattern: str, path: str) -> Plan:
@@ -149,14 +140,14 @@ def glob(workspace: Workspace, pattern: str, path: str) -> Plan:
         raise ToolError("The pattern reaches outside its folder. Make it relative to `path`.")
     if not start.is_dir():
         raise ToolError(f"{path} is not a folder.")
-    matches, gaps = glob_matcher(wanted), _Gaps()
+    matches = glob_matcher(wanted)
 
-    def names(deadline: float) -> Iterator[str]:
+    def names(search: _Search) -> Iterator[str]:
         base = "" if start == workspace.root else workspace.show(start).rstrip("/") + "/"
-        found = (name for name, _ in files_under(workspace, start, deadline, gaps.add))
-        return (name for name in found if matches(as_typed(name.removeprefix(base))))
+        found = files_under(workspace, start, search.deadline, search.add_gap)
+        return (name for name, _ in found if matches(as_typed(name.removeprefix(base))))
 
-    return _search_plan(pattern, names, gaps, "[No file matches.]")
+    return _search_plan(pattern, names, "[No file matches.]")
 
 
 def _compile(pattern: str) -> Any:
@@ -169,10 +160,11 @@ def _compile(pattern: str) -> Any:
         raise ToolError(f"The pattern is not an RE2 regular expression: {error}") from None
 
 
-def _search_plan(pattern: str, search: _Search, gaps: _Gaps, nothing: str) -> Plan:
+def _search_plan(pattern: str, results: Callable[[_Search], Iterator[str]], nothing: str) -> Plan:
     def gather() -> Result:
-        found = _first(search)
-        notes = list(gaps.notes())
+        search = _Search()
+        found = _first(results(search))
+        notes = [f"[{why}: {first_few(names)}.]" for why, names in search.gaps.items()]
         if not found:
             found = ["[No match in what could be searched.]" if notes else nothing]
         return Result("\n".join([*found, *notes]))
@@ -180,11 +172,11 @@ def _search_plan(pattern: str, search: _Search, gaps: _Gaps, nothing: str) -> Pl
     return Plan(Read(pattern), lambda _: asyncio.to_thread(gather))
 
 
-def _first(search: _Search) -> list[str]:
+def _first(results: Iterator[str]) -> list[str]:
     """As many results as there is room and time for."""
     found, size = list[str](), 0
     try:
-        for result in search(time.monotonic() + _SECONDS):
+        for result in results:
             size += len(result) + 1
             if len(found) == _MAX_RESULTS or size > MAX_OUTPUT_CHARACTERS:
                 return [*found, "[There are more. Narrow it down.]"]

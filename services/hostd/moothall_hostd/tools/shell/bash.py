@@ -127,7 +127,7 @@ async def _run(
             await _wait_while_awake(output.ended, _LAST_OUTPUT_SECONDS)
             printed = output.finish()
     finally:
-        output.silence()
+        output.live.stop()
     if status == 0:
         return Result(printed or "[It printed nothing.]")
     ending = f"Stopped after {seconds} s" if status is None else f"Exit status {status}"

@@ -1,12 +1,8 @@
 """Says what a sandboxed command can reach: on its card, and to the model if it fails."""
 
-from collections.abc import Collection
-
-from moothall.errors import storable
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.tools.context import ToolContext
-
-_NAMED = 5
+from moothall_hostd.tools.plan import first_few
 
 
 def for_the_card(context: ToolContext) -> ev.ApprovalRequested:
@@ -22,7 +18,7 @@ def for_the_card(context: ToolContext) -> ev.ApprovalRequested:
                 context.workspace.show(folder) for folder in context.scan.latest.unscanned
             ],
         }
-    sentences = (f"{fact}: {_some(names)}." for fact, names in facts.items() if names)
+    sentences = (f"{fact}: {first_few(names)}." for fact, names in facts.items() if names)
     return ev.ApprovalRequested(reach=" ".join([reach.summary, *sentences]), warnings=reach.gaps)
 
 
@@ -31,12 +27,7 @@ def after_a_failure(context: ToolContext, *, network: bool) -> str:
     lines = "" if network else "\n[It ran in a sandbox, with no network.]"
     if context.sandbox.guards_workspace and (private := context.private_to_commands()):
         lines += (
-            f"\n[Private files were hidden from it: {_some(private)}. "
+            f"\n[Private files were hidden from it: {first_few(private)}. "
             "If it needs any, name them in `private_files`, and the host is asked.]"
         )
     return lines
-
-
-def _some(names: Collection[str]) -> str:
-    more = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
-    return storable(", ".join(sorted(names)[:_NAMED])) + more

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
+from moothall.cancellation import in_background
 from moothall_hostd.tools.context import ToolContext
 
 _SHORTEST_PAUSE_SECONDS = 0.1
@@ -39,10 +40,6 @@ async def shown_after_scans(
             await scan_and_show()
             scan_seconds = loop.time() - began
 
-    showing = asyncio.create_task(keep_showing())
-    try:
+    async with in_background(keep_showing()):
         yield take
-    finally:
-        showing.cancel()
-        await asyncio.wait([showing])
     await scan_and_show()

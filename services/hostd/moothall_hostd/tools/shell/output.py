@@ -3,6 +3,7 @@
 import asyncio
 import codecs
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from moothall_hostd.redaction.redactor import Stream
 from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS
@@ -21,7 +22,7 @@ class Output(asyncio.SubprocessProtocol):
         self.ended = asyncio.Event()
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._stream = stream
-        self._live = _Live(on_output)
+        self.live = _Throttle(on_output)
         self._start = self._end = b""
         self._total = 0
 
@@ -38,17 +39,14 @@ class Output(asyncio.SubprocessProtocol):
 
     def finish(self) -> str:
         self._keep(self._stream.finish(self._decoder.decode(b"", final=True)))
-        self._live.send()
+        self.live.send()
         dropped = self._total - len(self._start) - len(self._end)
         gap = f"\n[{dropped:,} bytes left out]\n".encode() if dropped else b""
         return (self._start + gap + self._end).decode(errors="replace")
 
-    def silence(self) -> None:
-        self._live.stop()
-
     def _keep(self, text: str) -> None:
         text = text.replace("\0", "\ufffd")
-        self._live.add(text)
+        self.live.add(text)
         data = text.encode()
         self._total += len(data)
         room = _KEPT_BYTES - len(self._start)
@@ -56,12 +54,14 @@ class Output(asyncio.SubprocessProtocol):
         self._end = (self._end + data[room:])[-_KEPT_BYTES:]
 
 
-class _Live:
-    def __init__(self, on_output: Callable[[str], None]) -> None:
-        self._on_output = on_output
-        self._waiting = ""
-        self._left = _LIVE_CHARACTERS
-        self._timer: asyncio.TimerHandle | None = None
+@dataclass
+class _Throttle:
+    """Passes text on a few times a second, and only so much of it."""
+
+    _on_output: Callable[[str], None]
+    _waiting: str = ""
+    _left: int = _LIVE_CHARACTERS
+    _timer: asyncio.TimerHandle | None = None
 
     def add(self, text: str) -> None:
         if self._left <= 0 or not text:
