@@ -26,7 +26,7 @@ class SkillHandlers(Handlers):
         workspace, places = self._workspace, skill_places()
 
         def is_closed(path: Path) -> bool:
-            if any(map(path.is_relative_to, places)) and not self._store.is_state(path):
+            if any(map(path.is_relative_to, places)) and not path.is_relative_to(workspace.home):
                 return workspace.is_named_by_host(path, is_folder=path.is_dir())
             return workspace.is_closed(path)
 

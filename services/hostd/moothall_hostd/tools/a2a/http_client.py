@@ -1,6 +1,7 @@
 """An HTTP client that talks to one origin, and takes only so much from it."""
 
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 import httpx
@@ -49,10 +50,10 @@ def _origin(url: httpx.URL) -> tuple[str, str, int | None]:
     return url.scheme, url.host, url.port
 
 
+@dataclass
 class _Bounded(httpx.AsyncByteStream):
-    def __init__(self, name: str, stream: httpx.AsyncByteStream) -> None:
-        self._name = name
-        self._stream = stream
+    _name: str
+    _stream: httpx.AsyncByteStream
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0

@@ -3,7 +3,7 @@
 import asyncio
 import base64
 from collections.abc import AsyncGenerator, Iterable
-from contextlib import suppress
+from contextlib import aclosing, suppress
 
 import httpx
 from a2a.client import Client, ClientConfig, ClientFactory
@@ -55,16 +55,14 @@ class AgentRequest:
         self._artifacts: dict[str, list[str]] = {}
 
     async def run(self, message: SendTaskRequest) -> Result:
-        """Whatever holds the agent's words is a `Result`. A `ToolError` has only ours."""
+        """Whatever holds the agent's words is a `Result`. An error that is raised has only ours."""
         name = self._agent.name
         try:
             async with single_origin_client(name, self._agent.url, self._token) as http:
                 http.headers[HTTP_EXTENSION_HEADER] = EXTENSION
                 await self._follow_or_cancel(await self._connect(http), _request(message))
-        except ToolError:
+        except (ToolError, MoothallError):
             raise
-        except MoothallError as error:
-            raise ToolError(error.message) from None
         except Exception as error:
             # The SDK lets all kinds through for an answer that is not A2A.
             return Result(f"[The call failed.]\n{_explained(name, error)}", True, source=name)
@@ -106,14 +104,12 @@ class AgentRequest:
 
     async def _follow(self, client: Client, request: a2a.SendMessageRequest) -> None:
         news = client.send_message(request)
-        try:
+        assert isinstance(news, AsyncGenerator)
+        async with aclosing(news):
             async for each in news:
                 self._take(each)
                 if self._state in _REMARKS:
                     return
-        finally:
-            assert isinstance(news, AsyncGenerator)
-            await news.aclose()
         if not self._task_id:
             raise ToolError(f"{self._agent.name} hung up without an answer.")
         while True:

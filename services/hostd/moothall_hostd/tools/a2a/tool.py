@@ -3,7 +3,7 @@
 import asyncio
 import uuid
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from importlib import import_module
 from urllib.parse import urlsplit
@@ -12,6 +12,7 @@ from pydantic import Field
 
 from moothall import signatures
 from moothall.errors import Denied
+from moothall.link import short_name
 from moothall.sealed.identity import RoomIdentity
 from moothall.team.keys import Key
 from moothall.team.membership import Membership
@@ -22,7 +23,6 @@ from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.policy.actions import Send
 from moothall_hostd.room.outside import remote_agents
 from moothall_hostd.room.threads.run_context import RunContext
-from moothall_hostd.tools.a2a.mark import mark_of
 from moothall_hostd.tools.a2a.tokens import AgentTokens
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.plan import Permit, Plan, Result, bounded
@@ -38,13 +38,17 @@ class AskAgent(Arguments):
     )
 
 
+def mark_of(identity: RoomIdentity) -> str:
+    """What a room adds to `via`, to know a task that comes back. It tells nothing of its id."""
+    return short_name(identity.derive("mark"))
+
+
 class Signer:
     """Signs messages to remote agents: as the host's device in a team, or else as the room."""
 
     def __init__(self, identity: RoomIdentity, membership: Membership | None) -> None:
         own = (identity.derive("agent key 1") + identity.derive("agent key 2"))[:48]
         self.key = membership.key if membership else Key(own)
-        self.mark = mark_of(identity)
         self._membership = membership
 
     def signed(self, text: str, url: str, via: Sequence[str], now: float) -> SendTaskRequest:
@@ -56,13 +60,13 @@ class Signer:
         return message
 
 
+@dataclass
 class AskingAgents:
     """Provides the tool `ask_agent`, while the room has a remote agent."""
 
-    def __init__(self, room: LiveRoom, tokens: AgentTokens, signer: Signer) -> None:
-        self._room = room
-        self._tokens = tokens
-        self._signer = signer
+    _room: LiveRoom
+    _tokens: AgentTokens
+    _signer: Signer
 
     def specs(self, context: RunContext) -> list[ToolSpec]:
         if not (known := dict(context.state.settings.agents)):
@@ -78,7 +82,7 @@ class AskingAgents:
         asked: AskAgent,
         context: ToolContext,
     ) -> Plan:
-        via = remote_agents.route(task, self._signer.mark)
+        via = remote_agents.route(task, mark_of(self._room.identity))
         if not (agent := known.get(asked.agent.lower())):
             raise ToolError(f"There is no agent {asked.agent!r}. There are: {', '.join(known)}.")
         if not asked.message.strip():

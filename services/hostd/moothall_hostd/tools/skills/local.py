@@ -11,6 +11,7 @@ import zlib
 from collections.abc import Callable
 from io import BytesIO
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from moothall.errors import Invalid, NotFound
 from moothall_hostd.policy.protected import folded, is_protected, is_protected_path
@@ -27,11 +28,7 @@ from moothall_hostd.tools.skills.manifest import is_manifest
 IsClosed = Callable[[Path], bool]
 
 _MAX_SEARCHED = 100_000
-_PACKERS: dict[bytes, Callable[[BytesIO], gzip.GzipFile | bz2.BZ2File | lzma.LZMAFile]] = {
-    b"\x1f\x8b": lambda packed: gzip.GzipFile(fileobj=packed),
-    b"BZh": bz2.BZ2File,
-    b"\xfd7zXZ": lzma.LZMAFile,
-}
+_PACKERS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
 _DAMAGE = (
     *(tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError),
     *(EOFError, OSError, ValueError, RuntimeError, OverflowError, IndexError),

@@ -72,9 +72,6 @@ class SkillStore:
     def folder_of(self, entry: SkillEntry) -> Path:
         return self._root / entry.digest
 
-    def is_state(self, path: Path) -> bool:
-        return path.is_relative_to(self._home)
-
     async def fetch(self, remote: git.Remote, clock: Clock) -> FetchedFiles:
         path = os.environ.get("PATH", os.defpath)
         if self._workspace:

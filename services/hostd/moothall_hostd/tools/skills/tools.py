@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -57,14 +57,14 @@ class SkillInstall(Arguments):
     only: list[str] = Field([], max_length=100, description="Names to pick. The default is all.")
 
 
+@dataclass
 class SkillTools:
     """Provides the tools `skill_install` and `skill_read`."""
 
-    def __init__(self, room: LiveRoom, store: SkillStore) -> None:
-        self._room = room
-        self._store = store
-        self._fetched: tuple[str, git.Remote, FetchedFiles] | None = None
-        """The latest fetch, with the id of the run whose card allowed it."""
+    _room: LiveRoom
+    _store: SkillStore
+    _fetched: tuple[str, git.Remote, FetchedFiles] | None = None
+    """The latest fetch, with the id of the run whose card allowed it."""
 
     def specs(self, asker: RunContext) -> list[ToolSpec]:
         try:
@@ -112,19 +112,14 @@ class SkillTools:
 
     def _plan_install(self, asker: RunContext, asked: SkillInstall, context: ToolContext) -> Plan:
         workspace, source = context.workspace, asked.source.strip()
-        try:
-            if not (remote := git.Remote.parse(source)):
-                real = workspace.resolve(source)
-                fetched, source = local.read_path(real, workspace.is_closed, source), str(real)
-            elif self._fetched and self._fetched[:2] == (asker.run.id, remote):
-                fetched = self._fetched[2]
-            else:
-                return self._plan_fetch(asker, source, remote)
-            return self._plan_write(asker, *fetched.packages(asked.only), source, context)
-        except Denied:
-            raise
-        except MoothallError as error:
-            raise ToolError(error.message) from None
+        if not (remote := git.Remote.parse(source)):
+            real = workspace.resolve(source)
+            fetched, source = local.read_path(real, workspace.is_closed, source), str(real)
+        elif self._fetched and self._fetched[:2] == (asker.run.id, remote):
+            fetched = self._fetched[2]
+        else:
+            return self._plan_fetch(asker, source, remote)
+        return self._plan_write(asker, *fetched.packages(asked.only), source, context)
 
     def _plan_fetch(self, asker: RunContext, source: str, remote: git.Remote) -> Plan:
         if not remote.host:

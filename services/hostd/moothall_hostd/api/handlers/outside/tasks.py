@@ -22,7 +22,7 @@ from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.state.task_index import TaskEntry
 from moothall_hostd.room.types import seconds, timestamp
 from moothall_hostd.team.team_connection import TeamConnection
-from moothall_hostd.tools.a2a.mark import mark_of
+from moothall_hostd.tools.a2a.tool import mark_of
 
 MAX_TEXT_BYTES = 200_000
 PAGE_TASKS = 50
