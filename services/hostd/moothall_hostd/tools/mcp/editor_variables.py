@@ -12,6 +12,7 @@ from typing import Any
 
 from moothall.errors import storable
 from moothall.v1.mcp_pb2 import McpInput
+from moothall_hostd.tools.mcp.entry import substituted
 
 # opencode writes {env:NAME} and {file:PATH}, with no dollar sign.
 _VARIABLE = re.compile(r"\$\{([^${}]+)\}|\{((?:env|file):[\w~./ -]+)\}")
@@ -59,12 +60,7 @@ class EditorVariables:
                 missing[wanted.id] = wanted
             return self._answers.get(wanted.id, "")
 
-        def filled(each: object) -> object:
-            return _VARIABLE.sub(replace, each) if isinstance(each, str) else each
-
-        if isinstance(value, dict):
-            return {key: filled(each) for key, each in value.items()}
-        return list(map(filled, value)) if isinstance(value, list) else filled(value)
+        return substituted(_VARIABLE, replace, value)
 
     def _question(self, name: str) -> McpInput:
         input_id = name.removeprefix("input:").removeprefix("user_config.")

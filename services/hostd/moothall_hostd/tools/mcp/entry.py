@@ -2,10 +2,10 @@
 
 import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import pairwise
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
 from pydantic import (
@@ -105,18 +105,9 @@ class ServerEntry(BaseModel):
                 raise Invalid(f"${{{name}}} is not set. Set it, and start the room again.")
             return environ.get(name) or default or ""
 
-        def fill(text: str) -> str:
-            return _VARIABLE.sub(value, text)
-
-        fields = {name: fill(getattr(self, name)) for name in ("command", "cwd", "url")}
-        return entry_of(
-            self.model_dump()
-            | fields
-            | {"args": [fill(each) for each in self.args]}
-            | {"env": {name: fill(each) for name, each in self.env.items()}}
-            | {"headers": {name: fill(each).strip() for name, each in self.headers.items()}},
-            "With its variables filled in",
-        )
+        fields = {key: substituted(_VARIABLE, value, each) for key, each in self}
+        fields["headers"] = {name: each.strip() for name, each in fields["headers"].items()}
+        return entry_of(fields, "With its variables filled in")
 
     def teach(self, redactor: Redactor) -> None:
         """Has the redactor learn each value that its name or its look shows to be secret."""
@@ -164,6 +155,17 @@ class ServerEntry(BaseModel):
         if any(word == "." or word.startswith(("./", "../")) for word in words) and not self.cwd:
             warnings.append("It starts in a folder of its own, so relative paths will not work.")
         return warnings
+
+
+def substituted(pattern: re.Pattern[str], by: Callable[[re.Match[str]], str], setting: Any) -> Any:
+    """`pattern.sub`, in a setting that is a text, or a list or an object of texts."""
+
+    def changed(each: object) -> object:
+        return pattern.sub(by, each) if isinstance(each, str) else each
+
+    if isinstance(setting, dict):
+        return {key: changed(each) for key, each in setting.items()}
+    return list(map(changed, setting)) if isinstance(setting, list | tuple) else changed(setting)
 
 
 def name_of(name: str) -> str:

@@ -37,12 +37,11 @@ class Servers:
         """A broken file raises here, before the room opens."""
         self.store = store
         self._redactor, self._clock = redactor, clock
-        self._servers = {
-            name: Server(name, entry, redactor, clock, self._changed)
-            for name, entry in store.read().items()
-        }
+        self._servers: dict[str, Server] = {}
         self._tasks: dict[asyncio.Task[None], Server] = {}
         self._commit: Callable[[list[ev.Event]], object] | None = None
+        """Set only while `running`. Without it, no server starts and no event is sent."""
+        self.refresh()
 
     @asynccontextmanager
     async def running(self, commit: Callable[[list[ev.Event]], object]) -> AsyncIterator[None]:

@@ -146,27 +146,19 @@ class Server:
             async with Client(
                 transport, message_handler=on_message, cache=None, validate_tool_results=False
             ) as client:
-                self._set_tools(await self._list(client))
+                await self._list_tools(client)
                 timer.cancel()
                 self._client = client
                 self._connected.set()
                 with suppress(SessionNotFoundError):
                     while await self._stale.wait() and self._connected.is_set():
                         self._stale.clear()
-                        self._set_tools(await self._list(client))
+                        await self._list_tools(client)
                 self._connected.clear()
         finally:
             timer.cancel()
 
-    def _set_tools(self, tools: list[model_text.Tool]) -> None:
-        if self._ended.is_set():
-            return
-        self.tools = tools
-        if self.state == "starting":
-            self.state = "up"
-            self._on_change(self)
-
-    async def _list(self, client: "Client") -> list[model_text.Tool]:
+    async def _list_tools(self, client: "Client") -> None:
         listed, cursor = [], None
         for _ in range(_MAX_PAGES if client.server_capabilities.tools else 0):
             page = await client.list_tools(cursor=cursor)
@@ -174,7 +166,13 @@ class Server:
             if not (cursor := page.next_cursor) or len(listed) >= MAX_LISTED_TOOLS:
                 break
         kept = listed[:MAX_LISTED_TOOLS]
-        return await asyncio.to_thread(model_text.tools_of, self.name, kept, self._redactor)
+        tools = await asyncio.to_thread(model_text.tools_of, self.name, kept, self._redactor)
+        if self._ended.is_set():
+            return
+        self.tools = tools
+        if self.state == "starting":
+            self.state = "up"
+            self._on_change(self)
 
     def _fail(self, problem: str) -> None:
         if self._ended.is_set():
