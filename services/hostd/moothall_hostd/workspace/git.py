@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from moothall.errors import Denied
+from moothall_hostd.workspace.host_paths import exists
 
 _SECONDS = 30
 _CONFIG_VARIABLES = (
@@ -40,7 +41,7 @@ class Git:
     """The host's git, run with none of the host's variables but those that find its config."""
 
     program: str | None
-    """Its path. With none there are no user settings, and the other methods raise `GitFailed`."""
+    """Its path. With none there are no settings, and running a command raises `GitFailed`."""
 
     def user_settings(self, folder: Path) -> list[Setting]:
         """The system's and the user's settings, as they apply in this folder."""
@@ -53,9 +54,14 @@ class Git:
             found = self._settings(folder, GIT_DIR=os.devnull)
         return [setting for scope, setting in found if scope not in _REPOSITORY_SCOPES]
 
-    def file_settings(self, file: Path) -> list[Setting]:
-        """Those in one of a repository's config files, and in the files that it includes."""
-        found = self._settings(file.parent, "--file", str(file), GIT_DIR=str(file.parent))
+    def file_settings(self, file: Path) -> list[Setting] | None:
+        """Those in a repository's config file and in what it includes. None if it is unreadable."""
+        if not (exists(file) and file.is_file()):
+            return None
+        try:
+            found = self._settings(file.parent, "--file", str(file), GIT_DIR=str(file.parent))
+        except GitFailed:
+            return None
         return [setting for _, setting in found]
 
     def in_worktree(self, folder: Path, *arguments: str, stdin: str = "") -> list[str]:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from moothall_hostd.workspace.git import Git, GitFailed, Setting
+from moothall_hostd.workspace.git import Git, Setting
 from moothall_hostd.workspace.host_paths import HostPaths, children, exists, is_folder, real
 from moothall_hostd.workspace.walk import find
 
@@ -68,20 +68,10 @@ def repositories_in_use(git: Git, layout: Layout) -> list[Repository]:
         ):
             continue
         user = git.user_settings(folder)
-        configs = {file: settings_in(git, file) for file in config_files(folder) if exists(file)}
+        files = [folder / "config", *(x / "config.worktree" for x in worktree_folders(folder))]
+        configs = {file: git.file_settings(file) for file in files if exists(file)}
         found.append(Repository(folder, worktrees.get(folder, []), user, configs))
     return found
-
-
-def settings_in(git: Git, file: Path) -> list[Setting] | None:
-    try:
-        return git.file_settings(file) if exists(file) and file.is_file() else None
-    except GitFailed:
-        return None
-
-
-def config_files(folder: Path) -> list[Path]:
-    return [folder / "config", *(each / "config.worktree" for each in worktree_folders(folder))]
 
 
 def control_files(folder: Path) -> list[Path]:

@@ -6,7 +6,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -58,50 +58,38 @@ class _Listing:
     has_git: bool
 
 
-@dataclass
-class _Walk:
-    ignored: set[str] = field(default_factory=set)
-    """As `Ignored.paths`."""
-    listings: dict[str, _Listing] = field(default_factory=dict)
-    unscanned: list[str] = field(default_factory=list)
-
-
 class SecretScan:
     """Scans one workspace for secrets. Its methods block, and any thread may call them."""
 
     def __init__(self, workspace: Workspace, redactor: Redactor) -> None:
         self.latest = ScanResult()
-        """The latest."""
         self.private_files = PrivateFiles(workspace.root, workspace.home)
         self._workspace = workspace
         self._redactor = redactor
         self._lock = threading.RLock()
-        self._private_by_rule: set[str] = set()
         self._listings: dict[str, _Listing] = {}
         self._learned: dict[Path, tuple[int, int]] = {}
 
     def run(self) -> ScanResult:
         with self._lock:
-            walk, private, problem = _Walk(), set[str](), ""
+            ignored, private, problem = set[str](), set[str](), ""
             try:
-                walk.ignored = ignored_paths(self._workspace.root, self._workspace.git)
+                ignored = ignored_paths(self._workspace.root, self._workspace.git)
             except IgnoreError as error:
                 problem = f"Git cannot say which files it ignores: {error}."
-            self._walk(walk)
+            unscanned = self._walk(ignored)
             try:
-                self._private_by_rule = self.private_files.by_rule(walk.ignored)
-                private = self.private_files.unshared(self._private_by_rule)
+                private = self.private_files.find(ignored)
             except (MoothallError, OSError) as error:
                 problem = str(error)
-            if not walk.listings:
+            if not self._listings:
                 problem = f"The workspace cannot be read, or holds over {MAX_SCANNED:,} names."
             protected = self._with_link_targets(
-                [Path(path) for listing in walk.listings.values() for path in listing.protected]
+                [Path(path) for listing in self._listings.values() for path in listing.protected]
             )
-            self._learn_all(protected, self._find_git_folders(walk))
+            self._learn_all(protected, self._find_git_folders())
             # A protected file is not private as well, since no answer opens it.
             private -= {self._workspace.show(path) for path in protected}
-            unscanned = tuple(map(Path, walk.unscanned))
             self.latest = ScanResult(tuple(protected), unscanned, frozenset(private), problem)
             return self.latest
 
@@ -112,11 +100,11 @@ class SecretScan:
     def after_tainted_call(self) -> None:
         with self._lock:
             if not (found := self.run()).problem:
-                self.private_files.after_tainted_call(self._private_by_rule, found.private)
+                self.private_files.after_tainted_call(found.private)
 
     def learn_if_private(self, path: Path) -> None:
         """Before a tool shows it, since a scan reads only part of a large private folder."""
-        if is_within(self._workspace.show(path), self._private_by_rule):
+        if is_within(self._workspace.show(path), self.private_files.by_rule):
             for file in _files_in(path):
                 self._learn(file, private=True)
 
@@ -128,8 +116,13 @@ class SecretScan:
                 learn_file(self._redactor, file, private=private)
                 self._learned[file] = version
 
-    def _walk(self, walk: _Walk) -> None:
-        """Ignored folders have limits of their own, so that they cannot use up the source's."""
+    def _walk(self, ignored: set[str]) -> tuple[Path, ...]:
+        """Lists the folders anew, and returns those that it could not.
+
+        What nested repositories ignore is added to `ignored`. Ignored folders have limits of their
+        own, so that they cannot use up the source's.
+        """
+        listings, unscanned = dict[str, _Listing](), list[Path]()
         root = str(self._workspace.root)
         source, private, build = deque([root]), deque[str](), deque[str]()
         for waiting in (source, private, build):
@@ -137,18 +130,19 @@ class SecretScan:
             while waiting:
                 folder = waiting.popleft()
                 if not (listing := self._list(folder, budget)):
-                    walk.unscanned += [folder] if os.path.lexists(folder) else []
+                    unscanned += [Path(folder)] if os.path.lexists(folder) else []
                     continue
-                walk.listings[folder], budget = listing, budget - listing.size
+                listings[folder], budget = listing, budget - listing.size
                 if listing.has_git and waiting is source and folder != root:
-                    walk.ignored |= self._ignored_in_nested(Path(folder))
+                    ignored |= self._ignored_in_nested(Path(folder))
                 for below in listing.folders:
                     relative = f"{below[len(root) + 1 :]}/"
-                    if waiting is not source or relative not in walk.ignored:
+                    if waiting is not source or relative not in ignored:
                         waiting.append(below)
                     else:
                         (build if is_build_output(root, relative) else private).append(below)
-        self._listings = walk.listings
+        self._listings = listings
+        return tuple(unscanned)
 
     def _ignored_in_nested(self, repository: Path) -> set[str]:
         """One that git cannot read counts as ignored whole."""
@@ -194,10 +188,10 @@ class SecretScan:
         )
         return [*protected, *sorted(workspace.linked_secrets - {*protected})]
 
-    def _find_git_folders(self, walk: _Walk) -> list[Path]:
+    def _find_git_folders(self) -> list[Path]:
         """Where each `.git` leads. The workspace is told of those that are inside it."""
         root = self._workspace.root
-        markers = (Path(folder, ".git") for folder, x in walk.listings.items() if x.has_git)
+        markers = (Path(folder, ".git") for folder, x in self._listings.items() if x.has_git)
         folders = [git_folder(marker) for marker in markers]
         inside = (x for x in folders if root in x.parents and exists(x / "HEAD"))
         self._workspace.git_folders = frozenset(folded(str(x.relative_to(root))) for x in inside)
@@ -207,7 +201,7 @@ class SecretScan:
         for path in protected:
             for file in _files_in(path):
                 self._learn(file, private=False)
-        for name in self._private_by_rule:
+        for name in self.private_files.by_rule:
             files = _files_in(self._workspace.root / name)
             for file in islice(files, _MAX_LEARNED_PER_PRIVATE_FOLDER):
                 self._learn(file, private=not is_protected(file.name, file.parent.name))

@@ -15,14 +15,13 @@ SETTLED_NANOSECONDS = 2 * 10**9
 """A disk's clock is coarse, so a folder that changed more recently may change again unseen."""
 
 
-def walk(root: Path, skipped: Collection[str] = ()) -> Iterator[tuple[str, list[os.DirEntry[str]]]]:
-    """Each folder with its entries, at any depth. No link is followed."""
+def walk(root: Path, skipped: Collection[str] = ()) -> Iterator[os.DirEntry[str]]:
+    """Every entry, at any depth. No link is followed."""
     ahead = [str(root)]
     while ahead:
-        folder = ahead.pop()
         with suppress(OSError):
-            entries = _entries(folder)
-            yield folder, entries
+            entries = _entries(ahead.pop())
+            yield from entries
             below = (entry for entry in entries if entry.is_dir(follow_symlinks=False))
             ahead += (entry.path for entry in below if entry.name not in skipped)
 
@@ -81,7 +80,7 @@ def _entries(folder: str) -> list[os.DirEntry[str]]:
 
 def hard_links(workspace: Path, hidden: Collection[Path]) -> list[Path]:
     """Every name in the workspace of the hidden files that have more than one."""
-    below = (entry for path in hidden for entry in _files(path))
+    below = (entry for path in hidden for entry in walk(path, _SHARED_ON_PURPOSE))
     devices = {}
     for file in (*hidden, *below):
         with suppress(OSError):
@@ -90,9 +89,5 @@ def hard_links(workspace: Path, hidden: Collection[Path]) -> list[Path]:
                 devices[found.st_ino] = found.st_dev
     if not devices:
         return []
-    alike = (Path(entry) for entry in _files(workspace) if entry.inode() in devices)
+    alike = (Path(x) for x in walk(workspace, _SHARED_ON_PURPOSE) if x.inode() in devices)
     return [path for path in alike if path.lstat().st_dev in devices.values()]
-
-
-def _files(root: Path) -> Iterator[os.DirEntry[str]]:
-    return (entry for _, entries in walk(root, _SHARED_ON_PURPOSE) for entry in entries)

@@ -69,7 +69,7 @@ def _is_worth_hiding(path: Path, view: View) -> bool:
 def _records(folder: Path) -> Iterator[Path]:
     """The files in which git notes the URLs that it was given."""
     yield folder / "FETCH_HEAD"
-    yield from (Path(entry) for _, entries in walk(folder / "logs") for entry in entries)
+    yield from map(Path, walk(folder / "logs"))
 
 
 def _scrub(view: View, file: Path, *, is_record: bool) -> None:

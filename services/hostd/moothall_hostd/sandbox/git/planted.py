@@ -13,7 +13,7 @@ from pathlib import Path
 from moothall_hostd.sandbox.git.settings import config_text
 from moothall_hostd.workspace.git import Git
 from moothall_hostd.workspace.host_paths import children, is_folder, real
-from moothall_hostd.workspace.repositories import Layout, control_files, settings_in
+from moothall_hostd.workspace.repositories import Layout, control_files
 
 # What `git init`, `git clone` and `git submodule` write. None of it names a program.
 _HARMLESS = re.compile(
@@ -46,7 +46,7 @@ def disable_new_controls(git: Git, workspace: Path, known: Mapping[str, str]) ->
             if path.is_symlink() or any(hook.suffix != ".sample" for hook in children(path)):
                 yield _set_aside(path)
             continue
-        settings = settings_in(git, path)
+        settings = git.file_settings(path)
         harmless = [setting for setting in settings or () if _HARMLESS(setting.key)]
         # Through a second name, a later command could change the file.
         if harmless != settings or path.is_symlink() or path.stat().st_nlink > 1:

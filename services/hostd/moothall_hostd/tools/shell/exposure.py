@@ -62,7 +62,7 @@ def _through_folders(
 def _with_link_targets(root: Path, tops: set[Path]) -> set[Path]:
     ahead, found = list(tops), set(tops)
     while ahead and root not in found:
-        entries = (entry for _, listed in walk(ahead.pop()) for entry in listed)
+        entries = walk(ahead.pop())
         links = islice((entry for entry in entries if entry.is_symlink()), _MAX_FOLLOWED + 1)
         targets = [real(Path(link)) for link in links]
         if len(targets) > _MAX_FOLLOWED or any(root.is_relative_to(x) for x in targets):

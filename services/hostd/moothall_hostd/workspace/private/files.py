@@ -21,27 +21,27 @@ class PrivateFiles:
 
     def __init__(self, root: Path, home: Path) -> None:
         self.project = ProjectFile(home, root)
+        self.by_rule: set[str] = set()
+        """Those that git ignored at the latest `find`, shared or not."""
         self._root = str(root)
         self._before_call: frozenset[str] = frozenset()
         self._shared_before_call: set[str] = set()
         self._made: dict[str, int] = {}
         """What tainted calls have made, such as a test's log, with its stamp at the time."""
 
-    def by_rule(self, ignored: set[str]) -> set[str]:
-        """Those that are private because they are among `Ignored.paths`, shared or not."""
+    def find(self, ignored: set[str]) -> set[str]:
+        """The private files that the host has not shared. `ignored` is as `Ignored.paths`."""
         output = {path for path in ignored if is_build_output(self._root, path)}
         # A folder that git lists only because all in it is ignored is judged by its contents.
         parents = {x for path in ignored for x in folders_of(path.rstrip("/"))}
-        return {
+        self.by_rule = {
             path.rstrip("/")
             for path in ignored - output - parents
             # A link is judged by where it leads.
             if output.isdisjoint(folders_of(path)) and not Path(self._root, path).is_symlink()
         }
-
-    def unshared(self, by_rule: set[str]) -> set[str]:
         project = self.project.read()
-        return self.without(by_rule | self._existing(project.kept_private), project.shared)
+        return self.without(self.by_rule | self._existing(project.kept_private), project.shared)
 
     def without(self, private: Iterable[str], opened: Collection[str]) -> set[str]:
         """A private folder that holds an opened path gives way to the rest of what it holds."""
@@ -80,13 +80,13 @@ class PrivateFiles:
             with self.project.changing() as project:
                 project.kept_private |= self._before_call
 
-    def after_tainted_call(self, by_rule: set[str], private: frozenset[str]) -> None:
-        """Both sets are from a scan after the call."""
+    def after_tainted_call(self, private: frozenset[str]) -> None:
+        """`private` is from a scan after the call."""
         before, self._before_call = self._before_call, frozenset()
         if before:
             with self.project.changing() as project:
                 kept = self._existing(project.kept_private | before)
-                project.kept_private = {path for path in kept if not is_within(path, by_rule)}
+                project.kept_private = {path for path in kept if not is_within(path, self.by_rule)}
         old = before | self._shared_before_call
         holders = {folder[:-1] for path in old for folder in folders_of(path)}
         made = (path for path in private - holders if not is_within(path, old))

@@ -36,7 +36,7 @@ class OtherRooms:
         rooms, pattern = self._everyones
         for path in set(rooms.glob(pattern)) - {self._path}:
             with suppress(FileNotFoundError), _open_existing(path) as theirs:
-                if _is_locked(theirs) and (their_claim := _first_line(theirs)):
+                if _is_locked(theirs) and (their_claim := theirs.readline()).endswith(b"\n"):
                     theirs.write(line)
                     mine.write(their_claim)
 
@@ -58,11 +58,6 @@ class OtherRooms:
 
 def _open_existing(path: Path) -> BinaryIO:
     return os.fdopen(os.open(path, os.O_RDWR | os.O_APPEND), "r+b", buffering=0)
-
-
-def _first_line(file: BinaryIO) -> bytes:
-    line = file.readline()
-    return line if line.endswith(b"\n") else b""
 
 
 def _is_locked(file: BinaryIO) -> bool:
