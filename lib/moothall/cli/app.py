@@ -13,7 +13,7 @@ from typing import get_args
 
 from cyclopts import App, ArgumentCollection, CycloptsError, Parameter, Token
 
-from moothall.state.environment import read_path_variable, read_variable
+from moothall.state.environment import read_variable
 
 Command = Callable[..., None] | tuple[str, str]
 """A function; or "MODULE:NAME" and a line of help, for one that is imported when it is chosen."""
@@ -24,13 +24,13 @@ def _from_variables(_app: App, _commands: tuple[str, ...], arguments: ArgumentCo
         name = "MOOTHALL_" + argument.name.lstrip("-").upper().replace("-", "_")
         if argument.tokens or argument.children:
             continue
-        # A path is no secret, but the file that it names may be, and must not be taken for one.
-        read = (
-            read_path_variable
-            if Path in (argument.hint, *get_args(argument.hint))
-            else read_variable
-        )
-        if value := read(name):
+        if Path in (argument.hint, *get_args(argument.hint)):
+            # For a setting that names a file, NAME_FILE is only another spelling. That file may
+            # hold a secret, which must not be taken for the path.
+            value = os.environ.get(name, "").strip() or os.environ.get(f"{name}_FILE", "").strip()
+        else:
+            value = read_variable(name)
+        if value:
             for index, each in enumerate(argument.env_var_split(value)):
                 argument.append(Token(keyword=name, value=each, source="env", index=index))
 

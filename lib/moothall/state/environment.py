@@ -20,11 +20,6 @@ def read_variable(name: str) -> str:
         raise Invalid(f"{name}_FILE names {file}, which cannot be read: {cause}.") from None
 
 
-def read_path_variable(name: str) -> str:
-    """For a setting that names a file, `NAME_FILE` is only another spelling."""
-    return os.environ.get(name, "").strip() or os.environ.get(f"{name}_FILE", "").strip()
-
-
 def login_name() -> str:
     with suppress(KeyError, OSError):
         return getpass.getuser()

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from moothall.errors import Invalid
 from moothall.state.home import find_room, moothall_home, replace_file
-from moothall_hostd.offline.salvage import signed_part, whole_part
+from moothall_hostd.offline.salvage import salvaged
 from moothall_hostd.storage.export import export_json
 from moothall_hostd.storage.room_folder import LOG_NAME
 from moothall_hostd.storage.verify import Snapshot
@@ -30,7 +30,7 @@ def export(
     home = moothall_home()
     folder = find_room(home, room)
     if salvage:
-        _deliver(text_of((whole_part if render else signed_part)(home, room)), output, home)
+        _deliver(text_of(salvaged(home, room, signed=not render)), output, home)
         return
     with closing(Snapshot(folder / LOG_NAME, folder.name)) as log:
         # Once through first, so that nothing is written from a log that then turns out false.
@@ -43,11 +43,8 @@ def _deliver(text: Iterable[str], output: Path | None, home: Path) -> None:
     if output is None or str(output) == "-":
         sys.stdout.buffer.writelines(pieces)
         sys.stdout.buffer.flush()
-    else:
-        _write(output.expanduser(), pieces, home)
-
-
-def _write(output: Path, pieces: Iterable[bytes], home: Path) -> None:
+        return
+    output = output.expanduser()
     real = Path(os.path.realpath(output))
     if real.is_relative_to(home):
         raise Invalid(f"{output} is among Moothall's own files. Give another --output.")

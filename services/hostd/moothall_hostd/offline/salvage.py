@@ -12,17 +12,15 @@ from moothall_hostd.storage.room_folder import LOG_NAME, RoomFolder
 from moothall_hostd.storage.salvage import SignedPart, WholePart
 
 
-def whole_part(home: Path, room: str) -> WholePart:
-    folder = find_room(home, room)
-    part = WholePart(folder / LOG_NAME, folder.name)
-    _tell_of(part)
-    return part
-
-
-def signed_part(home: Path, room: str) -> SignedPart:
-    folder = RoomFolder.open(home, room)
-    part = SignedPart(folder.log, folder.identity)
-    _tell_of(part)
+def salvaged(home: Path, room: str, *, signed: bool = False) -> WholePart:
+    """The records before the damage. With `signed`, the room's key signs them anew."""
+    if signed:
+        opened = RoomFolder.open(home, room)
+        part: WholePart = SignedPart(opened.log, opened.identity)
+    else:
+        folder = find_room(home, room)
+        part = WholePart(folder / LOG_NAME, folder.name)
+    _warn(f"Salvaged records 1 to {part.head.seq:,}. Whatever came after them is left out.")
     return part
 
 
@@ -31,7 +29,7 @@ def fork(room: str, *, salvage: bool) -> str:
     home, now = moothall_home(), SYSTEM_CLOCK.now()
     if not salvage:
         return fork_room(home, room, now)
-    part = whole_part(home, room)
+    part = salvaged(home, room)
     try:
         flags = RoomFolder.open(home, room).flags
     except Malformed:
@@ -40,10 +38,6 @@ def fork(room: str, *, salvage: bool) -> str:
     new = fork_history(home, part, flags, now)
     _warn("Rules, mode and bans are as they were at that record. Check them before you invite.")
     return new
-
-
-def _tell_of(part: WholePart) -> None:
-    _warn(f"Salvaged records 1 to {part.head.seq:,}. Whatever came after them is left out.")
 
 
 def _warn(text: str) -> None:
