@@ -1,5 +1,6 @@
 """gRPC as a way to the checkpoint. Messages stay bytes here, so the checkpoint parses them."""
 
+import asyncio
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import unquote
@@ -13,6 +14,7 @@ from moothall.errors import MoothallError, NotFound
 from moothall.transport.grpc_errors import to_status
 from moothall.transport.operations import Operation
 
+Calls = set[asyncio.Task[Any]]
 _HANDLERS: dict[str, Callable[[Any], "grpc.RpcMethodHandler[bytes, Any]"]] = {
     "unary": grpc.unary_unary_rpc_method_handler,
     "stream": grpc.unary_stream_rpc_method_handler,
@@ -20,9 +22,10 @@ _HANDLERS: dict[str, Callable[[Any], "grpc.RpcMethodHandler[bytes, Any]"]] = {
 }
 
 
-def grpc_handler(checkpoint: Checkpoint, proxies: Networks = ()) -> grpc.GenericRpcHandler:
+def grpc_handler(checkpoint: Checkpoint, proxies: Networks, calls: Calls) -> grpc.GenericRpcHandler:
+    """`calls` is kept as the tasks that are answering."""
     methods = {
-        each.method.name: _handler(checkpoint, each, proxies)
+        each.method.name: _handler(checkpoint, each, proxies, calls)
         for each in checkpoint.operations.values()
     }
     return grpc.method_handlers_generic_handler(checkpoint.operations.service.full_name, methods)
@@ -58,12 +61,15 @@ class _ServerPipe:
 
 
 def _handler(
-    checkpoint: Checkpoint, operation: Operation, proxies: Networks
+    checkpoint: Checkpoint, operation: Operation, proxies: Networks, calls: Calls
 ) -> "grpc.RpcMethodHandler[bytes, Any]":
     async def answer(request: Any, context: Any) -> bytes | None:
         async def send(output: Message) -> None:
             await _ServerPipe(context).send(output.SerializeToString())
 
+        if task := asyncio.current_task():
+            calls.add(task)
+            task.add_done_callback(calls.discard)
         op, origin = operation.name, origin_of(context, "grpc", proxies)
         try:
             match operation.shape:

@@ -1,5 +1,6 @@
 """Serves a checkpoint over gRPC, and holds what HTTP shares with it: TLS, health and metrics."""
 
+import asyncio
 import ssl
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
@@ -18,7 +19,7 @@ from prometheus_client import (
 
 from moothall.address import Address
 from moothall.checkpoint.caller import Networks
-from moothall.checkpoint.over_grpc import grpc_handler
+from moothall.checkpoint.over_grpc import Calls, grpc_handler
 from moothall.checkpoint.steps import Checkpoint
 from moothall.errors import Conflict, Invalid
 
@@ -96,7 +97,8 @@ async def serve_grpc(
 
     `adapters` are another protocol's services, by name, which lead to the checkpoint as well.
     """
-    services = {checkpoint.operations.service.full_name: grpc_handler(checkpoint, proxies)}
+    calls: Calls = set()
+    services = {checkpoint.operations.service.full_name: grpc_handler(checkpoint, proxies, calls)}
     services.update(adapters or {})
     server = grpc.aio.server(handlers=list(services.values()), options=_GRPC_OPTIONS)
     probe = (health or Health()).servicer
@@ -121,3 +123,6 @@ async def serve_grpc(
     finally:
         await probe.enter_graceful_shutdown()
         await server.stop(grace=1)
+        # gRPC cancels the calls that are left and does not wait. Each still has a record to write.
+        if calls:
+            await asyncio.wait(calls, timeout=5)

@@ -130,6 +130,7 @@ class _Parts:
         options = replace(config.options, team=membership.team if membership else "")
         self.room = room = LiveRoom(options, log, clock, redactor)
         log.on_damage(room.fail)
+        audit = stack.enter_context(audit_file(folder.path / "audit.jsonl", room.fail))
         self.registry = new_registry()
         metrics = RoomMetrics(room.state, self.registry)
         stack.enter_context(room.listening(metrics.count))
@@ -151,7 +152,7 @@ class _Parts:
             ROOM,
             ROLES,
             tokens=Tokens(identity.room, clock),
-            audit=stack.enter_context(audit_file(folder.path / "audit.jsonl", room.fail)),
+            audit=audit,
             registry=self.registry,
             clock=clock,
             rates=config.rates,
