@@ -10,6 +10,7 @@ from moothall.checkpoint.tokens import Tokens
 from moothall.clock import SYSTEM_CLOCK
 from moothall.server.serving import new_registry, serve_grpc
 from moothall.transport.operations import RELAY
+from moothall.v1.relay_pb2 import JoinRequest
 from support.clients.wire import grpc_call
 from support.rooms import LOOPBACK, running
 
@@ -43,8 +44,10 @@ async def test_a_call_that_a_stop_cuts_off_is_recorded_before_the_server_has_sto
     )
     checkpoint.bind(handlers)
     async with AsyncExitStack() as outliving, serve_grpc(checkpoint, LOOPBACK) as address:
-        calling = grpc_call(str(address), "relay.describe", operations=RELAY)
+        calling = grpc_call(
+            str(address), "relay.join", JoinRequest(room="a" * 26), operations=RELAY
+        )
         await outliving.enter_async_context(running(calling))
         outliving.callback(lambda: at_stop.extend(records))
         await handlers.called.wait()
-    assert [json.loads(line)["op"] for line in at_stop] == ["relay.describe"]
+    assert [json.loads(line)["outcome"] for line in at_stop] == ["opened", "ok"]
