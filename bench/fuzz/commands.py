@@ -7,8 +7,7 @@ from contextlib import suppress
 from bench.fuzz.check import Check, check_growth, encoded, joined, parts, text_of
 from bench.fuzz.plain_reading import as_bash_prints_it, simple_command
 from moothall.errors import Invalid
-from moothall_hostd.policy import decide
-from moothall_hostd.policy.file_rule import WRITE, Glob, rule_for_file
+from moothall_hostd.policy.rules import WRITE, Glob, parse, rule_for_file, spelling
 from moothall_hostd.policy.shell.built_in import BUILT_IN
 from moothall_hostd.policy.shell.judge import Decision, Judgement, judge_command
 from moothall_hostd.policy.shell.rule import Rule, parse_rule
@@ -81,7 +80,7 @@ def suggested(data: bytes) -> None:
 
 
 def _stored(text: str) -> Rule:
-    found = decide.parse(decide.spelling(text))
+    found = parse(spelling(text))
     assert isinstance(found, Rule), f"a rule for a command was read as {found}"
     return found
 
@@ -90,10 +89,10 @@ def rule(data: bytes) -> None:
     """A rule of any kind means the same once it is stored, and a file's rule fits that file."""
     text, path = map(text_of, parts(data, 2))
     try:
-        found = decide.parse(text)
+        found = parse(text)
     except Invalid:
         return
-    assert decide.parse(decide.spelling(text)) == found
+    assert parse(spelling(text)) == found
     # The tools ask only about resolved paths.
     if (
         isinstance(found, Glob)
@@ -110,7 +109,7 @@ def growth(data: bytes) -> None:
     def read(text: str) -> None:
         _judged(text)
         with suppress(Invalid):
-            decide.parse(text)
+            parse(text)
 
     check_growth(read, data)
 

@@ -9,8 +9,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from moothall.errors import Invalid, MoothallError
-from moothall_hostd.policy import decide
-from moothall_hostd.policy.file_rule import Glob
+from moothall_hostd.policy import rules
 from moothall_hostd.sandbox.choice import Mechanism
 
 CONFIG_NAME = "config.toml"
@@ -29,7 +28,7 @@ def _checked_by(parse: Callable[[str], object]) -> AfterValidator:
 
 
 _AnyCase = BeforeValidator(lambda word: word.lower() if isinstance(word, str) else word)
-_Rule = Annotated[str, _checked_by(decide.parse)]
+_Rule = Annotated[str, _checked_by(rules.parse)]
 
 
 class ConfigFile(BaseModel):
@@ -41,7 +40,7 @@ class ConfigFile(BaseModel):
     mode: Annotated[Literal["ask", "edits", "auto", "plan"], _AnyCase] = "ask"
     allow: tuple[_Rule, ...] = ()
     deny: tuple[_Rule, ...] = ()
-    protect: tuple[Annotated[str, _checked_by(Glob.parse)], ...] = ()
+    protect: tuple[Annotated[str, _checked_by(rules.Glob.parse)], ...] = ()
     sandbox: Annotated[Literal["tainted", "always"], _AnyCase] = "tainted"
     sandbox_with: Annotated[Mechanism, _AnyCase] = "auto"
     sandbox_read: tuple[Path, ...] = ()

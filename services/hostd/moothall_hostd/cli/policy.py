@@ -21,6 +21,7 @@ from moothall_hostd.flags import Mode
 from moothall_hostd.policy import decide
 from moothall_hostd.policy.actions import Action, Write
 from moothall_hostd.policy.decide import Situation
+from moothall_hostd.policy.rules import spelling
 from moothall_hostd.policy.shell.judge import Decision, Judgement
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.tools.shell.bash import command_action
@@ -77,8 +78,8 @@ def check(command: str | None = None, /, *, flags: CheckFlags = CheckFlags()) ->
     workspace = Workspace(flags.workspace or Path(), Path(os.devnull), protect, own)
     situation = Situation(
         mode=flags.mode or config.mode,
-        allow=[*map(decide.spelling, [*config.allow, *(flags.allow or ())])],
-        deny=[*map(decide.spelling, [*config.deny, *(flags.deny or ())])],
+        allow=[*map(spelling, [*config.allow, *(flags.allow or ())])],
+        deny=[*map(spelling, [*config.deny, *(flags.deny or ())])],
         taint="The run is tainted." if flags.tainted else "",
     )
     # Only a command that reads whole folders needs the scan.

@@ -7,15 +7,13 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import ClassVar
 
 from moothall.v1.events_pb2 import ApprovalRequested
-from moothall_hostd.policy.file_rule import WRITE, Glob, rule_for_file
-from moothall_hostd.policy.mcp_rule import McpRule, rule_for_tool
 from moothall_hostd.policy.protected import folded
+from moothall_hostd.policy.rules import WRITE, AnyRule, Glob, McpRule, rule_for_file, rule_for_tool
 from moothall_hostd.policy.shell.judge import Decision, Judgement, judge_command, programs
 from moothall_hostd.policy.shell.rule import Rule, parse_rule
 from moothall_hostd.policy.shell.suggest import suggest_allow, suggest_deny
 from moothall_hostd.policy.shell.syntax import shown
 
-AnyRule = Rule | Glob | McpRule
 Rules = Sequence[AnyRule]
 Cards = Sequence[ApprovalRequested]
 

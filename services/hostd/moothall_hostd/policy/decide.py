@@ -2,15 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
 
-from moothall.errors import Invalid
-from moothall_hostd.policy.actions import Action, AnyRule, Cards
-from moothall_hostd.policy.file_rule import WRITE, Glob
-from moothall_hostd.policy.mcp_rule import MCP, McpRule
+from moothall_hostd.policy.actions import Action, Cards
+from moothall_hostd.policy.rules import parse
 from moothall_hostd.policy.shell.judge import Decision, Judgement
-from moothall_hostd.policy.shell.rule import names_a_kind, parse_rule
-from moothall_hostd.policy.shell.syntax import shown
 
 REFUSALS_PER_CLASS = 2
 
@@ -53,29 +48,6 @@ def offered_rules(action: Action, situation: Situation) -> tuple[str, list[str]]
     rule = action.allow_rule()
     passes = rule and decide(action, replace(situation, allow=[rule])).decision is Decision.ALLOW
     return rule if passes else "", action.deny_rules()
-
-
-@lru_cache(maxsize=4096)
-def parse(text: str) -> AnyRule:
-    """Any kind of rule. Raises `Invalid`."""
-    text = text.lstrip("\ufeff \t")
-    if text.lower().startswith(WRITE):
-        return Glob.parse(text[len(WRITE) :])
-    if text.lower().startswith(MCP):
-        return McpRule.parse(text[len(MCP) :])
-    if names_a_kind(text):
-        raise Invalid(
-            f"The rule {shown(text)} would never match. A rule is the words of a command, "
-            "`write:` and a glob, or `mcp:` and a tool. To keep a file from being read, use "
-            "--protect.",
-            reason="bad_rule",
-        )
-    return parse_rule(text)
-
-
-def spelling(text: str) -> str:
-    rule = parse(text)
-    return WRITE + rule.text if isinstance(rule, Glob) else rule.text
 
 
 def _question(action: Action, situation: Situation, by_rules: Judgement) -> str:

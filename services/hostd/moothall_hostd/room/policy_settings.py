@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from moothall.errors import NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.policy import decide
+from moothall_hostd.policy.rules import spelling
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.types import HOST, PolicySettings
 
@@ -12,7 +12,7 @@ MAX_RULES = 1000
 
 
 def find(state: RoomState, effect: str, text: str) -> ev.RuleAdded | None:
-    wanted = effect, decide.spelling(text)
+    wanted = effect, spelling(text)
     return next(
         (rule for rule in state.settings.rules.values() if (rule.effect, rule.text) == wanted), None
     )
@@ -23,7 +23,7 @@ def add(state: RoomState, rules: Iterable[tuple[str, str, str]], by: str) -> lis
     known = {(rule.effect, rule.text) for rule in state.settings.rules.values()}
     events: list[ev.Event] = []
     for effect, given, source in rules:
-        if (effect, text := decide.spelling(given)) not in known:
+        if (effect, text := spelling(given)) not in known:
             known.add((effect, text))
             rule_id = state.next_id("p", ev.RuleAdded, ahead=len(events))
             added = ev.RuleAdded(rule_id=rule_id, effect=effect, text=text, source=source)
@@ -68,6 +68,6 @@ def at_start(state: RoomState) -> list[ev.Event]:
 
 def _rules(policy: PolicySettings) -> list[tuple[str, str]]:
     return [
-        *(("deny", decide.spelling(text)) for text in policy.deny),
-        *(("allow", decide.spelling(text)) for text in policy.allow),
+        *(("deny", spelling(text)) for text in policy.deny),
+        *(("allow", spelling(text)) for text in policy.allow),
     ]

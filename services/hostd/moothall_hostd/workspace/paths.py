@@ -9,8 +9,8 @@ from pathlib import Path, PurePath
 from moothall.errors import Invalid
 from moothall_hostd.errors import ToolError
 from moothall_hostd.policy.agent_logins import login_places
-from moothall_hostd.policy.file_rule import Glob
 from moothall_hostd.policy.protected import folded, is_protected, is_protected_path
+from moothall_hostd.policy.rules import Glob
 from moothall_hostd.workspace.host_paths import HostPaths, is_folder
 from moothall_hostd.workspace.private.files import is_within
 

@@ -1,4 +1,4 @@
-"""A rule: whole shell words, and perhaps a final `*`."""
+"""A rule for commands: whole shell words, and perhaps a final `*`."""
 
 import re
 import shlex
