@@ -6,9 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import takewhile
 
-from moothall_hostd.policy.shell.commands import FoundCommands
 from moothall_hostd.policy.shell.rule import Rule, parse_rule
-from moothall_hostd.policy.shell.syntax import Phrase, Word
+from moothall_hostd.policy.shell.syntax import FoundCommands, Phrase, Word
 
 _HOME = re.compile(r"\$HOME\b|\$\{HOME(?::?\?)?\}")
 _VITAL = re.compile(

@@ -2,11 +2,10 @@
 
 import re
 from collections import deque
-from dataclasses import dataclass, field
 
-from moothall_hostd.policy.shell.grammar import parse
+from moothall_hostd.policy.shell.grammar import commands_in
 from moothall_hostd.policy.shell.scanner import scan
-from moothall_hostd.policy.shell.syntax import MAX_DEPTH, TOO_DEEP, Phrase, Script, shown
+from moothall_hostd.policy.shell.syntax import MAX_DEPTH, TOO_DEEP, FoundCommands, Phrase, shown
 from moothall_hostd.policy.shell.wrappers import Inner, Unclear, launched, wrapped
 
 # Linux passes no longer argument to a shell.
@@ -18,22 +17,6 @@ _EVALUATING = {
 }
 _SUBSCRIPT = re.compile(r"\w\[|=\(")
 _SUBSTITUTION = re.compile(r"\$\(|`")
-
-
-@dataclass
-class FoundCommands:
-    """Every command that a text would run, and why there may be more."""
-
-    script: Script = field(default_factory=list)
-    """The outermost level."""
-    commands: list[Phrase] = field(default_factory=list)
-    """At every level. A wrapper and what it runs are one each."""
-    wrappers: list[Phrase] = field(default_factory=list)
-    launchers: list[Phrase] = field(default_factory=list)
-    functions: set[str] = field(default_factory=set)
-    scripts: list[Script] = field(default_factory=list)
-    unclear: list[str] = field(default_factory=list)
-    """Why there may be more commands than those."""
 
 
 def find_commands(text: str) -> FoundCommands:
@@ -57,7 +40,6 @@ def find_commands(text: str) -> FoundCommands:
             continue
         inner = _read(item, found) if isinstance(item, str) else _look_into(item, found)
         waiting.extend((each, depth + 1) for each in inner)
-    found.script = found.scripts[0]
     return found
 
 
@@ -71,14 +53,7 @@ def _read(text: str, found: FoundCommands) -> list[Inner]:
     findings = scan(text)
     found.unclear += findings.unclear
     found.scripts += findings.scripts
-    commands: list[Inner] = []
-    for script in findings.scripts:
-        parsed = parse(script)
-        commands += parsed.commands
-        found.functions |= parsed.functions
-        if parsed.problem:
-            found.unclear.append(parsed.problem)
-    return commands
+    return [command for script in findings.scripts for command in commands_in(script, found)]
 
 
 def _look_into(command: Phrase, found: FoundCommands) -> list[Inner]:

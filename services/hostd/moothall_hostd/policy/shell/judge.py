@@ -6,12 +6,12 @@ from enum import StrEnum
 from types import MappingProxyType
 
 from moothall_hostd.policy.shell.built_in import BUILT_IN
-from moothall_hostd.policy.shell.commands import FoundCommands, find_commands
+from moothall_hostd.policy.shell.commands import find_commands
 from moothall_hostd.policy.shell.denial import Match, denies
 from moothall_hostd.policy.shell.options import acting_option
 from moothall_hostd.policy.shell.paths import out_of_bounds, readings
 from moothall_hostd.policy.shell.rule import Rule
-from moothall_hostd.policy.shell.syntax import Phrase, Redirect, Word, shown
+from moothall_hostd.policy.shell.syntax import FoundCommands, Phrase, Redirect, Script, Word, shown
 
 WHOLE_COMMAND = ""
 """The key of a doubt that is about no one argument."""
@@ -56,7 +56,7 @@ def judge_command(
         return denial
     if found.unclear:
         return Judgement(Decision.ASK, found.unclear[0], opaque=True)
-    if shape := _shape(found):
+    if shape := _shape(found.scripts[0]):
         reason = f"It {shape}, and allow rules cover only one simple command of literal words."
         return Judgement(Decision.ASK, reason)
     rule = next((rule for rule in allow if rule.allows(found.commands[0])), None)
@@ -108,12 +108,12 @@ def _denial(found: FoundCommands, deny: Iterable[Rule]) -> Judgement | None:
     return None
 
 
-def _shape(found: FoundCommands) -> str:
+def _shape(script: Script) -> str:
     """How it differs from one simple command of literal words, or nothing."""
-    filled = [at for at, unit in enumerate(found.script) if unit != "\n"]
+    filled = [at for at, unit in enumerate(script) if unit != "\n"]
     if not filled:
         return "is empty"
-    match found.script[filled[0] : filled[-1] + 1]:
+    match script[filled[0] : filled[-1] + 1]:
         case [Phrase() as command]:
             pass
         case units:

@@ -1,4 +1,4 @@
-"""The pieces of a shell command."""
+"""The pieces of a shell command, and what is found in one."""
 
 from dataclasses import dataclass, field
 
@@ -67,6 +67,21 @@ class Phrase:
 
 # Phrases, with the operators and keywords between them.
 Script = list[Phrase | str]
+
+
+@dataclass
+class FoundCommands:
+    """Every command that a text would run, and why there may be more."""
+
+    commands: list[Phrase] = field(default_factory=list)
+    """At every level. A wrapper and what it runs are one each."""
+    wrappers: list[Phrase] = field(default_factory=list)
+    launchers: list[Phrase] = field(default_factory=list)
+    functions: set[str] = field(default_factory=set)
+    scripts: list[Script] = field(default_factory=list)
+    """The outermost comes first."""
+    unclear: list[str] = field(default_factory=list)
+    """Why there may be more commands than those."""
 
 
 def shown(text: str) -> str:
