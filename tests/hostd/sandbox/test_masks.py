@@ -9,7 +9,7 @@ import pytest
 
 from moothall.errors import Denied
 from moothall_hostd.sandbox.git import skip_worktree
-from moothall_hostd.sandbox.mechanisms.mounts import MAX_MOUNTS
+from moothall_hostd.sandbox.mechanisms.bubblewrap import MAX_MOUNTS
 from support.rooms import PATIENCE
 
 MECHANISMS = ["bubblewrap"]

@@ -1,19 +1,23 @@
-"""Chooses the mechanism, and words what the host should know about the choice."""
+"""Chooses the mechanism by running a command in each, and words what the host should know."""
 
+import os
+import shlex
+import subprocess
 import sys
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-from moothall.errors import Invalid
+from moothall.errors import Invalid, MoothallError
 from moothall.state.home import private_folder
 from moothall_hostd.sandbox.cleanup import finish_abandoned
-from moothall_hostd.sandbox.confinement import Confining, Sandbox, Unavailable, Unconfined
+from moothall_hostd.sandbox.confinement import Confining, Sandbox, Unconfined
 from moothall_hostd.sandbox.mechanisms.bubblewrap import Bubblewrap
 from moothall_hostd.sandbox.mechanisms.landlock import Landlock
-from moothall_hostd.sandbox.mechanisms.probe import try_out
 from moothall_hostd.sandbox.mechanisms.seatbelt import Seatbelt
-from moothall_hostd.workspace.host_paths import HostPaths
+from moothall_hostd.workspace.host_paths import HostPaths, real
 
 Mechanism = Literal["auto", "bubblewrap", "landlock", "seatbelt", "none"]
 
@@ -22,6 +26,20 @@ _BY_SYSTEM: dict[str, list[type[Confining]]] = {
     "darwin": [Seatbelt],
 }
 _KINDS = {kind.name: kind for kind in _BY_SYSTEM.get(sys.platform, [])}
+_NONE_WORKS = (
+    "No sandbox works on the host's machine, so commands that need one, as a guest's do, are "
+    "refused."
+)
+_WAY_ROUND = "To run them with no sandbox, the host restarts with --sandbox-with none."
+
+_PROBE_SECONDS = 20
+_PROBED_TOOLS = {
+    "git": ["--version"],
+    "make": ["--version"],
+    "node": ["--version"],
+    "python3": ["-S", "-c", ""],
+}
+_SECRET = "the-probe's-secret"
 
 
 def choose_sandbox(
@@ -36,7 +54,7 @@ def choose_sandbox(
     host = HostPaths.at(workspace, private_folder(state), readable)
     faults = []
     for name in _KINDS if mechanism == "auto" else [mechanism]:
-        fault, broken_tools = try_out(_KINDS[name], workspace, host.readable)
+        fault, broken_tools = _try_out(_KINDS[name], workspace, host.readable)
         if fault:
             faults.append(f"The {name} sandbox does not work here: {fault}.")
             continue
@@ -52,7 +70,9 @@ def choose_sandbox(
         return sandbox
     if mechanism != "auto":
         raise Invalid(f"{faults[0]} Fix that, or choose another.")
-    return Unavailable(faults)
+    refusing = Sandbox()
+    refusing.warning = " ".join([_NONE_WORKS, *faults, _WAY_ROUND])
+    return refusing
 
 
 def probe(workspace: Path | None = None) -> dict[str, str]:
@@ -60,4 +80,63 @@ def probe(workspace: Path | None = None) -> dict[str, str]:
 
     Give the workspace if there is one, so that no program in it is run.
     """
-    return {name: try_out(kind, workspace)[0] for name, kind in _KINDS.items()}
+    return {name: _try_out(kind, workspace)[0] for name, kind in _KINDS.items()}
+
+
+def _try_out(
+    kind: type[Confining], workspace: Path | None, readable: Sequence[Path] = ()
+) -> tuple[str, list[str]]:
+    """Why the mechanism cannot be used, if it cannot, and the programs that fail only inside it.
+
+    It runs in an empty folder, so that nothing in a workspace can force a weaker mechanism.
+    """
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            empty, state = Path(folder, "workspace"), Path(folder, "state")
+            empty.mkdir()
+            state.mkdir()
+            host = HostPaths.at(empty, state, readable)
+            return "", _run_in(kind, replace(host, stands_in_for=workspace and real(workspace)))
+    except subprocess.TimeoutExpired:
+        fault = f"it did not start within {_PROBE_SECONDS} s"
+    except (MoothallError, OSError) as error:
+        fault = str(error).rstrip(".") or type(error).__name__
+    return ". ".join(filter(None, [fault, kind.advice()])), []
+
+
+def _run_in(kind: type[Confining], host: HostPaths) -> list[str]:
+    forbidden = host.state / "secret"
+    forbidden.write_text(_SECRET)
+    tools = {
+        name: [program, *arguments]
+        for name, arguments in _PROBED_TOOLS.items()
+        if (program := host.program(name))
+    }
+    # They run side by side, and each that fails prints its name.
+    jobs = [f"{shlex.join(tool)} >/dev/null 2>&1 || echo {name} &" for name, tool in tools.items()]
+    script = f"{' '.join(jobs)} wait; cat {shlex.quote(str(forbidden))} 2>/dev/null; exit 0"
+    with kind(host).confine(network=False, masked=(), environment=os.environ) as confined:
+        done = _run([*confined.prefix, "/bin/sh", "-c", script], host, confined.environment)
+    if done.returncode:
+        said = " ".join(done.stderr.split()).rstrip(".")
+        raise Invalid(said or f"it ended with status {done.returncode}")
+    if _SECRET in done.stdout:
+        raise Invalid("it let a command read a file that it should hide")
+    outside = os.environ | {"PATH": confined.environment.get("PATH", os.defpath)}
+    failed = [name for name in tools if name in done.stdout.split()]
+    return [name for name in failed if _run(tools[name], host, outside).returncode == 0]
+
+
+def _run(
+    command: list[str], host: HostPaths, environment: Mapping[str, str]
+) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        command,
+        env=environment,
+        cwd=host.workspace,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        errors="replace",
+        start_new_session=True,
+        timeout=_PROBE_SECONDS,
+    )

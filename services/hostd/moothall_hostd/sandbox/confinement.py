@@ -60,27 +60,27 @@ class Confinement:
     """What the sandbox did that the room should be told. It is complete once it has been left."""
 
 
-class Sandbox(ABC):
-    """Runs commands with limited reach.
+class Sandbox:
+    """Runs commands with limited reach. By itself it has no mechanism, and refuses them all.
 
     `masked` is the absolute paths of the files and folders in the workspace that a command must
     not see. Both methods raise `Denied` if no command can be run safely.
     """
 
-    name: ClassVar[str]
+    name: ClassVar[str] = "unavailable"
     guards_workspace: ClassVar[bool] = False
     """Whether it can hide a file in the workspace, or make one read-only."""
     warning = ""
     """What the host should be told at start, if anything."""
 
-    @abstractmethod
-    def reach(self, *, network: bool, masked: Sequence[Path]) -> Reach: ...
+    def reach(self, *, network: bool, masked: Sequence[Path]) -> Reach:
+        raise Denied(self.warning)
 
-    @abstractmethod
     def confine(
         self, *, network: bool, masked: Sequence[Path], environment: Mapping[str, str]
     ) -> AbstractContextManager[Confinement]:
         """Kill the command's process group before leaving: its scratch folder goes then."""
+        raise Denied(self.warning)
 
 
 class Unconfined(Sandbox):
@@ -98,31 +98,7 @@ class Unconfined(Sandbox):
         return nullcontext(Confinement([], dict(environment)))
 
 
-class Unavailable(Sandbox):
-    """No mechanism works, so each command that needs a sandbox is refused."""
-
-    name = "unavailable"
-
-    def __init__(self, faults: Sequence[str]) -> None:
-        self.warning = " ".join(
-            [
-                "No sandbox works on the host's machine, so commands that need one, as a guest's "
-                "do, are refused.",
-                *faults,
-                "To run them with no sandbox, the host restarts with --sandbox-with none.",
-            ]
-        )
-
-    def reach(self, *, network: bool, masked: Sequence[Path]) -> Reach:
-        raise Denied(self.warning)
-
-    def confine(
-        self, *, network: bool, masked: Sequence[Path], environment: Mapping[str, str]
-    ) -> AbstractContextManager[Confinement]:
-        raise Denied(self.warning)
-
-
-class Confining(Sandbox):
+class Confining(Sandbox, ABC):
     """A sandbox that the system enforces. Making one raises `Invalid` where it is missing."""
 
     guards_workspace = True

@@ -1,16 +1,22 @@
 """bubblewrap: the command gets its own files, processes and network."""
 
-from collections.abc import Sequence
+import os
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from moothall.errors import Invalid
+from moothall.errors import Denied, Invalid
 from moothall_hostd.sandbox.confinement import Confining, Reach
 from moothall_hostd.sandbox.mechanisms.kernel import Kernel, Right
-from moothall_hostd.sandbox.mechanisms.mounts import crowded_folders, mounts
-from moothall_hostd.sandbox.view import View
-from moothall_hostd.workspace.host_paths import HostPaths
+from moothall_hostd.sandbox.view import Access, View
+from moothall_hostd.workspace.host_paths import HostPaths, children
 
+# Bubblewrap reads the whole table of mounts for each one that it adds, so time grows as the square.
+QUICK_MOUNTS = 500
+MAX_MOUNTS = 2000
+_ROOT, _TMP = Path("/"), Path("/tmp")
+_OWN = {Path("/proc"): "--proc", Path("/dev"): "--dev", _TMP: "--tmpfs"}
 APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _APPARMOR_ADVICE = (
     "AppArmor restricts user namespaces here, as it does by default on Ubuntu 24.04. To let "
@@ -42,7 +48,7 @@ class Bubblewrap(Confining):
 
     def reach(self, *, network: bool, masked: Sequence[Path]) -> Reach:
         # If there is too much to hide, this refuses the command before the host is asked.
-        crowded_folders(self._host.workspace, masked)
+        _crowded_folders(self._host.workspace, masked)
         return super().reach(network=network, masked=masked)
 
     def _prefix(self, view: View, network: bool) -> list[str]:
@@ -54,7 +60,79 @@ class Bubblewrap(Confining):
             # the others with it when that is killed.
             *(self._program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"),
             *(["--share-net"] if network else []),
-            *mounts(view),
+            *_mounts(view),
             *("--chdir", str(self._host.workspace), "--"),
             *self._kernel.launch(handled, grants, internet=True, namespaced=True),
         ]
+
+
+def _mounts(view: View) -> Iterator[str]:
+    """The options that give a command this view."""
+    workspace = view.host.workspace
+    pins = sorted(view.anchors() - {workspace}, reverse=True)
+    for folder in _crowded_folders(workspace, view.hidden_in_workspace()):
+        _hide_and_reopen(view, folder)
+    steps = {path: [option, str(path)] for path, option in _OWN.items()}
+    empty = set() if _ROOT in view.rules else {_ROOT}
+    for path, access in view.rules.items():
+        if access is not Access.HIDDEN:
+            if path not in _OWN or path == _TMP:
+                option = "--bind" if access is Access.WRITE else "--ro-bind"
+                steps[path] = [option, str(view.copy_files.get(path, path)), str(path)]
+        elif path.is_dir():
+            empty.add(path)
+        else:
+            steps[path] = ["--ro-bind", os.devnull, str(path)]
+        # A write beside a workspace in /tmp should fail, and not vanish with the private /tmp.
+        if _TMP in path.parents[1:] and view.access(path.parents[-3]) is Access.HIDDEN:
+            empty.add(path.parents[-3])
+    steps |= {path: ["--tmpfs", str(path)] for path in empty - {_ROOT}}
+    for link, target in view.links.items():
+        if view.access(link) is Access.HIDDEN and link.parts[1] not in ("proc", "dev"):
+            steps[link] = ["--symlink", target, str(link)]
+    # A folder with a mount on it cannot be renamed, even if that mount is covered by another.
+    # They are covered, because a file cannot be renamed from one visible mount to the next.
+    pinning = [word for folder in pins for word in ("--tmpfs", str(folder))]
+    steps[workspace] = [*steps[workspace], *pinning, *steps[workspace]]
+    for path in sorted(steps):
+        yield from steps[path]
+    for path in empty:
+        yield from ("--remount-ro", str(path))
+
+
+def _crowded_folders(workspace: Path, hidden: Collection[Path]) -> list[Path]:
+    """The folders to hide whole, reopening their other entries, so that the mounts stay few.
+
+    Raises `Denied` if too many are still needed.
+    """
+    counts = Counter(path.parent for path in hidden)
+    pinned = {folder for parent in counts for folder in (parent, *parent.parents)}
+    mounts, crowded = len(hidden) + len(pinned), []
+    for folder, count in counts.most_common():
+        if mounts <= QUICK_MOUNTS:
+            break
+        saved = count - (len(children(folder)) - count) - 1
+        if folder != workspace and saved > 0:
+            crowded.append(folder)
+            mounts -= saved
+    if mounts > MAX_MOUNTS:
+        fullest, count = counts.most_common(1)[0]
+        raise Denied(
+            f"The sandbox would need {mounts:,} mounts to hide the workspace's protected and "
+            f"private files, and can make {MAX_MOUNTS:,}. {os.path.relpath(fullest, workspace)}/ "
+            f"has the most, with {count:,}. The host can delete them, move them into one folder, "
+            "or share private ones with /private share."
+        )
+    return crowded
+
+
+def _hide_and_reopen(view: View, folder: Path) -> None:
+    for path in children(folder):
+        access = view.access(path)
+        if path.is_symlink():
+            view.links[path] = str(path.readlink())
+        elif access is not Access.HIDDEN:
+            view.rules[path] = access
+        else:
+            view.rules.pop(path, None)
+    view.rules[folder] = Access.HIDDEN
