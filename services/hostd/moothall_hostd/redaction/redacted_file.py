@@ -13,7 +13,7 @@ from moothall_hostd.redaction.redactor import Redactor
 _CHUNK_BYTES = 256 << 10
 
 
-def concealed(file: BinaryIO, redactor: Redactor) -> Iterator[bytes]:
+def redacted(file: BinaryIO, redactor: Redactor) -> Iterator[bytes]:
     """In pieces, with a mark for each secret. Every line keeps its number."""
     text, following, is_last = b"", file.read(_CHUNK_BYTES), False
     while not is_last:

@@ -4,7 +4,7 @@ import hashlib
 from io import BytesIO
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.redaction.redacted_file import concealed
+from moothall_hostd.redaction.redacted_file import redacted
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.tools.files.text_file import encoded_like
 from moothall_hostd.utf16 import utf16_to_utf8
@@ -33,7 +33,7 @@ def file_change(
 
 
 def _without_secrets(content: bytes, redactor: Redactor) -> bytes:
-    return encoded_like(content, b"".join(concealed(BytesIO(utf16_to_utf8(content)), redactor)))
+    return encoded_like(content, b"".join(redacted(BytesIO(utf16_to_utf8(content)), redactor)))
 
 
 def _cut(diff: str) -> str:

@@ -13,7 +13,7 @@ import re2
 
 from moothall_hostd.errors import ToolError
 from moothall_hostd.policy.actions import Read
-from moothall_hostd.redaction.redacted_file import concealed
+from moothall_hostd.redaction.redacted_file import redacted
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.tools.files.listing import check_time, files_under, glob_matcher
 from moothall_hostd.tools.files.spelling import as_typed, find_path
@@ -195,7 +195,7 @@ def _lines(file: BinaryIO, redactor: Redactor, longest: int, deadline: float) ->
         # A cut can fall inside a character, which says nothing of the file's encoding.
         return _Line(text, unread, "\ufffd" not in text or bool(unread) or is_valid_text(kept))
 
-    for piece in concealed(as_utf8(file), redactor):
+    for piece in redacted(as_utf8(file), redactor):
         check_time(deadline)
         for place, part in enumerate(piece.split(b"\n")):
             if place:
