@@ -1,7 +1,7 @@
 """Options that make an otherwise harmless program run another, or write a file."""
 
 import re
-from itertools import pairwise
+from itertools import filterfalse, pairwise
 
 from moothall_hostd.policy.shell.denial import subcommand_at
 from moothall_hostd.policy.shell.syntax import Phrase, shown
@@ -90,7 +90,7 @@ def acting_option(command: Phrase) -> str:
         found = _git(arguments[:at], arguments[at:])
         listed += _BY_PROGRAM.get(" ".join([name, *arguments[at : at + 1]]), "").split()
     elif name == "sed":
-        found = next((each for each in _sed_scripts(arguments) if not _is_plain_sed(each)), "")
+        found = next(filterfalse(_PLAIN_SED.fullmatch, _sed_scripts(arguments)), "")
     elif name == "awk":
         found = next(filter(_AWK_ACTS.search, arguments), "")
     elif name == "make":
@@ -146,7 +146,3 @@ def _sed_scripts(arguments: list[str]) -> list[str]:
         ):
             scripts.append(each)
     return scripts
-
-
-def _is_plain_sed(script: str) -> bool:
-    return bool(_PLAIN_SED.fullmatch(script))

@@ -91,15 +91,15 @@ PYTHON = re.compile(r"python[\d.]*")
 
 def wrapped(command: Phrase) -> Iterator[Inner]:
     name, words = command.name, command.words[1:]
+    operands = words[1:] if command.arguments[:1] == ["--"] else words
     if name in _WRAPPERS:
         yield from _wrapper(command, _WRAPPERS[name])
     elif name in _BOURNE_SHELLS or name in _OTHER_SHELLS:
         yield from _shell(command)
     elif name in ("eval", "trap"):
-        words = words[1:] if command.arguments[:1] == ["--"] else words
-        yield from _script(name, words if name == "eval" else words[:1])
+        yield from _script(name, operands if name == "eval" else operands[:1])
     elif name in ("source", "."):
-        yield from _file(name, words[1:] if command.arguments[:1] == ["--"] else words)
+        yield from _file(name, operands)
     elif name == "find":
         yield from _find(words)
     elif _renames(name, command.arguments):
