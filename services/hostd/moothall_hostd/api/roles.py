@@ -1,21 +1,19 @@
 """Who may call what. Anything that is not listed is refused."""
 
 from moothall.checkpoint.caller import ANONYMOUS
+from moothall.client.room import ROOM
 from moothall.passes import AGENT_ROLE, IMPORTER_ROLE
+from moothall_hostd.room.cards.kinds import KINDS
 from moothall_hostd.room.types import DEVICE, HOST, PARTICIPANT, VIEWER
 
 _READING = {"budget.show", "history.list", "record.list", "room.describe", "skill.list"}
 _FROM_AFAR = _READING | {"member.leave", "room.follow"}
 _PROMPTING = {"file.find", "prompt.submit", "run.abort"}
 _TALKING = {"chat.post", "presence.typing"}
-_CARDS = {
-    "access.decide",
-    "approval.decide",
-    "briefing.decide",
-    "import.decide",
-    "join.decide",
-    "prompt.decide",
+CARD_OPERATIONS = {
+    name for name, each in ROOM.items() if any(each.request is x.request for x in KINDS)
 }
+"""Each kind of card's `*.decide`. Only the host and their devices answer cards."""
 _HOSTING = {
     "agent.add",
     "agent.list",
@@ -66,6 +64,6 @@ ROLES = {
     PARTICIPANT: _FROM_AFAR | _PROMPTING | _TALKING,
     AGENT_ROLE: {"task.cancel", "task.get", "task.list", "task.send", "task.watch"},
     IMPORTER_ROLE: {"import.offer"},
-    DEVICE: _FROM_AFAR | _CARDS,
-    HOST: _READING | _PROMPTING | _CARDS | _HOSTING | _TALKING,
+    DEVICE: _FROM_AFAR | CARD_OPERATIONS,
+    HOST: _READING | _PROMPTING | CARD_OPERATIONS | _HOSTING | _TALKING,
 }

@@ -1,8 +1,8 @@
 """Every kind of card, and the one way in which a card is answered.
 
-A new kind needs a row here. The row gives it its place among the open cards, its expiry, who sees
-it, the redaction of a guest's words in it, its metrics, and its end when its asker leaves, its run
-ends or the room is forked.
+A new kind needs its events and its `*.decide` RPC in `proto/`, and a row here. The row gives it
+that operation's handler and roles, its expiry, who sees it, the redaction of a guest's words in it,
+its metrics, and its end when its asker leaves, its run ends or the room is forked.
 """
 
 from typing import Any
