@@ -7,13 +7,12 @@ import asyncio
 import json
 import socket
 import time
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator
 
 from bench.chat_server import Json, serve
 from moothall.v1.events_pb2 import MessageFinished
-from moothall_hostd.models.model import ModelInput, OnSpent, ignore_usage
+from moothall_hostd.models.model import ModelRequest
 from moothall_hostd.room.state.history import Prompt
-from moothall_hostd.tools.spec import ToolSpec
 
 
 async def _deltas(prompt: str) -> AsyncIterator[str]:
@@ -33,18 +32,12 @@ class Script:
     async def warm(self) -> None:
         """A script has nothing to load."""
 
-    async def reply(
-        self,
-        conversation: Sequence[ModelInput],
-        on_text: Callable[[str], None],
-        tools: Sequence[ToolSpec] = (),
-        on_spent: OnSpent = ignore_usage,
-    ) -> MessageFinished:
-        prompt, said = conversation[-1], []
+    async def reply(self, request: ModelRequest) -> MessageFinished:
+        prompt, said = request.conversation[-1], []
         assert isinstance(prompt, Prompt)
         async for delta in _deltas(prompt.text):
             said.append(delta)
-            on_text(delta)
+            request.on_text(delta)
         return MessageFinished(text="".join(said))
 
 

@@ -28,7 +28,7 @@ class Agent:
     async def warm(self):
         pass
 
-    async def reply(self, conversation, on_text, tools=(), on_spent=None):
+    async def reply(self, request):
         chance, number = self._chance, len(self._story.written)
         pieces = [f"r{number}é{place} " for place in range(chance.randint(1, 8))]
         if self._bulky:
@@ -36,13 +36,13 @@ class Agent:
             pieces.append("and so on, " * 9000)
         self._story.written.append("".join(pieces))
         for piece in pieces:
-            on_text(piece)
+            request.on_text(piece)
             self._moment("mid-stream")
             await asyncio.sleep(chance.choice((0, 0.001, 0.05, 0.6)))
             if chance.random() < 0.02:
                 raise RetryableError(Internal("The model failed."), FEW_RETRIES)
         message = ev.MessageFinished(text="".join(pieces))
-        if chance.random() < (0.7 if isinstance(conversation[-1], Prompt) else 0.2):
+        if chance.random() < (0.7 if isinstance(request.conversation[-1], Prompt) else 0.2):
             tool, arguments = chance.choice(
                 [("bash", {"command": f"mark {number}"})] * 3
                 + [("write", {"path": f"file{number}", "content": "written"})]

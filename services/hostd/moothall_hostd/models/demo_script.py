@@ -3,12 +3,10 @@
 import asyncio
 import json
 import re
-from collections.abc import Callable, Sequence
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.models.model import ModelInput, OneShotRequest, OnSpent, ignore_usage
+from moothall_hostd.models.model import ModelRequest, OneShotRequest
 from moothall_hostd.room.state.history import Prompt
-from moothall_hostd.tools.spec import ToolSpec
 
 PROJECT = {
     "bill.py": '''\
@@ -53,13 +51,8 @@ class DemoScript:
     async def warm(self) -> None:
         """A script has nothing to load."""
 
-    async def reply(
-        self,
-        conversation: Sequence[ModelInput],
-        on_text: Callable[[str], None],
-        tools: Sequence[ToolSpec] = (),
-        on_spent: OnSpent = ignore_usage,
-    ) -> ev.MessageFinished:
+    async def reply(self, request: ModelRequest) -> ev.MessageFinished:
+        conversation = request.conversation
         if isinstance(conversation[0], OneShotRequest):
             return ev.MessageFinished(text="A script worked on bill.py.")
         start = max(n for n, item in enumerate(conversation) if isinstance(item, Prompt))
@@ -67,7 +60,7 @@ class DemoScript:
             [item for item in conversation[start:] if isinstance(item, ev.ToolFinished)]
         )
         for word in re.findall(r"\S+\s*", message.text):
-            on_text(word)
+            request.on_text(word)
             await asyncio.sleep(0.02)
         return message
 

@@ -1,7 +1,6 @@
 """What a request used and cost: by the provider's word, or else by an estimate."""
 
 import json
-from collections.abc import Sequence
 from contextlib import suppress
 
 from pydantic_ai.messages import ModelResponse
@@ -9,21 +8,20 @@ from pydantic_ai.usage import RequestUsage
 
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.models import prompts
-from moothall_hostd.models.model import ModelInput
+from moothall_hostd.models.model import ModelRequest
 from moothall_hostd.room.threads.compaction import BYTES_PER_TOKEN, turn_bytes
-from moothall_hostd.tools.spec import ToolSpec
 
 _MOST_TOKENS = 2**31 - 1
 
 
-def size_of(conversation: Sequence[ModelInput], tools: Sequence[ToolSpec]) -> int:
+def size_of(request: ModelRequest) -> int:
     """About how many bytes of a request the model reads."""
-    texts = [prompts.instructions_for(conversation[0])]
-    texts += (f"{tool.name}{tool.description}{json.dumps(tool.schema)}" for tool in tools)
+    texts = [prompts.instructions_for(request.conversation[0])]
+    texts += (f"{tool.name}{tool.description}{json.dumps(tool.schema)}" for tool in request.tools)
     stored = (ev.MessageFinished, ev.ToolFinished)
     return sum(len(text.encode(errors="replace")) for text in texts) + sum(
         turn_bytes(item) if isinstance(item, stored) else len(prompts.worded(item).encode())
-        for item in conversation
+        for item in request.conversation
     )
 
 

@@ -1,5 +1,6 @@
 """What the runner needs of a model."""
 
+import textwrap
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -17,6 +18,11 @@ def too_long() -> Restricted:
         f"The model's reply passed {MAX_REPLY_BYTES >> 10} KiB. Ask for less at a time.",
         reason="too_large",
     )
+
+
+def excerpt(text: str) -> str:
+    """For an error's message. Cut between words, as half of a key would get past the redactor."""
+    return textwrap.shorten(text, 400, placeholder="...", break_on_hyphens=False).rstrip(".")
 
 
 OVERFLOW = "context_overflow"
@@ -87,8 +93,16 @@ class RetryableError(Exception):
 OnSpent = Callable[[Usage], None]
 
 
-def ignore_usage(_: Usage) -> None:
-    """For a caller that keeps no accounts."""
+@dataclass(frozen=True)
+class ModelRequest:
+    """One request for a reply: what the model is given, and who hears of its progress."""
+
+    conversation: Sequence[ModelInput]
+    tools: Sequence[ToolSpec] = ()
+    on_text: Callable[[str], None] = lambda _text: None
+    """It gets each piece of text, and an empty one for any other sign of progress."""
+    on_spent: OnSpent = lambda _usage: None
+    """It hears once of a request that may be billed, even if that fails or is cancelled."""
 
 
 class Model(Protocol):
@@ -102,15 +116,5 @@ class Model(Protocol):
     async def warm(self) -> None:
         """Get ready for the first reply, without holding up the event loop."""
 
-    async def reply(
-        self,
-        conversation: Sequence[ModelInput],
-        on_text: Callable[[str], None],
-        tools: Sequence[ToolSpec] = (),
-        on_spent: OnSpent = ignore_usage,
-    ) -> MessageFinished:
-        """Raises `RetryableError` or a `MoothallError`.
-
-        `on_text` gets each piece of text, and an empty one for any other sign of progress.
-        `on_spent` hears once of a request that may be billed, even if it fails or is cancelled.
-        """
+    async def reply(self, request: ModelRequest) -> MessageFinished:
+        """Raises `RetryableError` or a `MoothallError`."""

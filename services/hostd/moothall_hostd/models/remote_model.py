@@ -4,7 +4,6 @@ import asyncio
 import os
 import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 from urllib.parse import urlsplit, urlunsplit
@@ -15,9 +14,8 @@ from moothall.state.environment import read_variable
 from moothall.state.home import moothall_home
 from moothall.v1.events_pb2 import MessageFinished
 from moothall_hostd.models.demo_script import DemoScript
-from moothall_hostd.models.model import Model, ModelInput, OnSpent, ignore_usage
+from moothall_hostd.models.model import Model, ModelRequest
 from moothall_hostd.redaction.credentials import read_credentials
-from moothall_hostd.tools.spec import ToolSpec
 
 if TYPE_CHECKING:
     from moothall_hostd.models.providers.exchange import Exchange
@@ -208,16 +206,10 @@ class RemoteModel:
     async def warm(self) -> None:
         self._exchange = self._exchange or await asyncio.to_thread(self._load)
 
-    async def reply(
-        self,
-        conversation: Sequence[ModelInput],
-        on_text: Callable[[str], None],
-        tools: Sequence[ToolSpec] = (),
-        on_spent: OnSpent = ignore_usage,
-    ) -> MessageFinished:
+    async def reply(self, request: ModelRequest) -> MessageFinished:
         await self.warm()
         assert self._exchange
-        return await self._exchange.reply(conversation, on_text, tools, on_spent)
+        return await self._exchange.reply(request)
 
     def _load(self) -> "Exchange":
         from moothall_hostd.models.providers.exchange import Exchange

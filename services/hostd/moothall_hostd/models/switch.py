@@ -52,8 +52,7 @@ class ModelSwitch:
         self.current = first
         self._environment = environment
         self._remember = remember
-        self._agents: list[AcpAgent] = []
-        self._attach(first.model)
+        self._attach()
 
     @asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
@@ -61,9 +60,8 @@ class ModelSwitch:
         try:
             yield
         finally:
-            for agent in self._agents:
-                agent.stop()
-                await agent.stopped()
+            self._detach()
+            await asyncio.gather(*self._environment.tasks, return_exceptions=True)
 
     def end_turns(self) -> None:
         """A run has ended, so an agent that still works on it must stop."""
@@ -85,19 +83,21 @@ class ModelSwitch:
         return replace(choice, context_tokens=now.context_tokens)
 
     def take(self, choice: ModelChoice) -> None:
-        for agent in self._agents:
-            agent.stop()
-        self._attach(choice.model)
+        self._detach()
         self.current = choice
+        self._attach()
         self._remember(choice)
 
     def learn_window(self, tokens: int) -> None:
         self.current = replace(self.current, named_window=tokens)
 
-    def _attach(self, model: Model) -> None:
-        if isinstance(model, AcpAgent):
-            model.environment = self._environment
-            self._agents.append(model)
+    def _attach(self) -> None:
+        if isinstance(self.current.model, AcpAgent):
+            self.current.model.environment = self._environment
+
+    def _detach(self) -> None:
+        if isinstance(self.current.model, AcpAgent):
+            self.current.model.stop()
 
 
 def _provider(spec: str) -> str:

@@ -14,7 +14,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1.record_pb2 import CallRecord
 from moothall_hostd.errors import ToolError
 from moothall_hostd.models import prompts
-from moothall_hostd.models.model import BriefingRequest, OnSpent, RetryableError
+from moothall_hostd.models.model import BriefingRequest, ModelRequest, OnSpent, RetryableError
 from moothall_hostd.models.switch import ModelSwitch
 from moothall_hostd.redaction.briefings import MAX_CHARACTERS, MAX_DONE, bounded
 from moothall_hostd.room.state.history import ExternalContext, HistoryItem, Summary
@@ -61,7 +61,7 @@ class BriefingWriter:
 
         request = await asyncio.to_thread(prepare)
         try:
-            reply = await choice.model.reply([request], lambda _text: None, (), on_spent)
+            reply = await choice.model.reply(ModelRequest([request], on_spent=on_spent))
         except RetryableError as failure:
             raise failure.final_error from None
         usage = reply.usage if reply.HasField("usage") else None

@@ -20,6 +20,7 @@ from moothall_hostd.models.model import (
     OVERFLOW,
     RETRY_SECONDS,
     ModelInput,
+    ModelRequest,
     OneShotRequest,
     Overflow,
     ProjectInstructions,
@@ -210,7 +211,7 @@ class Runner:
         # The host's own agent retries by itself, and has a deadline of its own.
         deadline = deadline if isinstance(model, RemoteModel) else math.inf
         async with watching_silence(self._room.clock, deadline, on_silence) as heard:
-            return await model.reply(inputs, on_progress, tools, on_spent)
+            return await model.reply(ModelRequest(inputs, tools, on_progress, on_spent))
 
     def _store(self, message: ev.MessageFinished) -> ev.MessageFinished:
         if message.ByteSize() > 2 * MAX_REPLY_BYTES or len(message.calls) > MAX_CALLS_PER_TURN:

@@ -3,7 +3,7 @@
 import asyncio
 import operator
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -15,12 +15,11 @@ from moothall.clock import Clock
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.models import prompts
 from moothall_hostd.models.acp.kinds import Kind
-from moothall_hostd.models.model import ModelInput, OneShotRequest, OnSpent, ignore_usage
+from moothall_hostd.models.model import ModelRequest, OneShotRequest
 from moothall_hostd.policy.agent_logins import login_files
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.redaction.sources import learn_file
 from moothall_hostd.room.state.history import HistoryItem, Prompt
-from moothall_hostd.room.threads import compaction
 from moothall_hostd.tools.spec import ToolSpec
 from moothall_hostd.workspace.host_paths import HostPaths
 
@@ -50,6 +49,8 @@ class AcpEnvironment:
     """An empty one, which no tool can write to."""
     clock: Clock
     redactor: Redactor
+    tasks: set[asyncio.Task[None]] = field(default_factory=set)
+    """One for each agent process that has not yet ended, for the room to await."""
 
 
 @dataclass(eq=False)
@@ -77,32 +78,25 @@ class AcpAgent:
         self._kind = kind
         self._sessions: list[_OpenSession] = []
         """The one used last is last."""
-        self._tasks: set[asyncio.Task[None]] = set()
 
     async def warm(self) -> None:
         await asyncio.to_thread(import_module, "moothall_hostd.models.acp.session")
 
-    async def reply(
-        self,
-        conversation: Sequence[ModelInput],
-        on_text: Callable[[str], None],
-        tools: Sequence[ToolSpec] = (),
-        on_spent: OnSpent = ignore_usage,
-    ) -> ev.MessageFinished:
+    async def reply(self, request: ModelRequest) -> ev.MessageFinished:
         await self.warm()
         # Each time, since the agent renews its tokens.
         await asyncio.to_thread(
             learn_file, self.environment.redactor, login_files()[self._kind.name]
         )
-        if isinstance(request := conversation[0], OneShotRequest):
-            opened = self._open(prompts.instructions_for(request), (), None)
-            opened.session.prompt(_plain([prompts.worded(request)]))
+        if isinstance(one_shot := request.conversation[0], OneShotRequest):
+            opened = self._open(prompts.instructions_for(one_shot), (), None)
+            opened.session.prompt(_plain([prompts.worded(one_shot)]))
             try:
-                return await self._next_message(opened, conversation, on_text, on_spent)
+                return await self._next_message(opened, request)
             finally:
                 self._drop(opened)
-        opened = self._updated(conversation, tools)
-        message = await self._next_message(opened, conversation, on_text, on_spent)
+        opened = self._updated(request)
+        message = await self._next_message(opened, request)
         opened.spoke = bool(message.text.strip() or message.calls)
         message.new_session, opened.is_new = opened.is_new, opened.is_new and not opened.spoke
         return message
@@ -116,13 +110,9 @@ class AcpAgent:
         for opened in list(self._sessions):
             self._drop(opened)
 
-    async def stopped(self) -> None:
-        await asyncio.gather(*self._tasks, return_exceptions=True)
-
-    def _updated(
-        self, conversation: Sequence[ModelInput], tools: Sequence[ToolSpec]
-    ) -> _OpenSession:
+    def _updated(self, request: ModelRequest) -> _OpenSession:
         """The history's session, once it has been told what is new to it."""
+        conversation, tools = request.conversation, request.tools
         items = [each for each in conversation if isinstance(each, HistoryItem)]
         notes = [prompts.worded(each) for each in conversation if not isinstance(each, HistoryItem)]
         preamble = notes, [(tool.name, tool.description, tool.schema) for tool in tools]
@@ -149,19 +139,15 @@ class AcpAgent:
         environment.folder.mkdir(mode=0o700, exist_ok=True)
         session = Session(self._kind, environment.host, environment.clock, instructions, tools)
         task = asyncio.create_task(session.run(environment.folder))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        environment.tasks.add(task)
+        task.add_done_callback(environment.tasks.discard)
         return _OpenSession(session, task, preamble)
 
     async def _next_message(
-        self,
-        opened: _OpenSession,
-        history: Sequence[ModelInput],
-        on_text: Callable[[str], None],
-        on_spent: OnSpent,
+        self, opened: _OpenSession, request: ModelRequest
     ) -> ev.MessageFinished:
         try:
-            return await opened.session.next_message(on_text, on_spent, _tokens(history))
+            return await opened.session.next_message(request)
         except BaseException:
             self._drop(opened)
             if opened.session.error and (said := opened.session.stderr.decode(errors="replace")):
@@ -193,15 +179,6 @@ def _continued(opened: _OpenSession, items: list[HistoryItem]) -> bool:
                 session.prompt(_plain(list(map(prompts.worded, said))))
                 return True
     return False
-
-
-def _tokens(history: Sequence[ModelInput]) -> int:
-    items = [each for each in history if isinstance(each, HistoryItem)]
-    rest = sum(
-        len(prompts.worded(each).encode()) for each in history if not isinstance(each, HistoryItem)
-    )
-    besides = compaction.STANDING_TOKENS + rest // compaction.BYTES_PER_TOKEN
-    return compaction.estimate(items) + besides
 
 
 def _first_prompt(items: list[HistoryItem]) -> list[str]:

@@ -1,13 +1,12 @@
 """Puts into words why an agent's turn did not complete."""
 
 import re
-import textwrap
 
 from acp import RequestError
 
 from moothall.errors import Denied, Internal, MoothallError, Restricted, Unauthenticated
 from moothall_hostd.models.acp.kinds import Kind
-from moothall_hostd.models.model import OVERFLOW
+from moothall_hostd.models.model import OVERFLOW, excerpt
 
 _AUTH_REQUIRED = -32000
 _NO_LOGIN = re.compile(r"\b401\b|authenticat|api.key|logged in|/login", re.IGNORECASE)
@@ -33,7 +32,7 @@ def stopped_early(kind: Kind, stop_reason: object) -> MoothallError:
         case "cancelled":
             return Internal(f"{name} cancelled its own turn. Prompt again.", reason="cancelled")
     return Internal(
-        f"{name} stopped for a reason that Moothall does not know: {_short(repr(stop_reason))}. "
+        f"{name} stopped for a reason that Moothall does not know: {excerpt(repr(stop_reason))}. "
         "Its work may be unfinished.",
         reason="agent_failed",
     )
@@ -52,11 +51,6 @@ def explained(kind: Kind, error: RequestError) -> MoothallError:
     told = f"{error} {error.data or ''}"
     if error.code == _AUTH_REQUIRED or _NO_LOGIN.search(told):
         return not_logged_in(kind)
-    said = _short(f"{error} {details.get('details') or ''}").rstrip(".")
+    said = excerpt(f"{error} {details.get('details') or ''}")
     reason = OVERFLOW if _TOO_LONG.search(told) else "agent_failed"
     return Internal(f"{kind.name} failed: {said}. Prompt again.", reason=reason)
-
-
-def _short(text: str) -> str:
-    # Cut between words, since half of a key would get past the redactor.
-    return textwrap.shorten(text, 400, placeholder="...", break_on_hyphens=False)

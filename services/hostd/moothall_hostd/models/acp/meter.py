@@ -4,6 +4,11 @@ import math
 from typing import Any
 
 from moothall.v1 import events_pb2 as ev
+from moothall_hostd.models import prompts
+from moothall_hostd.models.model import ModelRequest
+from moothall_hostd.room.state.history import HistoryItem
+from moothall_hostd.room.threads import compaction
+from moothall_hostd.room.threads.compaction import BYTES_PER_TOKEN, STANDING_TOKENS
 
 _MAX_TOKENS = 2**30
 
@@ -52,6 +57,15 @@ class Meter:
             usage.cost_usd = self._cost - self._charged
         self._request, self._charged = 0, self._cost
         return usage
+
+
+def estimate(request: ModelRequest, message: ev.MessageFinished) -> ev.Usage:
+    """For when the agent gives no figure of its own."""
+    items = [each for each in request.conversation if isinstance(each, HistoryItem)]
+    rest = (prompts.worded(x) for x in request.conversation if not isinstance(x, HistoryItem))
+    besides = STANDING_TOKENS + len("".join(rest).encode()) // BYTES_PER_TOKEN
+    read, written = compaction.estimate(items) + besides, message.ByteSize() // BYTES_PER_TOKEN
+    return ev.Usage(input_tokens=read, output_tokens=written, estimated=True)
 
 
 def _tokens(told: object) -> int:

@@ -23,7 +23,7 @@ from moothall.server.http_server import serve_http
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.models.acp.kinds import Kind
 from moothall_hostd.models.acp.session import Session
-from moothall_hostd.models.model import ignore_usage
+from moothall_hostd.models.model import ModelRequest
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.redaction.sources import learn_environment
 from moothall_hostd.tools.spec import ToolSpec
@@ -71,7 +71,7 @@ async def _take_turn(session: Session, result: str) -> MoothallError | None:
         deadline = asyncio.get_running_loop().call_later(_PROBE_SECONDS, running.cancel)
         try:
             session.prompt("Call the tool.")
-            while (await session.next_message(lambda _: None, ignore_usage, 0)).calls:
+            while (await session.next_message(ModelRequest([]))).calls:
                 session.give_result(
                     ev.ToolFinished(outcome=ev.TOOL_OUTCOME_SUCCEEDED, output=result)
                 )

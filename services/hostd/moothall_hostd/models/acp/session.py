@@ -18,11 +18,10 @@ from moothall.errors import Internal, MoothallError, Restricted, Unauthenticated
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.models.acp import failures
 from moothall_hostd.models.acp.kinds import SERVER, Kind, environment
-from moothall_hostd.models.acp.meter import Meter
+from moothall_hostd.models.acp.meter import Meter, estimate
 from moothall_hostd.models.acp.permissions import Permissions
 from moothall_hostd.models.acp.tool_server import ToolServer
-from moothall_hostd.models.model import MAX_REPLY_BYTES, OnSpent, too_long
-from moothall_hostd.room.threads.compaction import BYTES_PER_TOKEN
+from moothall_hostd.models.model import MAX_REPLY_BYTES, ModelRequest, too_long
 from moothall_hostd.spawning import uninterrupted
 from moothall_hostd.tools.spec import ToolSpec
 from moothall_hostd.workspace.host_paths import HostPaths
@@ -51,11 +50,10 @@ class Session:
         self.stderr = b""
         """The end of what the agent wrote to its standard error."""
         self.version = ""
-        self.ready = asyncio.Event()
         self.in_turn = False
-        self.tool_server = ToolServer(tools, self._on_call)
+        self._tool_server = ToolServer(tools, self._on_call)
         self._kind, self._host, self._clock = kind, host, clock
-        self._setup = kind.setup(instructions, self.tool_server.secret, model_url)
+        self._setup = kind.setup(instructions, self._tool_server.secret, model_url)
         self._ours = {kind.prefix + tool.name for tool in tools}
         self._prompts: asyncio.Queue[str] = asyncio.Queue(1)
         self._news = asyncio.Event()
@@ -63,6 +61,7 @@ class Session:
         self._text: list[str] = []
         """An empty piece stands for progress that is not shown, such as thinking."""
         self._size = 0
+        self._is_ready = False
         self._waiting: deque[_WaitingCall] = deque()
         self._result: asyncio.Future[ev.ToolFinished] | None = None
         self._ending: dict[str, Any] | None = None
@@ -86,33 +85,26 @@ class Session:
         self._permissions.note_result()
         self._result.set_result(result)
 
-    async def next_message(
-        self, on_text: Callable[[str], None], on_spent: OnSpent, input_tokens: int
-    ) -> ev.MessageFinished:
+    async def next_message(self, request: ModelRequest) -> ev.MessageFinished:
         """What it says until it calls a tool or ends its turn. Raises if the turn fails."""
         message = ev.MessageFinished()
-
-        def guess() -> ev.Usage:
-            written = message.ByteSize() // BYTES_PER_TOKEN
-            return ev.Usage(input_tokens=input_tokens, output_tokens=written, estimated=True)
-
         try:
-            await self._listen(message, on_text)
+            await self._listen(message, request.on_text)
         except BaseException:
-            if self.ready.is_set() and not isinstance(self.error, Unauthenticated):
-                on_spent(self._meter.cut_short(guess()))
+            if self._is_ready and not isinstance(self.error, Unauthenticated):
+                request.on_spent(self._meter.cut_short(estimate(request, message)))
             raise
         failure = None
         if self._ending is None:
             call, self._result = self._waiting.popleft()
             message.calls.append(call)
-            usage = self._meter.at_call(guess())
+            usage = self._meter.at_call(estimate(request, message))
         else:
-            usage = self._meter.at_end(self._ending, guess())
+            usage = self._meter.at_end(self._ending, estimate(request, message))
             failure = self._failure_of(self._ending.get("stopReason"), message.text)
             self.in_turn, self._ending = False, None
         if usage.ByteSize():
-            on_spent(usage)
+            request.on_spent(usage)
             if not usage.estimated:
                 message.usage.CopyFrom(usage)
         self._size = 0
@@ -160,7 +152,7 @@ class Session:
         """`folder` is all that the agent knows as a project. A failure is left in `error`."""
         name = self._kind.name
         try:
-            async with self.tool_server.serving() as url:
+            async with self._tool_server.serving() as url:
                 try:
                     async with uninterrupted(self._process(folder)) as (process, agent):
                         talking = self._talk(agent, folder, url)
@@ -222,17 +214,22 @@ class Session:
             "initialize", {"protocolVersion": 1, "clientCapabilities": {}}
         )
         self.version = str((hello.get("agentInfo") or {}).get("version", ""))
-        opened = await agent.send_request("session/new", self._opening(folder, url))
+        headers = [{"name": "Authorization", "value": f"Bearer {self._setup.bearer}"}]
+        ours = {"type": "http", "name": SERVER, "url": url, "headers": headers}
+        servers = [ours] if self._ours else []
+        opened = await agent.send_request(
+            "session/new", {"cwd": str(folder), "mcpServers": servers, "_meta": self._setup.meta}
+        )
         session = {"sessionId": opened["sessionId"]}
         await agent.send_request("session/set_mode", session | {"modeId": self._kind.mode})
         # Claude's adapter pays the model to name a session that has no title, and counts no usage.
         with suppress(RequestError):
             await agent.send_request("session/set_title", session | {"title": "Moothall"})
-        self.ready.set()
+        self._is_ready = True
         while True:
             prompt = [{"type": "text", "text": await self._prompts.get()}]
             ending = await agent.send_request("session/prompt", session | {"prompt": prompt})
-            if self._ours and not self.tool_server.listed.is_set():
+            if self._ours and not self._tool_server.listed.is_set():
                 raise Internal(
                     f"{self._kind.name} did not take the room's tools. The host should update it.",
                     reason="agent_failed",
@@ -241,12 +238,6 @@ class Session:
                 ending["stopReason"] = "max_tokens"
             self._ending = dict(ending)
             self._news.set()
-
-    def _opening(self, folder: Path, url: str) -> dict[str, Any]:
-        headers = [{"name": "Authorization", "value": f"Bearer {self._setup.bearer}"}]
-        servers = [{"type": "http", "name": SERVER, "url": url, "headers": headers}]
-        meta = self._setup.meta
-        return {"cwd": str(folder), "mcpServers": servers if self._ours else [], "_meta": meta}
 
     async def _on_call(self, call: ev.ToolCall) -> ev.ToolFinished:
         if not self.in_turn or len(self._waiting) >= _MAX_WAITING_CALLS:

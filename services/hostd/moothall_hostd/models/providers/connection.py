@@ -107,9 +107,4 @@ class _OpenAI(Connection):
         return False
 
 
-def connect(provider: str, name: str, key: str, base_url: str | None) -> Connection:
-    if provider == "anthropic":
-        return _Anthropic(name, key, base_url)
-    if provider == "google":
-        return _Google(name, key, base_url)
-    return _OpenAI(name, key, base_url)
+CONNECTIONS = {"anthropic": _Anthropic, "google": _Google, "openai": _OpenAI}

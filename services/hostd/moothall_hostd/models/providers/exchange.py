@@ -1,7 +1,5 @@
 """One streamed request to a provider. pydantic-ai only translates: it runs no tool."""
 
-from collections.abc import Callable, Sequence
-
 from pydantic_ai import messages as ai
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.exceptions import AgentRunError
@@ -12,15 +10,8 @@ from pydantic_ai.usage import RequestUsage
 from moothall.errors import Internal, storable
 from moothall.v1.events_pb2 import MessageFinished, ToolFinished, Usage
 from moothall_hostd.models import metering
-from moothall_hostd.models.model import (
-    MAX_REPLY_BYTES,
-    ModelInput,
-    OneShotRequest,
-    OnSpent,
-    ignore_usage,
-    too_long,
-)
-from moothall_hostd.models.providers.connection import connect
+from moothall_hostd.models.model import MAX_REPLY_BYTES, ModelRequest, OneShotRequest, too_long
+from moothall_hostd.models.providers.connection import CONNECTIONS
 from moothall_hostd.models.providers.failures import check_ending, explained, refuses_thinking
 from moothall_hostd.models.providers.signed_thinking import check_prefix
 from moothall_hostd.models.providers.transcript import to_event, to_messages
@@ -43,7 +34,7 @@ class Exchange:
         self, provider: str, name: str, key: str, base_url: str | None, key_advice: str
     ) -> None:
         self._key_advice = key_advice
-        self._connection = connect(provider, name, key, base_url)
+        self._connection = CONNECTIONS[provider](name, key, base_url)
         self._name = name
         self._base_url = base_url
         self._refusals = 0
@@ -51,26 +42,21 @@ class Exchange:
         # Loads the price list in this thread, since a cancelled request cannot wait for one.
         self._priced(Usage())
 
-    async def reply(
-        self,
-        conversation: Sequence[ModelInput],
-        on_text: Callable[[str], None],
-        tools: Sequence[ToolSpec] = (),
-        on_spent: OnSpent = ignore_usage,
-    ) -> MessageFinished:
+    async def reply(self, request: ModelRequest) -> MessageFinished:
         try:
             try:
-                message = await self._request(conversation, on_text, tools, on_spent)
+                message = await self._send(request)
             except AgentRunError as failure:
                 if refuses_thinking(failure):
                     self._refusals += 1
                 elif not self._connection.try_other_api(failure):
                     raise
-                message = await self._request(conversation, on_text, tools, on_spent)
+                message = await self._send(request)
         except AgentRunError as failure:
             raise explained(failure, self._key_advice) from None
         # After a tool's result a model may have nothing to add, but a prompt is owed an answer.
-        is_owed = not isinstance(conversation[-1], ToolFinished | MessageFinished | OneShotRequest)
+        last = request.conversation[-1]
+        is_owed = not isinstance(last, ToolFinished | MessageFinished | OneShotRequest)
         if is_owed and not (message.text.strip() or message.calls or message.cut_short):
             raise Internal(
                 "The model's reply was empty. Prompt again. A local server can answer so when the "
@@ -79,23 +65,18 @@ class Exchange:
             )
         return message
 
-    async def _request(
-        self,
-        conversation: Sequence[ModelInput],
-        on_text: Callable[[str], None],
-        tools: Sequence[ToolSpec],
-        on_spent: OnSpent,
-    ) -> MessageFinished:
+    async def _send(self, request: ModelRequest) -> MessageFinished:
+        conversation = request.conversation
         signer = f"{self._name} {self._base_url} {self._refusals}"
-        prefix = check_prefix(signer, conversation, tools)
-        parameters = ModelRequestParameters(function_tools=list(map(_definition, tools)))
+        digest, valid_from = check_prefix(signer, request)
+        parameters = ModelRequestParameters(function_tools=list(map(_definition, request.tools)))
         # Writing to a cache costs extra, and nothing would read a summary's or a briefing's.
         settings = None if isinstance(conversation[0], OneShotRequest) else self._connection.caching
         size, stream, is_whole, was_refused = 0, None, False, False
         try:
             async with model_request_stream(
                 self._connection.model,
-                to_messages(conversation, prefix.valid_from),
+                to_messages(conversation, valid_from),
                 model_settings=settings,
                 model_request_parameters=parameters,
             ) as stream:
@@ -104,7 +85,7 @@ class Exchange:
                     size += len(text.encode()) + len(other)
                     if size > MAX_REPLY_BYTES:
                         raise too_long()
-                    on_text(text)
+                    request.on_text(text)
             response = stream.get()
             is_whole = "finish_reason" in (response.provider_details or {})
         except AgentRunError:
@@ -113,11 +94,11 @@ class Exchange:
         finally:
             if not was_refused:
                 reported = stream.get().usage if stream else RequestUsage()
-                sent = metering.size_of(conversation, tools)
+                sent = metering.size_of(request)
                 usage = self._priced(metering.measure(reported, sent, size, is_whole=is_whole))
-                on_spent(usage)
+                request.on_spent(usage)
         cut, message = check_ending(response), to_event(response)
-        message.prefix_digest = prefix.digest
+        message.prefix_digest = digest
         if cut:
             message = MessageFinished(text=message.text, cut_short=cut)
         if not usage.estimated:

@@ -1,7 +1,6 @@
 """Turns a provider's errors and stop reasons into errors that say what happened and what to do."""
 
 import re
-import textwrap
 
 from pydantic_ai import exceptions as ai
 from pydantic_ai.messages import ModelResponse
@@ -16,7 +15,7 @@ from moothall.errors import (
     Unauthenticated,
 )
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.models.model import FEW_RETRIES, MANY_RETRIES, Overflow, RetryableError
+from moothall_hostd.models.model import FEW_RETRIES, MANY_RETRIES, Overflow, RetryableError, excerpt
 
 _LATER = "Prompt again in a while."
 # The provider's failure, our error for it, how often to retry, and what the reader can do.
@@ -75,9 +74,9 @@ def refuses_thinking(failure: ai.AgentRunError) -> bool:
 def check_ending(response: ModelResponse) -> ev.Cut:
     """Whether a limit cut the reply. Raises if it ended in any other way than normally."""
     details = response.provider_details or {}
-    stated = _shortened(str(details.get("finish_reason") or details.get("block_reason") or ""))
+    stated = excerpt(str(details.get("finish_reason") or details.get("block_reason") or ""))
     if response.finish_reason == "content_filter":
-        why = _shortened(str(details.get("refusal") or stated))
+        why = excerpt(str(details.get("refusal") or stated))
         raise Denied(
             f"The model or its provider refused to go on ({why}). No call in that reply was run. "
             "Ask in another way, or the host can /clear the context.",
@@ -105,12 +104,7 @@ def _words(failure: ai.AgentRunError) -> str:
         else:
             body = body.get("error") or body.get("message") or body.get("detail")
     if isinstance(body, str) and body.strip():
-        return _shortened(body)
+        return excerpt(body)
     if isinstance(failure, ai.ModelHTTPError):
         return f"HTTP status {failure.status_code}"
-    return _shortened(failure.message)
-
-
-def _shortened(text: str) -> str:
-    """Cut between words, since half of a key would get past the redactor."""
-    return textwrap.shorten(text, 400, placeholder="...", break_on_hyphens=False).rstrip(".")
+    return excerpt(failure.message)

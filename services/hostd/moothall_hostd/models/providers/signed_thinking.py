@@ -8,26 +8,14 @@ oldest thinking has been removed.
 
 import hashlib
 import json
-from collections.abc import Sequence
-from typing import NamedTuple
 
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.models import prompts
-from moothall_hostd.models.model import ModelInput
-from moothall_hostd.tools.spec import ToolSpec
+from moothall_hostd.models.model import ModelRequest
 
 GEMINI_SIGNATURE = "thought_signature"
 """Gemini signs a text or a call, and the signature has this key in that part's details."""
 _DIGEST_BYTES = 8
-
-
-class Prefix(NamedTuple):
-    """A request's digest, and how much of its signed thinking is still valid."""
-
-    digest: bytes
-    """Of the whole request. It is stored with the reply."""
-    valid_from: int
-    """The place of the first item from which all signed thinking is still valid."""
 
 
 def is_signed(message: ev.MessageFinished) -> bool:
@@ -41,14 +29,15 @@ def is_signed(message: ev.MessageFinished) -> bool:
     )
 
 
-def check_prefix(
-    signer: str, conversation: Sequence[ModelInput], tools: Sequence[ToolSpec]
-) -> Prefix:
-    """`signer` names the model. Thinking that was signed under another name is not valid."""
-    offered = [(tool.name, tool.description, tool.schema) for tool in tools]
-    preamble = [signer, prompts.instructions_for(conversation[0]), offered]
+def check_prefix(signer: str, request: ModelRequest) -> tuple[bytes, int]:
+    """The request's digest, to store with the reply, and where its valid signed thinking starts.
+
+    `signer` names the model. Thinking that was signed under another name is not valid.
+    """
+    offered = [(tool.name, tool.description, tool.schema) for tool in request.tools]
+    preamble = [signer, prompts.instructions_for(request.conversation[0]), offered]
     so_far, valid_from = hashlib.blake2b(_encoded(preamble), digest_size=_DIGEST_BYTES), 0
-    for place, item in enumerate(conversation):
+    for place, item in enumerate(request.conversation):
         if isinstance(item, ev.MessageFinished):
             is_intact = item.parts and item.prefix_digest == so_far.digest()
             if is_signed(item) and not is_intact:
@@ -59,7 +48,7 @@ def check_prefix(
             so_far.update(_encoded([item.call_id, prompts.result_of(item)]))
         else:
             so_far.update(_encoded(prompts.worded(item)))
-    return Prefix(so_far.digest(), valid_from)
+    return so_far.digest(), valid_from
 
 
 def _encoded(value: object) -> bytes:
