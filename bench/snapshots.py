@@ -5,7 +5,6 @@
 It fails if a snapshot after the first takes over three times as long as `git status`.
 """
 
-import shutil
 import statistics
 import subprocess
 import sys
@@ -43,7 +42,7 @@ def measure(files: int, folder: Path) -> bool:
     git("init")
     git("-c", "core.bigFileThreshold=1", "add", ".")
     git("-c", "user.name=b", "-c", "user.email=b@invalid", "-c", "gc.auto=0", "commit", "-qm", "b")
-    store = Store(folder / "snapshots", Workspace(root, folder / "home"), shutil.which("git"))
+    store = Store(folder / "snapshots", Workspace(root, folder / "home"))
     first = timed(store.snapshot)
     times = defaultdict(list)
     for turn in range(ROUNDS):

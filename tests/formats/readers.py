@@ -133,7 +133,7 @@ def _room(home):
 
 def _snapshots(home):
     (workspace := home.with_name("empty")).mkdir()
-    kept = store.Store(home / ROOM / "snapshots", Workspace(workspace, home), shutil.which("git"))
+    kept = store.Store(home / ROOM / "snapshots", Workspace(workspace, home))
     kept.check_format()
     journal = Journal.read(kept.folder / "r1.json")
     contents = {each.path: list(kept.contents(each[1:])) for each in journal.changes}

@@ -144,7 +144,7 @@ class _Parts:
         self.skills = SkillStore(home, root)
         self.agent_tokens = AgentTokens(folder.path, redactor)
         self.signer = Signer(identity, membership)
-        snapshots = Store(folder.path / "snapshots", config.workspace, paths.program("git"))
+        snapshots = Store(folder.path / "snapshots", config.workspace)
         self.recorder = UndoRecorder(room, snapshots)
         stack.push_async_callback(self.recorder.close)
 

@@ -72,10 +72,9 @@ class Snapshot:
 class Store:
     """Takes and compares one room's snapshots."""
 
-    def __init__(self, folder: Path, workspace: Workspace, git: str | None) -> None:
+    def __init__(self, folder: Path, workspace: Workspace) -> None:
         self.folder = folder
         self.workspace = workspace
-        self._program = git
         self._dir = folder / "git"
         self._scanner = Scanner(workspace)
         self._is_prepared = False
@@ -86,9 +85,9 @@ class Store:
 
     @property
     def git(self) -> str:
-        if self._program is None:
+        if self.workspace.git is None:
             raise StoreError("there is no git outside the workspace. Install it, and restart")
-        return self._program
+        return self.workspace.git
 
     def listing(self) -> Ignored:
         """What git ignores. A file that stays private although git has stopped counts too."""
