@@ -61,12 +61,13 @@ from moothall_hostd.team.conflicts import Conflicts
 from moothall_hostd.team.team_connection import TeamConnection
 from moothall_hostd.tools.a2a.tokens import AgentTokens
 from moothall_hostd.tools.a2a.tool import AskingAgents, Signer
+from moothall_hostd.tools.built_in import built_in_tools
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.mcp.running import Servers
 from moothall_hostd.tools.mcp.store import ServerStore
-from moothall_hostd.tools.registry import ToolRegistry
 from moothall_hostd.tools.skills.store import SkillStore
 from moothall_hostd.tools.skills.tools import SkillTools
+from moothall_hostd.tools.spec import ToolSpec
 from moothall_hostd.workspace.host_paths import HostPaths
 from moothall_hostd.workspace.undo.store import Store
 
@@ -211,14 +212,12 @@ class _Parts:
         on_ready(self.links.ready())
         conflicts = team.lister.conflicts if team else Conflicts()
         asking = AskingAgents(room, self.agent_tokens, self.signer)
-        skills = SkillTools(room, self.skills)
+        skills, servers = SkillTools(room, self.skills), self.servers
 
-        def registry_for(run: RunContext) -> ToolRegistry:
-            return ToolRegistry(
-                partial(asking.specs, run), partial(skills.specs, run), self.servers.specs
-            )
+        def specs_for(run: RunContext) -> list[ToolSpec]:
+            return [*built_in_tools(), *asking.specs(run), *skills.specs(run), *servers.specs()]
 
-        calls = ToolCalls(room, self.tools, conflicts, self.recorder, registry_for)
+        calls = ToolCalls(room, self.tools, conflicts, self.recorder, specs_for)
         running = run_queue(room, self.models, calls)
         teamwork = [team.run(), Asker(room, team).run()] if team else []
         await race(running, self.token.keep_fresh(), room.until_failure(), *teamwork)

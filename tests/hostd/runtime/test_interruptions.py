@@ -28,8 +28,8 @@ def cancel_after(steps, task):
 
 
 async def run_command(command, workspace, home):
-    toolbox = ToolContext.of(Workspace(workspace, home), Redactor(), Unconfined())
-    await bash(toolbox, command, 600, False).run(Permit())
+    context = ToolContext.of(Workspace(workspace, home), Redactor(), Unconfined())
+    await bash(context, command, 600, False).run(Permit())
     await asyncio.Event().wait()
 
 

@@ -13,9 +13,10 @@ from moothall.v1.events_pb2 import TOOL_OUTCOME_FAILED, ToolCall
 from moothall_hostd.errors import ToolError
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.sandbox.confinement import Unconfined
+from moothall_hostd.tools.built_in import built_in_tools
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.plan import MAX_OUTPUT_CHARACTERS, Permit
-from moothall_hostd.tools.registry import ToolRegistry
+from moothall_hostd.tools.spec import find_tool
 from moothall_hostd.workspace.diff import unified_diff
 from moothall_hostd.workspace.paths import Workspace
 from support.models.scripted import call
@@ -31,11 +32,8 @@ def plan(workspace, home, sightings):
     def make(tool, **arguments):
         made = ToolCall(tool=tool, arguments=json.dumps(arguments))
         context = ToolContext.of(Workspace(workspace, home), Redactor(), Unconfined())
-        return (
-            ToolRegistry()
-            .find(made.tool)
-            .plan(made.arguments, replace(context, sightings=tuple(sightings)))
-        )
+        spec = find_tool(built_in_tools(), made.tool)
+        return spec.plan(made.arguments, replace(context, sightings=tuple(sightings)))
 
     return make
 

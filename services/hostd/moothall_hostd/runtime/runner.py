@@ -207,7 +207,7 @@ class Runner:
 
         model = self._models.current.model
         is_one_shot = isinstance(inputs[0], OneShotRequest)
-        tools = () if is_one_shot else self._calls.registry_for(self._context).specs()
+        tools = () if is_one_shot else self._calls.specs_for(self._context)
         # The host's own agent retries by itself, and has a deadline of its own.
         deadline = deadline if isinstance(model, RemoteModel) else math.inf
         async with watching_silence(self._room.clock, deadline, on_silence) as heard:

@@ -22,7 +22,7 @@ from moothall_hostd.runtime.undo_recorder import UndoRecorder
 from moothall_hostd.team.conflicts import Conflicts
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.plan import Result, StalePlan
-from moothall_hostd.tools.registry import ToolRegistry
+from moothall_hostd.tools.spec import ToolSpec, find_tool
 
 MAX_ATTEMPTS = 5
 _log = structlog.get_logger()
@@ -36,7 +36,8 @@ class ToolCalls:
     tools: ToolContext
     _conflicts: Conflicts
     recorder: UndoRecorder
-    registry_for: Callable[[RunContext], ToolRegistry]
+    specs_for: Callable[[RunContext], list[ToolSpec]]
+    """Every tool that a run may call at this moment. All but the built-in ones can come and go."""
     _history: CallHistory = field(default_factory=CallHistory)
 
     async def result_of(self, context: RunContext, call: ev.ToolCall) -> ev.ToolFinished:
@@ -64,7 +65,7 @@ class ToolCalls:
         run, reason = context.run, ""
         sightings = self._history.sightings(run.history)
         for _ in range(MAX_ATTEMPTS):
-            tool = self.registry_for(context).find(call.tool)
+            tool = find_tool(self.specs_for(context), call.tool)
             if not tool.read_only:
                 self._check_not_cancelled(context)
             self.tools.workspace.check_root()

@@ -1,6 +1,6 @@
 """What a tool is made of: a name, a description, a schema and a function that plans a call."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -34,6 +34,16 @@ class ToolSpec:
     """It still runs after the host has refused an earlier call of the same reply."""
     needs_secret_scan: bool = True
     """Whether even an untainted run scans the workspace first. A file tool checks its own files."""
+
+
+def find_tool(specs: Sequence[ToolSpec], name: str) -> ToolSpec:
+    """An unknown name gives a tool that cannot be planned, and says which there are."""
+    by_name = {spec.name: spec for spec in specs}
+
+    def missing(_arguments: str, _context: ToolContext) -> Plan:
+        raise ToolError(f"There is no tool {name!r}. There are: {', '.join(by_name)}.")
+
+    return by_name.get(name) or ToolSpec(name, "", {}, missing)
 
 
 def spec_of(name: str, kind: type[_A], plan: Callable[[_A, ToolContext], Plan]) -> ToolSpec:

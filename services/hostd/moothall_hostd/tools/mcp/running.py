@@ -31,7 +31,7 @@ OUTSIDE = "It runs outside the sandbox, with all the access that the server has.
 
 
 class Servers:
-    """A room's running MCP servers, which provide their tools to the registry."""
+    """A room's running MCP servers, and the tools that they offer to the model."""
 
     def __init__(self, store: ServerStore, redactor: Redactor, clock: Clock) -> None:
         """A broken file raises here, before the room opens."""
