@@ -86,11 +86,12 @@ def test_the_public_python_names_can_be_imported():
         pkgutil.resolve_name(name)
 
 
-def test_the_map_of_hostd_has_the_layers_that_are_enforced():
+@pytest.mark.parametrize(("contract", "heading"), [("hostd", "Part"), ("room", "Part of the room")])
+def test_the_map_of_hostd_has_the_layers_that_are_enforced(contract, heading):
     config = ConfigParser()
     config.read(ROOT / ".importlinter")
-    layers = config["importlinter:contract:hostd"]["layers"].strip().splitlines()
-    section = (ROOT / "docs/internals/hostd.md").read_text().split("## Layers")[1].split("\n#")[0]
-    rows = re.findall(r"(?m)^\| (`.*?) \|", section)
-    described = [set(re.findall(r"`hostd/(\w+)", each)) for each in rows]
+    layers = config[f"importlinter:contract:{contract}"]["layers"].strip().splitlines()
+    page = (ROOT / "docs/internals/hostd.md").read_text()
+    rows = re.findall(r"(?m)^\| (`.*?) \|", page.split(f"| {heading} |")[1].split("\n\n")[0])
+    described = [set(re.findall(r"(\w+)(?:/|\.py)`", each)) for each in rows]
     assert described == [set(each.split(" | ")) for each in layers]
