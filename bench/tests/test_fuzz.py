@@ -1,6 +1,7 @@
 """The targets of bench/fuzz on their seeds alone, which needs no fuzzer."""
 
 import importlib
+import json
 from types import SimpleNamespace
 
 import pytest
@@ -35,7 +36,7 @@ def always(*_, **__):
     [
         ("frames.at_guest", "moothall.sealed.batches.is_signed", always),
         ("frames.at_relay", "moothall_relay.service.is_signed", always),
-        ("envelopes.call", "moothall.transport.envelope._once_each", dict),
+        ("envelopes.call", "moothall.transport.envelope._DECODER", json.JSONDecoder()),
         ("envelopes.fields", "moothall.transport.envelope._is_exact", always),
         ("links.forged_pass", "moothall.passes.is_signed", always),
         ("tokens.token", "moothall.checkpoint.tokens.Tokens.open", lambda s, t, *_: s._unseal(t)),
