@@ -146,9 +146,9 @@ def _project(home):
 
 
 def _skills(home):
-    shelf, found = skills.SkillStore(home), {}
-    for name, entry in shelf.entries().items():
-        top = shelf.folder_of(entry)
+    installed, found = skills.SkillStore(home), {}
+    for name, entry in installed.entries().items():
+        top = installed.folder_of(entry)
         files = {str(x.relative_to(top)): x.read_bytes() for x in top.rglob("*") if x.is_file()}
         assert Package(name, entry.description, files).digest() == entry.digest
         found[name] = entry.model_dump() | {"contents": dict(sorted(files.items()))}

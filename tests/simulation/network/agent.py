@@ -50,11 +50,11 @@ class Agent:
             message.calls.add(tool=tool, arguments=json.dumps(arguments))
         return message
 
-    def bash(self, toolbox, command, *_):
+    def bash(self, context, command, *_):
         """In place of `moothall_hostd.tools.shell.bash.bash`, since a process has its own time."""
 
         async def run(permit):
-            with (toolbox.workspace.root / MARKS).open("a") as marks:
+            with (context.workspace.root / MARKS).open("a") as marks:
                 print(command, file=marks)
             self._story.traces.append(Trace(command, command in self._story.allowed))
             permit.on_output("working\n")
@@ -62,4 +62,4 @@ class Agent:
             await asyncio.sleep(self._chance.expovariate(1))
             return Result("done")
 
-        return Plan(command_action(toolbox.workspace, command, lambda: toolbox.scan.latest), run)
+        return Plan(command_action(context.workspace, command, lambda: context.scan.latest), run)

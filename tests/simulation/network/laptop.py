@@ -41,7 +41,7 @@ class Laptop:
         self.workspace = root / "app"
         self.workspace.mkdir()
         self.agent = Agent(chance, story, self.moment)
-        self.terms = RoomOptions(
+        self.options = RoomOptions(
             prompts=chance.choice(("open", "open", "review")),
             admission=chance.choice(("approve", "approve", "open")),
             approval_seconds=15,
@@ -65,7 +65,7 @@ class Laptop:
                 sandbox=choose_sandbox("none", self.workspace, home),
                 relay=URL,
                 host_name="hana",
-                options=replace(self.terms, flag_policy=PolicySettings(self.mode)),
+                options=replace(self.options, flag_policy=PolicySettings(self.mode)),
             )
             self.machine, self._daemon = (
                 Machine("hostd"),

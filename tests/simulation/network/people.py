@@ -9,7 +9,7 @@ from moothall.client.room import ROOM
 from moothall.errors import MoothallError
 from moothall.transport.envelope import event_name, from_json
 from moothall.v1.room_pb2 import WatchRoomRequest
-from simulation.network.story import Deed
+from simulation.network.story import Move
 from simulation.network.timeline import Machine
 
 
@@ -23,43 +23,43 @@ class _Person(Machine):
         self._wire, self._chance, self._story = wire, wire.chance, wire.story
 
     def words(self):
-        return f"words {len(self._story.deeds)} of {self.name}"
+        return f"words {len(self._story.moves)} of {self.name}"
 
     def do(self, op, **fields):
         """Make a call in the background. Now and then it is made twice, under one id."""
-        deed, chance = Deed(self.member_id, op, fields), self._chance
-        self._story.deeds.append(deed)
-        retry_id = f"call-{len(self._story.deeds)}"
-        self.start(self._attempt(deed, retry_id, 0))
+        move, chance = Move(self.member_id, op, fields), self._chance
+        self._story.moves.append(move)
+        retry_id = f"call-{len(self._story.moves)}"
+        self.start(self._attempt(move, retry_id, 0))
         if chance.random() < 0.15:
-            self.start(self._attempt(deed, retry_id, chance.choice((0, 0.1, 5))))
-        return deed
+            self.start(self._attempt(move, retry_id, chance.choice((0, 0.1, 5))))
+        return move
 
     async def speak_until_heard(self):
         while self.is_open:
-            deed = self.do("chat.post", text=self.words())
-            while not (deed.answers or deed.refusals):
+            move = self.do("chat.post", text=self.words())
+            while not (move.answers or move.refusals):
                 await asyncio.sleep(1)
             # A viewer may not chat, and to be told so is to be heard.
-            if deed.answers or "denied" in deed.refusals:
+            if move.answers or "denied" in move.refusals:
                 self._story.count("someone was heard after the storm", self.name)
                 return
 
-    async def _attempt(self, deed, retry_id, delay):
+    async def _attempt(self, move, retry_id, delay):
         await asyncio.sleep(delay)
-        self._story.trace(self.name, "calls", deed.op, deed.fields)
-        operation = ROOM[deed.op]
+        self._story.trace(self.name, "calls", move.op, move.fields)
+        operation = ROOM[move.op]
         try:
             answer = await self._call(
-                operation, from_json(operation.request, deed.fields), retry_id
+                operation, from_json(operation.request, move.fields), retry_id
             )
         except MoothallError as error:
-            deed.refusals.append(error.reason or error.type)
-            self._story.count(f"a call failed: {error.reason or error.type}", self.name, deed.op)
+            move.refusals.append(error.reason or error.type)
+            self._story.count(f"a call failed: {error.reason or error.type}", self.name, move.op)
         else:
-            deed.answers.append(answer)
-            again = " again" * (len(deed.answers) > 1)
-            self._story.count(f"{deed.op} acknowledged{again}", self.name, deed.fields)
+            move.answers.append(answer)
+            again = " again" * (len(move.answers) > 1)
+            self._story.count(f"{move.op} acknowledged{again}", self.name, move.fields)
 
     def _see(self, event):
         self.events.append(copy(event))

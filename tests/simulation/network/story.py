@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass
-class Deed:
+class Move:
     """A call that somebody made."""
 
     by: str
@@ -34,7 +34,7 @@ class Story:
     def __init__(self):
         self.lines = []
         self.counts = Counter()
-        self.deeds = []
+        self.moves = []
         self.visits = []
         self.written = []
         """The whole text of each reply that the model began."""

@@ -34,9 +34,9 @@ class Verdict:
             self._by_kind[event.WhichOneof("body")].append(event)
         self._left = {each.member_left.member_id: each for each in self._by_kind["member_left"]}
         self._whispers = {
-            deed.fields["text"]: (deed.by, deed.fields["to"])
-            for deed in self._story.deeds
-            if "to" in deed.fields
+            move.fields["text"]: (move.by, move.fields["to"])
+            for move in self._story.moves
+            if "to" in move.fields
         }
 
     def check(self):
@@ -158,29 +158,29 @@ class Verdict:
         # Whoever loses their seat loses their runs too, with no call to abort them.
         for left in self._left.values():
             effects -= Counter(map(_effect_of, self._aborted_with(left)))
-        asked = Counter(_effect_wanted(deed) for deed in self._story.deeds)
+        asked = Counter(_effect_wanted(move) for move in self._story.moves)
         for effect, times in effects.items():
             require(times <= asked[effect], "a call happens once", f"{effect} {times} times")
         run_ids = {
             x.prompt_queued.text: x.prompt_queued.run_id for x in self._by_kind["prompt_queued"]
         }
-        answered = Counter(_effect_wanted(deed) for deed in self._story.deeds if deed.answers)
-        for deed in self._story.deeds:
-            effect = _effect_wanted(deed)
+        answered = Counter(_effect_wanted(move) for move in self._story.moves if move.answers)
+        for move in self._story.moves:
+            effect = _effect_wanted(move)
             # Someone who asks to leave is content to find that they have no seat.
             done = (
-                deed.by in self._left
-                if deed.op == "member.leave"
+                move.by in self._left
+                if move.op == "member.leave"
                 else effects[effect] >= answered[effect]
             )
-            require(done or not deed.answers, "an acknowledged call is kept", deed)
+            require(done or not move.answers, "an acknowledged call is kept", move)
             misleading = {"internal", "token_revoked", "token_expired"}
-            misleading |= {"no_seat"} if deed.op == "member.leave" else set()
-            if deed.op == "approval.decide" and deed.by != "host":
-                require(not deed.answers, "no tool unapproved", deed)
-            require(misleading.isdisjoint(deed.refusals), "a true answer", deed)
-            for answer in deed.answers if deed.op == "prompt.submit" else ():
-                require(answer.run_id == run_ids[deed.fields["text"]], "a call happens once", deed)
+            misleading |= {"no_seat"} if move.op == "member.leave" else set()
+            if move.op == "approval.decide" and move.by != "host":
+                require(not move.answers, "no tool unapproved", move)
+            require(misleading.isdisjoint(move.refusals), "a true answer", move)
+            for answer in move.answers if move.op == "prompt.submit" else ():
+                require(answer.run_id == run_ids[move.fields["text"]], "a call happens once", move)
             self._counts["a call took effect unacknowledged"] += bool(
                 effects[effect] and not answered[effect]
             )
@@ -246,21 +246,21 @@ class Verdict:
         require(not shown, "a card is answered once", f"{shown} is still open")
 
 
-def _effect_wanted(deed):
-    match deed.op, deed.fields:
+def _effect_wanted(move):
+    match move.op, move.fields:
         case "chat.post", fields:
-            return deed.op, deed.by, fields["text"], fields.get("to", "")
+            return move.op, move.by, fields["text"], fields.get("to", "")
         case "prompt.submit", {"text": text}:
-            return deed.op, deed.by, text
+            return move.op, move.by, text
         case "member.kick", {"member_id": member_id, "ban": ban}:
-            return deed.op, member_id, ban
+            return move.op, member_id, ban
         case "join.decide", {"request_id": request_id, "allow": allow}:
-            return deed.op, request_id, allow
+            return move.op, request_id, allow
         case "prompt.decide", {"run_id": run_id, "allow": allow}:
-            return deed.op, run_id, allow
+            return move.op, run_id, allow
         case "approval.decide", {"approval_id": approval_id, "choice": choice}:
-            return deed.op, approval_id, choice == "CHOICE_ONCE"
-    return deed.op, deed.by
+            return move.op, approval_id, choice == "CHOICE_ONCE"
+    return move.op, move.by
 
 
 def _effect_of(event):

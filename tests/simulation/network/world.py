@@ -1,4 +1,4 @@
-"""Plays one seed: a storm of deeds and faults, then calm until nothing more can happen."""
+"""Plays one seed: a storm of moves and faults, then calm until nothing more can happen."""
 
 import asyncio
 import gc
@@ -58,9 +58,9 @@ class World:
         self._relays = Relays(self.wire, self._clock)
         laptop = self.laptop = Laptop(root, self.wire, self._clock)
         host = self.host = Host(laptop, self.wire)
-        self._stage = Machine("stage")
+        self._director = Machine("director")
         self._replace_the_edges()
-        self._stage.start(laptop.run(self._watch))
+        self._director.start(laptop.run(self._watch))
         try:
             async with asyncio.timeout(LAST_SECOND):
                 await self._storm()
@@ -70,7 +70,7 @@ class World:
             raise Broken("the room settles", f"not in {LAST_SECOND} s") from None
         finally:
             nodes = [node.machine for node in self._relays.nodes.values()]
-            for machine in (self._stage, laptop.machine, host, *nodes, *self.story.visits):
+            for machine in (self._director, laptop.machine, host, *nodes, *self.story.visits):
                 machine.kill()
 
     async def _calm(self):
@@ -185,7 +185,7 @@ class World:
             self.host.do("member.kick", member_id=member_id, ban=self._chance.random() < 0.15)
 
     def _restart_node(self):
-        self._stage.start(self._relays.restart())
+        self._director.start(self._relays.restart())
 
     def _restart_hostd(self):
         [self.laptop.doom] = self._chance.choices(list(MOMENTS), list(MOMENTS.values()))
