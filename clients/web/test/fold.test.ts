@@ -94,3 +94,25 @@ test("the mark on typed names is explained once", () => {
     "[m2] ~ola joined.",
   ]);
 });
+
+test("the conversation still says who asked, once a card has lapsed and left the page", () => {
+  const answer = "ANSWER_LAPSED";
+  const view = after([
+    { member_joined: { member_id: "m1", name: "gus", role: "viewer" } },
+    { member_joined: { member_id: "m2", name: "chat", role: "importer" } },
+    { access_requested: { request_id: "w1", member_id: "m1" } },
+    { access_decided: { request_id: "w1", answer } },
+    { briefing_requested: { request_id: "q1", teammate: { name: "ada" }, held: true } },
+    { briefing_decided: { request_id: "q1", answer } },
+    { import_offered: { offer_id: "o1", member_id: "m2" } },
+    { import_decided: { offer_id: "o1", answer } },
+  ]);
+  assert.deepEqual(texts(view).slice(2), [
+    "[m1] gus asked to write.",
+    "Request w1 lapsed without an answer.",
+    "ada asked this room a question.",
+    "Question q1 lapsed without an answer.",
+    "[m2] chat offered the agent notes.",
+    "Import o1 lapsed without an answer.",
+  ]);
+});

@@ -24,6 +24,7 @@ interface Vector {
   view: { cards?: { operation: string; yes?: object }[] };
 }
 
+const BROWSER_ONLY = / (asked to write|asked this room a question|offered the agent notes)\.$/;
 const vectors = (all as unknown as Vector[]).filter((each) => !each.terminal_only);
 
 function filled(fields: object): object {
@@ -72,7 +73,8 @@ for (const vector of vectors) {
     const view = new RoomView();
     for (const event of vector.events) fold(view, fromJson(EventSchema, event), 0);
     const draft = view.draft ? [`reply ${view.draft.text}`] : [];
-    assert.deepEqual([...view.entries.map(lineOf), ...draft], vector.entries);
+    const shared = view.entries.map(lineOf).filter((line) => !BROWSER_ONLY.test(line));
+    assert.deepEqual([...shared, ...draft], vector.entries);
     if (vector.no_yes_in_browser) for (const card of vector.view.cards ?? []) delete card.yes;
     const seen = filled({
       workspace: view.workspace,

@@ -1,5 +1,5 @@
-// The sentences that tell what has happened in a room. The terminal's notices.py has the same, and
-// also hints at slash commands and those about events that only the host's own clients get.
+// The sentences that tell what has happened in a room. The terminal's notices.py has the same ones,
+// and more for the events that a browser is never sent.
 
 import {
   Answer,
@@ -70,10 +70,15 @@ export function noticeOf(event: Event, view: RoomView): Sentence | undefined {
       return value.here ? say`The host is here.` : say`The host is away. Cards will wait.`;
     case "roleChanged":
       return say`${view.person(value.memberId)} is now a ${value.role}.`;
+    // A settled card leaves the page, and its verdict gives only its id. These say who asked.
+    case "accessRequested":
+      return say`${view.person(value.memberId)} asked to write.`;
+    case "importOffered":
+      return say`${view.person(value.memberId)} offered the agent notes.`;
     case "briefingRequested": {
-      const { held, teammate, requestId, question } = value;
-      const asks = `${teammate?.name} asks this room (${requestId}), with no card`;
-      return held ? undefined : say`${asks}: ${{ exact: question }}`;
+      const { held, teammate: { name = "" } = {}, requestId, question } = value;
+      if (held) return say`${name} asked this room a question.`;
+      return say`${name} asks this room (${requestId}), with no card: ${{ exact: question }}`;
     }
     case "runRetrying":
       return [`${value.error?.message ?? ""} Trying again in ${Math.ceil(value.waitSeconds)} s.`];
