@@ -28,6 +28,8 @@ class ServiceFlags:
     """HOST:PORT for gRPC. The default is the port after that one."""
     public_url: str | None = None
     """The address by which people reach the service, if it is not --http."""
+    public_grpc: str | None = None
+    """HOST:PORT of gRPC for those who come by --public-url."""
     redis: str | None = None
     """The Redis that the replicas share. Without it, this is a single node."""
     keys: Path | None = None

@@ -3,12 +3,22 @@
 import sys
 import termios
 from contextlib import aclosing
+from dataclasses import dataclass, field
 
 from moothall.cli import stdin
 from moothall.cli.text import visible
 from moothall.errors import Invalid
 
 _LOCAL_MODES = 3
+
+
+@dataclass(frozen=True)
+class Reply:
+    """What the person answered to one of hostd's questions."""
+
+    text: str = field(default="", repr=False)
+    store: bool = False
+    """It is a key, to be kept as `moothall login` would keep it."""
 
 
 async def ask(question: str, *, hidden: bool) -> str:

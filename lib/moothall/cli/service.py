@@ -64,9 +64,9 @@ def parse_url(given: str | None, flag: str = "--public-url") -> str:
         raise Invalid(f"{flag}: {error.message}") from None
 
 
-def service_settings(flags: ServiceFlags, public_grpc: str | None) -> dict[str, Any]:
+def service_settings(flags: ServiceFlags) -> dict[str, Any]:
     """The fields of `ServiceSettings`. A wrong flag is named."""
-    if public_grpc and not flags.public_url:
+    if (public_grpc := flags.public_grpc) and not flags.public_url:
         raise Invalid("--public-grpc is for those who come by --public-url. Give that too.")
     http, home = Address.parse(flags.http, "--http"), moothall_home()
     beside = str(Address(http.host, http.port and http.port + 1))

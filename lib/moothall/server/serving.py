@@ -12,10 +12,7 @@ import grpc
 from grpc_health.v1 import health as grpc_health
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
-from prometheus_client import (
-    CollectorRegistry,
-    ProcessCollector,
-)
+from prometheus_client import CollectorRegistry, ProcessCollector
 
 from moothall.address import Address
 from moothall.checkpoint.caller import Networks

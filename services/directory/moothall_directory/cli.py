@@ -17,8 +17,6 @@ class DirectoryFlags(ServiceFlags):
 
     http: str = "127.0.0.1:8480"
     """HOST:PORT for POST /io, health and metrics. The default is 127.0.0.1:8480."""
-    public_grpc: str | None = None
-    """HOST:PORT of gRPC for those who come by --public-url."""
     database: str | None = None
     """postgresql://USER:PASSWORD@HOST/NAME. The default is SQLite, in MOOTHALL_HOME."""
     team_key_secret: Path | None = None
@@ -46,7 +44,7 @@ def directory(*, flags: DirectoryFlags = DirectoryFlags()) -> None:
             "--bootstrap-secret must be 16 to 256 characters. Try `openssl rand -hex 16`."
         )
     settings = DirectorySettings(
-        **service_settings(flags, flags.public_grpc),
+        **service_settings(flags),
         folder=private_folder(moothall_home(), "directory"),
         database=flags.database or "",
         team_key_secret=flags.team_key_secret,

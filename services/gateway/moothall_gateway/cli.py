@@ -20,8 +20,6 @@ class GatewayFlags(ServiceFlags):
     """The HTTP address of the relay that the rooms use. It is required, and no other is dialled."""
     http: str = "127.0.0.1:8490"
     """HOST:PORT for A2A, MCP, POST /io, health and metrics. The default is 127.0.0.1:8490."""
-    public_grpc: str | None = None
-    """HOST:PORT of gRPC for those who come by --public-url."""
     keys: Annotated[Path | None, Parameter(show=False)] = None
     """Not used: a pass carries its room's signature."""
     address_rate: Rate = 600
@@ -42,7 +40,7 @@ def gateway(*, flags: GatewayFlags = GatewayFlags()) -> None:
         raise NotFound(
             "The gateway is an extra. In a clone, run `pipx install --force '.[gateway]'`."
         )
-    shared = service_settings(flags, flags.public_grpc)
+    shared = service_settings(flags)
     from moothall_gateway.server import GatewaySettings, serve_gateway
 
     run_service(serve_gateway, GatewaySettings(**shared, relay=relay))

@@ -15,8 +15,6 @@ class RelayFlags(ServiceFlags):
 
     require_host_token: bool = False
     """Take rooms only from hosts with a token from `moothall keys issue`."""
-    public_grpc: str | None = None
-    """HOST:PORT of gRPC for those who come by --public-url."""
     node_address: str | None = None
     """HOST:PORT at which other nodes reach this one. The default is its own address."""
     address_connections: Rate = 1000
@@ -32,7 +30,7 @@ def relay(*, flags: RelayFlags = RelayFlags()) -> None:
 
     node = flags.node_address
     settings = RelaySettings(
-        **service_settings(flags, flags.public_grpc),
+        **service_settings(flags),
         require_host_token=flags.require_host_token,
         node_address=Address.parse(node, "--node-address") if node else None,
         limits=Limits(connections_per_address=flags.address_connections),

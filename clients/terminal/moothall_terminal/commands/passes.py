@@ -40,8 +40,8 @@ async def passes(room: Context, words: str) -> None:
         case "revoke", [which]:
             await room.call("pass.revoke", pass_id=await _pass_id(room, which))
         case kind, [name, *options] if kind in KINDS:
-            terms = dict(map(_option, options))
-            _show(room, await room.call("pass.create", terms, name=name, kind=KINDS[kind]))
+            fields = dict(map(_option, options))
+            _show(room, await room.call("pass.create", fields, name=name, kind=KINDS[kind]))
         case _:
             raise Invalid(_USAGE)
 
@@ -79,10 +79,10 @@ def _show(room: Context, made: CreatePassResponse) -> None:
 
 def _described(held: Pass) -> str:
     until = held.expires_at.ToDatetime(UTC).astimezone()
-    terms = ["an agent's pass" if held.kind == KIND_AGENT else "an import link"]
-    terms.append(f"until {until:%Y-%m-%d %H:%M}")
+    facts = ["an agent's pass" if held.kind == KIND_AGENT else "an import link"]
+    facts.append(f"until {until:%Y-%m-%d %H:%M}")
     if held.terms.hold:
-        terms.append("always held")
+        facts.append("always held")
     if held.terms.signed:
-        terms.append(f"signed by {held.terms.signer or 'any key'}")
-    return f"[{held.pass_id}] {held.name}: {', '.join(terms)}."
+        facts.append(f"signed by {held.terms.signer or 'any key'}")
+    return f"[{held.pass_id}] {held.name}: {', '.join(facts)}."

@@ -12,6 +12,7 @@ from typing import Protocol
 
 from moothall.cancellation import forever, race
 from moothall.cli import prompt, stdin
+from moothall.cli.prompt import Reply
 from moothall.client import Room, attach, join
 from moothall.errors import Denied, NotFound
 from moothall.link import Link
@@ -23,19 +24,9 @@ from moothall_terminal.session.guest_key import guest_key
 from moothall_terminal.session.hostd_process import hostd_process
 from moothall_terminal.ui.json_mode import JsonMode
 from moothall_terminal.ui.line_mode import LineMode
-from moothall_terminal.ui.reply import Reply
 
-
-class Mode(Protocol):
-    """A frontend that works line by line: text for a person, or JSON for a program."""
-
-    async def meet(self, room: Room) -> None:
-        """Prepare, before the room's first event."""
-
-    def show(self, event: Event) -> None: ...
-
-    async def handle_input(self, room: Room, line: bytes) -> bool:
-        """Act on a line of input, and say whether to go on."""
+Mode = JsonMode | LineMode
+"""A frontend that works line by line: JSON for a program, or text for a person."""
 
 
 class Frontend(Protocol):
@@ -50,7 +41,7 @@ class Frontend(Protocol):
 
 class _Lines:
     def __init__(self, json: bool) -> None:
-        self._mode: Mode = JsonMode() if json else LineMode()
+        self._mode = JsonMode() if json else LineMode()
         self._attended = not json and os.isatty(0) and os.isatty(2)
 
     def show(self, event: Event) -> None:

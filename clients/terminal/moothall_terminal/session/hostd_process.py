@@ -8,12 +8,12 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict, replace
 
+from moothall.cli.prompt import Reply
 from moothall.errors import Internal, MoothallError
 from moothall.state.environment import read_variable
 from moothall.transport.envelope import from_json
 from moothall.v1.error_pb2 import Error
 from moothall_hostd.flags import RoomFlags
-from moothall_terminal.ui.reply import Reply
 
 _CLOSE_SECONDS = 15
 

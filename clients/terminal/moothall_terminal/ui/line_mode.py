@@ -28,6 +28,7 @@ class LineMode:
         self.transcript.show(event)
 
     async def handle_input(self, room: Room, line: bytes) -> bool:
+        """Act on a line of input, and say whether to go on."""
         self._screen.typed()
         text = line.decode("utf-8-sig", errors="replace")
         if (safe := without_token(text)) != text:

@@ -79,7 +79,7 @@ class Link(Entry):
     """A link or a token that our own hostd made."""
 
     about: str
-    """Without it, the app opens no page for the link."""
+    """What the link is for. If this is empty, the app shows the link and opens no page for it."""
     link: str
     warnings: Sequence[str] = ()
 

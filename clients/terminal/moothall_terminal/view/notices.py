@@ -245,9 +245,9 @@ def verdict(noun: str, card_id: str, event: ev.Event, view: RoomView) -> Notice:
     """`prompt.passed` has no answer, since it can only be a yes."""
     answer = _ANSWERS.get(getattr(body(event), "answer", ev.ANSWER_ALLOWED), "was settled")
     approval = event.approval_decided
-    terms = ", from now on" if approval.choice in (ev.CHOICE_ALWAYS, ev.CHOICE_BLOCK) else ""
-    terms += ", with the network" if approval.network else ""
-    sentence = f"{noun} {{}} {answer}{{}}{terms}."
+    how = ", from now on" if approval.choice in (ev.CHOICE_ALWAYS, ev.CHOICE_BLOCK) else ""
+    how += ", with the network" if approval.network else ""
+    sentence = f"{noun} {{}} {answer}{{}}{how}."
     return say(sentence, card_id, _by(event, view), detail=approval.reason)
 
 

@@ -1,7 +1,9 @@
 """A run's record in words, for `audit show` and /record."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
+
+from google.protobuf.descriptor import EnumDescriptor
 
 from moothall import amounts
 from moothall.timestamps import checked
@@ -9,9 +11,6 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1.record_pb2 import Act, CallRecord, RunRecord
 from moothall.v1.undo_pb2 import ChangeKind
 from moothall_terminal.view.changes import counted
-
-if TYPE_CHECKING:
-    from google.protobuf.descriptor import EnumDescriptor
 
 _ALWAYS = {ev.CHOICE_ALWAYS: ", with an allow rule", ev.CHOICE_BLOCK: ", with a deny rule"}
 
@@ -67,9 +66,9 @@ def _call(call: CallRecord) -> Iterator[Part]:
     if call.HasField("decision"):
         said = call.decision
         answer = _word(ev.Answer.DESCRIPTOR, said.answer)
-        terms = _ALWAYS.get(said.choice, "") + ", with the network" * said.network
+        how = _ALWAYS.get(said.choice, "") + ", with the network" * said.network
         end = ":" if said.reason else "."
-        yield Part(f"{call.approval_id} was {answer}{terms}{_by(call.decided)}{end}", said.reason)
+        yield Part(f"{call.approval_id} was {answer}{how}{_by(call.decided)}{end}", said.reason)
 
 
 def _changes(run: RunRecord) -> Iterator[Part]:
@@ -94,7 +93,7 @@ def _by(act: Act) -> str:
     return f"{when} by {person(act.member_id, act)}" if act.role else when
 
 
-def _word(enum: "EnumDescriptor", number: int) -> str:
+def _word(enum: EnumDescriptor, number: int) -> str:
     """The last word of its name. A later Moothall may have more values."""
     value = enum.values_by_number.get(number)
     return value.name.rpartition("_")[2].lower() if value else "unknown"

@@ -22,10 +22,8 @@ _WORDS = re.compile(r" *[^ ]+| +")
 @lru_cache(4096)
 def cells_of(character: str) -> int:
     """Rich counts on a flag's letters and a skin tone being joined, which a terminal may not do."""
-    is_flag, is_tone = (
-        "\U0001f1e6" <= character <= "\U0001f1ff",
-        "\U0001f3fb" <= character <= "\U0001f3ff",
-    )
+    is_flag = "\U0001f1e6" <= character <= "\U0001f1ff"
+    is_tone = "\U0001f3fb" <= character <= "\U0001f3ff"
     return 2 if is_flag or is_tone else cell_len(character)
 
 

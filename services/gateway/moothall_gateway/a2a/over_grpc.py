@@ -8,9 +8,7 @@ from typing import Any
 import grpc
 from a2a.compat.v0_3 import a2a_v0_3_pb2
 from a2a.compat.v0_3.grpc_handler import CompatGrpcHandler
-from a2a.server.request_handlers.grpc_handler import (
-    GrpcHandler,
-)
+from a2a.server.request_handlers.grpc_handler import GrpcHandler
 from a2a.types import a2a_pb2
 from a2a.utils.error_handlers import A2A_DOMAIN
 from a2a.utils.errors import A2A_ERROR_REASONS, A2AError, InvalidParamsError

@@ -12,6 +12,7 @@ from pathlib import Path
 from moothall.cancellation import forever, race
 from moothall.cli import stdin
 from moothall.cli.process import STOP_SIGNALS
+from moothall.cli.prompt import Reply
 from moothall.cli.text import write_line
 from moothall.errors import Invalid, MoothallError
 from moothall.link import link_warnings
@@ -40,9 +41,9 @@ class _ClientQuestions:
             line = tether.readline()
         if not line.endswith(b"\n"):
             sys.exit()  # The client has gone, so there is nobody to open a room for.
-        reply = loads(line)
-        self.store_key = reply["store"]
-        return str(reply["text"])
+        reply = Reply(**loads(line))
+        self.store_key = reply.store
+        return reply.text
 
 
 async def run_room(flags: RoomFlags, *, json: bool, hide_link: bool, tethered: bool) -> None:

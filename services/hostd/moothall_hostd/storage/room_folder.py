@@ -49,10 +49,10 @@ class RoomFolder:
     def building(
         cls, home: Path, flags: RoomFlags, forked_from: str = ""
     ) -> Iterator["RoomFolder"]:
-        """A new room. It is made aside, so that a full disk or a crash never leaves half of one."""
+        """A new room. It is moved into place whole, so a full disk or a crash never leaves half."""
         identity, rooms = RoomIdentity(), private_folder(home, "rooms")
-        with tempfile.TemporaryDirectory(prefix="building-", dir=home) as aside, writing(rooms):
-            path = private_folder(Path(aside), identity.room)
+        with tempfile.TemporaryDirectory(prefix="building-", dir=home) as staging, writing(rooms):
+            path = private_folder(Path(staging), identity.room)
             folder = cls(path, identity, flags, forked_from=forked_from)
             Log.create(folder.log, identity)
             yield folder

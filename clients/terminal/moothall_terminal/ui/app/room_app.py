@@ -11,6 +11,7 @@ from textual import events
 from textual.app import App
 
 from moothall.cancellation import race
+from moothall.cli.prompt import Reply
 from moothall.client import Room
 from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.errors import Denied, MoothallError
@@ -22,7 +23,6 @@ from moothall_terminal.ui.app.keyboard import KEYS, Keyboard
 from moothall_terminal.ui.app.main_screen import MainScreen
 from moothall_terminal.ui.app.pages import LinkPage, QuestionPage
 from moothall_terminal.ui.rendering.driver import TerminalDriver
-from moothall_terminal.ui.reply import Reply
 from moothall_terminal.view import notices
 from moothall_terminal.view.entries import Link, Table
 from moothall_terminal.view.screen import RED

@@ -37,8 +37,8 @@ export function CardFrame({ visit, card }: { visit: Visit; card: Card }) {
   const readOn = () => body.current?.scrollBy({ top: body.current.clientHeight * 0.85 });
   const offered = card.answers.filter((answer) => read || !answer.yes);
   const send = ({ yes, request }: Answer) => {
-    const terms = yes ? card.offersNetwork && { network } : card.takesReason && { reason };
-    return visit.call(card.operation, { ...request, ...terms, [card.idField]: card.id });
+    const extra = yes ? card.offersNetwork && { network } : card.takesReason && { reason };
+    return visit.call(card.operation, { ...request, ...extra, [card.idField]: card.id });
   };
   return (
     <section
