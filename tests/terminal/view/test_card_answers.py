@@ -28,3 +28,20 @@ async def test_a_script_can_answer_a_card_that_has_not_reached_its_client(open_r
     assert (await guest.next("run.finished", run_id=run)).outcome == ev.RUN_OUTCOME_REFUSED
     with pytest.raises(NotFound, match="No card is open as"):
         await handle_input(context, f"/yes {run}")
+
+
+async def test_an_answer_to_an_unseen_card_lands_on_no_other_and_is_not_widened(open_room):
+    room = await open_room(prompts="review")
+    guest = await room.admit()
+    first, second = await guest.prompt(), await guest.prompt()
+    transcript = Transcript(Screen(io.StringIO()))
+    context = Context(room.host.client, transcript.view, transcript)
+
+    for typed in (f"/always {first}", f"/yes {first} network", f"/yes a{first[1:]}", "/yes 1"):
+        with pytest.raises(NotFound, match="No card is open as"):
+            await handle_input(context, typed)
+    await handle_input(context, f"/no {second}")
+    await handle_input(context, f"/no {first}")
+
+    for run in (second, first):
+        assert (await guest.next("run.finished", run_id=run)).outcome == ev.RUN_OUTCOME_REFUSED

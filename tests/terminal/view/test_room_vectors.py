@@ -28,6 +28,12 @@ def events_of(vector):
     return [ParseDict(each, ev.Event()) for each in vector["events"]]
 
 
+def with_each_string_after(start, vector):
+    """Its events, with `start` before each string value but an enum's."""
+    text = re.sub(r'(?<=[:\[] )"(?![A-Z]+_)(?=[^"])', f'"{start}', json.dumps(vector["events"]))
+    return events_of({"events": json.loads(text)})
+
+
 def filled(**fields):
     return {name: value for name, value in fields.items() if value}
 
@@ -119,10 +125,17 @@ def test_line_mode_prints_the_same_sentences(vector):
 
 @each_vector
 def test_no_field_of_any_event_acts_as_markdown_in_the_export(vector):
-    # Each string value but an enum's.
-    hostile = re.sub(r'(?<=[:\[] )"(?![A-Z]+_)(?=[^"])', '"<i>evil', json.dumps(vector["events"]))
-    events = events_of({"events": json.loads(hostile)})
+    events = with_each_string_after("<i>evil", vector)
     blocks = MarkdownIt("commonmark").parse("\n\n".join(markdown.blocks_of(events)))
     tokens = [*blocks, *(child for block in blocks for child in block.children or ())]
     holding = {x.type for x in tokens if "evil" in x.content and x.type != "inline"}
     assert holding <= {"code_block", "code_inline"}
+
+
+@each_vector
+def test_no_field_of_any_event_acts_on_the_terminal_in_line_mode(vector):
+    transcript = Transcript(Screen(out := io.StringIO()))
+    for event in with_each_string_after(r"\\u001b[2J\\nevil", vector):
+        transcript.show(event)
+    assert "\x1b" not in out.getvalue()
+    assert "\nevil" not in out.getvalue()
