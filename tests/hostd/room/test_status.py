@@ -4,6 +4,9 @@ from moothall.transport.envelope import event_name
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room import status
 from moothall_hostd.room.state.room_state import RoomState
+from moothall_hostd.storage.fork import fork_room
+from moothall_hostd.storage.room_folder import RoomFolder
+from moothall_terminal.view.fold import Fold
 from support.models.scripted import call
 from support.rooms import body
 
@@ -58,3 +61,26 @@ def test_the_cost_of_briefings_is_kept_apart_and_told_to_the_host_alone():
         ev.RoomStatus(seq=2, cost={"usd": 1}, briefing_cost={"usd": 4}),
         ev.RoomStatus(seq=3, cost={"usd": 3}),
     ]
+
+
+def test_a_question_that_never_reached_the_model_leaves_the_cost_known():
+    failed = ev.Event(briefing_finished={"error": {"reason": "hung_up"}}, only_for=["host"])
+    status.stamp(RoomState(), [failed])
+    assert not failed.HasField("status")
+
+
+async def test_a_fork_tells_its_own_status_though_it_has_fewer_events(open_room, home):
+    room = await open_room()
+    for _ in range(10):
+        await room.host.call("invite.create")
+    await room.host.call("context.clear")
+    room.folder = RoomFolder.open(home, fork_room(home, room.ready.room, room.clock.now()))
+    await room.restart()
+    guest = await room.admit()
+    await guest.run()
+
+    fold = Fold()
+    for event in guest.stored():
+        fold.apply(event)
+    assert fold.view.status.tainted
+    assert all(x.status.seq == x.seq for x in guest.events if x.HasField("status"))

@@ -49,6 +49,10 @@ def _events(history: LogReader, now: float, reply: UnfinishedReply | None) -> It
         if reply and reply.is_ended_by(record.event):
             reply = None
         if event := forking.carried(record.event):
+            event.seq = state.seq + 1
+            if event.HasField("status"):
+                # A client keeps the status with the highest seq, and the old log's are too high.
+                event.status.seq = event.seq
             fold.apply(state, event)
             yield event
     forked = ev.RoomForked(source=history.room, head=str(history.head))

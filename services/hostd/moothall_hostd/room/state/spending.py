@@ -53,7 +53,8 @@ class Costs:
     briefings: ev.Cost = field(default_factory=ev.Cost)
 
     def after(self, charge: ev.UsageCounted | None) -> "Costs":
-        if charge is None:
+        # A briefing that failed before it reached the model has no usage, and cost nothing.
+        if charge is None or not (charge.run_id or charge.usage.ByteSize()):
             return self
         cost, usage = self.runs if charge.run_id else self.briefings, charge.usage
         incomplete = cost.incomplete or not usage.HasField("cost_usd")
