@@ -11,7 +11,7 @@ from moothall.v1.budget_pb2 import Cap
 from moothall_hostd.room.state.spending import SpendTotals
 from moothall_terminal.commands.budgets import parse
 from support.models.scripted import Cached, Failure, Pause, call
-from support.rooms import refusal
+from support.rooms import body, refusal
 
 LOOK = call("glob", pattern="*")
 
@@ -182,7 +182,7 @@ def test_a_teammate_is_one_person_on_any_device_and_an_older_log_still_counts():
         joined("m3", b"phone", "ada"),
         joined("m4", b"laptop"),
     ):
-        totals.apply(ev.Event(**event))
+        totals.apply(body(ev.Event(**event)), event.get("actor", ""))
     assert (totals.by_identity["m4"].spent.tokens, totals.room.spent.tokens) == (21, 21)
     assert totals.by_identity["m4"].cap == Cap(tokens=50, usd=1)
 

@@ -5,6 +5,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.state.spending import SpendTotals
 from moothall_hostd.storage.run_records import RunRecords
 from support.clock import ManualClock
+from support.rooms import body
 
 
 def test_visitors_leave_nothing_in_the_spending_or_in_hostds_record():
@@ -12,7 +13,7 @@ def test_visitors_leave_nothing_in_the_spending_or_in_hostds_record():
     for number in range(3):
         seat = {"member_id": f"m{number}"}
         for event in ({"member_joined": seat | {"key": b"same"}}, {"member_left": seat}):
-            totals.apply(ev.Event(**event))
+            totals.apply(body(ev.Event(**event)), event.get("actor", ""))
             records.apply(ev.Event(**event))
     assert (totals, records.people) == (SpendTotals(), {})
 

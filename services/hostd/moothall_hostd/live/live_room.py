@@ -131,7 +131,7 @@ class LiveRoom:
         return stored
 
     def redacted(self, event: ev.Event) -> ev.Event:
-        run = self.state.run_of(event)
+        run = self.state.run_of(body_of(event))
         return redacted(event, self.redactor, tainted=bool(run and run.tainted))
 
     def reply_of(self, context: RunContext) -> ReplyStream:
@@ -206,10 +206,13 @@ class LiveRoom:
         page = ListHistoryResponse.FromString(RecordBodies(events=bodies).SerializeToString())
         page.last_seq = after_seq + len(bodies)
         page.more = page.last_seq < self._log.head.seq
-        if member.role == HOST or any(event.only_for for event in page.events):
+        if member.role == HOST and self.state.cards:
             shown = [self.as_shown_to(member, e) for e in page.events if may_see(member, e)]
-            return ListHistoryResponse(events=shown, last_seq=page.last_seq, more=page.more)
-        return page
+        elif any(event.only_for for event in page.events):
+            shown = [event for event in page.events if may_see(member, event)]
+        else:
+            return page
+        return ListHistoryResponse(events=shown, last_seq=page.last_seq, more=page.more)
 
     def stored(self, seq: int) -> ev.Event:
         with closing(self._log.bodies_after(seq - 1)) as later:
@@ -217,8 +220,9 @@ class LiveRoom:
 
     def as_shown_to(self, member: ev.MemberJoined, event: ev.Event) -> ev.Event:
         """The host's copy of the open card has its secrets in it."""
-        card = self.state.cards.get(ev.ApprovalRequested, event.approval_requested.approval_id)
-        if card and member.role == HOST:
+        if not event.HasField("approval_requested") or member.role != HOST:
+            return event
+        if card := self.state.cards.get(ev.ApprovalRequested, event.approval_requested.approval_id):
             event = copy(event)
             event.approval_requested.CopyFrom(card.body)
         return event

@@ -9,7 +9,7 @@ from pydantic_ai.usage import RequestUsage
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.models import prompts
 from moothall_hostd.models.model import ModelRequest
-from moothall_hostd.room.threads.compaction import BYTES_PER_TOKEN, turn_bytes
+from moothall_hostd.room.threads.compaction import BYTES_PER_TOKEN, item_bytes
 
 _MOST_TOKENS = 2**31 - 1
 
@@ -20,7 +20,7 @@ def size_of(request: ModelRequest) -> int:
     texts += (f"{tool.name}{tool.description}{json.dumps(tool.schema)}" for tool in request.tools)
     stored = (ev.MessageFinished, ev.ToolFinished)
     return sum(len(text.encode(errors="replace")) for text in texts) + sum(
-        turn_bytes(item) if isinstance(item, stored) else len(prompts.worded(item).encode())
+        item_bytes(item) if isinstance(item, stored) else len(prompts.worded(item).encode())
         for item in request.conversation
     )
 

@@ -11,12 +11,12 @@ def apply(state: RoomState, event: ev.Event) -> None:
     body = body_of(event)
     state.seq = event.seq
     state.counts[type(body)] += 1
-    state.spend.apply(event)
+    state.spend.apply(body, event.actor)
     card = kinds.track(state.cards, event)
-    if hasattr(body, "run_id"):
-        _apply_to_run(state, event, body)
-    else:
+    if not hasattr(body, "run_id"):
         _apply_to_room(state, event, body, card.body if card else None)
+    elif not isinstance(body, ev.UsageCounted):  # These are many, and change only the spending.
+        _apply_to_run(state, event, body)
 
 
 def _apply_to_room(state: RoomState, event: ev.Event, body: object, settled: object) -> None:
@@ -26,18 +26,18 @@ def _apply_to_room(state: RoomState, event: ev.Event, body: object, settled: obj
     state.outside.apply(body, at, settled, state.people)
     state.settings.apply(body, event.actor)
     state.main.apply(body, state.outside.notes)
-    state.accounts.pop(event.member_left.member_id, None)
+    if isinstance(body, ev.MemberLeft):
+        state.accounts.pop(body.member_id, None)
 
 
 def _apply_to_run(state: RoomState, event: ev.Event, body: object) -> None:
     thread = state.main
-    run = (
-        thread.add(body, event.actor) if isinstance(body, ev.PromptQueued) else state.run_of(event)
-    )
+    run = thread.add(body, event.actor) if isinstance(body, ev.PromptQueued) else state.run_of(body)
     state.changes.apply(event, body, run)
-    if isinstance(body, RunUndone | RunRedone):
-        _tell_of_undo(state, body)
     if run is None:
+        # An undo names a run that has ended.
+        if isinstance(body, RunUndone | RunRedone):
+            _tell_of_undo(state, body)
         return
     match body:
         case ev.RunStarted():

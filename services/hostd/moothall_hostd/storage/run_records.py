@@ -61,7 +61,7 @@ class RunRecords:
 
     def apply(self, event: ev.Event) -> None:
         body = body_of(event)
-        if charge := self._usage.charge(event):
+        if charge := self._usage.charge(body):
             add(self.total, charge.usage)
             add(self.by_member[charge.member_id], charge.usage)
             if charge.run_id in self.runs:

@@ -47,11 +47,11 @@ class Asker:
             begun: set[str] = set()
             while True:
                 for briefing_id in room.state.outside.asked.keys() - begun:
-                    tasks.create_task(self._see_through(room.state.outside.asked[briefing_id]))
+                    tasks.create_task(self._ask_and_log(room.state.outside.asked[briefing_id]))
                 begun = set(room.state.outside.asked)
                 await room.next_event(lambda event: event.HasField("briefing_asked"))
 
-    async def _see_through(self, asked: ev.BriefingAsked) -> None:
+    async def _ask_and_log(self, asked: ev.BriefingAsked) -> None:
         late = Restricted("No answer came in time. Ask again.", reason="too_long")
         try:
             async with CancelScope() as scope:

@@ -3,7 +3,6 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
-from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.state.cards import OpenCards
 from moothall_hostd.room.state.changes import Changes
 from moothall_hostd.room.state.outside import Outside
@@ -13,7 +12,7 @@ from moothall_hostd.room.state.settings import Settings
 from moothall_hostd.room.state.spending import SpendTotals
 from moothall_hostd.room.state.task_index import AgentAccount
 from moothall_hostd.room.state.thread import Thread
-from moothall_hostd.room.types import RoomOptions, body_of
+from moothall_hostd.room.types import RoomOptions
 
 
 @dataclass
@@ -40,7 +39,7 @@ class RoomState:
         """Such as `r3`, for what the third event of that kind makes."""
         return f"{letter}{self.counts[made_by] + 1 + ahead}"
 
-    def run_of(self, event: ev.Event) -> Run | None:
+    def run_of(self, body: object) -> Run | None:
         """The open run that the event names. Older logs leave some of a run's events unnamed."""
-        run_id = getattr(body_of(event), "run_id", "")
+        run_id = getattr(body, "run_id", "")
         return self.main.find(run_id) if run_id else self.main.run

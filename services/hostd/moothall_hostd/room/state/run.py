@@ -1,13 +1,13 @@
 """A run, and the table of its states."""
 
 from dataclasses import dataclass, field
-from enum import Enum, auto
+from enum import StrEnum, auto
 
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.state.history import History
 
 
-class RunState(Enum):
+class RunState(StrEnum):
     """Where a run is, between its prompt and its end."""
 
     HELD = auto()

@@ -3,8 +3,8 @@
 from dataclasses import dataclass, field
 
 from moothall.v1 import events_pb2 as ev
-from moothall.v1.budget_pb2 import Cap, Spending
-from moothall_hostd.room.types import HOST, body_of
+from moothall.v1.budget_pb2 import BudgetChanged, Cap, Spending
+from moothall_hostd.room.types import HOST
 
 ROOM = "room"
 GUESTS = "guests"
@@ -27,20 +27,22 @@ class UsageReader:
     _counts: bool = False
     _running: tuple[str, str] = ("", "")
 
-    def charge(self, event: ev.Event) -> ev.UsageCounted | None:
-        match body := body_of(event):
-            case ev.UsageCounted():
-                self._counts = True
-                return body
+    def charge(self, body: object) -> ev.UsageCounted | None:
+        if isinstance(body, ev.UsageCounted):
+            self._counts = True
+            return body
+        if self._counts:
+            return None
+        # A log from before `usage.counted` has only what its replies say.
+        match body:
             case ev.RunStarted():
                 self._running = body.run_id, body.author
             case ev.MessageFinished(cut_short=ev.CUT_RUN_ENDED):
                 return None
-            # A log from before `usage.counted` has only what its replies say.
-            case ev.MessageFinished() | ev.ContextCompacted() if not self._counts:
+            case ev.MessageFinished() | ev.ContextCompacted():
                 run_id, author = self._running
                 return ev.UsageCounted(run_id=run_id, member_id=author, usage=body.usage)
-            case ev.BriefingFinished() if not self._counts:
+            case ev.BriefingFinished():
                 return ev.UsageCounted(usage=body.usage)
         return None
 
@@ -98,26 +100,25 @@ class SpendTotals:
         has_own = spend.scope in (ROOM, HOST) or spend.cap.ListFields()
         return spend.cap if has_own else self.guests_cap
 
-    def apply(self, event: ev.Event) -> None:
-        if charge := self.reader.charge(event):
+    def apply(self, body: object, actor: str) -> None:
+        if charge := self.reader.charge(body):
             self.costs = self.costs.after(charge)
             add(self.room.spent, charge.usage)
             if charge.member_id:
                 add(self._used(charge.member_id).spent, charge.usage)
-        elif event.HasField("member_joined"):
-            self._seat(event.member_joined)
-        elif event.HasField("prompt_queued"):
-            self._used(event.actor)
-        elif event.HasField("member_left"):
-            if (spend := self.by_identity[event.member_left.member_id]).is_blank:
+            return
+        match body:
+            case ev.MemberJoined():
+                self._seat(body)
+            case ev.PromptQueued():
+                self._used(actor)
+            case ev.MemberLeft() if (spend := self.by_identity[body.member_id]).is_blank:
                 for identity in spend.identities:
                     del self.by_identity[identity]
-        elif event.HasField("budget_changed"):
-            scope, cap = event.budget_changed.scope, event.budget_changed.cap
-            if scope == GUESTS:
-                self.guests_cap.CopyFrom(cap)
-            else:
-                (self.room if scope == ROOM else self._used(scope)).cap.CopyFrom(cap)
+            case BudgetChanged() if body.scope == GUESTS:
+                self.guests_cap.CopyFrom(body.cap)
+            case BudgetChanged():
+                (self.room if body.scope == ROOM else self._used(body.scope)).cap.CopyFrom(body.cap)
 
     def _used(self, member_id: str) -> Spend:
         spend = self.by_identity[member_id]

@@ -19,7 +19,7 @@ STANDING_TOKENS = 1000
 
 
 def estimate(items: Sequence[HistoryItem]) -> int:
-    return sum(map(turn_bytes, items)) // BYTES_PER_TOKEN
+    return sum(map(item_bytes, items)) // BYTES_PER_TOKEN
 
 
 def is_due(history: History, window: int, instructions: str) -> bool:
@@ -39,7 +39,7 @@ def items_to_replace(items: Sequence[HistoryItem], window: int) -> int:
     """
     cut, size = len(items), 0
     for place in range(len(items) - 1, 0, -1):
-        size += turn_bytes(items[place])
+        size += item_bytes(items[place])
         if size > window // 4 * BYTES_PER_TOKEN:
             break
         # A result stays with the message that called for it.
@@ -50,7 +50,7 @@ def items_to_replace(items: Sequence[HistoryItem], window: int) -> int:
     return cut if gains else 0
 
 
-def turn_bytes(item: HistoryItem) -> int:
+def item_bytes(item: HistoryItem) -> int:
     if isinstance(item, Prompt | Summary | ExternalContext | Undone):
         return len(item.text.encode())
     if isinstance(item, ev.ToolFinished):

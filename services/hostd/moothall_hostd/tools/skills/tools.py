@@ -162,12 +162,9 @@ class SkillTools:
 
         async def install() -> None:
             # These are the bytes that the card was made from.
-            try:
-                added = await asyncio.to_thread(
-                    self._store.install, packages, source, replace=bool(before)
-                )
-            except MoothallError as error:
-                raise ToolError(error.message) from None
+            added = await asyncio.to_thread(
+                self._store.install, packages, source, replace=bool(before)
+            )
             self._room.commit([asker.event(each) for each in added])
             self._fetched = None
 
