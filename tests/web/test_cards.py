@@ -35,6 +35,7 @@ async def test_a_phone_answers_knocks_requests_and_held_prompts(open_room, pair)
 
     await gus.call("access.request", note="I know this bug")
     await expect(phone.card).to_contain_text("I know this bug")
+    await expect(phone.page.get_by_text("would become a participant")).to_be_visible()
     await phone.button("Let them prompt").tap()
     await gus.next("role.changed", role="participant")
 
@@ -85,6 +86,7 @@ async def test_a_phone_answers_approvals(open_room, pair, workspace, tmp_path, m
     card = await host.next("approval.requested", command="echo fetched")
     for fact in (f"Tainted Prompted by gus {gus.id}", card.reach, "It asks for the network."):
         await expect(phone.card).to_contain_text(fact)
+    await expect(phone.page.locator(".facts strong")).to_have_text("It asks for the network.")
     await phone.page.get_by_label("Give it the network").tap()
     await phone.answer("Allow once")
     await host.next("tool.started", subject="echo fetched", network=True)

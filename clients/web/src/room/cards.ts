@@ -96,6 +96,7 @@ export const KINDS = [
           { ...yes, label: `As a ${other}`, request: { allow: true, role: other } },
           yes,
         ],
+        answerFacts: teammate ? [] : [say`Check the name some other way.`],
       };
     },
   }),
@@ -125,6 +126,7 @@ export const KINDS = [
       text: note,
       source: say`Asked by ${view.person(memberId)}.`,
       answers: noAndYes("Let them prompt"),
+      answerFacts: [say`They would become a participant, who can prompt the agent.`],
       facts: teammate ? [say`${certified(teammate)} A yes is for that device alone.`] : [],
     }),
   }),
@@ -182,8 +184,9 @@ function approvalFacts(asked: ApprovalRequested, { running }: RoomView): Sentenc
     facts.push(say`Those are the exact arguments for its tool '${{ exact: asked.mcpTool }}'.`);
   }
   const network = asked.wantsNetwork && asked.sandboxed ? " It asks for the network." : "";
-  if (asked.reach) facts.push([asked.reach + network]);
-  if (asked.masked) facts.push(say`It holds a secret. Only the host sees it whole.`);
+  if (asked.reach) facts.push([asked.reach, { strong: network }]);
+  if (asked.masked)
+    facts.push(say`${{ strong: "It holds a secret." }} Only the host sees it whole.`);
   return facts;
 }
 

@@ -7,7 +7,7 @@ export interface Person {
 }
 
 /** `exact` is text of which the reader must see every character. */
-export type Part = string | Person | { exact: string };
+export type Part = string | Person | { exact: string } | { strong: string };
 export type Sentence = Part[];
 
 export function say(words: TemplateStringsArray, ...values: (Part | Sentence)[]): Sentence {
@@ -16,8 +16,11 @@ export function say(words: TemplateStringsArray, ...values: (Part | Sentence)[])
 
 /** As the terminal prints it. */
 export function textOf(sentence: Sentence): string {
-  const text = (part: Part) =>
-    typeof part === "string" ? part : "exact" in part ? part.exact : `[${part.id}] ${part.name}`;
+  const text = (part: Part) => {
+    if (typeof part === "string") return part;
+    if ("strong" in part) return part.strong;
+    return "exact" in part ? part.exact : `[${part.id}] ${part.name}`;
+  };
   return sentence.map(text).join("");
 }
 

@@ -24,6 +24,7 @@ export function Said({ sentence }: { sentence: Sentence }) {
     <>
       {sentence.map((part) => {
         if (typeof part === "string") return oneLine(part);
+        if ("strong" in part) return <strong>{part.strong}</strong>;
         return "exact" in part ? <Exact text={part.exact} /> : <Name who={part} />;
       })}
     </>
