@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
-from sqlalchemy import Connection
 
 from moothall_directory.handlers.listings import Listings
 from moothall_directory.hashing import Hasher
@@ -28,11 +27,8 @@ class Metrics(Collector):
 
     async def recount(self) -> None:
         """A scrape needs no token, so it must cost the database nothing."""
-
-        def counts(db: Connection) -> tuple[int, int]:
-            return count(db, tables.accounts), count(db, tables.teams)
-
-        self._accounts, self._teams = await self._database.read(counts)
+        self._accounts = await self._database.read(count, tables.accounts)
+        self._teams = await self._database.read(count, tables.teams)
 
     def collect(self) -> Iterator[Metric]:
         listed = len(self._listings.streams)

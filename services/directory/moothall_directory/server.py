@@ -62,9 +62,9 @@ class _Logins(LocalRevocations):
     async def among(self, names: Sequence[str]) -> list[str]:
         token_id, subject = names
         if Actor.named(subject).device:
-            holds = token_id in await self._read(lambda db: device_store.logged_in(db, [token_id]))
+            holds = token_id in await self._read(device_store.logged_in, [token_id])
         else:
-            holds = await self._read(lambda db: account_store.is_logged_in(db, token_id))
+            holds = await self._read(account_store.is_logged_in, token_id)
         return await super().among(names) if holds else [token_id]
 
 
@@ -121,7 +121,7 @@ async def serve_directory(
 async def _bootstrap_secret(database: Database, folder: Path) -> str:
     """A new one at each start, until the first account is made."""
     secret, file = secrets.token_hex(16), folder / BOOTSTRAP_NAME
-    if await database.read(lambda db: account_store.is_used(db, account_store.BOOTSTRAP)):
+    if await database.read(account_store.is_used, account_store.BOOTSTRAP):
         file.unlink(missing_ok=True)
     else:
         write_private(file, f"{secret}\n")

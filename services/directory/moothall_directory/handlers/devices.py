@@ -67,9 +67,7 @@ class Devices(Handlers):
 
     async def remove_device(self, caller: Caller, request: rpc.RemoveDeviceRequest) -> None:
         actor = Actor.named(caller.id)
-        await self.sql.write(
-            lambda db: device_store.remove(db, request.team, actor, request.device)
-        )
+        await self.sql.write(device_store.remove, request.team, actor, request.device)
         await self.listings.drop(request.team, listed_by(request.device))
 
     async def get_challenge(
@@ -91,16 +89,14 @@ class Devices(Handlers):
 
     async def _log_in(self, request: rpc.ConnectDeviceRequest) -> str:
         now = self.clock.now()
-        certificate, challenge = await self.sql.read(
-            lambda db: self._authenticate(db, request, now)
-        )
+        certificate, challenge = await self.sql.read(self._authenticate, request, now)
         actor = Actor(
             certificate.name.lower(), certificate.team, fingerprint(certificate.device_key)
         )
         lifetime = min(DAY, certificate.expires_at.ToSeconds() - now)
         token = self.tokens.issue(str(actor), DEVICE, lifetime=lifetime)
         claims = self.tokens.open(token)
-        await self.sql.write(lambda db: device_store.add_login(db, claims, challenge, now))
+        await self.sql.write(device_store.add_login, claims, challenge, now)
         return token
 
     def _authenticate(

@@ -4,7 +4,6 @@ import base64
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from functools import partial
 
 from sqlalchemy import Connection
 
@@ -70,9 +69,7 @@ class Listings(Handlers):
         self, caller: Caller, request: rpc.ListListingsRequest
     ) -> rpc.ListListingsResponse:
         actor = Actor.named(caller.id)
-        teams = await self.sql.read(
-            lambda db: _teams_to_list(db, actor, request.team or actor.team)
-        )
+        teams = await self.sql.read(_teams_to_list, actor, request.team or actor.team)
         label = owned_by(request.owner) if request.owner else EVERYONE
         last_team, _, last_key = request.after.partition("/")
         page, rooms, characters = rpc.ListListingsResponse(), PAGE_ROOMS, PAGE_CHARACTERS
@@ -101,9 +98,7 @@ class Listings(Handlers):
             while not request.withdraw:
                 await self._count_frame(actor, frames)
                 listing = _checked(request.listing, room, self.clock.now())
-                listing.owner = await self.sql.read(
-                    partial(_name_of, actor=actor, token_id=token_id)
-                )
+                listing.owner = await self.sql.read(_name_of, actor, token_id)
                 response = rpc.PublishListingResponse(neighbours=await self._store(actor, listing))
                 if (following := await self._exchange(caller, pipe, response)) is None:
                     return
@@ -118,7 +113,7 @@ class Listings(Handlers):
         streams = list(self.streams.items())
         for start in range(0, len(streams), _TOKENS_PER_QUERY):
             some = dict(streams[start : start + _TOKENS_PER_QUERY])
-            for scope, why in await self.sql.read(partial(_lapsed, streams=some)):
+            for scope, why in await self.sql.read(_lapsed, some):
                 scope.cancel(why)
 
     async def _count_frame(self, actor: Actor, frames: Bucket) -> None:
@@ -173,7 +168,7 @@ class Listings(Handlers):
         if not (stored := [_StoredListing.read(record) for record in records]):
             return []
         devices = {each.device for each in stored}
-        holders = await self.sql.read(lambda db: device_store.holders(db, team, devices))
+        holders = await self.sql.read(device_store.holders, team, devices)
         return [
             each.listing
             for each in stored

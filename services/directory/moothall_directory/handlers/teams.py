@@ -41,9 +41,7 @@ class Teams(Handlers):
     ) -> rpc.InviteToTeamResponse:
         actor, now = Actor.named(caller.id), self.clock.now()
         code = short_name(secrets.token_bytes(16))
-        until = await self.sql.write(
-            lambda db: team_store.add_invite(db, request.team, actor, digest(code), now)
-        )
+        until = await self.sql.write(team_store.add_invite, request.team, actor, digest(code), now)
         return rpc.InviteToTeamResponse(invite=code, expires_at=datetime.fromtimestamp(until, UTC))
 
     async def join_team(self, caller: Caller, request: rpc.JoinTeamRequest) -> rpc.JoinTeamResponse:
@@ -70,15 +68,12 @@ class Teams(Handlers):
         return rpc.GetRosterResponse(roster=await self.sql.read(signed))
 
     async def remove_from_team(self, caller: Caller, request: rpc.RemoveFromTeamRequest) -> None:
-        actor = Actor.named(caller.id)
-        await self.sql.write(lambda db: team_store.remove(db, request.team, actor, request.name))
+        await self.sql.write(team_store.remove, request.team, Actor.named(caller.id), request.name)
         await self.listings.drop(request.team, owned_by(request.name))
 
     async def leave_team(self, caller: Caller, request: rpc.LeaveTeamRequest) -> None:
         actor = Actor.named(caller.id)
-        await self.sql.write(
-            lambda db: team_store.leave(db, request.team, actor, request.successor)
-        )
+        await self.sql.write(team_store.leave, request.team, actor, request.successor)
         await self.listings.drop(request.team, owned_by(actor.account))
 
 

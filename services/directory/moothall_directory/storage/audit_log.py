@@ -6,7 +6,6 @@ import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
-from functools import partial
 
 import structlog
 from sqlalchemy import Connection, insert, select
@@ -87,7 +86,7 @@ class StoredAuditLog:
         async with self._flushing:
             for _ in range(0, len(self._waiting), _BATCH):
                 batch = self._waiting[:_BATCH]
-                await self._database.write(partial(_store, batch=batch))
+                await self._database.write(_store, batch)
                 del self._waiting[: len(batch)]
 
 

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import structlog
 from alembic import command
@@ -22,6 +22,8 @@ from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, Operationa
 from moothall.errors import Conflict, Internal, Invalid, Malformed
 
 T = TypeVar("T")
+P = ParamSpec("P")
+Query = Callable[Concatenate[Connection, P], T]
 
 _READERS = 4
 _ANSWER_SECONDS = 8
@@ -56,12 +58,15 @@ class Database:
         self._readers, self._writer = ThreadPoolExecutor(_READERS), ThreadPoolExecutor(1)
         self._write_lock = _WRITE_LOCK[self._engine.name]
 
-    async def read(self, work: Callable[[Connection], T]) -> T:
-        return await self._run(self._readers, [], work)
+    async def read(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """Call `query` with a connection, and then the other arguments."""
+        return await self._run(self._readers, [], lambda db: query(db, *args, **kwargs))
 
-    async def write(self, work: Callable[[Connection], T]) -> T:
-        """In one transaction, while nobody else writes."""
-        return await self._run(self._writer, self._write_lock, work)
+    async def write(self, query: Query[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        """The same, in one transaction, while nobody else writes."""
+        return await self._run(
+            self._writer, self._write_lock, lambda db: query(db, *args, **kwargs)
+        )
 
     async def migrate(self, revision: str = "head") -> None:
         def upgrade(db: Connection) -> None:
