@@ -1,6 +1,12 @@
-"""The import operations. The pass's room holds an offer, and the gateway waits for its answer."""
+"""The gateway's operations. The pass's room answers each: it alone holds the tasks and offers."""
 
 import hashlib
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from dataclasses import dataclass
+from functools import partialmethod
+
+from google.protobuf.message import Message
 
 from moothall.cancellation import race
 from moothall.checkpoint.caller import Caller
@@ -10,6 +16,7 @@ from moothall.errors import MoothallError, Unauthenticated
 from moothall.passes import Pass
 from moothall.v1.gateway_pb2 import DescribeImportRequest, DescribeImportResponse
 from moothall.v1.offer_pb2 import OFFER_STATE_WAITING, OfferImportRequest, OfferImportResponse
+from moothall.v1.task_pb2 import WatchTaskRequest, WatchTaskResponse
 from moothall_gateway.room_connections import RoomConnections
 
 _OFFER = ROOM["import.offer"]
@@ -17,12 +24,32 @@ _ROUNDS = 8
 """A room waits 15 s at a time. One that answers sooner must not keep the gateway spinning."""
 
 
-class Imports:
-    """Handles the `import.*` operations."""
+@dataclass
+class Handlers:
+    """Handles the `task.*` and `import.*` operations."""
 
-    def __init__(self, rooms: RoomConnections, clock: Clock) -> None:
-        self._rooms = rooms
-        self._clock = clock
+    _rooms: RoomConnections
+    _clock: Clock
+
+    async def watch_task(
+        self, caller: Caller, request: WatchTaskRequest
+    ) -> AsyncIterator[WatchTaskResponse]:
+        async with (
+            self._rooms.of(caller, streams=True) as room,
+            aclosing(room.stream("task.watch", request)) as changes,
+        ):
+            async for change in changes:
+                yield change
+
+    async def _ask(self, op: str, caller: Caller, request: Message) -> Message:
+        async with self._rooms.of(caller) as room:
+            response: Message = await room.call(op, request)
+        return response
+
+    send_task = partialmethod(_ask, "task.send")
+    get_task = partialmethod(_ask, "task.get")
+    list_tasks = partialmethod(_ask, "task.list")
+    cancel_task = partialmethod(_ask, "task.cancel")
 
     async def describe_import(
         self, caller: Caller, request: DescribeImportRequest
@@ -33,6 +60,7 @@ class Imports:
     async def offer_import(
         self, caller: Caller, request: OfferImportRequest
     ) -> OfferImportResponse:
+        """The room holds the offer, and the gateway waits for its answer."""
         until = self._clock.now() + request.wait_seconds
         at_once = OfferImportRequest(text=request.text, offer_id=request.offer_id)
         given_id, latest = caller.origin.retry_id, OfferImportResponse()

@@ -102,10 +102,9 @@ class _Endpoint:
         origin = self._origin(request)
         try:
             await self._admit(origin)
-            try:
-                body = await _body(request)
-            except MoothallError as error:
-                await self._checkpoint.unreadable(origin, error)
+            if len(body := await read_body(request)) > MAX_BODY_BYTES:
+                large = "The request is too large. Offer at most 20,000 characters."
+                await self._checkpoint.unreadable(origin, Restricted(large, reason="too_large"))
         except MoothallError as error:
             await _refusal(error)(scope, receive, send)
             return
@@ -161,14 +160,6 @@ def _outcome(offer: OfferImportResponse) -> tuple[str, str]:
         return "waiting", f"Still waiting for the host. {again}"
     why = "did not answer in time" if offer.lapsed else "said no"
     return "refused", f"Refused: the host {why}. Offer it again only if the user asks."
-
-
-async def _body(request: Request) -> bytes:
-    if len(body := await read_body(request)) > MAX_BODY_BYTES:
-        raise Restricted(
-            "The request is too large. Offer at most 20,000 characters.", reason="too_large"
-        )
-    return body
 
 
 def _text(text: str) -> types.TextContent:

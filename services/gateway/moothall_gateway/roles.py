@@ -1,7 +1,6 @@
 """Who may call what on a gateway. The only token is a pass, and its kind is its role."""
 
 from moothall.checkpoint.tokens import Tokens
-from moothall.clock import Clock
 from moothall.passes import AGENT_ROLE, IMPORTER_ROLE, Pass
 from moothall.transport.operations import Operations
 from moothall.v1 import gateway_pb2
@@ -18,9 +17,6 @@ ROLES = {
 
 class PassTokens(Tokens):
     """Opens passes, and no token of the gateway's own."""
-
-    def __init__(self, clock: Clock) -> None:
-        super().__init__(AUDIENCE, clock)
 
     def open(self, token: str, key: bytes = b"", handshake: bytes = b"") -> Claims:
         held = Pass.read(token, self._clock.now())

@@ -8,17 +8,18 @@ from contextlib import AbstractContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 
-from prometheus_client import CollectorRegistry, Gauge
 from prometheus_client import Counter as Total
+from prometheus_client import Gauge
 
 from moothall.checkpoint.caller import Caller
-from moothall.checkpoint.rate_limits import LocalRateLimits, counted
+from moothall.checkpoint.rate_limits import counted
 from moothall.client.connection import Dropped, SealedConnection
 from moothall.client.guest import Guest
 from moothall.clock import Clock, Timer
 from moothall.errors import Denied, MoothallError, NotFound, Restricted, Unauthenticated
 from moothall.link import Link
 from moothall.passes import Pass, bad_pass
+from moothall.server.service import Service
 
 _RETRIES = 3
 """About a second's worth: enough for a room to move between relay nodes."""
@@ -90,23 +91,17 @@ class _PassClient(Guest):
 class RoomConnections:
     """Opens, shares and closes the gateway's connections to rooms."""
 
-    def __init__(
-        self,
-        relay: str,
-        limits: Limits,
-        rate_limits: LocalRateLimits,
-        registry: CollectorRegistry,
-        clock: Clock,
-    ) -> None:
+    def __init__(self, service: Service, relay: str, limits: Limits, clock: Clock) -> None:
         self._relay = relay
         self._limits = limits
-        self._rate_limits = rate_limits
+        self._rate_limits = service.rate_limits
         self._clock = clock
         self._clients: dict[str, _PassClient] = {}
         """By handle, the longest unused first."""
         self._tasks: set[asyncio.Task[None]] = set()
         self._calls = Counter[str]()
         self._streams = Counter[str]()
+        registry = service.registry
         Gauge(
             "moothall_gateway_connections", "Sealed connections to rooms.", registry=registry
         ).set_function(lambda: len(self._tasks))

@@ -9,11 +9,10 @@ from moothall.server.service import Service, ServiceSettings
 from moothall_gateway.a2a.card import card_route
 from moothall_gateway.a2a.over_grpc import grpc_services
 from moothall_gateway.a2a.over_http import http_route
-from moothall_gateway.imports import Imports
+from moothall_gateway.imports import Handlers
 from moothall_gateway.over_mcp import mcp_route
 from moothall_gateway.roles import AUDIENCE, GATEWAY, ROLES, PassTokens
 from moothall_gateway.room_connections import Limits, RoomConnections
-from moothall_gateway.tasks import Tasks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,12 +31,10 @@ async def serve_gateway(
     # Anyone can mint passes for a room of their own, so the address's limit applies to a pass too.
     rates = replace(settings.rates, always_by_address=True)
     settings = replace(settings, rates=rates, keys=None, revoked=None)
-    service = Service(AUDIENCE, GATEWAY, ROLES, settings, audit, clock, tokens=PassTokens(clock))
-    rooms = RoomConnections(
-        settings.relay, settings.limits, service.rate_limits, service.registry, clock
-    )
+    tokens = PassTokens(AUDIENCE, clock)
+    service = Service(AUDIENCE, GATEWAY, ROLES, settings, audit, clock, tokens=tokens)
+    rooms = RoomConnections(service, settings.relay, settings.limits, clock)
     async with aclosing(rooms), mcp_route(service) as mcp:
-        handlers = [Tasks(rooms), Imports(rooms, clock)]
         routes = [card_route(service), http_route(service), mcp]
-        async with service.serving(handlers, routes, grpc_services(service)):
+        async with service.serving([Handlers(rooms, clock)], routes, grpc_services(service)):
             yield service
