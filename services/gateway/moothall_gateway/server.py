@@ -9,7 +9,7 @@ from moothall.server.service import Service, ServiceSettings
 from moothall_gateway.a2a.card import card_route
 from moothall_gateway.a2a.over_grpc import grpc_services
 from moothall_gateway.a2a.over_http import http_route
-from moothall_gateway.imports import Handlers
+from moothall_gateway.handlers import Handlers
 from moothall_gateway.over_mcp import mcp_route
 from moothall_gateway.roles import AUDIENCE, GATEWAY, ROLES, PassTokens
 from moothall_gateway.room_connections import Limits, RoomConnections
