@@ -11,15 +11,8 @@ export function useNow(): number {
   return Date.now();
 }
 
-export interface Action {
-  busy: boolean;
-  /** Why the last try failed. */
-  problem: string;
-  /** Says whether it worked. */
-  run(call: () => Promise<unknown>): Promise<boolean>;
-}
-
-export function useAction(): Action {
+/** `run` says whether its call worked, and `problem` why the last one failed. */
+export function useAction() {
   const [open, setOpen] = useState(0);
   const [problem, setProblem] = useState("");
   async function run(call: () => Promise<unknown>): Promise<boolean> {

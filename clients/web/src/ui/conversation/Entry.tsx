@@ -1,5 +1,6 @@
 import { Component } from "preact";
 import { origin } from "../../room/notices";
+import { say } from "../../room/sentence";
 import type { Entry as EntryData } from "../../room/view";
 import { oneLine } from "../../text/visible";
 import { Markdown, Name, Plain, Said } from "../Text";
@@ -47,20 +48,13 @@ export class Entry extends Component<Props> {
         </div>
       );
     }
-    const to = entry.kind === "chat" && entry.to;
     return (
       <div class={`entry ${entry.kind}`}>
         <div class="byline">
           <Name who={entry.author} />
           {entry.kind === "chat" && (
             <span>
-              {to ? (
-                <>
-                  privately to <Name who={to} />
-                </>
-              ) : (
-                "in chat"
-              )}
+              <Said sentence={entry.to ? say`privately to ${entry.to}` : say`in chat`} />
             </span>
           )}
           {entry.kind === "prompt" && entry.task && <span>{oneLine(origin(entry.task))}</span>}

@@ -85,7 +85,8 @@ export class Scroller {
     // Where the browser does not hold the view still as things above it change size, we do.
     const anchors = getComputedStyle(this.frame).overflowAnchor === "auto";
     const chunks = resized.filter(({ target }) => this.watched.has(target));
-    for (const { target, contentRect } of chunks.sort((a, b) => order(a.target, b.target))) {
+    chunks.sort((a, b) => numberOf(a.target) - numberOf(b.target));
+    for (const { target, contentRect } of chunks) {
       const before = this.heights.get(numberOf(target));
       this.heights.set(numberOf(target), contentRect.height);
       if (anchors || this.following || before === undefined) continue;
@@ -100,8 +101,4 @@ export class Scroller {
 
 function numberOf(chunk: Element): number {
   return Number((chunk as HTMLElement).dataset.chunk);
-}
-
-function order(a: Element, b: Element): number {
-  return numberOf(a) - numberOf(b);
 }

@@ -6,10 +6,11 @@ import type { Visit } from "../../client/visit";
 import type { ShowBudgetResponse } from "../../gen/budget_pb";
 import { Answer, RunOutcome } from "../../gen/events_pb";
 import type { Act, CallRecord, RunRecord } from "../../gen/record_pb";
+import { say } from "../../room/sentence";
 import { capOf, dollars, spendingOf } from "../../text/amounts";
 import { oneLine } from "../../text/visible";
 import { useAction } from "../hooks";
-import { Exact, Name, Problem } from "../Text";
+import { Exact, Name, Problem, Said } from "../Text";
 
 export function Spending({ visit }: { visit: Visit }) {
   const [dialog, setDialog] = useState<HTMLDialogElement | null>(null);
@@ -69,11 +70,7 @@ function Run({ run }: { run: RunRecord }) {
       </h4>
       <blockquote>{oneLine(run.prompt)}</blockquote>
       {run.copiedFrom && <p>It took place in the room of which this is a fork.</p>}
-      {run.passed && (
-        <p>
-          Held, and passed <By act={run.passed} />
-        </p>
-      )}
+      <Step what="Held, and passed" act={run.passed} />
       {run.callsLeftOut > 0 && <p>{run.callsLeftOut} calls are left out.</p>}
       {run.calls.map((call) => (
         <Call key={call.callId + call.approvalId} call={call} />
@@ -83,16 +80,8 @@ function Run({ run }: { run: RunRecord }) {
           Changed {changed.fileCount}: {changed.files.map(({ path }) => oneLine(path)).join(", ")}
         </p>
       )}
-      {run.undid && (
-        <p>
-          Undone <By act={run.undid} />
-        </p>
-      )}
-      {run.redid && (
-        <p>
-          Redone <By act={run.redid} />
-        </p>
-      )}
+      <Step what="Undone" act={run.undid} />
+      <Step what="Redone" act={run.redid} />
       <p>
         {run.ended ? `It ended as ${word(RunOutcome[run.outcome])}` : "It has not ended"}, and spent{" "}
         {spendingOf(run.spent)}.
@@ -115,12 +104,18 @@ function Call({ call }: { call: CallRecord }) {
   );
 }
 
+function Step({ what, act }: { what: string; act?: Act }) {
+  return (
+    act && (
+      <p>
+        {what} <By act={act} />
+      </p>
+    )
+  );
+}
+
 function By({ act }: { act?: Act }) {
-  return act?.role ? (
-    <>
-      by <Name who={{ id: act.memberId, name: act.name }} />
-    </>
-  ) : null;
+  return act?.role ? <Said sentence={say`by ${{ id: act.memberId, name: act.name }}`} /> : null;
 }
 
 function word(name: string | undefined): string {
