@@ -22,7 +22,7 @@ from moothall.transport.operations import RELAY, Operation, Operations
 from moothall.v1 import directory_pb2
 from moothall.v1.events_pb2 import Event
 from moothall_gateway.roles import GATEWAY
-from moothall_terminal.ui.json_mode import JsonMode
+from moothall_terminal.ui.line_mode import JsonMode
 
 _DIRECTORY = Operations(directory_pb2.DESCRIPTOR.services_by_name["DirectoryService"])
 _TOKENS = tokens_for("service")

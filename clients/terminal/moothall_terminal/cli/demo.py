@@ -4,7 +4,9 @@ import asyncio
 import os
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import aclosing
+from functools import partial
 from pathlib import Path
 
 from moothall.cancellation import forever, race
@@ -15,7 +17,7 @@ from moothall_hostd.flags import RoomFlags
 from moothall_hostd.models.demo_script import PROJECT, TEST_COMMAND, DemoScript
 from moothall_hostd.offline.audit import prove, verdict
 from moothall_hostd.redaction.environment import command_environment
-from moothall_terminal.session.frontends import run_mode, wants_app
+from moothall_terminal.session.frontends import wants_app
 from moothall_terminal.session.hostd_process import hostd_process
 from moothall_terminal.ui.line_mode import LineMode
 from moothall_terminal.view.entries import Link
@@ -49,18 +51,8 @@ class _GuestProgress:
             self.over.set()
 
 
-class _DemoLineMode(LineMode):
-    def __init__(self) -> None:
-        super().__init__()
-        self.progress = _GuestProgress()
-
-    def show(self, event: Event) -> None:
-        super().show(event)
-        self.progress.follow(event)
-
-
 async def demo(model: str | None, base_url: str | None, plain: bool) -> None:
-    mode, attended = _DemoLineMode(), sys.stdin.isatty()
+    mode, progress, attended = LineMode(), _GuestProgress(), sys.stdin.isatty()
     say = mode.transcript.note
     # The tests need only a Python, and ours is the one that is sure to be there.
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', os.defpath)}"
@@ -84,8 +76,8 @@ async def demo(model: str | None, base_url: str | None, plain: bool) -> None:
         else:
             async with hostd_process(flags, environment) as room_id, attach(room_id) as room:
                 link = (await room.call("invite.show")).link
-                hosting = run_mode(room, mode) if attended else _answer_every_card(room, mode)
-                await race(hosting, _visit(link), mode.progress.over.wait())
+                attend = mode.attend if attended else partial(_answer_every_card, mode)
+                await race(attend(room, progress.follow), _visit(link), progress.over.wait())
 
         passed = await _run_tests(project, environment, mode.transcript)
     if room_id:
@@ -138,11 +130,12 @@ async def _visit(link: str) -> None:
         await forever()
 
 
-async def _answer_every_card(room: Room, mode: LineMode) -> None:
+async def _answer_every_card(mode: LineMode, room: Room, observe: Callable[[Event], None]) -> None:
     await mode.meet(room)
     async with aclosing(room.events()) as events:
         async for event in events:
             mode.show(event)
+            observe(event)
             card = event.approval_requested
             if card.command and card.command != TEST_COMMAND:
                 # A real model can ask for anything, and nobody is here to read it.

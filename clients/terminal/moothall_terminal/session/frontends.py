@@ -1,20 +1,18 @@
 """What `host`, `attach` and `join` do: connect to a room, and show it in a frontend."""
 
-import asyncio
 import os
 import sys
 from collections.abc import Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, aclosing
+from contextlib import AbstractAsyncContextManager
 from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Protocol
 
-from moothall.cancellation import forever, race
-from moothall.cli import prompt, stdin
+from moothall.cancellation import race
 from moothall.cli.prompt import Reply
 from moothall.client import Room, attach, join
-from moothall.errors import Denied, NotFound
+from moothall.errors import NotFound
 from moothall.link import Link
 from moothall.state.environment import login_name
 from moothall.transport.dial import UntrustedCertificate
@@ -22,36 +20,17 @@ from moothall.v1.events_pb2 import Event, JoinWaiting
 from moothall_hostd.flags import RoomFlags
 from moothall_terminal.session.guest_key import guest_key
 from moothall_terminal.session.hostd_process import hostd_process
-from moothall_terminal.ui.json_mode import JsonMode
-from moothall_terminal.ui.line_mode import LineMode
-
-Mode = JsonMode | LineMode
-"""A frontend that works line by line: JSON for a program, or text for a person."""
+from moothall_terminal.ui.line_mode import JsonMode, LineMode
 
 
 class Frontend(Protocol):
-    """What shows a room and takes input for it: the full-screen app, or a `Mode`."""
+    """What shows a room and takes input for it: the full-screen app, or a `LineFrontend`."""
 
     def show(self, event: Event) -> None: ...
 
     async def ask(self, question: str, hidden: bool) -> Reply: ...
 
     async def attend(self, room: Room) -> None: ...
-
-
-class _Lines:
-    def __init__(self, json: bool) -> None:
-        self._mode = JsonMode() if json else LineMode()
-        self._attended = not json and os.isatty(0) and os.isatty(2)
-
-    def show(self, event: Event) -> None:
-        self._mode.show(event)
-
-    async def ask(self, question: str, hidden: bool) -> Reply:
-        return Reply(await prompt.ask(question, hidden=hidden) if self._attended else "")
-
-    async def attend(self, room: Room) -> None:
-        await run_mode(room, self._mode)
 
 
 def wants_app(plain: bool) -> bool:
@@ -68,41 +47,12 @@ async def _present(
     owns_room: bool = False,
 ) -> None:
     if json or not wants_app(plain):
-        await visit(_Lines(json))
+        await visit(JsonMode() if json else LineMode())
         return
 
     from moothall_terminal.ui.app.launch import run_app
 
     await run_app(visit, owns_room=owns_room)
-
-
-async def run_mode(room: Room, mode: Mode) -> None:
-    """Until the input ends or the room closes. With no input at all, it only watches."""
-    busy, greeted = asyncio.Lock(), asyncio.Event()
-
-    async def listen() -> None:
-        try:
-            async with aclosing(room.events()) as events:
-                async for event in events:
-                    mode.show(event)
-                    if event.HasField("room_joined"):
-                        greeted.set()
-        except Denied as error:
-            if error.reason != "no_seat":
-                raise
-        # The call that closed the room, or left it, still gets its reply.
-        await busy.acquire()
-
-    async def speak() -> None:
-        await (forever() if stdin.is_absent() else greeted.wait())
-        async with aclosing(stdin.lines()) as lines:
-            async for line in lines:
-                async with busy:
-                    if not await mode.handle_input(room, line):
-                        return
-
-    await mode.meet(room)
-    await race(listen(), speak())
 
 
 async def host(flags: RoomFlags, json: bool, plain: bool) -> None:
