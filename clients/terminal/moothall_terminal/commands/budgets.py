@@ -6,7 +6,6 @@ from decimal import Decimal
 from moothall import amounts
 from moothall.errors import Invalid
 from moothall_terminal.commands.command import Context, command
-from moothall_terminal.commands.member_names import member_id
 from moothall_terminal.view.screen import YELLOW
 
 SCOPES = ("room", "guests")
@@ -27,7 +26,7 @@ async def budget(room: Context, words: str) -> None:
         await spent.run(room, "")
         return
     whom, cap = parse(words)
-    scope = whom.lower() if whom.lower() in SCOPES else member_id(room.view, whom)
+    scope = whom.lower() if whom.lower() in SCOPES else room.member_id(whom)
     await room.call("budget.set", scope=scope, cap=cap)
 
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from moothall.client import Room
-from moothall_terminal.commands.member_names import member_id
+from moothall.errors import Invalid
 from moothall_terminal.view.entries import Entry, say
-from moothall_terminal.view.room_view import RoomView
+from moothall_terminal.view.room_view import TYPED, RoomView
 
 
 class Output(Protocol):
@@ -28,6 +28,27 @@ class Context:
 
     def print(self, text: str, style: str = "") -> None:
         self.output.add(say("{}", text, style=style))
+
+    def member_id(self, word: str) -> str:
+        """Whom a typed word means: an id as it is, and otherwise the latest member of that name."""
+        names = self.view.names
+        if not word:
+            raise Invalid("Name a member, by id or by name. /who lists them.")
+        if word in names:
+            return word
+        if not self._is_named(word) and self._is_named(TYPED + word):
+            # A guest who typed a teammate's name must not get what was meant for the teammate.
+            if self.view.could_be_teammate(word):
+                raise Invalid(f"{word} could be a teammate or {TYPED}{word}. Use an id from /who.")
+            word = TYPED + word
+        if any(name.casefold().startswith(f"{word.casefold()} ") for name in names.values()):
+            raise Invalid(f"{word} may be the start of a longer name. Use an id from /who.")
+        return next((n for n in reversed(names) if names[n].casefold() == word.casefold()), word)
+
+    def _is_named(self, word: str) -> bool:
+        """Whether it is a member's name, or the first words of one."""
+        start = f"{word.casefold()} "
+        return any(f"{name.casefold()} ".startswith(start) for name in self.view.names.values())
 
 
 _Run = Callable[[Context, str], Awaitable[None]]
@@ -55,7 +76,7 @@ def calling(usage: str, operation: str, field: str, help_text: str, **fixed: obj
 
     async def run(room: Context, words: str) -> None:
         if field == "member_id":
-            words = member_id(room.view, words)
+            words = room.member_id(words)
         typed = {field: words.lower() if field == "run_id" else words} if field else {}
         await room.call(operation, fixed | typed)
 

@@ -1,7 +1,6 @@
 """The commands that talk to the people in the room, and manage their seats."""
 
 from moothall_terminal.commands.command import Context, calling, command, split
-from moothall_terminal.commands.member_names import member_id
 from moothall_terminal.view.room_view import PASS_ROLES
 
 say = calling("/say TEXT", "chat.post", "text", "Talk to people. The model does not see it.")
@@ -22,7 +21,7 @@ leave = calling("/leave", "member.leave", "", "Give up your seat.")
 async def tell(room: Context, words: str) -> None:
     """Talk to one person."""
     member, text = split(words)
-    await room.call("chat.post", to=member_id(room.view, member), text=text)
+    await room.call("chat.post", to=room.member_id(member), text=text)
 
 
 @command("/who", "room.describe")
@@ -45,4 +44,4 @@ async def who(room: Context, _: str) -> None:
 async def role(room: Context, words: str) -> None:
     """Make a guest a viewer or a participant."""
     member, _, role = words.rpartition(" ")
-    await room.call("member.set_role", member_id=member_id(room.view, member), role=role.lower())
+    await room.call("member.set_role", member_id=room.member_id(member), role=role.lower())
