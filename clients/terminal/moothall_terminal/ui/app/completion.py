@@ -30,10 +30,6 @@ def file_query(before: str) -> str | None:
     return found[1] if found else None
 
 
-def for_files(paths: Sequence[str]) -> list[Suggestion]:
-    return [Suggestion(f"@{path}", path) for path in paths]
-
-
 def for_command(before: str, view: RoomView) -> list[Suggestion]:
     if not before.startswith("/") or "\n" in before:
         return []

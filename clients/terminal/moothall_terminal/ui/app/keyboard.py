@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
 from moothall_terminal.commands.agents import without_token
@@ -47,16 +46,6 @@ class AppActions(Protocol):
     def leave(self) -> None: ...
 
 
-@dataclass
-class _Composing:
-    """What is known of the text in the composer."""
-
-    may_answer: frozenset[str] = frozenset()
-    """The cards that were open when it was begun, if it was typed."""
-    set_aside: str = ""
-    """The text that a card's reason took the place of."""
-
-
 class Keyboard:
     """Sends each key to the page, the card, the menu or the composer, whichever has it."""
 
@@ -65,7 +54,10 @@ class Keyboard:
         self._view = main.view
         self._composer = main.composer
         self._app = app
-        self._composing = _Composing()
+        self._may_answer: frozenset[str] = frozenset()
+        """The cards that were open when the composer's text was begun, if it was typed."""
+        self._set_aside = ""
+        """The text that a card's reason took the place of."""
         self._armed = ""
         """What the last key asked to have confirmed."""
 
@@ -77,7 +69,7 @@ class Keyboard:
         main.page = None
         main.cards.release_keys()
         if not _AT_A_REASON.match(self._composer.before_cursor):
-            self._composing.may_answer = frozenset()
+            self._may_answer = frozenset()
         self._composer.write(text)
         self._edited()
 
@@ -118,7 +110,7 @@ class Keyboard:
             case "enter":
                 self._enter()
             case "up" | "down" if self._composer.recall(-_STEPS[key]):
-                self._composing.may_answer = frozenset()
+                self._may_answer = frozenset()
                 main.menu.offer(())
             case _:
                 await self._edit(key, character)
@@ -156,8 +148,8 @@ class Keyboard:
                 self._app.send(cards.picked.command)
                 cards.release_keys()
             case "tab" if cards.card and cards.picked and cards.picked.takes_reason:
-                earlier = self._composing.set_aside or self._composer.text
-                self._composing = _Composing(frozenset([cards.card.id]), earlier)
+                self._set_aside = self._set_aside or self._composer.text
+                self._may_answer = frozenset([cards.card.id])
                 self._composer.put(f"{cards.picked.command} ")
                 self._main.hint = "Type the reason, which the model is told. Ctrl+C goes back."
                 cards.release_keys()
@@ -243,7 +235,7 @@ class Keyboard:
     def _unread(self, words: str) -> str:
         """Why an answer may not name its card."""
         card = next(iter(words.lower().split()), "")
-        if not card or card in self._composing.may_answer:
+        if not card or card in self._may_answer:
             return ""
         if card in self._view.cards:
             return "it was pasted, or begun before that card came. Type it again."
@@ -259,8 +251,8 @@ class Keyboard:
             self._composer.put(text)
 
     def _clear(self) -> None:
-        self._composer.put(self._composing.set_aside)
-        self._composing = _Composing()
+        self._composer.put(self._set_aside)
+        self._may_answer, self._set_aside = frozenset(), ""
         self._main.menu.offer(())
 
     async def _edit(self, key: str, character: str) -> None:
@@ -272,7 +264,7 @@ class Keyboard:
 
     def _type(self, text: str) -> None:
         if not self._composer.text:
-            self._composing.may_answer = frozenset(self._view.cards)
+            self._may_answer = frozenset(self._view.cards)
         self._composer.write(text)
 
     def _edited(self, *, is_typing: bool = True) -> None:
@@ -287,7 +279,7 @@ class Keyboard:
 
         def found(paths: Sequence[str]) -> None:
             if self._composer.before_cursor == before:
-                menu.offer(completion.for_files(paths))
+                menu.offer([completion.Suggestion(f"@{path}", path) for path in paths])
 
         wanted = query.casefold()
         menu.offer([each for each in menu.suggestions if wanted in each.label.casefold()])

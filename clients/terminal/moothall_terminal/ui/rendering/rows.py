@@ -5,7 +5,7 @@ is always ours.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import groupby
 
@@ -110,10 +110,7 @@ def flow(
                     used = 0
                 rows[-1].append(Segment(piece, style))
                 used += cells(piece)
-    return [
-        Strip([Segment(*(rest if place and rest else margin)), *each]).simplify()
-        for place, each in enumerate(rows)
-    ]
+    return [each.simplify() for each in behind(margin, rows, rest)]
 
 
 def _words(segments: Iterable[Segment]) -> Iterator[list[Segment]]:
@@ -129,13 +126,12 @@ def exact_pieces(line: str, room: int) -> list[str]:
 def exactly(line: str, style: Style, width: int, margin: Span, rest: Span) -> list[Strip]:
     """One line with every character accounted for. `rest` marks a row that continues it."""
     pieces = exact_pieces(line, width - cell_len(margin[0]))
-    return [
-        Strip([Segment(*(rest if place else margin)), Segment(piece, style)])
-        for place, piece in enumerate(pieces)
-    ]
+    return behind(margin, [[Segment(piece, style)] for piece in pieces], rest)
 
 
-def behind(margin: Span, rows: Sequence[Strip], rest: Span | None = None) -> list[Strip]:
+def behind(
+    margin: Span, rows: Iterable[Iterable[Segment]], rest: Span | None = None
+) -> list[Strip]:
     return [
         Strip([Segment(*(rest if place and rest else margin)), *each])
         for place, each in enumerate(rows)
