@@ -18,7 +18,7 @@ class Router:
     def __init__(self, leases: Leases | None, dial: Dialler, limits: Limits, clock: Clock) -> None:
         self.hosted: dict[str, Room] = {}
         self._stamps: dict[Room, int] = {}
-        self._trunks: dict[str, tuple[Trunk, asyncio.Task[None]]] = {}
+        self._trunks: dict[str, Trunk] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._leases = leases
         self._dial = dial
@@ -51,9 +51,9 @@ class Router:
         if self._leases is None:
             raise no_room()
 
-        trunk, task = self._trunks.get(name, (None, None))
-        if trunk and task and lease and trunk.stamp not in (0, lease.stamp):
-            task.cancel()
+        trunk = self._trunks.get(name)
+        if trunk and lease and trunk.stamp not in (0, lease.stamp):
+            trunk.task.cancel()
             trunk = None
         if trunk is None:
             # Without Redis the lease is unknown, so every node is asked.
@@ -76,15 +76,13 @@ class Router:
     def _open_trunk(self, name: str, stamp: int, nodes: list[str]) -> Trunk:
         def forget(task: asyncio.Task[None]) -> None:
             self._tasks.remove(task)
-            trunk.abandon()
-            if self._trunks.get(name) == (trunk, task):
+            if self._trunks.get(name) is trunk:
                 del self._trunks[name]
 
-        trunk = Trunk(name, stamp, self._limits, self._clock)
-        task = asyncio.create_task(trunk.run(nodes, self._dial))
-        task.add_done_callback(forget)
-        self._tasks.add(task)
-        self._trunks[name] = trunk, task
+        trunk = Trunk(name, stamp, nodes, self._dial, self._limits, self._clock)
+        trunk.task.add_done_callback(forget)
+        self._tasks.add(trunk.task)
+        self._trunks[name] = trunk
         return trunk
 
 

@@ -1,7 +1,7 @@
 """The one stream that carries all of this node's guests in a room to the node with its host."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import NoReturn
 
 import grpc
@@ -34,9 +34,11 @@ def _node_unreachable() -> NotFound:
 
 
 class Trunk:
-    """Forwards this node's guests in one room to the node that has its host."""
+    """A task that forwards this node's guests in one room to the node that has its host."""
 
-    def __init__(self, name: str, stamp: int, limits: Limits, clock: Clock) -> None:
+    def __init__(
+        self, name: str, stamp: int, nodes: list[str], dial: Dialler, limits: Limits, clock: Clock
+    ) -> None:
         self.stamp = stamp
         """The stamp of the lease that led here, or 0 if Redis was away."""
         self.room: Room | None = None
@@ -45,6 +47,8 @@ class Trunk:
         self._clock = clock
         self._settled = asyncio.Event()
         self._refusal = no_room
+        self.task = asyncio.create_task(self._run(nodes, dial))
+        self.task.add_done_callback(lambda _: self._settled.set())
 
     async def opened(self) -> Room:
         await self._settled.wait()
@@ -52,7 +56,7 @@ class Trunk:
             raise self._refusal()
         return self.room
 
-    async def run(self, nodes: Sequence[str], dial: Dialler) -> None:
+    async def _run(self, nodes: list[str], dial: Dialler) -> None:
         """Try the nodes in turn, and stay with the one that has the room while there are guests."""
         for node in nodes:
             try:
@@ -63,10 +67,6 @@ class Trunk:
                     self._refusal = _node_unreachable
             if self.room:
                 return
-
-    def abandon(self) -> None:
-        """Wake whoever still waits in `opened`, once `run` has ended."""
-        self._settled.set()
 
     async def _try(self, node: Address, dial: Dialler) -> None:
         """While a change of keys spreads, the other node may lack our newest key or our oldest."""
