@@ -8,7 +8,6 @@ from typing import Annotated
 from cyclopts import App, Parameter, validators
 
 from moothall.checkpoint.tokens import DAY, Keyring, Tokens
-from moothall.cli import process
 from moothall.clock import SYSTEM_CLOCK
 from moothall.errors import Conflict, Invalid, NotFound
 from moothall.state.home import KEYS_NAME, REVOKED_NAME, moothall_home
@@ -90,7 +89,7 @@ def issue(
 
 
 @keys.command
-def revoke(token: str, /, *, keys: File = None, redis: str | None = None) -> None:
+async def revoke(token: str, /, *, keys: File = None, redis: str | None = None) -> None:
     """End a host token on every node, and the streams that it opened.
 
     Parameters
@@ -100,14 +99,10 @@ def revoke(token: str, /, *, keys: File = None, redis: str | None = None) -> Non
     redis
         The relay's Redis. Without it, the revocation is kept in MOOTHALL_HOME.
     """
-    process.run(_revoke(keys, token, redis), json=False)
-
-
-async def _revoke(given: Path | None, token: str, redis: str | None) -> None:
     now, token_id = SYSTEM_CLOCK.now(), token.strip()
     until = now + MAX_DAYS * DAY
     if not re.fullmatch(r"[0-9a-f]{24}", token_id):
-        claims = Tokens(AUDIENCE, SYSTEM_CLOCK, read_keys(_path(given))).open(token_id)
+        claims = Tokens(AUDIENCE, SYSTEM_CLOCK, read_keys(_path(keys))).open(token_id)
         token_id, until = claims.token_id, claims.expires_at
     if not redis:
         add_revoked(moothall_home() / REVOKED_NAME, token_id, until, now)
