@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 import structlog
 from grpc import GenericRpcHandler
+from grpc_health.v1 import health
 from prometheus_client import Gauge
 from starlette.routing import BaseRoute
 
@@ -25,7 +26,7 @@ from moothall.checkpoint.tokens import Tokens
 from moothall.clock import Clock
 from moothall.errors import Conflict
 from moothall.server.http_server import serve_http
-from moothall.server.serving import Health, Tls, new_registry, serve_grpc
+from moothall.server.serving import Tls, new_registry, serve_grpc
 from moothall.state.keyfile import ensure_keys, read_keys, read_revoked
 from moothall.transport.operations import Operations
 
@@ -81,7 +82,8 @@ class Service:
         self.chores: list[Callable[[], Awaitable[None]]] = [self._read_files, self._sync]
         self.settings = settings
         self._clock = clock
-        self._health = Health()
+        self._health = health.aio.HealthServicer()
+        self._ready = True
         self._revocations, rate_limits = LocalRevocations(clock), LocalRateLimits(clock)
         if settings.redis:
             # Imported here so that a room's own relay runs without the Redis libraries.
@@ -147,16 +149,10 @@ class Service:
             )
             bound = await stack.enter_async_context(grpc)
             self.grpc = bound or settings.grpc
-            self.http = await stack.enter_async_context(
-                serve_http(
-                    settings.http,
-                    routes,
-                    self.registry,
-                    settings.tls,
-                    self._health.is_ready,
-                    self._clock,
-                )
+            http = serve_http(
+                settings.http, routes, self.registry, settings.tls, lambda: self._ready, self._clock
             )
+            self.http = await stack.enter_async_context(http)
             await stack.enter_async_context(in_background(self._do_chores()))
             stack.push_async_callback(self._drain)
             yield
@@ -166,13 +162,14 @@ class Service:
         self, address: Address, routes: Sequence[BaseRoute], tls: Tls | None
     ) -> AsyncIterator[None]:
         """Open a second HTTP port with these routes and no metrics, and stop advertising gRPC."""
-        serving = serve_http(address, routes, None, tls, self._health.is_ready, self._clock)
+        serving = serve_http(address, routes, None, tls, lambda: self._ready, self._clock)
         async with serving as self.public_http:
             yield
 
     async def _drain(self) -> None:
         """Fail the probes first, so that disconnected clients reconnect to another node."""
-        await self._health.begin_draining()
+        self._ready = False
+        await self._health.enter_graceful_shutdown()
         if self.settings.drain_seconds:
             _log.info("draining", seconds=self.settings.drain_seconds)
             await self._clock.sleep(self.settings.drain_seconds)

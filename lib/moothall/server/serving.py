@@ -1,4 +1,4 @@
-"""Serves a checkpoint over gRPC, and holds what HTTP shares with it: TLS, health and metrics."""
+"""Serves a checkpoint over gRPC, and holds what HTTP shares with it: TLS and metrics."""
 
 import asyncio
 import ssl
@@ -64,21 +64,6 @@ def new_registry() -> CollectorRegistry:
     return registry
 
 
-class Health:
-    """Whether a node is ready, as gRPC's health service and `/readyz` report it."""
-
-    def __init__(self) -> None:
-        self.servicer = grpc_health.aio.HealthServicer()
-        self._draining = False
-
-    def is_ready(self) -> bool:
-        return not self._draining
-
-    async def begin_draining(self) -> None:
-        self._draining = True
-        await self.servicer.enter_graceful_shutdown()
-
-
 @asynccontextmanager
 async def serve_grpc(
     checkpoint: Checkpoint,
@@ -87,7 +72,7 @@ async def serve_grpc(
     unix: Path | None = None,
     tls: Tls | None = None,
     proxies: Networks = (),
-    health: Health | None = None,
+    health: "grpc_health.aio.HealthServicer | None" = None,
     adapters: Mapping[str, grpc.GenericRpcHandler] | None = None,
 ) -> AsyncIterator[Address | None]:
     """Yields the TCP address with the port that it got.
@@ -98,7 +83,7 @@ async def serve_grpc(
     services = {checkpoint.operations.service.full_name: grpc_handler(checkpoint, proxies, calls)}
     services.update(adapters or {})
     server = grpc.aio.server(handlers=list(services.values()), options=_GRPC_OPTIONS)
-    probe = (health or Health()).servicer
+    probe = health or grpc_health.aio.HealthServicer()
     for service in services:
         await probe.set(service, health_pb2.HealthCheckResponse.SERVING)
     health_pb2_grpc.add_HealthServicer_to_server(probe, server)
