@@ -13,7 +13,7 @@ from starlette.requests import Request
 from bench.fuzz.check import Check, encoded
 from bench.fuzz.stand import REACHED, Recorder, issue, run, tokens_for
 from moothall.checkpoint.caller import Origin
-from moothall.checkpoint.over_http import io_route
+from moothall.checkpoint.over_http import IoRoute
 from moothall.client.room import ROOM, Room
 from moothall.errors import Malformed
 from moothall.transport.dial import error_in
@@ -65,7 +65,7 @@ async def _post(service: Recorder, body: bytes) -> tuple[int, bytes]:
 
     headers = [(b"authorization", f"Bearer {_TOKEN}".encode())]
     request = Request({"type": "http", "headers": headers}, receive)
-    response = await io_route(service.checkpoint).endpoint(request)
+    response = await IoRoute(service.checkpoint).endpoint(request)
     return response.status_code, response.body
 
 

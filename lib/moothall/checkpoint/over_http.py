@@ -46,28 +46,25 @@ class IoRoute(Route):
     It is no FastAPI path operation, since only the checkpoint may read and refuse an input.
     """
 
-    checkpoint: Checkpoint
+    def __init__(self, checkpoint: Checkpoint, proxies: Networks = ()) -> None:
+        super().__init__("/io", self.io, methods=["POST"])
+        self.checkpoint = checkpoint
+        self._proxies = proxies
 
-
-def io_route(checkpoint: Checkpoint, proxies: Networks = ()) -> IoRoute:
-    async def io(request: Request) -> Response:
-        origin = origin_of(request, "http", proxies)
+    async def io(self, request: Request) -> Response:
+        origin = origin_of(request, "http", self._proxies)
         envelope = Envelope({})
         try:
             try:
                 envelope = Envelope.parse(await read_body(request))
                 op, given = envelope.call()
             except MoothallError as error:
-                await checkpoint.unreadable(origin, error)
-            output = await checkpoint.unary(op, given, origin)
+                await self.checkpoint.unreadable(origin, error)
+            output = await self.checkpoint.unary(op, given, origin)
             return json_response(output_json(envelope.id, output), 200)
         except MoothallError as error:
             status = TOO_LARGE_STATUS if error.reason == "too_large" else ERROR_STATUSES[error.type]
             return json_response(error_json(envelope.id, error), status)
-
-    route = IoRoute("/io", io, methods=["POST"])
-    route.checkpoint = checkpoint
-    return route
 
 
 async def read_body(request: Request) -> bytes:

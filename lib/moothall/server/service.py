@@ -17,7 +17,7 @@ from starlette.routing import BaseRoute
 from moothall.address import Address
 from moothall.cancellation import in_background
 from moothall.checkpoint.caller import Networks
-from moothall.checkpoint.over_http import io_route
+from moothall.checkpoint.over_http import IoRoute
 from moothall.checkpoint.over_websocket import websocket_route
 from moothall.checkpoint.rate_limits import LocalRateLimits, Rates
 from moothall.checkpoint.revocations import LocalRevocations
@@ -132,7 +132,7 @@ class Service:
     ) -> AsyncIterator[None]:
         settings, checkpoint, proxies = self.settings, self.checkpoint, self.settings.proxies
         checkpoint.bind(*handlers)
-        routes = [io_route(checkpoint, proxies), websocket_route(checkpoint, proxies), *routes]
+        routes = [IoRoute(checkpoint, proxies), websocket_route(checkpoint, proxies), *routes]
         async with AsyncExitStack() as stack:
             if self.redis:
                 stack.push_async_callback(self.redis.close)

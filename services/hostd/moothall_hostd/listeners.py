@@ -45,10 +45,10 @@ class Listeners:
         self.described.grpc = str(await stack.enter_async_context(serving) or "")
         if config.http:
             # Imported here so that a room with no HTTP port does not load FastAPI.
-            from moothall.checkpoint.over_http import io_route
+            from moothall.checkpoint.over_http import IoRoute
             from moothall.server.http_server import serve_http
 
-            routes = [io_route(checkpoint)] if config.may_carry_token(config.http) else []
+            routes = [IoRoute(checkpoint)] if config.may_carry_token(config.http) else []
             http = serve_http(config.http, routes, registry, config.tls, is_ready, self._clock)
             self.described.http = str(await stack.enter_async_context(http))
 

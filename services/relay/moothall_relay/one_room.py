@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 
 from moothall.address import Address
 from moothall.checkpoint.caller import Networks
-from moothall.checkpoint.over_http import io_route
+from moothall.checkpoint.over_http import IoRoute
 from moothall.checkpoint.over_websocket import websocket_route
 from moothall.server.serving import Tls
 from moothall_relay.page import page_routes
@@ -32,6 +32,6 @@ async def serve_one_room(
             return
         # All that a guest needs: `relay.describe`, `relay.join` and the browser client.
         joining = websocket_route(relay.checkpoint, proxies, only="relay.join")
-        routes = [io_route(relay.checkpoint, proxies), joining, *page_routes()]
+        routes = [IoRoute(relay.checkpoint, proxies), joining, *page_routes()]
         async with relay.serving_publicly(address, routes, tls):
             yield relay.http.port, (relay.public_http or address).port

@@ -5,7 +5,7 @@ from contextlib import asynccontextmanager
 from prometheus_client import CollectorRegistry
 
 from moothall.cancellation import race
-from moothall.checkpoint.over_http import io_route
+from moothall.checkpoint.over_http import IoRoute
 from moothall.checkpoint.rate_limits import Rates
 from moothall.checkpoint.steps import Checkpoint
 from moothall.checkpoint.tokens import Tokens
@@ -95,7 +95,7 @@ async def serve_hostile_relay(real):
     checkpoint.bind(relay)
     async with (
         serve_grpc(checkpoint, LOOPBACK) as grpc,
-        serve_http(LOOPBACK, [io_route(checkpoint)], registry, None) as http,
+        serve_http(LOOPBACK, [IoRoute(checkpoint)], registry, None) as http,
     ):
         relay.port, relay.url = grpc.port, f"http://{http}"
         yield relay
