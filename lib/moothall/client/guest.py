@@ -23,6 +23,7 @@ from moothall.transport.pipe import decode
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import room_pb2 as rpc
 from moothall.v1.sealed_pb2 import Call
+from moothall.v1.team_pb2 import Proof
 
 _KNOCK_SECONDS = 150
 _CALLS_AT_ONCE = 16
@@ -142,17 +143,16 @@ class Guest(Room):
         try:
             async with aclosing(connection.call(call, follows=True)) as items:
                 async for item in items:
-                    live = (
-                        item
-                        if isinstance(item, LiveEvents)
-                        else decode(rpc.FollowRoomResponse, item)
-                    )
-                    for event in cursor.admit(live.events):
-                        yield event
-                    if not isinstance(live, LiveEvents):
-                        cursor.confirm(live.last_seq)
-                    elif live.confirmed:
-                        cursor.confirm()
+                    if isinstance(item, LiveEvents):
+                        for event in cursor.admit(item.events):
+                            yield event
+                        if item.confirmed:
+                            cursor.confirm()
+                    else:
+                        page = decode(rpc.FollowRoomResponse, item)
+                        for event in cursor.admit(page.events):
+                            yield event
+                        cursor.confirm(page.last_seq)
         except MoothallError as error:
             if error.reason in _OLD_TOKEN:
                 await self._resume(connection)
@@ -243,14 +243,14 @@ class Guest(Room):
         self._changed.set()
         await forever()
 
-    async def _knock_request(self, connection: SealedConnection) -> rpc.KnockRequest:
-        return self._knock
-
-    async def _resume_request(self, connection: SealedConnection) -> rpc.ResumeSeatRequest:
-        return rpc.ResumeSeatRequest()
+    async def _prove(self, op: str, connection: SealedConnection) -> Proof | None:
+        """A teammate's proof of membership. A guest who came by a link has none."""
+        return None
 
     async def _ask_for_seat(self, connection: SealedConnection) -> None:
-        request = (await self._knock_request(connection)).SerializeToString()
+        knock = rpc.KnockRequest(proof=await self._prove("join.knock", connection))
+        knock.MergeFrom(self._knock)
+        request = knock.SerializeToString()
         ROOM["join.knock"].check_size(len(request))
         async for output in connection.call(Call(op="join.knock", input=request)):
             assert isinstance(output, bytes)
@@ -260,7 +260,8 @@ class Guest(Room):
                 self._on_waiting()
 
     async def _resume(self, connection: SealedConnection) -> None:
-        request = (await self._resume_request(connection)).SerializeToString()
+        proof = await self._prove("seat.resume", connection)
+        request = rpc.ResumeSeatRequest(proof=proof).SerializeToString()
         output = await _one_output(connection, Call(op="seat.resume", input=request))
         self.seat = decode(rpc.ResumeSeatResponse, output).seat
 

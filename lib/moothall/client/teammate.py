@@ -12,7 +12,6 @@ from moothall.errors import MoothallError
 from moothall.link import Link, relay_url
 from moothall.team.device import Device
 from moothall.team.trust import Channel
-from moothall.v1 import room_pb2 as rpc
 from moothall.v1.team_pb2 import Listing, Proof
 
 _RENEWAL_SECONDS = 2
@@ -41,12 +40,6 @@ class _Teammate(Guest):
     """A guest that proves its membership on every connection."""
 
     _device: Device
-
-    async def _knock_request(self, connection: SealedConnection) -> rpc.KnockRequest:
-        return rpc.KnockRequest(name=self._name, proof=await self._prove("join.knock", connection))
-
-    async def _resume_request(self, connection: SealedConnection) -> rpc.ResumeSeatRequest:
-        return rpc.ResumeSeatRequest(proof=await self._prove("seat.resume", connection))
 
     async def _prove(self, op: str, connection: SealedConnection) -> Proof:
         # The present certificate may serve for weeks yet.
