@@ -6,9 +6,8 @@ from pathlib import Path
 
 from bench.soak.crowd import Crowd
 from moothall.sealed.identity import LISTING_CLAIM, RoomIdentity
-from moothall.team.device import Device
+from moothall.team.device import Device, enrol
 from moothall.team.directory import Directory
-from moothall.team.enrolment import enrol
 from moothall.team.keys import Key
 from moothall.transport.pipe import decode
 from moothall.v1.directory_pb2 import PublishListingRequest, PublishListingResponse

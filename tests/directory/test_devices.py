@@ -8,9 +8,8 @@ import pytest
 from moothall.checkpoint.tokens import DAY
 from moothall.errors import Unauthenticated
 from moothall.sealed.identity import RoomIdentity
-from moothall.team.device import Device
+from moothall.team.device import Device, enrol
 from moothall.team.directory import Directory as Client
-from moothall.team.enrolment import enrol
 from moothall.team.keys import Key
 from moothall.team.membership import Membership
 from moothall.v1.team_pb2 import DeviceLogin, Signed

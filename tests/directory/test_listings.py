@@ -5,8 +5,7 @@ import json
 import pytest
 
 from moothall.sealed.identity import RoomIdentity
-from moothall.team.device import Device
-from moothall.team.enrolment import enrol
+from moothall.team.device import Device, enrol
 from moothall.transport.envelope import MAX_ENVELOPE_BYTES
 from moothall.v1.directory_pb2 import PublishListingRequest as Frame
 from moothall_directory.handlers import listings

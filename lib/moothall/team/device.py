@@ -1,17 +1,18 @@
-"""An enrolled device: logs itself in, renews its certificate, and proves who it is."""
+"""A device in a team: enrols, logs in, renews its certificate, and proves who it is."""
 
 import asyncio
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any
 
 from moothall.checkpoint.tokens import DAY
 from moothall.clock import SYSTEM_CLOCK, Clock
 from moothall.errors import Denied, Restricted, Unauthenticated
 from moothall.team.directory import Directory
-from moothall.team.keys import Key
+from moothall.team.keys import Key, fingerprint
 from moothall.team.membership import Membership
 from moothall.team.trust import Channel, read_certificate, read_roster
 from moothall.transport.client_pipes import RelayPipe
@@ -26,9 +27,30 @@ MAX_PAGES_OF_ONE = 6
 """Enough for a member's five listings, however small the pages."""
 
 
-def check_own(team_key: bytes, key: Key, certificate: Signed, now: float) -> None:
+def _check_own(team_key: bytes, key: Key, certificate: Signed, now: float) -> None:
     if read_certificate(team_key, certificate, now).device_key != key.public:
         raise Denied("The directory sent a certificate for another key.", reason="bad_answer")
+
+
+async def enrol(
+    home: Path, url: str, token: str, team: str, invite: str = "", clock: Clock = SYSTEM_CLOCK
+) -> Membership:
+    """Join the team if the account has yet to, make this device's key, and keep the result.
+
+    `team` is the fingerprint from the link, which the directory's word cannot replace. The
+    account's `token` is used for this and nothing else.
+    """
+    directory, key = Directory(url), Key()
+    # A wrong clock is worth knowing of before an invite is spent.
+    await directory.challenge(clock)
+    joined = (await directory.call("teams.join", token, team=team, invite=invite)).team
+    if fingerprint(joined.key) != team:
+        raise Denied("The directory shows a key that is not the link's team's.", reason="tampered")
+    enrolled = await directory.call("devices.enrol", token, team=team, key=key.public)
+    _check_own(joined.key, key, enrolled.certificate, clock.now())
+    membership = Membership(home, url, joined.name, joined.key, key, enrolled.certificate)
+    membership.save()
+    return membership
 
 
 class Device:
@@ -82,7 +104,7 @@ class Device:
         if mine.certified.expires_at.ToSeconds() - self._clock.now() > RENEW_SECONDS:
             return
         certificate = (await self.call("devices.renew")).certificate
-        check_own(mine.team_key, mine.key, certificate, self._clock.now())
+        _check_own(mine.team_key, mine.key, certificate, self._clock.now())
         mine.certificate = certificate
         # The user may have left, or joined another team, since this process read the file.
         saved = Membership.find(mine.home)

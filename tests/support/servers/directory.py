@@ -10,9 +10,8 @@ import pytest
 from moothall.errors import MoothallError
 from moothall.sealed.identity import LISTING_CLAIM
 from moothall.server.service import CHORE_SECONDS
-from moothall.team.device import Device
+from moothall.team.device import Device, enrol
 from moothall.team.directory import Directory as Client
-from moothall.team.enrolment import enrol
 from moothall.v1.directory_pb2 import PublishListingRequest, PublishListingResponse
 from moothall.v1.team_pb2 import DeviceLogin, Listing
 from moothall_directory.server import DirectorySettings, serve_directory

@@ -2,9 +2,8 @@
 
 import pytest
 
-from moothall.team.device import Device
+from moothall.team.device import Device, enrol
 from moothall.team.directory import Directory
-from moothall.team.enrolment import enrol
 from moothall_hostd.team.listing import RENEW_SECONDS
 from moothall_hostd.team.roster import REFRESH_SECONDS
 from support.clients.wire import metric

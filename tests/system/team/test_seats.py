@@ -3,8 +3,7 @@
 import pytest
 
 from moothall.checkpoint.tokens import DAY
-from moothall.team.device import Device
-from moothall.team.enrolment import enrol
+from moothall.team.device import Device, enrol
 from moothall.team.membership import Membership
 from moothall.v1.team_pb2 import Listing
 from support.rooms import refusal

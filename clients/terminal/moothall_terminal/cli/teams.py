@@ -15,9 +15,8 @@ from moothall.cli.text import visible, write_line
 from moothall.errors import Conflict, Invalid, MoothallError
 from moothall.link import SHORT_NAME, WRAPPING, relay_url
 from moothall.state.home import SOCKET_NAME, answers, moothall_home, private_folder
-from moothall.team.device import Device
+from moothall.team.device import Device, enrol
 from moothall.team.directory import Directory
-from moothall.team.enrolment import enrol
 from moothall.team.link import TeamLink
 from moothall.team.membership import Membership
 from moothall.timestamps import local_time
