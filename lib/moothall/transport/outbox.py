@@ -50,20 +50,17 @@ class Outbox:
     async def drain(self, pipe: Pipe) -> None:
         self._eager = pipe if isinstance(pipe, EagerPipe) else None
         try:
-            await self._write(pipe)
+            while self._messages or not self._closed:
+                if not self._messages:
+                    self._filled.clear()
+                    await self._filled.wait()
+                    continue
+                taken, size = [], 0
+                while self._messages and size < self._write_bytes:
+                    taken.append(self._messages.popleft())
+                    size += len(taken[-1])
+                await pipe.send(b"".join(taken))
+                self.size -= size
+                self._spacious.set()
         finally:
             self._eager = None
-
-    async def _write(self, pipe: Pipe) -> None:
-        while self._messages or not self._closed:
-            if not self._messages:
-                self._filled.clear()
-                await self._filled.wait()
-                continue
-            taken, size = [], 0
-            while self._messages and size < self._write_bytes:
-                taken.append(self._messages.popleft())
-                size += len(taken[-1])
-            await pipe.send(b"".join(taken))
-            self.size -= size
-            self._spacious.set()
