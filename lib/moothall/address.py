@@ -29,6 +29,10 @@ def is_web_url(url: str) -> bool:
         return False
 
 
+def is_loopback_url(url: str) -> bool:
+    return Address(urlsplit(url).hostname or "", 0).is_loopback
+
+
 @dataclass(frozen=True)
 class Address:
     """A host and a port."""

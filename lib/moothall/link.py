@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from moothall.address import Address, is_authority
+from moothall.address import is_authority, is_loopback_url
 from moothall.errors import Invalid
 
 _TERMINAL_SCHEME = "moothall://"
@@ -37,8 +37,7 @@ def relay_url(text: str, kind: str = "relay") -> str:
 
 def is_safe_for_browsers(relay: str) -> bool:
     """Whether a page from this relay cannot be altered on its way: it is HTTPS, or on loopback."""
-    parts = urlsplit(relay)
-    return parts.scheme == "https" or Address(parts.hostname or "", 0).is_loopback
+    return urlsplit(relay).scheme == "https" or is_loopback_url(relay)
 
 
 @dataclass(frozen=True)
@@ -98,7 +97,7 @@ def _damaged(problem: str) -> Invalid:
 
 def link_warnings(link: str, open_admission: bool = False) -> list[str]:
     warnings = []
-    if Address(urlsplit(link).hostname or "", 0).is_loopback:
+    if is_loopback_url(link):
         warnings.append(
             "The link works on this machine only. For others, use --lan, --public-url or --relay."
         )

@@ -17,7 +17,7 @@ from socksio import SOCKSError
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, WebSocketException
 
-from moothall.address import Address
+from moothall.address import Address, is_loopback_url
 from moothall.errors import MoothallError, NotFound
 from moothall.link import relay_url
 from moothall.transport.client_pipes import GrpcPipe, RelayPipe, grpc_channel, hung_up, trust
@@ -44,7 +44,7 @@ class Server:
     @property
     def may_use_proxy(self) -> bool:
         """A proxy cannot reach this machine's loopback, whatever NO_PROXY says."""
-        return not Address(urlsplit(self.url).hostname or "", 0).is_loopback
+        return not is_loopback_url(self.url)
 
     def unreachable(self) -> NotFound:
         return NotFound(

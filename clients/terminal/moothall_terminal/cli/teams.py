@@ -6,11 +6,10 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import urlsplit
 
 from cyclopts import App, Parameter
 
-from moothall.address import Address
+from moothall.address import is_loopback_url
 from moothall.cli.text import visible, write_line
 from moothall.errors import Conflict, Invalid, MoothallError
 from moothall.link import SHORT_NAME, WRAPPING, relay_url
@@ -169,7 +168,7 @@ async def invite(*, json: Json = False) -> None:
     print(link, flush=True)
     until = local_time(made.expires_at.seconds)
     print(f"It lets one person run `moothall team join LINK`, until {until}.", file=sys.stderr)
-    if Address(urlsplit(link.directory).hostname or "", 0).is_loopback:
+    if is_loopback_url(link.directory):
         print(
             "It works on this machine only. For others, give the directory a --public-url.",
             file=sys.stderr,

@@ -4,9 +4,8 @@ import re
 import shlex
 from datetime import UTC
 from typing import Any
-from urllib.parse import urlsplit
 
-from moothall.address import Address
+from moothall.address import is_loopback_url
 from moothall.errors import Invalid, NotFound
 from moothall.v1.room_pb2 import CreatePassResponse, Pass
 from moothall.v1.task_pb2 import KIND_AGENT, KIND_IMPORT
@@ -65,7 +64,7 @@ async def _pass_id(room: Context, which: str) -> str:
 
 
 def _show(room: Context, made: CreatePassResponse) -> None:
-    is_local = Address(urlsplit(made.url).hostname or "", 0).is_loopback
+    is_local = is_loopback_url(made.url)
     warnings = [made.warning, _LOCAL] if is_local else [made.warning]
     room.print(_described(made.created))
     if made.created.kind == KIND_IMPORT:

@@ -8,9 +8,8 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import urlsplit
 
-from moothall.address import Address
+from moothall.address import is_loopback_url
 from moothall.cli import stdin
 from moothall.cli.prompt import ask
 from moothall.cli.text import visible
@@ -116,7 +115,7 @@ async def logged_in(
     """With an invite, someone who has no account gets one. The token ends with the block."""
     directory, passwords = Directory(url), passwords or Passwords()
     name = plain_name(await _asked_name() if name is None else name, "an account's")
-    if url.startswith("http:") and not Address(urlsplit(url).hostname or "", 0).is_loopback:
+    if url.startswith("http:") and not is_loopback_url(url):
         print(
             f"Warning: {visible(url)} is plain HTTP, so others on the network can read your "
             "password. Ask its operator for an https address.",

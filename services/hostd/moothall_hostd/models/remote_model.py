@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Protocol
 from urllib.parse import urlsplit, urlunsplit
 
-from moothall.address import Address, is_web_url
+from moothall.address import is_loopback_url, is_web_url
 from moothall.errors import Invalid
 from moothall.state.environment import read_variable
 from moothall.state.home import moothall_home
@@ -178,7 +178,7 @@ def choose_model(spec: str, base_url: str | None, ask: Ask = nobody) -> Model:
     base_url = (base_url or "").strip() or None
     address, key = provider.address(base_url), provider.key(base_url)
     # A server on this machine seldom needs a key, and `moothall login` serves one that does.
-    if key is None and base_url and Address(urlsplit(address).hostname or "", 0).is_loopback:
+    if key is None and base_url and is_loopback_url(address):
         key = ""
     if key is None:
         key = check_key(ask(provider.key_question(address), hidden=True), "What you typed")

@@ -2,7 +2,7 @@
 
 from urllib.parse import urlsplit
 
-from moothall.address import Address, is_web_url
+from moothall.address import is_loopback_url, is_web_url
 from moothall.errors import Conflict, Denied, Invalid, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.outside.tasks import MAX_HOPS
@@ -29,8 +29,7 @@ def remove(state: RoomState, name: str) -> list[ev.Event]:
 
 
 def warning(agent: ev.AgentAdded) -> str:
-    parts = urlsplit(agent.url)
-    if parts.scheme == "https" or Address(parts.hostname or "", 0).is_loopback:
+    if urlsplit(agent.url).scheme == "https" or is_loopback_url(agent.url):
         return ""
     exposed = "the token, messages and answers" if agent.has_token else "messages and answers"
     return f"{agent.name} is on plain HTTP: anyone on the way can read {exposed}. Prefer https."

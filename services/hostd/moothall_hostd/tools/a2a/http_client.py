@@ -2,11 +2,10 @@
 
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
 import httpx
 
-from moothall.address import Address
+from moothall.address import is_loopback_url
 from moothall.transport.client_pipes import trust
 from moothall.transport.dial import CONNECT_SECONDS
 from moothall_hostd.errors import ToolError
@@ -39,7 +38,7 @@ def single_origin_client(name: str, url: str, token: str) -> httpx.AsyncClient:
     bearer = {"authorization": f"Bearer {token}"} if token else {}
     return httpx.AsyncClient(
         verify=trust(),
-        trust_env=not Address(urlsplit(url).hostname or "", 0).is_loopback,
+        trust_env=not is_loopback_url(url),
         headers={"accept-encoding": "identity"} | bearer,
         timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
         event_hooks={"request": [before], "response": [after]},

@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from moothall.address import Address, is_web_url
+from moothall.address import is_loopback_url, is_web_url
 from moothall.errors import Invalid
 from moothall.v1.mcp_pb2 import AddMcpServerRequest, McpServer
 from moothall_hostd.redaction.redactor import Redactor
@@ -145,7 +145,7 @@ class ServerEntry(BaseModel):
 
     def _warnings(self, workspace: Path | None) -> list[str]:
         if self.url.lower().startswith("http:") and not _VARIABLE.search(self.url):
-            is_local = Address(urlsplit(self.url).hostname or "", 0).is_loopback
+            is_local = is_loopback_url(self.url)
             return [] if is_local else ["It is on plain HTTP: others can read calls and headers."]
         words = (self.command, self.cwd, *self.args)
         warnings = []
