@@ -49,8 +49,8 @@ class Team:
     async def remove(self, name):
         await self.owner.call("teams.remove", team=self.id, name=name)
 
-    async def tick_until(self, look, step=1):
-        return await tick_until(self.clock, look, step)
+    async def tick_until(self, look, **pace):
+        return await tick_until(self.clock, look, **pace)
 
 
 def clone(folder, remote):
@@ -58,10 +58,10 @@ def clone(folder, remote):
         subprocess.run(["git", *command], cwd=folder, check=True)
 
 
-async def tick_until(clock, look, step=1):
+async def tick_until(clock, look, step=1, pause=0.02):
     """Move the clock a step at a time until `look` gives something."""
     async with asyncio.timeout(PATIENCE):
         while not (found := await look()):
             clock.advance(step)
-            await asyncio.sleep(0.02)
+            await asyncio.sleep(pause)
     return found

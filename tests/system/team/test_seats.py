@@ -153,7 +153,8 @@ async def test_a_room_renews_its_certificate_and_outlives_the_first(team, clock)
         return Membership.load(home).certified.expires_at.ToSeconds() > first_end
 
     clock.advance(15 * DAY)
-    await team.tick_until(renewed, step=3600)
+    # A renewal is three calls, and fails if the clock jumps by an hour between them.
+    await team.tick_until(renewed, step=3600, pause=1)
     await team.owner.renew_if_due()
     clock.advance(first_end - clock.now() + DAY)
     await team.tick_until(lambda: team.listing(room))
