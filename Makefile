@@ -12,8 +12,8 @@ EVERYTHING := 2026.8.31
 # The fuzzer. It has wheels for few platforms, so no lock file holds it.
 ATHERIS := 3.0.0
 FUZZ_SECONDS ?= 60
-# One more than the cores, since a test often waits for a container, a browser or a time limit.
-WORKERS ?= $(shell $(PYTHON) -c 'import os; print(min(os.cpu_count() + 1, 8))')
+# More than the cores, since a test often waits for a container, a browser or a time limit.
+WORKERS ?= $(shell $(PYTHON) -c 'import os; print(min(2 * os.cpu_count() + 1, 8))')
 
 # The tests start hundreds of processes, each of which would compile all that it imports.
 unexport PYTHONDONTWRITEBYTECODE

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import socket
 from contextlib import asynccontextmanager
 
 from support.rooms import PATIENCE
@@ -22,14 +21,6 @@ _CADDYFILE = """{{
     reverse_proxy 127.0.0.1:{upstream}
 }}
 """
-
-
-def free_ports(count):
-    listeners = [socket.create_server(("127.0.0.1", 0)) for _ in range(count)]
-    ports = [each.getsockname()[1] for each in listeners]
-    for each in listeners:
-        each.close()
-    return ports
 
 
 @asynccontextmanager

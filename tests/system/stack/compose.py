@@ -3,13 +3,12 @@
 import asyncio
 import os
 import re
-import socket
-from contextlib import ExitStack
 from secrets import token_hex
 
 from support import ROOT
 from support.clients.programs import Program
 from support.manual import follow
+from support.servers.ports import free_ports
 from system.stack import engine
 
 PORTS = (
@@ -23,13 +22,6 @@ PORTS = (
     "GATEWAY_GRPC_PORT",
     "PROMETHEUS_PORT",
 )
-
-
-def free_ports(names):
-    """A link names its port, so the engine cannot be left to choose."""
-    with ExitStack() as held:
-        sockets = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in names]
-        return {name: str(each.getsockname()[1]) for name, each in zip(names, sockets, strict=True)}
 
 
 class Compose:
@@ -46,7 +38,9 @@ class Compose:
         """Those services and what they depend on, or else all."""
         named = set(re.findall(r"\$\{(\w+)", "".join(each.read_text() for each in self._files)))
         self.variables = {name: value for name, value in os.environ.items() if name not in named}
-        self.variables |= free_ports([name for name in named if name.endswith("_PORT")])
+        # A link names its port, so the engine cannot be left to choose.
+        ports = [name for name in named if name.endswith("_PORT")]
+        self.variables |= zip(ports, map(str, free_ports(len(ports))), strict=True)
         self.variables |= variables | engine.images(self._tag)
         self._stack.push_async_callback(self._down)
         await self("up", "--detach", "--wait", *services)

@@ -21,7 +21,8 @@ from support.clients.browser import LAN_NAME, PHONE, chromium
 from support.clients.hosts import about, finished, hosting, prompt, using
 from support.models.scripted import call
 from support.rooms import refusal
-from support.servers.caddy import caddy, free_ports
+from support.servers.caddy import caddy
+from support.servers.ports import free_ports
 
 SCRIPTED = ("--model", "script:demo")
 
