@@ -55,7 +55,9 @@ class _Client(Room):
         output = await _SERVICES[0].checkpoint.unary(operation.name, request, origin)
         return output.SerializeToString()
 
-    def events(self, after_seq: int = 0) -> AsyncGenerator[Event, None]:
+    def events(
+        self, after_seq: int = 0, *, all_threads: bool = False
+    ) -> AsyncGenerator[Event, None]:
         raise AssertionError("a call reads no events")
 
 

@@ -214,7 +214,7 @@ class Simulation:
         self._room = LiveRoom(self._options, self._log, self._clock, Redactor())
         self._state = self._room.state
         self._listening.enter_context(self._room.listening(self._hear))
-        self._room.commit(forking.wind_down(self._state, ev.RoomForked()))
+        self._room.commit(forking.wind_down(self._state, ev.RoomForked(), {}))
         self._restart()
 
     def _few_rules(self):

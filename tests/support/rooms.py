@@ -91,7 +91,7 @@ class Member:
 
     async def listen(self):
         try:
-            async for event in self.client.events():
+            async for event in self.client.events(all_threads=True):
                 self.events.append(event)
                 self._news.set()
         except MoothallError as error:
@@ -142,11 +142,20 @@ class Member:
         await self.until(lambda: self._over)
         return self.error
 
-    async def prompt(self, text="go on"):
-        return (await self.call("prompt.submit", text=text)).run_id
+    async def prompt(self, text="go on", **where):
+        return (await self.call("prompt.submit", text=text, **where)).run_id
 
-    async def run(self, text="go on"):
-        return await self.next("run.finished", run_id=await self.prompt(text))
+    async def run(self, text="go on", **where):
+        return await self.next("run.finished", run_id=await self.prompt(text, **where))
+
+    async def start_thread(self, text="go on"):
+        return await self.call("thread.start", text=text)
+
+    async def run_thread(self, text="go on"):
+        """The id of a new thread, once its first run has ended."""
+        started = await self.start_thread(text)
+        await self.next("run.finished", run_id=started.run_id)
+        return started.thread_id
 
     async def answer(self, choice="CHOICE_ONCE", **more):
         card = await self.next("approval.requested")

@@ -107,8 +107,10 @@ class Guest(Room):
             await self._changed.wait()
         return self._connection
 
-    async def events(self, after_seq: int = 0) -> AsyncGenerator[ev.Event, None]:
-        seat, cursor, lost = self.seat, Cursor(after_seq), False
+    async def events(
+        self, after_seq: int = 0, *, all_threads: bool = False
+    ) -> AsyncGenerator[ev.Event, None]:
+        seat, cursor, lost = self.seat, Cursor(after_seq, all_threads), False
         yield ev.Event(
             room_joined=ev.RoomJoined(
                 member_id=seat.member_id, role=seat.role, name=seat.name, room=self._link.room

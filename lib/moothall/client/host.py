@@ -55,12 +55,14 @@ class Host(Room):
         self._token_file = folder / TOKEN_NAME
         self._channel = channel
 
-    async def events(self, after_seq: int = 0) -> AsyncGenerator[Event, None]:
-        cursor, told = Cursor(after_seq), dict[str | None, Event]()
+    async def events(
+        self, after_seq: int = 0, *, all_threads: bool = False
+    ) -> AsyncGenerator[Event, None]:
+        cursor, told = Cursor(after_seq, all_threads), dict[str | None, Event]()
         while True:
-            request = WatchRoomRequest(after_seq=cursor.confirmed).SerializeToString()
+            request = WatchRoomRequest(after_seq=cursor.confirmed, all_threads=all_threads)
             watch: Any = self._channel.unary_stream(ROOM["room.watch"].path)
-            call = watch(request, metadata=[self._authorization()])
+            call = watch(request.SerializeToString(), metadata=[self._authorization()])
             try:
                 async for message in call:
                     for event in cursor.admit(WatchRoomResponse.FromString(message).events):

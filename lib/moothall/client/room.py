@@ -47,10 +47,13 @@ class Room(ABC):
         return decode(operation.response, output)
 
     @abstractmethod
-    def events(self, after_seq: int = 0) -> AsyncGenerator[Event, None]:
+    def events(
+        self, after_seq: int = 0, *, all_threads: bool = False
+    ) -> AsyncGenerator[Event, None]:
         """`room.joined`, the history, and then what happens, with nothing lost or doubled.
 
-        It ends when the room closes, and raises if the client is put out.
+        It ends when the room closes, and raises if the client is put out. Events that are not
+        stored, such as `text.delta`, are the main thread's alone unless `all_threads` is set.
         """
 
     @abstractmethod

@@ -187,6 +187,8 @@ def event_json(event: Event) -> dict[str, Any]:
     line: dict[str, Any] = {"event": event_name(event)}
     if event.seq:
         line |= {"seq": event.seq, "at": checked(event.at).ToJsonString(), "actor": event.actor}
+    if event.seq or event.thread_id:
+        line["thread_id"] = event.thread_id
     return line | {"data": to_json(getattr(event, kind)) if kind else {}}
 
 

@@ -33,6 +33,9 @@ from moothall_hostd.api.handlers.prompts import PromptHandlers
 from moothall_hostd.api.handlers.records import RecordHandlers
 from moothall_hostd.api.handlers.settings import SettingsHandlers
 from moothall_hostd.api.handlers.skills import SkillHandlers
+from moothall_hostd.api.handlers.threads.copies import CopyHandlers
+from moothall_hostd.api.handlers.threads.lifecycle import ThreadHandlers
+from moothall_hostd.api.handlers.threads.proposals import ProposalHandlers
 from moothall_hostd.api.handlers.undo import UndoHandlers
 from moothall_hostd.api.handlers.watching import WatchHandlers
 from moothall_hostd.api.links import Links
@@ -50,7 +53,7 @@ from moothall_hostd.redaction.sources import learn_environment
 from moothall_hostd.room.threads.run_context import RunContext
 from moothall_hostd.room.types import HOST
 from moothall_hostd.runtime.briefing_writer import BriefingWriter
-from moothall_hostd.runtime.runner import run_queue
+from moothall_hostd.runtime.scheduler import run_prompts
 from moothall_hostd.runtime.tool_calls import ToolCalls
 from moothall_hostd.runtime.undo_recorder import UndoRecorder
 from moothall_hostd.storage.log import Log
@@ -180,6 +183,9 @@ class _Parts:
             self.records,
             PeopleHandlers(room, self.links, self.checkpoint, self.token, team),
             PromptHandlers(room),
+            ThreadHandlers(room),
+            CopyHandlers(room),
+            ProposalHandlers(room),
             CardHandlers(room),
             SettingsHandlers(room, self.models),
             ComposingHandlers(room, self.config.workspace),
@@ -200,7 +206,8 @@ class _Parts:
         await asyncio.to_thread(self.tools.look_for_secrets)
         await stack.enter_async_context(self.models.serving())
         place, model = self.config.workspace.root.name, self.config.model.model.name
-        self.room.open(ev.RoomOpened(host_name=self.config.host_name, workspace=place, model=model))
+        name, threads = self.config.host_name, self.config.options.threads
+        self.room.open(ev.RoomOpened(host_name=name, workspace=place, model=model, threads=threads))
         await self.recorder.recover()
         await stack.enter_async_context(self.servers.running(self.room.commit))
         await self.listeners.start(stack, self.checkpoint, self.registry, self.uplink.is_up)
@@ -218,7 +225,7 @@ class _Parts:
             return [*built_in_tools(), *asking.specs(run), *skills.specs(run), *servers.specs()]
 
         calls = ToolCalls(room, self.tools, conflicts, self.recorder, specs_for)
-        running = run_queue(room, self.models, calls)
+        running = run_prompts(room, self.models, calls)
         teamwork = [team.run(), Asker(room, team).run()] if team else []
         await race(running, self.token.keep_fresh(), room.until_failure(), *teamwork)
 

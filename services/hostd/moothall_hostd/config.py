@@ -99,6 +99,9 @@ def _options(flags: RoomFlags, file: ConfigFile) -> RoomOptions:
         gateway=relay_url(flags.gateway, "gateway") if flags.gateway else "",
         private=bool(flags.private),
         team_viewers=flags.team_viewers or RoomOptions.team_viewers,
+        threads=flags.threads or RoomOptions.threads,
+        threads_at_once=flags.threads_at_once or RoomOptions.threads_at_once,
+        check=(file.check if flags.check is None else flags.check).strip(),
         flag_policy=PolicySettings(flags.mode or "", flags.allow or (), flags.deny or ()),
         file_policy=PolicySettings(file.mode, file.allow, file.deny),
     )

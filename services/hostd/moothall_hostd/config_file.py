@@ -44,6 +44,7 @@ class ConfigFile(BaseModel):
     sandbox: Annotated[Literal["tainted", "always"], _AnyCase] = "tainted"
     sandbox_with: Annotated[Mechanism, _AnyCase] = "auto"
     sandbox_read: tuple[Path, ...] = ()
+    check: str = ""
 
 
 def read_config(home: Path, given: Path | None, workspace: Path | None) -> ConfigFile:

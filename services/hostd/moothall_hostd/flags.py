@@ -29,6 +29,9 @@ _REMEMBERED = (
     ("sandbox_with",),
     ("sandbox_read",),
     ("config",),
+    ("threads",),
+    ("threads_at_once",),
+    ("check",),
 )
 # These are remembered only for the kind of relay that they apply to.
 _RELAY_DETAILS = ("port", "tls_cert", "tls_key", "trusted_proxy")
@@ -64,6 +67,12 @@ class RoomFlags:
     """The sandbox's mechanism. The default is the best that works here."""
     sandbox_read: Lines = None
     """A folder that sandboxed commands may read. It can be repeated."""
+    threads: Literal["ask", "open", "off"] | None = None
+    """With open, every participant may run commands in threads. The default is to ask you once."""
+    threads_at_once: Annotated[int | None, Parameter(validator=validators.Number(gte=1))] = None
+    """How many threads work at the same time, besides the main one. The default is 4."""
+    check: str | None = None
+    """A command, such as 'make test', to run in the sandbox on each proposal."""
     config: Path | None = None
     """Your rules and settings. The default is config.toml in MOOTHALL_HOME."""
     relay: str | None = None

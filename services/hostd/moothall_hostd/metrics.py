@@ -28,8 +28,10 @@ class RoomMetrics:
         self._tokens = counter("model_tokens", "Tokens, as the provider reports them.", "direction")
         # A listener hears of a card's end when the room has forgotten the card, so this is a copy.
         self._open = state.cards.copy()
-        queue = state.main.queue
-        gauge("queue_depth", "Prompts that wait to run.").set_function(lambda: len(queue))
+        queued = gauge("queue_depth", "Prompts that wait to run.")
+        queued.set_function(lambda: sum(len(thread.queue) for thread in state.threads))
+        threads = gauge("open_threads", "Threads besides the main one.")
+        threads.set_function(lambda: len(state.threads.in_copies()))
         gauge("open_cards", "Cards that wait for the host.").set_function(lambda: len(state.cards))
         # Series that exist from the start, so that a rate shows their first increase.
         for outcome in ev.RunOutcome.values()[1:]:

@@ -3,6 +3,7 @@
 It also refuses what they refuse. The modules beside it have each one's rules.
 """
 
+import json
 from contextlib import asynccontextmanager
 
 from prometheus_client import CollectorRegistry
@@ -24,6 +25,8 @@ class ScriptedModel:
 
     def __init__(self, replies):
         self.replies = list(replies)
+        self.scripts = {}
+        """Replies for threads that run at once, by a word in the prompts of each."""
         self.requests = []
         self.headers = []
         self.refused = []
@@ -39,13 +42,18 @@ class ScriptedModel:
         """The contents of the tool results in the latest OpenAI request."""
         return [each["content"] for each in self.requests[-1]["messages"] if each["role"] == "tool"]
 
+    def requests_with(self, word):
+        return [request for request in self.requests if word in json.dumps(request)]
+
     def route(self, path, dialect):
         async def answer(request):
             self.requests.append(asked := await request.json())
             self.headers.append(request.headers)
             if failure := self._key_failure(request, dialect) or self._refusal(asked, dialect):
                 return _error(failure, dialect)
-            reply = self.replies.pop(0) if self.replies else "done"
+            said = json.dumps(asked)
+            replies = next((x for word, x in self.scripts.items() if word in said), self.replies)
+            reply = replies.pop(0) if replies else "done"
             parts = reply if isinstance(reply, list) else [reply]
             if parts and isinstance(parts[0], Failure):
                 return _error(parts[0], dialect)

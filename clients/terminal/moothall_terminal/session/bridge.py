@@ -45,7 +45,10 @@ def _handlers(room: Room, enter: Enter) -> SimpleNamespace:
 
     async def watch(_: Caller, request: WatchRoomRequest) -> AsyncIterator[WatchRoomResponse]:
         # A connection follows the room for one reader, so each watch has its own.
-        async with enter() as own, aclosing(own.events(request.after_seq)) as events:
+        async with (
+            enter() as own,
+            aclosing(own.events(request.after_seq, all_threads=request.all_threads)) as events,
+        ):
             async for event in events:
                 yield WatchRoomResponse(events=[event])
 

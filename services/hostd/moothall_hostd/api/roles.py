@@ -6,9 +6,16 @@ from moothall.passes import AGENT_ROLE, IMPORTER_ROLE
 from moothall_hostd.room.cards.kinds import KINDS
 from moothall_hostd.room.types import DEVICE, HOST, PARTICIPANT, VIEWER
 
-_READING = {"budget.show", "history.list", "record.list", "room.describe", "skill.list"}
+_READING = {
+    *("budget.show", "history.list", "record.list", "room.describe", "skill.list"),
+    *("proposal.show", "thread.diff", "thread.list"),
+}
 _FROM_AFAR = _READING | {"member.leave", "room.follow"}
-_PROMPTING = {"file.find", "prompt.submit", "run.abort"}
+_PROMPTING = {
+    *("file.find", "prompt.submit", "run.abort", "proposal.comment"),
+    *("thread.close", "thread.propose", "thread.start", "thread.update"),
+}
+_REVIEWING = {"proposal.comment", "proposal.decide"}
 _TALKING = {"chat.post", "presence.typing"}
 CARD_OPERATIONS = {
     name for name, each in ROOM.items() if any(each.request is x.request for x in KINDS)
@@ -33,6 +40,7 @@ _HOSTING = {
     "invite.create",
     "invite.revoke",
     "invite.show",
+    "leave.revoke",
     "mcp.add",
     "mcp.disable",
     "mcp.enable",
@@ -64,6 +72,6 @@ ROLES = {
     PARTICIPANT: _FROM_AFAR | _PROMPTING | _TALKING,
     AGENT_ROLE: {"task.cancel", "task.get", "task.list", "task.send", "task.watch"},
     IMPORTER_ROLE: {"import.offer"},
-    DEVICE: _FROM_AFAR | CARD_OPERATIONS,
-    HOST: _READING | _PROMPTING | CARD_OPERATIONS | _HOSTING | _TALKING,
+    DEVICE: _FROM_AFAR | CARD_OPERATIONS | _REVIEWING,
+    HOST: _READING | _PROMPTING | CARD_OPERATIONS | _REVIEWING | _HOSTING | _TALKING,
 }

@@ -25,9 +25,9 @@ from moothall_hostd.room.outside import briefings, questions
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.threads import runs
 from moothall_hostd.room.threads.run_context import RunContext
-from moothall_hostd.room.types import AGENT, HOST, RoomOptions, body_of, timestamp
+from moothall_hostd.room.types import AGENT, HOST, MAIN, RoomOptions, body_of, timestamp
 from moothall_hostd.storage.log import Log
-from moothall_hostd.storage.reply_file import ReplyFile
+from moothall_hostd.storage.reply_file import ReplyFile, unfinished_replies
 
 Listener = Callable[[Sequence[ev.Event]], None]
 
@@ -47,7 +47,6 @@ class LiveRoom:
         self.redactor = redactor
         self.here: Counter[str] = Counter()
         """How many clients each member has following the room."""
-        self._reply_file = ReplyFile(log.path)
         self._replies: dict[str, ReplyStream] = {}
         """By run id."""
         self._log = log
@@ -58,7 +57,7 @@ class LiveRoom:
         self._failed = asyncio.Event()
 
     def open(self, opened: ev.RoomOpened) -> None:
-        self._recover_reply()
+        self._recover_replies()
         self._interrupt()
         self.commit(
             [
@@ -91,7 +90,8 @@ class LiveRoom:
             "The host can free space and resume it.",
             reason="log_failed",
         )
-        self._reply_file.close()
+        for reply in self._replies.values():
+            reply.close_file()
         self._failed.set()
 
     async def until_failure(self) -> NoReturn:
@@ -131,23 +131,23 @@ class LiveRoom:
         return stored
 
     def redacted(self, event: ev.Event) -> ev.Event:
-        run = self.state.run_of(body_of(event))
+        run = self.state.run_of(event)
         return redacted(event, self.redactor, tainted=bool(run and run.tainted))
 
     def reply_of(self, context: RunContext) -> ReplyStream:
         if context.run.id not in self._replies:
-            reply = ReplyStream(context, self.redactor, self.tell, self._reply_file)
-            self._replies[context.run.id] = reply
+            file = ReplyFile(self._log.path, context.thread.id)
+            self._replies[context.run.id] = ReplyStream(context, self.redactor, self.tell, file)
         return self._replies[context.run.id]
 
     def replies_so_far(self) -> list[ev.Event]:
         """For someone who arrives while the model writes."""
         return [delta for reply in self._replies.values() for delta in reply.so_far()]
 
-    def running(self) -> RunContext | None:
-        """The run that is under way."""
-        thread = self.state.main
-        return RunContext(self.state, thread, thread.run) if thread.run else None
+    def running(self, thread_id: str = MAIN) -> RunContext | None:
+        """The run that is under way in the thread."""
+        thread = self.state.threads.get(thread_id)
+        return RunContext(self.state, thread, thread.run) if thread and thread.run else None
 
     def once(self, cause: bytes | None, rule: Callable[[], list[ev.Event]]) -> list[ev.Event]:
         """Commit what the rule gives, or return what it gave when this call was first made."""
@@ -229,19 +229,20 @@ class LiveRoom:
 
     def _keep_cut_replies(self, events: list[ev.Event]) -> None:
         """If these events end a run in the middle of a reply, first store what was said."""
-        for run_id in (event.run_finished.run_id for event in events):
+        for run_id, thread_id in ((x.run_finished.run_id, x.thread_id) for x in events):
             if (reply := self._replies.get(run_id)) and (text := reply.told()).strip():
                 cut = ev.MessageFinished(
                     run_id=run_id, text=text, draft=reply.id, cut_short=ev.CUT_RUN_ENDED
                 )
-                self.commit([ev.Event(actor=AGENT, message_finished=cut)])
+                self.commit([ev.Event(actor=AGENT, thread_id=thread_id, message_finished=cut)])
 
-    def _recover_reply(self) -> None:
-        """Take up the reply that a crash cut, unless the log shows that it had already ended."""
-        if context := self.running():
-            reply, left = self.reply_of(context), self._reply_file.read()
-            if left and not any(map(left.is_ended_by, self._log.after(left.id))):
-                reply.restore(left.id, left.text)
+    def _recover_replies(self) -> None:
+        """Take up each reply that a crash cut, unless the log shows that it had already ended."""
+        for left in unfinished_replies(self._log.path):
+            if context := self.running(left.thread_id):
+                reply = self.reply_of(context)
+                if not any(map(left.is_ended_by, self._log.after(left.id))):
+                    reply.restore(left.id, left.text)
 
     def _end_reply(self, event: ev.Event) -> None:
         body = body_of(event)
@@ -251,7 +252,7 @@ class LiveRoom:
         self._replies.pop(event.run_finished.run_id, None)
 
     def _interrupt(self) -> None:
-        if run := self.state.main.run:
+        for run in [thread.run for thread in self.state.threads if thread.run]:
             self.commit(runs.finish(self.state, run, ev.RUN_OUTCOME_INTERRUPTED, by=""))
         self.commit([*briefings.interrupt(self.state), *questions.interrupt(self.state)])
 

@@ -52,10 +52,10 @@ class ReplyStream:
         self.id, self._told = reply_id, [text]
 
     def so_far(self) -> list[Event]:
-        delta = TextDelta(
-            text="".join(self._told), draft=self.id, so_far=True, run_id=self._context.run.id
-        )
-        return [Event(text_delta=delta)] if self._told else []
+        return [self._delta("".join(self._told), so_far=True)] if self._told else []
+
+    def close_file(self) -> None:
+        self._file.close()
 
     def discard(self) -> None:
         self._file.remove()
@@ -71,6 +71,9 @@ class ReplyStream:
                 self._file.start(self.id)
             self._file.append(text)
             self._told.append(text)
-            self._tell(
-                [Event(text_delta=TextDelta(text=text, draft=self.id, run_id=self._context.run.id))]
-            )
+            self._tell([self._delta(text)])
+
+    def _delta(self, text: str, *, so_far: bool = False) -> Event:
+        run = self._context.run
+        delta = TextDelta(text=text, draft=self.id, so_far=so_far, run_id=run.id)
+        return Event(text_delta=delta, thread_id=run.thread_id)

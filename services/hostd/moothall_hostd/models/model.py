@@ -37,6 +37,16 @@ class ProjectInstructions:
 
 
 @dataclass(frozen=True)
+class ThreadInstructions:
+    """What Moothall tells the model about working in a copy."""
+
+    text: str
+
+
+Instructions = ProjectInstructions | ThreadInstructions
+
+
+@dataclass(frozen=True)
 class SummaryRequest:
     """Asks the model to summarise a conversation."""
 
@@ -55,7 +65,7 @@ class BriefingRequest:
 
 OneShotRequest = SummaryRequest | BriefingRequest
 """It stands alone in a request, which then offers no tools."""
-ModelInput = HistoryItem | ProjectInstructions | OneShotRequest
+ModelInput = HistoryItem | Instructions | OneShotRequest
 
 
 class Overflow(Restricted):
@@ -103,6 +113,7 @@ class ModelRequest:
     """It gets each piece of text, and an empty one for any other sign of progress."""
     on_spent: OnSpent = lambda _usage: None
     """It hears once of a request that may be billed, even if that fails or is cancelled."""
+    run_id: str = ""
 
 
 class Model(Protocol):

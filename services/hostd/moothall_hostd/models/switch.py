@@ -63,10 +63,10 @@ class ModelSwitch:
             self._detach()
             await asyncio.gather(*self._environment.tasks, return_exceptions=True)
 
-    def end_turns(self) -> None:
+    def end_turn(self, run_id: str) -> None:
         """A run has ended, so an agent that still works on it must stop."""
         if isinstance(self.current.model, AcpAgent):
-            self.current.model.end_turns()
+            self.current.model.end_turn(run_id)
 
     async def prepare(self, spec: str, base_url: str) -> ModelChoice:
         now, ask = self.current, nobody

@@ -44,6 +44,8 @@ class Action(ABC):
     changes_workspace: ClassVar[bool] = True
     starts_process: ClassVar[bool] = False
     """It runs a program that the sandbox can hold, and that may make a secret and print it."""
+    stays_in_copy: ClassVar[bool] = False
+    """In a thread it reaches nothing but the copy, unless it `needs_opening`."""
     passing_modes: ClassVar[tuple[str, ...]] = ()
     """The modes in which it needs no allow rule."""
     in_plan_mode: ClassVar[str] = "nothing is written or run"
@@ -97,6 +99,8 @@ class FileAction(Action):
     """The folder outside the workspace that it needs."""
     root: str = ""
     """The workspace's absolute path."""
+
+    stays_in_copy = True
 
     @property
     def path(self) -> str:
@@ -160,6 +164,7 @@ class Command(Action):
     wants_network: bool = False
 
     starts_process = True
+    stays_in_copy = True
     passing_modes = ("auto",)
 
     def card(self) -> ApprovalRequested:

@@ -20,6 +20,10 @@ class Situation:
     taint: str = ""
     """Why the run is tainted, if it is."""
     sandboxed: bool = False
+    in_copy: bool = False
+    """The run is in a thread that works in a copy."""
+    lacks_leave: str = ""
+    """Why its commands there must ask, if they must."""
     refused: Cards = ()
     """The cards that the host has refused in this run."""
 
@@ -31,9 +35,7 @@ def decide(action: Action, situation: Situation) -> Judgement:
     if situation.mode == "plan" and not action.read_only:
         return Judgement(Decision.DENY, f"The room is in plan mode: {action.in_plan_mode}.")
     if not (question := _question(action, situation, by_rules)):
-        passes = by_rules.decision is Decision.ALLOW
-        reason = by_rules.reason if passes else f"The room is in {situation.mode} mode."
-        return Judgement(Decision.ALLOW, reason)
+        return Judgement(Decision.ALLOW, _why_allowed(action, situation, by_rules))
     if len(situation.refused) >= REFUSALS_PER_CLASS:
         for name, times in action.refusals(situation.refused).items():
             if times >= REFUSALS_PER_CLASS:
@@ -45,9 +47,17 @@ def offered_rules(action: Action, situation: Situation) -> tuple[str, list[str]]
     """The rule for "always", if it would spare the host this very card, and those for "block"."""
     if action.needs_opening():
         return "", []
-    rule = action.allow_rule()
+    # Allow rules are for the main thread. In a copy, leave to run takes their place.
+    rule = "" if situation.in_copy else action.allow_rule()
     passes = rule and decide(action, replace(situation, allow=[rule])).decision is Decision.ALLOW
     return rule if passes else "", action.deny_rules()
+
+
+def _why_allowed(action: Action, situation: Situation, by_rules: Judgement) -> str:
+    if situation.in_copy and not action.read_only:
+        return "It stays in the thread's copy."
+    passes = by_rules.decision is Decision.ALLOW
+    return by_rules.reason if passes else f"The room is in {situation.mode} mode."
 
 
 def _question(action: Action, situation: Situation, by_rules: Judgement) -> str:
@@ -58,6 +68,8 @@ def _question(action: Action, situation: Situation, by_rules: Judgement) -> str:
         return f"{closed} {situation.taint}".strip()
     if action.read_only:
         return ""
+    if situation.in_copy:
+        return _question_in_copy(action, situation, by_rules)
     if situation.taint:
         return f"{situation.taint} {by_rules.reason}" if by_rules.opaque else situation.taint
     if situation.sandboxed and (escape := action.escapes_sandbox()):
@@ -65,3 +77,11 @@ def _question(action: Action, situation: Situation, by_rules: Judgement) -> str:
     if by_rules.decision is Decision.ALLOW:
         return ""
     return "" if situation.mode in action.passing_modes and not by_rules.opaque else by_rules.reason
+
+
+def _question_in_copy(action: Action, situation: Situation, by_rules: Judgement) -> str:
+    if not action.stays_in_copy:
+        return f"It acts outside the thread's copy. {situation.taint}".strip()
+    if not action.starts_process:
+        return ""
+    return f"{situation.lacks_leave} {by_rules.reason if by_rules.opaque else ''}".strip()

@@ -43,7 +43,7 @@ def count(run: Run | None, usage: ev.Usage) -> list[ev.Event]:
     if run is None:
         return [ev.Event(actor=AGENT, only_for=[HOST], usage_counted=ev.UsageCounted(usage=usage))]
     counted = ev.UsageCounted(run_id=run.id, member_id=run.author, usage=usage)
-    return [ev.Event(actor=AGENT, usage_counted=counted)]
+    return [ev.Event(actor=AGENT, thread_id=run.thread_id, usage_counted=counted)]
 
 
 def show(state: RoomState, by: str) -> ShowBudgetResponse:

@@ -3,6 +3,7 @@
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.undo_pb2 import RunRedone, RunUndone
 from moothall_hostd.room.cards import kinds
+from moothall_hostd.room.state import spending
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.types import body_of, seconds
 
@@ -15,8 +16,11 @@ def apply(state: RoomState, event: ev.Event) -> None:
     card = kinds.track(state.cards, event)
     if not hasattr(body, "run_id"):
         _apply_to_room(state, event, body, card.body if card else None)
-    elif not isinstance(body, ev.UsageCounted):  # These are many, and change only the spending.
+    elif not isinstance(body, ev.UsageCounted):
         _apply_to_run(state, event, body)
+    # A request that was cut short is counted after its run, and perhaps its thread, has ended.
+    elif event.thread_id and (thread := state.threads.get(event.thread_id)):
+        spending.add(thread.spent, body.usage)
 
 
 def _apply_to_room(state: RoomState, event: ev.Event, body: object, settled: object) -> None:
@@ -26,14 +30,19 @@ def _apply_to_room(state: RoomState, event: ev.Event, body: object, settled: obj
     state.outside.apply(body, at, settled, state.people)
     state.settings.apply(body, event.actor)
     state.main.apply(body, state.outside.notes)
+    state.threads.apply(body)
+    state.leaves.apply(body)
     if isinstance(body, ev.MemberLeft):
         state.accounts.pop(body.member_id, None)
 
 
 def _apply_to_run(state: RoomState, event: ev.Event, body: object) -> None:
-    thread = state.main
-    run = thread.add(body, event.actor) if isinstance(body, ev.PromptQueued) else state.run_of(body)
-    state.changes.apply(event, body, run)
+    thread = state.threads[event.thread_id]
+    run = (
+        thread.add(body, event.actor) if isinstance(body, ev.PromptQueued) else state.run_of(event)
+    )
+    if not thread.id:
+        state.changes.apply(event, body, run)
     if run is None:
         # An undo names a run that has ended.
         if isinstance(body, RunUndone | RunRedone):
@@ -41,7 +50,11 @@ def _apply_to_run(state: RoomState, event: ev.Event, body: object) -> None:
         return
     match body:
         case ev.RunStarted():
-            history = state.accounts[run.author].history(run.task) if run.task else thread.history
+            history = thread.history
+            if thread.id:
+                state.threads.last_turn[run.author] = event.seq
+            elif run.task:
+                history = state.accounts[run.author].history(run.task)
             thread.start(run, state.people.members[run.author], history)
         case ev.MessageFinished():
             state.call_ids.update(call.call_id for call in body.calls)

@@ -1,5 +1,6 @@
 """Which of a room's events its fork keeps, and how the fork ends what was under way."""
 
+from collections.abc import Mapping
 from copy import copy
 
 from moothall.v1 import events_pb2 as ev
@@ -7,7 +8,8 @@ from moothall_hostd.room.cards import kinds
 from moothall_hostd.room.outside import questions
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.threads import runs
-from moothall_hostd.room.types import AGENT, HOST
+from moothall_hostd.room.threads.run_context import RunContext
+from moothall_hostd.room.types import HOST
 
 # Ids come from counting events, so a kind that makes an id goes whole, with every kind that names
 # that id. Members stay: a newcomer with an old member's id would see what was for that member.
@@ -31,15 +33,21 @@ def carried(event: ev.Event) -> ev.Event | None:
     return event
 
 
-def wind_down(state: RoomState, forked: ev.RoomForked, reply: str = "") -> list[ev.Event]:
-    """What follows the copied events, whose fold is `state`. `reply` is one that they lack."""
-    events, running = [], state.main.run
-    if running and reply.strip():
-        cut = ev.MessageFinished(run_id=running.id, text=reply, cut_short=ev.CUT_RUN_ENDED)
-        events.append(ev.Event(actor=AGENT, message_finished=cut))
-    for run in state.main.open_runs():
-        outcome = ev.RUN_OUTCOME_INTERRUPTED if run is running else ev.RUN_OUTCOME_ABORTED
-        events += runs.finish(state, run, outcome, by="")
+def wind_down(
+    state: RoomState, forked: ev.RoomForked, replies: Mapping[str, str]
+) -> list[ev.Event]:
+    """What follows the copied events, whose fold is `state`.
+
+    `replies` has the text of each thread's unfinished reply, which those events lack.
+    """
+    events = []
+    for thread in state.threads:
+        if thread.run and (text := replies.get(thread.id, "")).strip():
+            cut = ev.MessageFinished(text=text, cut_short=ev.CUT_RUN_ENDED)
+            events.append(RunContext(state, thread, thread.run).event(cut))
+        for run in thread.open_runs():
+            outcome = ev.RUN_OUTCOME_INTERRUPTED if run is thread.run else ev.RUN_OUTCOME_ABORTED
+            events += runs.finish(state, run, outcome, by="")
     events += questions.interrupt(state)
     events += state.cards.withdraw(lambda card: not card.run_id, by="")
     guests = [member_id for member_id in state.people.members if member_id != HOST]

@@ -19,7 +19,9 @@ def stamp(state: RoomState, events: Sequence[ev.Event]) -> None:
     taint, costs, reader = state.main.taint, state.spend.costs, copy(state.spend.reader)
     for seq, event in enumerate(events, state.seq + 1):
         before, body = (taint, costs), body_of(event)
-        taint, costs = taint.after(body, state.main.run), costs.after(reader.charge(body))
+        costs = costs.after(reader.charge(body))
+        if not event.thread_id:
+            taint = taint.after(body, state.main.run)
         if (taint, costs) != before or isinstance(body, ev.RoomOpened | ev.ContextCleared):
             event.status.CopyFrom(_status(taint, costs, seq, for_host=event.only_for == [HOST]))
 

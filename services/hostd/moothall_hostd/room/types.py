@@ -19,6 +19,8 @@ OUTSIDERS = ("agent", "importer")
 """The roles of those who hold a pass. They get none of the room's events."""
 AGENT = "agent"
 """The actor of what the room's own agent does."""
+MAIN = ""
+"""The main thread's id."""
 RECENT_SECONDS = 30 * 60
 """How long a change to a file is listed, and can conflict with another room's."""
 _FIELD_OF: dict[object, str] = {
@@ -49,6 +51,10 @@ class RoomOptions:
     gateway: str = ""
     """Its HTTP address, for passes."""
     team_viewers: Literal["open", "ask"] = "open"
+    threads: Literal["ask", "open", "off"] = "ask"
+    threads_at_once: int = 4
+    check: str = ""
+    """The command that is run on each proposal."""
     flag_policy: PolicySettings = PolicySettings()
     file_policy: PolicySettings = PolicySettings()
 
@@ -59,9 +65,11 @@ def body_of(event: ev.Event) -> Any:
     return getattr(event, kind) if kind else None
 
 
-def event_of(body: Message, actor: str = "", only_for: Sequence[str] = ()) -> ev.Event:
+def event_of(
+    body: Message, actor: str = "", only_for: Sequence[str] = (), thread_id: str = MAIN
+) -> ev.Event:
     field: dict[str, Any] = {_FIELD_OF[body.DESCRIPTOR]: body}
-    return ev.Event(actor=actor, only_for=only_for, **field)
+    return ev.Event(actor=actor, only_for=only_for, thread_id=thread_id, **field)
 
 
 def timestamp(at: float) -> Timestamp:

@@ -6,11 +6,15 @@ from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.cards import approvals
 from moothall_hostd.runtime.call_execution import PlannedCall
 from moothall_hostd.team.conflicts import Conflicts
+from moothall_hostd.tools.plan import StalePlan
 from moothall_hostd.tools.shell import command_reach
 
 
 async def ask_host(planned: PlannedCall, reason: str, conflicts: Conflicts) -> str:
-    """What to tell the model if the host does not allow the call. Empty after a yes."""
+    """What to tell the model if the host does not allow the call. Empty after a yes.
+
+    Raises `StalePlan` if the card was withdrawn, and the call is to be judged again.
+    """
     room, action = planned.room, planned.plan.action
     extras = await _extras(planned, conflicts)
     extras.reason = reason
@@ -27,6 +31,8 @@ async def ask_host(planned: PlannedCall, reason: str, conflicts: Conflicts) -> s
         if decided.choice == ev.CHOICE_ALWAYS and action.private:
             await asyncio.to_thread(planned.tools.scan.private_files.share, action.private)
         return ""
+    if decided.answer == ev.ANSWER_WITHDRAWN:
+        raise StalePlan
     if decided.answer == ev.ANSWER_LAPSED:
         return "The host did not answer in time."
     how = "blocked it in this room" if decided.choice == ev.CHOICE_BLOCK else "refused"

@@ -82,5 +82,6 @@ class PlannedCall:
         return result
 
     def _show(self, text: str) -> None:
-        output = ev.ToolOutput(run_id=self.context.run.id, call_id=self.call.call_id, text=text)
-        self.room.tell([ev.Event(tool_output=output)])
+        run = self.context.run
+        output = ev.ToolOutput(run_id=run.id, call_id=self.call.call_id, text=text)
+        self.room.tell([ev.Event(tool_output=output, thread_id=run.thread_id)])

@@ -2,6 +2,7 @@
 
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.state.history import History
+from moothall_hostd.room.state.run import Run
 from moothall_hostd.tools.seen import Sighting, Written
 
 _MAX_SIGHTINGS = 20_000
@@ -15,20 +16,21 @@ class CallHistory:
 
     def __init__(self) -> None:
         self._sightings: dict[str, Sighting] = {}
-        self._last_refused = ""
+        self._last_refused: dict[str, str] = {}
+        """By thread."""
 
     def note_sighting(self, call: ev.ToolCall, sighting: Sighting) -> None:
         self._sightings[call.call_id] = sighting
         if len(self._sightings) > _MAX_SIGHTINGS:
             del self._sightings[next(iter(self._sightings))]
 
-    def note_refusal(self, call: ev.ToolCall) -> None:
-        self._last_refused = call.call_id
+    def note_refusal(self, run: Run, call: ev.ToolCall) -> None:
+        self._last_refused[run.thread_id] = call.call_id
 
-    def has_unheard_refusal(self, history: History) -> bool:
+    def has_unheard_refusal(self, run: Run) -> bool:
         """Whether the host has refused a call of the current turn, or let its card lapse."""
-        _, unheard = _split_results(history)
-        return self._last_refused in unheard
+        _, unheard = _split_results(run.history)
+        return self._last_refused.get(run.thread_id) in unheard
 
     def sightings(self, history: History) -> tuple[Sighting, ...]:
         """Those of the calls that are still in the model's context, oldest first."""

@@ -1,4 +1,4 @@
-"""Works through the queue: asks the model, carries out its calls, and round again."""
+"""Works through one run: asks the model, carries out its calls, and round again."""
 
 import asyncio
 import math
@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import count
-from typing import NoReturn
 
 import structlog
 
@@ -19,11 +18,11 @@ from moothall_hostd.models.model import (
     MAX_REPLY_BYTES,
     OVERFLOW,
     RETRY_SECONDS,
+    Instructions,
     ModelInput,
     ModelRequest,
     OneShotRequest,
     Overflow,
-    ProjectInstructions,
     RetryableError,
     too_long,
 )
@@ -47,17 +46,6 @@ _PLAIN_NAME = re.compile(r"[\w-]{1,40}", re.ASCII)
 _log = structlog.get_logger()
 
 
-async def run_queue(room: LiveRoom, models: ModelSwitch, calls: ToolCalls) -> NoReturn:
-    """Run the room's prompts, one at a time."""
-    await models.current.model.warm()
-    while True:
-        async with calls.recorder.workspace_lock:
-            if room.commit(runs.start_next(room.state.main)) and (context := room.running()):
-                await Runner(room, models, calls, context).run()
-                continue
-        await room.next_event(lambda event: bool(event.seq))
-
-
 @dataclass
 class Runner:
     """Takes one run that has started to its end."""
@@ -66,22 +54,25 @@ class Runner:
     _models: ModelSwitch
     _calls: ToolCalls
     _context: RunContext
-    _instructions: Sequence[ProjectInstructions] = ()
+    _instructions: Sequence[Instructions] = ()
 
     async def run(self) -> None:
         context = self._context
+        if context.has_ended:
+            return
 
         def stop_if_ended(_: Sequence[ev.Event]) -> None:
             # In the same step as an abort, so that not one more line of the run is executed.
             if context.has_ended:
-                self._models.end_turns()
+                self._models.end_turn(context.run.id)
                 if not work.cancelling():
                     work.cancel()
 
         with self._room.listening(stop_if_ended):
             async with asyncio.TaskGroup() as tasks:
                 work = tasks.create_task(self._work())
-            await self._calls.recorder.report()
+            if not context.thread.id:
+                await self._calls.recorder.report()
             if not context.has_ended:
                 error = work.result()
                 outcome = ev.RUN_OUTCOME_FAILED if error else ev.RUN_OUTCOME_COMPLETED
@@ -119,9 +110,10 @@ class Runner:
 
     async def _read_instructions(self) -> None:
         share = self._models.current.window // 8 * BYTES_PER_TOKEN
-        self._instructions = await asyncio.to_thread(
+        projects = await asyncio.to_thread(
             read_instructions, self._calls.tools, share, tainted=self._context.run.tainted
         )
+        self._instructions = [prompts.IN_A_COPY, *projects] if self._context.thread.id else projects
 
     async def _next_message(self) -> ev.MessageFinished:
         history, window = self._context.run.history, self._models.current.window
@@ -211,7 +203,8 @@ class Runner:
         # The host's own agent retries by itself, and has a deadline of its own.
         deadline = deadline if isinstance(model, RemoteModel) else math.inf
         async with watching_silence(self._room.clock, deadline, on_silence) as heard:
-            return await model.reply(ModelRequest(inputs, tools, on_progress, on_spent))
+            request = ModelRequest(inputs, tools, on_progress, on_spent, self._context.run.id)
+            return await model.reply(request)
 
     def _store(self, message: ev.MessageFinished) -> ev.MessageFinished:
         if message.ByteSize() > 2 * MAX_REPLY_BYTES or len(message.calls) > MAX_CALLS_PER_TURN:
@@ -222,9 +215,9 @@ class Runner:
         else:
             reply.finish()
         message.run_id, message.draft = self._context.run.id, reply.id
-        as_written = ev.Event(message_finished=message)
+        as_written = self._context.event(message)
         self._make_names_safe(message)
-        if self._room.redacted(ev.Event(message_finished=message)) != as_written:
+        if self._room.redacted(self._context.event(message)) != as_written:
             message.ClearField("parts")
         tokens = message.usage.input_tokens + message.usage.output_tokens
         if not tokens:

@@ -74,10 +74,10 @@ class ToolCalls:
             tools = replace(tools_for(run, self.tools), sightings=sightings)
             plan = await asyncio.to_thread(tool.plan, call.arguments, tools)
             planned = PlannedCall(self._room, context, call, plan, self.tools)
-            if approvals.judge(context, plan.action) is Decision.ASK:
-                await self._get_approval(planned, reason)
-                reason = plan.action.when_stale
             with suppress(StalePlan):
+                if approvals.judge(context, plan.action) is Decision.ASK:
+                    await self._get_approval(planned, reason)
+                    reason = plan.action.when_stale
                 return await planned.execute(self.recorder)
         raise ToolError(
             f"{plan.action.subject} keeps changing, so nothing was done. Try again later."
@@ -86,11 +86,11 @@ class ToolCalls:
     async def _get_approval(self, planned: PlannedCall, reason: str) -> None:
         self._check_not_cancelled(planned.context)
         if refusal := await ask_host(planned, reason, self._conflicts):
-            self._history.note_refusal(planned.call)
+            self._history.note_refusal(planned.context.run, planned.call)
             raise Denied(refusal)
 
     def _check_not_cancelled(self, context: RunContext) -> None:
-        if self._history.has_unheard_refusal(context.run.history):
+        if self._history.has_unheard_refusal(context.run):
             raise Denied(
                 "The host did not allow an earlier call of this turn, which cancels this one."
             )

@@ -1,6 +1,6 @@
 """Makes a new room out of an old one's log."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from moothall_hostd.room import fold, forking
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.types import timestamp
 from moothall_hostd.storage.log import Log
-from moothall_hostd.storage.reply_file import ReplyFile, UnfinishedReply
+from moothall_hostd.storage.reply_file import UnfinishedReply, unfinished_replies
 from moothall_hostd.storage.room_folder import RoomFolder
 from moothall_hostd.storage.verify import LogReader, Snapshot
 
@@ -21,9 +21,9 @@ _BATCH_BYTES = 1 << 20
 def fork_room(home: Path, room: str, now: float) -> str:
     """The new room's id. The old room is only read, so it may be open."""
     source = RoomFolder.open(home, room)
-    reply = ReplyFile(source.log).read()
+    replies = unfinished_replies(source.log)
     with closing(Snapshot(source.log, source.identity.room)) as history:
-        return fork_history(home, history, source.flags, now, reply)
+        return fork_history(home, history, source.flags, now, replies)
 
 
 def fork_history(
@@ -31,7 +31,7 @@ def fork_history(
     history: LogReader,
     flags: RoomFlags,
     now: float,
-    reply: UnfinishedReply | None = None,
+    replies: Sequence[UnfinishedReply] = (),
 ) -> str:
     if not history.head.seq:
         raise Conflict("That room has never been open, so there is nothing to fork.")
@@ -39,15 +39,16 @@ def fork_history(
         RoomFolder.building(home, flags, history.room) as fork,
         closing(Log(fork.log, fork.identity)) as log,
     ):
-        _append_all(log, _events(history, now, reply))
+        _append_all(log, _events(history, now, replies))
     return fork.identity.room
 
 
-def _events(history: LogReader, now: float, reply: UnfinishedReply | None) -> Iterator[ev.Event]:
+def _events(
+    history: LogReader, now: float, replies: Sequence[UnfinishedReply]
+) -> Iterator[ev.Event]:
     state = RoomState()
     for record in history.records():
-        if reply and reply.is_ended_by(record.event):
-            reply = None
+        replies = [reply for reply in replies if not reply.is_ended_by(record.event)]
         if event := forking.carried(record.event):
             event.seq = state.seq + 1
             if event.HasField("status"):
@@ -56,7 +57,7 @@ def _events(history: LogReader, now: float, reply: UnfinishedReply | None) -> It
             fold.apply(state, event)
             yield event
     forked = ev.RoomForked(source=history.room, head=str(history.head))
-    for event in forking.wind_down(state, forked, reply.text if reply else ""):
+    for event in forking.wind_down(state, forked, {x.thread_id: x.text for x in replies}):
         event.at.CopyFrom(timestamp(now))
         yield event
 

@@ -18,21 +18,24 @@ class UnfinishedReply(NamedTuple):
 
     id: int
     text: str
+    thread_id: str
 
     def is_ended_by(self, event: ev.Event) -> bool:
         """If so, the log has the reply already, or a retry replaced it."""
         ending = ("message_finished", "run_retrying", "run_started")
-        return event.seq > self.id and event.WhichOneof("body") in ending
+        is_later = event.seq > self.id and event.thread_id == self.thread_id
+        return is_later and event.WhichOneof("body") in ending
 
 
 class ReplyFile:
-    """The file that holds a streamed reply: a line with its id, and then its redacted text.
+    """The file that holds a thread's streamed reply: a line with its id, then its redacted text.
 
     A failed write is ignored: the text is still in memory, and the log reports a full disk.
     """
 
-    def __init__(self, log: Path) -> None:
-        self._path = log.with_name("draft")
+    def __init__(self, log: Path, thread_id: str = "") -> None:
+        self._path = log.with_name(f"draft-{thread_id}" if thread_id else "draft")
+        self._thread_id = thread_id
         self._file: FileIO | None = None
         self._sync_timer: asyncio.TimerHandle | None = None
 
@@ -61,7 +64,7 @@ class ReplyFile:
             header, _, text = self._path.read_bytes().decode(errors="ignore").partition("\n")
             mark, reply_id = header.split()
             if mark == _MARK and text:
-                return UnfinishedReply(int(reply_id), text)
+                return UnfinishedReply(int(reply_id), text, self._thread_id)
         return None
 
     def close(self) -> None:
@@ -81,3 +84,9 @@ class ReplyFile:
         self._sync_timer = None
         with suppress(OSError):
             os.fsync(self._file.fileno())
+
+
+def unfinished_replies(log: Path) -> list[UnfinishedReply]:
+    """Those of all threads."""
+    threads = (path.name.partition("-")[2] for path in log.parent.glob("draft*"))
+    return [reply for thread_id in threads if (reply := ReplyFile(log, thread_id).read())]

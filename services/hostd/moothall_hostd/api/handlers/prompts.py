@@ -13,11 +13,13 @@ class PromptHandlers(Handlers):
         self, caller: Caller, request: rpc.SubmitPromptRequest
     ) -> rpc.SubmitPromptResponse:
         text, now = request.text, self._now()
-        (queued,) = self._once(caller, request, runs.submit, text, caller.id, now)
+        (queued,) = self._once(
+            caller, request, runs.submit, text, caller.id, now, request.thread_id
+        )
         return rpc.SubmitPromptResponse(run_id=queued.prompt_queued.run_id)
 
     async def abort_run(self, caller: Caller, request: rpc.AbortRunRequest) -> None:
-        self._once(caller, request, runs.abort, request.run_id, caller.id)
+        self._once(caller, request, runs.abort, request.run_id, caller.id, request.thread_id)
 
     async def trust_context(self, caller: Caller, request: rpc.TrustContextRequest) -> None:
         self._once(caller, request, runs.trust)

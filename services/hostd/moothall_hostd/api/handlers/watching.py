@@ -18,6 +18,7 @@ from moothall_hostd.live.fair_queue import FairQueue
 from moothall_hostd.room import status
 from moothall_hostd.room.state.people import teammate_of
 from moothall_hostd.room.state.run import Run, RunState
+from moothall_hostd.room.threads import leave
 from moothall_hostd.room.types import HOST
 from moothall_hostd.team.team_connection import TeamConnection
 
@@ -50,11 +51,12 @@ class WatchHandlers(Handlers):
                     role=each.role,
                     here=each.member_id in self._room.here,
                     teammate=teammate_of(each),
+                    leave=leave.of_member(state, each.member_id),
                 )
                 for each in state.people.members.values()
             ],
             running=brief(state.main.run) if state.main.run else None,
-            queue=map(brief, state.main.queue.values()),
+            queue=map(brief, state.main.waiting()),
             tainted=state.main.taint.is_set,
             status=status.current(state, caller.id),
             mode=state.settings.mode,
@@ -81,7 +83,7 @@ class WatchHandlers(Handlers):
 
         with self._room.attending(caller.id):
             yield rpc.WatchRoomResponse(events=first)
-            async with aclosing(watch(self._room, me, request.after_seq, missed)) as news:
+            async with aclosing(watch(self._room, me, request, missed)) as news:
                 async for events in news:
                     yield rpc.WatchRoomResponse(events=events)
 

@@ -79,8 +79,9 @@ class Broadcast:
 
     def _add(self, event: Event) -> None:
         pending, delta = self._pending.events, event.text_delta
-        if delta.draft and pending and pending[-1].text_delta.draft == delta.draft:
-            pending[-1].text_delta.text += delta.text
+        last = pending[-1].text_delta if delta.draft and pending else None
+        if last and (last.draft, last.run_id) == (delta.draft, delta.run_id):
+            last.text += delta.text
         else:
             pending.append(event)
         self._pending_bytes += event.ByteSize()

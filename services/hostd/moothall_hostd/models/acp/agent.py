@@ -27,7 +27,8 @@ if TYPE_CHECKING:
     from moothall_hostd.models.acp.session import Session
 
 PROVIDER = "agent"
-MAX_SESSIONS = 3
+MAX_IDLE_SESSIONS = 2
+"""They are kept besides those of the runs that are under way."""
 _RECORD = (
     "You are taking over a conversation. This is its record so far, with long results cut short."
 )
@@ -61,6 +62,8 @@ class _OpenSession:
     task: asyncio.Task[None]
     preamble: object
     history: list[HistoryItem] = field(default_factory=list)
+    run_id: str = ""
+    """The run that is using it, if one is."""
     spoke: bool = False
     """The room has since stored a message of this session's."""
     is_new: bool = True
@@ -101,10 +104,12 @@ class AcpAgent:
         message.new_session, opened.is_new = opened.is_new, opened.is_new and not opened.spoke
         return message
 
-    def end_turns(self) -> None:
+    def end_turn(self, run_id: str) -> None:
         """The run is over, so an agent that still works on it, or waits for a result, must stop."""
-        for opened in [each for each in self._sessions if each.session.in_turn]:
-            self._drop(opened)
+        for opened in [each for each in self._sessions if each.run_id == run_id]:
+            opened.run_id = ""
+            if opened.session.in_turn:
+                self._drop(opened)
 
     def stop(self) -> None:
         for opened in list(self._sessions):
@@ -126,10 +131,12 @@ class AcpAgent:
         else:
             opened = self._open(f"{prompts.instructions_for(items[0])} {_PATHS}", tools, preamble)
             opened.session.prompt(_plain([*notes, *_first_prompt(items)]))
-        opened.history = items
+        # A summary gives the run's history a new first item, and so a new session.
+        self.end_turn(request.run_id)
+        opened.history, opened.run_id = items, request.run_id
+        for idle in [each for each in self._sessions if not each.run_id][:-MAX_IDLE_SESSIONS]:
+            self._drop(idle)
         self._sessions.append(opened)
-        if len(self._sessions) > MAX_SESSIONS:
-            self._drop(self._sessions[0])
         return opened
 
     def _open(self, instructions: str, tools: Sequence[ToolSpec], preamble: object) -> _OpenSession:

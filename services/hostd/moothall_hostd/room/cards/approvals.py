@@ -1,9 +1,12 @@
 """A tool call's card: what it offers, what a yes covers, and the last check before the call."""
 
+from typing import Any
+
 from moothall.errors import Denied, Invalid, invalid_fields
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.error_pb2 import FieldError
 from moothall.v1.room_pb2 import DecideApprovalRequest
+from moothall.v1.thread_pb2 import LeaveGiven
 from moothall_hostd.policy import decide as policy
 from moothall_hostd.policy.actions import Action
 from moothall_hostd.policy.decide import Situation
@@ -11,10 +14,12 @@ from moothall_hostd.policy.shell.judge import Decision
 from moothall_hostd.room import policy_settings
 from moothall_hostd.room.state.cards import Card
 from moothall_hostd.room.state.room_state import RoomState
+from moothall_hostd.room.threads import leave
 from moothall_hostd.room.threads.run_context import RunContext
-from moothall_hostd.room.types import DEVICE, HOST, timestamp
+from moothall_hostd.room.types import DEVICE, HOST, event_of, timestamp
 
-_YES = (ev.CHOICE_ONCE, ev.CHOICE_ALWAYS)
+_GIVING_LEAVE = (ev.CHOICE_THREAD, ev.CHOICE_PERSON)
+_YES = (ev.CHOICE_ONCE, ev.CHOICE_ALWAYS, *_GIVING_LEAVE)
 _GUESTS_WORDS = "a guest's words"
 
 
@@ -31,7 +36,9 @@ def situation(context: RunContext) -> Situation:
         allow=[rule.text for rule in settings.rules.values() if rule.effect == "allow"],
         deny=[rule.text for rule in settings.rules.values() if rule.effect == "deny"],
         taint=taint if run.tainted else "",
-        sandboxed=run.tainted or context.state.options.sandbox == "always",
+        sandboxed=run.tainted or bool(thread.id) or context.state.options.sandbox == "always",
+        in_copy=bool(thread.id),
+        lacks_leave=leave.why_lacking(context.state, run) if thread.id else "",
         refused=run.refused,
     )
 
@@ -46,6 +53,7 @@ def ask(
     """Open a card. `extras` has what only the machine knows: reach, warnings, `masked`."""
     run, present = context.run, situation(context)
     card = action.card()
+    can_trust = run.author == HOST and not (context.thread.taint.given or present.in_copy)
     card.MergeFrom(
         ev.ApprovalRequested(
             approval_id=context.state.next_id("a", ev.ApprovalRequested),
@@ -53,7 +61,7 @@ def ask(
             call_id=call.call_id,
             author=run.author,
             tainted=run.tainted,
-            offers_trust=run.tainted and run.author == HOST and not context.thread.taint.given,
+            offers_trust=run.tainted and can_trust,
             reason=policy.decide(action, present).reason,
             sandboxed=present.sandboxed and action.starts_process,
             expires_at=timestamp(now + context.state.options.approval_seconds),
@@ -62,8 +70,11 @@ def ask(
     card.MergeFrom(extras)
     if not card.masked:
         card.rule, card.blocks[:] = policy.offered_rules(action, present)
+    asks_leave = bool(action.starts_process and present.lacks_leave)
     offered = {
         ev.CHOICE_ONCE: True,
+        ev.CHOICE_THREAD: asks_leave,
+        ev.CHOICE_PERSON: asks_leave and run.author != HOST,
         ev.CHOICE_ALWAYS: bool(card.rule or card.private_files),
         ev.CHOICE_REJECT: True,
         ev.CHOICE_BLOCK: bool(card.blocks),
@@ -83,6 +94,8 @@ def decide(
         raise Invalid("The network goes only with a yes to a sandboxed command.")
     if is_device and choice == ev.CHOICE_ALWAYS:
         raise Denied("A paired device cannot widen the rules. Allow it once.")
+    if is_device and choice == ev.CHOICE_PERSON:
+        raise Denied("A paired device cannot give leave in every thread. Give it in this one.")
     if is_device and card.masked and choice in _YES:
         raise Denied("Part of this card is hidden from a device. Allow it on the host's machine.")
     answered = open_card.answer(by, allow=choice in _YES)
@@ -92,7 +105,24 @@ def decide(
         ev.CHOICE_ALWAYS: [("allow", card.rule, "card")] if card.rule else [],
         ev.CHOICE_BLOCK: [("deny", text, "card") for text in card.blocks],
     }.get(choice, [])
-    return [answered, *policy_settings.add(state, rules, by)]
+    given = _give_leave(state, open_card, choice, by) if choice in _GIVING_LEAVE else []
+    return [answered, *policy_settings.add(state, rules, by), *given]
+
+
+def _give_leave(
+    state: RoomState, card: Card[ev.ApprovalRequested], choice: ev.Choice, by: str
+) -> list[ev.Event]:
+    author = card.body.author
+    if choice == ev.CHOICE_THREAD:
+        given = LeaveGiven(member_id=author, thread_id=card.thread_id)
+        return [event_of(given, by, thread_id=card.thread_id)]
+
+    # Their calls in other threads are judged again, so that the host is not asked twice.
+    def asks_the_same(other: Card[Any]) -> bool:
+        is_theirs = isinstance(other.body, ev.ApprovalRequested) and other.body.author == author
+        return is_theirs and other is not card and choice in other.body.choices
+
+    return [event_of(LeaveGiven(member_id=author), by), *state.cards.withdraw(asks_the_same, by)]
 
 
 def start_tool(

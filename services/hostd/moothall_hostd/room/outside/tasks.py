@@ -37,7 +37,7 @@ def send(
         )
     if task.task_id in account.tasks:
         return []
-    (queued,) = runs.queue(state, text, agent, now)
+    (queued,) = runs.queue(state, state.main, text, agent, now)
     queued.prompt_queued.task.CopyFrom(task)
     return [queued]
 

@@ -63,9 +63,10 @@ class Card(Generic[_Body]):
     run_id: str
     """Set if it belongs to a run, and ends with that."""
     expires_at: float
+    thread_id: str
 
     def settle(self, answer: ev.Answer, by: str) -> ev.Event:
-        return event_of(self.kind.decision(self, answer), by, self.only_for)
+        return event_of(self.kind.decision(self, answer), by, self.only_for, self.thread_id)
 
     def answer(self, by: str, *, allow: bool) -> ev.Event:
         return self.settle(ev.ANSWER_ALLOWED if allow else ev.ANSWER_REFUSED, by)
@@ -104,5 +105,7 @@ class OpenCards:
         if getattr(body, "held", True):
             run_id, until = getattr(body, "run_id", ""), seconds(body.expires_at)
             only_for = tuple(event.only_for)
-            self._cards[key] = Card(kind, key[1], body, event.actor, only_for, run_id, until)
+            self._cards[key] = Card(
+                kind, key[1], body, event.actor, only_for, run_id, until, event.thread_id
+            )
         return None

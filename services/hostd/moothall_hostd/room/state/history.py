@@ -1,6 +1,7 @@
 """What the model is shown of a conversation."""
 
 from dataclasses import dataclass, field
+from typing import Literal
 
 from moothall.v1 import events_pb2 as ev
 
@@ -49,7 +50,17 @@ class Undone:
     redone: bool = False
 
 
-HistoryItem = Prompt | Summary | ExternalContext | Undone | ev.MessageFinished | ev.ToolFinished
+@dataclass(frozen=True)
+class FilesChanged:
+    """A note to the model that names files which changed between two of its runs."""
+
+    cause: Literal["applied", "updated"]
+    """The host applied a proposal, or the thread's copy was updated from the workspace."""
+    text: str
+
+
+Note = ExternalContext | Undone | FilesChanged
+HistoryItem = Prompt | Summary | Note | ev.MessageFinished | ev.ToolFinished
 
 
 @dataclass

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+from moothall.v1.events_pb2 import Event
 from moothall_hostd.room.state.cards import OpenCards
 from moothall_hostd.room.state.changes import Changes
 from moothall_hostd.room.state.outside import Outside
@@ -12,7 +13,8 @@ from moothall_hostd.room.state.settings import Settings
 from moothall_hostd.room.state.spending import SpendTotals
 from moothall_hostd.room.state.task_index import AgentAccount
 from moothall_hostd.room.state.thread import Thread
-from moothall_hostd.room.types import RoomOptions
+from moothall_hostd.room.state.threads import Leaves, Threads
+from moothall_hostd.room.types import MAIN, RoomOptions, body_of
 
 
 @dataclass
@@ -24,7 +26,8 @@ class RoomState:
     seq: int = 0
     people: People = field(default_factory=People)
     cards: OpenCards = field(default_factory=OpenCards)
-    main: Thread = field(default_factory=Thread)
+    threads: Threads = field(default_factory=Threads)
+    leaves: Leaves = field(default_factory=Leaves)
     settings: Settings = field(default_factory=Settings)
     changes: Changes = field(default_factory=Changes)
     spend: SpendTotals = field(default_factory=SpendTotals)
@@ -35,11 +38,20 @@ class RoomState:
     counts: Counter[type] = field(default_factory=Counter)
     """How many events of each kind there have been."""
 
+    @property
+    def main(self) -> Thread:
+        return self.threads[MAIN]
+
+    def open_runs(self) -> list[Run]:
+        return [run for thread in self.threads for run in thread.open_runs()]
+
     def next_id(self, letter: str, made_by: type, ahead: int = 0) -> str:
         """Such as `r3`, for what the third event of that kind makes."""
         return f"{letter}{self.counts[made_by] + 1 + ahead}"
 
-    def run_of(self, body: object) -> Run | None:
+    def run_of(self, event: Event) -> Run | None:
         """The open run that the event names. Older logs leave some of a run's events unnamed."""
-        run_id = getattr(body, "run_id", "")
-        return self.main.find(run_id) if run_id else self.main.run
+        if not (thread := self.threads.get(event.thread_id)):
+            return None
+        run_id = getattr(body_of(event), "run_id", "")
+        return thread.find(run_id) if run_id else thread.run

@@ -5,6 +5,7 @@ from enum import StrEnum, auto
 
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.state.history import History
+from moothall_hostd.room.types import MAIN
 
 
 class RunState(StrEnum):
@@ -63,6 +64,7 @@ class Run:
     author: str
     text: str
     state: RunState
+    thread_id: str = MAIN
     history: History = field(default_factory=History)
     """What the model is shown: its thread's, or for an outside agent's task one of that agent's."""
     task: ev.TaskOrigin | None = None
@@ -72,6 +74,8 @@ class Run:
     """Those that still lack a result."""
     started_call: str = ""
     """The id of the one among them that has started."""
+    uses_leave: bool = False
+    """That call is a command in a thread, which started with no card."""
     approval: ev.ApprovalRequested = field(default_factory=ev.ApprovalRequested)
     """Its latest card."""
     network_granted: bool = False
@@ -82,6 +86,11 @@ class Run:
     def grant(self) -> ev.ApprovalRequested | None:
         """The card that the host allowed, until its call starts."""
         return self.approval if self.state is RunState.APPROVED else None
+
+    @property
+    def has_own_history(self) -> bool:
+        """Whether it is an outside agent's task that only waits its turn in the main thread."""
+        return self.task is not None and not self.thread_id
 
     def allows(self, event: type) -> bool:
         return event in TRANSITIONS[self.state]
@@ -107,8 +116,9 @@ class Run:
                     self.refused.append(self.approval)
             case ev.ToolStarted():
                 self.started_call = body.call_id
+                self.uses_leave = bool(self.thread_id and body.sandboxed and not body.approval_id)
             case ev.ToolFinished():
                 self.history.items.append(body)
                 del self.calls[body.call_id]
-                self.started_call = ""
+                self.started_call, self.uses_leave = "", False
                 self.tainted |= bool(body.source)

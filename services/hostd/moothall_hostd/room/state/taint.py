@@ -28,11 +28,11 @@ class Taint:
         return f"The agent was given {latest.name}'s {latest.kind}, and nothing lifts that taint."
 
     def after(self, body: object, run: Run | None) -> "Taint":
-        """`run` is the thread's current one. An outside agent's leaves the taint alone."""
+        """`run` is the thread's current one. One with its own history leaves the taint alone."""
         match body:
-            case ev.RunStarted(apart=False) if body.tainted != self.is_set:
+            case ev.RunStarted() if not body.apart or (run and run.thread_id):
                 return replace(self, is_set=body.tainted)
-            case ev.ToolFinished() if body.source and run and not run.task:
+            case ev.ToolFinished() if body.source and run and not run.has_own_history:
                 return replace(self, is_set=True, has_answers=True, source=body.source)
             case ev.NotesGiven():
                 return replace(self, is_set=True, given={**self.given, body.notes_id: body})

@@ -5,32 +5,53 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from moothall.v1 import events_pb2 as ev
+from moothall.v1.budget_pb2 import Spending
 from moothall.v1.record_pb2 import CallRecord
-from moothall_hostd.room.state.history import ExternalContext, History, Undone, Unfinished
+from moothall_hostd.room.state.history import ExternalContext, History, Note, Unfinished
 from moothall_hostd.room.state.run import Run, RunState
 from moothall_hostd.room.state.taint import Taint
+from moothall_hostd.room.types import HOST, MAIN
 
 _CALLS_KEPT = 300
 _QUOTED_CHARACTERS = 200
+_TITLE_CHARACTERS = 80
 
 
 @dataclass
 class Thread:
     """A conversation with the agent: its history, its taint, its queue and its current run.
 
-    An outside agent's task waits its turn here, but has a history of its own.
+    The main thread works in the workspace, and every other in a copy. An outside agent's task
+    that waits its turn in the main thread has a history of its own.
     """
 
+    id: str = MAIN
+    owner: str = HOST
+    context_id: str = ""
+    """Set if it stands for one context of an outside agent's."""
+    title: str = ""
+    prompters: list[str] = field(default_factory=list)
+    """Those whose prompts have run in it, in the order of their first. The main thread has none."""
+    spent: Spending = field(default_factory=Spending)
     history: History = field(default_factory=History)
     taint: Taint = field(default_factory=Taint)
     queue: dict[str, Run] = field(default_factory=dict)
     run: Run | None = None
-    unread: list[ExternalContext | Undone] = field(default_factory=list)
+    unread: list[Note] = field(default_factory=list)
     """It joins the history with the next run, so that nothing changes a run that is under way."""
     recent_calls: deque[CallRecord] = field(default_factory=lambda: deque(maxlen=_CALLS_KEPT))
 
     def open_runs(self) -> list[Run]:
         return [self.run, *self.queue.values()] if self.run else list(self.queue.values())
+
+    def waiting(self) -> list[Run]:
+        """The queue in the order that it will run: the host's prompts go ahead of guests'."""
+        return sorted(self.queue.values(), key=lambda run: run.author != HOST)
+
+    def next_run(self) -> Run | None:
+        """The one that could start now."""
+        ready = (run for run in self.waiting() if run.allows(ev.RunStarted))
+        return None if self.run else next(ready, None)
 
     def find(self, run_id: str) -> Run | None:
         return self.run if self.run and self.run.id == run_id else self.queue.get(run_id)
@@ -42,7 +63,9 @@ class Thread:
     def add(self, queued: ev.PromptQueued, author: str) -> Run:
         state = RunState.HELD if queued.held else RunState.QUEUED
         task = queued.task if queued.HasField("task") else None
-        run = self.queue[queued.run_id] = Run(queued.run_id, author, queued.text, state, task=task)
+        run = Run(queued.run_id, author, queued.text, state, self.id, task=task)
+        self.queue[run.id] = run
+        self.title = self.title or " ".join(run.text.split())[:_TITLE_CHARACTERS]
         return run
 
     def start(self, run: Run, author: ev.MemberJoined, history: History) -> None:
@@ -51,6 +74,8 @@ class Thread:
             history.items += self.unread
             self.unread = []
         history.add_prompt(author, run.text)
+        if self.id and run.author not in self.prompters:
+            self.prompters.append(run.author)
 
     def apply_to_run(self, run: Run, body: object) -> None:
         """An event of one of the thread's open runs."""
@@ -81,5 +106,3 @@ class Thread:
                 self.unread = []
             case ev.NotesGiven():
                 self.unread.append(notes[body.notes_id])
-            case ev.ModelChanged():
-                self.history.measured = None

@@ -1,1 +1,1 @@
-"""Rules for the conversation with the agent: prompts, runs and summaries."""
+"""Rules for conversations with the agent: threads, prompts, runs and summaries."""

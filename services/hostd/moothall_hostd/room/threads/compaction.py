@@ -3,14 +3,7 @@
 from collections.abc import Sequence
 
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.state.history import (
-    ExternalContext,
-    History,
-    HistoryItem,
-    Prompt,
-    Summary,
-    Undone,
-)
+from moothall_hostd.room.state.history import History, HistoryItem, Note, Prompt, Summary
 
 BYTES_PER_TOKEN = 3
 """Between code and prose. A provider's own count is used wherever there is one."""
@@ -51,7 +44,7 @@ def items_to_replace(items: Sequence[HistoryItem], window: int) -> int:
 
 
 def item_bytes(item: HistoryItem) -> int:
-    if isinstance(item, Prompt | Summary | ExternalContext | Undone):
+    if isinstance(item, Prompt | Summary | Note):
         return len(item.text.encode())
     if isinstance(item, ev.ToolFinished):
         # The model is not sent the diff.

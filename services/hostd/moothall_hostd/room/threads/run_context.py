@@ -25,4 +25,4 @@ class RunContext:
     def event(self, body: Any) -> ev.Event:
         """An event of the agent's that names this run."""
         body.run_id = self.run.id
-        return event_of(body, AGENT)
+        return event_of(body, AGENT, thread_id=self.thread.id)

@@ -6,21 +6,28 @@ from moothall_hostd.room import budgets
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.state.run import Run, RunState
 from moothall_hostd.room.state.thread import Thread
-from moothall_hostd.room.types import AGENT, HOST, PARTICIPANT, timestamp
+from moothall_hostd.room.types import AGENT, HOST, MAIN, PARTICIPANT, timestamp
 
 MAX_QUEUED = 50
 MAX_QUEUED_PER_GUEST = 5
 
 
-def submit(state: RoomState, text: str, by: str, now: float) -> list[ev.Event]:
-    return queue(state, text, state.people.member(by, HOST, PARTICIPANT), now)
+def submit(
+    state: RoomState, text: str, by: str, now: float, thread_id: str = MAIN
+) -> list[ev.Event]:
+    author = state.people.member(by, HOST, PARTICIPANT)
+    return queue(state, state.threads[thread_id], text, author, now)
 
 
-def queue(state: RoomState, text: str, author: ev.MemberJoined, now: float) -> list[ev.Event]:
+def queue(
+    state: RoomState, thread: Thread, text: str, author: ev.MemberJoined, now: float
+) -> list[ev.Event]:
     by, guest = author.member_id, author.role != HOST
+    if thread.id:
+        check_threads_are_on(state)
     budgets.check(state, by)
     # The host has a queue's worth of their own, so that guests cannot crowd them out.
-    alike = [run for run in state.main.queue.values() if (run.author != HOST) == guest]
+    alike = [run for run in thread.queue.values() if (run.author != HOST) == guest]
     own = sum(run.author == by for run in alike)
     if len(alike) >= MAX_QUEUED or (guest and own >= MAX_QUEUED_PER_GUEST):
         raise Restricted("Too many prompts are queued. Wait for one to run.", reason="queue_full")
@@ -28,31 +35,40 @@ def queue(state: RoomState, text: str, author: ev.MemberJoined, now: float) -> l
     if guest and (state.options.prompts == "review" or author.terms.hold):
         queued.held = True
         queued.expires_at.CopyFrom(timestamp(now + state.options.approval_seconds))
-    return [ev.Event(actor=by, prompt_queued=queued)]
+    return [ev.Event(actor=by, thread_id=thread.id, prompt_queued=queued)]
+
+
+def check_threads_are_on(state: RoomState) -> None:
+    if state.options.threads == "off":
+        raise Denied(
+            "The host has turned threads off. Prompt in the main thread.", reason="threads_off"
+        )
 
 
 def drop_unreviewed(state: RoomState) -> list[ev.Event]:
-    """A room that reopens in `review` mode must not run what guests queued before that."""
-    return [
-        event
-        for run in state.main.queue.values()
-        if state.options.prompts == "review" and run.author != HOST
-        if run.state is RunState.QUEUED and not run.reviewed
-        for event in finish(state, run, ev.RUN_OUTCOME_REFUSED, by="")
-    ]
+    """A room that reopens with stricter options must not run what was queued before that."""
+
+    def is_barred(run: Run) -> bool:
+        if run.thread_id and state.options.threads == "off":
+            return True
+        is_unreviewed = run.state is RunState.QUEUED and not run.reviewed
+        return state.options.prompts == "review" and run.author != HOST and is_unreviewed
+
+    barred = filter(is_barred, state.open_runs())
+    return [event for run in barred for event in finish(state, run, ev.RUN_OUTCOME_REFUSED, by="")]
 
 
 def start_next(thread: Thread) -> list[ev.Event]:
-    run = next((each for each in thread.queue.values() if each.allows(ev.RunStarted)), None)
-    if thread.run or run is None:
+    if not (run := thread.next_run()):
         return []
-    tainted = thread.taint.is_set or run.author != HOST
-    started = ev.RunStarted(run_id=run.id, author=run.author, tainted=tainted, apart=bool(run.task))
-    return [ev.Event(actor=AGENT, run_started=started)]
+    tainted, apart = thread.taint.is_set or run.author != HOST, bool(run.task or thread.id)
+    started = ev.RunStarted(run_id=run.id, author=run.author, tainted=tainted, apart=apart)
+    return [ev.Event(actor=AGENT, thread_id=thread.id, run_started=started)]
 
 
-def abort(state: RoomState, run_id: str, by: str) -> list[ev.Event]:
-    run = state.main.find(run_id) if run_id else state.main.run
+def abort(state: RoomState, run_id: str, by: str, thread_id: str = MAIN) -> list[ev.Event]:
+    named = (run for run in state.open_runs() if run.id == run_id)
+    run = next(named, None) if run_id else state.threads[thread_id].run
     if run is None:
         raise NotFound(f"No run {run_id!r} is open." if run_id else "Nothing is running.")
     if state.people.member(by).role != HOST and run.author != by:
@@ -63,7 +79,7 @@ def abort(state: RoomState, run_id: str, by: str) -> list[ev.Event]:
 def end_all_of(state: RoomState, member_id: str, by: str) -> list[ev.Event]:
     """End the cards and runs of a member who is losing their seat or their role."""
     events = state.cards.withdraw(lambda card: card.asker == member_id and not card.run_id, by)
-    for run in state.main.open_runs():
+    for run in state.open_runs():
         if run.author == member_id:
             events += finish(state, run, ev.RUN_OUTCOME_ABORTED, by)
     return events
@@ -83,11 +99,11 @@ def finish(
         else:
             result.outcome = ev.TOOL_OUTCOME_REFUSED
             result.output = "Not run, because the run ended first."
-        events.append(ev.Event(actor=by, tool_finished=result))
+        events.append(ev.Event(actor=by, thread_id=run.thread_id, tool_finished=result))
     finished = ev.RunFinished(
         run_id=run.id, outcome=outcome, error=error.to_proto() if error else None
     )
-    return [*events, ev.Event(actor=by, run_finished=finished)]
+    return [*events, ev.Event(actor=by, thread_id=run.thread_id, run_finished=finished)]
 
 
 def trust(state: RoomState) -> list[ev.Event]:
@@ -105,6 +121,7 @@ def clear(state: RoomState) -> list[ev.Event]:
 
 
 def change_model(state: RoomState, name: str) -> list[ev.Event]:
-    if state.main.run:
-        raise Conflict("A run is using the model. Let it end, or abort it.")
+    if busy := next((thread for thread in state.threads if thread.run), None):
+        where = f" in thread {busy.id}" if busy.id else ""
+        raise Conflict(f"A run{where} is using the model. Let it end, or abort it.")
     return [ev.Event(actor=HOST, model_changed=ev.ModelChanged(model=name))]

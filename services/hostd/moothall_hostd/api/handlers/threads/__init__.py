@@ -1,0 +1,1 @@
+"""The operations on threads, their copies and their proposals."""
