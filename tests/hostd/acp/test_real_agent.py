@@ -194,6 +194,29 @@ async def test_each_history_has_its_own_session_and_a_new_one_starts_from_the_lo
     assert (error.reason, KINDS[agent].login in error.message) == ("agent_login", True)
 
 
+@only_claude
+async def test_threads_have_sessions_that_work_at_once_and_stop_alone(agent, agent_room, workspace):
+    room, pauses = await agent_room(), {"otter": Pause(), "heron": Pause()}
+    gus = await room.admit()
+    room.model.scripts = {
+        "otter": [["Wait ", pauses["otter"]]],
+        "heron": [[pauses["heron"], lent(agent, "write", path="new.txt", content="x")]],
+    }
+    otter, heron = await gus.start_thread("otter"), await gus.start_thread("heron")
+    for pause in pauses.values():
+        await asyncio.wait_for(pause.reached.wait(), PATIENCE)
+    await gus.call("run.abort", thread_id=otter.thread_id)
+    for pause in pauses.values():
+        pause.go_on.set()
+
+    finished = await gus.next("run.finished", run_id=heron.run_id)
+    assert finished.outcome == ev.RUN_OUTCOME_COMPLETED
+    assert "otter" not in json.dumps(room.model.requests_with("heron"))
+    diff = await gus.call("thread.diff", thread_id=heron.thread_id)
+    assert [file.path for file in diff.files] == ["new.txt"]
+    assert not (workspace / "new.txt").exists()
+
+
 async def test_a_refusal_a_cut_off_reply_and_a_wrong_key_are_told_apart(agent, agent_room):
     room = await agent_room()
     for stop, reason in (("refusal", "refused"), ("length", "output_limit")):

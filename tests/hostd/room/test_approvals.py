@@ -175,7 +175,7 @@ async def test_prompts_run_in_turn_and_one_guest_cannot_fill_the_queue(open_room
     order += [await guest.prompt() for _ in range(MAX_QUEUED_PER_GUEST)]
     with pytest.raises(Restricted):
         await guest.prompt()
-    order.append(await room.host.prompt())
+    order.insert(1, await room.host.prompt())
 
     pause.go_on.set()
     await guest.next("run.finished", run_id=order[-1])

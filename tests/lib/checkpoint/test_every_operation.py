@@ -33,6 +33,9 @@ SERVICES = {
 }
 # Stated a second time, so that widening a role takes a change here as well.
 GUESTS = "budget.show record.list history.list room.describe skill.list member.leave room.follow "
+THREADS = "proposal.show thread.diff thread.list "
+GUESTS += THREADS
+OWN_THREADS = "proposal.comment thread.close thread.propose thread.start thread.update "
 CARDS = "access.decide approval.decide briefing.decide import.decide join.decide prompt.decide "
 ANYONE = "devices.challenge devices.connect directory.describe "
 IN_A_TEAM = "devices.remove listings.list teams.invite teams.leave teams.remove teams.roster "
@@ -44,9 +47,11 @@ EXPECTED = {
     "RoomService": {
         ANONYMOUS: "briefing.request join.knock seat.resume",
         "viewer": GUESTS + "access.request chat.post presence.typing",
-        "participant": GUESTS + "chat.post file.find presence.typing prompt.submit run.abort",
-        "device": GUESTS + CARDS,
-        "host": CARDS + "ban.lift chat.post context.clear context.trust device.pair door.describe "
+        "participant": GUESTS + OWN_THREADS + "chat.post file.find presence.typing "
+        "prompt.submit run.abort",
+        "device": GUESTS + CARDS + "proposal.comment proposal.decide",
+        "host": CARDS + THREADS + OWN_THREADS + "leave.revoke proposal.decide "
+        "ban.lift chat.post context.clear context.trust device.pair door.describe "
         "history.list invite.create invite.revoke invite.show member.kick member.set_role "
         "mode.set model.set prompt.submit room.close room.describe room.watch rule.add rule.list "
         "agent.add agent.list agent.remove "
