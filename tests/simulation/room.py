@@ -418,7 +418,7 @@ class Simulation:
         self._begin("agent")
         run = self._state.main.run
         if run is None:
-            self._room.commit(runs.start_next(self._state.main))
+            self._room.commit(runs.start_next(self._state, self._state.main))
         elif self._plans and self._chance(0.3):
             self._cheat(run)
         elif run.started_call:

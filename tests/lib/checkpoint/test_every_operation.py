@@ -37,6 +37,7 @@ THREADS = "proposal.show thread.diff thread.list "
 GUESTS += THREADS
 OWN_THREADS = "proposal.comment thread.close thread.propose thread.start thread.update "
 CARDS = "access.decide approval.decide briefing.decide import.decide join.decide prompt.decide "
+CARDS += "budget.decide "
 ANYONE = "devices.challenge devices.connect directory.describe "
 IN_A_TEAM = "devices.remove listings.list teams.invite teams.leave teams.remove teams.roster "
 OWN_ACCOUNT = (

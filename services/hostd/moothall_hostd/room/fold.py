@@ -28,6 +28,7 @@ def _apply_to_room(state: RoomState, event: ev.Event, body: object, settled: obj
     at = seconds(event.at)
     state.people.apply(body, at, settled)
     state.outside.apply(body, at, settled, state.people)
+    state.spend.apply_answer(body, settled)
     state.settings.apply(body, event.actor)
     state.main.apply(body, state.outside.notes)
     state.threads.apply(body)

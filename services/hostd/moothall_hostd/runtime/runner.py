@@ -36,6 +36,7 @@ from moothall_hostd.room.threads.compaction import BYTES_PER_TOKEN
 from moothall_hostd.room.threads.run_context import RunContext
 from moothall_hostd.room.types import AGENT
 from moothall_hostd.runtime.project_instructions import read_instructions
+from moothall_hostd.runtime.spending_gate import SpendingGate
 from moothall_hostd.runtime.tool_calls import ToolCalls
 
 MAX_TURNS = 50
@@ -53,6 +54,7 @@ class Runner:
     _room: LiveRoom
     _models: ModelSwitch
     _calls: ToolCalls
+    _gate: SpendingGate
     _context: RunContext
     _instructions: Sequence[Instructions] = ()
 
@@ -166,10 +168,10 @@ class Runner:
         """Temporary failures are retried. Each kind has a number of retries of its own."""
         failed = Counter[int]()
         while True:
-            budgets.check(self._context.state, self._context.run.author)
             deadline = DEADLINE_SECONDS[min(failed.total(), len(DEADLINE_SECONDS) - 1)]
             try:
-                return await self._request(inputs, on_text, deadline)
+                async with self._gate.request(self._context):
+                    return await self._request(inputs, on_text, deadline)
             except RetryableError as failure:
                 if (earlier := failed[failure.retries]) == failure.retries:
                     raise failure.final_error from None

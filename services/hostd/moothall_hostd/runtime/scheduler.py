@@ -1,6 +1,8 @@
 """Starts each queued prompt when its turn comes."""
 
 import asyncio
+from collections.abc import Callable
+from functools import partial
 from typing import NoReturn
 
 from moothall.cancellation import race
@@ -8,26 +10,32 @@ from moothall.errors import MoothallError
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.models.switch import ModelSwitch
 from moothall_hostd.room.threads import runs, turns
+from moothall_hostd.room.threads.run_context import RunContext
 from moothall_hostd.runtime.runner import Runner
+from moothall_hostd.runtime.spending_gate import SpendingGate
 from moothall_hostd.runtime.tool_calls import ToolCalls
+
+_MakeRunner = Callable[[RunContext], Runner]
 
 
 async def run_prompts(room: LiveRoom, models: ModelSwitch, calls: ToolCalls) -> None:
     """It ends only if the room does."""
     await models.current.model.warm()
-    await race(_run_main_thread(room, models, calls), _run_other_threads(room, models, calls))
+    runner_for = partial(Runner, room, models, calls, SpendingGate(room))
+    await race(_run_main_thread(room, runner_for, calls), _run_other_threads(room, runner_for))
 
 
-async def _run_main_thread(room: LiveRoom, models: ModelSwitch, calls: ToolCalls) -> NoReturn:
+async def _run_main_thread(room: LiveRoom, runner_for: _MakeRunner, calls: ToolCalls) -> NoReturn:
     while True:
         async with calls.recorder.workspace_lock:
-            if room.commit(runs.start_next(room.state.main)) and (context := room.running()):
-                await Runner(room, models, calls, context).run()
+            started = room.commit(runs.start_next(room.state, room.state.main))
+            if started and (context := room.running()):
+                await runner_for(context).run()
                 continue
         await room.next_event(lambda event: bool(event.seq))
 
 
-async def _run_other_threads(room: LiveRoom, models: ModelSwitch, calls: ToolCalls) -> None:
+async def _run_other_threads(room: LiveRoom, runner_for: _MakeRunner) -> None:
     latest: dict[str, asyncio.Task[None]] = {}
 
     async def run(runner: Runner, thread_id: str, before: asyncio.Task[None] | None) -> None:
@@ -42,10 +50,10 @@ async def _run_other_threads(room: LiveRoom, models: ModelSwitch, calls: ToolCal
         async with asyncio.TaskGroup() as tasks:
             while True:
                 while thread := turns.next_thread(room.state):
-                    room.commit(runs.start_next(thread))
+                    room.commit(runs.start_next(room.state, thread))
                     context = room.running(thread.id)
                     assert context
-                    runner, before = Runner(room, models, calls, context), latest.get(thread.id)
+                    runner, before = runner_for(context), latest.get(thread.id)
                     latest[thread.id] = tasks.create_task(run(runner, thread.id, before))
                 await room.next_event(lambda event: bool(event.seq))
     except* MoothallError as failures:

@@ -12,6 +12,7 @@ from google.protobuf.message import Message
 from moothall.errors import NotFound
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import room_pb2 as rpc
+from moothall.v1.budget_pb2 import DecideBudgetRequest
 from moothall_hostd.room.cards import approvals
 from moothall_hostd.room.members import access, door
 from moothall_hostd.room.outside import imports
@@ -95,6 +96,14 @@ KINDS = (
         request=rpc.DecideImportRequest,
         not_open="No offer waits",
         decide=imports.decide,
+    ),
+    CardKind(
+        name="budget",
+        opened_by=ev.BudgetRequested,
+        decided_by=ev.BudgetDecided,
+        request=DecideBudgetRequest,
+        not_open="Nobody waits to spend more",
+        decide=_yes_or_no,
     ),
 )
 _BY_MESSAGE: dict[type, CardKind] = {

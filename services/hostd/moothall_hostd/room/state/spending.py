@@ -1,5 +1,6 @@
 """What each person and the room have spent, and their caps: a fold over the log."""
 
+from copy import copy
 from dataclasses import dataclass, field
 
 from moothall.v1 import events_pb2 as ev
@@ -75,12 +76,18 @@ class Spend:
     """The member ids, Noise keys and certified names that are this person's."""
     is_blank: bool = False
     """They have had one seat, no prompt and no cap, so it is dropped when they leave."""
+    approved: Spending = field(default_factory=Spending)
+    """What they had spent when the host last let them go on. The built-in cap counts from there."""
+    was_refused: bool = False
+    """The host did not let them go past the built-in cap."""
 
     def absorb(self, other: "Spend") -> None:
         """Two turned out to be one person. The stricter cap holds."""
         self.identities |= other.identities
-        for part, amount in other.spent.ListFields():
-            setattr(self.spent, part.name, getattr(self.spent, part.name) + amount)
+        self.was_refused |= other.was_refused
+        for total, more in ((self.spent, other.spent), (self.approved, other.approved)):
+            for part, amount in more.ListFields():
+                setattr(total, part.name, getattr(total, part.name) + amount)
         for part, most in other.cap.ListFields():
             if not self.cap.HasField(part.name) or most < getattr(self.cap, part.name):
                 setattr(self.cap, part.name, most)
@@ -91,12 +98,14 @@ class SpendTotals:
     """What the room and each person in it have spent."""
 
     room: Spend = field(default_factory=lambda: Spend(ROOM))
-    guests_cap: Cap = field(default_factory=Cap)
+    guests_cap: Cap | None = None
+    """None until the host sets or lifts it."""
     by_identity: dict[object, Spend] = field(default_factory=lambda: {HOST: Spend(HOST)})
     costs: Costs = field(default_factory=Costs)
     reader: UsageReader = field(default_factory=UsageReader)
 
-    def cap_of(self, spend: Spend) -> Cap:
+    def cap_of(self, spend: Spend) -> Cap | None:
+        """The one that the host set. None where the built-in cap applies."""
         has_own = spend.scope in (ROOM, HOST) or spend.cap.ListFields()
         return spend.cap if has_own else self.guests_cap
 
@@ -116,9 +125,18 @@ class SpendTotals:
                 for identity in spend.identities:
                     del self.by_identity[identity]
             case BudgetChanged() if body.scope == GUESTS:
-                self.guests_cap.CopyFrom(body.cap)
+                self.guests_cap = copy(body.cap)
             case BudgetChanged():
-                (self.room if body.scope == ROOM else self._used(body.scope)).cap.CopyFrom(body.cap)
+                spend = self.room if body.scope == ROOM else self._used(body.scope)
+                spend.cap, spend.was_refused = copy(body.cap), False
+
+    def apply_answer(self, body: object, asked: object) -> None:
+        """`asked` is the event that opened the card that this one settles."""
+        if isinstance(body, ev.BudgetDecided) and isinstance(asked, ev.BudgetRequested):
+            spend = self.by_identity[asked.member_id]
+            spend.was_refused = body.answer in (ev.ANSWER_REFUSED, ev.ANSWER_LAPSED)
+            if body.answer == ev.ANSWER_ALLOWED:
+                spend.approved = copy(spend.spent)
 
     def _used(self, member_id: str) -> Spend:
         spend = self.by_identity[member_id]

@@ -1,7 +1,7 @@
 """A thread: one conversation with the agent, and the runs that take turns in it."""
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, field
 
 from moothall.v1 import events_pb2 as ev
@@ -48,10 +48,14 @@ class Thread:
         """The queue in the order that it will run: the host's prompts go ahead of guests'."""
         return sorted(self.queue.values(), key=lambda run: run.author != HOST)
 
-    def next_run(self) -> Run | None:
-        """The one that could start now."""
+    def first_ready(self, paused: Container[object]) -> Run | None:
+        """The first in the queue that is not held, and whose author is not among `paused`."""
         ready = (run for run in self.waiting() if run.allows(ev.RunStarted))
-        return None if self.run else next(ready, None)
+        return next((run for run in ready if run.author not in paused), None)
+
+    def next_run(self, paused: Container[object]) -> Run | None:
+        """The one that could start now."""
+        return None if self.run else self.first_ready(paused)
 
     def find(self, run_id: str) -> Run | None:
         return self.run if self.run and self.run.id == run_id else self.queue.get(run_id)

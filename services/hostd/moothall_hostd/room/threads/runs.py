@@ -58,8 +58,8 @@ def drop_unreviewed(state: RoomState) -> list[ev.Event]:
     return [event for run in barred for event in finish(state, run, ev.RUN_OUTCOME_REFUSED, by="")]
 
 
-def start_next(thread: Thread) -> list[ev.Event]:
-    if not (run := thread.next_run()):
+def start_next(state: RoomState, thread: Thread) -> list[ev.Event]:
+    if not (run := thread.next_run(budgets.paused(state))):
         return []
     tainted, apart = thread.taint.is_set or run.author != HOST, bool(run.task or thread.id)
     started = ev.RunStarted(run_id=run.id, author=run.author, tainted=tainted, apart=apart)

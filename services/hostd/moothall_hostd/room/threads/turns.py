@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from moothall_hostd.room import budgets
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.state.run import Run, RunState
 from moothall_hostd.room.state.thread import Thread
@@ -12,14 +13,19 @@ def next_thread(state: RoomState) -> Thread | None:
 
     The main thread takes no turn, and neither does a run that waits for the host.
     """
-    threads = state.threads.in_copies()
+    threads, paused = state.threads.in_copies(), budgets.paused(state)
+
+    def waits(run: Run) -> bool:
+        is_paused = run.state is RunState.WORKING and run.author in paused
+        return is_paused or run.state is RunState.ASKING
+
     running = (thread.run for thread in threads if thread.run)
-    working = Counter(run.author for run in running if run.state is not RunState.ASKING)
+    working = Counter(run.author for run in running if not waits(run))
     if working.total() >= state.options.threads_at_once:
         return None
 
     def place(run: Run) -> tuple[int, int, int]:
         return working[run.author], state.threads.last_turn.get(run.author, 0), int(run.id[1:])
 
-    ready = [run for thread in threads if (run := thread.next_run())]
+    ready = [run for thread in threads if (run := thread.next_run(paused))]
     return state.threads[min(ready, key=place).thread_id] if ready else None
