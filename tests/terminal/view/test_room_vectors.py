@@ -62,6 +62,7 @@ def card_summary(event, view):
         filled(**kind.requests[x], **{kind.id_field: card.id}) for x in ("/yes ID", "/no ID")
     )
     return filled(
+        thread=card.thread_id,
         heading=card.heading,
         text=card.text,
         path=card.path,
@@ -78,22 +79,47 @@ def card_summary(event, view):
     )
 
 
+def lines_of(conversation, thread):
+    return list(filter(None, map(line_of, conversation.threads[thread.id])))
+
+
+def progress_of(thread):
+    return filled(
+        queue=[prompt.run_id for prompt in thread.waiting()],
+        running=thread.running and thread.running.run_id,
+        context=thread.context.window and f"{thread.context.tokens}/{thread.context.window}",
+    )
+
+
+def thread_summary(conversation, thread):
+    return filled(
+        id=thread.id,
+        owner=thread.owner,
+        title=thread.title,
+        state=conversation.view.state_of(thread),
+        **progress_of(thread),
+        tainted=thread.is_tainted,
+        proposal=thread.proposal and thread.proposal.proposal_id,
+        comments=len(thread.comments),
+        entries=lines_of(conversation, thread),
+    )
+
+
 def folded(vector):
     conversation = Conversation()
     for event in events_of(vector):
         conversation.apply(event)
     view = conversation.view
-    return list(filter(None, map(line_of, conversation.entries))), filled(
+    return lines_of(conversation, view.main), filled(
         workspace=view.workspace,
         model=view.model,
         mode=view.mode,
         members=[f"{view.who(member)} {role}" for member, role in view.roles.items()],
-        queue=list(view.queue),
-        running=view.running and view.running.run_id,
-        context=view.context.window and f"{view.context.tokens}/{view.context.window}",
+        **progress_of(view.main),
         tainted=view.status and view.status.tainted,
         cost=view.cost(),
         cards=[card_summary(each, view) for each in view.cards.values()],
+        threads=[thread_summary(conversation, each) for each in view.threads.values() if each.id],
     )
 
 
@@ -117,7 +143,7 @@ def test_line_mode_prints_the_same_sentences(vector):
     transcript = Transcript(Screen(out := io.StringIO()))
     for event in events_of(vector):
         transcript.show(event)
-    printed = re.sub(r" /diff .*?\.", "", out.getvalue()).replace("\n  | ", " ")
+    printed = re.sub(r" /(diff|proposal|undo) .*?\.", "", out.getvalue()).replace("\n  | ", " ")
     for line in vector["entries"]:
         if line.startswith("* "):
             assert line[2:] in printed

@@ -50,6 +50,11 @@ class Card(Entry):
     id: str = field(init=False)
     noun: str = field(init=False)
     expires_at: int = field(init=False)
+    thread_id: str = field(init=False)
+
+    @property
+    def title(self) -> str:
+        return f"{self.id}{self.thread_id and f' in {self.thread_id}'}: {self.heading}"
 
     def styled_facts(self) -> list[tuple[str, str]]:
         lead = ("TAINTED." if self.is_tainted else "", self.reason, self.size(), self.source.text)
@@ -93,7 +98,7 @@ def card_of(event: ev.Event, view: RoomView) -> Card:
     name = event.WhichOneof("body") or ""
     kind = OPENED_BY[name]
     card = kind.describe(event, view)
-    card.id, card.noun = kind.id_in(event), kind.noun
+    card.id, card.noun, card.thread_id = kind.id_in(event), kind.noun, event.thread_id
     card.expires_at = getattr(event, name).expires_at.seconds
     answers = card.answers if view.may(kind.operation) else ()
     card.answers = [replace(each, command=each.command.replace("ID", card.id)) for each in answers]
@@ -124,6 +129,8 @@ def _yes_and_no(label: str, effect: str, *, reason: bool = False) -> list[Answer
 _CHOICES: dict[str, dict[str, Any]] = {
     "/yes ID": {"choice": "CHOICE_ONCE"},
     "/yes ID network": {"choice": "CHOICE_ONCE", "network": True},
+    "/yes ID thread": {"choice": "CHOICE_THREAD"},
+    "/yes ID person": {"choice": "CHOICE_PERSON"},
     "/always ID": {"choice": "CHOICE_ALWAYS"},
     "/no ID": {"choice": "CHOICE_REJECT", "reason": ""},
     "/block ID": {"choice": "CHOICE_BLOCK", "reason": ""},
@@ -133,7 +140,8 @@ _CHOICES: dict[str, dict[str, Any]] = {
 @_kind("Card", "approval_requested", "approval_decided", "approval.decide", "approval_id", _CHOICES)
 def _approval(event: ev.Event, view: RoomView) -> Card:
     asked = event.approval_requested
-    facts = [view.running.origin.text] if view.running and view.running.origin else []
+    run = view.thread(event.thread_id).running
+    facts = [run.origin.text] if run and run.origin else []
     if asked.recipient:
         whither = f"The message goes to {asked.recipient}, at {asked.address}"
         facts.append(f"Its answer will taint the run. {whither}")
@@ -177,6 +185,13 @@ def _action(asked: ev.ApprovalRequested) -> str:
 
 def _approval_answers(asked: ev.ApprovalRequested, view: RoomView) -> list[Answer]:
     answers = _yes_and_no("allow once", "allows it once", reason=True)
+    author = view.who(asked.author)
+    if ev.CHOICE_THREAD in asked.choices:
+        effect = f"allows it, and lets {author} run commands in this thread without asking"
+        answers.append(Answer("h", "in this thread", "/yes ID thread", effect))
+    if ev.CHOICE_PERSON in asked.choices and view.may("leave.revoke"):
+        effect = f"allows it, and lets {author} run commands in every thread without asking"
+        answers.append(Answer("e", "in every thread", "/yes ID person", effect))
     if asked.sandboxed:
         answers.append(Answer("w", "with network", "/yes ID network", "allows it with the network"))
     if ev.CHOICE_ALWAYS in asked.choices and view.may("rule.add"):

@@ -1,33 +1,48 @@
-"""The entries that the app shows, in order."""
+"""The entries that the app shows, in order, for each thread."""
+
+from collections import defaultdict
+from collections.abc import Iterator
 
 from moothall.v1.events_pb2 import Event
 from moothall_terminal.view.cards import Card
 from moothall_terminal.view.entries import Changes, Entry, Prompt, Reply, RunEnd, Verdict, say
-from moothall_terminal.view.fold import Fold
+from moothall_terminal.view.fold import Fold, is_milestone, thread_of
 from moothall_terminal.view.screen import RED
+from moothall_terminal.view.thread_view import MAIN
 
 
 class Conversation:
-    """The whole conversation as a list, whose entries change in place."""
+    """Each thread's whole conversation as a list, whose entries change in place."""
 
     def __init__(self) -> None:
         self._fold = Fold()
         self.view = self._fold.view
-        self.entries: list[Entry] = []
+        self.threads: defaultdict[str, list[Entry]] = defaultdict(list)
+        self.entries = self.threads[MAIN]
+        """The main thread's, which also tell of the room as a whole."""
 
-    def apply(self, event: Event) -> None:
-        for entry in self._fold.apply(event):
-            match entry:
-                case Card() | Prompt(stage="queued") | Verdict(is_of_tool_call=True):
-                    pass  # The card panel, the queue and the call's own row show these.
-                case Reply(is_streaming=False, text=""):
-                    pass
-                case RunEnd(notice, is_completed, error):
-                    if error:
-                        self.entries.append(say("{}", error.message, style=RED))
-                    if not is_completed:
-                        self.entries.append(notice)
-                case Verdict(notice=notice) | Changes(notice=notice):
-                    self.entries.append(notice)
-                case Prompt() | Entry(version=0):
-                    self.entries.append(entry)
+    def apply(self, event: Event) -> list[Entry]:
+        """Gives the entries that the event added."""
+        added = [shown for entry in self._fold.apply(event) for shown in _shown(entry)]
+        thread_id = thread_of(event)
+        self.threads[thread_id] += added
+        if thread_id and is_milestone(event):
+            self.entries += added
+        return added
+
+
+def _shown(entry: Entry) -> Iterator[Entry]:
+    match entry:
+        case Card() | Prompt(stage="queued") | Verdict(is_of_tool_call=True):
+            pass  # The card panel, the queue and the call's own row show these.
+        case Reply(is_streaming=False, text=""):
+            pass
+        case RunEnd(notice, is_completed, error):
+            if error:
+                yield say("{}", error.message, style=RED)
+            if not is_completed:
+                yield notice
+        case Verdict(notice=notice) | Changes(notice=notice):
+            yield notice
+        case Prompt() | Entry(version=0):
+            yield entry

@@ -51,11 +51,12 @@ def blocks_of(events: Iterable[ev.Event]) -> Iterator[str]:
             else:
                 yield from _blocks(entry, event, fold.view)
         fold.view.changes.clear()  # Only /diff needs them again.
-    for prompt in fold.view.queue.values():
+    for prompt in (each for thread in fold.view.threads.values() for each in thread.waiting()):
         yield from (*_prompt(prompt), "It has not started.")
 
 
 def _blocks(entry: entries.Entry, event: ev.Event, view: RoomView) -> Iterator[str]:
+    queue = view.thread(event.thread_id).queue
     match entry:
         case entries.Notice():
             yield from (_sentence(entry), _prose(entry.detail))
@@ -68,7 +69,7 @@ def _blocks(entry: entries.Entry, event: ev.Event, view: RoomView) -> Iterator[s
         # A prompt is told when it leaves the queue, so that it does not break into another run.
         case entries.Prompt(stage="started" | "dropped"):
             yield from _prompt(entry)
-        case Card(id=card_id) | entries.Verdict(card_id=card_id) if card_id in view.queue:
+        case Card(id=card_id) | entries.Verdict(card_id=card_id) if card_id in queue:
             pass
         case Card() if event.HasField("approval_requested"):
             yield from (_approval(event.approval_requested), _exact(entry.text))

@@ -37,6 +37,12 @@ _ANSWERS = {
     ev.ANSWER_LAPSED: "lapsed without an answer",
     ev.ANSWER_WITHDRAWN: "was withdrawn",
 }
+_LASTING = {
+    ev.CHOICE_ALWAYS: ", from now on",
+    ev.CHOICE_BLOCK: ", from now on",
+    ev.CHOICE_THREAD: ", for this thread",
+    ev.CHOICE_PERSON: ", in every thread",
+}
 _WELCOMES = {
     "host": "Type a prompt, or /help.",
     "participant": "Type a prompt, or /help.",
@@ -245,10 +251,10 @@ def verdict(noun: str, card_id: str, event: ev.Event, view: RoomView) -> Notice:
     """`prompt.passed` has no answer, since it can only be a yes."""
     answer = _ANSWERS.get(getattr(body(event), "answer", ev.ANSWER_ALLOWED), "was settled")
     approval = event.approval_decided
-    how = ", from now on" if approval.choice in (ev.CHOICE_ALWAYS, ev.CHOICE_BLOCK) else ""
+    how = _LASTING.get(approval.choice, "")
     how += ", with the network" if approval.network else ""
     sentence = f"{noun} {{}} {answer}{{}}{how}."
-    return say(sentence, card_id, _by(event, view), detail=approval.reason)
+    return say(sentence, card_id, by_whom(event, view), detail=approval.reason)
 
 
 def short_verdict(card_id: str, answer: ev.Answer) -> str:
@@ -260,12 +266,12 @@ def waiting(card_id: str) -> str:
 
 
 def passed(event: ev.Event, view: RoomView) -> Notice:
-    return say("It was held, and passed{}.", _by(event, view))
+    return say("It was held, and passed{}.", by_whom(event, view))
 
 
 def run_end(event: ev.Event, view: RoomView) -> Notice:
     outcome = _OUTCOMES.get(event.run_finished.outcome, "ended")
-    return say(f"{{}} {outcome}{{}}.", event.run_finished.run_id, _by(event, view))
+    return say(f"{{}} {outcome}{{}}.", event.run_finished.run_id, by_whom(event, view))
 
 
 def saying(to: str) -> str:
@@ -273,5 +279,5 @@ def saying(to: str) -> str:
     return f"says privately to {to} (the host's log keeps it)" if to else "says"
 
 
-def _by(event: ev.Event, view: RoomView) -> Notice:
+def by_whom(event: ev.Event, view: RoomView) -> Notice:
     return say(" by {}", view.who(event.actor)) if event.actor in view.names else say("")

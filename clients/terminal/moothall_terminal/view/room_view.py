@@ -5,7 +5,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1.room_pb2 import DescribeRoomResponse
 from moothall.v1.team_pb2 import Teammate
 from moothall.v1.undo_pb2 import RunChanged
-from moothall_terminal.view.entries import Prompt
+from moothall_terminal.view.thread_view import MAIN, ThreadView
 
 TYPED = "~"
 """In a team's room, hostd puts it before each name that no certificate vouches for."""
@@ -13,7 +13,7 @@ PASS_ROLES = ("agent", "importer")
 
 
 class RoomView:
-    """The room as it stands: its people, cards, queue and settings. `Fold` keeps it up to date."""
+    """The room as it stands: people, cards, threads and settings. `Fold` keeps it up to date."""
 
     def __init__(self) -> None:
         self.me = ""
@@ -33,14 +33,20 @@ class RoomView:
         self.cards: dict[str, ev.Event] = {}
         """The events that opened the cards which await the host's answer, by id."""
         self.rules: set[str] = set()
-        self.queue: dict[str, Prompt] = {}
-        self.running: Prompt | None = None
+        self.main = ThreadView()
+        self.threads = {MAIN: self.main}
+        """Closed ones too, oldest first."""
+        self.has_threads = False
+        """The host lets threads be started."""
+        self.current = self.main
+        """The thread that the person has turned to."""
+        self.starts_thread = False
+        """Their next prompt starts a thread, and does not go to the current one."""
         self.changes: dict[str, RunChanged] = {}
         """What the latest runs changed."""
         self.workspace = self.model = self.mode = ""
         self.sharing = "ask"
         self.connected = False
-        self.context = ev.ContextUse()
         self.status: ev.RoomStatus | None = None
         """Taint and cost, as the host told them. An older host does not tell."""
         self._briefing_cost = ev.Cost()
@@ -54,6 +60,35 @@ class RoomView:
         knocking = (card.join_requested.teammate for card in self.cards.values())
         names = [each.name for each in (*self.teammates.values(), *knocking)]
         return any(name.casefold().startswith(start.casefold()) for name in names if name)
+
+    def thread(self, thread_id: str) -> ThreadView:
+        """A live event can come before the history that started its thread."""
+        if thread_id not in self.threads:
+            self.threads[thread_id] = ThreadView(thread_id)
+        return self.threads[thread_id]
+
+    def open_threads(self) -> list[ThreadView]:
+        """All but the main thread."""
+        return [each for each in self.threads.values() if each.id and not each.is_closed]
+
+    def cards_of(self, thread: ThreadView) -> list[str]:
+        return [card_id for card_id, event in self.cards.items() if event.thread_id == thread.id]
+
+    def state_of(self, thread: ThreadView) -> str:
+        """In a word."""
+        states = {
+            "closed": thread.is_closed,
+            "asking": self.cards_of(thread),
+            "checking": thread.is_checking,
+            "working": thread.running,
+            "queued": thread.queue,
+            "proposed": thread.proposal,
+        }
+        return next((state for state, holds in states.items() if holds), thread.outcome)
+
+    def turn_to(self, thread: ThreadView, *, starts_thread: bool = False) -> None:
+        self.current, self.starts_thread = thread, starts_thread
+        thread.has_news = False
 
     def may(self, *operations: str) -> bool:
         return self.operations.issuperset(operations)

@@ -122,7 +122,7 @@ class Transcript:
             self._screen.block(MARGIN, _brief("\n".join(lines), _OUTPUT_LINES), DIM)
 
     def _card(self, card: Card) -> None:
-        if held := self.view.queue.get(card.id):
+        if held := self.view.thread(card.thread_id).queue.get(card.id):
             self._prompt(held, card)
         else:
             self._card_body(card)
@@ -135,7 +135,7 @@ class Transcript:
             self._line("?", other, DIM)
 
     def _card_body(self, card: Card) -> None:
-        self._line("?", f"{card.id}: {card.heading}", RED if card.is_red else YELLOW)
+        self._line("?", card.title, RED if card.is_red else YELLOW)
         text = _brief(card.text, _OUTPUT_LINES) if card.is_remark else card.text
         for line in text.split("\n") if text else ():
             style = {"+": GREEN, "-": RED}.get(line[:1], "") if card.is_diff else BOLD

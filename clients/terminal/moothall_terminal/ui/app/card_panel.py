@@ -112,7 +112,7 @@ class CardPanel:
 
         left, right, edge = "┏┓┃" if self.has_keys else "╭╮│"
         line: Span = ("━" if self.has_keys else "─", colour)
-        title = [(left + line[0], colour), (f" {card.id}: {card.heading} ", colour + BOLD)]
+        title = [(left + line[0], colour), (f" {card.title} ", colour + BOLD)]
         drawn = [rows.apart(title, [self._countdown(card), (line[0] + right, colour)], width, line)]
         for each in (*content, *choices):
             padded = each.adjust_cell_length(inner, PLAIN)

@@ -24,7 +24,7 @@ from moothall_terminal.view.entries import (
     Table,
     ToolUse,
 )
-from moothall_terminal.view.fold import texts_in
+from moothall_terminal.view.thread_fold import texts_in
 
 _SPEECH_ROWS, _DIFF_ROWS, _OUTPUT_ROWS = 20, 14, 5
 _UNFOLDED_ROWS = 3000

@@ -186,7 +186,7 @@ class Keyboard:
         return self._main.menu.is_steered or word[:1] in ("/", "@")
 
     def _escape(self, armed: str) -> None:
-        main, run = self._main, self._view.running
+        main, run = self._main, self._view.current.running
         if main.menu.suggestions:
             main.menu.offer(())
         elif main.scroller.place is not None:

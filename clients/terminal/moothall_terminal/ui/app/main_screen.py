@@ -175,7 +175,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
             self.changed()
 
     def _tick(self) -> None:
-        if not self.is_catching_up and (self.view.running or self.view.cards or self._typed_at):
+        if not self.is_catching_up and (
+            self.view.current.running or self.view.cards or self._typed_at
+        ):
             self.changed()
 
     def _wheel(self, event: events.MouseEvent, by: int) -> None:

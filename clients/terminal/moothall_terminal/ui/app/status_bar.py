@@ -19,7 +19,11 @@ def status(view: RoomView, connection: str, width: int) -> Strip:
     state = [(connection, DIM if connection == "connected" else YELLOW), (" ", PLAIN)]
     if not view.model:
         return rows.apart([], state, width)
-    share = round(100 * view.context.tokens / view.context.window) if view.context.window else 0
+    share = (
+        round(100 * view.current.context.tokens / view.current.context.window)
+        if view.current.context.window
+        else 0
+    )
     taint = "taint unknown" if view.status is None else "tainted" if view.status.tainted else ""
     figures = [
         (view.mode, YELLOW if view.mode == "auto" else DIM),
@@ -35,7 +39,7 @@ def status(view: RoomView, connection: str, width: int) -> Strip:
 
 
 def working(view: RoomView, now: float) -> list[Span]:
-    run = view.running
+    run = view.current.running
     if run is None or any(each.HasField("approval_requested") for each in view.cards.values()):
         return []
     whose = "" if run.author_id == view.me else f" for {run.author}"
@@ -58,7 +62,7 @@ def company(view: RoomView, typing: Collection[str], width: int) -> list[Span]:
 
 
 def queue(view: RoomView, width: int) -> list[Strip]:
-    waiting = [each for each in view.queue.values() if each.run_id not in view.cards]
+    waiting = [each for each in view.current.waiting() if each.run_id not in view.cards]
     drawn = [
         rows.row([("  queued ", DIM), *_queued(view, x)], width) for x in waiting[:_QUEUE_ROWS]
     ]
@@ -90,9 +94,9 @@ def side_panel(view: RoomView, typing: Collection[str], width: int, height: int)
         drawn.append(rows.apart([mark, name], [remark], inner))
     if len(members) > most:
         drawn.append(rows.row([(f"and {len(members) - most} more (/who)", DIM)], inner))
-    if view.queue:
-        drawn += [BLANK, rows.row([(f"Queue ({len(view.queue)})", BOLD)], inner)]
-    for prompt in islice(view.queue.values(), height):
+    if view.current.queue:
+        drawn += [BLANK, rows.row([(f"Queue ({len(view.current.queue)})", BOLD)], inner)]
+    for prompt in islice(view.current.waiting(), height):
         whose, start = _queued(view, prompt)
         drawn += [rows.row([whose], inner), rows.row([rows.INDENT, start], inner)]
     return rows.behind((" │ ", DIM), [*drawn, *[BLANK] * height][:height])
