@@ -42,14 +42,19 @@ def bash(context: ToolContext, command: str, timeout_seconds: int, wants_network
     workspace, found = context.workspace, context.scan.latest
 
     async def run(permit: Permit) -> Result:
-        async with _confined(context, permit) as confinement:
-            output = Output(context.redactor.stream(), permit.on_output)
-            result = await _run(workspace, command, confinement, output, timeout_seconds)
-        notes = (f"[{note}]" for note in confinement.notes)
-        return replace(result, output="\n".join([result.output, *notes]))
+        return await run_command(context, command, permit, timeout_seconds)
 
     action = command_action(workspace, command, lambda: found)
     return Plan(replace(action, wants_network=wants_network), run)
+
+
+async def run_command(context: ToolContext, command: str, permit: Permit, seconds: int) -> Result:
+    """Run a command that has been allowed. Raises `ToolError` if it cannot be started."""
+    async with _confined(context, permit) as confinement:
+        output = Output(context.redactor.stream(), permit.on_output)
+        result = await _run(context.workspace, command, confinement, output, seconds)
+    notes = (f"[{note}]" for note in confinement.notes)
+    return replace(result, output="\n".join([result.output, *notes]))
 
 
 def command_action(workspace: Workspace, command: str, scan: Callable[[], ScanResult]) -> Command:
