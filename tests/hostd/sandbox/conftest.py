@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from moothall_hostd.sandbox.choice import choose_sandbox
+from moothall_hostd.sandbox.mechanisms import bubblewrap
 from moothall_hostd.sandbox.mechanisms.kernel import Kernel
 
 PYTHON = Path(sys.executable).resolve()
@@ -24,11 +25,13 @@ class Shell:
     def __init__(self, mechanism, workspace, state):
         self.mechanism, self.workspace, self.state = mechanism, workspace, state
         self.readable = []
+        self.copy = None
         self._choose = cache(choose_sandbox)
 
     @property
     def sandbox(self):
-        return self._choose(self.mechanism, self.workspace, self.state, tuple(self.readable))
+        chosen = self._choose(self.mechanism, self.workspace, self.state, tuple(self.readable))
+        return chosen.for_copy(self.copy) if self.copy else chosen
 
     def gaps(self, masked=()):
         return " ".join(self.sandbox.reach(network=False, masked=masked).gaps)
@@ -102,7 +105,9 @@ def shell_under(workspace, home, monkeypatch):
         name, _, version = mechanism.partition("-")
         if not os.environ.get("CI") and sys.platform != "linux":
             pytest.skip(f"{name} needs Linux")
-        if version:
+        if version == "without-overlays":
+            monkeypatch.setattr(bubblewrap, "overlay_fault", lambda *_: "Unknown option")
+        elif version:
             older = Kernel(min(int(version), Kernel.running().version))
             monkeypatch.setattr(Kernel, "running", lambda: older)
         home.mkdir(exist_ok=True)

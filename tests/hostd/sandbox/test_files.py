@@ -147,3 +147,17 @@ def test_the_hosts_shared_memory_cannot_be_listed(shell):
         shell.stops(f"ls /dev/shm | grep -x {Path(file.name).name}")
         if "/dev/shm" not in shell.gaps():
             shell.stops(f"cat {file.name}")
+
+
+def test_an_opened_folder_is_found_under_the_home(shell, user):
+    (user / ".cache/tool").mkdir(parents=True)
+    (user / ".cache/tool/data").write_text("cached")
+    shell.readable = [user / name for name in ("notes", ".config/tool", ".cache", ".ssh")]
+    found = shell.allows("cat ~/notes/plan ~/.config/tool/token ~/.cache/tool/data")
+    assert found == "privateprivatecached"
+    shell.allows("mkdir ~/.cache/new ~/.config/new")
+    shell.stops("echo x > ~/notes/plan")
+    shell.stops("cat ~/.ssh/id_ed25519")
+    shell.readable = [user]
+    assert shell.allows("cat ~/notes/plan") == "x\n"
+    shell.stops("cat ~/.bash_history")

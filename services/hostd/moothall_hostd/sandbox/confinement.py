@@ -1,11 +1,11 @@
-"""What every mechanism offers, and the scratch folder and environment that they share."""
+"""What every mechanism offers, and the steps before a command that they share."""
 
-import os
 import sys
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from copy import copy
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
@@ -13,11 +13,16 @@ from typing import ClassVar
 from moothall.errors import Denied
 from moothall_hostd.sandbox import sweeper, toolchains
 from moothall_hostd.sandbox.cleanup import finish_abandoned
+from moothall_hostd.sandbox.copy.placement import Mounting, enter_copy, lasting_home
+from moothall_hostd.sandbox.environment import variables
 from moothall_hostd.sandbox.git import settings
 from moothall_hostd.sandbox.git.controls import redirections
 from moothall_hostd.sandbox.guard import guarding
+from moothall_hostd.sandbox.home import link_opened_folders
+from moothall_hostd.sandbox.redirect import Redirect
 from moothall_hostd.sandbox.view import View
 from moothall_hostd.sandbox.watchdog import if_killed
+from moothall_hostd.workspace.copy_layout import CopyLayout
 from moothall_hostd.workspace.git import Git
 from moothall_hostd.workspace.host_paths import HostPaths
 from moothall_hostd.workspace.repositories import (
@@ -27,12 +32,6 @@ from moothall_hostd.workspace.repositories import (
     repositories_in_use,
 )
 
-# They name the host's folders and sockets. Without them, programs fall back on HOME.
-_DROPPED = (
-    *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"),
-    *("GIT_CONFIG_GLOBAL", "CARGO_HOME", "SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "TMUX"),
-)
-_LOADS_CODE = ("PATH", "BASH_ENV", "LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT")
 # The sweeper is read now and passed as text, so that a command that can edit it gains nothing.
 _SWEEP = (
     str(Path(sys.executable).resolve()),
@@ -54,10 +53,12 @@ class Confinement:
     """How to start one command inside a sandbox."""
 
     prefix: list[str]
-    """Goes before the command. Run it in the workspace, in a new session."""
+    """Goes before the command, and changes to the command's folder. Run it in a new session."""
     environment: dict[str, str]
     notes: list[str] = field(default_factory=list)
     """What the sandbox did that the room should be told. It is complete once it has been left."""
+    redirect: Redirect | None = None
+    """Set if the command works in a folder that stands for the workspace, at another path."""
 
 
 class Sandbox:
@@ -82,6 +83,16 @@ class Sandbox:
         """Kill the command's process group before leaving: its scratch folder goes then."""
         raise Denied(self.warning)
 
+    def for_copy(self, layout: CopyLayout) -> "Sandbox":
+        """The same sandbox for commands that work in a copy, one at a time.
+
+        Its `masked` is still the workspace's paths, since its dependency folders are at hand.
+        """
+        return _refusing(
+            "No sandbox works on the host's machine, so a thread can read and write files but "
+            "cannot run commands. The host can find the cause with `moothall doctor`."
+        )
+
 
 class Unconfined(Sandbox):
     """The host chose to have no sandbox."""
@@ -97,6 +108,12 @@ class Unconfined(Sandbox):
     ) -> AbstractContextManager[Confinement]:
         return nullcontext(Confinement([], dict(environment)))
 
+    def for_copy(self, layout: CopyLayout) -> Sandbox:
+        return _refusing(
+            "The room was started with --sandbox-with none, and a thread's commands run only in "
+            "a sandbox. It can still read and write files."
+        )
+
 
 class Confining(Sandbox, ABC):
     """A sandbox that the system enforces. Making one raises `Invalid` where it is missing."""
@@ -105,6 +122,7 @@ class Confining(Sandbox, ABC):
 
     def __init__(self, host: HostPaths) -> None:
         self._host = host
+        self._copy: CopyLayout | None = None
 
     @classmethod
     def advice(cls) -> str:
@@ -117,16 +135,26 @@ class Confining(Sandbox, ABC):
     def _gaps(self, masked: Sequence[Path]) -> Iterator[str]:
         yield from ()
 
+    def for_copy(self, layout: CopyLayout) -> Sandbox:
+        sandbox = copy(self)
+        sandbox._copy = layout
+        return sandbox
+
+    def mounting(self) -> Mounting:
+        """What it can do to put a copy in the workspace's place. It blocks."""
+        return Mounting.NONE
+
     def reach(self, *, network: bool, masked: Sequence[Path]) -> Reach:
         opened = "".join(f", {path}" for path in self._host.readable)
+        written = "its own copy of the project" if self._copy else "the workspace"
         summary = (
-            f"In the {self.name} sandbox it can write to the workspace and a scratch folder, "
+            f"In the {self.name} sandbox it can write to {written} and a scratch folder, "
             f"read system folders{opened} and toolchains, and "
             + ("use the network, this machine's ports included." if network else "use no network.")
         )
         gaps = list(self._gaps(masked))
-        own = (sys.prefix, sys.base_prefix, __file__)
-        if any(Path(path).resolve().is_relative_to(self._host.workspace) for path in own):
+        own = (Path(path).resolve() for path in (sys.prefix, sys.base_prefix, __file__))
+        if not self._copy and any(path.is_relative_to(self._host.workspace) for path in own):
             gaps.append("It can change Moothall itself, which is installed in the workspace.")
         return Reach(summary, tuple(gaps))
 
@@ -134,28 +162,43 @@ class Confining(Sandbox, ABC):
     def confine(
         self, *, network: bool, masked: Sequence[Path], environment: Mapping[str, str]
     ) -> Iterator[Confinement]:
+        notes: list[str] = []
+        if self._copy:
+            viewing = self._copy_view(self._copy, masked, environment, notes)
+        else:
+            viewing = self._view(masked, environment, notes)
+        with viewing as view:
+            link_opened_folders(view)
+            outside, inside = variables(view, environment)
+            prefix = [*self._prefix(view, network), *_start_in(view), "/usr/bin/env", *inside]
+            yield Confinement(prefix, outside, notes, view.redirect)
+
+    @contextmanager
+    def _copy_view(
+        self,
+        layout: CopyLayout,
+        masked: Sequence[Path],
+        environment: Mapping[str, str],
+        notes: list[str],
+    ) -> Iterator[View]:
         host = self._host
-        outside = {name: value for name, value in environment.items() if name not in _DROPPED}
-        # What starts the sandbox is not yet in it, so it must load nothing from the workspace.
-        inside = [f"{name}={outside[name]}" for name in _LOADS_CODE if name in outside]
-        for name in outside.keys() & _LOADS_CODE:
-            if kept := os.pathsep.join(host.trusted(outside.pop(name))):
-                outside[name] = kept
-        notes = finish_abandoned(host)
-        with self._view(masked, environment, notes) as view:
-            outside |= toolchains.variables(host)
-            outside |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(view.scratch / "tmp"))
-            outside |= {"HOME": str(view.scratch / "home"), "GIT_CONFIG_NOSYSTEM": "1"}
-            # A repository above the workspace lies beyond the workspace's mount.
-            outside["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"
-            prefix = self._prefix(view, network)
-            yield Confinement([*prefix, "/usr/bin/env", *inside], outside, notes)
+        user = Git(host.program("git")).user_settings(host.workspace)
+        needed = [*toolchains.needed(host, environment), *settings.files_named(host, user)]
+        with _scratch(()) as scratch:
+            view = View(host, scratch, needed)
+            try:
+                notes += enter_copy(view, layout, masked, self.mounting(), environment)
+                lasting_home(view, layout, user)
+            except OSError as error:
+                raise Denied(f"The copy could not be prepared: {error.strerror}.") from None
+            yield view
 
     @contextmanager
     def _view(
         self, masked: Sequence[Path], environment: Mapping[str, str], notes: list[str]
     ) -> Iterator[View]:
         host, git = self._host, Git(self._host.program("git"))
+        notes += finish_abandoned(host)
         searched = host.workspace if self.guards_workspace else host.workspace / ".git"
         layout = Layout.under([searched, *outer_repositories(host)])
         repositories = repositories_in_use(git, layout)
@@ -175,6 +218,18 @@ class Confining(Sandbox, ABC):
             if self.guards_workspace:
                 guards.enter_context(guarding(view, masked, layout, repositories, user, notes))
             yield view
+
+
+def _refusing(why: str) -> Sandbox:
+    sandbox = Sandbox()
+    sandbox.warning = why
+    return sandbox
+
+
+def _start_in(view: View) -> list[str]:
+    if not view.redirect:
+        return []
+    return ["/bin/sh", "-c", 'cd "$0" && exec "$@"', str(view.start)]
 
 
 @contextmanager

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from pathlib import Path
 
 from moothall_hostd.policy.protected import is_protected
+from moothall_hostd.sandbox.redirect import Redirect
 from moothall_hostd.workspace.host_paths import HostPaths, children, exists, links_along, real
 
 
@@ -27,6 +28,17 @@ class Copy:
     writable: bool = False
 
 
+@dataclass(frozen=True)
+class Overlay:
+    """Folders that a command sees as one, while all that it writes there goes to `upper`."""
+
+    lower: tuple[Path, ...]
+    """The topmost is last."""
+    upper: Path
+    work: Path
+    """For the kernel's own use."""
+
+
 class View:
     """One command's access by real path. The deepest rule decides, and with none it is hidden."""
 
@@ -39,6 +51,16 @@ class View:
         """Where each copy is stored."""
         self.pinned: set[Path] = set()
         """More paths whose folders must keep their names."""
+        self.sources: dict[Path, Path | Overlay] = {}
+        """What is mounted at these paths, in place of what the host has there."""
+        self.start = host.workspace
+        """The folder in which the command starts."""
+        self.redirect: Redirect | None = None
+        """From the workspace to the folder that stands for it, if that has another path."""
+        self.variables: dict[str, str] = {}
+        self.programs: list[Path] = []
+        """Folders to put first on PATH."""
+        self.home = scratch / "home"
         self.scratch = scratch
         self.host = host
         secrets = host.secrets()

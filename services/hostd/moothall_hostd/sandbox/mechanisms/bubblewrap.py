@@ -1,15 +1,20 @@
 """bubblewrap: the command gets its own files, processes and network."""
 
 import os
+import subprocess
+import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from moothall.errors import Denied, Invalid
+from moothall_hostd.sandbox import sweeper
 from moothall_hostd.sandbox.confinement import Confining, Reach
+from moothall_hostd.sandbox.copy.placement import Mounting
 from moothall_hostd.sandbox.mechanisms.kernel import Kernel, Right
-from moothall_hostd.sandbox.view import Access, View
+from moothall_hostd.sandbox.view import Access, Overlay, View
 from moothall_hostd.workspace.host_paths import HostPaths, children
 
 # Bubblewrap reads the whole table of mounts for each one that it adds, so time grows as the square.
@@ -48,8 +53,13 @@ class Bubblewrap(Confining):
 
     def reach(self, *, network: bool, masked: Sequence[Path]) -> Reach:
         # If there is too much to hide, this refuses the command before the host is asked.
-        _crowded_folders(self._host.workspace, masked)
+        if not self._copy:
+            _crowded_folders(self._host.workspace, masked)
         return super().reach(network=network, masked=masked)
+
+    def mounting(self) -> Mounting:
+        fault = overlay_fault(self._program, self._host.state)
+        return Mounting.BINDS if fault else Mounting.OVERLAYS
 
     def _prefix(self, view: View, network: bool) -> list[str]:
         # Mounts do not stop a connection to a socket in the workspace, nor to an abstract one.
@@ -61,24 +71,60 @@ class Bubblewrap(Confining):
             *(self._program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"),
             *(["--share-net"] if network else []),
             *_mounts(view),
-            *("--chdir", str(self._host.workspace), "--"),
+            *("--chdir", str(view.start), "--"),
             *self._kernel.launch(handled, grants, internet=True, namespaced=True),
         ]
+
+
+@cache
+def overlay_fault(program: str, state: Path) -> str:
+    """Why this bubblewrap cannot keep an overlay's changes in this folder, or "" if it can."""
+    folder = Path(tempfile.mkdtemp(prefix="overlay-", dir=state))
+    try:
+        lower, upper, work = (folder / name for name in ("lower", "upper", "work"))
+        for each in (lower / "old", upper, work):
+            each.mkdir(parents=True)
+        command = [program, "--unshare-all", "--cap-drop", "ALL", "--ro-bind", "/", "/"]
+        command += _overlay(Overlay((lower,), upper, work), lower)
+        # Some disks take the mount, and cannot record that a folder was replaced.
+        command += ["/bin/sh", "-c", 'rmdir "$0" && mkdir "$0"', str(lower / "old")]
+        done = subprocess.run(
+            command,
+            env={"PATH": os.defpath},
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            start_new_session=True,
+        )
+    finally:
+        sweeper.sweep(folder)
+    if done.returncode:
+        return " ".join(done.stderr.split()).rstrip(".") or f"status {done.returncode}"
+    return ""
+
+
+def _overlay(overlay: Overlay, path: Path) -> list[str]:
+    layers = [word for layer in overlay.lower for word in ("--overlay-src", str(layer))]
+    return [*layers, "--overlay", str(overlay.upper), str(overlay.work), str(path)]
 
 
 def _mounts(view: View) -> Iterator[str]:
     """The options that give a command this view."""
     workspace = view.host.workspace
-    pins = sorted(view.anchors() - {workspace}, reverse=True)
+    # In a copy, what is hidden is in folders that are read-only, so none can be renamed.
+    pins = [] if view.sources else sorted(view.anchors() - {workspace}, reverse=True)
     for folder in _crowded_folders(workspace, view.hidden_in_workspace()):
         _hide_and_reopen(view, folder)
     steps = {path: [option, str(path)] for path, option in _OWN.items()}
     empty = set() if _ROOT in view.rules else {_ROOT}
     for path, access in view.rules.items():
-        if access is not Access.HIDDEN:
+        source = view.sources.get(path) or view.copy_files.get(path, path)
+        if isinstance(source, Overlay):
+            steps[path] = _overlay(source, path)
+        elif access is not Access.HIDDEN:
             if path not in _OWN or path == _TMP:
                 option = "--bind" if access is Access.WRITE else "--ro-bind"
-                steps[path] = [option, str(view.copy_files.get(path, path)), str(path)]
+                steps[path] = [option, str(source), str(path)]
         elif path.is_dir():
             empty.add(path)
         else:
@@ -92,8 +138,8 @@ def _mounts(view: View) -> Iterator[str]:
             steps[link] = ["--symlink", target, str(link)]
     # A folder with a mount on it cannot be renamed, even if that mount is covered by another.
     # They are covered, because a file cannot be renamed from one visible mount to the next.
-    pinning = [word for folder in pins for word in ("--tmpfs", str(folder))]
-    steps[workspace] = [*steps[workspace], *pinning, *steps[workspace]]
+    if pinning := [word for folder in pins for word in ("--tmpfs", str(folder))]:
+        steps[workspace] = [*steps[workspace], *pinning, *steps[workspace]]
     for path in sorted(steps):
         yield from steps[path]
     for path in empty:

@@ -58,11 +58,11 @@ class Landlock(Confining):
 
     def _gaps(self, masked: Sequence[Path]) -> Iterator[str]:
         workspace = self._host.workspace
-        if masked:
+        if masked and not self._copy:
             names = [str(path).removeprefix(f"{workspace}/") for path in masked[:_NAMED_ON_A_CARD]]
             more = f" and {len(masked) - len(names):,} more" if len(masked) > len(names) else ""
             yield f"It can read and change protected or private files: {', '.join(names)}{more}."
-        if exists(workspace / ".git"):
+        if exists(workspace / ".git") and not self._copy:
             yield "It can change .git/hooks and .git/config, and so have git run code later."
             yield "It can read any credential that is kept under .git."
         yield "It can change the modes and times of your files outside the workspace."
