@@ -24,7 +24,7 @@ from moothall_hostd.room.cards import approvals, kinds
 from moothall_hostd.room.cards.kinds import may_see
 from moothall_hostd.room.members import access, chat, door, invites, passes
 from moothall_hostd.room.outside import briefings, imports, questions, remote_agents, tasks
-from moothall_hostd.room.state.run import TRANSITIONS, Allowed, RunState
+from moothall_hostd.room.state.run import TRANSITIONS, RunState, table_key
 from moothall_hostd.room.threads import compaction, runs
 from moothall_hostd.room.types import AGENT, HOST, PolicySettings, RoomOptions
 from moothall_hostd.storage.log import Head
@@ -112,9 +112,8 @@ class _Transitions:
         if isinstance(said, ev.PromptQueued):
             self._states[said.run_id] = RunState.HELD if said.held else RunState.QUEUED
         elif any(type(said) in row for row in TRANSITIONS.values()):
-            is_yes = getattr(said, "answer", None) == ev.ANSWER_ALLOWED
             row = TRANSITIONS[self._states[said.run_id]]
-            self._states[said.run_id] = row[Allowed if is_yes else type(said)]
+            self._states[said.run_id] = row[table_key(said)]
 
 
 class Simulation:

@@ -35,6 +35,7 @@ from moothall_hostd.api.handlers.settings import SettingsHandlers
 from moothall_hostd.api.handlers.skills import SkillHandlers
 from moothall_hostd.api.handlers.threads.copies import CopyHandlers
 from moothall_hostd.api.handlers.threads.lifecycle import ThreadHandlers
+from moothall_hostd.api.handlers.threads.network import NetworkHandlers
 from moothall_hostd.api.handlers.threads.proposals import ProposalHandlers
 from moothall_hostd.api.handlers.undo import UndoHandlers
 from moothall_hostd.api.handlers.watching import WatchHandlers
@@ -56,6 +57,7 @@ from moothall_hostd.runtime.briefing_writer import BriefingWriter
 from moothall_hostd.runtime.scheduler import run_prompts
 from moothall_hostd.runtime.tool_calls import ToolCalls
 from moothall_hostd.runtime.undo_recorder import UndoRecorder
+from moothall_hostd.sandbox.network.project_names import ProjectNames
 from moothall_hostd.storage.log import Log
 from moothall_hostd.storage.room_folder import RoomFolder
 from moothall_hostd.storage.verify import verify
@@ -145,6 +147,7 @@ class _Parts:
         self.models = ModelSwitch(config.model, agents, self._remember)
         self.tools = ToolContext.of(config.workspace, redactor, config.sandbox)
         self.servers = Servers(ServerStore(home, root), redactor, clock)
+        self.project_names = ProjectNames(home, root)
         self.skills = SkillStore(home, root)
         self.agent_tokens = AgentTokens(folder.path, redactor)
         self.signer = Signer(identity, membership)
@@ -186,6 +189,7 @@ class _Parts:
             ThreadHandlers(room),
             CopyHandlers(room),
             ProposalHandlers(room),
+            NetworkHandlers(room, self.project_names),
             CardHandlers(room),
             SettingsHandlers(room, self.models),
             ComposingHandlers(room, self.config.workspace),

@@ -55,7 +55,7 @@ EXPECTED = {
         "ban.lift chat.post context.clear context.trust device.pair door.describe "
         "history.list invite.create invite.revoke invite.show member.kick member.set_role "
         "mode.set model.set prompt.submit room.close room.describe room.watch rule.add rule.list "
-        "agent.add agent.list agent.remove "
+        "agent.add agent.list agent.remove network.list network.revoke "
         "skill.add skill.list skill.remove file.list_private file.share file.unshare "
         "budget.set budget.show record.list "
         "mcp.add mcp.disable mcp.enable mcp.import mcp.list mcp.remove "

@@ -51,6 +51,8 @@ _HOSTING = {
     "member.set_role",
     "mode.set",
     "model.set",
+    "network.list",
+    "network.revoke",
     "pass.create",
     "pass.list",
     "pass.revoke",

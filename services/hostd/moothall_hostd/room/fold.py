@@ -33,6 +33,7 @@ def _apply_to_room(state: RoomState, event: ev.Event, body: object, settled: obj
     state.main.apply(body, state.outside.notes)
     state.threads.apply(body)
     state.leaves.apply(body)
+    state.network.apply(body)
     if isinstance(body, ev.MemberLeft):
         state.accounts.pop(body.member_id, None)
 

@@ -18,7 +18,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1.directory_pb2 import PublishListingRequest, PublishListingResponse
 from moothall.v1.team_pb2 import Listing
 from moothall_hostd.live.live_room import LiveRoom
-from moothall_hostd.room.state.run import Run, RunState
+from moothall_hostd.room.state.run import Run
 from moothall_hostd.room.types import HOST, RECENT_SECONDS, timestamp
 from moothall_hostd.team.conflicts import Conflicts
 from moothall_hostd.team.repository import Repository, read_repository
@@ -172,7 +172,7 @@ class Lister:
 
 
 def _status(run: Run | None) -> str:
-    return "idle" if not run else "waiting" if run.state is RunState.ASKING else "working"
+    return "idle" if not run else "waiting" if run.waits_for_host else "working"
 
 
 async def _exchange(pipe: RelayPipe, request: PublishListingRequest) -> PublishListingResponse:

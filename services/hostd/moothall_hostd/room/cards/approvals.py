@@ -12,6 +12,7 @@ from moothall_hostd.policy.actions import Action
 from moothall_hostd.policy.decide import Situation
 from moothall_hostd.policy.shell.judge import Decision
 from moothall_hostd.room import policy_settings
+from moothall_hostd.room.cards import network
 from moothall_hostd.room.state.cards import Card
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.threads import leave
@@ -68,6 +69,9 @@ def ask(
         )
     )
     card.MergeFrom(extras)
+    if card.sandboxed and not present.in_copy:
+        card.offers_network = True
+        card.offers_unsandboxed = run.author == HOST and context.state.options.sandbox != "always"
     if not card.masked:
         card.rule, card.blocks[:] = policy.offered_rules(action, present)
     asks_leave = bool(action.starts_process and present.lacks_leave)
@@ -90,8 +94,12 @@ def decide(
     if choice not in card.choices:
         offered = " or ".join(map(ev.Choice.Name, card.choices))
         raise invalid_fields([FieldError(field="choice", message=f"this card takes {offered}")])
-    if request.network and not (card.sandboxed and choice in _YES):
-        raise Invalid("The network goes only with a yes to a sandboxed command.")
+    if request.network:
+        _check_whole_network(open_card, choice)
+    if request.unsandboxed:
+        _check_unsandboxed(card, choice, is_device=is_device)
+    if is_device and choice == ev.CHOICE_ALWAYS and card.network_host:
+        raise Denied("A paired device cannot allow a name for the project. Allow it in the thread.")
     if is_device and choice == ev.CHOICE_ALWAYS:
         raise Denied("A paired device cannot widen the rules. Allow it once.")
     if is_device and choice == ev.CHOICE_PERSON:
@@ -100,13 +108,40 @@ def decide(
         raise Denied("Part of this card is hidden from a device. Allow it on the host's machine.")
     answered = open_card.answer(by, allow=choice in _YES)
     details = ev.ApprovalDecided(choice=choice, reason=request.reason, network=request.network)
+    details.unsandboxed = request.unsandboxed
     answered.approval_decided.MergeFrom(details)
+    if card.network_host:
+        return [answered, *network.remember(state, open_card, choice, by)]
     rules = {
         ev.CHOICE_ALWAYS: [("allow", card.rule, "card")] if card.rule else [],
         ev.CHOICE_BLOCK: [("deny", text, "card") for text in card.blocks],
     }.get(choice, [])
     given = _give_leave(state, open_card, choice, by) if choice in _GIVING_LEAVE else []
     return [answered, *policy_settings.add(state, rules, by), *given]
+
+
+def _check_whole_network(card: Card[ev.ApprovalRequested], choice: ev.Choice) -> None:
+    if card.body.network_host:
+        raise Invalid(f"This card is for {network.name_on(card.body)} alone. Give a plain yes.")
+    if card.thread_id:
+        raise Invalid(
+            "A thread never gets the whole network. Give a plain yes, and you are asked for each "
+            "name that the command connects to."
+        )
+    if not (card.body.offers_network and choice in _YES):
+        raise Invalid("The network goes only with a yes to a sandboxed command.")
+
+
+def _check_unsandboxed(card: ev.ApprovalRequested, choice: ev.Choice, *, is_device: bool) -> None:
+    if not card.offers_unsandboxed:
+        raise Invalid(
+            "Only a sandboxed command of your own run in the main thread can leave the sandbox, "
+            "and none can under --sandbox always."
+        )
+    if choice != ev.CHOICE_ONCE:
+        raise Invalid("A command can be let out of the sandbox only once. Use CHOICE_ONCE.")
+    if is_device:
+        raise Denied("A paired device cannot let a command out of the sandbox.")
 
 
 def _give_leave(
@@ -144,8 +179,9 @@ def start_tool(
     started = ev.ToolStarted(call_id=call.call_id, tool=call.tool, subject=action.subject)
     if grant:
         # As the card promised, even if the host has trusted the context since.
-        started.approval_id, started.sandboxed = grant.approval_id, grant.sandboxed
-        started.network = run.network_granted
+        started.approval_id = grant.approval_id
+        started.sandboxed = grant.sandboxed and not run.decision.unsandboxed
+        started.network = started.sandboxed and run.decision.network
     else:
         started.reason = verdict.reason
         started.sandboxed = present.sandboxed and action.starts_process

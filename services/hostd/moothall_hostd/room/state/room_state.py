@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from moothall.v1.events_pb2 import Event
 from moothall_hostd.room.state.cards import OpenCards
 from moothall_hostd.room.state.changes import Changes
+from moothall_hostd.room.state.network import ThreadNames
 from moothall_hostd.room.state.outside import Outside
 from moothall_hostd.room.state.people import People
 from moothall_hostd.room.state.run import Run
@@ -28,6 +29,7 @@ class RoomState:
     cards: OpenCards = field(default_factory=OpenCards)
     threads: Threads = field(default_factory=Threads)
     leaves: Leaves = field(default_factory=Leaves)
+    network: ThreadNames = field(default_factory=ThreadNames)
     settings: Settings = field(default_factory=Settings)
     changes: Changes = field(default_factory=Changes)
     spend: SpendTotals = field(default_factory=SpendTotals)

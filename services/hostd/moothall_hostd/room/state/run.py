@@ -21,11 +21,17 @@ class RunState(StrEnum):
     APPROVED = auto()
     """The host has said yes, and the call has yet to start."""
     CALLING = auto()
+    CONNECTING = auto()
+    """A running command waits on a card for a network name."""
     FINISHED = auto()
 
 
 class Allowed:
     """Stands in the table for an `approval.decided` that says yes."""
+
+
+class NetworkAsked:
+    """Stands in the table for an `approval.requested` that names a host and port."""
 
 
 # Rules make only the events that the table allows. To end a run, they first withdraw its card and
@@ -51,9 +57,21 @@ TRANSITIONS: dict[RunState, dict[type, RunState]] = {
         # The plan went stale before it did anything, and the call starts over.
         ev.ToolStarted: RunState.CALLING,
         ev.ApprovalRequested: RunState.ASKING,
+        NetworkAsked: RunState.CONNECTING,
     },
+    RunState.CONNECTING: {Allowed: RunState.CALLING, ev.ApprovalDecided: RunState.CALLING},
     RunState.FINISHED: {},
 }
+
+
+def table_key(body: object) -> type:
+    """What stands for the event in `TRANSITIONS`."""
+    match body:
+        case ev.ApprovalDecided(answer=ev.ANSWER_ALLOWED):
+            return Allowed
+        case ev.ApprovalRequested() if body.network_host:
+            return NetworkAsked
+    return type(body)
 
 
 @dataclass
@@ -78,9 +96,13 @@ class Run:
     """That call is a command in a thread, which started with no card."""
     approval: ev.ApprovalRequested = field(default_factory=ev.ApprovalRequested)
     """Its latest card."""
-    network_granted: bool = False
+    decision: ev.ApprovalDecided = field(default_factory=ev.ApprovalDecided)
+    """The answer to that card."""
     refused: list[ev.ApprovalRequested] = field(default_factory=list)
     """The cards that the host said no to."""
+    network_cards: int = 0
+    network_refusals: int = 0
+    """How many of those were refused or lapsed. They are not among `refused`."""
 
     @property
     def grant(self) -> ev.ApprovalRequested | None:
@@ -92,12 +114,16 @@ class Run:
         """Whether it is an outside agent's task that only waits its turn in the main thread."""
         return self.task is not None and not self.thread_id
 
+    @property
+    def waits_for_host(self) -> bool:
+        return self.state in (RunState.ASKING, RunState.CONNECTING)
+
     def allows(self, event: type) -> bool:
         return event in TRANSITIONS[self.state]
 
     def apply(self, body: object) -> None:
-        is_yes = isinstance(body, ev.ApprovalDecided) and body.answer == ev.ANSWER_ALLOWED
-        self.state = TRANSITIONS[self.state].get(Allowed if is_yes else type(body), self.state)
+        was_connecting = self.state is RunState.CONNECTING
+        self.state = TRANSITIONS[self.state].get(table_key(body), self.state)
         match body:
             case ev.PromptPassed():
                 self.reviewed = True
@@ -108,10 +134,14 @@ class Run:
             case ev.MessageFinished():
                 self.history.add_reply(body)
                 self.calls = {call.call_id: call for call in body.calls}
+            case ev.ApprovalRequested() if body.network_host:
+                self.network_cards += 1
+            case ev.ApprovalDecided() if was_connecting:
+                self.network_refusals += body.answer in (ev.ANSWER_REFUSED, ev.ANSWER_LAPSED)
             case ev.ApprovalRequested():
                 self.approval = body
             case ev.ApprovalDecided():
-                self.network_granted = body.network
+                self.decision = body
                 if body.answer == ev.ANSWER_REFUSED:
                     self.refused.append(self.approval)
             case ev.ToolStarted():

@@ -17,7 +17,7 @@ def next_thread(state: RoomState) -> Thread | None:
 
     def waits(run: Run) -> bool:
         is_paused = run.state is RunState.WORKING and run.author in paused
-        return is_paused or run.state is RunState.ASKING
+        return is_paused or run.waits_for_host
 
     running = (thread.run for thread in threads if thread.run)
     working = Counter(run.author for run in running if not waits(run))
