@@ -4,8 +4,6 @@ import uuid
 
 import pytest
 
-from moothall_hostd.sandbox.mechanisms.kernel import Kernel
-
 pytestmark = pytest.mark.older_kernels
 
 
@@ -55,12 +53,12 @@ def test_a_socket_pair_cannot_be_turned_on_the_hosts_socket(shell, short_folder,
             shell.stops(send, network=True)
 
 
-def test_a_commands_own_unix_sockets_work_where_the_kernel_tells_them_apart(shell):
+def test_a_commands_own_unix_sockets_work(shell):
     command = 'cd "$TMPDIR"; ' + python(
         "import os; s = socket(AF_UNIX); name = f'moothall-test-{os.getpid()}'; s.bind(name);"
         "s.listen(); socket(AF_UNIX).connect(name)"
     )
-    assert (shell.run(command)[0] == 0) == Kernel.running().scopes_sockets
+    shell.allows(command)
 
 
 def test_io_uring_is_refused_as_it_makes_sockets_unfiltered(shell):

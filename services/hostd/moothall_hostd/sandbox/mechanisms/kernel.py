@@ -2,12 +2,14 @@
 
 import socket
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from enum import IntFlag
 from pathlib import Path
 
 from moothall_hostd.sandbox.mechanisms import launcher, seccomp
+from moothall_hostd.sandbox.mechanisms.supervisor.source import SUPERVISOR
+from moothall_hostd.sandbox.network.link import ProxyLink
 
 # Read now and passed as text, so that a command that can edit the file gains nothing by it.
 _LAUNCHER = Path(launcher.__file__).read_text(encoding="utf-8")
@@ -65,17 +67,50 @@ class Kernel:
         return Right.RESOLVE_UNIX in self.rights
 
     def launch(
-        self, handled: Right, grants: Mapping[Path, Right], *, internet: bool, namespaced: bool
+        self,
+        handled: Right,
+        grants: Mapping[Path, Right],
+        *,
+        internet: bool,
+        namespaced: bool,
+        proxy: ProxyLink | None = None,
     ) -> list[str]:
-        """Of the `handled` rights, the command keeps only those in `grants`."""
-        families = [*seccomp.INTERNET] if internet else []
-        if self.scopes_sockets:
-            families.append(socket.AF_UNIX)
+        """Of the `handled` rights, the command keeps only those in `grants`.
+
+        `internet` leaves its IP sockets alone: it has the whole network, or one of its own.
+        """
+        families = [*(seccomp.INTERNET if internet else seccomp.IP), socket.AF_UNIX]
+        needs_supervisor = not (internet and self.scopes_sockets)
+        # In a network of its own, the proxy can simply listen there.
+        listening, handed_over = (proxy, None) if namespaced else (None, proxy)
         return [
             *(_PYTHON, "-I", "-S", "-c", _LAUNCHER, "exec" if namespaced else "keep"),
-            seccomp.program(families, ipc=namespaced).hex(),
+            *_channel_and_port(listening),
+            self._filter(families, ipc=namespaced),
             str(int(handled)),
             str(_ABSTRACT_SOCKETS_AND_SIGNALS if self.scopes_signals else 0),
             *(f"{int(rights & handled)}:{path}" for path, rights in grants.items()),
             "--",
+            *(self._supervisor(handed_over, internet=internet) if needs_supervisor else []),
         ]
+
+    def _supervisor(self, proxy: ProxyLink | None, *, internet: bool) -> list[str]:
+        safe_unsupervised = [*seccomp.INTERNET] if internet else []
+        if self.scopes_sockets:
+            safe_unsupervised.append(socket.AF_UNIX)
+        return [
+            *(_PYTHON, "-I", "-S", "-c", SUPERVISOR),
+            seccomp.trapping(internet=internet).hex(),
+            self._filter(safe_unsupervised, ipc=True),
+            ",".join(map(str, seccomp.supervised_calls())),
+            "internet" if internet else "loopback",
+            *_channel_and_port(proxy),
+            "--",
+        ]
+
+    def _filter(self, families: Collection[int], *, ipc: bool) -> str:
+        return seccomp.program(families, ipc=ipc, unix_datagrams=self.scopes_sockets).hex()
+
+
+def _channel_and_port(proxy: ProxyLink | None) -> tuple[str, str]:
+    return (str(proxy.descriptor), str(proxy.port)) if proxy else ("", "0")

@@ -1,7 +1,7 @@
 """Confines itself, then becomes the command. It runs alone, on the standard library.
 
-Arguments: `keep` or `exec`, the seccomp filter in hex, Landlock's handled rights, its scopes,
-any number of `RIGHTS:PATH`, `--`, and the command.
+Arguments: `keep` or `exec`, the proxy's channel and port, the seccomp filter in hex, Landlock's
+handled rights, its scopes, any number of `RIGHTS:PATH`, `--`, and the command.
 """
 
 import ctypes
@@ -60,6 +60,17 @@ def _restrict_calls(program: bytes) -> None:
     _call("prctl", _SET_SECCOMP, _FILTER_MODE, header, 0, 0)
 
 
+def _listen_for_proxy(channel_number: int, port: int) -> None:
+    """On the command's own loopback. hostd gets the socket, and takes its connections."""
+    import socket  # Here, so that a command with no proxy starts sooner.
+
+    with (
+        socket.socket(fileno=channel_number) as channel,
+        socket.create_server(("127.0.0.1", port), backlog=socket.SOMAXCONN) as listener,
+    ):
+        socket.send_fds(channel, [b"L"], [listener.fileno()])
+
+
 def _exit_as(status: int) -> None:
     code = os.waitstatus_to_exitcode(status)
     os._exit(code if code >= 0 else 128 - code)
@@ -111,10 +122,12 @@ def _kill_children() -> None:
 
 def _launch(arguments: list[str]) -> None:
     end = arguments.index("--")
-    mode, program, handled, scopes, *grants = arguments[:end]
+    mode, channel, port, program, handled, scopes, *grants = arguments[:end]
     # Python ignores or catches these, and the command would inherit that.
     for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT):
         signal.signal(number, signal.SIG_DFL)
+    if channel:
+        _listen_for_proxy(int(channel), int(port))
     if mode == "keep":
         _fork_under_keeper()
     _call("prctl", _SET_NO_NEW_PRIVS, 1, 0, 0, 0)

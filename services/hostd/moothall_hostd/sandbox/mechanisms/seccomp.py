@@ -13,6 +13,14 @@ _MACHINES = ("x86_64", "aarch64")
 _AUDIT_ARCH = (0xC000003E, 0xC00000B7)
 _SOCKET = (41, 198)
 _SOCKETPAIR = (53, 199)
+_BIND = (49, 200)
+_LISTEN = (50, 201)
+_CONNECT = (42, 203)
+_SETSOCKOPT = (54, 208)
+_PRCTL = (157, 167)
+_SECCOMP = (317, 277)
+# With the place of each one's flags.
+_SENDS = {"sendto": ((44, 206), 3), "sendmsg": ((46, 211), 2), "sendmmsg": ((307, 269), 3)}
 _ALWAYS_REFUSED = {
     "io_uring_setup": (425, 425),  # Its requests make sockets without passing this filter.
     "add_key": (248, 217),
@@ -40,12 +48,15 @@ _IPC = {
     "mq_unlink": (241, 181),
 }
 
-_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
-_NUMBER, _ARCH, _FIRST_ARGUMENT, _SECOND_ARGUMENT = 0, 4, 16, 24
+_LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x45, 0x06
+_NUMBER, _ARCH, _ARGUMENTS = 0, 4, 16
 _X32_CALLS = 0x40000000
 _SOCKET_TYPE_MASK = 0xF
+_MSG_FASTOPEN, _TCP_FASTOPEN_CONNECT = 0x20000000, 30
+_NEW_LISTENER, _SET_DUMPABLE = 1 << 3, 4
 
-INTERNET = (2, 10, 16)
+IP = (2, 10)
+INTERNET = (*IP, 16)
 """IPv4, IPv6, and netlink, by which the C library lists addresses."""
 
 
@@ -55,6 +66,9 @@ def _step(code: int, value: int, skip_if_true: int = 0, skip_if_false: int = 0) 
 
 _ALLOW = _step(_RETURN, 0x7FFF0000)
 _REFUSE = _step(_RETURN, 0x00050000 | errno.EPERM)
+_UNSUPPORTED = _step(_RETURN, 0x00050000 | errno.EOPNOTSUPP)
+_IGNORE = _step(_RETURN, 0x00050000)
+_NOTIFY = _step(_RETURN, 0x7FC00000)
 _KILL = _step(_RETURN, 0x80000000)
 
 
@@ -63,22 +77,32 @@ def _when(value: int, *steps: bytes) -> bytes:
     return _step(_IF_EQUAL, value, 0, len(body) // len(_ALLOW)) + body
 
 
-def program(families: Collection[int], *, ipc: bool) -> bytes:
-    """Classic BPF that allows sockets of these families only, and System V IPC if `ipc`."""
+def _when_set(bits: int, verdict: bytes) -> bytes:
+    return _step(_IF_ANY_BIT, bits, 0, 1) + verdict
+
+
+def _argument(place: int) -> bytes:
+    return _step(_LOAD, _ARGUMENTS + 8 * place)
+
+
+def _machine() -> int:
     if platform.machine() not in _MACHINES:
         raise Invalid(f"there is no system call filter for {platform.machine()}")
-    machine = _MACHINES.index(platform.machine())
+    return _MACHINES.index(platform.machine())
+
+
+def program(families: Collection[int], *, ipc: bool, unix_datagrams: bool) -> bytes:
+    """Classic BPF that allows sockets of these families only, and System V IPC if `ipc`."""
+    machine = _machine()
     refused = _ALWAYS_REFUSED if ipc else _ALWAYS_REFUSED | _IPC
-    allowed_family = b"".join(_when(family, _ALLOW) for family in families)
-    family = _step(_LOAD, _FIRST_ARGUMENT) + allowed_family
-    # A pair of datagram sockets can send to any address. A pair of streams cannot.
-    connected_pair = _when(
-        socket.AF_UNIX,
-        _step(_LOAD, _SECOND_ARGUMENT),
-        _step(_AND, _SOCKET_TYPE_MASK),
-        _when(socket.SOCK_STREAM, _ALLOW),
-        _when(socket.SOCK_SEQPACKET, _ALLOW),
+    # A datagram socket can send to any address. A stream must connect first.
+    streams = (
+        *(_argument(1), _step(_AND, _SOCKET_TYPE_MASK)),
+        *(_when(kind, _ALLOW) for kind in (socket.SOCK_STREAM, socket.SOCK_SEQPACKET)),
+        _REFUSE,
     )
+    unix = _when(socket.AF_UNIX, *([_ALLOW] if unix_datagrams else streams))
+    allowed = (unix if family == socket.AF_UNIX else _when(family, _ALLOW) for family in families)
     steps = [
         # The 32-bit calls have other numbers, and would pass unseen.
         _step(_LOAD, _ARCH),
@@ -88,8 +112,37 @@ def program(families: Collection[int], *, ipc: bool) -> bytes:
         _step(_IF_AT_LEAST, _X32_CALLS, 0, 1),
         _REFUSE,
         *(_when(numbers[machine], _REFUSE) for numbers in refused.values()),
-        _when(_SOCKET[machine], family, _REFUSE),
-        _when(_SOCKETPAIR[machine], family, connected_pair, _REFUSE),
+        _when(_SOCKET[machine], _argument(0), *allowed, _REFUSE),
+        _when(_SOCKETPAIR[machine], _argument(0), unix, _REFUSE),
+        _ALLOW,
+    ]
+    return b"".join(steps)
+
+
+def supervised_calls() -> list[int]:
+    """The numbers of `seccomp`, `socket`, `bind`, `listen` and `connect`."""
+    return [numbers[_machine()] for numbers in (_SECCOMP, _SOCKET, _BIND, _LISTEN, _CONNECT)]
+
+
+def trapping(*, internet: bool) -> bytes:
+    """Hands the socket calls to the supervisor. It goes on top of `program`."""
+    machine = _machine()
+    seccomp, *trapped = supervised_calls()
+    # TCP Fast Open connects in the course of a send.
+    fast_open = [
+        _when(numbers[machine], _argument(flags), _when_set(_MSG_FASTOPEN, _UNSUPPORTED), _ALLOW)
+        for numbers, flags in _SENDS.values()
+    ]
+    deferred = _when(socket.IPPROTO_TCP, _argument(2), _when(_TCP_FASTOPEN_CONNECT, _UNSUPPORTED))
+    fast_open.append(_when(_SETSOCKOPT[machine], _argument(1), deferred, _ALLOW))
+    steps = [
+        _step(_LOAD, _NUMBER),
+        *(_when(number, _NOTIFY) for number in trapped),
+        # Or the command could kill the supervisor, and answer its own calls.
+        _when(seccomp, _argument(1), _when_set(_NEW_LISTENER, _REFUSE), _ALLOW),
+        # The supervisor could not read the calls of a process that had hidden its memory.
+        _when(_PRCTL[machine], _argument(0), _when(_SET_DUMPABLE, _IGNORE), _ALLOW),
+        *([] if internet else fast_open),
         _ALLOW,
     ]
     return b"".join(steps)

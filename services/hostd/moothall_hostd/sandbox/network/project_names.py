@@ -2,15 +2,21 @@
 
 import asyncio
 import hashlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+import structlog
+
+from moothall.errors import MoothallError
 from moothall.state.home import file_lock, private_folder
 from moothall.state.versioned_file import VersionedFile
+from moothall.v1.events_pb2 import Event
 
 FORMAT = 1
 FOLDER = "network"
+_log = structlog.get_logger()
 
 
 class ProjectNames:
@@ -21,20 +27,30 @@ class ProjectNames:
         self.path = home / FOLDER / f"{hashlib.sha256(bytes(workspace)).hexdigest()[:32]}.json"
         advice = "is damaged. Delete it, and allow the network names again."
         self._file = VersionedFile(self.path, FORMAT, advice)
-        # So that a read sees each change that was asked for before it.
-        self._in_order = asyncio.Lock()
+        # One thread, so that a read sees each change that was asked for before it.
+        self._in_order = ThreadPoolExecutor(1, "network-names")
 
     async def read(self) -> set[str]:
-        async with self._in_order:
-            return await asyncio.to_thread(self._read)
+        return await asyncio.wrap_future(self._in_order.submit(self._read))
 
-    async def add(self, name: str) -> None:
-        async with self._in_order:
-            await asyncio.to_thread(self._change, lambda names: names | {name})
+    def hear(self, events: Sequence[Event]) -> None:
+        """Saves what the host allows for the project."""
+        for allowed in (event.network_allowed for event in events):
+            if allowed.project:
+                self._in_order.submit(self._add, allowed.name)
 
     async def remove(self, gone: Collection[str]) -> None:
-        async with self._in_order:
-            await asyncio.to_thread(self._change, lambda names: names.difference(gone))
+        removal = self._in_order.submit(self._change, lambda names: names.difference(gone))
+        await asyncio.wrap_future(removal)
+
+    def close(self) -> None:
+        self._in_order.shutdown()
+
+    def _add(self, name: str) -> None:
+        try:
+            self._change(lambda names: names | {name})
+        except (MoothallError, OSError) as error:
+            _log.error("an allowed network name was not saved", name=name, error=str(error))
 
     def _read(self) -> set[str]:
         return self._file.read(_names) or set()
