@@ -28,19 +28,18 @@ class ProxyLink:
         self._ours, self._theirs = socket.socketpair()
         self._ours.setblocking(False)
         self._listener: socket.socket | None = None
-        self.port = _PORT
+        self.port: int = _PORT
 
     @property
     def descriptor(self) -> int:
         """The sandbox's end. What starts the command closes it first."""
         return self._theirs.fileno()
 
-    def listen_on_host(self) -> int:
-        """For a mechanism that can only open a port to the command. Returns that port."""
+    def listen_on_host(self) -> None:
+        """For a mechanism that can only open a port to the command. It sets `port`."""
         with closing(socket.create_server(("127.0.0.1", 0))) as listener:
             socket.send_fds(self._theirs, [_LISTENER], [listener.fileno()])
             self.port = listener.getsockname()[1]
-        return self.port
 
     def environment(self, host: Mapping[str, str]) -> dict[str, str]:
         """With this proxy in place of any that the host's variables name."""

@@ -55,4 +55,4 @@ class Call:
     def answer_with(self, descriptor: int, flags: int) -> int:
         """Returns the number that the descriptor has in the command."""
         added = bytearray(struct.pack("=QIIII", self._id, _ADD_AS_RESULT, descriptor, 0, flags))
-        return fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, added)
+        return int(fcntl.ioctl(self._listener, _ADD_DESCRIPTOR, added))

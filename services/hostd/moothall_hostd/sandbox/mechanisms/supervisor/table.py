@@ -80,7 +80,7 @@ def _target(link: str) -> str:
 
 def _open_descriptors() -> dict[str, str]:
     """By what they lead to. The sandbox lets us read those of the command's processes alone."""
-    found = {}
+    found: dict[str, str] = {}
     for process in filter(str.isdigit, os.listdir("/proc")):
         if int(process) != os.getpid() and _target(f"/proc/{process}/exe"):
             with suppress(OSError):
