@@ -185,21 +185,25 @@ class Guest(Room):
                 await self._resume(connection)
 
     @asynccontextmanager
-    async def _in_time(self) -> AsyncIterator[None]:
+    async def _in_time(self, seconds: float = CALL_SECONDS) -> AsyncIterator[None]:
         no_answer = NotFound(
             "The room cannot be reached. When it is back, look whether the call took effect.",
             reason="unreachable",
         )
         async with CancelScope() as scope:
-            scope.cancel_after(CALL_SECONDS, no_answer, self._clock)
+            scope.cancel_after(seconds, no_answer, self._clock)
             yield
 
     async def _send(self, operation: Operation, request: bytes, retry_id: str) -> bytes:
-        async with self._slots, self._in_time():
+        # A long operation may take its time, but only while the room can be reached.
+        seconds = max(CALL_SECONDS, operation.timeout_seconds + 1)
+        async with self._slots, self._in_time(seconds):
             while True:
                 call = Call(op=operation.name, input=request, retry_id=retry_id)
                 try:
-                    return await self._attempt(await self.connected(), call)
+                    async with self._in_time():
+                        connection = await self.connected()
+                    return await self._attempt(connection, call)
                 except Dropped:
                     continue
                 except MoothallError as error:

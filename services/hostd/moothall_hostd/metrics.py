@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from moothall.v1 import events_pb2 as ev
+from moothall.v1.proposal_pb2 import ProposalDecided, Verdict
 from moothall_hostd.room.cards import kinds
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.types import body_of
@@ -25,6 +26,7 @@ class RoomMetrics:
         self.disconnects = counter("disconnects", "Guests' connections that ended.", "reason")
         self._cards = counter("cards", "Cards that were settled.", "kind", "answer")
         self._runs = counter("runs", "Runs that ended.", "outcome")
+        self._verdicts = counter("proposals", "Proposals that were decided.", "verdict")
         self._tokens = counter("model_tokens", "Tokens, as the provider reports them.", "direction")
         # A listener hears of a card's end when the room has forgotten the card, so this is a copy.
         self._open = state.cards.copy()
@@ -33,9 +35,13 @@ class RoomMetrics:
         threads = gauge("open_threads", "Threads besides the main one.")
         threads.set_function(lambda: len(state.threads.in_copies()))
         gauge("open_cards", "Cards that wait for the host.").set_function(lambda: len(state.cards))
+        proposals = gauge("open_proposals", "Proposals that wait for the host.")
+        proposals.set_function(lambda: len(list(state.proposals)))
         # Series that exist from the start, so that a rate shows their first increase.
         for outcome in ev.RunOutcome.values()[1:]:
             self._runs.labels(_word(ev.RunOutcome.Name(outcome)))
+        for verdict in Verdict.values()[1:]:
+            self._verdicts.labels(_word(Verdict.Name(verdict)))
         for direction in ("input", "output"):
             self._tokens.labels(direction)
 
@@ -47,6 +53,8 @@ class RoomMetrics:
             match body := body_of(event):
                 case ev.RunFinished():
                     self._runs.labels(_word(ev.RunOutcome.Name(body.outcome))).inc()
+                case ProposalDecided():
+                    self._verdicts.labels(_word(Verdict.Name(body.verdict))).inc()
                 case ev.MessageFinished() | ev.ContextCompacted() | ev.BriefingFinished():
                     self._tokens.labels("input").inc(body.usage.input_tokens)
                     self._tokens.labels("output").inc(body.usage.output_tokens)

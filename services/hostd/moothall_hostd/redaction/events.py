@@ -15,7 +15,9 @@ _STRUCTURE = frozenset(
     | {"provider", "signature", "provider_details", "teammate", "signer", "scope"}
 )
 # Events whose text a guest chose, with the names that they go by.
-_BY_A_GUEST = frozenset({"member_joined", "notes_given"})
+_BY_A_GUEST = frozenset(
+    {"member_joined", "notes_given", "proposal_opened", "proposal_commented", "proposal_decided"}
+)
 # Events whose text the room's model chose in a run.
 _BY_THE_RUN = frozenset(
     {"message_finished", "approval_requested", "tool_started", "context_compacted"}
@@ -30,6 +32,8 @@ def redacted(event: ev.Event, redactor: Redactor, *, tainted: bool) -> ev.Event:
     # A rule that holds a secret is refused, as a masked one would mean something else.
     if event.HasField("rule_added"):
         return event
+    if event.actor == HOST:
+        _redact_hosts_review(event, redactor)
     masker = _masker_for(event, redactor, tainted)
     _drop_secret_reasoning(event.message_finished, masker)
     _redact(event, masker)
@@ -48,6 +52,14 @@ def _masker_for(event: ev.Event, redactor: Redactor, tainted: bool) -> Masker:
     is_by_its_actor = kind == "chat_posted" or opens_card(event)
     is_by_a_guest = kind in _BY_A_GUEST or (is_by_its_actor and event.actor != HOST)
     return redactor.for_guest if is_by_a_guest else redactor
+
+
+def _redact_hosts_review(event: ev.Event, redactor: Redactor) -> None:
+    """In these events the words are the host's, but the names of the files may be a guest's."""
+    if text := event.proposal_commented.text:
+        event.proposal_commented.text = redactor.redact(text)
+    if reason := event.proposal_decided.reason:
+        event.proposal_decided.reason = redactor.redact(reason)
 
 
 def _drop_secret_reasoning(message: ev.MessageFinished, masker: Masker) -> None:

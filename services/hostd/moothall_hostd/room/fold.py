@@ -1,8 +1,10 @@
 """Moves the room's state on by one event: an event belongs to a run, or else to the room."""
 
 from moothall.v1 import events_pb2 as ev
+from moothall.v1.proposal_pb2 import ProposalDecided
 from moothall.v1.undo_pb2 import RunRedone, RunUndone
 from moothall_hostd.room.cards import kinds
+from moothall_hostd.room.proposals import verdicts
 from moothall_hostd.room.state import spending
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.types import body_of, seconds
@@ -14,7 +16,11 @@ def apply(state: RoomState, event: ev.Event) -> None:
     state.counts[type(body)] += 1
     state.spend.apply(body, event.actor)
     card = kinds.track(state.cards, event)
-    if not hasattr(body, "run_id"):
+    if isinstance(body, ProposalDecided):
+        # Its `run_id` is only a name for the undo.
+        verdicts.tell_threads(state, body)
+        _apply_to_room(state, event, body, None)
+    elif not hasattr(body, "run_id"):
         _apply_to_room(state, event, body, card.body if card else None)
     elif not isinstance(body, ev.UsageCounted):
         _apply_to_run(state, event, body)
@@ -34,6 +40,7 @@ def _apply_to_room(state: RoomState, event: ev.Event, body: object, settled: obj
     state.threads.apply(body)
     state.leaves.apply(body)
     state.network.apply(body)
+    state.proposals.apply(body, event.actor, state.people)
     if isinstance(body, ev.MemberLeft):
         state.accounts.pop(body.member_id, None)
 

@@ -17,6 +17,14 @@ from moothall_hostd.room.types import event_of
 _Arguments = ParamSpec("_Arguments")
 
 
+def cause_of(caller: Caller, request: Message) -> bytes | None:
+    """What a call has in common with its retries, and with no other call."""
+    if not caller.origin.retry_id:
+        return None
+    call = f"{caller.id} {request.DESCRIPTOR.name} {caller.origin.retry_id!r} ".encode()
+    return hashlib.sha256(call + request.SerializeToString()).digest()
+
+
 @dataclass
 class Handlers:
     """The base of a group of handlers, each of which is named after its RPC."""
@@ -39,11 +47,9 @@ class Handlers:
 
         A retry gets the events of the first try, across restarts too.
         """
-        cause = None
-        if caller.origin.retry_id:
-            call = f"{caller.id} {request.DESCRIPTOR.name} {caller.origin.retry_id!r} ".encode()
-            cause = hashlib.sha256(call + request.SerializeToString()).digest()
-        return self._room.once(cause, lambda: rule(self._state, *args, **kwargs))
+        return self._room.once(
+            cause_of(caller, request), lambda: rule(self._state, *args, **kwargs)
+        )
 
     async def _once_after(
         self,

@@ -1,6 +1,7 @@
 """Which runs changed the workspace, and what the model is told when one is taken back."""
 
 from dataclasses import dataclass, field
+from itertools import islice
 
 from moothall.errors import Conflict, NotFound
 from moothall.v1 import events_pb2 as ev
@@ -9,6 +10,8 @@ from moothall_hostd.room.state.history import Undone
 from moothall_hostd.room.state.run import Run
 from moothall_hostd.room.types import RECENT_SECONDS, seconds
 
+KEPT_RUNS = 50
+"""How many of the latest runs that changed files keep their snapshots."""
 _NAMED = 50
 _PROMPT_CHARACTERS = 200
 
@@ -34,7 +37,8 @@ class Changed:
         if not in_full:
             return Undone("", redone)
         heading = "Brought back:" if redone else "Taken back:"
-        lines = [f"Its prompt began: {self.prompt}", heading, *undone.paths[:_NAMED]]
+        origin = f"Its prompt began: {self.prompt}" if self.prompt else "It applied a proposal."
+        lines = [origin, heading, *undone.paths[:_NAMED]]
         if undone.file_count > _NAMED:
             lines.append(f"and {undone.file_count - _NAMED:,} more")
         if isinstance(undone, RunUndone) and undone.unrestorable:
@@ -62,7 +66,10 @@ class Changes:
             case ev.RunStarted():
                 self._last_run, self._written = run, set()
             case ev.ToolFinished():
+                self._written.add(body.change.path)
                 self._note_file(body.change.path, seconds(event.at))
+            case RunChanged() if not self._last_run or self._last_run.id != body.run_id:
+                self._note_applied_proposal(body, event)
             case RunChanged():
                 self._note_run(body, event.seq)
                 for path in (x for file in body.files for x in (file.old_path, file.path)):
@@ -88,13 +95,24 @@ class Changes:
             run.task.context_id if run.task else None,
         )
 
+    def _note_applied_proposal(self, body: RunChanged, event: ev.Event) -> None:
+        """It counts as tainted, since the names of its files may be a guest's words."""
+        self.by_run[body.run_id] = Changed(
+            event.seq, "", "", True, event.actor, "", tainted=True, context_id=None
+        )
+        for path in (x for file in body.files for x in (file.old_path, file.path)):
+            self._note_file(path, seconds(event.at))
+
     def _note_file(self, path: str, at: float) -> None:
         if path and not path.startswith("/"):
-            self._written.add(path)
             self.files.pop(path, None)
             self.files[path] = at
             while self.files[oldest := next(iter(self.files))] < at - RECENT_SECONDS:
                 del self.files[oldest]
+
+    def with_snapshots(self) -> set[str]:
+        """The ids of the runs that are recent enough to undo or redo."""
+        return set(islice(reversed(self.by_run), KEPT_RUNS))
 
     def to_undo(self, run_id: str) -> str:
         """The id of the run that is meant, if it can be undone."""
@@ -132,5 +150,11 @@ class Changes:
         if run_id not in self.by_run:
             raise NotFound(
                 f"No run {run_id[:40]!r} has changed files. /diff shows the latest that did."
+            )
+        if run_id not in self.with_snapshots():
+            raise Conflict(
+                f"{run_id} is too old: only the latest {KEPT_RUNS} runs that changed files keep "
+                f"their snapshots. See /diff {run_id}, and make the change by hand.",
+                reason="no_snapshot",
             )
         return self.by_run[run_id]

@@ -9,6 +9,7 @@ from moothall_hostd.room.state.changes import Changes
 from moothall_hostd.room.state.network import ThreadNames
 from moothall_hostd.room.state.outside import Outside
 from moothall_hostd.room.state.people import People
+from moothall_hostd.room.state.proposals import Proposals
 from moothall_hostd.room.state.run import Run
 from moothall_hostd.room.state.settings import Settings
 from moothall_hostd.room.state.spending import SpendTotals
@@ -30,6 +31,7 @@ class RoomState:
     threads: Threads = field(default_factory=Threads)
     leaves: Leaves = field(default_factory=Leaves)
     network: ThreadNames = field(default_factory=ThreadNames)
+    proposals: Proposals = field(default_factory=Proposals)
     settings: Settings = field(default_factory=Settings)
     changes: Changes = field(default_factory=Changes)
     spend: SpendTotals = field(default_factory=SpendTotals)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.budget_pb2 import Spending
 from moothall.v1.record_pb2 import CallRecord
-from moothall_hostd.room.state.history import ExternalContext, History, Note, Unfinished
+from moothall_hostd.room.state.history import ExternalContext, History, Note, Prompt, Unfinished
 from moothall_hostd.room.state.run import Run, RunState
 from moothall_hostd.room.state.taint import Taint
 from moothall_hostd.room.types import HOST, MAIN
@@ -37,7 +37,7 @@ class Thread:
     taint: Taint = field(default_factory=Taint)
     queue: dict[str, Run] = field(default_factory=dict)
     run: Run | None = None
-    unread: list[Note] = field(default_factory=list)
+    unread: list[Note | Prompt] = field(default_factory=list)
     """It joins the history with the next run, so that nothing changes a run that is under way."""
     recent_calls: deque[CallRecord] = field(default_factory=lambda: deque(maxlen=_CALLS_KEPT))
 

@@ -86,6 +86,7 @@ def listed(state: RoomState) -> ListThreadsResponse:
             queued=len(thread.queue),
             tainted=thread.taint.is_set,
             cards=cards[thread.id],
+            proposal_id=state.proposals.open_id(thread.id),
             spent=thread.spent,
         )
     return response

@@ -1,0 +1,1 @@
+"""The rules of proposals: opening one, commenting on it, and the verdicts."""
