@@ -38,7 +38,7 @@ async def no_barriers_in_either_theme(tab):
 async def test_by_keyboard_alone_and_with_no_barriers(open_room, browser, pair, workspace):
     (workspace / "bill.py").write_text("share = 1\n")
     edit = call("edit", path="bill.py", old="1", new="2\u200b")
-    room = await open_room(model=[[REPLY, edit]], admission="open")
+    room = await open_room(model=[[REPLY, edit]], admission="open", threads="off")
     ada, phone = await browser.open(room.link, DESKTOP), await pair(room)
     keys = ada.page.keyboard
     await expect(ada.page.get_by_label("Your name")).to_be_focused()

@@ -50,7 +50,8 @@ async def test_a_guests_whole_visit(open_room, browser, workspace):
     await ada.button("Ask the host").click()
     asked = await host.next("access.requested", note="I know this bug")
     await host.call("access.decide", request_id=asked.request_id, allow=True)
-    await expect(ada.page.get_by_label("To", exact=True)).to_have_value("agent")
+    await expect(ada.page.get_by_label("To", exact=True)).to_have_value("new")
+    await ada.page.get_by_label("To", exact=True).select_option("agent")
 
     await ada.message.press_sequentially("Fix @bi")
     await ada.page.get_by_role("option", name="bill.py").click()

@@ -14,7 +14,7 @@ function after(events: JsonObject[], view = new RoomView()): RoomView {
 }
 
 const texts = (view: RoomView) =>
-  view.entries.map((x) =>
+  view.main.entries.map((x) =>
     x.kind === "tool"
       ? x.subject
       : x.kind === "changes"
@@ -28,9 +28,9 @@ const delta = (text: string, so_far = false) => ({ text_delta: { text, draft: 4,
 
 test("a draft that is sent again after a drop is not doubled", () => {
   const view = after([delta("one "), delta("one two ", true), delta("three")]);
-  assert.equal(view.draft?.text, "one two three");
+  assert.equal(view.main.draft?.text, "one two three");
   after([{ message_finished: { text: "one two three.", draft: 4 } }], view);
-  assert.deepEqual([view.draft, texts(view)], [undefined, ["one two three."]]);
+  assert.deepEqual([view.main.draft, texts(view)], [undefined, ["one two three."]]);
 });
 
 test("a reply that was cut short is kept once, marked, and has no price of its own", () => {
@@ -42,8 +42,11 @@ test("a reply that was cut short is kept once, marked, and has no price of its o
 test("a retry voids the draft, and a withdrawn prompt does not", () => {
   const view = after([queued("r1"), { run_started: { run_id: "r1" } }, queued("r2"), delta("so")]);
   after([{ run_finished: { run_id: "r2", outcome: "RUN_OUTCOME_ABORTED" } }], view);
-  assert.deepEqual([view.draft?.text, view.running?.runId, view.queue.size], ["so", "r1", 0]);
-  assert.equal(after([{ run_retrying: { run_id: "r1" } }], view).draft, undefined);
+  assert.deepEqual(
+    [view.main.draft?.text, view.main.running?.runId, view.main.queue.size],
+    ["so", "r1", 0],
+  );
+  assert.equal(after([{ run_retrying: { run_id: "r1" } }], view).main.draft, undefined);
 });
 
 test("a queued prompt comes after the reply to the one before it", () => {
@@ -68,10 +71,10 @@ test("a call that was refused without a card still shows what it was", () => {
   ]);
   assert.deepEqual(texts(view), [".env", "", ""]);
   assert.deepEqual(
-    view.entries.map((x) => x.kind === "tool" && diffOf(x)),
+    view.main.entries.map((x) => x.kind === "tool" && diffOf(x)),
     ["-a\n-b\n+c\n", "", ""],
   );
-  assert.equal(view.calls.size, 0);
+  assert.equal(view.main.calls.size, 0);
 });
 
 test("the cost never passes for whole when a price is missing", () => {
@@ -82,8 +85,8 @@ test("the cost never passes for whole when a price is missing", () => {
   assert.equal(costSoFar(after([told(0, true)])), "cost unknown");
   assert.equal(costSoFar(after([told(0.5, true)])), "cost $0.50 + unknown");
   assert.equal(costSoFar(after([priced])), "cost unknown", "an older host does not tell");
-  assert.equal(contextUsed(after([priced])), "context 25%");
-  assert.equal(contextUsed(after([priced, { context_cleared: {} }])), "context 0%");
+  assert.equal(contextUsed(after([priced]).main), "context 25%");
+  assert.equal(contextUsed(after([priced, { context_cleared: {} }]).main), "context 0%");
 });
 
 test("the mark on typed names is explained once", () => {

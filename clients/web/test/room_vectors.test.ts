@@ -11,6 +11,7 @@ import { summary } from "../src/room/changes";
 import { fold } from "../src/room/fold";
 import { origin } from "../src/room/notices";
 import { textOf } from "../src/room/sentence";
+import type { Thread } from "../src/room/thread";
 import { type Answer, type Card, type Entry, RoomView } from "../src/room/view";
 
 interface Vector {
@@ -35,7 +36,7 @@ function filled(fields: object): object {
 function lineOf(entry: Entry): string {
   switch (entry.kind) {
     case "notice":
-      return `* ${textOf(entry.sentence)}`;
+      return `* ${textOf(entry.sentence)}${entry.quoted ? `: ${entry.quoted}` : ""}`;
     case "changes":
       return `* ${summary(entry.changed)}`;
     case "chat":
@@ -57,14 +58,40 @@ function cardSummary(card: Card): object {
   };
   return filled({
     ...{ heading, text, path, reason, warnings },
+    thread: card.threadId,
     source: textOf(card.source),
     size: sizeOf(text),
     facts: card.facts?.map(textOf),
     tainted: card.isTainted,
     red: card.isRed,
     operation: nameOf(operation),
-    yes: request(answers.filter((each) => each.yes).at(-1)),
+    yes: request(answers.filter((each) => each.yes && !each.lasting).at(-1)),
     no: request(answers.find((each) => each.label === "Refuse")),
+  });
+}
+
+function linesOf({ entries, draft }: Thread): string[] {
+  const shared = entries.map(lineOf).filter((line) => !BROWSER_ONLY.test(line));
+  return draft ? [...shared, `reply ${draft.text}`] : shared;
+}
+
+function runsOf(thread: Thread): object {
+  return {
+    queue: thread.waiting().map(({ runId }) => runId),
+    running: thread.running?.runId,
+    context: thread.context && `${thread.context.tokens}/${thread.context.window}`,
+  };
+}
+
+function threadSummary(view: RoomView, thread: Thread): object {
+  const { id, owner, title, isTainted, openProposal } = thread;
+  return filled({
+    ...{ id, owner, title, ...runsOf(thread) },
+    state: view.stateOf(thread),
+    tainted: isTainted,
+    proposal: openProposal?.opened.proposalId,
+    comments: openProposal?.comments.length,
+    entries: linesOf(thread),
   });
 }
 
@@ -72,18 +99,15 @@ for (const vector of vectors) {
   test(`the fold gives the result of: ${vector.name}`, () => {
     const view = new RoomView();
     for (const event of vector.events) fold(view, fromJson(EventSchema, event), 0);
-    const draft = view.draft ? [`reply ${view.draft.text}`] : [];
-    const shared = view.entries.map(lineOf).filter((line) => !BROWSER_ONLY.test(line));
-    assert.deepEqual([...shared, ...draft], vector.entries);
+    assert.deepEqual(linesOf(view.main), vector.entries);
     if (vector.no_yes_in_browser) for (const card of vector.view.cards ?? []) delete card.yes;
     const seen = filled({
       workspace: view.workspace,
       model: view.model,
       mode: view.mode,
       members: [...view.members.values()].map((each) => `${textOf([each])} ${each.role}`),
-      queue: [...view.queue.keys()],
-      running: view.running?.runId,
-      context: view.context && `${view.context.tokens}/${view.context.window}`,
+      ...runsOf(view.main),
+      threads: [...view.threads.values()].map((thread) => threadSummary(view, thread)),
       tainted: view.status?.tainted,
       cost: view.cost(),
       cards: [...view.cards.values()].map(cardSummary),

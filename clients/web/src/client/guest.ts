@@ -13,7 +13,7 @@ import type { Seat } from "../gen/room_pb";
 import type { Link } from "../sealed/link";
 import { type Call, Dropped, SealedConnection } from "./connection";
 import { Cursor } from "./cursor";
-import { encodeCall, ops } from "./operations";
+import { encodeCall, ops, workingMs } from "./operations";
 
 const CALL_MS = 20_000;
 const KNOCK_MS = 150_000;
@@ -97,7 +97,8 @@ export class Guest {
     let timer: ReturnType<typeof setTimeout> | undefined;
     const deadline = new Promise<never>((_, reject) => {
       const late = "The room cannot be reached. When it is back, look whether this got through.";
-      timer = setTimeout(() => reject(new RoomError(late, "unreachable")), CALL_MS);
+      const patience = CALL_MS + workingMs(method);
+      timer = setTimeout(() => reject(new RoomError(late, "unreachable")), patience);
     });
     try {
       return decode<O>(method.output, await Promise.race([this.send(call, attempt), deadline]));

@@ -21,6 +21,11 @@ export function nameOf(method: DescMethod): string {
   return getOption(method, operation).name;
 }
 
+/** How long the host may work on it, if that is longer than usual. Otherwise 0. */
+export function workingMs(method: DescMethod): number {
+  return getOption(method, operation).timeoutSeconds * 1000;
+}
+
 export function encodeCall<I extends DescMessage>(
   method: DescMethod & { input: I },
   fields: MessageInitShape<I>,

@@ -5,6 +5,7 @@ import { hexToBytes } from "@noble/hashes/utils.js";
 import { asRoomError, RoomError } from "../errors";
 import type { Event } from "../gen/events_pb";
 import { fold } from "../room/fold";
+import type { Thread } from "../room/thread";
 import { RoomView } from "../room/view";
 import { type Link, parseLink } from "../sealed/link";
 import { type Ending, endingFor, type Remedy } from "./endings";
@@ -12,6 +13,7 @@ import { Guest } from "./guest";
 import { nameOf, ops } from "./operations";
 import { inviteOf, loadSeat, newKey, type SavedSeat, saveSeat } from "./seats";
 import { recall, remember } from "./storage";
+import { ThreadChanges } from "./threadChanges";
 
 export type Stage = "door" | "connecting" | "waiting" | "loading" | "inside";
 
@@ -23,13 +25,14 @@ export class Visit {
   /** Why the connection is down, while it is being made again. */
   trouble?: RoomError;
   name = recall("name") ?? "";
+  readonly changes = new ThreadChanges(this);
   private link?: Link;
   private saved?: SavedSeat;
   private guest?: Guest;
   private describing = false;
   private described = false;
 
-  constructor(private readonly changed: () => void) {}
+  constructor(readonly changed: () => void) {}
 
   open(address: string): void {
     try {
@@ -90,6 +93,12 @@ export class Visit {
     return !this.ending && this.view.operations.includes(nameOf(method));
   }
 
+  /** Whether to offer updating, proposing and closing. An owner who left may be us, rejoined. */
+  manages(thread: Thread): boolean {
+    const isOurs = thread.owner === this.view.me || !this.view.members.has(thread.owner);
+    return isOurs && !thread.isClosed && this.may(ops.proposeThread);
+  }
+
   readonly call: Guest["call"] = (method, fields, retryId) =>
     this.guest?.call(method, fields, retryId) ??
     Promise.reject(new RoomError("Join the room first."));
@@ -139,8 +148,10 @@ export class Visit {
       ({ body, actor }) =>
         body.case === "promptQueued" && this.view.members.get(actor)?.role === "viewer",
     );
-    const roles = promoted || has("roleChanged");
-    if (overtaken || (roles && (this.describing || this.stage === "inside"))) {
+    // Leave in a thread ends with the thread.
+    const leave = has("leaveGiven") || has("leaveRevoked") || has("threadClosed");
+    const rights = promoted || leave || has("roleChanged");
+    if (overtaken || (rights && (this.describing || this.stage === "inside"))) {
       void this.describe();
     }
     this.changed();

@@ -6,6 +6,7 @@ import { type ApprovalRequested, Choice, type Event } from "../gen/events_pb";
 import { RoomService } from "../gen/room_pb";
 import { certified, origin } from "./notices";
 import { type Sentence, say } from "./sentence";
+import type { Thread } from "./thread";
 import type { Answer, Description, RoomView } from "./view";
 
 type Case = NonNullable<Event["body"]["case"]>;
@@ -19,7 +20,7 @@ interface Kind<C extends Case = Case, I extends DescMessage = DescMessage> {
   operation: DescMethodUnary<I>;
   /** The name of the card's id, in both of its events and in the operation's request. */
   idField: string;
-  describe(asked: Body<C>, view: RoomView, actor: string): Description<MessageInitShape<I>>;
+  describe(asked: Body<C>, view: RoomView, event: Event): Description<MessageInitShape<I>>;
 }
 
 const ops = RoomService.method;
@@ -43,13 +44,20 @@ export const KINDS = [
     settledBy: "approvalDecided",
     operation: ops.decideApproval,
     idField: "approvalId",
-    describe(asked, view) {
+    describe(asked, view, { threadId }) {
       const { command, message, diff, masked, blocks } = asked;
-      // Only a paired device answers in a browser, and the host takes no "always" from one.
+      // Only a paired device answers in a browser, and the host takes neither "always" nor
+      // leave in every thread from one.
       const answers = [
         { label: "Block", request: { choice: Choice.BLOCK } },
         { label: "Refuse", request: { choice: Choice.REJECT } },
         { label: "Allow once", yes: true, request: { choice: Choice.ONCE } },
+        {
+          label: "Allow in this thread",
+          yes: true,
+          lasting: true,
+          request: { choice: Choice.THREAD },
+        },
       ];
       const rules = blocks.flatMap((rule) => say`\`${{ exact: rule }}\` `);
       return {
@@ -60,9 +68,10 @@ export const KINDS = [
         answers: answers.filter(
           (x) => asked.choices.includes(x.request.choice) && !(masked && x.yes),
         ),
-        facts: approvalFacts(asked, view),
+        facts: approvalFacts(asked, view.thread(threadId)),
         answerFacts: [
           ...(masked ? [say`It can be allowed only on the host's machine.`] : []),
+          ...(masked ? [] : leaveFacts(asked, view)),
           ...(blocks.length ? [say`Block also denies ${rules}from now on.`] : []),
         ],
         reason: asked.reason,
@@ -70,6 +79,7 @@ export const KINDS = [
         path: asked.path,
         isTainted: asked.tainted,
         isRed: Boolean(asked.folder || asked.mcpServer || asked.privateFiles.length),
+        stopsRun: true,
         takesReason: true,
         offersNetwork: asked.sandboxed && !masked,
       };
@@ -106,7 +116,7 @@ export const KINDS = [
     settledBy: "promptPassed",
     operation: ops.decidePrompt,
     idField: "runId",
-    describe: ({ text, task }, view, actor) => ({
+    describe: ({ text, task }, view, { actor }) => ({
       heading: task ? "an outside agent's task is held" : "a guest's prompt is held",
       text,
       source: say`Prompted by ${view.person(actor)}.`,
@@ -174,7 +184,7 @@ function action(asked: ApprovalRequested): string {
   return asked.message ? `use ${asked.tool}` : asked.tool;
 }
 
-function approvalFacts(asked: ApprovalRequested, { running }: RoomView): Sentence[] {
+function approvalFacts(asked: ApprovalRequested, { running }: Thread): Sentence[] {
   const facts = running?.task ? [say`${origin(running.task)}`] : [];
   if (asked.recipient) {
     const whither = say`${{ exact: asked.recipient }}, at ${{ exact: asked.address }}`;
@@ -188,6 +198,13 @@ function approvalFacts(asked: ApprovalRequested, { running }: RoomView): Sentenc
   if (asked.masked)
     facts.push(say`${{ strong: "It holds a secret." }} Only the host sees it whole.`);
   return facts;
+}
+
+function leaveFacts({ choices, author }: ApprovalRequested, view: RoomView): Sentence[] {
+  if (!choices.includes(Choice.THREAD)) return [];
+  const what = say`"In this thread" lets ${view.person(author)} run any command in this thread's sandbox, with no card.`;
+  const wider = " Leave in every thread is given on the host's machine.";
+  return [say`${what}${choices.includes(Choice.PERSON) ? wider : ""}`];
 }
 
 export function sizeOf(text: string): string {

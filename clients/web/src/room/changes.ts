@@ -4,7 +4,7 @@ import { type ChangedFile, ChangeKind, type RunChanged, type Unrestorable } from
 import { counted } from "./sentence";
 
 const NAMED = 5;
-const KINDS: Partial<Record<ChangeKind, string>> = {
+export const KINDS: Partial<Record<ChangeKind, string>> = {
   [ChangeKind.CREATED]: "created",
   [ChangeKind.DELETED]: "deleted",
   [ChangeKind.RENAMED]: "renamed",

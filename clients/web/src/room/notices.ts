@@ -181,6 +181,6 @@ export function verdict(noun: string, id: string, event: Event, view: RoomView):
   return say`${noun} ${id} ${ANSWERS[answer] ?? "was settled"}${by(event, view)}.`;
 }
 
-function by({ actor }: Event, view: RoomView): Sentence {
+export function by({ actor }: Event, view: RoomView): Sentence {
   return view.names.has(actor) ? say` by ${view.person(actor)}` : [];
 }

@@ -1,18 +1,19 @@
 // A tool call's events as one entry, which grows from the card to the result.
 
-import type { RoomView, ToolEntry } from "./view";
+import type { Thread } from "./thread";
+import type { ToolEntry } from "./view";
 
 /** What is kept of a running command's output. Its result has the whole. */
 const LIVE_CHARACTERS = 8000;
 
-export function toolEntry(view: RoomView, callId: string): ToolEntry | undefined {
-  const entry = view.entries[view.calls.get(callId)?.place ?? -1];
+export function toolEntry(thread: Thread, callId: string): ToolEntry | undefined {
+  const entry = thread.entries[thread.calls.get(callId)?.place ?? -1];
   return entry?.kind === "tool" ? entry : undefined;
 }
 
-export function updateTool(view: RoomView, callId: string, change: Partial<ToolEntry>): void {
-  const call = view.calls.get(callId) ?? { arguments: "" };
-  const before: ToolEntry = toolEntry(view, callId) ?? {
+export function updateTool(thread: Thread, callId: string, change: Partial<ToolEntry>): void {
+  const call = thread.calls.get(callId) ?? { arguments: "" };
+  const before: ToolEntry = toolEntry(thread, callId) ?? {
     kind: "tool",
     tool: "",
     // A call that was refused without a card has no event that names its subject.
@@ -22,14 +23,14 @@ export function updateTool(view: RoomView, callId: string, change: Partial<ToolE
     sandboxed: false,
     output: "",
   };
-  call.place ??= view.entries.length;
-  view.calls.set(callId, call);
-  view.entries[call.place] = { ...before, ...change };
+  call.place ??= thread.entries.length;
+  thread.calls.set(callId, call);
+  thread.entries[call.place] = { ...before, ...change };
 }
 
-export function addOutput(view: RoomView, callId: string, text: string): void {
-  const entry = toolEntry(view, callId);
-  if (entry) updateTool(view, callId, { output: (entry.output + text).slice(-LIVE_CHARACTERS) });
+export function addOutput(thread: Thread, callId: string, text: string): void {
+  const entry = toolEntry(thread, callId);
+  if (entry) updateTool(thread, callId, { output: (entry.output + text).slice(-LIVE_CHARACTERS) });
 }
 
 /** The result's diff, or the card's. A new file or an edit with neither is drawn from the call. */

@@ -4,16 +4,17 @@ import type { DescMethodUnary } from "@bufbuild/protobuf";
 import type {
   ApprovalDecided,
   ApprovalRequested,
-  ContextUse,
   Event,
   RoomStatus,
   TaskOrigin,
   ToolOutcome,
 } from "../gen/events_pb";
 import type { DescribeRoomResponse } from "../gen/room_pb";
+import type { LeaveToRun } from "../gen/thread_pb";
 import type { RunChanged } from "../gen/undo_pb";
 import { dollars } from "../text/amounts";
 import type { Person, Sentence } from "./sentence";
+import { MAIN, type Proposal, type State, Thread } from "./thread";
 
 /** In a team's room, hostd puts it before each name that no certificate vouches for. */
 export const TYPED = "~";
@@ -22,6 +23,8 @@ const PASS_ROLES = ["agent", "importer"];
 export interface Member extends Person {
   role: string;
   here: boolean;
+  /** Where their commands run without a card. */
+  leave?: LeaveToRun;
 }
 
 export interface Prompt {
@@ -48,12 +51,27 @@ export interface ToolEntry {
   diff?: string;
 }
 
+/** The thread or the proposal that a notice tells of. */
+export interface Subject {
+  threadId: string;
+  proposalId?: string;
+}
+
+export interface Notice {
+  kind: "notice";
+  sentence: Sentence;
+  /** Someone's own words, which the sentence introduces. */
+  quoted?: string;
+  bad?: boolean;
+  about?: Subject;
+}
+
 /** An entry is never changed. A newer one takes its place. */
 export type Entry =
   | { kind: "prompt"; author: Person; text: string; task?: TaskOrigin; at: number }
   | { kind: "chat"; author: Person; to?: Person; text: string; at: number }
   | { kind: "reply"; text: string }
-  | { kind: "notice"; sentence: Sentence; bad?: boolean }
+  | Notice
   | { kind: "changes"; changed: RunChanged }
   | ToolEntry;
 
@@ -61,6 +79,8 @@ export interface Answer<Request = object> {
   label: string;
   /** A yes is offered only once the end of the card has been in view. */
   yes?: boolean;
+  /** A yes that covers more than this one call. */
+  lasting?: boolean;
   /** The operation's fields, other than the card's id. */
   request: Request;
 }
@@ -82,6 +102,8 @@ export interface Description<Request = object> {
   path?: string;
   isTainted?: boolean;
   isRed?: boolean;
+  /** A run waits for the answer, and everyone who watches it is shown the card. */
+  stopsRun?: boolean;
   takesReason?: boolean;
   offersNetwork?: boolean;
 }
@@ -89,12 +111,13 @@ export interface Description<Request = object> {
 export interface Card extends Description {
   id: string;
   idField: string;
+  threadId: string;
   openedBy: Event["body"]["case"];
   operation: DescMethodUnary;
   expiresAt: number;
 }
 
-/** The room as it stands, and its conversation. */
+/** The room as it stands, with its threads. */
 export class RoomView {
   me = "";
   workspace = "";
@@ -103,17 +126,18 @@ export class RoomView {
   operations: string[] = [];
   /** It grows when the list of skills should be asked for again. */
   skillChanges = 0;
-  readonly entries: Entry[] = [];
-  /** The message that the model is writing. */
-  draft?: { number: number; text: string };
-  running?: Prompt;
-  readonly queue = new Map<string, Prompt>();
+  /** Whether the host lets threads be started. */
+  hasThreads = false;
+  readonly main = new Thread(MAIN, "host");
+  /** All but the main thread, oldest first. Closed ones can still be read. */
+  readonly threads = new Map<string, Thread>();
+  /** Also those that were decided or replaced. */
+  readonly proposals = new Map<string, Proposal>();
   /** Those that wait for the host, oldest first. */
   readonly cards = new Map<string, Card>();
   readonly members = new Map<string, Member>();
   /** When each member last said that they are typing. */
   readonly typing = new Map<string, number>();
-  context?: ContextUse;
   /** Taint and cost, as the host told them. An older host does not tell. */
   status?: RoomStatus;
   /** Also of those who have left. */
@@ -122,8 +146,6 @@ export class RoomView {
   readonly passes = new Set<string>();
   /** How many members were seated under a name that starts with `TYPED`. */
   typedSeatings = 0;
-  /** Tool calls that have not ended, with their place among the entries once they have one. */
-  readonly calls = new Map<string, { arguments: string; place?: number }>();
 
   get role(): string {
     return this.members.get(this.me)?.role ?? "";
@@ -131,6 +153,28 @@ export class RoomView {
 
   person(id: string): Person {
     return { id, name: this.names.get(id) ?? id };
+  }
+
+  thread(id: string): Thread {
+    return this.threads.get(id) ?? this.main;
+  }
+
+  openProposals(): Proposal[] {
+    return [...this.threads.values()].flatMap((thread) => thread.openProposal ?? []);
+  }
+
+  /** The cards that hold up its run or its queue. */
+  cardsOf({ id, queue }: Thread): Card[] {
+    const holdsUp = (card: Card) => card.stopsRun || queue.has(card.id);
+    return [...this.cards.values()].filter((card) => card.threadId === id && holdsUp(card));
+  }
+
+  stateOf(thread: Thread): State | undefined {
+    if (thread.isClosed) return "closed";
+    if (this.cardsOf(thread).length) return "asking";
+    if (thread.isChecking) return "checking";
+    if (!thread.isIdle) return thread.running ? "working" : "queued";
+    return thread.openProposal ? "proposed" : thread.outcome;
   }
 
   hasCard(openedBy: Card["openedBy"]): boolean {
@@ -155,14 +199,14 @@ export class RoomView {
     if (name.startsWith(TYPED)) this.typedSeatings += 1;
   }
 
-  /** Takes in what a guest's events do not tell: who is here, and the others' roles. */
+  /** Takes in what a guest's events do not tell: who is here, and the others' roles and leave. */
   describe(room: DescribeRoomResponse): void {
     this.operations = room.operations;
     this.mode ||= room.mode;
     this.takeStatus(room.status);
-    for (const { memberId, role, here } of room.members) {
+    for (const { memberId, role, here, leave } of room.members) {
       const member = this.members.get(memberId);
-      if (member) Object.assign(member, { role, here });
+      if (member) Object.assign(member, { role, here, leave });
     }
   }
 }

@@ -2,6 +2,7 @@
 
 import { ops } from "../client/operations";
 import type { Visit } from "../client/visit";
+import type { Thread } from "../room/thread";
 import type { Prompt, RoomView } from "../room/view";
 import { oneLine } from "../text/visible";
 import { useAction, useNow } from "./hooks";
@@ -9,7 +10,7 @@ import { Name, Problem } from "./Text";
 
 const TYPING_MS = 5000;
 
-export function Activity({ visit }: { visit: Visit }) {
+export function Activity({ visit, thread }: { visit: Visit; thread: Thread }) {
   const { view, trouble } = visit;
   const { run, problem } = useAction();
   const now = useNow();
@@ -27,9 +28,9 @@ export function Activity({ visit }: { visit: Visit }) {
     );
   return (
     <>
-      {view.queue.size > 0 && (
-        <ol class="queue" aria-label="Queue" tabIndex={view.queue.size > 2 ? 0 : undefined}>
-          {[...view.queue.values()].map((prompt) => (
+      {thread.queue.size > 0 && (
+        <ol class="queue" aria-label="Queue" tabIndex={thread.queue.size > 2 ? 0 : undefined}>
+          {thread.waiting().map((prompt) => (
             <li key={prompt.runId}>
               <span class="tag">
                 {view.cards.has(prompt.runId) ? "Held for the host" : "Queued"}
@@ -45,11 +46,11 @@ export function Activity({ visit }: { visit: Visit }) {
         {trouble ? (
           <span class="trouble">Reconnecting. Nothing is lost meanwhile.</span>
         ) : (
-          view.running && (
+          thread.running && (
             <>
               <span class="pulse" />
-              <span>{doing(view)}</span>
-              {abort(view.running, "Stop")}
+              <span>{doing(view, thread)}</span>
+              {abort(thread.running, "Stop")}
             </>
           )
         )}
@@ -60,8 +61,8 @@ export function Activity({ visit }: { visit: Visit }) {
   );
 }
 
-function doing(view: RoomView): string {
-  if (!view.hasCard("approvalRequested")) return "The agent is working";
+function doing(view: RoomView, thread: Thread): string {
+  if (!view.cardsOf(thread).some((card) => card.stopsRun)) return "The agent is working";
   if (view.role === "device") return "Waiting for you";
   const answerers = [...view.members.values()].filter((x) => ["host", "device"].includes(x.role));
   return answerers.some((x) => x.here)

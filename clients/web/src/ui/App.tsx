@@ -1,4 +1,5 @@
 import { useLayoutEffect } from "preact/hooks";
+import { ops } from "../client/operations";
 import type { Visit } from "../client/visit";
 import { oneLine } from "../text/visible";
 import { JoinPage } from "./JoinPage";
@@ -6,7 +7,8 @@ import { Room } from "./Room";
 
 export function App({ visit }: { visit: Visit }) {
   const { cards, workspace } = visit.view;
-  const waiting = [...cards.values()].filter((card) => visit.may(card.operation)).length;
+  const proposals = visit.may(ops.decideProposal) ? visit.view.openProposals().length : 0;
+  const waiting = proposals + [...cards.values()].filter((x) => visit.may(x.operation)).length;
   const title = `${waiting ? `(${waiting}) ` : ""}${workspace ? `${oneLine(workspace)} · ` : ""}`;
   useLayoutEffect(() => {
     document.title = `${title}Moothall`;

@@ -1,9 +1,12 @@
 import type { Visit } from "../client/visit";
 import { MODES } from "../room/notices";
+import type { Thread } from "../room/thread";
 import type { RoomView } from "../room/view";
 import { oneLine } from "../text/visible";
 
-export function StatusLine({ visit }: { visit: Visit }) {
+const TAINT = "It holds words from someone other than the host, so its writes and commands ask.";
+
+export function StatusLine({ visit, thread }: { visit: Visit; thread: Thread }) {
   const { view, ending, trouble } = visit;
   const connection = ending ? "Disconnected" : trouble ? "Reconnecting" : "Connected";
   return (
@@ -15,13 +18,18 @@ export function StatusLine({ visit }: { visit: Visit }) {
         {oneLine(view.model)}
       </span>
       <span title={MODES[view.mode]}>{oneLine(view.mode)} mode</span>
-      <span>{contextUsed(view)}</span>
+      <span>{contextUsed(thread)}</span>
       <span>{costSoFar(view)}</span>
+      {view.status?.tainted && (
+        <span class="taint" title={TAINT}>
+          main thread tainted
+        </span>
+      )}
     </footer>
   );
 }
 
-export function contextUsed({ context }: RoomView): string {
+export function contextUsed({ context }: Thread): string {
   return `context ${context?.window ? Math.round((100 * context.tokens) / context.window) : 0}%`;
 }
 

@@ -4,6 +4,7 @@ import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import type { Person, Sentence } from "../room/sentence";
 import { drawMarkdown } from "../text/markdown";
 import { exactPieces, oneLine, visible } from "../text/visible";
+import { batches, WhenNear } from "./WhenNear";
 
 const BRIEF_LINES = 20;
 const BRIEF_CHARACTERS = 1500;
@@ -44,30 +45,18 @@ export function Diff({ diff }: { diff: string }) {
   const stretches = useMemo(() => {
     const lines = diff.replace(/\n$/, "").split("\n");
     const headed = lines[0]?.startsWith("--- ") && lines[1]?.startsWith("+++ ");
-    const count = Math.ceil(lines.length / STRETCH_LINES);
     // The last is drawn at once, so that the end of a card is truly its end.
-    return Array.from({ length: count }, (_, number) => (
-      <Stretch
-        lines={lines.slice(number * STRETCH_LINES, (number + 1) * STRETCH_LINES)}
-        head={headed && number === 0 ? 2 : 0}
-        eager={number === 0 || number === count - 1}
-      />
+    return batches(lines, STRETCH_LINES).map((some, number, all) => (
+      <WhenNear lines={some.length} eager={number === 0 || number === all.length - 1}>
+        <Stretch lines={some} head={headed && number === 0 ? 2 : 0} />
+      </WhenNear>
     ));
   }, [diff]);
   return <div class="code diff">{stretches}</div>;
 }
 
-/** Some lines of a diff, which are drawn when they come into view. */
-function Stretch({ lines, head, eager }: { lines: string[]; head: number; eager: boolean }) {
-  const box = useRef<HTMLDivElement>(null);
-  const [seen, setSeen] = useState(false);
-  useLayoutEffect(() => {
-    if (eager || seen || !box.current) return;
-    const sightings = new IntersectionObserver((all) => setSeen(all.some((x) => x.isIntersecting)));
-    sightings.observe(box.current);
-    return () => sightings.disconnect();
-  }, [eager, seen]);
-  if (!eager && !seen) return <div ref={box} style={{ height: `${lines.length * 1.55}em` }} />;
+/** Some lines of a diff, of which the first `head` name its file. */
+function Stretch({ lines, head }: { lines: string[]; head: number }) {
   return (
     <div>
       {lines.map((line, index) => {

@@ -2,10 +2,11 @@
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Visit } from "../../client/visit";
-import type { Answer, Card } from "../../room/view";
+import type { Answer, Card, RoomView } from "../../room/view";
 import { countdown } from "../../text/countdown";
 import { oneLine } from "../../text/visible";
 import { useAction, useNow } from "../hooks";
+import { go } from "../navigation";
 import { Problem } from "../Text";
 import { AnswerButton } from "./AnswerButton";
 import { CardBody } from "./CardBody";
@@ -36,6 +37,7 @@ export function CardFrame({ visit, card }: { visit: Visit; card: Card }) {
   }, []);
   const readOn = () => body.current?.scrollBy({ top: body.current.clientHeight * 0.85 });
   const offered = card.answers.filter((answer) => read || !answer.yes);
+  const plainYes = offered.filter((answer) => answer.yes && !answer.lasting).at(-1);
   const send = ({ yes, request }: Answer) => {
     const extra = yes ? card.offersNetwork && { network } : card.takesReason && { reason };
     return visit.call(card.operation, { ...request, ...extra, [card.idField]: card.id });
@@ -60,6 +62,7 @@ export function CardFrame({ visit, card }: { visit: Visit; card: Card }) {
         )}
       </div>
       <div class="card-body" ref={body} tabIndex={0} hidden={folded}>
+        {answers && <Whence view={visit.view} card={card} />}
         <CardBody card={card} answers={answers} />
       </div>
       {answers && (
@@ -81,10 +84,10 @@ export function CardFrame({ visit, card }: { visit: Visit; card: Card }) {
           )}
           <Problem text={problem} />
           <div class="answers">
-            {offered.map((answer, index) => (
+            {offered.map((answer) => (
               <AnswerButton
                 key={answer.label}
-                class={answer.yes && index === offered.length - 1 ? "primary" : ""}
+                class={answer.lasting ? "lasting" : answer === plainYes ? "primary" : ""}
                 disabled={busy}
                 onAnswer={() => run(() => send(answer))}
               >
@@ -100,6 +103,20 @@ export function CardFrame({ visit, card }: { visit: Visit; card: Card }) {
         </div>
       )}
     </section>
+  );
+}
+
+/** Which thread asks, since that says whether a yes acts on the workspace or on a copy. */
+function Whence({ view, card }: { view: RoomView; card: Card }) {
+  const { id, title } = view.thread(card.threadId);
+  if (!id && !(card.stopsRun && view.threads.size)) return null;
+  return (
+    <p class="whence">
+      <button type="button" class="link" onClick={() => go({ threadId: id })}>
+        {id ? `Thread ${id}` : "Main thread"}
+      </button>
+      <bdi class="gist">{id ? oneLine(title) : "on your live files"}</bdi>
+    </p>
   );
 }
 

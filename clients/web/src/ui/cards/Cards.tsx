@@ -3,16 +3,18 @@
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import type { Visit } from "../../client/visit";
+import type { Thread } from "../../room/thread";
 import { oneLine } from "../../text/visible";
 import { CardFrame } from "./CardFrame";
 
-export function Cards({ visit }: { visit: Visit }) {
+export function Cards({ visit, thread }: { visit: Visit; thread: Thread }) {
   const [chosen, choose] = useState("");
   const dock = useRef<HTMLDivElement>(null);
   const hadFocus = useRef(false);
-  // A guest finds held prompts in the queue, and their own request where they made it.
+  // Whoever answers gets every thread's. A guest gets those of the run that they are watching, and
+  // finds held prompts in the queue, and their own request where they made it.
   const cards = [...visit.view.cards.values()].filter(
-    (card) => card.openedBy === "approvalRequested" || visit.may(card.operation),
+    (card) => visit.may(card.operation) || (card.stopsRun && card.threadId === thread.id),
   );
   const card = cards.find(({ id }) => id === chosen) ?? cards[0];
   // When the focused button goes, the keyboard lands on the dock and never on another answer.

@@ -1,48 +1,68 @@
-// Where a guest writes: to the agent, to everyone, or to one person.
+// Where a guest writes: to the agent in some thread, to everyone, or to one person.
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { ops } from "../../client/operations";
-import { AGENT, EVERYONE, type Message, Outbox } from "../../client/outbox";
+import {
+  AGENT,
+  EVERYONE,
+  isPrompt,
+  type Message,
+  NEW_THREAD,
+  type Outbox,
+} from "../../client/outbox";
 import { recall, remember } from "../../client/storage";
 import type { Visit } from "../../client/visit";
 import { asRoomError } from "../../errors";
-import { oneLine } from "../../text/visible";
+import type { Thread } from "../../room/thread";
 import { useAction } from "../hooks";
 import { Icon } from "../Icon";
+import { go } from "../navigation";
 import { Problem } from "../Text";
 import { useFileNames } from "./FileNames";
+import { hintFor, labelOf, recipients, usualRecipient } from "./recipients";
 import { Unconfirmed } from "./Unconfirmed";
 
 const TYPING_GAP_MS = 3000;
 // Enter is the only way to start a line on a touch keyboard.
 const touch = matchMedia("(pointer: coarse)");
 
-export function Composer({ visit, onSend }: { visit: Visit; onSend(): void }) {
+interface Props {
+  visit: Visit;
+  outbox: Outbox;
+  /** The conversation that is shown above it, or none for a new thread. Each has its own text. */
+  thread?: Thread;
+  onSend(): void;
+}
+
+export function Composer({ visit, outbox, thread, onSend }: Props) {
   const { view } = visit;
-  const mayPrompt = visit.may(ops.submitPrompt);
+  const usual = usualRecipient(visit, thread);
   // Kept together, so that a reload cannot turn a private message into a prompt.
-  const slot = `unsent.${location.pathname}.${view.me}`;
-  const [, savedTo, savedText] = recall(slot, "sessionStorage")?.match(/^(\w+) (.*)$/s) ?? [];
+  const suffix = thread === view.main ? "" : `.${thread?.id ?? NEW_THREAD}`;
+  const slot = `unsent.${location.pathname}.${view.me}${suffix}`;
+  const [, savedTo, savedText] = recall(slot, "sessionStorage")?.match(/^(\S+) (.*)$/s) ?? [];
   const [text, setText] = useState(savedText ?? "");
-  const [chosen, setTo] = useState(savedTo ?? (mayPrompt ? AGENT : EVERYONE));
-  const to = chosen === AGENT && !mayPrompt ? EVERYONE : chosen;
-  const [outbox] = useState(() => new Outbox(visit, `${slot}.outbox`));
+  const [chosen, setTo] = useState(savedTo ?? usual);
+  const to = isPrompt(chosen) && !visit.may(ops.submitPrompt) ? EVERYONE : chosen;
+  const usualBefore = useRef(usual);
   const field = useRef<HTMLTextAreaElement>(null);
   const typedAt = useRef(0);
   const { run, busy, problem } = useAction();
-  const files = useFileNames(visit, field, to === AGENT, setText);
+  const files = useFileNames(visit, field, isPrompt(to), setText);
 
-  useLayoutEffect(
-    () => remember(slot, text && `${to} ${text}`, "sessionStorage"),
-    [slot, to, text],
-  );
+  useLayoutEffect(() => {
+    // Someone who pairs in the main thread goes on doing so when they come back to it.
+    const isPairing = thread === view.main && to === AGENT;
+    remember(slot, text || isPairing ? `${to} ${text}` : "", "sessionStorage");
+  }, [slot, to, text]);
   useLayoutEffect(() => {
     if (!touch.matches) field.current?.focus();
   }, []);
   // A new right to prompt is taken up at once, unless that would redirect what is being written.
   useLayoutEffect(() => {
-    if (!field.current?.value) setTo(mayPrompt ? AGENT : EVERYONE);
-  }, [mayPrompt]);
+    if (usual !== usualBefore.current && !field.current?.value) setTo(usual);
+    usualBefore.current = usual;
+  }, [usual]);
   useLayoutEffect(() => {
     const [box, form] = [field.current, field.current?.form];
     if (!box || !form) return;
@@ -65,7 +85,7 @@ export function Composer({ visit, onSend }: { visit: Visit; onSend(): void }) {
   function deliver(message: Message) {
     onSend();
     void run(() =>
-      outbox.send(message).catch((error) => {
+      outbox.send(message).then(follow, (error) => {
         // Only one that surely did not arrive may lose its retry id. Beside newer text it would
         // take that to its own reader.
         const refused = !visit.ending && asRoomError(error).reason !== "unreachable";
@@ -73,6 +93,11 @@ export function Composer({ visit, onSend }: { visit: Visit; onSend(): void }) {
         throw error;
       }),
     );
+  }
+
+  /** To where the message went, unless its writer has moved on or is writing the next. */
+  function follow(threadId: string) {
+    if (threadId !== thread?.id && field.current?.value === "") go({ threadId });
   }
 
   function edit(message: Message) {
@@ -85,7 +110,7 @@ export function Composer({ visit, onSend }: { visit: Visit; onSend(): void }) {
   function onInput({ currentTarget }: { currentTarget: HTMLTextAreaElement }) {
     setText(currentTarget.value);
     files.look();
-    const isPublic = to === AGENT || to === EVERYONE;
+    const isPublic = isPrompt(to) || to === EVERYONE;
     if (!isPublic || visit.trouble || Date.now() - typedAt.current < TYPING_GAP_MS) return;
     typedAt.current = Date.now();
     if (visit.may(ops.signalTyping)) visit.call(ops.signalTyping, {}).catch(() => {});
@@ -96,19 +121,8 @@ export function Composer({ visit, onSend }: { visit: Visit; onSend(): void }) {
     if (event.ctrlKey || event.metaKey || !(event.shiftKey || touch.matches)) send(event);
   }
 
-  const others = [...view.members.values()].filter(
-    (x) => x.id !== view.me && x.role !== "device" && !view.passes.has(x.id),
-  );
-  const isPrivate = to !== AGENT && to !== EVERYONE;
-  // Someone who has left stays chosen. Falling back to everyone would publish a private message.
-  const people = isPrivate && !view.members.has(to) ? [...others, view.person(to)] : others;
-  const hint = isPrivate
-    ? "Private, but in the host's log."
-    : to === AGENT
-      ? "Ask the agent. @ names a file."
-      : "Chat. The agent does not see it.";
   return (
-    <form class={to === AGENT ? "composer" : "composer chatting"} onSubmit={send}>
+    <form class={isPrompt(to) ? "composer" : "composer chatting"} onSubmit={send}>
       <Unconfirmed
         view={view}
         messages={outbox.stuck}
@@ -122,7 +136,7 @@ export function Composer({ visit, onSend }: { visit: Visit; onSend(): void }) {
         rows={1}
         dir="auto"
         aria-label="Message"
-        placeholder={hint}
+        placeholder={hintFor(to)}
         value={text}
         onBlur={files.close}
         {...{ onInput, onKeyDown }}
@@ -131,10 +145,10 @@ export function Composer({ visit, onSend }: { visit: Visit; onSend(): void }) {
       <div class="composer-row">
         <label for="to">To</label>
         <select id="to" value={to} onChange={(event) => setTo(event.currentTarget.value)}>
-          {mayPrompt && <option value={AGENT}>Agent</option>}
-          <option value={EVERYONE}>Everyone (chat)</option>
-          {people.map(({ id, name }) => (
-            <option key={id} value={id}>{`Only ${id}: ${oneLine(name)}`}</option>
+          {recipients(visit, thread, to).map((each) => (
+            <option key={each} value={each}>
+              {labelOf(view, each)}
+            </option>
           ))}
         </select>
         <span class="keys">

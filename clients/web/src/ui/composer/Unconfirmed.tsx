@@ -1,4 +1,4 @@
-import { AGENT, EVERYONE, type Message } from "../../client/outbox";
+import { EVERYONE, isPrompt, type Message, NEW_THREAD, threadOf } from "../../client/outbox";
 import type { RoomView } from "../../room/view";
 import { oneLine } from "../../text/visible";
 
@@ -12,7 +12,11 @@ interface Props {
 
 export function Unconfirmed({ view, messages, onSend, onEdit }: Props) {
   if (!messages.length) return null;
-  const whom = (to: string) => (to === AGENT || to === EVERYONE ? to : view.person(to).name);
+  const whom = (to: string) => {
+    if (to === NEW_THREAD) return "a new thread";
+    if (isPrompt(to)) return threadOf(to) ? `thread ${threadOf(to)}` : "the main thread";
+    return to === EVERYONE ? to : view.person(to).name;
+  };
   return (
     <ol class="queue unconfirmed" aria-label="Unconfirmed">
       {messages.map((message) => (

@@ -1,8 +1,9 @@
 import { Component } from "preact";
 import { origin } from "../../room/notices";
 import { say } from "../../room/sentence";
-import type { Entry as EntryData } from "../../room/view";
+import type { Entry as EntryData, Notice, Subject } from "../../room/view";
 import { oneLine } from "../../text/visible";
+import { go } from "../navigation";
 import { Markdown, Name, Plain, Said } from "../Text";
 import { Changes } from "./Changes";
 import { Tool } from "./Tool";
@@ -20,6 +21,31 @@ export function isAgents(entry: EntryData | undefined): boolean {
   return entry?.kind === "reply" || entry?.kind === "tool";
 }
 
+function Note({ notice: { sentence, quoted, bad, about } }: { notice: Notice }) {
+  const told = (
+    <>
+      <Said sentence={sentence} /> {about && <Open about={about} />}
+    </>
+  );
+  if (quoted === undefined) return <p class={bad ? "entry note bad" : "entry note"}>{told}</p>;
+  return (
+    <div class="entry chat">
+      <p class="quoting">{told}</p>
+      <div class="said">
+        <Plain text={quoted} />
+      </div>
+    </div>
+  );
+}
+
+function Open({ about: { threadId, proposalId } }: { about: Subject }) {
+  return (
+    <button type="button" class="link" onClick={() => go({ threadId, proposalId })}>
+      Open {proposalId ?? threadId}
+    </button>
+  );
+}
+
 /** One entry of the conversation, redrawn only when it is replaced. */
 export class Entry extends Component<Props> {
   override shouldComponentUpdate(next: Props): boolean {
@@ -27,13 +53,7 @@ export class Entry extends Component<Props> {
   }
 
   override render({ entry, place, leads, unfolded }: Props) {
-    if (entry.kind === "notice") {
-      return (
-        <p class={entry.bad ? "entry note bad" : "entry note"}>
-          <Said sentence={entry.sentence} />
-        </p>
-      );
-    }
+    if (entry.kind === "notice") return <Note notice={entry} />;
     if (entry.kind === "changes")
       return <Changes changed={entry.changed} place={place} unfolded={unfolded} />;
     if (entry.kind === "reply" || entry.kind === "tool") {

@@ -1,5 +1,6 @@
 import { useLayoutEffect, useMemo, useReducer, useRef } from "preact/hooks";
-import type { Entry as EntryData, RoomView } from "../../room/view";
+import type { Thread } from "../../room/thread";
+import type { Entry as EntryData } from "../../room/view";
 import { Icon } from "../Icon";
 import { Entry, isAgents } from "./Entry";
 import { Scroller } from "./scroller";
@@ -8,7 +9,7 @@ const CHUNK = 12;
 const GUESSED_PX = 70 * CHUNK;
 
 /** `sent` counts the reader's own messages. Each takes them to the end. */
-export function Transcript({ view, sent }: { view: RoomView; sent: number }) {
+export function Transcript({ thread, sent }: { thread: Thread; sent: number }) {
   const frame = useRef<HTMLElement>(null);
   const list = useRef<HTMLDivElement>(null);
   const scroller = useRef<Scroller | undefined>(undefined);
@@ -25,16 +26,16 @@ export function Transcript({ view, sent }: { view: RoomView; sent: number }) {
 
   // The draft is drawn in the place that its message will take.
   const draft = useMemo<EntryData | undefined>(
-    () => view.draft && { kind: "reply", text: view.draft.text },
-    [view.draft],
+    () => thread.draft && { kind: "reply", text: thread.draft.text },
+    [thread.draft],
   );
-  const length = view.entries.length + (draft ? 1 : 0);
+  const length = thread.entries.length + (draft ? 1 : 0);
   const following = scroller.current?.following ?? true;
-  const count = Math.floor(view.entries.length / CHUNK) + 1;
+  const count = Math.floor(thread.entries.length / CHUNK) + 1;
 
   const drawEntry = (place: number) => {
-    const entry = view.entries[place] ?? draft;
-    const leads = !isAgents(view.entries[place - 1]);
+    const entry = thread.entries[place] ?? draft;
+    const leads = !isAgents(thread.entries[place - 1]);
     return entry && <Entry key={place} {...{ entry, place, leads, unfolded }} />;
   };
   const drawChunk = (number: number) => {

@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
 import { ops } from "../../client/operations";
 import type { Visit } from "../../client/visit";
+import type { LeaveToRun } from "../../gen/thread_pb";
 import { useAction } from "../hooks";
 import { Name, Problem } from "../Text";
 import { Skills } from "./Skills";
@@ -21,6 +22,7 @@ export function People({ visit, shown }: { visit: Visit; shown: boolean }) {
               {member.role === "host" ? "decides what runs" : member.role}
               {passes.has(member.id) ? ", by a pass" : !member.here && ", away"}
             </span>
+            {member.leave && <span class="role">{leaveOf(member.leave)}</span>}
           </li>
         ))}
       </ul>
@@ -29,6 +31,10 @@ export function People({ visit, shown }: { visit: Visit; shown: boolean }) {
       {visit.may(ops.leave) && <Leave visit={visit} />}
     </aside>
   );
+}
+
+function leaveOf({ everyThread, threadIds }: LeaveToRun): string {
+  return `may run commands in ${everyThread ? "every thread" : threadIds.join(", ")}`;
 }
 
 function Leave({ visit }: { visit: Visit }) {
