@@ -24,6 +24,7 @@ from moothall_hostd.config import RoomConfig
 from moothall_hostd.models.switch import ModelChoice
 from moothall_hostd.room.types import PolicySettings, RoomOptions
 from moothall_hostd.sandbox.choice import choose_sandbox
+from moothall_hostd.sandbox.network.dialer import Dialer
 from moothall_hostd.storage.room_folder import RoomFolder
 from moothall_hostd.workspace.paths import Workspace
 from moothall_relay.server import RelaySettings, serve_relay
@@ -183,6 +184,7 @@ class OpenRoom:
         sandbox_with="auto",
         context_tokens=None,
         membership=None,
+        dialer=None,
         **options,
     ):
         self.model = await self.stack.enter_async_context(serve_model(model))
@@ -204,6 +206,7 @@ class OpenRoom:
             http=LOOPBACK,
             grpc=LOOPBACK,
             tls=tls,
+            dialer=dialer or Dialer(),
         )
         await self.start()
         return self

@@ -58,6 +58,7 @@ from moothall_hostd.runtime.scheduler import run_prompts
 from moothall_hostd.runtime.tool_calls import ToolCalls
 from moothall_hostd.runtime.undo_recorder import UndoRecorder
 from moothall_hostd.sandbox.network.project_names import ProjectNames
+from moothall_hostd.sandbox.network.proxy import Network
 from moothall_hostd.storage.log import Log
 from moothall_hostd.storage.room_folder import RoomFolder
 from moothall_hostd.storage.verify import verify
@@ -147,7 +148,9 @@ class _Parts:
         self.models = ModelSwitch(config.model, agents, self._remember)
         self.tools = ToolContext.of(config.workspace, redactor, config.sandbox)
         self.servers = Servers(ServerStore(home, root), redactor, clock)
-        self.project_names = ProjectNames(home, root)
+        self.project_names = stack.enter_context(closing(ProjectNames(home, root)))
+        stack.enter_context(room.listening(self.project_names.hear))
+        self.tools.network = Network(self.project_names, config.dialer)
         self.skills = SkillStore(home, root)
         self.agent_tokens = AgentTokens(folder.path, redactor)
         self.signer = Signer(identity, membership)

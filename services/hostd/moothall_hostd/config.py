@@ -20,6 +20,7 @@ from moothall_hostd.own_relay import OwnRelay, check_relay_flags
 from moothall_hostd.room.types import HOST, PolicySettings, RoomOptions
 from moothall_hostd.sandbox.choice import choose_sandbox
 from moothall_hostd.sandbox.confinement import Sandbox
+from moothall_hostd.sandbox.network.dialer import Dialer
 from moothall_hostd.tools.mcp.store import ServerStore
 from moothall_hostd.workspace.paths import Workspace
 
@@ -46,6 +47,8 @@ class RoomConfig:
     grpc: Address | None = None
     """With `http`, the ways in for the host besides the Unix socket."""
     tls: Tls | None = None
+    dialer: Dialer = field(default_factory=Dialer)
+    """How the proxy reaches the names that the host allows."""
 
     def __post_init__(self) -> None:
         if self.grpc and not self.may_carry_token(self.grpc):

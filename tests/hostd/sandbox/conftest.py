@@ -37,8 +37,9 @@ class Shell:
         return " ".join(self.sandbox.reach(network=False, masked=masked).gaps)
 
     @contextmanager
-    def start(self, command, *, network=False, masked=()):
-        with self.sandbox.confine(network=network, masked=masked, environment=os.environ) as inside:
+    def start(self, command, *, network=False, masked=(), proxy=None):
+        options = {"network": network, "masked": masked, "proxy": proxy}
+        with self.sandbox.confine(environment=os.environ, **options) as inside:
             self.notes = inside.notes
             process = subprocess.Popen(
                 [*inside.prefix, "bash", "-c", command],
@@ -48,6 +49,7 @@ class Shell:
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
                 text=True,
+                pass_fds=inside.pass_fds,
                 start_new_session=True,
             )
             with process:

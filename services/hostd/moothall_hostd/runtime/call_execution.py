@@ -10,6 +10,7 @@ from moothall_hostd.policy.shell.judge import Decision
 from moothall_hostd.room.cards import approvals
 from moothall_hostd.room.state.run import Run
 from moothall_hostd.room.threads.run_context import RunContext
+from moothall_hostd.runtime.network_gate import AskingGate
 from moothall_hostd.runtime.undo_recorder import UndoRecorder
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.plan import Permit, Plan, Result, StalePlan
@@ -51,8 +52,10 @@ class PlannedCall:
     async def _between_scans(self) -> Result:
         """A card can wait for long, and a command can make a secret."""
         scan, run = self.tools.scan, self.context.run
+        # What the host lets out of the sandbox can make secrets, as their own commands can.
+        is_let_out = run.grant and run.decision.unsandboxed
         # A card keeps its promise of a sandbox, even if the host has trusted the context since.
-        if run.tainted or (run.grant and run.grant.tainted):
+        if not is_let_out and (run.tainted or (run.grant and run.grant.tainted)):
             try:
                 await asyncio.to_thread(scan.before_tainted_call)
                 return await self._run(self._show)
@@ -73,13 +76,19 @@ class PlannedCall:
         again = context.run.started_call == call.call_id
         (event,) = self.room.commit(approvals.start_tool(context, call, plan.action, again=again))
         started = event.tool_started
-        result = await plan.run(Permit(started.sandboxed, started.network, on_output))
+        result = await plan.run(Permit(started.sandboxed, started.network, on_output, self._gate()))
         if result.failed and started.sandboxed and self.tools.sandbox.name != "none":
             note = await asyncio.to_thread(
                 command_reach.after_a_failure, self.own_tools(), network=started.network
             )
             return replace(result, output=result.output + note)
         return result
+
+    def _gate(self) -> AskingGate | None:
+        if not (network := self.tools.network):
+            return None
+        command = self.plan.action.subject
+        return AskingGate(network.project, self.room, self.context, self.call, command)
 
     def _show(self, text: str) -> None:
         run = self.context.run

@@ -19,6 +19,7 @@ from moothall_hostd.sandbox.git import settings
 from moothall_hostd.sandbox.git.controls import redirections
 from moothall_hostd.sandbox.guard import guarding
 from moothall_hostd.sandbox.home import link_opened_folders
+from moothall_hostd.sandbox.network.link import ProxyLink, proxy_environment
 from moothall_hostd.sandbox.redirect import Redirect
 from moothall_hostd.sandbox.view import View
 from moothall_hostd.sandbox.watchdog import if_killed
@@ -37,6 +38,10 @@ _SWEEP = (
     str(Path(sys.executable).resolve()),
     *("-I", "-S", "-c", Path(sweeper.__file__).read_text(encoding="utf-8")),
 )
+# Programs make Unix sockets a few folders below TMPDIR, and a socket's path holds about 100 bytes.
+_MAX_TEMPORARY_BYTES = 40
+_WHOLE_NETWORK = "use the network, this machine's ports included."
+_BY_NAME = "use no network but the names that you allow."
 
 
 @dataclass(frozen=True)
@@ -59,6 +64,8 @@ class Confinement:
     """What the sandbox did that the room should be told. It is complete once it has been left."""
     redirect: Redirect | None = None
     """Set if the command works in a folder that stands for the workspace, at another path."""
+    pass_fds: tuple[int, ...] = ()
+    """The descriptors that the prefix needs."""
 
 
 class Sandbox:
@@ -78,9 +85,17 @@ class Sandbox:
         raise Denied(self.warning)
 
     def confine(
-        self, *, network: bool, masked: Sequence[Path], environment: Mapping[str, str]
+        self,
+        *,
+        network: bool,
+        masked: Sequence[Path],
+        environment: Mapping[str, str],
+        proxy: ProxyLink | None = None,
     ) -> AbstractContextManager[Confinement]:
-        """Kill the command's process group before leaving: its scratch folder goes then."""
+        """`network` is all of it. A command without that may be given a proxy.
+
+        Kill the command's process group before leaving: its scratch folder goes then.
+        """
         raise Denied(self.warning)
 
     def for_copy(self, layout: CopyLayout) -> "Sandbox":
@@ -104,7 +119,12 @@ class Unconfined(Sandbox):
         return Reach("It can reach all that you can, the network included.", (gap,))
 
     def confine(
-        self, *, network: bool, masked: Sequence[Path], environment: Mapping[str, str]
+        self,
+        *,
+        network: bool,
+        masked: Sequence[Path],
+        environment: Mapping[str, str],
+        proxy: ProxyLink | None = None,
     ) -> AbstractContextManager[Confinement]:
         return nullcontext(Confinement([], dict(environment)))
 
@@ -130,7 +150,7 @@ class Confining(Sandbox, ABC):
         return ""
 
     @abstractmethod
-    def _prefix(self, view: View, network: bool) -> list[str]: ...
+    def _prefix(self, view: View, network: bool, proxy: ProxyLink | None) -> list[str]: ...
 
     def _gaps(self, masked: Sequence[Path]) -> Iterator[str]:
         yield from ()
@@ -150,7 +170,7 @@ class Confining(Sandbox, ABC):
         summary = (
             f"In the {self.name} sandbox it can write to {written} and a scratch folder, "
             f"read system folders{opened} and toolchains, and "
-            + ("use the network, this machine's ports included." if network else "use no network.")
+            + (_WHOLE_NETWORK if network else _BY_NAME)
         )
         gaps = list(self._gaps(masked))
         own = (Path(path).resolve() for path in (sys.prefix, sys.base_prefix, __file__))
@@ -160,7 +180,12 @@ class Confining(Sandbox, ABC):
 
     @contextmanager
     def confine(
-        self, *, network: bool, masked: Sequence[Path], environment: Mapping[str, str]
+        self,
+        *,
+        network: bool,
+        masked: Sequence[Path],
+        environment: Mapping[str, str],
+        proxy: ProxyLink | None = None,
     ) -> Iterator[Confinement]:
         notes: list[str] = []
         if self._copy:
@@ -169,9 +194,11 @@ class Confining(Sandbox, ABC):
             viewing = self._view(masked, environment, notes)
         with viewing as view:
             link_opened_folders(view)
-            outside, inside = variables(view, environment)
-            prefix = [*self._prefix(view, network), *_start_in(view), "/usr/bin/env", *inside]
-            yield Confinement(prefix, outside, notes, view.redirect)
+            sandbox = self._prefix(view, network, proxy)
+            outside, inside = variables(view, proxy_environment(environment, proxy))
+            prefix = [*sandbox, *_start_in(view), "/usr/bin/env", *inside]
+            passed = (proxy.descriptor,) if proxy and proxy.descriptor else ()
+            yield Confinement(prefix, outside, notes, view.redirect, passed)
 
     @contextmanager
     def _copy_view(
@@ -235,7 +262,9 @@ def _start_in(view: View) -> list[str]:
 @contextmanager
 def _scratch(strays: Sequence[Path]) -> Iterator[Path]:
     """The folder and `strays` go afterwards, even if hostd is killed."""
-    folder = Path(tempfile.mkdtemp(prefix="moothall-")).resolve()
+    is_too_long = len(bytes(Path(tempfile.gettempdir()).resolve())) > _MAX_TEMPORARY_BYTES
+    folder = Path(tempfile.mkdtemp(prefix="moothall-", dir="/tmp" if is_too_long else None))
+    folder = folder.resolve()
     with ExitStack() as stack:
         try:
             stack.enter_context(if_killed([*_SWEEP, folder, *strays], {}))

@@ -81,7 +81,12 @@ class Bash(Tool):
 
     command: str = Field(min_length=1, max_length=30_000)
     timeout_seconds: int = Field(120, ge=1, le=1800)
-    network: bool = Field(False, description="Whether it needs the network. A sandbox has none.")
+    network: bool = Field(
+        False,
+        description="Whether it needs more than HTTP and HTTPS, such as SSH or the host's ports. "
+        "A sandbox has those two through a proxy, which asks the host for each name. "
+        "In a copy of the project it never has more.",
+    )
     private_files: list[str] = Field(
         [],
         max_length=20,

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.sandbox.confinement import Sandbox
+from moothall_hostd.sandbox.network.proxy import Network
 from moothall_hostd.tools.seen import Sighting
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.secret_scan import ScanResult, SecretScan
@@ -19,6 +20,8 @@ class ToolContext:
     redactor: Redactor
     sandbox: Sandbox
     scan: SecretScan
+    network: Network | None = None
+    """With none, a sandboxed command gets no proxy."""
     sightings: tuple[Sighting, ...] = ()
     """What the model had seen of files when it made the call that is being planned."""
     opened: tuple[str, ...] = ()

@@ -7,6 +7,7 @@ from moothall.errors import storable
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.policy.actions import Action
 from moothall_hostd.redaction.redactor import Redactor
+from moothall_hostd.sandbox.network.gate import Gate
 from moothall_hostd.tools.seen import Sighting
 from moothall_hostd.workspace.replace import FileWrite
 
@@ -37,6 +38,8 @@ class Permit:
     sandboxed: bool = False
     network: bool = False
     on_output: Callable[[str], None] = lambda _text: None
+    gate: Gate | None = None
+    """With none, a sandboxed command reaches only the names that the project allows."""
 
 
 @dataclass(frozen=True)

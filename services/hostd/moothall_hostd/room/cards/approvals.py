@@ -69,7 +69,9 @@ def ask(
         )
     )
     card.MergeFrom(extras)
-    if card.sandboxed and not present.in_copy:
+    if present.in_copy:
+        card.wants_network = False
+    elif card.sandboxed:
         card.offers_network = True
         card.offers_unsandboxed = run.author == HOST and context.state.options.sandbox != "always"
     if not card.masked:

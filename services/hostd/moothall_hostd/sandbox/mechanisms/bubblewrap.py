@@ -14,6 +14,7 @@ from moothall_hostd.sandbox import sweeper
 from moothall_hostd.sandbox.confinement import Confining, Reach
 from moothall_hostd.sandbox.copy.placement import Mounting
 from moothall_hostd.sandbox.mechanisms.kernel import Kernel, Right
+from moothall_hostd.sandbox.network.link import ProxyLink
 from moothall_hostd.sandbox.view import Access, Overlay, View
 from moothall_hostd.workspace.host_paths import HostPaths, children
 
@@ -61,7 +62,7 @@ class Bubblewrap(Confining):
         fault = overlay_fault(self._program, self._host.state)
         return Mounting.BINDS if fault else Mounting.OVERLAYS
 
-    def _prefix(self, view: View, network: bool) -> list[str]:
+    def _prefix(self, view: View, network: bool, proxy: ProxyLink | None) -> list[str]:
         # Mounts do not stop a connection to a socket in the workspace, nor to an abstract one.
         handled = Right.RESOLVE_UNIX | Right.REFER if self._kernel.scopes_sockets else Right(0)
         grants = {Path("/"): Right.REFER} if handled else {}
@@ -72,7 +73,7 @@ class Bubblewrap(Confining):
             *(["--share-net"] if network else []),
             *_mounts(view),
             *("--chdir", str(view.start), "--"),
-            *self._kernel.launch(handled, grants, internet=True, namespaced=True),
+            *self._kernel.launch(handled, grants, internet=True, namespaced=True, proxy=proxy),
         ]
 
 

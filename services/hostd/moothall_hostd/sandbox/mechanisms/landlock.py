@@ -6,6 +6,7 @@ from pathlib import Path
 from moothall.errors import Invalid
 from moothall_hostd.sandbox.confinement import Confining
 from moothall_hostd.sandbox.mechanisms.kernel import Kernel, Right
+from moothall_hostd.sandbox.network.link import ProxyLink
 from moothall_hostd.sandbox.view import Access, View
 from moothall_hostd.workspace.host_paths import HostPaths, children, exists
 
@@ -34,7 +35,7 @@ class Landlock(Confining):
         if Right.REFER not in self._kernel.rights:
             raise Invalid("it needs Linux 5.19 or newer, with Landlock turned on and not filtered")
 
-    def _prefix(self, view: View, network: bool) -> list[str]:
+    def _prefix(self, view: View, network: bool, proxy: ProxyLink | None) -> list[str]:
         hidden = {path for path, access in view.rules.items() if access is Access.HIDDEN}
         hidden.add(self._host.state)
         split = {folder for path in hidden for folder in path.parents}
@@ -54,7 +55,9 @@ class Landlock(Confining):
             elif not path.is_dir():
                 rights &= _OF_A_FILE
             grants[path] = grants.get(path, rights) | rights
-        return self._kernel.launch(self._kernel.rights, grants, internet=network, namespaced=False)
+        return self._kernel.launch(
+            self._kernel.rights, grants, internet=network, namespaced=False, proxy=proxy
+        )
 
     def _gaps(self, masked: Sequence[Path]) -> Iterator[str]:
         workspace = self._host.workspace
@@ -66,6 +69,7 @@ class Landlock(Confining):
             yield "It can change .git/hooks and .git/config, and so have git run code later."
             yield "It can read any credential that is kept under .git."
         yield "It can change the modes and times of your files outside the workspace."
+        yield "Your programs can connect to servers that it starts on loopback."
         yield "It can see other processes' command lines, and use files in /dev/shm by name."
         if Right.TRUNCATE not in self._kernel.rights:
             yield "It can empty your files outside the workspace, as Linux is older than 6.2."

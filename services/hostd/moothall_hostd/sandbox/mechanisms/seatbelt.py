@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from moothall_hostd.sandbox.confinement import Confining
+from moothall_hostd.sandbox.network.link import ProxyLink
 from moothall_hostd.sandbox.view import Access, View
 
 _BASE = """(version 1)
@@ -31,6 +32,10 @@ _NETWORK = """(allow system-socket)
   (global-name "com.apple.SystemConfiguration.configd")
   (global-name "com.apple.SystemConfiguration.DNSConfiguration"))
 """
+# Untested, as all of this is. TLS needs trustd to check a certificate.
+_PROXY = """(allow network-outbound (remote tcp "localhost:{0}"))
+(allow mach-lookup (global-name "com.apple.trustd.agent"))
+"""
 _RULES = {
     Access.HIDDEN: "(deny file-read* file-write* (subpath {0}))",
     Access.READ: "(allow file-read* (subpath {0})) (deny file-write* (subpath {0}))",
@@ -46,7 +51,7 @@ class Seatbelt(Confining):
 
     name = "seatbelt"
 
-    def _prefix(self, view: View, network: bool) -> list[str]:
+    def _prefix(self, view: View, network: bool, proxy: ProxyLink | None) -> list[str]:
         # The last rule that matches decides, so the deepest go last.
         rules = [(_RULES[view.rules[path]], path) for path in sorted(view.rules)]
         rules += [(_UNREADABLE, path) for path, copy in view.copies.items() if copy.hides_secret]
@@ -55,6 +60,9 @@ class Seatbelt(Confining):
         lines = [rule.format(f'(param "P{index}")') for index, (rule, _) in enumerate(rules)]
         values = [f"-DP{index}={path}" for index, (_, path) in enumerate(rules)]
         profile = _BASE + _TEMPORARY.format(view.scratch.name) + (_NETWORK if network else "")
+        if proxy:
+            proxy.listen_on_host()
+            profile += _PROXY.format(proxy.port)
         return [
             *("/usr/bin/sandbox-exec", "-p", profile + "\n".join(lines), *values),
             *("/usr/bin/env", f"DIRHELPER_USER_DIR_SUFFIX={view.scratch.name}"),
@@ -62,4 +70,5 @@ class Seatbelt(Confining):
 
     def _gaps(self, masked: Sequence[Path]) -> Iterator[str]:
         yield "Moothall's Seatbelt profile is untested."
+        yield "While it runs, your other programs can use its proxy."
         yield "It may read other processes' arguments and environments, and outlive its call."

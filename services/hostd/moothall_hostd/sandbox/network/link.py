@@ -5,6 +5,7 @@ Linux the proxy thus has no port on the host's machine that anything else could 
 """
 
 import asyncio
+import re
 import socket
 from collections.abc import Mapping
 from contextlib import closing
@@ -12,6 +13,7 @@ from contextlib import closing
 # Above Linux's range for ephemeral ports, so that a command's own sockets do not come upon it.
 _PORT = 61080
 _LISTENER = b"L"
+_LOGIN = re.compile(r"(?:(?<=://)|^(?!\w+://)).*@")
 _OWN_LOOPBACK = "localhost,127.0.0.1,::1,0.0.0.0"
 # A request waits while its card is open, and these tools would give up within a minute.
 _PATIENT = dict.fromkeys(("PIP_DEFAULT_TIMEOUT", "UV_HTTP_TIMEOUT", "CARGO_HTTP_TIMEOUT"), "1800")
@@ -29,28 +31,14 @@ class ProxyLink:
         self._ours.setblocking(False)
         self._listener: socket.socket | None = None
         self.port: int = _PORT
-
-    @property
-    def descriptor(self) -> int:
-        """The sandbox's end. What starts the command closes it first."""
-        return self._theirs.fileno()
+        self.descriptor: int | None = self._theirs.fileno()
+        """The sandbox's end, if it needs one. It is closed there before the command starts."""
 
     def listen_on_host(self) -> None:
         """For a mechanism that can only open a port to the command. It sets `port`."""
         with closing(socket.create_server(("127.0.0.1", 0))) as listener:
             socket.send_fds(self._theirs, [_LISTENER], [listener.fileno()])
-            self.port = listener.getsockname()[1]
-
-    def environment(self, host: Mapping[str, str]) -> dict[str, str]:
-        """With this proxy in place of any that the host's variables name."""
-        kept = {name: value for name, value in host.items() if not name.lower().endswith("_proxy")}
-        return {
-            **kept,
-            **dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{self.port}"),
-            **dict.fromkeys(("no_proxy", "NO_PROXY"), _OWN_LOOPBACK),
-            **_PATIENT,
-            "NODE_USE_ENV_PROXY": "1",
-        }
+            self.port, self.descriptor = listener.getsockname()[1], None
 
     async def accept(self) -> socket.socket:
         while not self._listener:
@@ -70,6 +58,20 @@ class ProxyLink:
         for each in (self._ours, self._theirs, self._listener):
             if each:
                 each.close()
+
+
+def proxy_environment(given: Mapping[str, str], link: ProxyLink | None) -> dict[str, str]:
+    """With the command's proxy in place of the host's. With none, the host's loses its login."""
+    hosts = {name for name in given if name.lower().endswith("_proxy")}
+    if not link:
+        return {**given, **{name: _LOGIN.sub("", given[name]) for name in hosts}}
+    return {
+        **{name: value for name, value in given.items() if name not in hosts},
+        **dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{link.port}"),
+        **dict.fromkeys(("no_proxy", "NO_PROXY"), _OWN_LOOPBACK),
+        **_PATIENT,
+        "NODE_USE_ENV_PROXY": "1",
+    }
 
 
 async def _readable(channel: socket.socket) -> None:

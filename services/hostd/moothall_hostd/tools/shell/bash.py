@@ -6,7 +6,7 @@ import signal
 import subprocess
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, nullcontext, suppress
 from dataclasses import replace
 
 from moothall.errors import MoothallError
@@ -16,6 +16,9 @@ from moothall_hostd.policy.shell.judge import WHOLE_COMMAND, arguments
 from moothall_hostd.redaction.environment import command_environment
 from moothall_hostd.redaction.finders.finder import MARK
 from moothall_hostd.sandbox.confinement import Confinement
+from moothall_hostd.sandbox.network.gate import Gate
+from moothall_hostd.sandbox.network.link import ProxyLink
+from moothall_hostd.sandbox.network.proxy import Proxy
 from moothall_hostd.spawning import uninterrupted
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.plan import Permit, Plan, Result
@@ -50,10 +53,14 @@ def bash(context: ToolContext, command: str, timeout_seconds: int, wants_network
 
 async def run_command(context: ToolContext, command: str, permit: Permit, seconds: int) -> Result:
     """Run a command that has been allowed. Raises `ToolError` if it cannot be started."""
-    async with _confined(context, permit) as confinement:
+    proxy = _proxy_for(context, permit)
+    async with (
+        proxy.serving() if proxy else nullcontext() as link,
+        _confined(context, permit, link) as confinement,
+    ):
         output = Output(context.redactor.stream(), permit.on_output)
-        result = await _run(context.workspace, command, confinement, output, seconds)
-    notes = (f"[{note}]" for note in confinement.notes)
+        result = await _run(context.workspace, command, confinement, output, seconds, permit.gate)
+    notes = (f"[{note}]" for note in (*confinement.notes, *(proxy.notes if proxy else ())))
     return replace(result, output="\n".join([result.output, *notes]))
 
 
@@ -71,8 +78,16 @@ def command_action(workspace: Workspace, command: str, scan: Callable[[], ScanRe
     return Command(command, root=str(workspace.root), doubts=doubts)
 
 
+def _proxy_for(context: ToolContext, permit: Permit) -> Proxy | None:
+    if not (context.network and permit.sandboxed) or permit.network:
+        return None
+    return Proxy(permit.gate or Gate(context.network.project), context.network.dialer)
+
+
 @asynccontextmanager
-async def _confined(context: ToolContext, permit: Permit) -> AsyncIterator[Confinement]:
+async def _confined(
+    context: ToolContext, permit: Permit, link: ProxyLink | None
+) -> AsyncIterator[Confinement]:
     environment = command_environment(os.environ, offline=permit.sandboxed and not permit.network)
     if not permit.sandboxed:
         yield Confinement([], environment)
@@ -83,7 +98,7 @@ async def _confined(context: ToolContext, permit: Permit) -> AsyncIterator[Confi
         try:
             return stack.enter_context(
                 context.sandbox.confine(
-                    network=permit.network, masked=masked, environment=environment
+                    network=permit.network, masked=masked, environment=environment, proxy=link
                 )
             )
         except MoothallError as error:
@@ -111,6 +126,7 @@ async def _process(
         stderr=subprocess.STDOUT,
         cwd=workspace.root,
         env=confinement.environment,
+        pass_fds=confinement.pass_fds,
         start_new_session=True,
     )
     try:
@@ -121,11 +137,16 @@ async def _process(
 
 
 async def _run(
-    workspace: Workspace, command: str, confinement: Confinement, output: Output, seconds: int
+    workspace: Workspace,
+    command: str,
+    confinement: Confinement,
+    output: Output,
+    seconds: int,
+    gate: Gate | None,
 ) -> Result:
     try:
         async with uninterrupted(_process(workspace, command, confinement, output)) as process:
-            await _wait_while_awake(output.exited, seconds)
+            await _wait_while_awake(output.exited, seconds, gate)
             status = process.get_returncode()
             _kill_group(process.get_pid())
             # A child that left the group may hold the pipe open for ever.
@@ -139,10 +160,11 @@ async def _run(
     return Result(f"{printed.rstrip()}\n[{ending}.]".lstrip("\n"), failed=True)
 
 
-async def _wait_while_awake(event: asyncio.Event, seconds: float) -> None:
+async def _wait_while_awake(event: asyncio.Event, seconds: float, gate: Gate | None = None) -> None:
     """Wait for the event, or for that long. Time in which hostd did not run is not counted.
 
     After a sleep or a suspension, a single timer would fire before the command's end is noticed.
+    Nor is time counted in which the gate waits for the host.
     """
     loop = asyncio.get_running_loop()
     while seconds > 0 and not event.is_set():
@@ -150,7 +172,8 @@ async def _wait_while_awake(event: asyncio.Event, seconds: float) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(_TICK_SECONDS):
                 await event.wait()
-        if (passed := loop.time() - began) < _TICK_SECONDS + _ASLEEP_SECONDS:
+        passed = loop.time() - began
+        if passed < _TICK_SECONDS + _ASLEEP_SECONDS and not (gate and gate.is_waiting):
             seconds -= passed
 
 

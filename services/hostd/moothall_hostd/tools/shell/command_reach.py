@@ -4,6 +4,11 @@ from moothall.v1 import events_pb2 as ev
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.plan import first_few
 
+_NO_NETWORK = (
+    "\n[It ran in a sandbox, with no network but its own loopback and the proxy in $HTTPS_PROXY, "
+    "which asks the host for each name.]"
+)
+
 
 def for_the_card(context: ToolContext) -> ev.ApprovalRequested:
     """It blocks, and raises `Denied` if the sandbox cannot hold the command."""
@@ -24,7 +29,7 @@ def for_the_card(context: ToolContext) -> ev.ApprovalRequested:
 
 def after_a_failure(context: ToolContext, *, network: bool) -> str:
     """What the sandbox kept from the command, as lines to add to its output. It blocks."""
-    lines = "" if network else "\n[It ran in a sandbox, with no network.]"
+    lines = "" if network else _NO_NETWORK
     if context.sandbox.guards_workspace and (private := context.private_to_commands()):
         lines += (
             f"\n[Private files were hidden from it: {first_few(private)}. "
