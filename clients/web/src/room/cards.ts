@@ -2,11 +2,12 @@
 // A new kind is one item of KINDS, here and nowhere else in the browser client.
 
 import type { DescMessage, DescMethodUnary, MessageInitShape } from "@bufbuild/protobuf";
-import { type ApprovalRequested, Choice, type Event } from "../gen/events_pb";
+import type { Event } from "../gen/events_pb";
 import { RoomService } from "../gen/room_pb";
+import { dollars, spendingOf } from "../text/amounts";
+import { describeApproval } from "./approvals";
 import { certified, origin } from "./notices";
-import { type Sentence, say } from "./sentence";
-import type { Thread } from "./thread";
+import { say } from "./sentence";
 import type { Answer, Description, RoomView } from "./view";
 
 type Case = NonNullable<Event["body"]["case"]>;
@@ -44,46 +45,7 @@ export const KINDS = [
     settledBy: "approvalDecided",
     operation: ops.decideApproval,
     idField: "approvalId",
-    describe(asked, view, { threadId }) {
-      const { command, message, diff, masked, blocks } = asked;
-      // Only a paired device answers in a browser, and the host takes neither "always" nor
-      // leave in every thread from one.
-      const answers = [
-        { label: "Block", request: { choice: Choice.BLOCK } },
-        { label: "Refuse", request: { choice: Choice.REJECT } },
-        { label: "Allow once", yes: true, request: { choice: Choice.ONCE } },
-        {
-          label: "Allow in this thread",
-          yes: true,
-          lasting: true,
-          request: { choice: Choice.THREAD },
-        },
-      ];
-      const rules = blocks.flatMap((rule) => say`\`${{ exact: rule }}\` `);
-      return {
-        heading: `the agent asks to ${action(asked)}${asked.folder && " outside the workspace"}`,
-        text: [command, message, diff.replace(/\n$/, "")].filter(Boolean).join("\n"),
-        form: diff && !command && !message ? "diff" : "command",
-        source: say`Prompted by ${view.person(asked.author)}.`,
-        answers: answers.filter(
-          (x) => asked.choices.includes(x.request.choice) && !(masked && x.yes),
-        ),
-        facts: approvalFacts(asked, view.thread(threadId)),
-        answerFacts: [
-          ...(masked ? [say`It can be allowed only on the host's machine.`] : []),
-          ...(masked ? [] : leaveFacts(asked, view)),
-          ...(blocks.length ? [say`Block also denies ${rules}from now on.`] : []),
-        ],
-        reason: asked.reason,
-        warnings: asked.warnings,
-        path: asked.path,
-        isTainted: asked.tainted,
-        isRed: Boolean(asked.folder || asked.mcpServer || asked.privateFiles.length),
-        stopsRun: true,
-        takesReason: true,
-        offersNetwork: asked.sandboxed && !masked,
-      };
-    },
+    describe: (asked, view, { threadId }) => describeApproval(asked, view, view.thread(threadId)),
   }),
   kind({
     noun: "Knock",
@@ -141,6 +103,26 @@ export const KINDS = [
     }),
   }),
   kind({
+    noun: "Request",
+    openedBy: "budgetRequested",
+    settledBy: "budgetDecided",
+    operation: ops.decideBudget,
+    idField: "requestId",
+    describe({ memberId, spent, more: { usd = 0, tokens = 0 } = {} }, view) {
+      const unpriced = `${tokens.toLocaleString("en")} more tokens with no known price`;
+      return {
+        heading: "a guest has reached the spending cap",
+        text: "",
+        source: say`${view.person(memberId)} has spent ${spendingOf(spent)}.`,
+        answers: noAndYes("Allow more"),
+        facts: [
+          say`A yes allows ${dollars(usd)} more, or ${unpriced}. Their runs wait until you answer.`,
+        ],
+        stopsMember: memberId,
+      };
+    },
+  }),
+  kind({
     noun: "Question",
     openedBy: "briefingRequested",
     settledBy: "briefingDecided",
@@ -174,38 +156,6 @@ export const KINDS = [
     }),
   }),
 ];
-
-function action(asked: ApprovalRequested): string {
-  if (asked.mcpServer) return `call a tool of the MCP server ${asked.mcpServer}`;
-  if (asked.recipient) return `send this to ${asked.recipient}`;
-  if (asked.tool === "skill_install") return "install these files as a skill";
-  if (asked.command || asked.diff) return asked.command ? "run this command" : "make this change";
-  if (asked.privateFiles.length) return "read a private file";
-  return asked.message ? `use ${asked.tool}` : asked.tool;
-}
-
-function approvalFacts(asked: ApprovalRequested, { running }: Thread): Sentence[] {
-  const facts = running?.task ? [say`${origin(running.task)}`] : [];
-  if (asked.recipient) {
-    const whither = say`${{ exact: asked.recipient }}, at ${{ exact: asked.address }}`;
-    facts.push(say`Its answer will taint the run. The message goes to ${whither}`);
-  }
-  if (asked.mcpServer) {
-    facts.push(say`Those are the exact arguments for its tool '${{ exact: asked.mcpTool }}'.`);
-  }
-  const network = asked.wantsNetwork && asked.sandboxed ? " It asks for the network." : "";
-  if (asked.reach) facts.push([asked.reach, { strong: network }]);
-  if (asked.masked)
-    facts.push(say`${{ strong: "It holds a secret." }} Only the host sees it whole.`);
-  return facts;
-}
-
-function leaveFacts({ choices, author }: ApprovalRequested, view: RoomView): Sentence[] {
-  if (!choices.includes(Choice.THREAD)) return [];
-  const what = say`"In this thread" lets ${view.person(author)} run any command in this thread's sandbox, with no card.`;
-  const wider = " Leave in every thread is given on the host's machine.";
-  return [say`${what}${choices.includes(Choice.PERSON) ? wider : ""}`];
-}
 
 export function sizeOf(text: string): string {
   const [lines, characters] = [text.split("\n").length, [...text].length];

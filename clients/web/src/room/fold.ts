@@ -132,6 +132,8 @@ function foldTools(thread: Thread, { body }: Event): void {
       break;
     case "approvalRequested": {
       const card = body.value;
+      // It comes in the middle of a call, whose own card and answer must stay as they are.
+      if (card.networkHost) break;
       const mcp = card.mcpServer && `${card.mcpServer}/${card.mcpTool}`;
       const subject = card.masked ? "" : card.command || card.path || card.recipient || mcp;
       const change = { tool: card.tool, card, decision: undefined };

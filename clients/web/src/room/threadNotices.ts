@@ -1,5 +1,5 @@
-// The sentences about threads, leave to run and proposals. The terminal's thread_notices.py has the
-// same ones.
+// The sentences about threads, leave to run, network names and proposals. The terminal's
+// thread_notices.py has the same ones.
 
 import type { Event } from "../gen/events_pb";
 import { type ProposalDecided, type ProposalOpened, Verdict } from "../gen/proposal_pb";
@@ -57,6 +57,12 @@ function noticesOf(event: Event, view: RoomView): Notice[] {
     }
     case "leaveRevoked":
       return [notice(say`Commands of ${view.person(value.memberId)} in threads ask again.`)];
+    case "networkAllowed": {
+      const where = value.project ? "this project" : value.threadId || "the main thread";
+      return [notice(say`Commands in ${where} may connect to ${{ exact: value.name }}.`)];
+    }
+    case "networkRevoked":
+      return [notice(say`Connections to ${{ exact: value.name }} ask again.`)];
     case "proposalChecking":
       return [notice(say`The host's check is running on ${value.threadId}.`)];
     case "proposalOpened":

@@ -104,6 +104,8 @@ export interface Description<Request = object> {
   isRed?: boolean;
   /** A run waits for the answer, and everyone who watches it is shown the card. */
   stopsRun?: boolean;
+  /** All runs of this member wait for the answer. */
+  stopsMember?: string;
   takesReason?: boolean;
   offersNetwork?: boolean;
 }
@@ -167,6 +169,12 @@ export class RoomView {
   cardsOf({ id, queue }: Thread): Card[] {
     const holdsUp = (card: Card) => card.stopsRun || queue.has(card.id);
     return [...this.cards.values()].filter((card) => card.threadId === id && holdsUp(card));
+  }
+
+  /** Whether its next run, or the one under way, waits for the host to allow more spending. */
+  waitsForBudget(thread: Thread): boolean {
+    const author = (thread.running ?? thread.waiting()[0])?.author.id;
+    return [...this.cards.values()].some((card) => author && card.stopsMember === author);
   }
 
   stateOf(thread: Thread): State | undefined {

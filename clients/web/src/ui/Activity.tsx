@@ -46,11 +46,11 @@ export function Activity({ visit, thread }: { visit: Visit; thread: Thread }) {
         {trouble ? (
           <span class="trouble">Reconnecting. Nothing is lost meanwhile.</span>
         ) : (
-          thread.running && (
+          (thread.running || view.waitsForBudget(thread)) && (
             <>
               <span class="pulse" />
               <span>{doing(view, thread)}</span>
-              {abort(thread.running, "Stop")}
+              {thread.running && abort(thread.running, "Stop")}
             </>
           )
         )}
@@ -62,6 +62,7 @@ export function Activity({ visit, thread }: { visit: Visit; thread: Thread }) {
 }
 
 function doing(view: RoomView, thread: Thread): string {
+  if (view.waitsForBudget(thread)) return "Waiting for the host to allow more spending";
   if (!view.cardsOf(thread).some((card) => card.stopsRun)) return "The agent is working";
   if (view.role === "device") return "Waiting for you";
   const answerers = [...view.members.values()].filter((x) => ["host", "device"].includes(x.role));

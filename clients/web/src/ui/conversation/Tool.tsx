@@ -33,6 +33,7 @@ function Details({ entry }: { entry: ToolEntry }) {
   const diff = diffOf(entry);
   const facts = [
     entry.decision?.answer === Answer.ALLOWED && "The host allowed it.",
+    entry.decision?.unsandboxed && "It ran outside the sandbox.",
     entry.sandboxed &&
       `It ran in the sandbox${entry.decision?.network ? ", with the network" : ""}.`,
   ].filter(Boolean);

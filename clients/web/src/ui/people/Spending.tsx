@@ -3,7 +3,7 @@
 import { useState } from "preact/hooks";
 import { ops } from "../../client/operations";
 import type { Visit } from "../../client/visit";
-import type { ShowBudgetResponse } from "../../gen/budget_pb";
+import type { Cap, ShowBudgetResponse } from "../../gen/budget_pb";
 import { Answer, RunOutcome } from "../../gen/events_pb";
 import type { Act, CallRecord, RunRecord } from "../../gen/record_pb";
 import { say } from "../../room/sentence";
@@ -42,19 +42,23 @@ export function Spending({ visit }: { visit: Visit }) {
 }
 
 function Budget({ visit, budget }: { visit: Visit; budget: ShowBudgetResponse }) {
-  const { lines, guestsCap, unpricedUsdPerMillion } = budget;
+  const { lines, guestsCap, guestsCapBuiltIn, unpricedUsdPerMillion } = budget;
+  const worded = (cap: Cap | undefined, builtIn: boolean) =>
+    builtIn ? `${capOf(cap)} with no known price` : capOf(cap);
   return (
     <>
       <h3>Spending</h3>
-      {lines.map(({ scope, spent, cap, reached }) => (
+      {lines.map(({ scope, spent, cap, reached, builtIn }) => (
         <p key={scope} class={reached ? "problem" : ""}>
           {scope === "room" ? "The room" : <Name who={visit.view.person(scope)} />} has spent{" "}
-          {spendingOf(spent)}. Cap: {capOf(cap) || "none"}
+          {spendingOf(spent)}. Cap: {worded(cap, builtIn) || "none"}
           {reached && ", reached"}.
         </p>
       ))}
-      {capOf(guestsCap) && <p>The default cap for each guest is {capOf(guestsCap)}.</p>}
-      {lines.some(({ cap, spent }) => cap?.usd !== undefined && spent?.unpricedTokens) && (
+      {capOf(guestsCap) && (
+        <p>The default cap for each guest is {worded(guestsCap, guestsCapBuiltIn)}.</p>
+      )}
+      {lines.some((x) => !x.builtIn && x.cap?.usd !== undefined && x.spent?.unpricedTokens) && (
         <p>Tokens with no known price count as {dollars(unpricedUsdPerMillion)} a million.</p>
       )}
     </>

@@ -30,7 +30,8 @@ const OPTIONS: Option[] = [
     verdict: Verdict.RETURN,
     label: "Return",
     takesFiles: false,
-    question: (what) => `Return ${what}? Its agent gets the comments as its next prompt.`,
+    question: (what) =>
+      `Return ${what}? Its agent gets your reason and the comments as its next prompt.`,
   },
   {
     verdict: Verdict.BRANCH,

@@ -31,6 +31,7 @@ export function standingOf(visit: Visit, thread: Thread, isUnread: boolean): Sta
   const yours = (words: string): Standing => ({ words, tone: "yours" });
   if (view.cardsOf(thread).some((x) => visit.may(x.operation))) return yours("Needs your answer");
   if (thread.openProposal && visit.may(ops.decideProposal)) return yours("Needs your review");
+  if (view.waitsForBudget(thread)) return { words: "At the spending cap", tone: "quiet" };
   const state = view.stateOf(thread);
   if (state === "working" || state === "checking") return { words: WORDS[state], tone: "working" };
   if (visit.changes.toPropose(thread).length) return yours("Ready to propose");
