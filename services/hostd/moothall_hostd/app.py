@@ -43,6 +43,7 @@ from moothall_hostd.api.links import Links
 from moothall_hostd.api.relay.uplink import Uplink
 from moothall_hostd.api.roles import ROLES
 from moothall_hostd.config import RoomConfig
+from moothall_hostd.copies.copies import Copies
 from moothall_hostd.listeners import Listeners
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.metrics import RoomMetrics
@@ -55,6 +56,7 @@ from moothall_hostd.room.threads.run_context import RunContext
 from moothall_hostd.room.types import HOST
 from moothall_hostd.runtime.briefing_writer import BriefingWriter
 from moothall_hostd.runtime.scheduler import run_prompts
+from moothall_hostd.runtime.thread_copies import ThreadCopies
 from moothall_hostd.runtime.tool_calls import ToolCalls
 from moothall_hostd.runtime.undo_recorder import UndoRecorder
 from moothall_hostd.sandbox.network.project_names import ProjectNames
@@ -157,6 +159,8 @@ class _Parts:
         snapshots = Store(folder.path / "snapshots", config.workspace)
         self.recorder = UndoRecorder(room, snapshots)
         stack.push_async_callback(self.recorder.close)
+        copies = Copies(folder.path / "copies", config.workspace, redactor)
+        self.thread_copies = ThreadCopies(room, copies, self.tools)
 
         self.checkpoint = checkpoint = Checkpoint(
             ROOM,
@@ -189,8 +193,8 @@ class _Parts:
             self.records,
             PeopleHandlers(room, self.links, self.checkpoint, self.token, team),
             PromptHandlers(room),
-            ThreadHandlers(room),
-            CopyHandlers(room),
+            ThreadHandlers(room, self.thread_copies),
+            CopyHandlers(room, self.thread_copies),
             ProposalHandlers(room),
             NetworkHandlers(room, self.project_names),
             CardHandlers(room),
@@ -212,6 +216,7 @@ class _Parts:
         # Before any event is stored, since the redactor learns the workspace's secrets from it.
         await asyncio.to_thread(self.tools.look_for_secrets)
         await stack.enter_async_context(self.models.serving())
+        await stack.enter_async_context(self.thread_copies.running())
         place, model = self.config.workspace.root.name, self.config.model.model.name
         name, threads = self.config.host_name, self.config.options.threads
         self.room.open(ev.RoomOpened(host_name=name, workspace=place, model=model, threads=threads))
@@ -231,7 +236,7 @@ class _Parts:
         def specs_for(run: RunContext) -> list[ToolSpec]:
             return [*built_in_tools(), *asking.specs(run), *skills.specs(run), *servers.specs()]
 
-        calls = ToolCalls(room, self.tools, conflicts, self.recorder, specs_for)
+        calls = ToolCalls(room, self.tools, conflicts, self.recorder, self.thread_copies, specs_for)
         running = run_prompts(room, self.models, calls)
         teamwork = [team.run(), Asker(room, team).run()] if team else []
         await race(running, self.token.keep_fresh(), room.until_failure(), *teamwork)

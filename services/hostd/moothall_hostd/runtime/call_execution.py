@@ -19,8 +19,8 @@ from moothall_hostd.tools.shell.live_output import shown_after_scans
 
 
 def tools_for(run: Run, tools: ToolContext, opened: Sequence[str] = ()) -> ToolContext:
-    """A tainted run sees no private file but those that are `opened` for it."""
-    return tools.for_tainted_run(opened) if run.tainted else tools
+    """A tainted run, or any in a thread, sees no private file but those `opened` for it."""
+    return tools.for_tainted_run(opened) if run.tainted or run.thread_id else tools
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class PlannedCall:
     call: ev.ToolCall
     plan: Plan
     tools: ToolContext
-    """The room's, with no private file closed."""
+    """The room's or the copy's, with no private file closed."""
 
     def own_tools(self) -> ToolContext:
         return tools_for(self.context.run, self.tools, self.plan.action.private)
@@ -40,7 +40,11 @@ class PlannedCall:
     async def execute(self, recorder: UndoRecorder) -> Result:
         """Raises `StalePlan` if the plan no longer holds, and then nothing was done."""
         action = self.plan.action
-        if action.changes_workspace and approvals.judge(self.context, action) is not Decision.DENY:
+        if self.context.thread.id:
+            result = await self._run(self._show)
+        elif (
+            action.changes_workspace and approvals.judge(self.context, action) is not Decision.DENY
+        ):
             result = await recorder.watching(self.context, self._between_scans, self.plan)
         else:
             result = await self._run(self._show)

@@ -37,6 +37,7 @@ from moothall_hostd.room.threads.run_context import RunContext
 from moothall_hostd.room.types import AGENT
 from moothall_hostd.runtime.project_instructions import read_instructions
 from moothall_hostd.runtime.spending_gate import SpendingGate
+from moothall_hostd.runtime.thread_tools import ThreadTools
 from moothall_hostd.runtime.tool_calls import ToolCalls
 
 MAX_TURNS = 50
@@ -82,7 +83,8 @@ class Runner:
 
     async def _work(self) -> MoothallError | None:
         try:
-            await asyncio.to_thread(self._calls.tools.look_for_secrets)
+            if not self._context.thread.id:
+                await asyncio.to_thread(self._calls.tools.look_for_secrets)
             await self._read_instructions()
             cuts = 0
             for _ in range(MAX_TURNS):
@@ -112,10 +114,15 @@ class Runner:
 
     async def _read_instructions(self) -> None:
         share = self._models.current.window // 8 * BYTES_PER_TOKEN
-        projects = await asyncio.to_thread(
-            read_instructions, self._calls.tools, share, tainted=self._context.run.tainted
-        )
-        self._instructions = [prompts.IN_A_COPY, *projects] if self._context.thread.id else projects
+        run, tools = self._context.run, self._calls.tools
+        if run.thread_id:
+            thread = ThreadTools(self._calls.copies, run.thread_id)
+            projects = await thread.instructions(tools, share, is_first=len(run.history.items) == 1)
+            self._instructions = [prompts.IN_A_COPY, *projects]
+        else:
+            self._instructions = await asyncio.to_thread(
+                read_instructions, tools, share, tainted=run.tainted
+            )
 
     async def _next_message(self) -> ev.MessageFinished:
         history, window = self._context.run.history, self._models.current.window

@@ -18,10 +18,13 @@ from moothall_hostd.room.threads.run_context import RunContext
 from moothall_hostd.runtime.call_approval import ask_host
 from moothall_hostd.runtime.call_execution import PlannedCall, tools_for
 from moothall_hostd.runtime.call_history import CallHistory
+from moothall_hostd.runtime.thread_copies import ThreadCopies
+from moothall_hostd.runtime.thread_tools import ThreadTools
 from moothall_hostd.runtime.undo_recorder import UndoRecorder
 from moothall_hostd.team.conflicts import Conflicts
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.plan import Result, StalePlan
+from moothall_hostd.tools.seen import Sighting
 from moothall_hostd.tools.spec import ToolSpec, find_tool
 
 MAX_ATTEMPTS = 5
@@ -36,6 +39,7 @@ class ToolCalls:
     tools: ToolContext
     _conflicts: Conflicts
     recorder: UndoRecorder
+    copies: ThreadCopies
     specs_for: Callable[[RunContext], list[ToolSpec]]
     """Every tool that a run may call at this moment. All but the built-in ones can come and go."""
     _history: CallHistory = field(default_factory=CallHistory)
@@ -43,7 +47,11 @@ class ToolCalls:
     async def result_of(self, context: RunContext, call: ev.ToolCall) -> ev.ToolFinished:
         """Whatever goes wrong is this call's result, unless the room itself has stopped."""
         try:
-            result = await self._attempt(context, call)
+            if context.thread.id:
+                async with self.copies.lock(context.thread.id):
+                    result = await self._attempt_in_thread(context, call)
+            else:
+                result = await self._attempt(context, call)
         except Denied as refusal:
             output = f"Not run. {refusal.message}"
             return ev.ToolFinished(outcome=ev.TOOL_OUTCOME_REFUSED, output=output)
@@ -60,6 +68,20 @@ class ToolCalls:
             source=result.source,
         )
 
+    async def _attempt_in_thread(self, context: RunContext, call: ev.ToolCall) -> Result:
+        """A thread with no copy reads the workspace, and starts over if the host has changed it."""
+        thread = ThreadTools(self.copies, context.thread.id)
+        if await thread.reads_workspace(find_tool(self.specs_for(context), call.tool)):
+            try:
+                result = await self._attempt(context, call)
+            except (ToolError, OSError):
+                if not await thread.has_moved_on():
+                    raise
+            else:
+                if not await thread.has_moved_on(result.sighting):
+                    return result
+        return await self._attempt(context, call)
+
     async def _attempt(self, context: RunContext, call: ev.ToolCall) -> Result:
         """Plan the call, ask the host if need be, and carry it out. A stale plan starts over."""
         run, reason = context.run, ""
@@ -68,12 +90,8 @@ class ToolCalls:
             tool = find_tool(self.specs_for(context), call.tool)
             if not tool.read_only:
                 self._check_not_cancelled(context)
-            self.tools.workspace.check_root()
-            if run.tainted or tool.needs_secret_scan:
-                await asyncio.to_thread(self.tools.look_for_secrets)
-            tools = replace(tools_for(run, self.tools), sightings=sightings)
-            plan = await asyncio.to_thread(tool.plan, call.arguments, tools)
-            planned = PlannedCall(self._room, context, call, plan, self.tools)
+            planned = await self._plan(context, call, tool, sightings)
+            plan = planned.plan
             with suppress(StalePlan):
                 if approvals.judge(context, plan.action) is Decision.ASK:
                     await self._get_approval(planned, reason)
@@ -83,9 +101,31 @@ class ToolCalls:
             f"{plan.action.subject} keeps changing, so nothing was done. Try again later."
         )
 
+    async def _plan(
+        self,
+        context: RunContext,
+        call: ev.ToolCall,
+        tool: ToolSpec,
+        sightings: tuple[Sighting, ...],
+    ) -> PlannedCall:
+        run, tools = context.run, self.tools
+        thread = ThreadTools(self.copies, run.thread_id) if run.thread_id else None
+        tools.workspace.check_root()
+        if thread:
+            tools = await thread.for_call(tool)
+        elif run.tainted or tool.needs_secret_scan:
+            await asyncio.to_thread(tools.look_for_secrets)
+        own_tools = replace(tools_for(run, tools), sightings=sightings)
+        plan = await asyncio.to_thread(tool.plan, call.arguments, own_tools)
+        if thread and tools.copy:
+            plan = thread.lending_private_files(plan)
+        return PlannedCall(self._room, context, call, plan, tools)
+
     async def _get_approval(self, planned: PlannedCall, reason: str) -> None:
         self._check_not_cancelled(planned.context)
-        if refusal := await ask_host(planned, reason, self._conflicts):
+        # What a thread writes stays in its copy, where it is in no teammate's way.
+        conflicts = Conflicts() if planned.context.thread.id else self._conflicts
+        if refusal := await ask_host(planned, reason, conflicts):
             self._history.note_refusal(planned.context.run, planned.call)
             raise Denied(refusal)
 

@@ -134,6 +134,7 @@ def built_in_tools() -> tuple[ToolSpec, ...]:
             spec_of(kind.__name__.lower(), kind, _plan),
             read_only=kind in _READING_TOOLS,
             needs_secret_scan=kind not in _FILE_TOOLS,
+            works_on_project=True,
         )
         for kind in Tool.__subclasses__()
     )
@@ -172,7 +173,7 @@ def _opening(tool: Tool, context: ToolContext, closed: Outside | Private) -> Pla
     async def run(permit: Permit) -> Result:
         return await (await asyncio.to_thread(tool.plan, opened)).run(permit)
 
-    return Plan(replace(action, root=str(workspace.root)), run, is_current, (opens, warning))
+    return Plan(replace(action, root=str(workspace.origin)), run, is_current, (opens, warning))
 
 
 def _private_among(paths: Sequence[str], context: ToolContext) -> tuple[str, ...]:

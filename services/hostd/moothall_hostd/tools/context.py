@@ -8,6 +8,7 @@ from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.sandbox.confinement import Sandbox
 from moothall_hostd.sandbox.network.proxy import Network
 from moothall_hostd.tools.seen import Sighting
+from moothall_hostd.workspace.copy_layout import CopyLayout
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.secret_scan import ScanResult, SecretScan
 
@@ -26,6 +27,8 @@ class ToolContext:
     """What the model had seen of files when it made the call that is being planned."""
     opened: tuple[str, ...] = ()
     """The private files that this one call of a tainted run may see."""
+    copy: CopyLayout | None = None
+    """Set in a thread's copy. `scan` is still of the host's workspace."""
 
     @classmethod
     def of(cls, workspace: Workspace, redactor: Redactor, sandbox: Sandbox) -> "ToolContext":
@@ -47,7 +50,7 @@ class ToolContext:
 
     def hidden_from_commands(self) -> tuple[Path, ...]:
         """What a sandboxed command must not see in the workspace, by the latest scan."""
-        found, root = self.scan.latest, self.workspace.root
+        found, root = self.scan.latest, self.workspace.origin
         private = (root / path for path in sorted(self.private_to_commands()))
         return (*found.protected, *found.unscanned, *private)
 

@@ -4,19 +4,19 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 
 @dataclass(frozen=True)
 class Version:
     """One file with one content."""
 
-    real: Path
+    name: str
+    """As the room is shown it, so a thread's copy has the same as the workspace."""
     digest: bytes
 
     @classmethod
-    def of(cls, real: Path, content: bytes) -> "Version":
-        return cls(real, hashlib.sha256(content).digest())
+    def of(cls, name: str, content: bytes) -> "Version":
+        return cls(name, hashlib.sha256(content).digest())
 
 
 @dataclass(frozen=True)

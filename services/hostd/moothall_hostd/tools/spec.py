@@ -34,6 +34,8 @@ class ToolSpec:
     """It still runs after the host has refused an earlier call of the same reply."""
     needs_secret_scan: bool = True
     """Whether even an untainted run scans the workspace first. A file tool checks its own files."""
+    works_on_project: bool = False
+    """In a thread, it is given the thread's copy."""
 
 
 def find_tool(specs: Sequence[ToolSpec], name: str) -> ToolSpec:

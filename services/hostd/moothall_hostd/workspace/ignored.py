@@ -8,7 +8,7 @@ Everything here blocks.
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -72,6 +72,18 @@ def ignored_paths(root: Path, git: str | None) -> set[str]:
         return repository.ignored_paths(root)
 
 
+def ignored_among(root: Path, git: str | None, files: Iterable[str]) -> set[str]:
+    """Those of the files that git ignores, or would if they were made."""
+    with _repository_of(root, git) as repository:
+        return repository.ignored_among(root, set(files))
+
+
+def repository_top(root: Path, git: str | None) -> Path | None:
+    """The top folder of the repository that the project is part of, if there is one."""
+    with _repository_of(root, git) as repository:
+        return repository.top if repository.git_dir == repository.top / ".git" else None
+
+
 def _has_rules(root: Path) -> bool:
     below = ({*folders, *files} for _, folders, files in os.walk(root))
     return any(map(has_repository, root.parents)) or any(x & {".git", ".gitignore"} for x in below)
@@ -116,6 +128,29 @@ class _Repository:
         listed = self._git(folder, *_LIST, "--ignored", "--directory")
         return set(listed.split("\0")) - {"", "./"}
 
+    def ignored_among(self, folder: Path, files: set[str]) -> set[str]:
+        ignored = set[str]()
+        for name in sorted({each for path in files for each in folders_of(path)}):
+            inner = folder / name
+            if not (inner.is_symlink() or has_repository(inner)):
+                continue
+            inside = {path for path in files if path.startswith(name)}
+            files = files - inside
+            # Git will not judge a path beyond a link.
+            if not inside or inner.is_symlink() or self.ignores_folder(inner):
+                ignored |= inside
+                continue
+            nested = _Repository(self.program, inner / ".git", inner)
+            below = nested.ignored_among(inner, {path.removeprefix(name) for path in inside})
+            ignored |= {name + path for path in below}
+        # With the index, git would compare each path with every tracked file.
+        asking = "check-ignore", "--no-index", "-z", "--stdin"
+        given = "".join(f"./{path}\0" for path in files)
+        listed = self._git(folder, *asking, given=given, statuses=(0, 1)).split("\0")[:-1]
+        if matching := {path.removeprefix("./") for path in listed}:
+            ignored |= matching - {*self._git(folder, "ls-files", "-z").split("\0")}
+        return ignored
+
     def ignored_under(self, folder: Path) -> Ignored:
         paths = self.ignored_paths(folder)
         rest = "\0" + self._git(folder, *_LIST, "--stage")
@@ -138,7 +173,9 @@ class _Repository:
             repositories.update(f"{name}/{path}" for path in ("", *nested.repositories))
         return Ignored(frozenset(paths), frozenset(others), frozenset(repositories))
 
-    def _git(self, folder: Path, *arguments: str, statuses: tuple[int, ...] = (0,)) -> str:
+    def _git(
+        self, folder: Path, *arguments: str, given: str = "", statuses: tuple[int, ...] = (0,)
+    ) -> str:
         # A command in the sandbox may have written this repository's config. With no monitor and
         # no protocol by which to fetch a missing object, these commands start no other program.
         variables = {
@@ -148,6 +185,6 @@ class _Repository:
         }
         words = ["-c", "core.fsmonitor=", *arguments]
         try:
-            return Git(self.program).run(folder, words, variables, statuses=statuses)
+            return Git(self.program).run(folder, words, variables, given, statuses)
         except GitFailed as error:
             raise IgnoreError(error.message.replace("Git", "git", 1).rstrip(".")) from None

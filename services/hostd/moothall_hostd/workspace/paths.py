@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from copy import copy
+from functools import cache
 from pathlib import Path, PurePath
 
 from moothall.errors import Invalid
@@ -12,6 +13,7 @@ from moothall_hostd.policy.agent_logins import login_places
 from moothall_hostd.policy.protected import folded, is_protected, is_protected_path
 from moothall_hostd.policy.rules import Glob
 from moothall_hostd.workspace.host_paths import HostPaths, is_folder
+from moothall_hostd.workspace.ignored import Ignored, IgnoreError, ignored_in
 from moothall_hostd.workspace.private.files import is_within
 
 # Through these a process can read its own keys and memory.
@@ -52,6 +54,8 @@ class Workspace:
                 f"The workspace {self.root} overlaps Moothall's own state in {home}, which holds "
                 "the room's keys. Start in a project's folder, or set MOOTHALL_HOME elsewhere."
             )
+        self.origin = self.root
+        """The host's folder. For a thread's copy, `root` is another."""
         self.home = home
         self.git = HostPaths.at(self.root, home).program("git")
         """The program's path, which is never in the workspace."""
@@ -97,6 +101,45 @@ class Workspace:
         """Whether it is protected or private."""
         return self.is_protected(path, is_folder=path.is_dir()) or self.is_private(path)
 
+    def closed_paths(self) -> Callable[[str], bool]:
+        """A quick test of relative paths: is it protected or git's own, or in a folder that is?
+
+        A folder's path ends with a slash.
+        """
+        root = f"{self.root}/"
+        inside = tuple(x[len(folded(root)) :] for x in self._closed if x.startswith(folded(root)))
+        linked = (str(path).removeprefix(root) for path in self.linked_secrets)
+        inside += tuple(f"{folded(path)}/" for path in (*linked, *self.git_folders))
+
+        def is_closed(path: str) -> bool:
+            folder, slash, name = path.rstrip("/").rpartition("/")
+            parent = folder.rpartition("/")[2] or self.root.name
+            return (
+                (bool(slash) and is_closed_folder(f"{folder}/"))
+                or is_protected(name, parent)
+                or folded(name) == ".git"
+                or (bool(inside) and f"{folded(path)}/".startswith(inside))
+                or any(glob.may_match(_as_text(path)) for glob in self._globs)
+            )
+
+        is_closed_folder = cache(is_closed)
+        return is_closed
+
+    def ignore_test(self, start: Path) -> Callable[[Path, bool], bool]:
+        """For a search from `start`: whether git ignores a path, given whether that is a folder.
+
+        If `start` is itself ignored, it was asked for by name, and so nothing in it is.
+        """
+        base = self.root if start.is_relative_to(self.root) else start
+        try:
+            ignored = ignored_in(base, self.git) if start.is_dir() else Ignored()
+        except IgnoreError as error:
+            raise ToolError(f"Git cannot say which files it ignores: {error}.") from None
+        if start != base and ignored.covers(str(start.relative_to(base))):
+            ignored = Ignored()
+        prefix = len(f"{base}".rstrip("/")) + 1
+        return lambda path, is_folder: (f"{path}" + "/" * is_folder)[prefix:] in ignored.paths
+
     def is_named_by_host(self, path: Path | str, *, is_folder: bool) -> bool:
         return any(x.may_match(self.show(PurePath(path)) + "/" * is_folder) for x in self._globs)
 
@@ -111,9 +154,12 @@ class Workspace:
     def resolve(self, given: str, *, writing: bool = False) -> Path:
         """The real target of a path, if a tool may touch it."""
         self.check_root()
-        if "\0" in given or re.search("[\ud800-\udc7f\udd00-\udfff]", given):
-            raise ToolError("The path holds NUL or half a character. No file is named so.")
+        check_spelling(given)
         whole = self.root / (Path(given).expanduser() if f"{given}/".startswith("~/") else given)
+        return self.check(given, whole, writing=writing)
+
+    def check(self, given: str, whole: Path, *, writing: bool = False) -> Path:
+        """`resolve`, of an absolute path. Errors call it `given`."""
         named, real = Path(os.path.normpath(whole)), Path(os.path.realpath(whole))
         # realpath gives up at a loop of links, and leaves the links after it unresolved.
         if os.path.realpath(real) != str(real):
@@ -138,10 +184,19 @@ class Workspace:
 
     def show(self, path: PurePath) -> str:
         """Relative inside the workspace, and absolute outside it."""
-        return os.fsencode(self._below_root(path)).decode(errors="backslashreplace")
+        return _as_text(self._below_root(path))
 
     def _is_within(self, path: Path, names: frozenset[str]) -> bool:
         return bool(names) and is_within(folded(str(self._below_root(path))), names)
 
     def _below_root(self, path: PurePath) -> PurePath:
         return path.relative_to(self.root) if path.is_relative_to(self.root) else path
+
+
+def check_spelling(given: str) -> None:
+    if "\0" in given or re.search("[\ud800-\udc7f\udd00-\udfff]", given):
+        raise ToolError("The path holds NUL or half a character. No file is named so.")
+
+
+def _as_text(path: PurePath | str) -> str:
+    return os.fsencode(path).decode(errors="backslashreplace")

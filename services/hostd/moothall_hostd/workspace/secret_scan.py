@@ -15,7 +15,7 @@ from moothall_hostd.errors import ToolError
 from moothall_hostd.policy.protected import folded, is_protected
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.redaction.sources import learn_file
-from moothall_hostd.workspace.host_paths import exists
+from moothall_hostd.workspace.host_paths import children, exists
 from moothall_hostd.workspace.ignored import IgnoreError, has_repository, ignored_paths
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.private.build_output import is_build_output
@@ -92,6 +92,16 @@ class SecretScan:
             private -= {self._workspace.show(path) for path in protected}
             self.latest = ScanResult(tuple(protected), unscanned, frozenset(private), problem)
             return self.latest
+
+    def learn_likely_changes(self) -> None:
+        """A quick stand-in for a scan, which waits for none.
+
+        It reads the protected files of the latest scan again, and any new one in the top folder.
+        """
+        on_top = (x for x in children(self._workspace.root) if is_protected(x.name) and x.is_file())
+        for path in {*self.latest.protected, *on_top}:
+            for file in _files_in(path):
+                self._learn(file, private=False)
 
     def before_tainted_call(self) -> None:
         with self._lock:

@@ -30,6 +30,8 @@ class Thread:
     context_id: str = ""
     """Set if it stands for one context of an outside agent's."""
     title: str = ""
+    has_copy: bool = False
+    """The room has been told that its copy is made."""
     prompters: list[str] = field(default_factory=list)
     """Those whose prompts have run in it, in the order of their first. The main thread has none."""
     spent: Spending = field(default_factory=Spending)

@@ -5,7 +5,15 @@ from dataclasses import dataclass, field
 
 from moothall.errors import NotFound
 from moothall.v1 import events_pb2 as ev
-from moothall.v1.thread_pb2 import LeaveGiven, LeaveRevoked, ThreadClosed, ThreadStarted
+from moothall.v1.thread_pb2 import (
+    LeaveGiven,
+    LeaveRevoked,
+    ThreadClosed,
+    ThreadCopied,
+    ThreadStarted,
+    ThreadUpdated,
+)
+from moothall_hostd.room.state.history import FilesChanged
 from moothall_hostd.room.state.thread import Thread
 from moothall_hostd.room.types import MAIN, PARTICIPANT
 
@@ -40,6 +48,12 @@ class Threads:
         match body:
             case ThreadStarted():
                 self._open[body.thread_id] = Thread(body.thread_id, body.owner, body.context_id)
+            case ThreadCopied():
+                self._open[body.thread_id].has_copy = True
+            case ThreadUpdated() if body.paths:
+                more = body.file_count - len(body.paths)
+                names = [*body.paths, *([f"and {more:,} more"] if more else [])]
+                self._open[body.thread_id].unread.append(FilesChanged("updated", "\n".join(names)))
             case ThreadClosed():
                 del self._open[body.thread_id]
             case ev.MemberLeft():

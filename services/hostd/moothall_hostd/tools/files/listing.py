@@ -11,7 +11,6 @@ import re2
 from pathspec import GitIgnoreSpec
 
 from moothall_hostd.errors import ToolError
-from moothall_hostd.workspace.ignored import Ignored, IgnoreError, ignored_in
 from moothall_hostd.workspace.paths import Workspace
 
 _MAX_ALTERNATIVES = 64
@@ -33,19 +32,12 @@ def files_under(
 
     If the folder is itself ignored, it was asked for by name, and so is listed whole.
     """
-    base = workspace.root if start.is_relative_to(workspace.root) else start
-    try:
-        ignored = ignored_in(base, workspace.git) if start.is_dir() else Ignored()
-    except IgnoreError as error:
-        raise ToolError(f"Git cannot say which files it ignores: {error}.") from None
-    if start != base and ignored.covers(str(start.relative_to(base))):
-        ignored = Ignored()
-    prefix = len(f"{base}".rstrip("/")) + 1
+    is_ignored = workspace.ignore_test(start)
 
     def hidden(path: Path, suffix: str = "") -> bool:
         return (
             path.name == ".git"
-            or f"{path}{suffix}"[prefix:] in ignored.paths
+            or is_ignored(path, bool(suffix))
             or workspace.is_protected(path, is_folder=bool(suffix))
             or workspace.is_private(path)
         )

@@ -65,7 +65,7 @@ def page_of(real: Path, name: str, redactor: Redactor, offset: int, limit: int =
                 return _page(file, None, redactor, offset, limit)
             # Read once, so that the version is that of the very bytes that are shown.
             content = file.read(MAX_FILE_BYTES + 1)
-        return _page(BytesIO(content), Version.of(real, content), redactor, offset, limit)
+        return _page(BytesIO(content), Version.of(name, content), redactor, offset, limit)
 
     return Plan(Read(name), lambda _: asyncio.to_thread(read_page))
 

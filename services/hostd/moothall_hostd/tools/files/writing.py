@@ -86,7 +86,7 @@ def _check_replaceable(context: ToolContext, path: str, real: Path, before: byte
             f"Nothing changed: {path} has a [redacted:...] mark that stands for a secret, and a "
             "write would lose the real value. Edit around it."
         )
-    if Version.of(real, before) not in seen_whole(context.sightings):
+    if Version.of(context.workspace.show(real), before) not in seen_whole(context.sightings):
         raise ToolError(
             f"Nothing changed: you have not seen all of {path} as it is now. Use edit, or read "
             "it again to its end and write in a later turn. If read cuts a line short, use edit."
@@ -153,7 +153,7 @@ def _plan(context: ToolContext, path: str, change: FileWrite, diff: str, *, is_e
     name = workspace.show(real)
     if after == before:
         raise ToolError(f"{name} already reads so. Nothing needs to change.")
-    edit_of = Version.of(real, before) if is_edit and before else None
+    edit_of = Version.of(name, before) if is_edit and before else None
     # A private file counts as masked whole, or its hashes would confirm a guess at the rest.
     is_hidden = is_edit and is_within(name, context.scan.latest.private)
     told = (b"", b"") if is_hidden else (before, after)
@@ -161,7 +161,7 @@ def _plan(context: ToolContext, path: str, change: FileWrite, diff: str, *, is_e
         f"{'Made' if before is None else 'Changed'} {name}.",
         # An edit's diff would show the room lines around it that nobody had read.
         change=file_change(name, *told, context.redactor, with_diff=not is_edit),
-        sighting=Written(Version.of(real, after), edit_of),
+        sighting=Written(Version.of(name, after), edit_of),
     )
 
     def is_current() -> bool:
@@ -175,7 +175,7 @@ def _plan(context: ToolContext, path: str, change: FileWrite, diff: str, *, is_e
             raise StalePlan from None
         return result
 
-    action = Write(name, diff, root=str(workspace.root))
+    action = Write(name, diff, root=str(workspace.origin))
     return Plan(action, run, is_current, write=change)
 
 

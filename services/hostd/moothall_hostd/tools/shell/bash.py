@@ -75,7 +75,7 @@ def command_action(workspace: Workspace, command: str, scan: Callable[[], ScanRe
             doubts[argument] = f"{str(error).rpartition('. ')[0]}."
     if reason := exposure(workspace, command, scan):
         doubts[WHOLE_COMMAND] = reason
-    return Command(command, root=str(workspace.root), doubts=doubts)
+    return Command(command, root=str(workspace.origin), doubts=doubts)
 
 
 def _proxy_for(context: ToolContext, permit: Permit) -> Proxy | None:

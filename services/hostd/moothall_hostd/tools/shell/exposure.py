@@ -20,7 +20,8 @@ _MAX_FOLLOWED = 100
 def exposure(workspace: Workspace, command: str, scan: Callable[[], ScanResult]) -> str:
     """Why an allow rule should not pass the command, or nothing. It blocks."""
     recursion = recursion_of(command)
-    if recursion is None:
+    # A thread's copy holds no protected file, and hostd must not run git in it.
+    if recursion is None or workspace.root != workspace.origin:
         return ""
     found = scan()
     if not (closed := [*found.protected, *found.unscanned]):

@@ -1,0 +1,183 @@
+"""The git history that copies get: the current branch's alone, in packs that they share."""
+
+import os
+import shutil
+import threading
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from moothall_hostd.copies.store import CopyError, ObjectStore, split
+from moothall_hostd.workspace.git import Git, GitFailed
+from moothall_hostd.workspace.ignored import IgnoreError, repository_top
+from moothall_hostd.workspace.paths import Workspace
+from moothall_hostd.workspace.repositories import common_folder, git_folder
+
+_MAX_CHAIN = 16
+# A fixed author and date give one tree the same commit every time.
+_AUTHOR = "Moothall <moothall@moothall.invalid> 946684800 +0000"
+_FIRST_MESSAGE = "The project as it was when this copy was made"
+
+
+@dataclass(frozen=True)
+class Head:
+    """Where the workspace's repository stood when a copy's base was recorded."""
+
+    commit: str = ""
+    """Empty with no repository, or before its first commit."""
+    branch: str = "main"
+    prefix: str = ""
+    """The workspace's path in the repository, with a slash at its end, unless it is the top."""
+
+    @classmethod
+    def of(cls, workspace: Workspace) -> "Head":
+        with suppress(IgnoreError, GitFailed):
+            if top := repository_top(workspace.root, workspace.git):
+                ask = partial(Git(workspace.git).run, top, variables={}, statuses=(0, 1))
+                commit = ask(["rev-parse", "--quiet", "--verify", "HEAD"]).strip()
+                branch = ask(["symbolic-ref", "--quiet", "HEAD"]).strip()
+                prefix = "".join(f"{name}/" for name in workspace.root.relative_to(top).parts)
+                return cls(commit, branch.removeprefix("refs/heads/") or "main", prefix)
+        return cls()
+
+
+@dataclass(frozen=True)
+class History:
+    """What a copy's own repository starts with."""
+
+    commit: str
+    packs: list[str] = field(default_factory=list)
+    """The names of the folders that hold its objects."""
+    shallow: list[str] = field(default_factory=list)
+    """The commits whose parents the host's clone lacks."""
+
+
+class Withheld(Exception):
+    """A copy cannot have the repository's history. The message says why, with no full stop."""
+
+
+class Histories:
+    """Keeps a folder of objects for each commit that a copy started from.
+
+    A folder holds only what its commit adds to the folders that its file `chain` names. So a copy
+    can read no commit of another branch, and a new commit of the host's costs little.
+    """
+
+    def __init__(self, folder: Path, store: ObjectStore, workspace: Workspace) -> None:
+        self.folder = folder
+        self._store, self._workspace = store, workspace
+        self._lock = threading.Lock()
+
+    def of_branch(self, head: Head, objection: Callable[[set[str]], str]) -> History:
+        """`objection` is given every path that was ever committed, and says why one must not be."""
+        with self._lock, self._store.scratch() as scratch:
+            try:
+                git = self._reader(scratch, head)
+                commit = _only_below(git, scratch, head) if head.prefix else head.commit
+                earlier = self._nearest_ancestor(git, commit)
+                revisions = f"{commit}\n" + "".join(f"^{each}\n" for each in earlier[:1])
+                # With -c, a merge lists the files that none of its parents had.
+                log = "log", "--format=", "--name-only", "-z", "--no-renames", "-c", "--stdin"
+                is_known = earlier[:1] == [commit]
+                added = b"" if is_known else git(*log, given=revisions.encode())
+                paths = b"".join(
+                    [added, *((self.folder / x / "paths").read_bytes() for x in earlier)]
+                )
+                if reason := objection({x.removeprefix(head.prefix) for x in split(paths) if x}):
+                    raise Withheld(reason)
+                if not is_known:
+                    self._pack(git, scratch, commit, earlier, added)
+            except CopyError as error:
+                raise Withheld(f"it cannot be read. {error.message.rstrip('.')}") from None
+            shallow = [] if head.prefix else _lines(scratch / "shallow")
+            return History(commit, _lines(self.folder / commit / "chain"), shallow)
+
+    def of_tree(self, tree: str, prefix: str) -> History:
+        """One commit of the store's tree, so that `git diff` works where there is no history."""
+        git = self._store.git
+        for name in reversed(Path(prefix).parts):
+            entry = os.fsencode(f"040000 tree {tree}\t{name}\0")
+            tree = git("mktree", "-z", given=entry).decode().strip()
+        text = f"tree {tree}\nauthor {_AUTHOR}\ncommitter {_AUTHOR}\n\n{_FIRST_MESSAGE}\n"
+        made = git("hash-object", "-w", "-t", "commit", "--stdin", given=text.encode())
+        commit = made.decode().strip()
+        with self._lock, self._store.scratch() as scratch:
+            if not (self.folder / commit).exists():
+                self._pack(git, scratch, commit, [], b"")
+        return History(commit, [commit])
+
+    def unused(self, packs: Collection[str]) -> list[Path]:
+        """The folders that no copy needs, but for the latest chain, which the next copy may."""
+        folders = self._latest_first()
+        kept = {*packs, *(_lines(folders[0] / "chain") if folders else ())}
+        return [folder for folder in folders if folder.name not in kept]
+
+    def _reader(self, scratch: Path, head: Head) -> Callable[..., bytes]:
+        """Git in a repository that borrows the host's objects, and has none of its settings."""
+        top = self._workspace.root.parents[head.prefix.count("/") - 1] if head.prefix else None
+        source = common_folder(git_folder((top or self._workspace.root) / ".git"))
+        create_repository(scratch, head.commit, "main", [source / "objects"])
+        if (source / "shallow").is_file():
+            shutil.copyfile(source / "shallow", scratch / "shallow")
+        return partial(self._store.git, GIT_DIR=str(scratch), GIT_LITERAL_PATHSPECS="1")
+
+    def _nearest_ancestor(self, git: Callable[..., bytes], commit: str) -> list[str]:
+        """The chain of the commit itself, or else of a recent folder that it descends from."""
+        if (self.folder / commit).exists():
+            return _lines(self.folder / commit / "chain")
+        for folder in self._latest_first()[:_MAX_CHAIN]:
+            with suppress(CopyError):
+                git("merge-base", "--is-ancestor", folder.name, commit)
+                if len(chain := _lines(folder / "chain")) < _MAX_CHAIN:
+                    return chain
+        return []
+
+    def _pack(
+        self, git: Callable[..., bytes], scratch: Path, commit: str, chain: list[str], paths: bytes
+    ) -> None:
+        (made := scratch / "made").joinpath("pack").mkdir(parents=True)
+        revisions = f"{commit}\n" + "".join(f"^{each}\n" for each in chain[:1])
+        # Deltas that exist are kept, and no time goes into finding more.
+        packing = "pack-objects", "--revs", "--quiet", "--window=1", "--delta-base-offset"
+        git(*packing, str(made / "pack/pack"), given=revisions.encode())
+        (made / "paths").write_bytes(paths)
+        (made / "chain").write_text("".join(f"{each}\n" for each in (commit, *chain)))
+        self.folder.mkdir(exist_ok=True)
+        made.rename(self.folder / commit)
+
+    def _latest_first(self) -> list[Path]:
+        return sorted(self.folder.glob("*"), key=lambda folder: -folder.stat().st_mtime_ns)
+
+
+def create_repository(folder: Path, commit: str, branch: str, borrowed: list[Path]) -> None:
+    """A git directory with one branch, whose objects are in other folders."""
+    (folder / "objects/info").mkdir(parents=True)
+    (folder / "objects/info/alternates").write_bytes(alternates(borrowed))
+    (ref := folder / "refs/heads" / branch).parent.mkdir(parents=True)
+    ref.write_text(f"{commit}\n")
+    (folder / "HEAD").write_bytes(os.fsencode(f"ref: refs/heads/{branch}\n"))
+    is_sha256 = len(commit) > 40
+    config = f"[core]\nrepositoryformatversion = {int(is_sha256)}\n"
+    (folder / "config").write_text(config + "[extensions]\nobjectformat = sha256\n" * is_sha256)
+
+
+def alternates(borrowed: list[Path]) -> bytes:
+    return b"".join(bytes(folder) + b"\n" for folder in borrowed)
+
+
+def _only_below(git: Callable[..., bytes], scratch: Path, head: Head) -> str:
+    """The last commit of the history, rewritten to hold nothing but the workspace's folder."""
+    export = "fast-export", "--no-data", "--reencode=no", "--refspec=refs/heads/main:refs/heads/own"
+    # This command drops `--`, and so takes a word for a path only if that path exists.
+    (scratch / "tree" / head.prefix).mkdir(parents=True)
+    commits = git(*export, "main", f"./{head.prefix}", GIT_WORK_TREE=str(scratch / "tree"))
+    git("fast-import", "--quiet", given=commits)
+    if not (commit := git("for-each-ref", "--format=%(objectname)", "refs/heads/own").strip()):
+        raise Withheld("nothing in this folder has been committed")
+    return commit.decode()
+
+
+def _lines(file: Path) -> list[str]:
+    return file.read_text().split() if file.exists() else []

@@ -1,0 +1,162 @@
+"""Changes as the room is shown them: a list of files, and redacted diffs in pages."""
+
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from itertools import islice
+from typing import NamedTuple
+
+from moothall.errors import NotFound
+from moothall.v1 import undo_pb2 as undo
+from moothall.v1.thread_pb2 import DiffFile, LeftOut, Patch
+from moothall_hostd.copies.store import EMPTY_TREE, ObjectStore, split
+from moothall_hostd.redaction.redacted_file import masked
+from moothall_hostd.redaction.redactor import Redactor
+from moothall_hostd.utf16 import utf16_to_utf8
+from moothall_hostd.workspace.diff import unified_diff
+from moothall_hostd.workspace.undo.report import shown
+from moothall_hostd.workspace.undo.store import Change
+
+PAGE_BYTES = 192 << 10
+_MAX_LEFT_OUT = 100
+_LINE_CHARACTERS = 16_000
+_REMEMBERED_DIFFS = 32
+
+
+class FileDiff(NamedTuple):
+    """One entry of a diff: a change to one file, or a file that was moved as it was."""
+
+    path: str
+    before: str
+    after: str
+    old_path: str = ""
+
+    @property
+    def changes(self) -> list[Change]:
+        if self.old_path:
+            return [Change(self.old_path, self.before, ""), Change(self.path, "", self.after)]
+        return [Change(self.path, self.before, self.after)]
+
+
+def file_diffs(changes: Sequence[Change]) -> list[FileDiff]:
+    deleted = {change.before: change.path for change in changes if not change.after}
+    created = (change for change in changes if not change.before)
+    sources = {each.path: deleted.pop(each.after) for each in created if each.after in deleted}
+    moved = set(sources.values())
+    return [
+        FileDiff(path, after, after, sources[path])
+        if path in sources
+        else FileDiff(path, before, after)
+        for path, before, after in changes
+        if path not in moved
+    ]
+
+
+def describe(store: ObjectStore, diffs: Sequence[FileDiff]) -> list[DiffFile]:
+    counts = _line_counts(store, [each.changes[0] for each in diffs if not each.old_path])
+    files = []
+    for path, before, after, old_path in diffs:
+        kind = undo.CHANGE_KIND_MODIFIED if before else undo.CHANGE_KIND_CREATED
+        kind = kind if after else undo.CHANGE_KIND_DELETED
+        kind = undo.CHANGE_KIND_RENAMED if old_path else kind
+        file = DiffFile(path=shown(path), kind=kind, old_path=shown(old_path))
+        file.lines_added, file.lines_removed = counts.get(path, (0, 0))
+        files.append(file)
+    return files
+
+
+def left_out(reasons: Mapping[str, str]) -> list[LeftOut]:
+    """The first hundred. Ignored paths come last, as most of them are caches."""
+    paths = sorted(reasons, key=lambda path: (reasons[path] == "ignored", path))
+    return [LeftOut(path=shown(path), reason=reasons[path]) for path in paths[:_MAX_LEFT_OUT]]
+
+
+class Pager:
+    """Cuts diffs into pages. It remembers where pages start, so each costs only its own files."""
+
+    def __init__(self, store: ObjectStore, redactor: Redactor) -> None:
+        self._store, self._redactor = store, redactor
+        self._lock = threading.Lock()
+        self._starts: dict[int, dict[int, tuple[int, int]]] = {}
+        """For a diff and a page's number: a place in its files, and a line of that file's patch."""
+
+    def page(self, diffs: Sequence[FileDiff], number: int) -> tuple[list[Patch], bool]:
+        """The page's patches, and whether there is another."""
+        with self._lock:
+            key = hash(tuple(diffs))
+            starts = self._starts[key] = self._starts.pop(key, {0: (0, 0)})
+            if len(self._starts) > _REMEMBERED_DIFFS:
+                del self._starts[next(iter(self._starts))]
+        at, size, lines = min(number, len(starts) - 1), 0, dict[str, list[str]]()
+        for place, path, line in self._lines(diffs, *starts[at]):
+            cost = len(line.encode()) + (0 if path in lines else len(path.encode()))
+            if lines and size + cost > PAGE_BYTES:
+                starts[at + 1] = place
+                if at == number:
+                    return _patches(lines), True
+                at, size, lines = at + 1, 0, {}
+            lines.setdefault(path, []).append(line)
+            size += cost
+        if at < number:
+            raise NotFound(f"The diff's last page is {at}, counting from 0.")
+        return _patches(lines), False
+
+    def _lines(
+        self, diffs: Sequence[FileDiff], first_file: int, first_line: int
+    ) -> Iterator[tuple[tuple[int, int], str, str]]:
+        sides = (side for each in diffs[first_file:] for side in (each.before, each.after))
+        with closing(self._store.contents(sides)) as contents:
+            for place, diff in enumerate(diffs[first_file:], first_file):
+                patch = _header(diff) + self._hunks(diff, next(contents), next(contents))
+                skipped, path = first_line if place == first_file else 0, shown(diff.path)
+                for number, line in islice(enumerate(_short_lines(patch)), skipped, None):
+                    yield (place, number), path, line
+
+    def _hunks(self, diff: FileDiff, old: bytes, new: bytes) -> str:
+        if old == new:
+            return ""
+        name, old, new = shown(diff.path), utf16_to_utf8(old), utf16_to_utf8(new)
+        if b"\0" in old or b"\0" in new:
+            return f"Binary files a/{name} and b/{name} differ\n"
+        # Whole, since a hunk from the middle of a key would not be recognised.
+        old, new = (masked(x, self._redactor.find_all(x)) for x in (old, new))
+        if old == new:
+            return "The files differ only in their encoding, or in a secret that is not shown\n"
+        hunks = unified_diff(name, old if diff.before else None, new)
+        return hunks if diff.after else hunks.replace(f"\n+++ b/{name}\n", "\n+++ /dev/null\n", 1)
+
+
+def _line_counts(store: ObjectStore, changes: Sequence[Change]) -> dict[str, tuple[int, int]]:
+    """Lines added and removed. A binary file has none."""
+    if not changes:
+        return {}
+    with store.in_use():
+        before = store.with_changes(EMPTY_TREE, [change.reversed() for change in changes])
+        after = store.with_changes(EMPTY_TREE, changes)
+        listed = split(store.git("diff-tree", "-r", "-z", "--numstat", before, after))
+    rows = (line.split("\t", 2) for line in listed)
+    return {path: (int(added), int(removed)) for added, removed, path in rows if added != "-"}
+
+
+def _header(diff: FileDiff) -> str:
+    name, old_mode, new_mode = shown(diff.path), diff.before[:6], diff.after[:6]
+    text = f"diff --git a/{shown(diff.old_path or diff.path)} b/{name}\n"
+    if diff.old_path:
+        return f"{text}rename from {shown(diff.old_path)}\nrename to {name}\n"
+    if not old_mode:
+        return f"{text}new file mode {new_mode}\n"
+    if not new_mode:
+        return f"{text}deleted file mode {old_mode}\n"
+    return text if old_mode == new_mode else f"{text}old mode {old_mode}\nnew mode {new_mode}\n"
+
+
+def _short_lines(patch: str) -> Iterator[str]:
+    """A line too long for a page goes on in lines that start with a backslash."""
+    for line in patch.split("\n")[:-1]:
+        yield f"{line[:_LINE_CHARACTERS]}\n"
+        for start in range(_LINE_CHARACTERS, len(line), _LINE_CHARACTERS):
+            yield f"\\ The line goes on: {line[start : start + _LINE_CHARACTERS]}\n"
+
+
+def _patches(lines: Mapping[str, list[str]]) -> list[Patch]:
+    return [Patch(path=path, diff="".join(each)) for path, each in lines.items()]

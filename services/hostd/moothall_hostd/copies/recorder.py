@@ -1,0 +1,162 @@
+"""Records the workspace as a tree that holds nothing protected or private."""
+
+import os
+import stat
+import threading
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+
+from moothall_hostd.copies.disk import MAX_RECORDED_BYTES
+from moothall_hostd.copies.store import CopyError, ObjectStore, joined, split
+from moothall_hostd.workspace.host_paths import names_below
+from moothall_hostd.workspace.ignored import Ignored, IgnoreError, folders_of, ignored_in
+from moothall_hostd.workspace.paths import Workspace
+from moothall_hostd.workspace.private.build_output import is_build_output
+from moothall_hostd.workspace.private.files import is_within
+from moothall_hostd.workspace.secret_scan import ScanResult, SecretScan
+from moothall_hostd.workspace.walk import hard_links
+
+MAX_NEW_BYTES = 4 << 30
+"""What one recording may add."""
+_PACKED_FROM = 200
+
+
+@dataclass(frozen=True)
+class Recording:
+    """The workspace at one moment."""
+
+    tree: str
+    left_out: dict[str, str]
+    """The files that git does not ignore and the tree lacks, and why."""
+    dependencies: list[str]
+    """The dependency and build folders, and compilers' files among the source."""
+    links: list[str]
+    """The ignored links outside those."""
+
+
+class Recorder:
+    """Keeps a git index of the workspace, so that a recording reads only what has changed."""
+
+    def __init__(self, store: ObjectStore, workspace: Workspace, scan: SecretScan) -> None:
+        self._store, self._workspace, self._scan = store, workspace, scan
+        self._lock = threading.Lock()
+        self._indexed: set[str] = set()
+        self.tree = ""
+        """That of the index, or empty if the index cannot be trusted."""
+
+    def record(self) -> Recording:
+        with self._lock, self._store.in_use(), ThreadPoolExecutor(2) as threads:
+            tree, self.tree = self.tree, ""
+            if not tree:
+                self._forget()
+            # Each goes through the whole workspace, so they run side by side.
+            modified = threads.submit(self._git, "diff-files", "--name-only", "-z")
+            scanned = threads.submit(self._scan.run)
+            listed, found = self._listing(), scanned.result()
+            if found.problem:
+                raise CopyError(f"The project cannot be copied. {found.problem}")
+            wanted, left_out = self._without_secrets(listed, found)
+            unsure = (wanted - self._indexed) | (wanted & {*split(modified.result())})
+            stored = self._storable(unsure, left_out)
+            gone = self._indexed - (wanted - unsure) - stored
+            self._update_index(stored, gone)
+            if stored or gone or not tree:
+                tree = self._git("write-tree").decode().strip()
+            self.tree = tree
+            return Recording(tree, left_out, *self._dependencies_and_links(listed, found))
+
+    def _forget(self) -> None:
+        """The index is only a cache, and an earlier start may have protected fewer paths."""
+        for name in ("index", "index.lock"):
+            (self._store.folder / name).unlink(missing_ok=True)
+        self._indexed = set()
+
+    def _listing(self) -> Ignored:
+        try:
+            return ignored_in(self._workspace.root, self._store.program)
+        except IgnoreError as error:
+            raise CopyError(f"The project cannot be copied, as {error}.") from None
+
+    def _without_secrets(
+        self, listed: Ignored, found: ScanResult
+    ) -> tuple[set[str], dict[str, str]]:
+        """The files to record, and the others with a reason. It covers those in the index too."""
+        root, project = self._workspace.root, self._scan.private_files.project.read()
+        hidden = [*found.protected, *(root / path for path in found.private)]
+        protected = {*names_below(root, [*found.protected, *hard_links(root, hidden)])}
+        # Read after the listing, in case a tainted call has just edited a .gitignore.
+        private = self._scan.private_files.without(project.kept_private, project.shared)
+        left_out: dict[str, str] = {}
+        for reason, names in (("private", private), ("protected", protected)):
+            folders = tuple(f"{name}/" for name in names if (root / name).is_dir())
+            inside = (x for x in listed.others if x.startswith(folders)) if folders else ()
+            left_out |= dict.fromkeys([*(listed.others & names), *inside], reason)
+        return set(listed.others - left_out.keys()), left_out
+
+    def _storable(self, paths: Iterable[str], left_out: dict[str, str]) -> set[str]:
+        """It adds the others to `left_out`, unless they have been deleted."""
+        root, is_closed = self._workspace.root, self._workspace.closed_paths()
+        stored, size = set(), 0
+
+        @cache
+        def is_plain(folder: str) -> bool:
+            """Git still lists a tracked file when a link has taken the place of its folder."""
+            return not any((root / each).is_symlink() for each in folders_of(f"{folder}/"))
+
+        for path in paths:
+            whole = f"{root}/{path}"
+            try:
+                found = os.lstat(whole)
+            except OSError:
+                continue
+            if stat.S_ISDIR(found.st_mode) or not is_plain(path.rpartition("/")[0]):
+                continue
+            is_readable = stat.S_ISREG(found.st_mode) and os.access(whole, os.R_OK)
+            if is_closed(path):
+                left_out[path] = "protected"
+            elif found.st_size > MAX_RECORDED_BYTES:
+                left_out[path] = f"over {MAX_RECORDED_BYTES >> 20} MiB"
+            elif not (is_readable or stat.S_ISLNK(found.st_mode)):
+                left_out[path] = "unreadable"
+            else:
+                stored.add(path)
+                size += found.st_size
+        if size > MAX_NEW_BYTES:
+            raise CopyError(
+                f"The project has over {MAX_NEW_BYTES >> 30} GiB of files, too much to copy. "
+                "The host can name the bulky ones in a .gitignore."
+            )
+        return stored
+
+    def _update_index(self, stored: set[str], gone: set[str]) -> None:
+        if gone:
+            self._git("update-index", "--force-remove", "-z", "--stdin", given=joined(gone))
+        if stored:
+            # Many small files are far cheaper in one pack than each on its own.
+            packed = ["-c", "core.bigFileThreshold=1"] if len(stored) >= _PACKED_FROM else []
+            adding = "update-index", "--add", "--remove", "--replace", "-z", "--stdin"
+            self._git(*packed, *adding, given=joined(sorted(stored)))
+        if gone or stored:
+            # Git is asked, because it passes over a file that was deleted after the listing.
+            self._indexed = {*split(self._git("ls-files", "-z"))}
+
+    def _dependencies_and_links(
+        self, listed: Ignored, found: ScanResult
+    ) -> tuple[list[str], list[str]]:
+        root = self._workspace.root
+        passed = {*names_below(root, found.protected), *self._scan.private_files.by_rule}
+        dependencies, links = [], []
+        for path in sorted(listed.paths):
+            if is_within(name := path.rstrip("/"), passed):
+                continue
+            if (root / name).is_symlink():
+                links.append(name)
+            elif is_build_output(str(root), path):
+                dependencies.append(name)
+                passed.add(name)
+        return dependencies, links
+
+    def _git(self, *arguments: str, given: bytes = b"") -> bytes:
+        return self._store.git(*arguments, given=given, GIT_WORK_TREE=str(self._workspace.root))

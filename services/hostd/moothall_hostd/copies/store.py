@@ -1,0 +1,220 @@
+"""The git objects that copies are made from and compared in. No thread can reach them."""
+
+import os
+import subprocess
+import tempfile
+import threading
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from moothall.errors import Conflict
+from moothall_hostd.workspace.git import run_git
+from moothall_hostd.workspace.undo.store import Change
+
+EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
+_GIT_SECONDS = 600
+_MAX_PACKS = 4
+# With no compression and no deltas, storing a file and checking it out are both plain copying.
+_CONFIG = """\
+[core]
+repositoryformatversion = 0
+filemode = true
+hooksPath = /dev/null
+protectNTFS = false
+compression = 0
+[pack]
+window = 0
+[checkout]
+workers = 0
+[fastimport]
+unpackLimit = 1000000
+"""
+# This file outranks every .gitattributes, so bytes are stored as they are.
+_ATTRIBUTES = "* -text -eol -crlf -filter -ident !working-tree-encoding !diff\n"
+
+
+class CopyError(Conflict):
+    """A copy cannot be made, read or changed."""
+
+
+class ObjectStore:
+    """Trees and blobs. A file in a tree is a *side* of a `Change`: "MODE BLOB_ID"."""
+
+    def __init__(self, folder: Path, program: str | None) -> None:
+        self.folder = folder
+        self._program = program
+        self._users = 0
+        self._idle = threading.Condition()
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Makes the store if need be, and holds `prune` off. Any number may use it at once."""
+        with self._idle:
+            if not (self.folder / "HEAD").exists():
+                self._create()
+            self._users += 1
+        try:
+            yield
+        finally:
+            with self._idle:
+                self._users -= 1
+                self._idle.notify_all()
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Waits until nobody uses the store, and keeps it so."""
+        with self._idle:
+            self._idle.wait_for(lambda: not self._users)
+            yield
+
+    def prune(self, wanted: Collection[str]) -> None:
+        """Deletes what these objects do not lead to. The caller must be `alone`."""
+        refs = "".join(f"{each} refs/wanted/{each}\n" for each in sorted({*wanted} - {EMPTY_TREE}))
+        (self.folder / "packed-refs").write_text(refs)
+        # Packs hold the workspace's files, which the next thread is likely to need again.
+        if len(list(self.folder.glob("objects/pack/*.pack"))) > _MAX_PACKS:
+            self.git("repack", "-a", "-d", "-n", "--no-write-bitmap-index")
+        self.git("prune", "--expire=now")
+        (self.folder / "packed-refs").unlink()
+
+    def add(self, files: Iterable[tuple[str, bytes]]) -> list[str]:
+        """Stores each mode and content, and returns them as sides."""
+        modes = []
+        with tempfile.TemporaryFile(dir=self.folder) as stream:
+            for mode, content in files:
+                modes.append(mode)
+                stream.write(b"blob\nmark :1\ndata %d\n%b\nget-mark :1\n" % (len(content), content))
+            if not modes:
+                return []
+            stream.seek(0)
+            done = subprocess.run(
+                [self.program, "fast-import", "--quiet"],
+                stdin=stream,
+                capture_output=True,
+                env=self._environment(),
+                start_new_session=True,
+            )
+        ids = _output(done).decode().split()
+        return [f"{mode} {blob}" for mode, blob in zip(modes, ids, strict=True)]
+
+    def contents(self, sides: Iterable[str]) -> Generator[bytes, None, None]:
+        """Of each side in turn, and empty where there is no file."""
+        with subprocess.Popen(
+            [self.program, "cat-file", "--batch"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            env=self._environment(),
+            start_new_session=True,
+        ) as git:
+            assert git.stdin
+            assert git.stdout
+            for side in sides:
+                if not side:
+                    yield b""
+                    continue
+                git.stdin.write(f"{side.split()[1]}\n".encode())
+                git.stdin.flush()
+                header = git.stdout.readline().split()
+                if header[1:2] != [b"blob"]:
+                    raise CopyError("The thread's stored files are damaged. Start a new thread.")
+                yield git.stdout.read(int(header[2]) + 1)[:-1]
+
+    def files(self, tree: str) -> dict[str, str]:
+        """The side of each path."""
+        listed = (x.partition("\t") for x in split(self.git("ls-tree", "-r", "-z", tree)))
+        return {path: f"{facts[:6]} {facts[-40:]}" for facts, _, path in listed}
+
+    def changes(self, before: str, after: str) -> list[Change]:
+        """Between two trees, in the order of their paths."""
+        if before == after:
+            return []
+        fields, changes = split(self.git("diff-tree", "-r", "-z", before, after)), []
+        for facts, path in zip(fields[::2], fields[1::2], strict=True):
+            old_mode, new_mode, old, new, kind = facts[1:].split()
+            sides = f"{old_mode} {old}" * (kind != "A"), f"{new_mode} {new}" * (kind != "D")
+            changes.append(Change(path, *sides))
+        return changes
+
+    def with_changes(self, tree: str, changes: Sequence[Change]) -> str:
+        """The tree with each path set to its change's `after`, whatever it was."""
+        if not changes:
+            return tree
+        deletions_first = sorted(changes, key=lambda change: bool(change.after))
+        entries = (f"{x.after or '0 ' + '0' * 40}\t{x.path}" for x in deletions_first)
+        with self.scratch() as scratch:
+            index = str(scratch / "index")
+            self.git("read-tree", tree, GIT_INDEX_FILE=index)
+            listing = joined(entries)
+            self.git("update-index", "-z", "--index-info", given=listing, GIT_INDEX_FILE=index)
+            return self.git("write-tree", GIT_INDEX_FILE=index).decode().strip()
+
+    def check_out(self, tree: str, folder: Path) -> None:
+        """Into an empty folder that no thread can reach yet."""
+        with self.scratch() as scratch:
+            where = {"GIT_INDEX_FILE": str(scratch / "index"), "GIT_WORK_TREE": str(folder)}
+            self.git("read-tree", "--reset", "-u", tree, given=b"", **where)
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(prefix="scratch-", dir=self.folder) as folder:
+            yield Path(folder)
+
+    @property
+    def program(self) -> str:
+        if self._program is None:
+            raise CopyError("Threads need git. The host can install it, and restart the room.")
+        return self._program
+
+    def git(self, *arguments: str, given: bytes = b"", **variables: str) -> bytes:
+        return _output(self.attempt(*arguments, given=given, **variables))
+
+    def attempt(
+        self, *arguments: str, given: bytes = b"", **variables: str
+    ) -> subprocess.CompletedProcess[bytes]:
+        """For a command whose exit status is an answer."""
+        folder = Path(variables.get("GIT_WORK_TREE", self.folder))
+        environment = self._environment() | variables
+        try:
+            return run_git([self.program, *arguments], environment, folder, given, _GIT_SECONDS)
+        except TimeoutError as error:
+            raise CopyError(f"The work on a copy was given up, as {error}.") from None
+
+    def _environment(self) -> dict[str, str]:
+        """Nothing of the user's, so that no setting of theirs or the workspace's is read."""
+        return {
+            "GIT_DIR": str(self.folder),
+            "GIT_CONFIG_NOSYSTEM": "1",
+            "GIT_ATTR_NOSYSTEM": "1",
+            "HOME": str(self.folder),
+            "PATH": os.defpath,
+            "LC_ALL": "C",
+        }
+
+    def _create(self) -> None:
+        for name in ("objects", "refs", "info"):
+            (self.folder / name).mkdir(parents=True, exist_ok=True)
+        (self.folder / "config").write_text(_CONFIG)
+        (self.folder / "info/attributes").write_text(_ATTRIBUTES)
+        (self.folder / "HEAD").write_text("ref: refs/heads/none\n")
+
+
+def split(listed: bytes) -> list[str]:
+    """What git printed with `-z`."""
+    return os.fsdecode(listed).split("\0")[:-1]
+
+
+def joined(names: Iterable[str]) -> bytes:
+    """What git reads with `-z`."""
+    return os.fsencode("".join(f"{name}\0" for name in names))
+
+
+def _output(done: subprocess.CompletedProcess[bytes]) -> bytes:
+    if not done.returncode:
+        return done.stdout
+    lines = done.stderr.decode(errors="replace").splitlines() or [f"status {done.returncode}"]
+    if any("No space left" in line or "quota exceeded" in line for line in lines):
+        raise CopyError("The host's disk is full. Free some space, or close a thread.")
+    said = next((line for line in lines if line.startswith(("fatal:", "error:"))), lines[0])
+    raise CopyError(f"Git failed on a copy of the project ({said[:300]}).")

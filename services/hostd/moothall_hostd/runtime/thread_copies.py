@@ -1,0 +1,147 @@
+"""Gives each thread its copy of the project when it needs one, and deletes it when it closes."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable, Coroutine, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+from functools import partial
+from itertools import accumulate
+from typing import ParamSpec, TypeVar
+
+import structlog
+
+from moothall.errors import MoothallError
+from moothall.v1 import events_pb2 as ev
+from moothall.v1.thread_pb2 import ThreadCopied, ThreadUpdated
+from moothall_hostd.copies.copies import Copies
+from moothall_hostd.copies.copy import Copy
+from moothall_hostd.copies.scanner import Snapshot
+from moothall_hostd.copies.view import CopyView
+from moothall_hostd.live.live_room import LiveRoom
+from moothall_hostd.room.threads import lifecycle, updates
+from moothall_hostd.room.types import AGENT, event_of
+from moothall_hostd.tools.context import ToolContext
+from moothall_hostd.workspace.undo.report import shown
+
+_Arguments = ParamSpec("_Arguments")
+_T = TypeVar("_T")
+# Enough that every open thread can wait for the disk at once. They start only when needed.
+_WORKERS = 4 * lifecycle.MAX_OPEN
+_MAX_PATHS, _MAX_PATHS_BYTES = 1000, 48 << 10
+_log = structlog.get_logger()
+
+
+class ThreadCopies:
+    """Joins the room's threads to their copies. Its work has a pool of threads to itself."""
+
+    def __init__(self, room: LiveRoom, copies: Copies, tools: ToolContext) -> None:
+        """`tools` is the main thread's."""
+        self.copies = copies
+        self._room = room
+        self.workspace_tools = replace(tools, scan=copies.scan)
+        """For what a thread does outside its copy, or before it has one."""
+        self._pool = ThreadPoolExecutor(_WORKERS, "copies")
+        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._recordings: dict[str, asyncio.Task[None]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """From before the room opens."""
+        await self.run(
+            self.copies.recover, [each.id for each in self._room.state.threads.in_copies()]
+        )
+        try:
+            with self._room.listening(self._hear):
+                yield
+        finally:
+            await asyncio.gather(*self._tasks, return_exceptions=True)
+            await asyncio.to_thread(self._pool.shutdown, cancel_futures=True)
+
+    async def run(
+        self, work: Callable[_Arguments, _T], *args: _Arguments.args, **kwargs: _Arguments.kwargs
+    ) -> _T:
+        """Like `asyncio.to_thread`, and it leaves the main thread's pool free."""
+        return await asyncio.wrap_future(self._pool.submit(work, *args, **kwargs))
+
+    def of(self, thread_id: str) -> Copy:
+        """Raises `NotFound` once the thread has closed."""
+        return self.copies.of(lifecycle.in_copy(self._room.state, thread_id).id)
+
+    def lock(self, thread_id: str) -> asyncio.Lock:
+        """Whatever changes the copy's files holds it: a tool call, an update, or the deletion."""
+        return self._locks[thread_id]
+
+    async def until_recorded(self, thread_id: str, seconds: float) -> bool:
+        """Whether the recording of a new thread's base has ended in that time, well or not."""
+        if task := self._recordings.get(thread_id):
+            await asyncio.wait([task], timeout=seconds)
+        return not task or task.done()
+
+    async def snapshot(self, thread_id: str, *, keep: bool = False) -> Snapshot:
+        return await self.run(self.of(thread_id).snapshot, keep=keep)
+
+    async def check_out(self, thread_id: str) -> None:
+        """Makes the thread's files, unless it has them."""
+        copy = self.of(thread_id)
+        await self.run(copy.check_out)
+        thread = self._room.state.threads[thread_id]
+        if not thread.has_copy:
+            copied = ThreadCopied(thread_id=thread_id, warnings=copy.state.warnings)
+            self._room.commit([event_of(copied, AGENT, thread_id=thread_id)])
+
+    def tools_in(self, copy: Copy) -> ToolContext:
+        """For a copy that has been checked out. It may be a temporary one."""
+        tools, layout = self.workspace_tools, copy.layout
+        view = CopyView(tools.workspace, layout, partial(self.copies.store.files, copy.state.base))
+        return replace(tools, workspace=view, sandbox=tools.sandbox.for_copy(layout), copy=layout)
+
+    async def update(self, thread_id: str) -> ThreadUpdated:
+        """Merges the workspace's later changes into the copy. The caller commits the result."""
+        updates.check_idle(lifecycle.in_copy(self._room.state, thread_id))
+        async with self.lock(thread_id):
+            merged = await self.run(self.of(thread_id).update)
+        paths = sorted(change.path for change in merged.changes)
+        return ThreadUpdated(
+            thread_id=thread_id,
+            paths=_first(paths),
+            file_count=len(paths),
+            conflicts=_first(merged.conflicts),
+        )
+
+    def _hear(self, events: Sequence[ev.Event]) -> None:
+        for event in events:
+            if event.HasField("thread_started"):
+                self._recordings[event.thread_id] = self._start(self._record(event.thread_id))
+            elif event.HasField("thread_closed"):
+                self._recordings.pop(event.thread_id, None)
+                self._start(self._delete(event.thread_id))
+
+    def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def _record(self, thread_id: str) -> None:
+        # The thread's first tool call tries again, and gives the model the cause.
+        with suppress(MoothallError):
+            await self.run(self.of(thread_id).record_base)
+
+    async def _delete(self, thread_id: str) -> None:
+        # A run that was aborted may still be stopping its command.
+        async with self.lock(thread_id):
+            await self.run(self.copies.delete, thread_id)
+        del self._locks[thread_id]
+        try:
+            await self.run(self.copies.prune)
+        except MoothallError as error:
+            _log.warning("the copies' store was not pruned", cause=error.message)
+
+
+def _first(paths: Sequence[str]) -> list[str]:
+    """As many as an event has room for."""
+    names = [shown(path) for path in paths[:_MAX_PATHS]]
+    sizes = accumulate(len(name.encode()) for name in names)
+    return [name for name, size in zip(names, sizes, strict=True) if size <= _MAX_PATHS_BYTES]
