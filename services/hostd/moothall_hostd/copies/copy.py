@@ -209,7 +209,7 @@ class Copy:
                 raise CopyError("The thread has been closed, and its copy deleted.")
             if not self._state:
                 self._state = CopyState.read(self.folder) or self._first_state()
-                self._find_history()
+                self._repair_paths()
             is_outermost, self._is_working = not self._is_working, True
             try:
                 while is_outermost and self._moves:
@@ -226,13 +226,17 @@ class Copy:
         state.write(self.folder)
         return state
 
-    def _find_history(self) -> None:
-        """Git names the history by absolute paths, which a fork or a moved home changes."""
-        if self.state.is_checked_out:
-            layout, name = self.layout, ".git/objects/info/alternates"
-            if disk.status(layout.top / name):
-                with suppress(OSError, FileChanged):
-                    disk.write(layout.top, name, PLAIN, BytesIO(alternates([*layout.readable])))
+    def _repair_paths(self) -> None:
+        """In a fork, what names the old room's folder is rewritten, or deleted to be made again."""
+        if not self.state.is_checked_out:
+            return
+        layout, name = self.layout, ".git/objects/info/alternates"
+        if disk.status(layout.top / name):
+            with suppress(OSError, FileChanged):
+                disk.write(layout.top, name, PLAIN, BytesIO(alternates([*layout.readable])))
+        if not layout.sandbox_folder.exists():
+            for path in filter(disk.status, (layout.files / x for x in layout.dependencies)):
+                sweep(path)
 
     def _own_scanner(self) -> Scanner:
         if not self._scanner:

@@ -1,12 +1,15 @@
 """A copy as a thread's file tools see it."""
 
 import os
+import stat
 from collections.abc import Callable, Collection, Iterable
 from copy import copy
 from pathlib import Path, PurePath
 
+from moothall_hostd.copies import disk
 from moothall_hostd.copies.ignore_rules import IgnoreRules
 from moothall_hostd.errors import ToolError
+from moothall_hostd.sandbox.copy.dependencies import store_of
 from moothall_hostd.workspace.copy_layout import CopyLayout
 from moothall_hostd.workspace.host_paths import real as real_path
 from moothall_hostd.workspace.ignored import folders_of
@@ -30,7 +33,9 @@ class CopyView(Workspace):
         self.root = self._opened = layout.files
         self.git_folders = frozenset()
         self._host, self._recorded = host, recorded
-        self._dependencies = frozenset(layout.dependencies)
+        self._layout, self._dependencies = layout, frozenset(layout.dependencies)
+        self._overlays: dict[Path, PurePath] = {}
+        """The dependency folder that each overlay stands for, of those that a path has led to."""
 
     def with_open(self, folder: Path) -> "CopyView":
         widened = copy(self)
@@ -47,7 +52,7 @@ class CopyView(Workspace):
         return not path.is_relative_to(self.root) and self._host.is_private(path)
 
     def is_protected(self, path: Path, *, is_folder: bool = False) -> bool:
-        if path.is_relative_to(self.root):
+        if any(map(path.is_relative_to, (self.root, *self._overlays))):
             return self._host.is_protected(self._in_workspace(path), is_folder=is_folder)
         # Otherwise a search of a folder above the workspace would show the host's later edits.
         if path.is_relative_to(self.origin) and not self._is_dependency(path):
@@ -64,6 +69,10 @@ class CopyView(Workspace):
         named, real = self._locate(given)
         if writing and self._is_dependency(real):
             raise ToolError(f"{given} is in a dependency or build folder. Change it by a command.")
+        if any(map(real.is_relative_to, self._overlays)):
+            if self._host.closed_paths()(str(self._below_root(real))):
+                raise ToolError(f"{given} is protected, as it may hold secrets. Work without it.")
+            return real
         if not real.is_relative_to(self.root):
             if writing:
                 raise ToolError(f"{given} is outside this thread's copy, so it cannot be changed.")
@@ -99,14 +108,31 @@ class CopyView(Workspace):
         for _ in range(_MAX_LINKS):
             real = real_path(named)
             if self._is_dependency(real):
-                if real.is_relative_to(self.origin) or _has_content(real):
+                if not real.is_relative_to(self.root) or _has_content(real):
                     return named, real
+                if changed := self._changed_by_command(real):
+                    return changed, changed
                 named = self._in_workspace(real)
             elif real.is_relative_to(self.origin):
                 named = self.root / self._below_root(real)
             else:
                 return named, real
         raise ToolError(f"{given} goes through a loop of links. Use a plain path.")
+
+    def _changed_by_command(self, path: Path) -> Path | None:
+        """Where an overlay keeps the thread's own version of a dependency's file, or new folder."""
+        relative = self._below_root(path)
+        name = next(x for x in (relative, *relative.parents) if str(x) in self._dependencies)
+        upper = store_of(self._layout, str(name)) / "upper"
+        if not (found := disk.status(changed := upper / relative.relative_to(name))):
+            return None
+        if stat.S_ISCHR(found.st_mode):
+            raise ToolError(f"A command has deleted {relative} in this thread.")
+        is_new_folder = stat.S_ISDIR(found.st_mode) and not (self.origin / relative).exists()
+        if not (stat.S_ISREG(found.st_mode) or is_new_folder):
+            return None
+        self._overlays[upper] = name
+        return changed
 
     def _in_workspace(self, path: Path) -> Path:
         return self.origin / self._below_root(path)
@@ -115,6 +141,9 @@ class CopyView(Workspace):
         return is_within(str(self._below_root(path)), self._dependencies)
 
     def _below_root(self, path: PurePath) -> PurePath:
+        for upper, name in self._overlays.items():
+            if path.is_relative_to(upper):
+                return name / path.relative_to(upper)
         top = self.origin if path.is_relative_to(self.origin) else self.root
         return path.relative_to(top) if path.is_relative_to(top) else path
 

@@ -10,6 +10,7 @@ from moothall_hostd.flags import RoomFlags
 from moothall_hostd.room import fold, forking
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.types import timestamp
+from moothall_hostd.storage.fork_copies import fork_copies
 from moothall_hostd.storage.log import Log
 from moothall_hostd.storage.reply_file import UnfinishedReply, unfinished_replies
 from moothall_hostd.storage.room_folder import RoomFolder
@@ -23,7 +24,7 @@ def fork_room(home: Path, room: str, now: float) -> str:
     source = RoomFolder.open(home, room)
     replies = unfinished_replies(source.log)
     with closing(Snapshot(source.log, source.identity.room)) as history:
-        return fork_history(home, history, source.flags, now, replies)
+        return fork_history(home, history, source.flags, now, replies, source.path)
 
 
 def fork_history(
@@ -32,7 +33,9 @@ def fork_history(
     flags: RoomFlags,
     now: float,
     replies: Sequence[UnfinishedReply] = (),
+    old_folder: Path | None = None,
 ) -> str:
+    """The threads' copies come from `old_folder`. Without it, they start from the workspace."""
     if not history.head.seq:
         raise Conflict("That room has never been open, so there is nothing to fork.")
     with (
@@ -40,6 +43,8 @@ def fork_history(
         closing(Log(fork.log, fork.identity)) as log,
     ):
         _append_all(log, _events(history, now, replies))
+        if old_folder:
+            fork_copies(old_folder, fork.path)
     return fork.identity.room
 
 
