@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from moothall.errors import Denied
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.copies.recorder import Recorder
 from moothall_hostd.storage.fork import fork_room
@@ -65,7 +66,7 @@ async def test_a_question_costs_no_copy_and_sees_no_later_edit(open_room, worksp
     copied = [each.thread_id for each in room.host.seen("thread.copied")]
     assert copied == [asking, searching, missing, writing]
     assert all("Be brief" in json.dumps(request) for request in room.model.requests)
-    assert not (room.host.seen("approval.requested") or room.host.seen("run.changed"))
+    assert room.host.seen("approval.requested") == room.host.seen("run.changed") == []
 
 
 async def test_the_model_and_the_main_thread_do_not_wait_for_a_recording(
@@ -192,7 +193,7 @@ async def test_a_copy_is_updated_outlives_a_restart_and_a_fork_and_is_deleted(
     await calling(room, gus, thread, call("edit", path="a.py", old="one", new="thread"))
     make_files(workspace, {"a.py": "host\n", "b.py": "host\n"})
 
-    assert (await refusal(ada.call("thread.update", thread_id=thread))).code == "denied"
+    assert isinstance(await refusal(ada.call("thread.update", thread_id=thread)), Denied)
     room.model.replies[:] = [call("read", path="a.py"), call("bash", command="true")]
     done = await gus.call("thread.update", thread_id=thread)
     assert (done.updated.paths, done.updated.conflicts) == (["a.py", "b.py"], ["a.py"])

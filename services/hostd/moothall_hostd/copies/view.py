@@ -76,7 +76,7 @@ class CopyView(Workspace):
         if not real.is_relative_to(self.root):
             if writing:
                 raise ToolError(f"{given} is outside this thread's copy, so it cannot be changed.")
-            return self._host.check(given, named if self._is_dependency(named) else real)
+            return self._host.check(given, real if named.is_relative_to(self.root) else named)
         self.check(given, named, writing=writing)
         is_withheld = self._host.is_private(self._in_workspace(real)) and not os.path.lexists(real)
         if is_withheld and not writing:
