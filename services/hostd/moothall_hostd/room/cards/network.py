@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from moothall.v1.network_pb2 import NetworkAllowed
-
 from moothall.errors import Denied
 from moothall.v1 import events_pb2 as ev
+from moothall.v1.network_pb2 import NetworkAllowed
 from moothall_hostd.policy.destination import Destination
 from moothall_hostd.room.state.cards import Card
 from moothall_hostd.room.state.room_state import RoomState

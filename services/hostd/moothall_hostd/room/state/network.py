@@ -3,7 +3,6 @@
 from dataclasses import dataclass, field
 
 from moothall.v1.network_pb2 import NetworkAllowed, NetworkRevoked
-
 from moothall.v1.thread_pb2 import ThreadClosed
 
 
