@@ -10,6 +10,7 @@ from moothall.link import short_name
 from moothall.sealed.identity import RoomIdentity
 from moothall.v1.team_pb2 import Listing
 from moothall_terminal.cli import team_rooms
+from moothall_terminal.session.display import Display
 from moothall_terminal.ui.lobby.room_list import RoomList
 from moothall_terminal.ui.lobby.screen import POLL_SECONDS, Lobby
 from moothall_terminal.view import listings
@@ -103,7 +104,7 @@ async def test_a_listing_cannot_act_on_the_terminal(team, lobby, capsys):
 async def test_a_name_must_lead_to_one_room(team, ada, dead_port):
     async def refusal(wanted):
         with pytest.raises(MoothallError) as raised:
-            await team_rooms.join(wanted, None, json=True, plain=True)
+            await team_rooms.join(wanted, None, Display(json=True))
         return raised.value.message
 
     first, second = [await listed(team, "gus", relay=f"http://127.0.0.1:{dead_port}") for _ in "12"]

@@ -44,6 +44,7 @@ async def test_held_prompts_and_access_requests(open_room, host_app, guest_app, 
     await host.answer("w2", "y")
     await viewer.sees("is now a participant", "Ask the agent")
 
+    await viewer.press("ctrl+n")
     await viewer.type("first\nsecond\n")
     await host.sees("r1: a guest's prompt is held", "│ first", "tainted", "by [m1] vi", "also r2")
     await host.press("shift+tab", "shift+tab")
@@ -96,6 +97,7 @@ async def test_a_tainted_card_offers_the_network_and_trust_and_guests_see_it(
 ):
     room = await open_room(model=[call("bash", command="true"), "", call("bash", command="pwd")])
     host, guest = await host_app(), await guest_app(room)
+    await guest.press("ctrl+n")
     await guest.type("go\n")
     await host.sees("TAINTED. A guest's prompt led to this.", "by [m1] gus", "sandbox")
     assert "always" not in host.screen

@@ -31,7 +31,7 @@ async def test_a_prompt_that_is_refused_comes_back(open_room, guest_app):
     room = await open_room()
     viewer = await guest_app(room, role="viewer")
     await viewer.type("a long thought\n")
-    await viewer.sees("A viewer may not call prompt.submit")
+    await viewer.sees("A viewer may not call thread.start")
     assert viewer.draft == "a long thought"
     await viewer.type("\nanother")
     await viewer.sees("Up brings it back")

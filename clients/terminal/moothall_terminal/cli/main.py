@@ -9,13 +9,11 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from moothall.cli.app import new_app, run_app
-from moothall.cli.flags import Json
 from moothall_hostd import cli as hostd_cli
 from moothall_hostd.flags import RoomFlags
 from moothall_relay import cli as relay_cli
 from moothall_terminal.cli.rooms import rooms
-
-Plain = Annotated[bool, Parameter(help="Use line mode, and not the full-screen app.")]
+from moothall_terminal.session.display import Display, Plain
 
 _GROUPS = {
     "audit:audit": "Check, read and export a room's record.",
@@ -33,16 +31,16 @@ for service in ("directory", "gateway"):
 
 
 @app.command
-def host(*, flags: RoomFlags = RoomFlags(), json: Json = False, plain: Plain = False) -> None:
+def host(*, flags: RoomFlags = RoomFlags(), display: Display = Display()) -> None:
     """Open a room in a project, and sit in it as its host."""
     from moothall.cli import process
     from moothall_terminal.session import frontends
 
-    process.run(frontends.host(flags, json, plain), json=json)
+    process.run(frontends.host(flags, display), json=display.json)
 
 
 @app.command
-def attach(room: str | None = None, *, json: Json = False, plain: Plain = False) -> None:
+def attach(room: str | None = None, *, display: Display = Display()) -> None:
     """Sit as host in a room that runs on this machine.
 
     Parameters
@@ -53,7 +51,7 @@ def attach(room: str | None = None, *, json: Json = False, plain: Plain = False)
     from moothall.cli import process
     from moothall_terminal.session import frontends
 
-    process.run(frontends.attach_to(room, json, plain), json=json)
+    process.run(frontends.attach_to(room, display), json=display.json)
 
 
 @app.command
@@ -62,8 +60,7 @@ def join(
     *,
     name: str | None = None,
     serve: Path | None = None,
-    json: Json = False,
-    plain: Plain = False,
+    display: Display = Display(),
 ) -> None:
     """Join a room as a guest, or a teammate's room.
 
@@ -83,9 +80,9 @@ def join(
     if link.strip(WRAPPING).startswith("@"):
         from moothall_terminal.cli import team_rooms
 
-        process.run(team_rooms.join(link, serve, json, plain), json=json)
+        process.run(team_rooms.join(link, serve, display), json=display.json)
     else:
-        process.run(frontends.guest(link, name, serve, json, plain), json=json)
+        process.run(frontends.guest(link, name, serve, display), json=display.json)
 
 
 @rooms.default
@@ -120,7 +117,7 @@ def team_rooms(
 
 @app.command
 def demo(*, model: str | None = None, base_url: str | None = None, plain: Plain = False) -> None:
-    """Try a real room on a scratch project, with a scripted guest. It needs no key.
+    """Try a real room on a scratch project, with two scripted guests. It needs no key.
 
     Parameters
     ----------

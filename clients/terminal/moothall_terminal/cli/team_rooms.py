@@ -16,6 +16,7 @@ from moothall.transport.envelope import to_json
 from moothall.v1.team_pb2 import Listing
 from moothall_terminal.cli.teams import this_device
 from moothall_terminal.session import frontends
+from moothall_terminal.session.display import Display
 from moothall_terminal.view import listings
 from moothall_terminal.view.tables import aligned, clipped
 
@@ -66,24 +67,22 @@ async def _browse(device: Device) -> None:
     while listing := await Lobby(device, room_list).choose():
         try:
             if is_ours(listing):
-                await frontends.attach_to(listing.room, json=False, plain=False)
+                await frontends.attach_to(listing.room, Display())
             else:
-                await _enter(listing, device, None, json=False, plain=False)
+                await _enter(listing, device, None, Display())
             return
         except MoothallError as error:
             room_list.problem = f"{listings.handle(listing)}: {error.message}"
 
 
-async def join(wanted: str, serve: Path | None, json: bool, plain: bool) -> None:
+async def join(wanted: str, serve: Path | None, display: Display) -> None:
     device = await this_device()
-    await _enter(await listings.find(device, wanted), device, serve, json, plain)
+    await _enter(await listings.find(device, wanted), device, serve, display)
 
 
-async def _enter(
-    listing: Listing, device: Device, serve: Path | None, json: bool, plain: bool
-) -> None:
+async def _enter(listing: Listing, device: Device, serve: Path | None, display: Display) -> None:
     try:
-        await frontends.visit_as_guest(partial(enter, listing, device), serve, json, plain)
+        await frontends.visit_as_guest(partial(enter, listing, device), serve, display)
     except NotFound as error:
         if error.reason not in ("unreachable", "no_room"):
             raise

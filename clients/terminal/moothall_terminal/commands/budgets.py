@@ -5,6 +5,7 @@ from decimal import Decimal
 
 from moothall import amounts
 from moothall.errors import Invalid
+from moothall.v1.budget_pb2 import Cap
 from moothall_terminal.commands.command import Context, command
 from moothall_terminal.view.screen import YELLOW
 
@@ -57,10 +58,15 @@ async def spent(room: Context, _: str) -> None:
     shown = await room.call("budget.show")
     for line in shown.lines:
         whose = "The room" if line.scope == "room" else room.view.who(line.scope)
-        cap = f"Cap: {amounts.cap(line.cap) or 'none'}{', reached' * line.reached}."
+        cap = f"Cap: {_cap(line.cap, line.built_in) or 'none'}{', reached' * line.reached}."
         amount = amounts.spending(line.spent)
         room.print(f"{whose} has spent {amount}. {cap}", YELLOW if line.reached else "")
-    if default := amounts.cap(shown.guests_cap):
+    if default := _cap(shown.guests_cap, shown.guests_cap_built_in):
         room.print(f"The default cap for each guest is {default}.")
-    if any(line.cap.HasField("usd") and line.spent.unpriced_tokens for line in shown.lines):
+    in_dollars = (line for line in shown.lines if line.cap.HasField("usd") and not line.built_in)
+    if any(line.spent.unpriced_tokens for line in in_dollars):
         room.print(amounts.rate(shown.unpriced_usd_per_million))
+
+
+def _cap(cap: Cap, is_built_in: bool) -> str:
+    return f"{amounts.cap(cap)}{' with no known price' * is_built_in}"

@@ -15,6 +15,10 @@ OPERATIONS = tuple(kind.operation for kind in OPENED_BY.values())
 async def yes(room: Context, words: str) -> None:
     """Allow what a card asks, once."""
     card, option = split(words.lower())
+    event = room.view.cards.get(card)
+    # On any other card, the same choice would add a rule or share private files.
+    if option == "project" and not (event and event.approval_requested.network_host):
+        raise Invalid("Only an open card that names a network host takes that answer.")
     await _answer(room, card, f"/yes ID {option}".rstrip())
 
 

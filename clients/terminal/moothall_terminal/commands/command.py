@@ -8,6 +8,7 @@ from moothall.client import Room
 from moothall.errors import Invalid
 from moothall_terminal.view.entries import Entry, say
 from moothall_terminal.view.room_view import TYPED, RoomView
+from moothall_terminal.view.thread_view import ThreadView
 
 
 class Output(Protocol):
@@ -17,6 +18,9 @@ class Output(Protocol):
 
     def show_cards(self) -> None: ...
 
+    def open_review(self, thread: ThreadView) -> bool:
+        """Show the thread's open proposal on a screen of its own, if there can be one."""
+
 
 class Context:
     """What a command works with: the room's operations, the view of it, and the output."""
@@ -25,9 +29,22 @@ class Context:
         self.call = room.call
         self.view = view
         self.output = output
+        # A command may wait its turn, and must still act where the person was when they sent it.
+        self.thread, self.starts_thread = view.current, view.starts_thread
 
     def print(self, text: str, style: str = "") -> None:
         self.output.add(say("{}", text, style=style))
+
+    def thread_id(self, word: str) -> str:
+        """The thread that a typed word means. With no word it is the current one."""
+        if not word and not self.thread.id:
+            raise Invalid("Name a thread, as in t1. /threads lists them.")
+        return word.lower() or self.thread.id
+
+    def check_in_main(self, effect: str) -> None:
+        """For a command that someone in another thread could take to be about that thread."""
+        if self.thread.id:
+            raise Invalid(f"{effect}, and you are in {self.thread.id}. /switch main first.")
 
     def member_id(self, word: str) -> str:
         """Whom a typed word means: an id as it is, and otherwise the latest member of that name."""

@@ -14,7 +14,7 @@ from moothall_terminal.view.entries import Link
 
 KINDS = {"agent": KIND_AGENT, "import": KIND_IMPORT}
 _USAGE = (
-    "Use /pass, /pass agent NAME [hours=N] [hold] [signed] [signer=FINGERPRINT], "
+    "Use /pass, /pass agent NAME [hours=N] [thread] [hold] [signed] [signer=FINGERPRINT], "
     "/pass import NAME [hours=N], or /pass revoke ID. Quote a name that has spaces."
 )
 _LOCAL = "The gateway's address works on this machine only. Others need --gateway to be public."
@@ -47,7 +47,7 @@ async def passes(room: Context, words: str) -> None:
 
 def _option(word: str) -> tuple[str, Any]:
     """A slip is refused, since it would make a looser pass than was meant."""
-    if word.lower() in ("hold", "signed"):
+    if word.lower() in ("hold", "signed", "thread"):
         return word.lower(), True
     if found := re.fullmatch(r"hours=([1-9][0-9]{0,7})|signer=(\w+)", word.lower()):
         return ("hours", int(found[1])) if found[1] else ("signer", found[2])
@@ -80,6 +80,8 @@ def _described(held: Pass) -> str:
     until = held.expires_at.ToDatetime(UTC).astimezone()
     facts = ["an agent's pass" if held.kind == KIND_AGENT else "an import link"]
     facts.append(f"until {until:%Y-%m-%d %H:%M}")
+    if held.terms.thread:
+        facts.append("works in threads")
     if held.terms.hold:
         facts.append("always held")
     if held.terms.signed:

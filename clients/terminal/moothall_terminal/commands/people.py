@@ -26,12 +26,14 @@ async def tell(room: Context, words: str) -> None:
 
 @command("/who", "room.describe")
 async def who(room: Context, _: str) -> None:
-    """List the members, the queue and the mode."""
+    """List the members, their leave to run, the queue and the mode."""
     described = await room.call("room.describe")
     for member in described.members:
         where = "by a pass" if member.role in PASS_ROLES else "here" if member.here else "away"
         device = member.teammate.device and f", teammate on device {member.teammate.device}"
-        room.print(f"[{member.member_id}] {member.role}, {where}{device}: {member.name}")
+        threads = "every thread" if member.leave.every_thread else " ".join(member.leave.thread_ids)
+        leave = threads and f", with leave to run in {threads}"
+        room.print(f"[{member.member_id}] {member.role}, {where}{device}{leave}: {member.name}")
     if described.HasField("running"):
         room.print(f"Running: {described.running.run_id}")
     if described.queue:

@@ -1,25 +1,47 @@
 """The commands that stop runs, show and undo what they did, and manage the model's context."""
 
 from moothall.errors import NotFound
+from moothall_terminal.commands import threads
 from moothall_terminal.commands.command import Context, calling, command
 from moothall_terminal.view import changes, record_text
 from moothall_terminal.view.entries import Diff
 from moothall_terminal.view.screen import YELLOW
 
-abort = calling("/abort [RUN]", "run.abort", "run_id", "Stop the run, or withdraw a queued prompt.")
+
+@command("/abort [RUN]", "run.abort")
+async def abort(room: Context, words: str) -> None:
+    """Stop the run, or withdraw a queued prompt."""
+    await room.call("run.abort", run_id=words.lower(), thread_id="" if words else room.thread.id)
+
+
 undo = calling(
     "/undo [RUN]", "run.undo", "run_id", "Take back what a run changed, by default the latest."
 )
 redo = calling(
     "/redo [RUN]", "run.redo", "run_id", "Bring back what an undo took, by default the latest."
 )
-trust = calling("/trust", "context.trust", "", "Lift the taint of what guests have said so far.")
-clear = calling("/clear", "context.clear", "", "Empty the model's context.")
 
 
-@command("/diff [RUN]")
+@command("/trust", "context.trust")
+async def trust(room: Context, _: str) -> None:
+    """Lift the taint of what guests have said so far."""
+    room.check_in_main("/trust acts on the main thread")
+    await room.call("context.trust")
+
+
+@command("/clear", "context.clear")
+async def clear(room: Context, _: str) -> None:
+    """Empty the model's context."""
+    room.check_in_main("/clear empties the main thread's context")
+    await room.call("context.clear")
+
+
+@command("/diff [RUN|THREAD]", "thread.diff")
 async def diff(room: Context, words: str) -> None:
-    """Show what a run changed, by default the latest."""
+    """Show what a run changed, by default the latest, or a thread."""
+    if words.lower().startswith("t") or (not words and room.thread.id):
+        await threads.show_diff(room, room.thread_id(words))
+        return
     known = room.view.changes
     changed = known.get(words.lower() or next(reversed(known), ""))
     if changed is None and known:

@@ -1,8 +1,9 @@
 """The commands that change the room's mode, rules, model and token, or close it."""
 
 from moothall.errors import Invalid
-from moothall_terminal.commands.command import Context, calling, command, split
+from moothall_terminal.commands.command import Context, command, split
 from moothall_terminal.view.notices import MODES
+from moothall_terminal.view.thread_view import MAIN
 
 
 @command("/mode MODE", "mode.set", words=list(MODES))
@@ -56,7 +57,13 @@ async def token(room: Context, words: str) -> None:
     room.print("The old token is revoked, and the token file has a new one.")
 
 
-close = calling("/close", "room.close", "", "Close the room.")
+@command("/close", "room.close")
+async def close(room: Context, words: str) -> None:
+    """Close the room."""
+    if words.lower() in room.view.threads.keys() - {MAIN}:
+        raise Invalid(f"/close closes the whole room. /end {words} closes that thread.")
+    room.check_in_main("/end closes a thread. /close closes the whole room")
+    await room.call("room.close")
 
 
 async def _add_rule(room: Context, effect: str, text: str) -> None:

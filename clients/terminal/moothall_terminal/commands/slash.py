@@ -10,9 +10,11 @@ from moothall_terminal.commands import (
     passes,
     people,
     private_files,
+    proposals,
     runs,
     settings,
     skills,
+    threads,
 )
 from moothall_terminal.commands.command import Command, Context, command, split
 from moothall_terminal.view.entries import Table
@@ -40,6 +42,8 @@ async def stop(_room: Context, _: str) -> None:
 # In the order of /help.
 _TOPICS = (
     card_answers,
+    threads,
+    proposals,
     runs,
     people,
     private_files,
@@ -61,6 +65,10 @@ def offered(view: RoomView) -> dict[str, Command]:
 
 def answers_a_card(name: str) -> bool:
     return name in COMMANDS and not set(COMMANDS[name].needs).isdisjoint(card_answers.OPERATIONS)
+
+
+def gives_a_verdict(name: str) -> bool:
+    return name in COMMANDS and "proposal.decide" in COMMANDS[name].needs
 
 
 def parse(text: str) -> tuple[str, str]:
@@ -87,7 +95,10 @@ async def handle_input(room: Context, text: str) -> None:
 
 async def _prompt(room: Context, text: str) -> None:
     try:
-        await room.call("prompt.submit", text=text)
+        if room.starts_thread:
+            await threads.start.run(room, text)
+        else:
+            await room.call("prompt.submit", text=text, thread_id=room.thread.id)
     except Denied as error:
         if room.view.roles.get(room.view.me) != "viewer" or error.reason:
             raise

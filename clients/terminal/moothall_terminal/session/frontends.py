@@ -18,6 +18,7 @@ from moothall.state.environment import login_name
 from moothall.transport.dial import UntrustedCertificate
 from moothall.v1.events_pb2 import Event, JoinWaiting
 from moothall_hostd.flags import RoomFlags
+from moothall_terminal.session.display import Display
 from moothall_terminal.session.guest_key import guest_key
 from moothall_terminal.session.hostd_process import hostd_process
 from moothall_terminal.ui.line_mode import JsonMode, LineMode
@@ -41,13 +42,12 @@ def wants_app(plain: bool) -> bool:
 
 async def _present(
     visit: Callable[[Frontend], Awaitable[None]],
-    json: bool,
-    plain: bool,
+    display: Display,
     *,
     owns_room: bool = False,
 ) -> None:
-    if json or not wants_app(plain):
-        await visit(JsonMode() if json else LineMode())
+    if display.json or not wants_app(display.plain):
+        await visit(JsonMode(all_threads=display.all_threads) if display.json else LineMode())
         return
 
     from moothall_terminal.ui.app.launch import run_app
@@ -55,7 +55,7 @@ async def _present(
     await run_app(visit, owns_room=owns_room)
 
 
-async def host(flags: RoomFlags, json: bool, plain: bool) -> None:
+async def host(flags: RoomFlags, display: Display) -> None:
     room_id = ""
 
     async def visit(frontend: Frontend) -> None:
@@ -64,23 +64,23 @@ async def host(flags: RoomFlags, json: bool, plain: bool) -> None:
             await frontend.attend(room)
 
     try:
-        await _present(visit, json, plain, owns_room=True)
+        await _present(visit, display, owns_room=True)
     finally:
-        if room_id and not json:
+        if room_id and not display.json:
             print(f"\nTo reopen the room: moothall host --resume {room_id}", file=sys.stderr)
 
 
-async def attach_to(room_id: str | None, json: bool, plain: bool) -> None:
+async def attach_to(room_id: str | None, display: Display) -> None:
     async with attach(room_id) as room:
-        await _present(lambda frontend: frontend.attend(room), json, plain)
+        await _present(lambda frontend: frontend.attend(room), display)
 
 
-async def guest(pasted: str, name: str | None, serve: Path | None, json: bool, plain: bool) -> None:
+async def guest(pasted: str, name: str | None, serve: Path | None, display: Display) -> None:
     link = Link.parse(pasted)
     name = login_name() if name is None else name
     entering = partial(join, link, name, key=guest_key(link.room, name))
     try:
-        await visit_as_guest(entering, serve, json, plain)
+        await visit_as_guest(entering, serve, display)
     except NotFound as error:
         if error.reason != "unreachable" or isinstance(error, UntrustedCertificate):
             raise
@@ -92,8 +92,7 @@ async def guest(pasted: str, name: str | None, serve: Path | None, json: bool, p
 async def visit_as_guest(
     entering: Callable[..., AbstractAsyncContextManager[Room]],
     serve: Path | None,
-    json: bool,
-    plain: bool,
+    display: Display,
 ) -> None:
     """`entering` is the SDK's `join` or `enter`, with all but `knock` and `on_waiting` given."""
     waiting = Event(join_waiting=JoinWaiting())
@@ -114,4 +113,4 @@ async def visit_as_guest(
         async with enter() as room, bridge.serving(socket, room, return_to_seat) as token:
             await race(frontend.attend(room), token.keep_fresh())
 
-    await _present(visit, json, plain)
+    await _present(visit, display)

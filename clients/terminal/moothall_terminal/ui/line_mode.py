@@ -24,6 +24,9 @@ from moothall_terminal.view.transcript import Transcript
 class LineFrontend(ABC):
     """Shows a room's events on standard output, and acts on each line of standard input."""
 
+    def __init__(self, *, all_threads: bool = False) -> None:
+        self._all_threads = all_threads
+
     @abstractmethod
     def show(self, event: Event) -> None: ...
 
@@ -40,7 +43,7 @@ class LineFrontend(ABC):
 
         async def listen() -> None:
             try:
-                async with aclosing(room.events()) as events:
+                async with aclosing(room.events(all_threads=self._all_threads)) as events:
                     async for event in events:
                         self.show(event)
                         observe(event)
@@ -84,6 +87,7 @@ class LineMode(LineFrontend):
     """The client for a pipe or a plain terminal: it prints the room, and reads typed lines."""
 
     def __init__(self) -> None:
+        super().__init__(all_threads=True)
         self._screen = Screen()
         self.transcript = Transcript(self._screen)
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from moothall import amounts
 from moothall.cli.text import visible
 from moothall.v1 import events_pb2 as ev
 from moothall_terminal.view.entries import Entry, Notice, say
@@ -131,6 +132,8 @@ _CHOICES: dict[str, dict[str, Any]] = {
     "/yes ID network": {"choice": "CHOICE_ONCE", "network": True},
     "/yes ID thread": {"choice": "CHOICE_THREAD"},
     "/yes ID person": {"choice": "CHOICE_PERSON"},
+    "/yes ID project": {"choice": "CHOICE_ALWAYS"},
+    "/yes ID outside": {"choice": "CHOICE_ONCE", "unsandboxed": True},
     "/always ID": {"choice": "CHOICE_ALWAYS"},
     "/no ID": {"choice": "CHOICE_REJECT", "reason": ""},
     "/block ID": {"choice": "CHOICE_BLOCK", "reason": ""},
@@ -142,6 +145,8 @@ def _approval(event: ev.Event, view: RoomView) -> Card:
     asked = event.approval_requested
     run = view.thread(event.thread_id).running
     facts = [run.origin.text] if run and run.origin else []
+    if asked.network_host:
+        facts.append(f"This command is running, and waits to {_action(asked)}.")
     if asked.recipient:
         whither = f"The message goes to {asked.recipient}, at {asked.address}"
         facts.append(f"Its answer will taint the run. {whither}")
@@ -158,7 +163,7 @@ def _approval(event: ev.Event, view: RoomView) -> Card:
         f"the agent asks to {_action(asked)}{' outside the workspace' if asked.folder else ''}",
         "\n".join(filter(None, (asked.command, asked.message, asked.diff.removesuffix("\n")))),
         say("Prompted by {}.", view.who(asked.author)),
-        _approval_answers(asked, view),
+        _network_answers(asked, view) if asked.network_host else _approval_answers(asked, view),
         facts,
         asked.reason,
         asked.warnings,
@@ -170,6 +175,8 @@ def _approval(event: ev.Event, view: RoomView) -> Card:
 
 
 def _action(asked: ev.ApprovalRequested) -> str:
+    if host := asked.network_host:
+        return f"connect to {f'[{host}]' if ':' in host else host}:{asked.network_port}"
     if asked.mcp_server:
         return f"call a tool of the MCP server {asked.mcp_server}"
     if asked.recipient:
@@ -183,6 +190,17 @@ def _action(asked: ev.ApprovalRequested) -> str:
     return f"use {asked.tool}" if asked.message else asked.tool
 
 
+def _network_answers(asked: ev.ApprovalRequested, view: RoomView) -> list[Answer]:
+    answers = _yes_and_no("for this command", "allows that name for this command", reason=True)
+    if ev.CHOICE_THREAD in asked.choices:
+        effect = "allows that name for every command in this thread"
+        answers.append(Answer("h", "for this thread", "/yes ID thread", effect))
+    if ev.CHOICE_ALWAYS in asked.choices and view.may("network.revoke"):
+        effect = "allows that name in every thread of every room in this workspace"
+        answers.append(Answer("a", "for the project", "/yes ID project", effect))
+    return answers
+
+
 def _approval_answers(asked: ev.ApprovalRequested, view: RoomView) -> list[Answer]:
     answers = _yes_and_no("allow once", "allows it once", reason=True)
     author = view.who(asked.author)
@@ -192,8 +210,11 @@ def _approval_answers(asked: ev.ApprovalRequested, view: RoomView) -> list[Answe
     if ev.CHOICE_PERSON in asked.choices and view.may("leave.revoke"):
         effect = f"allows it, and lets {author} run commands in every thread without asking"
         answers.append(Answer("e", "in every thread", "/yes ID person", effect))
-    if asked.sandboxed:
+    if asked.offers_network:
         answers.append(Answer("w", "with network", "/yes ID network", "allows it with the network"))
+    if asked.offers_unsandboxed and view.me == "host":
+        effect = "runs it once as you, with your files, your keys and the network"
+        answers.append(Answer("o", "outside the sandbox", "/yes ID outside", effect))
     if ev.CHOICE_ALWAYS in asked.choices and view.may("rule.add"):
         effect = f"allows `{asked.rule}` from now on"
         if asked.private_files:
@@ -260,6 +281,20 @@ def _access(event: ev.Event, view: RoomView) -> Card:
         _yes_and_no("let them prompt", "makes them a participant"),
         [device] if asked.HasField("teammate") else [],
         is_remark=True,
+    )
+
+
+@_kind("Request", "budget_requested", "budget_decided", "budget.decide", "request_id")
+def _spending(event: ev.Event, view: RoomView) -> Card:
+    asked = event.budget_requested
+    more = f"{amounts.dollars(asked.more.usd)} more"
+    unpriced = f"{asked.more.tokens:,} more tokens with no known price"
+    return Card(
+        "a guest has reached the spending cap",
+        "",
+        say(f"{{}} has spent {amounts.spending(asked.spent)}.", view.who(asked.member_id)),
+        _yes_and_no("allow more", f"lets them spend {more}"),
+        [f"A yes allows {more}, or {unpriced}. Their runs wait until you answer."],
     )
 
 

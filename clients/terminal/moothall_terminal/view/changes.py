@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from moothall.v1 import undo_pb2 as undo
+from moothall.v1.thread_pb2 import DiffFile
 from moothall_terminal.view.entries import Notice, say
 from moothall_terminal.view.room_view import RoomView
 from moothall_terminal.view.screen import YELLOW
@@ -49,7 +50,7 @@ def unrestorable(paths: Sequence[undo.Unrestorable], most: int = _NAMED) -> Noti
     return say(" Undo cannot restore {}.", names) if paths else say("")
 
 
-def described(file: undo.ChangedFile) -> str:
+def described(file: undo.ChangedFile | DiffFile) -> str:
     source = f" from {file.old_path}" if file.old_path else ""
     return f"{file.path} ({_KINDS.get(file.kind, 'modified')}{source})"
 

@@ -7,6 +7,7 @@ from moothall.v1.events_pb2 import Event
 from moothall_terminal.view.cards import Card
 from moothall_terminal.view.entries import Changes, Entry, Prompt, Reply, RunEnd, Verdict, say
 from moothall_terminal.view.fold import Fold, is_milestone, thread_of
+from moothall_terminal.view.room_view import body
 from moothall_terminal.view.screen import RED
 from moothall_terminal.view.thread_view import MAIN
 
@@ -21,14 +22,21 @@ class Conversation:
         self.entries = self.threads[MAIN]
         """The main thread's, which also tell of the room as a whole."""
 
-    def apply(self, event: Event) -> list[Entry]:
-        """Gives the entries that the event added."""
+    def apply(self, event: Event) -> None:
         added = [shown for entry in self._fold.apply(event) for shown in _shown(entry)]
         thread_id = thread_of(event)
         self.threads[thread_id] += added
         if thread_id and is_milestone(event):
             self.entries += added
-        return added
+        elif not thread_id and self.view.current.id and _is_of_the_room(event):
+            self.threads[self.view.current.id] += added
+
+
+def _is_of_the_room(event: Event) -> bool:
+    """Such as chat, which a person should see whichever thread they watch."""
+    kind = event.WhichOneof("body") or ""
+    is_of_a_run = hasattr(body(event), "run_id") and kind not in ("run_undone", "run_redone")
+    return not is_of_a_run and not kind.startswith("context_")
 
 
 def _shown(entry: Entry) -> Iterator[Entry]:

@@ -12,13 +12,15 @@ from google.protobuf.timestamp_pb2 import Timestamp
 from moothall.cli.text import visible
 from moothall.timestamps import checked
 from moothall.v1 import events_pb2 as ev
+from moothall.v1.proposal_pb2 import ProposalOpened
 from moothall.v1.undo_pb2 import RunChanged
 from moothall_hostd.storage.verify import LogReader
-from moothall_terminal.view import entries
+from moothall_terminal.view import entries, proposals
 from moothall_terminal.view.cards import Card
 from moothall_terminal.view.changes import counted, described
-from moothall_terminal.view.fold import Fold
+from moothall_terminal.view.fold import Fold, thread_of
 from moothall_terminal.view.room_view import RoomView
+from moothall_terminal.view.thread_view import MAIN
 
 _PROSE_COLUMNS = 96
 _TOOL_LINES = 40
@@ -41,18 +43,45 @@ def export_markdown(log: LogReader, *, include_private: bool) -> Iterator[str]:
 
 def blocks_of(events: Iterable[ev.Event]) -> Iterator[str]:
     """A line of our own comes before each code block, so that two never merge."""
-    fold = Fold()
+    fold, told = Fold(), MAIN
     for event in events:
-        for place, entry in enumerate(fold.apply(event)):
-            # Only an event's first entry says when: the others go on from it.
-            if not place and isinstance(entry, entries.Notice | entries.Quotation):
-                first, *rest = _blocks(entry, event, fold.view)
-                yield from (f"*{_when(event.at)}:* {first}", *rest)
-            else:
-                yield from _blocks(entry, event, fold.view)
+        blocks = list(_of_event(fold.apply(event), event, fold.view))
+        # Threads run at once, so the transcript says when it moves from one to another.
+        if blocks and thread_of(event) != told:
+            told = thread_of(event)
+            yield _place(told)
+        yield from blocks
         fold.view.changes.clear()  # Only /diff needs them again.
-    for prompt in (each for thread in fold.view.threads.values() for each in thread.waiting()):
-        yield from (*_prompt(prompt), "It has not started.")
+    for thread in fold.view.threads.values():
+        if thread.queue and thread.id != told:
+            yield _place(told := thread.id)
+        for prompt in thread.waiting():
+            yield from (*_prompt(prompt), "It has not started.")
+
+
+def _place(thread_id: str) -> str:
+    return f"**In the thread** {_span(thread_id)}" if thread_id else "**In the main thread**"
+
+
+def _of_event(made: list[entries.Entry], event: ev.Event, view: RoomView) -> Iterator[str]:
+    for place, entry in enumerate(made):
+        # Only an event's first entry says when: the others go on from it.
+        if not place and isinstance(entry, entries.Notice | entries.Quotation):
+            first, *rest = _blocks(entry, event, view)
+            yield from (f"*{_when(event.at)}:* {first}", *rest)
+        else:
+            yield from _blocks(entry, event, view)
+    if event.HasField("proposal_opened"):
+        yield from _proposal(event.proposal_opened, view)
+
+
+def _proposal(opened: ProposalOpened, view: RoomView) -> Iterator[str]:
+    yield from map(_sentence, proposals.facts(opened, view))
+    yield _brief(opened.check.output)
+    listed = (*map(proposals.file_line, opened.files), *proposals.left_out(opened.left_out))
+    yield from ("Its files:", _brief("\n".join(each.text for each in listed)))
+    if opened.summary:
+        yield from ("Its summary:", _prose(opened.summary))
 
 
 def _blocks(entry: entries.Entry, event: ev.Event, view: RoomView) -> Iterator[str]:
@@ -100,6 +129,8 @@ def _approval(card: ev.ApprovalRequested) -> str:
     target = f" on {_span(card.path)}" if card.path else ""
     if card.recipient:
         target = f" to {_span(card.recipient)}, at {_span(card.address)}"
+    if card.network_host:
+        target = f", to connect to {_span(card.network_host)} on port {card.network_port}"
     if card.mcp_server:
         target = f", which is {_span(card.mcp_tool)} of {_span(card.mcp_server)}"
     return f"**Card** {_span(card.approval_id)}{taint}: {_span(card.tool)}{target}"

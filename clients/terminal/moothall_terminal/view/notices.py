@@ -253,12 +253,14 @@ def verdict(noun: str, card_id: str, event: ev.Event, view: RoomView) -> Notice:
     approval = event.approval_decided
     how = _LASTING.get(approval.choice, "")
     how += ", with the network" if approval.network else ""
+    how += ", outside the sandbox" if approval.unsandboxed else ""
     sentence = f"{noun} {{}} {answer}{{}}{how}."
     return say(sentence, card_id, by_whom(event, view), detail=approval.reason)
 
 
-def short_verdict(card_id: str, answer: ev.Answer) -> str:
-    return f"{card_id} {_ANSWERS.get(answer, 'settled').removeprefix('was ')}"
+def short_verdict(decided: ev.ApprovalDecided) -> str:
+    answer = _ANSWERS.get(decided.answer, "settled").removeprefix("was ")
+    return f"{decided.approval_id} {answer}{' outside the sandbox' * decided.unsandboxed}"
 
 
 def waiting(card_id: str) -> str:

@@ -12,7 +12,12 @@ from moothall.v1.record_pb2 import Act, CallRecord, RunRecord
 from moothall.v1.undo_pb2 import ChangeKind
 from moothall_terminal.view.changes import counted
 
-_ALWAYS = {ev.CHOICE_ALWAYS: ", with an allow rule", ev.CHOICE_BLOCK: ", with a deny rule"}
+_ALWAYS = {
+    ev.CHOICE_ALWAYS: ", with an allow rule",
+    ev.CHOICE_BLOCK: ", with a deny rule",
+    ev.CHOICE_THREAD: ", for the thread",
+    ev.CHOICE_PERSON: ", with leave in every thread",
+}
 
 
 class Part(NamedTuple):
@@ -67,6 +72,7 @@ def _call(call: CallRecord) -> Iterator[Part]:
         said = call.decision
         answer = _word(ev.Answer.DESCRIPTOR, said.answer)
         how = _ALWAYS.get(said.choice, "") + ", with the network" * said.network
+        how += ", outside the sandbox" * said.unsandboxed
         end = ":" if said.reason else "."
         yield Part(f"{call.approval_id} was {answer}{how}{_by(call.decided)}{end}", said.reason)
 

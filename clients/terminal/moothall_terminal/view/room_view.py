@@ -86,6 +86,17 @@ class RoomView:
         }
         return next((state for state, holds in states.items() if holds), thread.outcome)
 
+    def needs_me(self, thread: ThreadView) -> bool:
+        """Whether it waits for this member's answer, or is theirs and has news."""
+        if self.may("proposal.decide") and (thread.proposal or self.cards_of(thread)):
+            return True
+        return thread.has_news and thread.owner == self.me and not thread.is_closed
+
+    def proposing(self, proposal_id: str) -> ThreadView | None:
+        """The thread whose open proposal that is."""
+        proposers = (each for each in self.open_threads() if each.proposal)
+        return next((each for each in proposers if each.proposal_id == proposal_id), None)
+
     def turn_to(self, thread: ThreadView, *, starts_thread: bool = False) -> None:
         self.current, self.starts_thread = thread, starts_thread
         thread.has_news = False

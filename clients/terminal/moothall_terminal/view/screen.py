@@ -63,6 +63,8 @@ class Screen:
 
     def stream(self, margin: str, text: str) -> None:
         """More of a text that is still being written."""
+        if margin != self._held[0]:
+            self.end_row()
         text, self._held = self._held[1] + text, ("", "")
         unfinished = re.search(r" [^ \n]{0,30}\Z", text[-31:]) if self._terminal else None
         self._stream(margin, text.removesuffix(unfinished[0]) if unfinished else text)

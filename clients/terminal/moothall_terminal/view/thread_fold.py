@@ -56,6 +56,7 @@ class ThreadFold:
                 thread.title = " ".join(text.split())[:_TITLE_CHARACTERS]
             case ev.RunStarted(tainted=tainted):
                 thread.is_tainted, thread.is_checking = tainted, False
+                thread.has_news &= thread.outcome == "returned"
             # The run that answers a return is part of it.
             case ev.RunFinished(outcome=ev.RUN_OUTCOME_COMPLETED) if thread.outcome == "returned":
                 thread.has_news = True
@@ -139,7 +140,7 @@ class ThreadFold:
                 yield use
             case ev.ApprovalDecided(approval_id=card_id) as decided if card_id in self._view.cards:
                 if asking := self._calls.get(self._view.cards[card_id].approval_requested.call_id):
-                    asking.verdict = notices.short_verdict(card_id, decided.answer)
+                    asking.verdict = notices.short_verdict(decided)
                     yield _changed(asking)
             case ev.ToolStarted() as started:
                 use = self._use(started.call_id, started.tool)

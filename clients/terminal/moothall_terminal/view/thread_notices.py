@@ -1,10 +1,11 @@
-"""The sentences about threads, leave to run and proposals. The browser has the same."""
+"""The sentences about threads, leave to run, network names and proposals."""
 
 from collections.abc import Iterator, Sequence
 
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import proposal_pb2 as proposal
 from moothall.v1 import thread_pb2 as thread
+from moothall.v1.network_pb2 import NetworkAllowed, NetworkRevoked
 from moothall_terminal.view.changes import counted, some
 from moothall_terminal.view.entries import Entry, Notice, Quotation, say
 from moothall_terminal.view.notices import by_whom
@@ -35,6 +36,10 @@ def notices_of(event: ev.Event, view: RoomView) -> Iterator[Entry]:
             yield say("{} may run commands in {} without asking.", view.who(member), where)
         case thread.LeaveRevoked(member_id=member):
             yield say("Commands of {} in threads ask again.", view.who(member))
+        case NetworkAllowed() as allowed:
+            yield network_allowance(allowed)
+        case NetworkRevoked(name=name):
+            yield say("Connections to {} ask again.", name)
         case proposal.ProposalChecking(thread_id=name):
             yield say("The host's check is running on {}.", name)
         case proposal.ProposalOpened() as opened:
@@ -49,6 +54,11 @@ def notices_of(event: ev.Event, view: RoomView) -> Iterator[Entry]:
 def size(files: Sequence[thread.DiffFile]) -> str:
     added, removed = sum(x.lines_added for x in files), sum(x.lines_removed for x in files)
     return f"{counted(len(files), 'file')}, +{added:,} -{removed:,}"
+
+
+def network_allowance(allowed: NetworkAllowed) -> Notice:
+    where = say("this project") if allowed.project else allowed.thread_id or say("the main thread")
+    return say("Commands in {} may connect to {}.", where, allowed.name)
 
 
 def commenting(member_id: str, comment: proposal.ProposalCommented, view: RoomView) -> Notice:

@@ -39,6 +39,10 @@ class ThreadView:
     def name(self) -> str:
         return self.id or "main"
 
+    @property
+    def proposal_id(self) -> str:
+        return self.proposal.proposal_id if self.proposal else ""
+
     def waiting(self) -> list[Prompt]:
         """The queue in the order that it will run."""
         return sorted(self.queue.values(), key=lambda prompt: prompt.author_id != "host")

@@ -22,6 +22,7 @@ SETTLING_SECONDS = 0.7
 _MARGIN: Span = ("│ ", DIM)
 _CONTINUED: Span = (": ", DIM)
 _LEAST_TEXT_ROWS = 3
+_OF_A_THREAD = ("approval_requested", "prompt_queued")
 
 _Piece = tuple[Span, str, Style]
 """A row's margin, text and style. Only those in view are worth making into rows."""
@@ -51,19 +52,19 @@ class CardPanel:
     def update(self) -> None:
         """A card keeps its place until it is settled. The next is the first to lapse."""
         view = self._view
-        if self.card and self.card.id in view.cards:
+        if self.card and self.card.id in self._ids():
             self.card = card_of(view.cards[self.card.id], view)
             return
         if self.card:
             self._left_at = self._clock.now()
-        waiting = (card_of(event, view) for event in view.cards.values())
+        waiting = (card_of(view.cards[each], view) for each in self._ids())
         self._show(min(waiting, key=lambda card: card.expires_at, default=None))
         self.has_keys = False
 
     def take_keys(self) -> None:
         """Or go on to the next card, if it has them."""
         if self.card and self.has_keys:
-            ids = list(self._view.cards)
+            ids = self._ids()
             following = ids[(ids.index(self.card.id) + 1) % len(ids)]
             self._show(card_of(self._view.cards[following], self._view))
         self.has_keys = self.card is not None
@@ -100,6 +101,9 @@ class CardPanel:
         colour = RED if card.is_red else YELLOW
         colour += BOLD if self.has_keys else PLAIN
         text, facts = self._text_rows(card, inner), _facts(card, inner)
+        if card.thread_id and card.thread_id != self._view.current.id:
+            about = f"• {card.thread_id} began with: {self._view.thread(card.thread_id).title}"
+            facts.append(rows.row([(about, PLAIN)], inner))
         choices, places = self._choices(card, inner)
         free = height - 2 - len(choices)
         least = len(facts) + min(len(text), _LEAST_TEXT_ROWS + 1)
@@ -118,10 +122,21 @@ class CardPanel:
             padded = each.adjust_cell_length(inner, PLAIN)
             drawn.append(Strip([Segment(f"{edge} ", colour), *padded, Segment(f" {edge}", colour)]))
         left, right = "┗┛" if self.has_keys else "╰╯"
-        others = [each for each in self._view.cards if each != card.id]
+        others = [each for each in self._ids() if each != card.id]
         more = f" also {', '.join(others[:3])}{', …' * (len(others) > 3)} " if others else ""
         hint = [(left + line[0], colour), (f" {self._hint(card)} ", PLAIN)]
         return [*drawn, rows.apart(hint, [(more, BOLD), (line[0] + right, colour)], width, line)]
+
+    def _ids(self) -> list[str]:
+        """Whoever answers cards gets every thread's. The others get those of the thread in view."""
+        view = self._view
+        if view.may("approval.decide"):
+            return list(view.cards)
+        return [
+            card_id
+            for card_id, event in view.cards.items()
+            if event.thread_id == view.current.id or event.WhichOneof("body") not in _OF_A_THREAD
+        ]
 
     def _show(self, card: Card | None) -> None:
         self.card, self.picked, self.letter, self._top = card, None, "", 0

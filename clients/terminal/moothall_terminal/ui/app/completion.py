@@ -54,7 +54,10 @@ def for_command(before: str, view: RoomView) -> list[Suggestion]:
             if member.startswith(word) or view.names[member].lower().startswith(starts)
         ]
     elif len(words) == 1 + (slots[:1] == ["MEMBER"]):
-        found = [Suggestion(each, each) for each in command.words if each.startswith(word)]
+        if slots and "THREAD" in slots[0]:
+            threads = (each for each in view.open_threads() if each.id.startswith(word))
+            found = [Suggestion(each.id, each.id, each.title) for each in threads]
+        found += [Suggestion(each, each) for each in command.words if each.startswith(word)]
     return found or [Suggestion("", command.usage, command.help)]
 
 

@@ -5,16 +5,20 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from moothall_terminal.commands.agents import without_token
-from moothall_terminal.commands.slash import answers_a_card, parse
+from moothall_terminal.commands.slash import answers_a_card, gives_a_verdict, parse
 from moothall_terminal.ui.app import completion
 from moothall_terminal.ui.app.main_screen import MainScreen
 from moothall_terminal.ui.app.pages import LinkPage, QuestionPage
+from moothall_terminal.ui.app.threads.stage import Remark
 
 KEYS = (
     ("Enter", "Send. Ctrl+J, or \\ and Enter, starts a new line."),
     ("Tab", "Complete a /command or an @file."),
     ("Up, Down", "Bring back what you sent."),
     ("Shift+Tab", "Turn to the open card, or to the next one."),
+    ("Ctrl+T", "List the threads, and turn to one."),
+    ("Ctrl+N", "Send the next prompt to a new thread, or not."),
+    ("Ctrl+R", "Review a proposal."),
     ("PgUp, PgDn", "Scroll. Ctrl+Home goes to the start, and Esc to the end."),
     ("Ctrl+O", "Unfold or fold all tool calls. A click does one."),
     ("Esc Esc", "Stop the run."),
@@ -25,7 +29,7 @@ _QUITTING = ("ctrl+c", "ctrl+d", "ctrl+q")
 _STEPS = {"up": -1, "down": 1, "left": -1, "right": 1, "pageup": -1, "pagedown": 1}
 _AT_A_REASON = re.compile(r"/\S+ +\S+ ")
 _BARE_ANSWER = re.compile(r"[a-z]|yes|no", re.IGNORECASE)
-_ANSWER_LETTERS = frozenset("ynabwtvp")
+_ANSWER_LETTERS = frozenset("ynabwtvpheo")
 """On a card that has no such answer, these give a hint and do not start a message."""
 _FAR = 10**9
 
@@ -47,7 +51,7 @@ class AppActions(Protocol):
 
 
 class Keyboard:
-    """Sends each key to the page, the card, the menu or the composer, whichever has it."""
+    """Sends each key to the page, the card, the stage, the menu or the composer."""
 
     def __init__(self, main: MainScreen, app: AppActions) -> None:
         self._main = main
@@ -55,9 +59,9 @@ class Keyboard:
         self._composer = main.composer
         self._app = app
         self._may_answer: frozenset[str] = frozenset()
-        """The cards that were open when the composer's text was begun, if it was typed."""
+        """The cards and proposals that were open when the composer's text was begun, if typed."""
         self._set_aside = ""
-        """The text that a card's reason took the place of."""
+        """The text that a reason or a comment took the place of."""
         self._armed = ""
         """What the last key asked to have confirmed."""
 
@@ -68,6 +72,7 @@ class Keyboard:
             return
         main.page = None
         main.cards.release_keys()
+        main.stage.release_keys()
         if not _AT_A_REASON.match(self._composer.before_cursor):
             self._may_answer = frozenset()
         self._composer.write(text)
@@ -86,12 +91,19 @@ class Keyboard:
             return
         if main.cards.has_keys and self._on_card(key, character):
             return
+        if main.stage.remark and self._on_remark(main.stage.remark, key):
+            return
+        if main.stage.has_keys and self._on_stage(key, character):
+            return
         if main.menu.chosen and self._on_menu(key):
             return
         match key:
             case "shift+tab":
                 main.menu.offer(())
-                main.cards.take_keys()
+                if main.cards.card:
+                    main.turn_to_card()
+            case "ctrl+t" | "ctrl+n" | "ctrl+r" if not main.ending:
+                self._turn(key)
             case "pageup" | "pagedown":
                 main.scroller.page(_STEPS[key])
             case "ctrl+home":
@@ -155,6 +167,9 @@ class Keyboard:
                 cards.release_keys()
             case "escape" | "ctrl+c":
                 cards.release_keys()
+            case "ctrl+t" | "ctrl+n" | "ctrl+r":
+                cards.release_keys()
+                return False
             case _ if is_answer and (not letter or is_retry):
                 cards.pick(answer := cards.answer_for(character))
                 cards.letter = character
@@ -167,6 +182,48 @@ class Keyboard:
                 self._type(letter)
                 return False
         return True
+
+    def _on_stage(self, key: str, character: str) -> bool:
+        main, stage = self._main, self._main.stage
+        if (hint := stage.press(key, character)) is not None:
+            main.hint = hint
+            if stage.remark:
+                self._set_aside = self._set_aside or self._composer.text
+                self._composer.put("")
+            return True
+        if character:
+            letter = stage.letter
+            stage.release_keys()
+            self._type(letter)
+            return False
+        return key not in ("shift+tab", "ctrl+t", "ctrl+n", "ctrl+r")
+
+    def _on_remark(self, remark: Remark, key: str) -> bool:
+        """Until it is sent or given up, keys only edit it."""
+        stage, text = self._main.stage, self._composer.text.strip()
+        is_sent = key == "enter" and not self._composer.before_cursor.endswith("\\")
+        if is_sent or key in ("escape", "ctrl+c"):
+            if text:
+                self._composer.remember(text)
+            self._clear()
+            stage.remark, stage.has_keys = None, stage.shown is not None
+            if is_sent:
+                remark.send(text)
+            return True
+        return key in ("shift+tab", "ctrl+t", "ctrl+n", "ctrl+r", *_QUITTING)
+
+    def _turn(self, key: str) -> None:
+        main, view = self._main, self._view
+        main.menu.offer(())
+        if key == "ctrl+t":
+            main.stage.open_list()
+        elif key == "ctrl+r":
+            main.hint = "" if main.stage.open_nearest_review() else "No proposal is open."
+        elif view.has_threads and view.may("thread.start"):
+            main.stage.close()
+            view.starts_thread = not view.starts_thread
+        else:
+            main.hint = "You cannot start a thread in this room."
 
     def _on_menu(self, key: str) -> bool:
         menu = self._main.menu
@@ -189,6 +246,8 @@ class Keyboard:
         main, run = self._main, self._view.current.running
         if main.menu.suggestions:
             main.menu.offer(())
+        elif main.stage.shown:
+            main.stage.take_keys()
         elif main.scroller.place is not None:
             main.scroller.to_end()
         elif run and self._view.may("run.abort") and not main.ending:
@@ -214,15 +273,20 @@ class Keyboard:
             self._composer.write("\n", over=1)
         elif name == "/quit":
             self._app.leave()
-        elif main.ending or not self._view.me:
+        elif main.ending or not self._view.me or not (name or self._view.workspace):
             main.hint = "Not sent: you are not in the room yet."
-        elif answers_a_card(name) and (why := self._unread(words)):
+        elif why := self._unread(name, words):
             self._clear()
             main.hint = f"Not sent: {why}"
         elif _BARE_ANSWER.fullmatch(text.strip()) and self._may_mean_a_card():
             self._clear()
             main.hint = "Not sent. To answer a card, press Shift+Tab first."
+        elif _BARE_ANSWER.fullmatch(text.strip()) and main.stage.shown:
+            self._clear()
+            main.hint = "Not sent. Esc goes back to the review."
         elif text.strip():
+            if not answers_a_card(name):
+                main.stage.close()
             self._composer.remember(without_token(text))
             self._clear()
             main.scroller.to_end()
@@ -232,15 +296,20 @@ class Keyboard:
         cards = self._main.cards
         return self._view.may("approval.decide") and (bool(cards.card) or cards.is_settling)
 
-    def _unread(self, words: str) -> str:
-        """Why an answer may not name its card."""
-        card = next(iter(words.lower().split()), "")
-        if not card or card in self._may_answer:
+    def _unread(self, name: str, words: str) -> str:
+        """Why an answer may not name its card, or a verdict its proposal."""
+        noun = "card" if answers_a_card(name) else "proposal" if gives_a_verdict(name) else ""
+        named = next(iter(words.lower().split()), "")
+        if not noun or not named or named in self._may_answer:
             return ""
-        if card in self._view.cards:
-            return "it was pasted, or begun before that card came. Type it again."
-        # The room may hold such a card that has not reached us yet.
-        return f"no card {card[:20]} is open."
+        if named in self._open_questions():
+            return f"it was pasted, or begun before that {noun} came. Type it again."
+        # The room may hold one that has not reached us yet.
+        return f"no {noun} {named[:20]} is open."
+
+    def _open_questions(self) -> frozenset[str]:
+        proposals = (thread.proposal_id for thread in self._view.open_threads())
+        return frozenset((*self._view.cards, *proposals))
 
     def _give_back(self, text: str) -> None:
         if parse(text)[0] not in ("", "/say", "/tell"):
@@ -264,11 +333,13 @@ class Keyboard:
 
     def _type(self, text: str) -> None:
         if not self._composer.text:
-            self._may_answer = frozenset(self._view.cards)
+            self._may_answer = self._open_questions()
         self._composer.write(text)
 
     def _edited(self, *, is_typing: bool = True) -> None:
         before, menu = self._composer.before_cursor, self._main.menu
+        if self._main.stage.remark:
+            return
         name, words = parse(self._composer.text)
         if is_typing and words and name in ("", "/say"):
             self._app.signal_typing()

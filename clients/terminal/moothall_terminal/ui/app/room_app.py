@@ -22,6 +22,7 @@ from moothall_terminal.commands.slash import Quit, handle_input, parse
 from moothall_terminal.ui.app.keyboard import KEYS, Keyboard
 from moothall_terminal.ui.app.main_screen import MainScreen
 from moothall_terminal.ui.app.pages import LinkPage, QuestionPage
+from moothall_terminal.ui.app.threads.stage import Job
 from moothall_terminal.ui.rendering.driver import TerminalDriver
 from moothall_terminal.view import notices
 from moothall_terminal.view.entries import Link, Table
@@ -51,7 +52,7 @@ class RoomApp(App[None], inherit_bindings=False):
         """Quitting closes the room."""
         self.failure: Exception | None = None
         self.farewell = ""
-        self.main = MainScreen(clock)
+        self.main = MainScreen(clock, self.act)
         self._view = self.main.view
         self._keyboard = Keyboard(self.main, self)
         self._visit = visit
@@ -126,7 +127,7 @@ class RoomApp(App[None], inherit_bindings=False):
         """Until the room closes, or we are put out."""
 
         async def listen() -> None:
-            async with aclosing(room.events()) as news:
+            async with aclosing(room.events(all_threads=True)) as news:
                 async for event in news:
                     self.show(event)
                     observe(event)
@@ -139,7 +140,8 @@ class RoomApp(App[None], inherit_bindings=False):
 
         self._room = room
         try:
-            await race(listen(), self._keep_described(room), self._wait_out_history())
+            asking = self.main.unproposed.keep_asking(room, self.main.changed)
+            await race(listen(), self._keep_described(room), self._wait_out_history(), asking)
         except Denied as error:
             if error.reason != "no_seat":
                 raise
@@ -148,7 +150,7 @@ class RoomApp(App[None], inherit_bindings=False):
 
     def show(self, event: Event) -> None:
         main, view = self.main, self._view
-        cards = len(view.cards)
+        cards, had_threads = len(view.cards), view.has_threads
         main.apply(event)
         kind = event.WhichOneof("body")
         is_history = bool(event.seq) and event.at.ToNanoseconds() / 1e9 < self._began_at
@@ -161,6 +163,9 @@ class RoomApp(App[None], inherit_bindings=False):
             warnings = link_warnings(ready.link, ready.open_admission)
             is_new = self.owns_room and not view.me
             main.page = LinkPage(Link(notices.INVITATION, ready.link, warnings)) if is_new else None
+        elif view.has_threads != had_threads:
+            # A guest's typing goes to a thread of their own until they choose otherwise.
+            view.starts_thread = view.has_threads and view.me != "host"
         elif kind == "prompt_queued" and event.actor == view.me and is_history:
             text = event.prompt_queued.text
             main.composer.remember(f"/{text}" if text.startswith("/") else text)
@@ -169,13 +174,29 @@ class RoomApp(App[None], inherit_bindings=False):
             return
         if len(view.cards) > cards and view.may("approval.decide"):
             main.page = None
-            self.bell()
-            if isinstance(self._driver, TerminalDriver):
-                self._driver.notify("Moothall: a card waits for your answer")
+            self._ring("a card waits for your answer")
+        elif kind == "proposal_opened" and view.may("proposal.decide"):
+            self._ring("a proposal waits for your verdict")
         main.changed()
 
     def send(self, text: str, on_failure: Callable[[], None] | None = None) -> None:
-        self._start(partial(self._handle_input, text, on_failure))
+        name = parse(text)[0]
+        self._is_closing |= name == "/close"
+        self._signalled_at = -math.inf
+
+        async def handle(room: Context) -> None:
+            # Words keep their order. A command, such as a card's answer, does not wait for them.
+            async with self._in_order if name in ("", "/say", "/tell") else asyncio.Lock():
+                if name == "/help":
+                    self.main.add(Table(KEYS))
+                await handle_input(room, text)
+
+        self.act(handle, on_failure)
+
+    def act(self, job: Job, on_failure: Callable[[], None] | None = None) -> None:
+        """The job acts on the thread that is current now, whenever it comes to run."""
+        room = Context(self._room, self._view, self.main) if self._room else None
+        self._start(partial(self._run_job, job, room, on_failure))
 
     def find_files(self, query: str, found: Callable[[Sequence[str]], None]) -> None:
         async def find() -> None:
@@ -202,6 +223,11 @@ class RoomApp(App[None], inherit_bindings=False):
         self.main.hint = "Closing the room…" if self.owns_room else ""
         self._leaving.set()
 
+    def _ring(self, why: str) -> None:
+        self.bell()
+        if isinstance(self._driver, TerminalDriver):
+            self._driver.notify(f"Moothall: {why}")
+
     def _start(self, job: Callable[[], Any], group: str = "calls") -> None:
         """The app owns the task, and ends if it fails."""
         self.run_worker(job, group=group, description=group)
@@ -219,6 +245,7 @@ class RoomApp(App[None], inherit_bindings=False):
             # It stays up: what they were typing must not fall through to their shell.
             self.main.ending, self.main.page = ending, None
             self.main.cards.release_keys()
+            self.main.stage.close()
             self.main.menu.offer(())
             self._view.cards.clear()
             self.main.changed()
@@ -230,18 +257,13 @@ class RoomApp(App[None], inherit_bindings=False):
         self.main.changed()
         return await page.answer
 
-    async def _handle_input(self, text: str, on_failure: Callable[[], None] | None) -> None:
-        name = parse(text)[0]
-        self._is_closing |= name == "/close"
-        self._signalled_at = -math.inf
+    async def _run_job(
+        self, job: Job, room: Context | None, on_failure: Callable[[], None] | None
+    ) -> None:
         try:
-            # Words keep their order. A command, such as a card's answer, does not wait for them.
-            async with self._in_order if name in ("", "/say", "/tell") else asyncio.Lock():
-                if self._room is None:
-                    raise Denied("You are no longer in the room, so that was not sent.")
-                if name == "/help":
-                    self.main.add(Table(KEYS))
-                await handle_input(Context(self._room, self._view, self.main), text)
+            if room is None:
+                raise Denied("You are no longer in the room, so that was not sent.")
+            await job(room)
         except Quit:
             self.leave()
         except MoothallError as error:

@@ -19,12 +19,11 @@ def status(view: RoomView, connection: str, width: int) -> Strip:
     state = [(connection, DIM if connection == "connected" else YELLOW), (" ", PLAIN)]
     if not view.model:
         return rows.apart([], state, width)
-    share = (
-        round(100 * view.current.context.tokens / view.current.context.window)
-        if view.current.context.window
-        else 0
-    )
+    context = view.current.context
+    share = round(100 * context.tokens / context.window) if context.window else 0
     taint = "taint unknown" if view.status is None else "tainted" if view.status.tainted else ""
+    if view.current.id:
+        taint = "tainted" if view.current.is_tainted else ""
     figures = [
         (view.mode, YELLOW if view.mode == "auto" else DIM),
         (taint, YELLOW),
@@ -40,12 +39,32 @@ def status(view: RoomView, connection: str, width: int) -> Strip:
 
 def working(view: RoomView, now: float) -> list[Span]:
     run = view.current.running
-    if run is None or any(each.HasField("approval_requested") for each in view.cards.values()):
+    cards = (view.cards[each] for each in view.cards_of(view.current))
+    if run is None or any(each.HasField("approval_requested") for each in cards):
         return []
     whose = "" if run.author_id == view.me else f" for {run.author}"
     stop = " · Esc twice stops it" if view.me in (run.author_id, "host") else ""
     spinner = _SPINNER[int(now * 8) % len(_SPINNER)]
     return [(f"{spinner} ", CYAN), (f"Working on {run.run_id}{whose}{stop}", DIM)]
+
+
+def next_step(view: RoomView, unproposed: str) -> list[Span]:
+    """What can be done with a thread that has stopped. `unproposed` is the size of its changes."""
+    thread = view.current
+    if thread.is_checking:
+        return [("  The host's check is running…", DIM)]
+    if thread.queue:
+        return []
+    if unproposed:
+        return [(f"  Changed {unproposed} · /diff shows it · /propose puts it to the host", GREEN)]
+    if view.may("proposal.decide"):
+        proposing = (each for each in (thread, *view.open_threads()) if each.proposal)
+        if waiting := next(proposing, None):
+            told = f"{waiting.proposal_id} of {waiting.id} waits for your verdict"
+            return [(f"  {told} · Ctrl+R reviews it", YELLOW)]
+    elif thread.proposal:
+        return [(f"  {thread.proposal_id} waits for the host · Ctrl+R shows it", DIM)]
+    return []
 
 
 def company(view: RoomView, typing: Collection[str], width: int) -> list[Span]:

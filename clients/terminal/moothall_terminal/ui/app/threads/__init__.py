@@ -1,0 +1,1 @@
+"""The parts of the app that list threads, and review a proposal."""
