@@ -74,6 +74,13 @@ class Shell:
     def unconfined(self, command):
         return Shell("none", self.workspace, self.state).allows(command)
 
+    def cannot_change(self, path, command, **options):
+        """Under Landlock the command succeeds in a staging copy, and is told what was not kept."""
+        before = path.exists() and path.read_bytes()
+        status, output = self.run(command, **options)
+        assert status != 0 or "were not kept" in " ".join(self.notes), output
+        assert (path.exists() and path.read_bytes()) == before
+
     def stops(self, command, **options):
         """The command fails in the sandbox, and then succeeds without one."""
         status, output = self.run(command, **options)

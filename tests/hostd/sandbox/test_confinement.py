@@ -77,14 +77,12 @@ async def test_only_the_card_grants_the_network_and_for_one_call(open_room, mech
 
 
 @each_mechanism
-async def test_a_protected_file_is_masked_or_the_card_says_that_it_is_not(
-    open_room, mechanism, workspace
-):
+async def test_a_protected_file_is_masked(open_room, mechanism, workspace):
     (workspace / ".env").write_text("COLOUR=mauve\n")
     room = await open_room(sandbox_with=mechanism)
     await succeeds(room, await room.admit(), "cat .env")
-    warned = any("protected" in x for x in room.host.seen("approval.requested")[0].warnings)
-    assert ("mauve" in room.model.told()[0]) == warned == (mechanism == "landlock")
+    assert "mauve" not in room.model.told()[0]
+    assert "cat: .env:" in room.model.told()[0]
 
 
 @pytest.mark.needs("bwrap", "git")

@@ -199,6 +199,7 @@ def test_a_command_changes_nothing_but_its_copy_and_reads_no_other(shell, worksp
 @pytest.mark.threat("B11")
 def test_what_is_hidden_in_a_dependency_or_build_folder_stays_hidden(shell, workspace, user):
     secrets = ["dist/.env", ".venv/signing.key", "vendor/lib/.aws/credentials"]
+    write(workspace, {"vendor/lib/.git/config": "private"})
     write(workspace, dict.fromkeys(secrets, "private"))
     write(workspace, {"dist/open": "open", "vendor/lib/open": "open", ".venv/pyvenv.cfg": ""})
     os.link(workspace / "dist/.env", workspace / "vendor/lib/alias")
@@ -206,10 +207,10 @@ def test_what_is_hidden_in_a_dependency_or_build_folder_stays_hidden(shell, work
     masked = [workspace / name.removesuffix("/credentials") for name in secrets]
     thread = in_copy(shell, "dist", ".venv", "vendor", "node_modules")
     assert thread.allows("cat dist/open vendor/lib/open", masked=masked) == "openopen"
-    names = " ".join([*secrets, "vendor/lib/alias", "node_modules/plan"])
+    names = " ".join([*secrets, "vendor/lib/alias", "vendor/lib/.git/config", "node_modules/plan"])
     read = f"for x in {names}; do chmod u+r $x; cat $x {workspace}/$x; done"
     assert "private" not in thread.run(f"{read}; copy-dependencies; {read}", masked=masked)[1]
-    assert shell.unconfined(f"cat {names}") == "private" * 5
+    assert shell.unconfined(f"cat {names}") == "private" * 6
 
 
 def test_links_that_a_command_leaves_lead_hostd_nowhere(shell, workspace, user):

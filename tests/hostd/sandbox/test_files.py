@@ -61,15 +61,16 @@ def test_state_in_the_workspace_is_closed_and_cannot_be_moved_into_the_open(shel
     (workspace / "src").mkdir()
     shell.allows("touch src/made")
     shell.stops("cat var/state/token")
-    shell.stops("touch var/state/made")
-    shell.stops("mv var elsewhere")
+    shell.cannot_change(shell.state / "made", "mkdir -p var/state && touch var/state/made")
+    shell.run("mv var elsewhere")
+    assert (shell.state / "token").exists()
 
 
 def test_a_workspace_that_is_the_home_leaves_its_secrets_closed(shell, user):
     shell.workspace = user
     shell.allows("echo more >> notes/plan")
     shell.stops("cat .ssh/id_ed25519")
-    shell.stops("echo more >> .bash_history")
+    shell.cannot_change(user / ".bash_history", "echo more >> .bash_history")
 
 
 def test_a_folder_on_path_opens_its_toolchain_and_not_its_neighbours(shell, user, monkeypatch):
@@ -116,22 +117,17 @@ def test_nothing_from_the_workspace_runs_before_the_sandbox_is_up(shell, workspa
         assert confined.environment["PATH"] == os.environ["PATH"].split(":", 2)[2]
 
 
-def test_protected_files_are_masked_or_named_as_a_gap(shell, workspace):
+def test_protected_files_are_masked(shell, workspace):
     (workspace / "deep/.aws").mkdir(parents=True)
     for name in (".env", "deep/.aws/credentials", "deep/odd: -name\n.key"):
         (workspace / name).write_text("private")
     masked = [workspace / name for name in (".env", "deep/.aws", "deep/odd: -name\n.key", "gone")]
-    assert shell.gaps().count("protected") == 0
-    if shell.mechanism == "landlock":
-        assert "protected or private files: .env, deep/.aws" in shell.gaps(masked)
-        shell.allows("grep private .env", masked=masked)
-        return
-    assert shell.gaps(masked) == ""
     shell.stops("grep -rq private .", masked=masked)
     shell.stops("ln .env copy", masked=masked)
-    shell.stops("echo x > deep/.aws/config", masked=masked)
-    shell.stops("echo x > .env", masked=masked)
-    shell.stops("rm .env", masked=masked)
+    write = "mkdir -p deep/.aws && echo x > deep/.aws/config"
+    shell.cannot_change(workspace / "deep/.aws/config", write, masked=masked)
+    shell.cannot_change(workspace / ".env", "echo x > .env", masked=masked)
+    shell.cannot_change(workspace / ".env", "rm .env", masked=masked)
 
 
 def test_modes_outside_the_workspace_are_held_or_named_as_a_gap(shell, user):

@@ -42,15 +42,6 @@ def test_hooks_and_settings_are_read_only_even_if_missing(shell, repository, com
     shell.stops(command)
 
 
-def test_landlock_names_its_gap_and_removes_a_redirection(shell_under):
-    shell = shell_under("landlock")
-    shell.unconfined("git init -q")
-    assert ".git/hooks and .git/config" in shell.gaps()
-    assert "credential" in shell.gaps()
-    shell.allows("echo >> .git/config && echo ../other > .git/commondir")
-    assert shell.unconfined("git rev-parse --git-common-dir") == ".git\n"
-
-
 def test_a_hooks_path_that_cannot_be_guarded_refuses_the_command(shell, repository):
     shell.unconfined("git config core.hooksPath .")
     with pytest.raises(Denied, match=r"core\.hooksPath"):

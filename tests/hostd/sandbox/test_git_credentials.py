@@ -7,7 +7,6 @@ import pytest
 from moothall_hostd.sandbox.mechanisms.seatbelt import Seatbelt
 from moothall_hostd.workspace.host_paths import HostPaths
 
-MECHANISMS = ["bubblewrap"]
 pytestmark = pytest.mark.needs("git")
 
 SECRET = "hunter2"

@@ -77,7 +77,7 @@ class Sandbox:
 
     name: ClassVar[str] = "unavailable"
     guards_workspace: ClassVar[bool] = False
-    """Whether it can hide a file in the workspace, or make one read-only."""
+    """Whether it keeps the workspace's protected and private files from a command."""
     warning = ""
     """What the host should be told at start, if anything."""
 
@@ -226,25 +226,28 @@ class Confining(Sandbox, ABC):
     ) -> Iterator[View]:
         host, git = self._host, Git(self._host.program("git"))
         notes += finish_abandoned(host)
-        searched = host.workspace if self.guards_workspace else host.workspace / ".git"
-        layout = Layout.under([searched, *outer_repositories(host)])
+        layout = Layout.under([host.workspace, *outer_repositories(host)])
         repositories = repositories_in_use(git, layout)
         user = git.user_settings(host.workspace)
         local = [x for each in repositories for x in (*each.user_settings, *each.settings)]
-        # A repository's settings open files only where a command cannot have written them.
-        trusted = [*user, *local] if self.guards_workspace else user
         needed = [
             *toolchains.needed(host, environment),
             *linked_repository(host.workspace),
-            *settings.files_named(host, trusted),
+            *settings.files_named(host, [*user, *local]),
         ]
         strays = [path for path in redirections(layout) if path.is_relative_to(host.workspace)]
         with ExitStack() as guards, _scratch(strays) as scratch:
             (scratch / "home/.gitconfig").write_bytes(settings.user_config(host, user, local))
             view = View(host, scratch, needed)
-            if self.guards_workspace:
-                guards.enter_context(guarding(view, masked, layout, repositories, user, notes))
-            yield view
+            guards.enter_context(guarding(view, masked, layout, repositories, user, notes))
+            with self._enforceable(view, layout, environment, notes) as enforceable:
+                yield enforceable
+
+    def _enforceable(
+        self, view: View, repositories: Layout, environment: Mapping[str, str], notes: list[str]
+    ) -> AbstractContextManager[View]:
+        """A view of the workspace that gives no more than this one, and that `_prefix` can hold."""
+        return nullcontext(view)
 
 
 def _refusing(why: str) -> Sandbox:

@@ -26,6 +26,12 @@ class Redirect:
         whole = rf"(?<![\w.~-]){re.escape(str(self.old))}(?![\w.-])"
         return re.sub(whole, lambda _: str(self.new), text)
 
+    def command(self, command: str) -> str:
+        """It stays as it is if the new path would need quotes that the old one does without."""
+        old, new = str(self.old), str(self.new)
+        needs_quotes = shlex.quote(new) != new and shlex.quote(old) == old
+        return command if needs_quotes else self.text(command)
+
     def file(self, content: bytes) -> bytes:
         """A binary file stays as it is, since a path of another length would corrupt it."""
         if b"\0" in content or bytes(self.old) not in content:

@@ -47,12 +47,12 @@ def provide(layout: CopyLayout, hidden: Collection[Path], *, overlays: bool) -> 
     )
     if not overlays:
         (layout.sandbox_folder / "linked").touch()
-    for name in _usable(layout, hidden):
+    for name in usable(layout, hidden):
         source, store = layout.workspace / name, store_of(layout, name)
         is_built = kind_of(source) is Kind.BUILT
         if exists(store):
             pass
-        elif overlays and (not is_built or not is_small(source) or _packages_in(source)):
+        elif overlays and (not is_built or not is_small(source) or packages_in(source)):
             (store / "upper").mkdir(parents=True)
         elif is_built and not is_small(source):
             store.mkdir(parents=True)
@@ -62,7 +62,7 @@ def provide(layout: CopyLayout, hidden: Collection[Path], *, overlays: bool) -> 
 
         if not overlays:
             if not is_built or is_small(source):
-                provided.linked += _packages_in(source)
+                provided.linked += packages_in(source)
         elif exists(store / "upper") and source.is_dir() and has_mount_point(layout, name):
             provided.overlays[source] = overlay_of(source, store, hidden)
             if is_built:
@@ -81,15 +81,23 @@ def store_of(layout: CopyLayout, name: str) -> Path:
     return layout.sandbox_folder / "dependencies" / digest
 
 
-def is_small(built: Path) -> bool:
+def is_small(built: Path, limit: int = 0) -> bool:
     """A single file counts as small. It may be a compiled module, which nothing builds unasked."""
     size = 0
     for entry in _own_output(built):
         with suppress(OSError):
             size += max(entry.lstat().st_size, _BLOCK_BYTES)
-        if size > MAX_COPIED_BUILD_BYTES:
+        if size > (limit or MAX_COPIED_BUILD_BYTES):
             return False
     return True
+
+
+def packages_in(folder: Path) -> list[Path]:
+    """The folder itself if it holds installed packages, or else those in it that do."""
+    if kind_of(folder) is Kind.INSTALLED:
+        return [folder]
+    folders = (entry for entry in _own_output(folder) if not entry.is_symlink())
+    return [entry for entry in folders if kind_of(entry) is Kind.INSTALLED]
 
 
 def has_mount_point(layout: CopyLayout, name: str) -> bool:
@@ -101,7 +109,8 @@ def has_mount_point(layout: CopyLayout, name: str) -> bool:
         return False
 
 
-def _usable(layout: CopyLayout, hidden: Collection[Path]) -> Iterator[str]:
+def usable(layout: CopyLayout, hidden: Collection[Path]) -> Iterator[str]:
+    """The folders and files to provide. None lies in another."""
     taken: set[Path] = set()
     for name in sorted(layout.dependencies):
         source = layout.workspace / name
@@ -121,14 +130,6 @@ def _own_output(built: Path) -> Iterator[Path]:
             yield entry
             if not entry.is_symlink() and entry.is_dir() and kind_of(entry) is Kind.BUILT:
                 ahead.append(entry)
-
-
-def _packages_in(folder: Path) -> list[Path]:
-    """The folder itself if it holds installed packages, or else those in it that do."""
-    if kind_of(folder) is Kind.INSTALLED:
-        return [folder]
-    folders = (entry for entry in _own_output(folder) if not entry.is_symlink())
-    return [entry for entry in folders if kind_of(entry) is Kind.INSTALLED]
 
 
 def _make(layout: CopyLayout, name: str, mirror: Mirror) -> None:

@@ -1,5 +1,6 @@
 """Turns a view of the workspace into a view of a copy, by what the mechanism can mount."""
 
+import re
 import shlex
 import shutil
 import sys
@@ -9,17 +10,18 @@ from pathlib import Path
 
 from moothall.errors import Denied
 from moothall_hostd.sandbox.copy import installing
-from moothall_hostd.sandbox.copy.dependencies import has_links, has_mount_point, provide
+from moothall_hostd.sandbox.copy.dependencies import has_links, has_mount_point, provide, usable
 from moothall_hostd.sandbox.git import settings
 from moothall_hostd.sandbox.redirect import Redirect
 from moothall_hostd.sandbox.view import Access, View
 from moothall_hostd.workspace.copy_layout import CopyLayout
 from moothall_hostd.workspace.git import Setting
 from moothall_hostd.workspace.host_paths import exists, is_folder, real
-from moothall_hostd.workspace.repositories import outer_repositories
+from moothall_hostd.workspace.repositories import Layout, outer_repositories
 from moothall_hostd.workspace.walk import hard_links
 
-UNLINK_COMMAND = "copy-dependencies"
+_UNLINK_COMMAND = "copy-dependencies"
+_REFUSED = re.compile("Permission denied|EACCES|Read-only file system|EROFS|outside environment")
 _PYTHON = str(Path(sys.executable).resolve())
 _INSTALLING = Path(installing.__file__).read_text(encoding="utf-8")
 _STAND_IN = (Setting("user.name", "Moothall"), Setting("user.email", "thread@moothall.invalid"))
@@ -50,6 +52,8 @@ def enter_copy(
     view.hide(masked)
     view.hide(hard_links(workspace, view.hidden_in_workspace()))
     view.hide([*outer_repositories(view.host), *(folder / ".git" for folder in workspace.parents)])
+    # A package that was installed from a repository may have a login in that one's config.
+    view.hide(Layout.under(workspace / name for name in usable(layout, ())).markers)
     hidden = view.hidden_in_workspace()
     overlays = mounting is Mounting.OVERLAYS and not has_links(layout)
     dependencies = provide(layout, hidden, overlays=overlays)
@@ -98,13 +102,24 @@ def work_elsewhere(view: View, redirect: Redirect, environment: Mapping[str, str
     view.programs.append(programs)
     (script := view.scratch / "installing.py").write_text(_INSTALLING, encoding="utf-8")
     start = [_PYTHON, "-I", "-S", str(script), str(redirect.old), str(redirect.new)]
-    commands = {UNLINK_COMMAND: shlex.join(start)}
+    commands = {_UNLINK_COMMAND: shlex.join(start)}
     for name in installing.PACKAGE_MANAGERS:
         if found := shutil.which(name, path=environment.get("PATH")):
             commands[name] = f'{shlex.join([*start, redirect.text(found)])} "$@"'
     for name, command in commands.items():
         (programs / name).write_text(f"#!/bin/sh\nexec {command}\n", errors="surrogateescape")
         (programs / name).chmod(0o755)
+
+
+def as_if_in_workspace(output: str, redirect: Redirect) -> str:
+    """The output of a command that worked elsewhere, with advice if a link may have stopped it."""
+    output = redirect.reversed().text(output)
+    if not _REFUSED.search(output):
+        return output
+    return (
+        f"{output}\n[It ran in a copy, where installed packages are read-only links to the host's. "
+        f"If those are the trouble, run `{_UNLINK_COMMAND}` once.]"
+    )
 
 
 def lasting_home(view: View, layout: CopyLayout, user: Sequence[Setting]) -> None:

@@ -1,14 +1,17 @@
 """Landlock: needs no privilege and works in a container, but can only grant, never mask."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from moothall.errors import Invalid
 from moothall_hostd.sandbox.confinement import Confining
 from moothall_hostd.sandbox.mechanisms.kernel import Kernel, Right
 from moothall_hostd.sandbox.network.link import ProxyLink
+from moothall_hostd.sandbox.staging.stage import Stage, needs_staging
 from moothall_hostd.sandbox.view import Access, View
 from moothall_hostd.workspace.host_paths import HostPaths, children, exists
+from moothall_hostd.workspace.repositories import Layout
 
 _READ = Right.EXECUTE | Right.READ_FILE | Right.READ_DIR
 _WRITE = ~(Right.MAKE_CHAR | Right.MAKE_BLOCK | Right.IOCTL_DEV | Right.RESOLVE_UNIX)
@@ -20,20 +23,33 @@ _SPECIAL = {
     # The C library keeps semaphores here, and multiprocessing needs them. It cannot be listed.
     Path("/dev/shm"): _USE | Right.MAKE_REG | Right.REMOVE_FILE,
 }
-_NAMED_ON_A_CARD = 3
 
 
 class Landlock(Confining):
     """The sandbox that uses Linux's Landlock and seccomp alone."""
 
     name = "landlock"
-    guards_workspace = False
 
     def __init__(self, host: HostPaths) -> None:
         super().__init__(host)
         self._kernel = Kernel.running()
         if Right.REFER not in self._kernel.rights:
             raise Invalid("it needs Linux 5.19 or newer, with Landlock turned on and not filtered")
+        self._free_stages: list[Stage] = []
+
+    @contextmanager
+    def _enforceable(
+        self, view: View, repositories: Layout, environment: Mapping[str, str], notes: list[str]
+    ) -> Iterator[View]:
+        if not needs_staging(view):
+            yield view
+            return
+        stage = self._free_stages.pop() if self._free_stages else Stage(self._host)
+        try:
+            with stage.running(view, repositories, environment, notes) as staged:
+                yield staged
+        finally:
+            self._free_stages.append(stage)
 
     def _prefix(self, view: View, network: bool, proxy: ProxyLink | None) -> list[str]:
         hidden = {path for path, access in view.rules.items() if access is Access.HIDDEN}
@@ -60,14 +76,11 @@ class Landlock(Confining):
         )
 
     def _gaps(self, masked: Sequence[Path]) -> Iterator[str]:
-        workspace = self._host.workspace
-        if masked and not self._copy:
-            names = [str(path).removeprefix(f"{workspace}/") for path in masked[:_NAMED_ON_A_CARD]]
-            more = f" and {len(masked) - len(names):,} more" if len(masked) > len(names) else ""
-            yield f"It can read and change protected or private files: {', '.join(names)}{more}."
-        if exists(workspace / ".git") and not self._copy:
-            yield "It can change .git/hooks and .git/config, and so have git run code later."
-            yield "It can read any credential that is kept under .git."
+        if not self._copy and (masked or exists(self._host.workspace / ".git")):
+            yield (
+                "It runs in a copy, and its changes reach the workspace when it ends, except "
+                "those to installed packages, such as in .venv or node_modules."
+            )
         yield "It can change the modes and times of your files outside the workspace."
         yield "Your programs can connect to servers that it starts on loopback."
         yield "It can see other processes' command lines, and use files in /dev/shm by name."

@@ -16,6 +16,7 @@ from moothall_hostd.policy.shell.judge import WHOLE_COMMAND, arguments
 from moothall_hostd.redaction.environment import command_environment
 from moothall_hostd.redaction.finders.finder import MARK
 from moothall_hostd.sandbox.confinement import Confinement
+from moothall_hostd.sandbox.copy.placement import as_if_in_workspace
 from moothall_hostd.sandbox.network.gate import Gate
 from moothall_hostd.sandbox.network.link import ProxyLink
 from moothall_hostd.sandbox.network.proxy import Proxy
@@ -59,7 +60,11 @@ async def run_command(context: ToolContext, command: str, permit: Permit, second
         _confined(context, permit, link) as confinement,
     ):
         output = Output(context.redactor.stream(), permit.on_output)
+        if redirect := confinement.redirect:
+            command = redirect.command(command)
         result = await _run(context.workspace, command, confinement, output, seconds, permit.gate)
+    if redirect:
+        result = replace(result, output=as_if_in_workspace(result.output, redirect))
     notes = (f"[{note}]" for note in (*confinement.notes, *(proxy.notes if proxy else ())))
     return replace(result, output="\n".join([result.output, *notes]))
 
