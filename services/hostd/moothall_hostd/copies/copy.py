@@ -95,19 +95,18 @@ class Copy:
         with self._working() as state:
             return self._store.changes(state.base, self._source.recorder.record().tree)
 
-    def check_out(self) -> None:
-        """Makes the files from the base, unless they exist. A failure leaves none."""
+    def check_out(self) -> bool:
+        """Makes the files from the base. False if they exist. A failure leaves none."""
         with self._working() as state:
             if state.is_checked_out:
-                return
+                return False
             layout, git_folder = self.layout, self.folder / "git"
             sweep(layout.top)
             try:
                 layout.files.mkdir(parents=True)
                 with ThreadPoolExecutor(1) as thread:
                     warnings = thread.submit(self._make_repository, git_folder)
-                    self._store.check_out(state.base, layout.files)
-                    self._own_scanner().note_checkout(state.base)
+                    self._store.check_out(state.base, layout.files, self.folder / "index")
                 state.warnings += warnings.result()
                 git_folder.rename(layout.top / ".git")
             except BaseException:
@@ -115,6 +114,7 @@ class Copy:
                 raise
             state.is_checked_out = True
             state.write(self.folder)
+            return True
 
     def bring_ignored(self, opened: Collection[str] = (), *, refresh: bool = False) -> None:
         """Leaves it with the private files that are shared or `opened`, and with no other.
@@ -194,7 +194,6 @@ class Copy:
         if not (state := self._state or CopyState.read(self.folder)):
             return [], []
         latest = [self.latest.base, self.latest.tree] if self.latest else []
-        latest += [self._scanner.tree] if self._scanner else []
         return [state.base, *state.kept, *latest], state.packs
 
     def delete(self) -> None:
@@ -240,12 +239,15 @@ class Copy:
 
     def _own_scanner(self) -> Scanner:
         if not self._scanner:
-            self._scanner = Scanner(self._store, self._source.workspace, self.layout.files)
+            workspace, index = self._source.workspace, self.folder / "index"
+            self._scanner = Scanner(self._store, workspace, self.layout.files, index)
         return self._scanner
 
     def _make_repository(self, folder: Path) -> list[str]:
         """It returns a warning if the history is withheld."""
         state, files = self.state, self._store.files(self.state.base)
+        if problem := self._source.scan.run().problem:
+            raise CopyError(f"The project cannot be copied. {problem}")
         history, warnings = self._history(files)
         state.packs = history.packs
         sweep(folder)

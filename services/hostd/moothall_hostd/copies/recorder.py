@@ -3,7 +3,7 @@
 import os
 import stat
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -16,6 +16,7 @@ from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.private.build_output import is_build_output
 from moothall_hostd.workspace.private.files import is_within
 from moothall_hostd.workspace.secret_scan import ScanResult, SecretScan
+from moothall_hostd.workspace.undo.store import PLAIN
 from moothall_hostd.workspace.walk import hard_links
 
 MAX_NEW_BYTES = 4 << 30
@@ -134,13 +135,25 @@ class Recorder:
         if gone:
             self._git("update-index", "--force-remove", "-z", "--stdin", given=joined(gone))
         if stored:
-            # Many small files are far cheaper in one pack than each on its own.
-            packed = ["-c", "core.bigFileThreshold=1"] if len(stored) >= _PACKED_FROM else []
+            # Git would write a file for each object, and its own way to pack them is quadratic.
+            if len(stored) >= _PACKED_FROM:
+                self._store.add(self._contents(stored), packed=True)
             adding = "update-index", "--add", "--remove", "--replace", "-z", "--stdin"
-            self._git(*packed, *adding, given=joined(sorted(stored)))
+            self._git(*adding, given=joined(sorted(stored)))
         if gone or stored:
             # Git is asked, because it passes over a file that was deleted after the listing.
             self._indexed = {*split(self._git("ls-files", "-z"))}
+
+    def _contents(self, paths: set[str]) -> Iterator[tuple[str, bytes]]:
+        """Of the regular files. Git stores any that this passes over, or that then changes."""
+        root, flags = self._workspace.root, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+        for path in sorted(paths):
+            try:
+                with os.fdopen(os.open(f"{root}/{path}", flags), "rb", buffering=0) as file:
+                    content = file.read()
+            except OSError:
+                continue
+            yield PLAIN, content or b""
 
     def _dependencies_and_links(
         self, listed: Ignored, found: ScanResult

@@ -1,10 +1,11 @@
 """Finds what a copy holds now, without asking the copy's own git."""
 
 import os
+import re
 import stat
 import time
 from array import array
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -24,6 +25,9 @@ MAX_CHANGED_BYTES = 1 << 30
 _MAX_PATH_BYTES = 1000
 # A disk's clock is coarse, so a file that changed more recently may change again unseen.
 _SETTLED_NANOSECONDS = 50_000_000
+_ENTRY = re.compile(
+    r"(\d{6} \w{40}) 0\t([^\0]+)\0  ctime: (\d+):(\d+)\n.*\n.*\tino: (\d+)\n.*\n  size: (\d+)"
+)
 
 
 @dataclass(frozen=True)
@@ -38,53 +42,45 @@ class Snapshot:
 
 
 class Scanner:
-    """Takes one copy's snapshots. It reads a file again only if its stamp has changed."""
+    """Takes one copy's snapshots. It does not read a file again that it knows to be the base's."""
 
-    def __init__(self, store: ObjectStore, workspace: Workspace, root: Path) -> None:
-        self._store, self._workspace, self._root = store, workspace, root
-        self.tree = ""
-        """What the files with these stamps hold."""
-        self._stamps = array("q")
-
-    def note_checkout(self, tree: str) -> None:
-        """The copy holds exactly this tree, and nothing else has touched it."""
-        self.tree, self._stamps = tree, array("q")
-        folders = [""]
-        while folders:
-            folder = folders.pop()
-            with os.scandir(self._root / folder) as entries:
-                for entry in entries:
-                    if entry.is_dir(follow_symlinks=False):
-                        folders.append(f"{folder}{entry.name}/")
-                    else:
-                        found = entry.stat(follow_symlinks=False)
-                        self._stamps.append(_stamp(folder + entry.name, found))
+    def __init__(self, store: ObjectStore, workspace: Workspace, root: Path, index: Path) -> None:
+        """`index` is the one that the copy was checked out with."""
+        self._store, self._workspace, self._root, self._index = store, workspace, root, index
+        self._stamps: Sequence[int] = ()
 
     def snapshot(self, base: str, foreign: Collection[str]) -> Snapshot:
         """`foreign` is what hostd put there besides the base, which is not the thread's work."""
-        begun, before = time.time_ns(), self._store.files(base)
+        settled, before = time.time_ns() - _SETTLED_NANOSECONDS, self._store.files(base)
         found, left_out = self._candidates(before, foreign)
-        known = before if self.tree == base else self._store.files(self.tree) if self.tree else {}
-        stamps, old_stamps = {path: _stamp(path, found[path]) for path in found}, set(self._stamps)
-        now = {x: known[x] for x in found if stamps[x] in old_stamps and x in known}
-        unchanged = set(now)
-        now |= self._store_files([x for x in found if x not in now], found, before, left_out)
-        self.tree, self._stamps = "", array("q")
-        for path in now:
-            if path in unchanged or found[path].st_ctime_ns < begun - _SETTLED_NANOSECONDS:
-                self._stamps.append(stamps[path])
-        # What cannot be read has not been deleted.
-        unread = {path for path, why in left_out.items() if why in ("unreadable", "too large")}
-        for path in before.keys() - now.keys():
-            if path in unread or not unread.isdisjoint(folders_of(path)):
-                now[path] = before[path]
-        changes = [
-            Change(path, before.get(path, ""), now.get(path, ""))
-            for path in before.keys() | now.keys()
-            if before.get(path) != now.get(path)
-        ]
-        self.tree = self._store.with_changes(base, changes)
-        return Snapshot(base, self.tree, self._store.changes(base, self.tree), left_out)
+        known = set(self._stamps or self._stamps_at_checkout())
+        stamps = {
+            path: _stamp(path, before[path], each.st_ino, each.st_size, each.st_ctime_ns)
+            for path, each in found.items()
+            if path in before
+        }
+        unchanged = {path for path, stamp in stamps.items() if stamp in known}
+        sides = self._store_files([x for x in found if x not in unchanged], found, before, left_out)
+        unchanged |= {
+            x for x in sides if sides[x] == before.get(x) and found[x].st_ctime_ns < settled
+        }
+        self._stamps = array("q", (stamps[path] for path in unchanged))
+
+        # What is in a folder that cannot be read has not been deleted.
+        unread = {path for path, why in left_out.items() if why == "unreadable"}
+        for path in before.keys() - found.keys():
+            if unread.isdisjoint(folders_of(path)):
+                sides[path] = ""
+        changes = (Change(path, before.get(path, ""), side) for path, side in sides.items())
+        tree = self._store.with_changes(base, [x for x in changes if x.before != x.after])
+        return Snapshot(base, tree, self._store.changes(base, tree), left_out)
+
+    def _stamps_at_checkout(self) -> Iterator[int]:
+        """If a later git words this listing differently, the first snapshot only takes longer."""
+        listing = "ls-files", "-z", "--stage", "--debug"
+        listed = self._store.attempt(*listing, GIT_INDEX_FILE=str(self._index)).stdout
+        for side, path, seconds, rest, inode, size in _ENTRY.findall(os.fsdecode(listed)):
+            yield _stamp(path, side, int(inode), int(size), int(seconds) * 10**9 + int(rest))
 
     def _candidates(
         self, before: Collection[str], foreign: Collection[str]
@@ -159,8 +155,9 @@ class Scanner:
         return sides | dict(zip(stored, added, strict=True))
 
 
-def _stamp(path: str, found: os.stat_result) -> int:
-    return hash((path, found.st_ino, found.st_size, found.st_ctime_ns, found.st_mode))
+def _stamp(path: str, side: str, inode: int, size: int, changed_ns: int) -> int:
+    """No command can set the time of a change. Git keeps 32 bits of an inode's number."""
+    return hash((path, side, inode & 0xFFFFFFFF, size, changed_ns))
 
 
 def _too_much(what: str) -> CopyError:

@@ -2,11 +2,13 @@
 
 import os
 import subprocess
-import tempfile
 import threading
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
+from tempfile import TemporaryDirectory, TemporaryFile
+from typing import IO
 
 from moothall.errors import Conflict
 from moothall_hostd.workspace.git import run_git
@@ -15,6 +17,7 @@ from moothall_hostd.workspace.undo.store import Change
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _GIT_SECONDS = 600
 _MAX_PACKS = 4
+_PIPE_BUFFER_BYTES = 1 << 16
 # With no compression and no deltas, storing a file and checking it out are both plain copying.
 _CONFIG = """\
 [core]
@@ -27,8 +30,6 @@ compression = 0
 window = 0
 [checkout]
 workers = 0
-[fastimport]
-unpackLimit = 1000000
 """
 # This file outranks every .gitattributes, so bytes are stored as they are.
 _ATTRIBUTES = "* -text -eol -crlf -filter -ident !working-tree-encoding !diff\n"
@@ -78,36 +79,35 @@ class ObjectStore:
         self.git("prune", "--expire=now")
         (self.folder / "packed-refs").unlink()
 
-    def add(self, files: Iterable[tuple[str, bytes]]) -> list[str]:
-        """Stores each mode and content, and returns them as sides."""
-        modes = []
-        with tempfile.TemporaryFile(dir=self.folder) as stream:
-            for mode, content in files:
-                modes.append(mode)
-                stream.write(b"blob\nmark :1\ndata %d\n%b\nget-mark :1\n" % (len(content), content))
-            if not modes:
-                return []
-            stream.seek(0)
-            done = subprocess.run(
-                [self.program, "fast-import", "--quiet"],
-                stdin=stream,
-                capture_output=True,
-                env=self._environment(),
-                start_new_session=True,
-            )
+    def add(self, files: Iterable[tuple[str, bytes]], *, packed: bool = False) -> list[str]:
+        """Stores each mode and content, and returns them as sides.
+
+        Many files are far cheaper `packed`, and those that are not can be pruned one by one.
+        """
+        files, modes = iter(files), []
+        if not (first := next(files, None)):
+            return []
+        limit = f"fastimport.unpackLimit={0 if packed else 1 << 30}"
+        command = [self.program, "-c", limit, "fast-import", "--quiet", "--depth=0"]
+        # What it prints goes to files, so that it never waits for this end to read.
+        with TemporaryFile() as printed, TemporaryFile() as errors:
+            with suppress(BrokenPipeError), self._started(command, printed, errors) as git:
+                assert git.stdin
+                for mode, content in chain([first], files):
+                    modes.append(mode)
+                    git.stdin.write(b"blob\nmark :1\ndata %d\n" % len(content))
+                    git.stdin.write(content)
+                    git.stdin.write(b"\nget-mark :1\n")
+            printed.seek(0)
+            errors.seek(0)
+            done = subprocess.CompletedProcess(command, git.wait(), printed.read(), errors.read())
         ids = _output(done).decode().split()
         return [f"{mode} {blob}" for mode, blob in zip(modes, ids, strict=True)]
 
     def contents(self, sides: Iterable[str]) -> Generator[bytes, None, None]:
         """Of each side in turn, and empty where there is no file."""
-        with subprocess.Popen(
-            [self.program, "cat-file", "--batch"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=self._environment(),
-            start_new_session=True,
-        ) as git:
+        command = [self.program, "cat-file", "--batch"]
+        with self._started(command, subprocess.PIPE, subprocess.DEVNULL) as git:
             assert git.stdin
             assert git.stdout
             for side in sides:
@@ -150,15 +150,16 @@ class ObjectStore:
             self.git("update-index", "-z", "--index-info", given=listing, GIT_INDEX_FILE=index)
             return self.git("write-tree", GIT_INDEX_FILE=index).decode().strip()
 
-    def check_out(self, tree: str, folder: Path) -> None:
-        """Into an empty folder that no thread can reach yet."""
-        with self.scratch() as scratch:
-            where = {"GIT_INDEX_FILE": str(scratch / "index"), "GIT_WORK_TREE": str(folder)}
-            self.git("read-tree", "--reset", "-u", tree, given=b"", **where)
+    def check_out(self, tree: str, folder: Path, index: Path) -> None:
+        """Into an empty folder that no thread can reach yet. `index` then describes the files."""
+        for stale in (index, index.with_suffix(".lock")):
+            stale.unlink(missing_ok=True)
+        where = {"GIT_INDEX_FILE": str(index), "GIT_WORK_TREE": str(folder)}
+        self.git("read-tree", "--reset", "-u", tree, given=b"", **where)
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory(prefix="scratch-", dir=self.folder) as folder:
+        with TemporaryDirectory(prefix="scratch-", dir=self.folder) as folder:
             yield Path(folder)
 
     @property
@@ -180,6 +181,19 @@ class ObjectStore:
             return run_git([self.program, *arguments], environment, folder, given, _GIT_SECONDS)
         except TimeoutError as error:
             raise CopyError(f"The work on a copy was given up, as {error}.") from None
+
+    def _started(
+        self, command: list[str], stdout: IO[bytes] | int, stderr: IO[bytes] | int
+    ) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(
+            command,
+            bufsize=_PIPE_BUFFER_BYTES,
+            stdin=subprocess.PIPE,
+            stdout=stdout,
+            stderr=stderr,
+            env=self._environment(),
+            start_new_session=True,
+        )
 
     def _environment(self) -> dict[str, str]:
         """Nothing of the user's, so that no setting of theirs or the workspace's is read."""

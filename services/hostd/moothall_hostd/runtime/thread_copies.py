@@ -83,14 +83,15 @@ class ThreadCopies:
     async def snapshot(self, thread_id: str, *, keep: bool = False) -> Snapshot:
         return await self.run(self.of(thread_id).snapshot, keep=keep)
 
-    async def check_out(self, thread_id: str) -> None:
-        """Makes the thread's files, unless it has them."""
+    async def check_out(self, thread_id: str) -> bool:
+        """Makes the thread's files. False if it had them."""
         copy = self.of(thread_id)
-        await self.run(copy.check_out)
+        is_new = await self.run(copy.check_out)
         thread = self._room.state.threads[thread_id]
         if not thread.has_copy:
             copied = ThreadCopied(thread_id=thread_id, warnings=copy.state.warnings)
             self._room.commit([event_of(copied, AGENT, thread_id=thread_id)])
+        return is_new
 
     def tools_in(self, copy: Copy) -> ToolContext:
         """For a copy that has been checked out. It may be a temporary one."""

@@ -44,10 +44,12 @@ class ThreadTools:
     async def for_call(self, tool: ToolSpec) -> ToolContext:
         """After a fresh scan, with no private file closed yet."""
         copies, copy = self._copies, self._copies.of(self._thread_id)
-        await copies.run(copies.workspace_tools.look_for_secrets)
         if not tool.works_on_project or await self.reads_workspace(tool):
+            await copies.run(copies.workspace_tools.look_for_secrets)
             return copies.workspace_tools
-        await copies.check_out(self._thread_id)
+        # Making the copy includes a scan.
+        if not await copies.check_out(self._thread_id):
+            await copies.run(copies.workspace_tools.look_for_secrets)
         await copies.run(copy.bring_ignored)
         return copies.tools_in(copy)
 
