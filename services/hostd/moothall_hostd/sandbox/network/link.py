@@ -17,6 +17,8 @@ _LOGIN = re.compile(r"(?:(?<=://)|^(?!\w+://)).*@")
 _OWN_LOOPBACK = "localhost,127.0.0.1,::1,0.0.0.0"
 # A request waits while its card is open, and these tools would give up within a minute.
 _PATIENT = dict.fromkeys(("PIP_DEFAULT_TIMEOUT", "UV_HTTP_TIMEOUT", "CARGO_HTTP_TIMEOUT"), "1800")
+# Without the second, Node 22 says at every start that its use of a proxy is experimental.
+_NODE = {"NODE_USE_ENV_PROXY": "1", "NODE_NO_WARNINGS": "1"}
 _PROXY_VARIABLES = (
     *("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"),
     *("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"),
@@ -70,7 +72,7 @@ def proxy_environment(given: Mapping[str, str], link: ProxyLink | None) -> dict[
         **dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{link.port}"),
         **dict.fromkeys(("no_proxy", "NO_PROXY"), _OWN_LOOPBACK),
         **_PATIENT,
-        "NODE_USE_ENV_PROXY": "1",
+        **_NODE,
     }
 
 
