@@ -97,12 +97,15 @@ async def test_a_command_cannot_use_anothers_proxy_or_go_round_its_own(
     # That command is still running, with its yes. As it waits for the host, it takes no turn.
     own, site = room.ready.http, f"127.0.0.1:{internet.port}"
     through_proxy = f"{fetch(own)} --noproxy ''"
-    script(room, "heron", fetch("a.test"), fetch(site, own), through_proxy)
+    script(
+        room, "heron", fetch("a.test"), f"{fetch(site, own)}; ls -l /proc/self/fd/", through_proxy
+    )
     heron = await room.host.start_thread("heron")
     assert (await room.host.answer("CHOICE_REJECT")).run_id == heron.run_id
     refused, direct, own_port = await outputs(room, heron.run_id)
     assert "The host refused" in refused
     assert direct.count("Failed to connect") == 2
+    assert "socket:" not in direct.partition(" 2 -> ")[2]
     assert "That port is Moothall's own" in own_port
     assert len(internet.connections) == 1
 

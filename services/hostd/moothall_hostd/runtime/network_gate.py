@@ -68,10 +68,9 @@ class AskingGate(Gate):
             self._refusals[destination] = f"The host refused. {decided.reason}".strip()
         elif decided.answer == ev.ANSWER_LAPSED:
             self._refusals[destination] = "The host did not answer in time."
-        elif decided.choice == ev.CHOICE_ONCE:
+        # A wider yes holds for this command even if it could not be stored, as on a full disk.
+        elif decided.answer == ev.ANSWER_ALLOWED and not await self._is_allowed(destination):
             self._allowed_once.add(destination)
-        elif decided.choice == ev.CHOICE_ALWAYS and not await self._is_allowed(destination):
-            self._refusals[destination] = "The host allowed it, but that could not be saved."
 
     async def _answer_to(self, card_id: str) -> ev.ApprovalDecided:
         room, self.is_waiting = self._room, True
