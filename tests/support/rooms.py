@@ -24,6 +24,7 @@ from moothall_hostd.config import RoomConfig
 from moothall_hostd.models.switch import ModelChoice
 from moothall_hostd.room.types import PolicySettings, RoomOptions
 from moothall_hostd.sandbox.choice import choose_sandbox
+from moothall_hostd.sandbox.limits.settings import LimitSettings
 from moothall_hostd.sandbox.network.dialer import Dialer
 from moothall_hostd.storage.room_folder import RoomFolder
 from moothall_hostd.workspace.paths import Workspace
@@ -184,6 +185,7 @@ class OpenRoom:
         sandbox_with="auto",
         context_tokens=None,
         membership=None,
+        limits=None,
         dialer=None,
         **options,
     ):
@@ -201,6 +203,7 @@ class OpenRoom:
             relay=relay or self.relay.url,
             relay_token=lambda: relay_token,
             options=RoomOptions(**options, flag_policy=PolicySettings(mode, allow, deny)),
+            limits=limits or LimitSettings(),
             membership=membership,
             rates=rates or Rates(),
             http=LOOPBACK,

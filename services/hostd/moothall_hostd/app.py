@@ -59,6 +59,8 @@ from moothall_hostd.runtime.scheduler import run_prompts
 from moothall_hostd.runtime.thread_copies import ThreadCopies
 from moothall_hostd.runtime.tool_calls import ToolCalls
 from moothall_hostd.runtime.undo_recorder import UndoRecorder
+from moothall_hostd.sandbox.limits.limiter import Limiter
+from moothall_hostd.sandbox.limits.settings import Limits
 from moothall_hostd.sandbox.network.project_names import ProjectNames
 from moothall_hostd.sandbox.network.proxy import Network
 from moothall_hostd.storage.log import Log
@@ -149,6 +151,7 @@ class _Parts:
         agents = AcpEnvironment(paths, folder.path / "agent", clock, redactor)
         self.models = ModelSwitch(config.model, agents, self._remember)
         self.tools = ToolContext.of(config.workspace, redactor, config.sandbox)
+        self.tools.limiter = Limiter(Limits.of(config.limits, folder.path))
         self.servers = Servers(ServerStore(home, root), redactor, clock)
         self.project_names = stack.enter_context(closing(ProjectNames(home, root)))
         stack.enter_context(room.listening(self.project_names.hear))

@@ -20,6 +20,7 @@ from moothall_hostd.own_relay import OwnRelay, check_relay_flags
 from moothall_hostd.room.types import HOST, PolicySettings, RoomOptions
 from moothall_hostd.sandbox.choice import choose_sandbox
 from moothall_hostd.sandbox.confinement import Sandbox
+from moothall_hostd.sandbox.limits.settings import LimitSettings
 from moothall_hostd.sandbox.network.dialer import Dialer
 from moothall_hostd.tools.mcp.store import ServerStore
 from moothall_hostd.workspace.paths import Workspace
@@ -41,6 +42,7 @@ class RoomConfig:
     """Asked each time, since a mounted secret can be replaced."""
     options: RoomOptions = field(default_factory=RoomOptions)
     """The part that the room's rules see."""
+    limits: LimitSettings = field(default_factory=LimitSettings)
     membership: Membership | None = None
     rates: Rates = field(default_factory=lambda: Rates(by_role={HOST: 60_000}))
     http: Address | None = None
@@ -86,6 +88,7 @@ class RoomConfig:
             relay=relay,
             relay_token=_relay_token(flags),
             options=_options(flags, file),
+            limits=file.limits,
             membership=membership,
             http=Address.parse(flags.http, "--http") if flags.http else None,
             grpc=Address.parse(flags.grpc, "--grpc") if flags.grpc else None,

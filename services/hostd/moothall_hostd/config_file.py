@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Val
 from moothall.errors import Invalid, MoothallError
 from moothall_hostd.policy import rules
 from moothall_hostd.sandbox.choice import Mechanism
+from moothall_hostd.sandbox.limits.settings import LimitSettings
 
 CONFIG_NAME = "config.toml"
 MAX_BYTES = 1 << 20
@@ -45,6 +46,7 @@ class ConfigFile(BaseModel):
     sandbox_with: Annotated[Mechanism, _AnyCase] = "auto"
     sandbox_read: tuple[Path, ...] = ()
     check: str = ""
+    limits: LimitSettings = LimitSettings()
 
 
 def read_config(home: Path, given: Path | None, workspace: Path | None) -> ConfigFile:
@@ -73,9 +75,11 @@ def read_config(home: Path, given: Path | None, workspace: Path | None) -> Confi
 def _explained(error: ValidationError) -> str:
     first = error.errors()[0]
     place = ", ".join(f"entry {x + 1}" if isinstance(x, int) else repr(x) for x in first["loc"])
-    known = ", ".join(ConfigFile.model_fields)
+    table = LimitSettings if first["loc"][0] == "limits" else ConfigFile
+    known = ", ".join(table.model_fields)
     problem = {
         "extra_forbidden": f"There is no such setting. There are: {known}",
         "tuple_type": "It must be a list, in square brackets",
+        "model_type": "It must be a table, under the heading [limits]",
     }.get(first["type"], first["msg"].removeprefix("Value error, "))
     return f"{place}: {problem.rstrip('.')}."

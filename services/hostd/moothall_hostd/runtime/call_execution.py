@@ -10,6 +10,7 @@ from moothall_hostd.policy.shell.judge import Decision
 from moothall_hostd.room.cards import approvals
 from moothall_hostd.room.state.run import Run
 from moothall_hostd.room.threads.run_context import RunContext
+from moothall_hostd.room.types import HOST
 from moothall_hostd.runtime.network_gate import AskingGate
 from moothall_hostd.runtime.undo_recorder import UndoRecorder
 from moothall_hostd.tools.context import ToolContext
@@ -41,6 +42,7 @@ class PlannedCall:
         """Raises `StalePlan` if the plan no longer holds, and then nothing was done."""
         action = self.plan.action
         if self.context.thread.id:
+            await self._check_disk()
             result = await self._run(self._show)
         elif (
             action.changes_workspace and approvals.judge(self.context, action) is not Decision.DENY
@@ -52,6 +54,13 @@ class PlannedCall:
             return result
         # The scan after it may have learned a secret that the command made and printed.
         return replace(result, output=self.tools.redactor.redact(result.output))
+
+    async def _check_disk(self) -> None:
+        """What the file tools write counts against a thread's limit, as a command's writes do."""
+        write, copy, limiter = self.plan.write, self.tools.copy, self.tools.limiter
+        if write and copy and limiter:
+            growth = len(write.content) - len(write.before or b"")
+            await asyncio.to_thread(limiter.check_write, copy, growth)
 
     async def _between_scans(self) -> Result:
         """A card can wait for long, and a command can make a secret."""
@@ -80,7 +89,9 @@ class PlannedCall:
         again = context.run.started_call == call.call_id
         (event,) = self.room.commit(approvals.start_tool(context, call, plan.action, again=again))
         started = event.tool_started
-        result = await plan.run(Permit(started.sandboxed, started.network, on_output, self._gate()))
+        limited = context.run.author != HOST
+        permit = Permit(started.sandboxed, started.network, on_output, self._gate(), limited)
+        result = await plan.run(permit)
         if result.failed and started.sandboxed and self.tools.sandbox.name != "none":
             note = await asyncio.to_thread(
                 command_reach.after_a_failure, self.own_tools(), network=started.network

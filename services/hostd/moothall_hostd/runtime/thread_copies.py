@@ -12,7 +12,7 @@ from typing import ParamSpec, TypeVar
 
 import structlog
 
-from moothall.errors import MoothallError
+from moothall.errors import MoothallError, Restricted
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.thread_pb2 import ThreadCopied, ThreadUpdated
 from moothall_hostd.copies.copies import Copies
@@ -81,11 +81,21 @@ class ThreadCopies:
         return not task or task.done()
 
     async def snapshot(self, thread_id: str, *, keep: bool = False) -> Snapshot:
+        if limiter := self.workspace_tools.limiter:
+            try:
+                limiter.check_snapshot()
+            except Restricted:
+                # Earlier snapshots may be what has filled the disk.
+                await self.run(self.copies.prune)
+                limiter.check_snapshot()
         return await self.run(self.of(thread_id).snapshot, keep=keep)
 
     async def check_out(self, thread_id: str) -> bool:
         """Makes the thread's files. False if it had them."""
         copy = self.of(thread_id)
+        thread, limiter = self._room.state.threads[thread_id], self.workspace_tools.limiter
+        if limiter and not thread.has_copy:
+            limiter.check_new_copy()
         is_new = await self.run(copy.check_out)
         thread = self._room.state.threads[thread_id]
         if not thread.has_copy:
@@ -135,6 +145,8 @@ class ThreadCopies:
         async with self.lock(thread_id):
             await self.run(self.copies.delete, thread_id)
         del self._locks[thread_id]
+        if limiter := self.workspace_tools.limiter:
+            limiter.forget_deleted_copies()
         try:
             await self.run(self.copies.prune)
         except MoothallError as error:

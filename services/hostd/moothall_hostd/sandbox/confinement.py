@@ -66,6 +66,8 @@ class Confinement:
     """Set if the command works in a folder that stands for the workspace, at another path."""
     pass_fds: tuple[int, ...] = ()
     """The descriptors that the prefix needs."""
+    scratch: Path | None = None
+    """The folder that it can write to for as long as it runs."""
 
 
 class Sandbox:
@@ -198,7 +200,7 @@ class Confining(Sandbox, ABC):
             outside, inside = variables(view, proxy_environment(environment, proxy))
             prefix = [*sandbox, *_start_in(view), "/usr/bin/env", *inside]
             passed = (proxy.descriptor,) if proxy and proxy.descriptor else ()
-            yield Confinement(prefix, outside, notes, view.redirect, passed)
+            yield Confinement(prefix, outside, notes, view.redirect, passed, view.scratch)
 
     @contextmanager
     def _copy_view(

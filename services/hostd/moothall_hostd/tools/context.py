@@ -6,6 +6,7 @@ from pathlib import Path
 
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.sandbox.confinement import Sandbox
+from moothall_hostd.sandbox.limits.limiter import Limiter
 from moothall_hostd.sandbox.network.proxy import Network
 from moothall_hostd.tools.seen import Sighting
 from moothall_hostd.workspace.copy_layout import CopyLayout
@@ -29,6 +30,8 @@ class ToolContext:
     """The private files that this one call of a tainted run may see."""
     copy: CopyLayout | None = None
     """Set in a thread's copy. `scan` is still of the host's workspace."""
+    limiter: Limiter | None = None
+    """With none, nothing is limited."""
 
     @classmethod
     def of(cls, workspace: Workspace, redactor: Redactor, sandbox: Sandbox) -> "ToolContext":

@@ -40,6 +40,8 @@ class Permit:
     on_output: Callable[[str], None] = lambda _text: None
     gate: Gate | None = None
     """With none, a sandboxed command reaches only the names that the project allows."""
+    limited: bool = False
+    """Its memory, processes and disk are bounded. In a copy they always are."""
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,8 @@ _CONNECT = (42, 203)
 _SETSOCKOPT = (54, 208)
 _PRCTL = (157, 167)
 _SECCOMP = (317, 277)
+_FALLOCATE = (285, 47)
+_IOCTL = (16, 29)
 # With the place of each one's flags.
 _SENDS = {"sendto": ((44, 206), 3), "sendmsg": ((46, 211), 2), "sendmmsg": ((307, 269), 3)}
 _ALWAYS_REFUSED = {
@@ -54,6 +56,9 @@ _X32_CALLS = 0x40000000
 _SOCKET_TYPE_MASK = 0xF
 _MSG_FASTOPEN, _TCP_FASTOPEN_CONNECT = 0x20000000, 30
 _NEW_LISTENER, _SET_DUMPABLE = 1 << 3, 4
+_PUNCH_HOLE_AND_KEEP_SIZE = 3
+_RESERVING_IOCTLS = (0x40305828, 0x4030582A, 0x40305839)
+"""FS_IOC_RESVSP, FS_IOC_RESVSP64 and FS_IOC_ZERO_RANGE."""
 
 IP = (2, 10)
 INTERNET = (*IP, 16)
@@ -103,6 +108,8 @@ def program(families: Collection[int], *, ipc: bool, unix_datagrams: bool) -> by
     )
     unix = _when(socket.AF_UNIX, *([_ALLOW] if unix_datagrams else streams))
     allowed = (unix if family == socket.AF_UNIX else _when(family, _ALLOW) for family in families)
+    freeing = _when(_PUNCH_HOLE_AND_KEEP_SIZE, _ALLOW)
+    reserving = (_when(request, _UNSUPPORTED) for request in _RESERVING_IOCTLS)
     steps = [
         # The 32-bit calls have other numbers, and would pass unseen.
         _step(_LOAD, _ARCH),
@@ -114,6 +121,9 @@ def program(families: Collection[int], *, ipc: bool, unix_datagrams: bool) -> by
         *(_when(numbers[machine], _REFUSE) for numbers in refused.values()),
         _when(_SOCKET[machine], _argument(0), *allowed, _REFUSE),
         _when(_SOCKETPAIR[machine], _argument(0), unix, _REFUSE),
+        # These fill a disk faster than any watcher can notice. The C library falls back on writing.
+        _when(_FALLOCATE[machine], _argument(1), freeing, _UNSUPPORTED),
+        _when(_IOCTL[machine], _argument(1), *reserving, _ALLOW),
         _ALLOW,
     ]
     return b"".join(steps)

@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, asynccontextmanager, nullcontext, suppress
 from dataclasses import replace
+from typing import NamedTuple
 
 from moothall.errors import MoothallError
 from moothall_hostd.errors import ToolError
@@ -17,6 +18,7 @@ from moothall_hostd.redaction.environment import command_environment
 from moothall_hostd.redaction.finders.finder import MARK
 from moothall_hostd.sandbox.confinement import Confinement
 from moothall_hostd.sandbox.copy.placement import as_if_in_workspace
+from moothall_hostd.sandbox.limits.watcher import Watcher
 from moothall_hostd.sandbox.network.gate import Gate
 from moothall_hostd.sandbox.network.link import ProxyLink
 from moothall_hostd.sandbox.network.proxy import Proxy
@@ -38,6 +40,14 @@ _TICK_SECONDS = 0.2
 _ASLEEP_SECONDS = 0.8
 
 
+class _Launch(NamedTuple):
+    """What a command runs inside."""
+
+    confinement: Confinement
+    watcher: Watcher | None = None
+    """Set if it has limits on its memory, processes and disk."""
+
+
 def bash(context: ToolContext, command: str, timeout_seconds: int, wants_network: bool) -> Plan:
     if "\0" in command:
         raise ToolError("A command cannot hold a NUL character.")
@@ -57,16 +67,16 @@ async def run_command(context: ToolContext, command: str, permit: Permit, second
     proxy = _proxy_for(context, permit)
     async with (
         proxy.serving() if proxy else nullcontext() as link,
-        _confined(context, permit, link) as confinement,
+        _confined(context, permit, link) as launch,
     ):
         output = Output(context.redactor.stream(), permit.on_output)
-        if redirect := confinement.redirect:
+        if redirect := launch.confinement.redirect:
             command = redirect.command(command)
-        result = await _run(context.workspace, command, confinement, output, seconds, permit.gate)
+        result = await _run(context.workspace, command, launch, output, seconds, permit.gate)
     if redirect:
         result = replace(result, output=as_if_in_workspace(result.output, redirect))
-    notes = (f"[{note}]" for note in (*confinement.notes, *(proxy.notes if proxy else ())))
-    return replace(result, output="\n".join([result.output, *notes]))
+    notes = [note for part in (*launch, proxy) if part for note in part.notes]
+    return replace(result, output="\n".join([result.output, *(f"[{note}]" for note in notes)]))
 
 
 def command_action(workspace: Workspace, command: str, scan: Callable[[], ScanResult]) -> Command:
@@ -92,22 +102,28 @@ def _proxy_for(context: ToolContext, permit: Permit) -> Proxy | None:
 @asynccontextmanager
 async def _confined(
     context: ToolContext, permit: Permit, link: ProxyLink | None
-) -> AsyncIterator[Confinement]:
+) -> AsyncIterator[_Launch]:
     environment = command_environment(os.environ, offline=permit.sandboxed and not permit.network)
     if not permit.sandboxed:
-        yield Confinement([], environment)
+        yield _Launch(Confinement([], environment))
         return
 
-    def enter() -> Confinement:
+    def enter() -> _Launch:
         masked = context.hidden_from_commands()
         try:
-            return stack.enter_context(
+            confinement = stack.enter_context(
                 context.sandbox.confine(
                     network=permit.network, masked=masked, environment=environment, proxy=link
                 )
             )
         except MoothallError as error:
             raise ToolError(f"Not run. {error.message}") from None
+        if not (context.limiter and (context.copy or permit.limited)):
+            return _Launch(confinement)
+        watcher = context.limiter.watcher(context.copy, context.workspace.root, confinement.scratch)
+        stack.callback(watcher.close)
+        prefix = watcher.around(context.sandbox.name, confinement.prefix)
+        return _Launch(replace(confinement, prefix=prefix), watcher)
 
     # One thread, so that leaving follows entering even if the run is aborted between them.
     stack, thread = ExitStack(), ThreadPoolExecutor(1)
@@ -121,8 +137,9 @@ async def _confined(
 
 @asynccontextmanager
 async def _process(
-    workspace: Workspace, command: str, confinement: Confinement, output: Output
+    workspace: Workspace, command: str, launch: _Launch, output: Output
 ) -> AsyncIterator[asyncio.SubprocessTransport]:
+    confinement, watcher = launch
     process, _ = await asyncio.get_running_loop().subprocess_exec(
         lambda: output,
         *("bash", "-c", _WITH_WATCHDOG, "moothall", *confinement.prefix, "bash", "-c", command),
@@ -135,8 +152,12 @@ async def _process(
         start_new_session=True,
     )
     try:
+        if watcher:
+            watcher.start(process.get_pid())
         yield process
     finally:
+        if watcher:
+            watcher.stop()
         _kill_group(process.get_pid())
         process.close()
 
@@ -144,13 +165,13 @@ async def _process(
 async def _run(
     workspace: Workspace,
     command: str,
-    confinement: Confinement,
+    launch: _Launch,
     output: Output,
     seconds: int,
     gate: Gate | None,
 ) -> Result:
     try:
-        async with uninterrupted(_process(workspace, command, confinement, output)) as process:
+        async with uninterrupted(_process(workspace, command, launch, output)) as process:
             await _wait_while_awake(output.exited, seconds, gate)
             status = process.get_returncode()
             _kill_group(process.get_pid())
@@ -159,10 +180,13 @@ async def _run(
             printed = output.finish()
     finally:
         output.live.stop()
-    if status == 0:
+    if launch.watcher and launch.watcher.exceeded:
+        ending = f"Killed. {launch.watcher.exceeded}"
+    elif status == 0:
         return Result(printed or "[It printed nothing.]")
-    ending = f"Stopped after {seconds} s" if status is None else f"Exit status {status}"
-    return Result(f"{printed.rstrip()}\n[{ending}.]".lstrip("\n"), failed=True)
+    else:
+        ending = f"Stopped after {seconds} s." if status is None else f"Exit status {status}."
+    return Result(f"{printed.rstrip()}\n[{ending}]".lstrip("\n"), failed=True)
 
 
 async def _wait_while_awake(event: asyncio.Event, seconds: float, gate: Gate | None = None) -> None:
