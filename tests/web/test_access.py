@@ -19,22 +19,6 @@ def split(cents: int = 3):  # why
 """
 
 
-async def tab_to(tab, target):
-    await expect(target).to_be_visible()
-    for _ in range(30):
-        await tab.page.keyboard.press("Tab")
-        if await target.evaluate("(x) => x === document.activeElement"):
-            return
-    raise AssertionError(f"the keyboard cannot reach {target}")
-
-
-async def no_barriers_in_either_theme(tab):
-    for theme in ("dark", "light"):
-        await tab.page.emulate_media(color_scheme=theme)
-        await expect(tab.page.locator("html")).to_have_attribute("data-theme", theme)
-        assert await tab.barriers() == []
-
-
 async def test_by_keyboard_alone_and_with_no_barriers(open_room, browser, pair, workspace):
     (workspace / "bill.py").write_text("share = 1\n")
     edit = call("edit", path="bill.py", old="1", new="2\u200b")
@@ -42,7 +26,7 @@ async def test_by_keyboard_alone_and_with_no_barriers(open_room, browser, pair, 
     ada, phone = await browser.open(room.link, DESKTOP), await pair(room)
     keys = ada.page.keyboard
     await expect(ada.page.get_by_label("Your name")).to_be_focused()
-    await no_barriers_in_either_theme(ada)
+    await ada.has_no_barriers_in_either_theme()
     await keys.type("ada\n")
 
     await expect(ada.message).to_be_focused()
@@ -57,22 +41,22 @@ async def test_by_keyboard_alone_and_with_no_barriers(open_room, browser, pair, 
     for news in ("The agent says: # Done", "Chat from hana: looking", "asks to make this change"):
         await expect(spoken).to_contain_text(news)
 
-    await tab_to(ada, ada.button("edit bill.py waiting"))
+    await ada.tab_to(ada.button("edit bill.py waiting"))
     await keys.press("Enter")
     await expect(ada.conversation.locator(".added")).to_be_visible()
     await expect(phone.button("Allow once")).to_be_enabled()
-    await no_barriers_in_either_theme(ada)
-    await no_barriers_in_either_theme(phone)
+    await ada.has_no_barriers_in_either_theme()
+    await phone.has_no_barriers_in_either_theme()
 
-    await tab_to(phone, phone.page.get_by_label("Reason for a refusal"))
+    await phone.tab_to(phone.page.get_by_label("Reason for a refusal"))
     await phone.page.keyboard.type("Enter here answers nothing\n")
-    await tab_to(phone, phone.button("Allow once"))
+    await phone.tab_to(phone.button("Allow once"))
     await expect(phone.button("Allow once")).to_be_enabled()
     await phone.page.keyboard.press("Space")
     await room.host.next("run.finished")
     assert (workspace / "bill.py").read_text() == "share = 2\u200b\n"
 
-    await tab_to(ada, ada.button("Switch theme"))
+    await ada.tab_to(ada.button("Switch theme"))
     await keys.press("Enter")
     await ada.page.reload()
     await expect(ada.page.locator("html")).to_have_attribute("data-theme", "dark")

@@ -2,10 +2,11 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { create } from "@bufbuild/protobuf";
 import { Cursor } from "../src/client/cursor";
-import { backoff } from "../src/client/guest";
+import { backoff, Guest, type Listener } from "../src/client/guest";
 import { Heartbeat } from "../src/client/heartbeat";
 import { encodeCall, ops } from "../src/client/operations";
 import { EventSchema } from "../src/gen/events_pb";
+import type { Link } from "../src/sealed/link";
 
 test("a private event that the relay held back is taken later, and nothing twice", () => {
   const cursor = new Cursor();
@@ -47,4 +48,20 @@ test("a call has the name and the size budget that proto/ gives it", () => {
   const text = "x".repeat(40_000);
   assert.equal(encodeCall(ops.submitPrompt, { text }).op, "prompt.submit");
   assert.throws(() => encodeCall(ops.postChat, { text }), { reason: "too_large" });
+});
+
+test("a call is given up after 20 seconds, plus the time that the host may work on it", async (context) => {
+  context.mock.timers.enable({ apis: ["setTimeout"] });
+  const guest = new Guest({} as Link, new Uint8Array(), undefined, {} as Listener);
+  const late: string[] = [];
+  guest.call(ops.postChat, { text: "hi" }).catch(() => late.push("chat"));
+  guest.call(ops.proposeThread, { threadId: "t1" }).catch(() => late.push("propose"));
+  const after = async (seconds: number) => {
+    context.mock.timers.tick(seconds * 1000);
+    await new Promise(setImmediate);
+    return late;
+  };
+  assert.deepEqual(await after(20), ["chat"]);
+  assert.deepEqual(await after(31 * 60), ["chat"]);
+  assert.deepEqual(await after(60), ["chat", "propose"]);
 });

@@ -70,9 +70,23 @@ function cardSummary(card: Card): object {
   });
 }
 
-function linesOf({ entries, draft }: Thread): string[] {
-  const shared = entries.map(lineOf).filter((line) => !BROWSER_ONLY.test(line));
-  return draft ? [...shared, `reply ${draft.text}`] : shared;
+// The page draws an unfinished reply last. The terminal, and so the vectors, have it where it began.
+const draftPlaces = new WeakMap<Thread, number>();
+
+function viewAfter(events: JsonObject[]): RoomView {
+  const view = new RoomView();
+  for (const event of events.map((each) => fromJson(EventSchema, each))) {
+    const thread = view.thread(event.threadId);
+    if (!thread.draft) draftPlaces.set(thread, thread.entries.length);
+    fold(view, event, 0);
+  }
+  return view;
+}
+
+function linesOf(thread: Thread): string[] {
+  const lines = thread.entries.map(lineOf);
+  if (thread.draft) lines.splice(draftPlaces.get(thread) ?? 0, 0, `reply ${thread.draft.text}`);
+  return lines.filter((line) => !BROWSER_ONLY.test(line));
 }
 
 function runsOf(thread: Thread): object {
@@ -97,8 +111,7 @@ function threadSummary(view: RoomView, thread: Thread): object {
 
 for (const vector of vectors) {
   test(`the fold gives the result of: ${vector.name}`, () => {
-    const view = new RoomView();
-    for (const event of vector.events) fold(view, fromJson(EventSchema, event), 0);
+    const view = viewAfter(vector.events);
     assert.deepEqual(linesOf(view.main), vector.entries);
     if (vector.no_yes_in_browser) for (const card of vector.view.cards ?? []) delete card.yes;
     const seen = filled({

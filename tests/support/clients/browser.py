@@ -9,6 +9,7 @@ async with chromium() as browser:
 """
 
 import os
+import re
 import shutil
 from contextlib import asynccontextmanager
 from urllib.parse import urlsplit
@@ -83,6 +84,10 @@ class Tab:
         self.card = page.get_by_role("region", name="Card", exact=True)
         self.message = page.get_by_role("textbox", name="Message")
         self.people = page.get_by_role("complementary", name="People")
+        self.threads = page.get_by_role("navigation", name="Threads")
+        self.to = page.get_by_label("To", exact=True)
+        self.proposal = page.get_by_role("region", name="Proposal")
+        self.verdict = page.get_by_role("region", name="Verdict")
         self.status = page.get_by_role("contentinfo")
         self.alert = page.get_by_role("alert")
 
@@ -100,11 +105,25 @@ class Tab:
         await expect(self.conversation).to_contain_text(text)
 
     async def prompt(self, text):
+        """In the main thread."""
         await self.say(text, to="agent")
+
+    async def start_thread(self, text):
+        await self.say(text, to="new")
+        await expect(self.to).to_have_value(re.compile("^thread:"))
+
+    def thread(self, title):
+        """Its row in the list, which a narrow page may have folded away."""
+        return self.page.locator("#threads li button", has_text=title)
+
+    async def turn_to(self, title):
+        if not await self.threads.is_visible():
+            await self.page.get_by_role("button", name=re.compile("^Threads")).click()
+        await self.thread(title).click()
 
     async def say(self, text, to="everyone"):
         """`to` may be a member's id."""
-        await self.page.get_by_label("To", exact=True).select_option(to)
+        await self.to.select_option(to)
         await self.message.fill(text)
         await self.button("Send").click()
 
@@ -129,6 +148,21 @@ class Tab:
             for each in found["violations"]
             for node in each["nodes"]
         ]
+
+    async def has_no_barriers_in_either_theme(self):
+        for theme in ("dark", "light"):
+            await self.page.emulate_media(color_scheme=theme)
+            await expect(self.page.locator("html")).to_have_attribute("data-theme", theme)
+            found = await self.barriers()
+            assert found == [], found
+
+    async def tab_to(self, target):
+        await expect(target).to_be_visible()
+        for _ in range(40):
+            await self.page.keyboard.press("Tab")
+            if await target.evaluate("(x) => x === document.activeElement"):
+                return
+        raise AssertionError(f"the keyboard cannot reach {target}")
 
     async def picture(self, path):
         await self.page.screenshot(path=path, animations="disabled")

@@ -126,7 +126,11 @@ export class Visit {
         this.update({ trouble: undefined });
         void this.describe();
       },
-      lost: (trouble) => this.update({ trouble }),
+      lost: (trouble) => {
+        // The end of a check is not stored, so we might never hear of it.
+        for (const thread of view.threads.values()) thread.isChecking = false;
+        this.update({ trouble });
+      },
     });
     this.changed();
     const why = await this.guest.stay();

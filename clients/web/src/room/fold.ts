@@ -32,8 +32,6 @@ function foldRoom(view: RoomView, { body, actor, at }: Event, now: number): void
       view.model = body.value.model;
       view.hasThreads = ["ask", "open"].includes(body.value.threads);
       view.seat("host", body.value.hostName, "host");
-      // A check does not outlive the hostd that ran it.
-      for (const thread of view.threads.values()) thread.isChecking = false;
       break;
     case "threadStarted":
       view.threads.set(body.value.threadId, new Thread(body.value.threadId, body.value.owner));
@@ -133,7 +131,7 @@ function foldTools(thread: Thread, { body }: Event): void {
     case "approvalRequested": {
       const card = body.value;
       // It comes in the middle of a call, whose own card and answer must stay as they are.
-      if (card.networkHost) break;
+      if (card.networkHost && toolEntry(thread, card.callId)) break;
       const mcp = card.mcpServer && `${card.mcpServer}/${card.mcpTool}`;
       const subject = card.masked ? "" : card.command || card.path || card.recipient || mcp;
       const change = { tool: card.tool, card, decision: undefined };

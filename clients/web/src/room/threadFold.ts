@@ -6,6 +6,7 @@ import type { Outcome, Thread } from "./thread";
 import type { RoomView } from "./view";
 
 const TITLE_CHARACTERS = 80;
+const READING_TOOLS = ["read", "glob", "grep"];
 const RUN_OUTCOMES: Partial<Record<RunOutcome, Outcome>> = {
   [RunOutcome.COMPLETED]: "done",
   [RunOutcome.FAILED]: "failed",
@@ -46,6 +47,7 @@ export function foldThread(view: RoomView, thread: Thread, { body, actor }: Even
       break;
     case "toolStarted":
     case "threadUpdated":
+      if (body.case === "toolStarted" && READING_TOOLS.includes(body.value.tool)) break;
       thread.hasNewWork = true;
       thread.revision += 1;
       break;

@@ -22,7 +22,7 @@ export function Header({ visit, needing, panel, setPanel }: Props) {
     setPanel(panel === which ? undefined : which);
   };
   const opening = (which: Panel) => ({
-    class: "quiet show-panel",
+    class: "quiet",
     "aria-expanded": panel === which,
     "aria-controls": which,
     onClick: () => toggle(which),

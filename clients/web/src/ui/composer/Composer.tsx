@@ -2,15 +2,7 @@
 
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { ops } from "../../client/operations";
-import {
-  AGENT,
-  EVERYONE,
-  isPrompt,
-  type Message,
-  NEW_THREAD,
-  type Outbox,
-} from "../../client/outbox";
-import { recall, remember } from "../../client/storage";
+import { EVERYONE, isPrompt, type Message, type Outbox } from "../../client/outbox";
 import type { Visit } from "../../client/visit";
 import { asRoomError } from "../../errors";
 import type { Thread } from "../../room/thread";
@@ -21,6 +13,7 @@ import { Problem } from "../Text";
 import { useFileNames } from "./FileNames";
 import { hintFor, labelOf, recipients, usualRecipient } from "./recipients";
 import { Unconfirmed } from "./Unconfirmed";
+import { loadUnsent, saveUnsent, slotOf } from "./unsent";
 
 const TYPING_GAP_MS = 3000;
 // Enter is the only way to start a line on a touch keyboard.
@@ -37,12 +30,10 @@ interface Props {
 export function Composer({ visit, outbox, thread, onSend }: Props) {
   const { view } = visit;
   const usual = usualRecipient(visit, thread);
-  // Kept together, so that a reload cannot turn a private message into a prompt.
-  const suffix = thread === view.main ? "" : `.${thread?.id ?? NEW_THREAD}`;
-  const slot = `unsent.${location.pathname}.${view.me}${suffix}`;
-  const [, savedTo, savedText] = recall(slot, "sessionStorage")?.match(/^(\S+) (.*)$/s) ?? [];
-  const [text, setText] = useState(savedText ?? "");
-  const [chosen, setTo] = useState(savedTo ?? usual);
+  const slot = slotOf(view.me, thread?.id);
+  const [saved] = useState(() => loadUnsent(slot));
+  const [text, setText] = useState(saved?.text ?? "");
+  const [chosen, setTo] = useState(saved?.to ?? usual);
   const to = isPrompt(chosen) && !visit.may(ops.submitPrompt) ? EVERYONE : chosen;
   const usualBefore = useRef(usual);
   const field = useRef<HTMLTextAreaElement>(null);
@@ -51,9 +42,9 @@ export function Composer({ visit, outbox, thread, onSend }: Props) {
   const files = useFileNames(visit, field, isPrompt(to), setText);
 
   useLayoutEffect(() => {
-    // Someone who pairs in the main thread goes on doing so when they come back to it.
-    const isPairing = thread === view.main && to === AGENT;
-    remember(slot, text || isPairing ? `${to} ${text}` : "", "sessionStorage");
+    // Someone who pairs or chats in the main thread goes on doing so when they come back to it.
+    const stays = thread === view.main && to !== usual;
+    saveUnsent(slot, text || stays ? { to, text } : undefined);
   }, [slot, to, text]);
   useLayoutEffect(() => {
     if (!touch.matches) field.current?.focus();
@@ -85,19 +76,26 @@ export function Composer({ visit, outbox, thread, onSend }: Props) {
   function deliver(message: Message) {
     onSend();
     void run(() =>
-      outbox.send(message).then(follow, (error) => {
-        // Only one that surely did not arrive may lose its retry id. Beside newer text it would
-        // take that to its own reader.
-        const refused = !visit.ending && asRoomError(error).reason !== "unreachable";
-        if (refused && field.current?.value === "") edit(message);
-        throw error;
-      }),
+      outbox.send(message).then(
+        (threadId) => follow(message, threadId),
+        (error) => {
+          // Only one that surely did not arrive may lose its retry id. Beside newer text it would
+          // take that to its own reader.
+          const refused = !visit.ending && asRoomError(error).reason !== "unreachable";
+          if (refused && field.current?.value === "") edit(message);
+          throw error;
+        },
+      ),
     );
   }
 
   /** To where the message went, unless its writer has moved on or is writing the next. */
-  function follow(threadId: string) {
-    if (threadId !== thread?.id && field.current?.value === "") go({ threadId });
+  function follow(message: Message, threadId: string) {
+    if (threadId === thread?.id || field.current?.value !== "") return;
+    // The next line of a chat must not become a prompt for having been typed in another place.
+    const there = slotOf(view.me, threadId);
+    if (!threadId && !loadUnsent(there)?.text) saveUnsent(there, { to: message.to, text: "" });
+    go({ threadId });
   }
 
   function edit(message: Message) {

@@ -13,7 +13,7 @@ export function People({ visit, shown }: { visit: Visit; shown: boolean }) {
   return (
     <aside id="people" class={shown ? "shown" : ""} aria-label="People">
       <h2>People</h2>
-      <ul tabIndex={members.size > 5 ? 0 : undefined}>
+      <ul tabIndex={members.size > 2 ? 0 : undefined}>
         {[...members.values()].map((member) => (
           <li key={member.id} class={member.here && !visit.ending ? "here" : ""}>
             <Name who={member} />

@@ -13,7 +13,7 @@ interface Props {
 /** Above a diff: what it is, and the way back to its thread. */
 export function ReviewBar({ thread, what, children }: Props) {
   return (
-    <div class="bar wide">
+    <div class="bar with-back">
       <button
         type="button"
         class="quiet"
@@ -22,12 +22,10 @@ export function ReviewBar({ thread, what, children }: Props) {
       >
         <Icon name="back" />
       </button>
-      <div class="bar-title">
-        <h2 class="gist">{what}</h2>
-        <p class="gist">
-          {thread.id} · <bdi>{oneLine(thread.title)}</bdi>
-        </p>
-      </div>
+      <h2 class="gist">{what}</h2>
+      <p class="gist whose">
+        {thread.id} · <bdi>{oneLine(thread.title)}</bdi>
+      </p>
       {children}
     </div>
   );

@@ -40,7 +40,11 @@ export function ThreadDiff({ visit, thread }: { visit: Visit; thread: Thread }) 
           <Diffs {...{ pages, files, sought }} />
         </div>
       </section>
-      <div class="controls wide">{!visit.ending && <NextStep visit={visit} thread={thread} />}</div>
+      <div class="controls wide">
+        {!visit.ending && (
+          <NextStep {...{ visit, thread }} changed={isStale ? undefined : pages.first?.files} />
+        )}
+      </div>
     </>
   );
 }

@@ -19,6 +19,7 @@ interface Option {
   question(what: string): string;
 }
 
+/** From left to right. Those that take files must be the right half. */
 const OPTIONS: Option[] = [
   {
     verdict: Verdict.DECLINE,
@@ -106,6 +107,11 @@ function Confirm({
     if (await run(() => visit.call(ops.decideProposal, { proposalId, ...request }))) setReason("");
   };
   const conflicts = option.takesFiles && error?.reason === "merge_conflict";
+  const cancel = (
+    <button type="button" onClick={onCancel}>
+      Cancel
+    </button>
+  );
   return (
     <>
       <p role="status">
@@ -125,10 +131,9 @@ function Confirm({
         />
       )}
       <Problem text={problem} />
+      {/* Cancel takes the place of the button just pressed, so no run of taps on one spot decides. */}
       <div class="answers">
-        <button type="button" onClick={onCancel}>
-          Cancel
-        </button>
+        {!option.takesFiles && cancel}
         {conflicts ? (
           <AnswerButton
             key="back"
@@ -150,6 +155,7 @@ function Confirm({
             {option.label} {proposalId}
           </AnswerButton>
         )}
+        {option.takesFiles && cancel}
       </div>
     </>
   );

@@ -15,8 +15,10 @@ interface Props {
   thread: Thread;
 }
 
-export function NextStep({ visit, thread }: Props) {
-  const files = visit.changes.toPropose(thread);
+/** `changed` is for a page that has the thread's diff. What was declined can be proposed from there. */
+export function NextStep({ visit, thread, changed }: Props & { changed?: DiffFile[] }) {
+  const mayRepeat = visit.manages(thread) && thread.isIdle && !thread.openProposal;
+  const files = mayRepeat && changed ? changed : visit.changes.toPropose(thread);
   if (files.length || thread.isChecking) return <Propose {...{ visit, thread, files }} />;
   // Whoever decides is shown the oldest proposal wherever they are, so that none is overlooked.
   const waiting = visit.may(ops.decideProposal) ? visit.view.openProposals() : [];
@@ -24,28 +26,17 @@ export function NextStep({ visit, thread }: Props) {
   return proposal ? <Proposed visit={visit} proposal={proposal} /> : null;
 }
 
-export function Propose({ visit, thread, files }: Props & { files: DiffFile[] }) {
+function Propose({ visit, thread, files }: Props & { files: DiffFile[] }) {
   const { run, busy, problem } = useAction();
-  const propose = async () => {
-    await run(() => visit.call(ops.proposeThread, { threadId: thread.id }));
-  };
-  // No event says that a check was given up, so our own failure outranks the last one that came.
-  const isChecking = busy || (thread.isChecking && !problem);
+  const propose = () => run(() => visit.call(ops.proposeThread, { threadId: thread.id }));
+  const isChecking = busy || thread.isChecking;
+  const progress = thread.isChecking ? "The host's check is running." : "Making the proposal.";
   return (
     <section class="step" aria-label="Next step">
       {isChecking && <span class="pulse" />}
       <p role="status">
-        {isChecking ? (
-          thread.isChecking ? (
-            "The host's check is running. It can take minutes."
-          ) : (
-            "Making the proposal."
-          )
-        ) : (
-          <>
-            <strong>{counted(files.length, "file")} changed</strong> <Size files={files} />
-          </>
-        )}
+        {isChecking ? progress : <strong>{counted(files.length, "file")} changed</strong>}{" "}
+        {!isChecking && <Size files={files} />}
       </p>
       {!isChecking && (
         <button type="button" class="primary" onClick={propose}>

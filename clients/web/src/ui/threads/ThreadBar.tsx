@@ -19,15 +19,13 @@ export function ThreadBar({ visit, thread }: { visit: Visit; thread: Thread }) {
   const manages = visit.manages(thread);
   return (
     <div class="bar">
-      <div class="bar-title">
-        <h2 class="gist">
-          <bdi>{threadId ? oneLine(title) : "Main thread"}</bdi>
-        </h2>
-        <p class="gist">
-          {threadId ? `Thread ${threadId}, by ` : "The host's live files, and the room's chat"}
-          {threadId && <Name who={visit.view.person(owner)} />}
-        </p>
-      </div>
+      <h2 class="gist">
+        <bdi>{threadId ? oneLine(title) : "Main thread"}</bdi>
+      </h2>
+      <p class="gist whose">
+        {threadId ? `${threadId} · ` : "The host's live files, and the room's chat"}
+        {threadId && <Name who={visit.view.person(owner)} />}
+      </p>
       {threadId && !thread.isClosed && (
         <div class="bar-actions">
           {thread.hasCopy && visit.may(ops.diffThread) && (
