@@ -9,7 +9,9 @@ import pytest
 from moothall.errors import MoothallError
 from moothall_hostd.copies import patches, scanner
 from moothall_hostd.copies.copies import Copies
+from moothall_hostd.errors import ToolError
 from moothall_hostd.redaction.redactor import Redactor
+from moothall_hostd.tools.files.text_file import open_file
 from moothall_hostd.workspace.paths import Workspace
 from support.repositories import git, make_files, make_repository
 
@@ -168,6 +170,31 @@ def test_git_works_in_the_copy_of_any_kind_of_project(open_copies, workspace, tm
     assert (changed(copy), git(source, "rev-parse", "HEAD")) == (["new.py"], head)
 
 
+def test_a_clone_that_was_deepened_gives_its_new_depth(open_copies, workspace, tmp_path):
+    for text in "123":
+        make_repository(tmp_path / "source", {"a": text})
+    git(tmp_path, "clone", "--quiet", "--depth=1", f"file://{tmp_path}/source", workspace)
+    copies = open_copies()
+    checked_out(copies)
+    git(workspace, "fetch", "--quiet", "--unshallow")
+    _, same_commit = checked_out(copies, "t2")
+    make_repository(workspace, {"a": "4"})
+    _, later = checked_out(copies, "t3")
+
+    assert [git(x, "rev-list", "--count", "HEAD") for x in (same_commit, later)] == ["1\n", "4\n"]
+
+
+@pytest.mark.threat("B11")
+def test_a_file_is_not_read_through_a_link_that_came_after_the_check(workspace, tmp_path):
+    make_files(tmp_path, {"app/docs/key": "harmless", "elsewhere/key": SECRET})
+    checked = Workspace(workspace, tmp_path / "home").resolve("docs/key")
+    shutil.rmtree(workspace / "docs")
+    (workspace / "docs").symlink_to(tmp_path / "elsewhere")
+
+    with pytest.raises(ToolError, match="was moved"), open_file(checked):
+        pass
+
+
 @pytest.mark.needs("git-lfs")
 def test_a_file_in_lfs_is_whole_and_unchanged(open_copies, workspace):
     git(workspace, "init", "--quiet")
@@ -201,10 +228,10 @@ def test_copies_share_history_and_what_none_needs_is_freed(open_copies, workspac
         list(copies.store.contents([given_up.after]))
     assert list(copies.store.contents([proposed.changes[0].after])) == [b"proposed"]
 
-    (restarted := open_copies()).recover(["t1"])
+    (restarted := open_copies()).tidy(["t1"])
     assert [folder.name for folder in (home / "copies/threads").iterdir()] == ["t1"]
     assert changed(restarted.of("t1")) == ["b"]
-    open_copies().recover([])
+    open_copies().tidy([])
     assert not (home / "copies").exists()
 
 

@@ -34,9 +34,10 @@ async def diff_of(member, thread_id):
     return [each.path for each in diff.files]
 
 
-async def until_gone(path):
+async def until(condition):
+    """No event tells of these changes to the disk."""
     async with asyncio.timeout(30):
-        while await asyncio.to_thread(path.exists):
+        while not await asyncio.to_thread(condition):
             pass
 
 
@@ -183,6 +184,31 @@ async def test_a_private_file_is_in_the_copy_only_by_the_hosts_answer(
     assert git(workspace, "log", "--format=%s") == "Start\n"
 
 
+@pytest.mark.parametrize("mechanism", MECHANISMS)
+async def test_file_tools_read_dependencies_as_the_threads_commands_left_them(
+    open_room, workspace, mechanism
+):
+    packages = {"node_modules/kept/i.js": "kept\n"}
+    make_repository(workspace, {".gitignore": "node_modules/\n"} | packages)
+    room = await open_room(sandbox_with=mechanism)
+    thread = await room.host.run_thread()
+    install = "cd node_modules; mkdir new; echo new >new/i.js; ln -s ~/../.. new/up"
+
+    _, kept, new, found = await calling(
+        room,
+        room.host,
+        thread,
+        call("bash", command=install),
+        call("read", path="node_modules/kept/i.js"),
+        call("read", path="node_modules/new/i.js"),
+        call("grep", pattern=".", path="node_modules/new"),
+    )
+
+    assert (kept, new, found) == ("kept", "new", "node_modules/new/i.js:1: new")
+    diff = await room.host.call("thread.diff", thread_id=thread)
+    assert [*diff.files, *diff.left_out] == []
+
+
 async def test_a_copy_is_updated_outlives_a_restart_and_a_fork_and_is_deleted(
     open_room, workspace, home
 ):
@@ -207,7 +233,7 @@ async def test_a_copy_is_updated_outlives_a_restart_and_a_fork_and_is_deleted(
     assert (patch.path, "\n+thread\n" in patch.diff) == ("a.py", True)
     first, room.folder = room.folder, RoomFolder.open(home, fork_room(home, room.ready.room, 0))
     await room.host.call("thread.close", thread_id=thread)
-    await until_gone(first.path / "copies/threads" / thread)
+    await until(lambda: not (first.path / "copies/threads" / thread).exists())
     await room.restart()
     shutil.rmtree(first.path)
 
@@ -217,6 +243,18 @@ async def test_a_copy_is_updated_outlives_a_restart_and_a_fork_and_is_deleted(
     tree = room.folder.path / "copies/threads" / thread / "tree"
     assert git(tree, "log", "--format=%s") == "Start\n"
     assert len(room.host.seen("thread.copied")) == 1
+
+
+async def test_a_large_project_is_stored_when_a_guest_joins_and_freed_at_the_end(
+    open_room, workspace
+):
+    make_files(workspace, {f"part{n // 100}/{n}": str(n) for n in range(2000)})
+    room = await open_room()
+    await room.admit("gus")
+    await until(lambda: (room.folder.path / "copies/store/index").exists())
+
+    await room.restart()
+    assert not (room.folder.path / "copies").exists()
 
 
 async def test_a_copy_that_cannot_be_made_says_why_and_others_go_on(open_room, workspace):

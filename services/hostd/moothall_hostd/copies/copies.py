@@ -3,11 +3,11 @@
 import threading
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from secrets import token_hex
 
-from moothall.errors import Conflict
+from moothall.errors import Conflict, MoothallError
 from moothall_hostd.copies import disk, merge
 from moothall_hostd.copies.copy import Copy, Source
 from moothall_hostd.copies.history import Histories
@@ -50,6 +50,11 @@ class Copies:
                 self._copies[name] = Copy(self._folder / "threads" / name, self._source)
             return self._copies[name]
 
+    def warm(self) -> None:
+        """Stores the workspace's files ahead of time, so that the first thread starts sooner."""
+        with disk.reporting_failures():
+            self._source.recorder.record()
+
     def merge_into_workspace(self, changes: Sequence[Change]) -> Merge:
         """What the workspace would become. A path that it now keeps from threads is a conflict."""
         workspace = self._workspace
@@ -86,18 +91,21 @@ class Copies:
         with self._lock:
             self._copies.pop(name, None)
 
-    def recover(self, open_threads: Collection[str]) -> None:
-        """Deletes what a crash left behind. It must come before any other use."""
+    def tidy(self, open_threads: Collection[str]) -> None:
+        """Deletes what a crash left, and everything if no thread is open. Nothing may be in use."""
         left = [x for x in children(self._folder / "threads") if x.name not in open_threads]
         for folder in (*left, *self.store.folder.glob("scratch-*")):
             sweep(folder)
         if not open_threads and self._folder.exists():
             sweep(self._folder)
+        elif left:
+            with suppress(MoothallError):
+                self.prune()
 
     def prune(self) -> None:
         """Frees the objects and the history that no copy needs."""
         with disk.reporting_failures(), self.store.alone():
-            if not self.store.folder.exists():
+            if not (self.store.folder / "HEAD").exists():
                 return
             merged = (x for each in self._recent_merges for x in each.changes)
             wanted = {side[7:] for change in merged for side in change[1:] if side}

@@ -145,7 +145,8 @@ class Copy:
         with self._working() as state:
             taken = Snapshot(state.base, state.base)
             if state.is_checked_out:
-                foreign = {*state.dependencies, *state.brought}
+                brought = ignored_files.untouched(self.layout.files, state.brought)
+                foreign = {*state.dependencies, *brought}
                 taken = self._own_scanner().snapshot(state.base, foreign)
             if keep:
                 state.kept = sorted({*state.kept, taken.base, taken.tree})

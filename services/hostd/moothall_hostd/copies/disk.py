@@ -71,7 +71,7 @@ def side_of(mode: str, content: bytes) -> str:
     return f"{mode} {blob.hexdigest()}"
 
 
-def write(root: Path, path: str, mode: str, content: BinaryIO) -> None:
+def write(root: Path, path: str, mode: str, content: BinaryIO, modified_ns: int = 0) -> None:
     """In one step. It replaces a file, a link or an empty folder."""
     target, spare = root / path, f".moothall-{token_hex(8)}"
     with open_folder(target.parent, make_below=root) as folder:
@@ -83,6 +83,8 @@ def write(root: Path, path: str, mode: str, content: BinaryIO) -> None:
                 made = os.open(spare, flags, 0o777 if mode == EXECUTABLE else 0o666, dir_fd=folder)
                 with os.fdopen(made, "wb") as file:
                     shutil.copyfileobj(content, file)
+            if modified_ns:
+                os.utime(spare, ns=(modified_ns,) * 2, dir_fd=folder, follow_symlinks=False)
             with suppress(OSError):
                 os.rmdir(target.name, dir_fd=folder)
             os.rename(spare, target.name, src_dir_fd=folder, dst_dir_fd=folder)

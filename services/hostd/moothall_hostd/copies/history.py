@@ -69,30 +69,25 @@ class Histories:
         self.folder = folder
         self._store, self._workspace = store, workspace
         self._lock = threading.Lock()
+        self._rewritten: dict[str, str] = {}
+        """For a package of a monorepo: its own last commit, by the repository's."""
 
     def of_branch(self, head: Head, objection: Callable[[set[str]], str]) -> History:
         """`objection` is given every path that was ever committed, and says why one must not be."""
         with self._lock, self._store.scratch() as scratch:
             try:
                 git = self._reader(scratch, head)
-                commit = _only_below(git, scratch, head) if head.prefix else head.commit
-                earlier = self._nearest_ancestor(git, commit)
-                revisions = f"{commit}\n" + "".join(f"^{each}\n" for each in earlier[:1])
-                # With -c, a merge lists the files that none of its parents had.
-                log = "log", "--format=", "--name-only", "-z", "--no-renames", "-c", "--stdin"
-                is_known = earlier[:1] == [commit]
-                added = b"" if is_known else git(*log, given=revisions.encode())
-                paths = b"".join(
-                    [added, *((self.folder / x / "paths").read_bytes() for x in earlier)]
-                )
-                if reason := objection({x.removeprefix(head.prefix) for x in split(paths) if x}):
-                    raise Withheld(reason)
-                if not is_known:
-                    self._pack(git, scratch, commit, earlier, added)
+                commit = self._last_commit(git, scratch, head)
+                if not (self.folder / commit).exists():
+                    self._add(git, scratch, commit, is_rewritten=bool(head.prefix))
             except CopyError as error:
                 raise Withheld(f"it cannot be read. {error.message.rstrip('.')}") from None
-            shallow = [] if head.prefix else _lines(scratch / "shallow")
-            return History(commit, _lines(self.folder / commit / "chain"), shallow)
+            chain = _commits_in(self.folder / commit / "chain")
+            paths = split(b"".join((self.folder / name / "paths").read_bytes() for name in chain))
+            shallow = _commits_in(self.folder / commit / "shallow")
+        if reason := objection({path.removeprefix(head.prefix) for path in paths if path}):
+            raise Withheld(reason)
+        return History(commit, chain, shallow)
 
     def of_tree(self, tree: str, prefix: str) -> History:
         """One commit of the store's tree, so that `git diff` works where there is no history."""
@@ -105,13 +100,13 @@ class Histories:
         commit = made.decode().strip()
         with self._lock, self._store.scratch() as scratch:
             if not (self.folder / commit).exists():
-                self._pack(git, scratch, commit, [], b"")
+                self._pack(git, scratch, commit, [], {"paths": b""})
         return History(commit, [commit])
 
     def unused(self, packs: Collection[str]) -> list[Path]:
         """The folders that no copy needs, but for the latest chain, which the next copy may."""
         folders = self._latest_first()
-        kept = {*packs, *(_lines(folders[0] / "chain") if folders else ())}
+        kept = {*packs, *(_commits_in(folders[0] / "chain") if folders else ())}
         return [folder for folder in folders if folder.name not in kept]
 
     def _reader(self, scratch: Path, head: Head) -> Callable[..., bytes]:
@@ -123,27 +118,52 @@ class Histories:
             shutil.copyfile(source / "shallow", scratch / "shallow")
         return partial(self._store.git, GIT_DIR=str(scratch), GIT_LITERAL_PATHSPECS="1")
 
-    def _nearest_ancestor(self, git: Callable[..., bytes], commit: str) -> list[str]:
-        """The chain of the commit itself, or else of a recent folder that it descends from."""
-        if (self.folder / commit).exists():
-            return _lines(self.folder / commit / "chain")
+    def _last_commit(self, git: Callable[..., bytes], scratch: Path, head: Head) -> str:
+        if not head.prefix:
+            return head.commit
+        known = self._rewritten.get(head.commit)
+        if not (known and (self.folder / known).exists()):
+            self._rewritten[head.commit] = _only_below(git, scratch, head)
+        return self._rewritten[head.commit]
+
+    def _add(
+        self, git: Callable[..., bytes], scratch: Path, commit: str, *, is_rewritten: bool
+    ) -> None:
+        shallow = [] if is_rewritten else _commits_in(scratch / "shallow")
+        chain = self._chain_before(git, commit, shallow)
+        # With -c, a merge lists the files that none of its parents had.
+        log = "log", "--format=", "--name-only", "-z", "--no-renames", "-c", "--stdin"
+        paths = git(*log, given=_revisions(commit, chain))
+        self._pack(
+            git, scratch, commit, chain, {"paths": paths, "shallow": " ".join(shallow).encode()}
+        )
+
+    def _chain_before(
+        self, git: Callable[..., bytes], commit: str, shallow: list[str]
+    ) -> list[str]:
+        """That of a recent folder which the commit descends from, in a clone of the same depth."""
         for folder in self._latest_first()[:_MAX_CHAIN]:
-            with suppress(CopyError):
-                git("merge-base", "--is-ancestor", folder.name, commit)
-                if len(chain := _lines(folder / "chain")) < _MAX_CHAIN:
+            chain = _commits_in(folder / "chain")
+            if len(chain) < _MAX_CHAIN and _commits_in(folder / "shallow") == shallow:
+                with suppress(CopyError):
+                    git("merge-base", "--is-ancestor", folder.name, commit)
                     return chain
         return []
 
     def _pack(
-        self, git: Callable[..., bytes], scratch: Path, commit: str, chain: list[str], paths: bytes
+        self,
+        git: Callable[..., bytes],
+        scratch: Path,
+        commit: str,
+        chain: list[str],
+        notes: dict[str, bytes],
     ) -> None:
         (made := scratch / "made").joinpath("pack").mkdir(parents=True)
-        revisions = f"{commit}\n" + "".join(f"^{each}\n" for each in chain[:1])
         # Deltas that exist are kept, and no time goes into finding more.
         packing = "pack-objects", "--revs", "--quiet", "--window=1", "--delta-base-offset"
-        git(*packing, str(made / "pack/pack"), given=revisions.encode())
-        (made / "paths").write_bytes(paths)
-        (made / "chain").write_text("".join(f"{each}\n" for each in (commit, *chain)))
+        git(*packing, str(made / "pack/pack"), given=_revisions(commit, chain))
+        for name, content in (notes | {"chain": " ".join([commit, *chain]).encode()}).items():
+            (made / name).write_bytes(content)
         self.folder.mkdir(exist_ok=True)
         made.rename(self.folder / commit)
 
@@ -179,5 +199,10 @@ def _only_below(git: Callable[..., bytes], scratch: Path, head: Head) -> str:
     return commit.decode()
 
 
-def _lines(file: Path) -> list[str]:
+def _revisions(commit: str, chain: list[str]) -> bytes:
+    """What the commit adds to the chain."""
+    return "".join([f"{commit}\n", *(f"^{each}\n" for each in chain[:1])]).encode()
+
+
+def _commits_in(file: Path) -> list[str]:
     return file.read_text().split() if file.exists() else []

@@ -2,7 +2,7 @@
 
 import os
 import stat
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
@@ -37,7 +37,7 @@ def wanted(
         if not found or is_closed(path) or path in linked:
             continue
         if stat.S_ISREG(found.st_mode) or stat.S_ISLNK(found.st_mode):
-            stamps[path] = f"{found.st_size}:{found.st_mtime_ns}"
+            stamps[path] = _stamp(found)
             size += found.st_size
         if size > MAX_BYTES or len(stamps) > MAX_FILES:
             raise CopyError(
@@ -54,14 +54,25 @@ def bring(workspace: Path, copy: Path, path: str) -> None:
     source = workspace / path
     gone = FileChanged, FileNotFoundError, IsADirectoryError, PermissionError
     with suppress(*gone), open_folder(source.parent) as folder:
-        mode = os.lstat(source.name, dir_fd=folder).st_mode
-        if stat.S_ISLNK(mode):
+        found = os.lstat(source.name, dir_fd=folder)
+        if stat.S_ISLNK(found.st_mode):
             target = os.fsencode(os.readlink(source.name, dir_fd=folder))
-            disk.write(copy, path, LINK, BytesIO(target))
+            disk.write(copy, path, LINK, BytesIO(target), found.st_mtime_ns)
             return
         flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
         with os.fdopen(os.open(source.name, flags, dir_fd=folder), "rb") as file:
-            disk.write(copy, path, EXECUTABLE if mode & stat.S_IXUSR else PLAIN, file)
+            mode = EXECUTABLE if found.st_mode & stat.S_IXUSR else PLAIN
+            disk.write(copy, path, mode, file, found.st_mtime_ns)
+
+
+def untouched(copy: Path, brought: Mapping[str, str]) -> set[str]:
+    """Those that are still as they were brought."""
+    now = {path: disk.status(copy / path) for path in brought}
+    return {path for path, found in now.items() if found and _stamp(found) == brought[path]}
+
+
+def _stamp(found: os.stat_result) -> str:
+    return f"{found.st_size}:{found.st_mtime_ns}"
 
 
 def _files_in(root: Path, tops: Collection[str]) -> Iterator[str]:

@@ -24,8 +24,9 @@ auto = 0
 _LFS = """\
 [filter "lfs"]
 clean = git-lfs clean -- %f
-smudge = git-lfs smudge --skip -- %f
-process = git-lfs filter-process --skip
+smudge = git-lfs smudge -- %f
+process = git-lfs filter-process
+required = true
 """
 # Without the host's values for these, files that nobody has touched would show as changed.
 _FOLLOWED = r"^(core\.(autocrlf|eol|filemode|ignorecase|precomposeunicode)|filter\.lfs\.clean)$"

@@ -21,7 +21,7 @@ from moothall_hostd.copies.scanner import Snapshot
 from moothall_hostd.copies.view import CopyView
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.threads import lifecycle, updates
-from moothall_hostd.room.types import AGENT, event_of
+from moothall_hostd.room.types import AGENT, PARTICIPANT, event_of
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.workspace.undo.report import shown
 
@@ -30,6 +30,9 @@ _T = TypeVar("_T")
 # Enough that every open thread can wait for the disk at once. They start only when needed.
 _WORKERS = 4 * lifecycle.MAX_OPEN
 _MAX_PATHS, _MAX_PATHS_BYTES = 1000, 48 << 10
+_SPARE_WORKERS = 32
+_WARMED_FROM = 2000
+"""Names in the workspace. A smaller one is stored faster than a model answers."""
 _log = structlog.get_logger()
 
 
@@ -45,20 +48,24 @@ class ThreadCopies:
         self._pool = ThreadPoolExecutor(_WORKERS, "copies")
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._recordings: dict[str, asyncio.Task[None]] = {}
+        self._main_scan = tools.scan
+        self._warming: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         """From before the room opens."""
-        await self.run(
-            self.copies.recover, [each.id for each in self._room.state.threads.in_copies()]
-        )
+        # A thread's tool call holds one of the loop's workers, and the main thread must find some.
+        workers = _SPARE_WORKERS + 2 * self._room.state.options.threads_at_once
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(workers))
+        await self._tidy()
         try:
             with self._room.listening(self._hear):
                 yield
         finally:
             await asyncio.gather(*self._tasks, return_exceptions=True)
             await asyncio.to_thread(self._pool.shutdown, cancel_futures=True)
+            await self._tidy()
 
     async def run(
         self, work: Callable[_Arguments, _T], *args: _Arguments.args, **kwargs: _Arguments.kwargs
@@ -126,9 +133,24 @@ class ThreadCopies:
         for event in events:
             if event.HasField("thread_started"):
                 self._recordings[event.thread_id] = self._start(self._record(event.thread_id))
+            elif event.member_joined.role == PARTICIPANT and self._is_worth_warming():
+                self._warming = self._start(self._warm())
             elif event.HasField("thread_closed"):
                 self._recordings.pop(event.thread_id, None)
                 self._start(self._delete(event.thread_id))
+
+    def _is_worth_warming(self) -> bool:
+        if self._warming or self._room.state.options.threads == "off":
+            return False
+        return self._main_scan.name_count >= _WARMED_FROM
+
+    async def _warm(self) -> None:
+        with suppress(MoothallError):
+            await self.run(self.copies.warm)
+
+    async def _tidy(self) -> None:
+        open_threads = [thread.id for thread in self._room.state.threads.in_copies()]
+        await asyncio.to_thread(self.copies.tidy, open_threads)
 
     def _start(self, work: Coroutine[None, None, None]) -> asyncio.Task[None]:
         self._tasks.add(task := asyncio.create_task(work))

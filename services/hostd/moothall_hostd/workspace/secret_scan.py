@@ -103,6 +103,11 @@ class SecretScan:
             for file in _files_in(path):
                 self._learn(file, private=False)
 
+    @property
+    def name_count(self) -> int:
+        """Of the files and folders that the latest scan listed."""
+        return sum(listing.size for listing in self._listings.values())
+
     def before_tainted_call(self) -> None:
         with self._lock:
             self.private_files.before_tainted_call(self.run().known_private())

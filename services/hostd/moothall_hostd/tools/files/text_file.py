@@ -4,12 +4,13 @@ import codecs
 import os
 import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, cast
 
 from moothall_hostd.errors import ToolError
 from moothall_hostd.utf16 import utf16_codec, utf16_to_utf8
+from moothall_hostd.workspace.replace import FileChanged, open_folder
 
 MAX_FILE_BYTES = 4 << 20
 """A larger file can be read and searched, but not changed."""
@@ -21,12 +22,14 @@ class BinaryFile(ToolError):
 
 @contextmanager
 def open_file(real: Path) -> Iterator[BinaryIO]:
-    """Open a regular file. Opening a FIFO does not wait, and a link put there since is refused."""
+    """Open a regular file. Opening a FIFO does not wait, and a link put on the way is refused."""
 
     def opener(path: str, flags: int) -> int:
         return os.open(path, flags | os.O_NONBLOCK | os.O_NOFOLLOW)
 
     with open(real, "rb", opener=opener) as file:
+        if not _is_at(file.fileno(), real):
+            raise ToolError(f"{real.name} was moved while it was being opened. Try again.")
         if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
             raise ToolError(f"{real.name} is not a regular file.")
         if b"\0" in utf16_to_utf8(file.read(8192)):
@@ -35,6 +38,16 @@ def open_file(real: Path) -> Iterator[BinaryIO]:
             )
         file.seek(0)
         yield file
+
+
+def _is_at(file: int, real: Path) -> bool:
+    """False if a command put a link in place of one of its folders after the path was checked."""
+    with suppress(OSError):
+        if Path(f"/proc/self/fd/{file}").readlink() == real:
+            return True
+    with suppress(FileChanged, OSError), open_folder(real.parent) as folder:
+        return os.path.samestat(os.fstat(file), os.lstat(real.name, dir_fd=folder))
+    return False
 
 
 def as_utf8(file: BinaryIO) -> BinaryIO:

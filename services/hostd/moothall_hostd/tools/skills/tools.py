@@ -100,7 +100,9 @@ class SkillTools:
         # Only a name that the walk found is opened, so the model's path never reaches the disk.
         if path not in files:
             raise ToolError(f"The skill {name} has no file {asked.path!r} to read. {listing}")
-        page = reading.page_of(folder / path, f"{name}/{path}", context.redactor, asked.offset)
+        page = reading.page_of(
+            folder.resolve() / path, f"{name}/{path}", context.redactor, asked.offset
+        )
 
         async def run(permit: Permit) -> Result:
             result = await page.run(permit)
