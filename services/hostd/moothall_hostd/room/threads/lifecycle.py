@@ -37,13 +37,13 @@ def _check_limits(state: RoomState, by: str) -> None:
     alike = [x for x in state.threads.in_copies() if (x.owner == HOST) == (by == HOST)]
     if len(alike) >= MAX_OPEN:
         raise Restricted(
-            f"{MAX_OPEN} threads are open. The host can /close some.", reason="too_many_threads"
+            f"{MAX_OPEN} threads are open. The host can /end some.", reason="too_many_threads"
         )
     # Someone who leaves and joins again has a new member id, and the same spending.
     seats = state.spend.by_identity[by].identities
     if by != HOST and sum(thread.owner in seats for thread in alike) >= MAX_OPEN_PER_GUEST:
         raise Restricted(
-            f"You have {MAX_OPEN_PER_GUEST} open threads. /close one first.",
+            f"You have {MAX_OPEN_PER_GUEST} open threads. /end one first.",
             reason="too_many_threads",
         )
 
