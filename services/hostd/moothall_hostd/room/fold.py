@@ -56,6 +56,7 @@ def _apply_to_run(state: RoomState, event: ev.Event, body: object) -> None:
         # An undo names a run that has ended.
         if isinstance(body, RunUndone | RunRedone):
             _tell_of_undo(state, body)
+            state.proposals.apply(body, event.actor, state.people)
         return
     match body:
         case ev.RunStarted():

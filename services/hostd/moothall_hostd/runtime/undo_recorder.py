@@ -21,6 +21,7 @@ from moothall_hostd.workspace.undo import report
 from moothall_hostd.workspace.undo.attribution import Attribution
 from moothall_hostd.workspace.undo.journal import Journal
 from moothall_hostd.workspace.undo.other_rooms import OtherRooms
+from moothall_hostd.workspace.undo.pruning import prune
 from moothall_hostd.workspace.undo.restore import restore
 from moothall_hostd.workspace.undo.scan import lstat
 from moothall_hostd.workspace.undo.store import Change, Store, StoreError
@@ -36,7 +37,7 @@ class UndoRecorder:
         self.workspace_lock = asyncio.Lock()
         """Held by a run until its changes are told, or by an undo or a redo."""
         self._room = room
-        self._store = store
+        self.store = store
         self._root = str(store.workspace.root)
         self._open_file = store.folder / "open.json"
         self._other_rooms = OtherRooms(store.folder)
@@ -67,7 +68,7 @@ class UndoRecorder:
                 self._step(run, run.begin_command)
 
         try:
-            await self._in_order(begin)
+            await self.in_order(begin)
             with self._heartbeat():
                 result = await call()
             wrote = result.change is not None
@@ -76,17 +77,17 @@ class UndoRecorder:
             wrote = False
             raise
         finally:
-            await self._in_order(lambda: self._end_call(run, wrote=wrote))
+            await self.in_order(lambda: self._end_call(run, wrote=wrote))
 
     async def recover(self) -> None:
         """Tell the changes of a run that hostd did not outlive."""
         with suppress(OSError, StoreError):
-            self._store.check_format()
+            self.store.check_format()
             crashed_ns = self._open_file.stat().st_mtime_ns
             run = self._run = self._attribution(Journal.read(self._open_file))
             if run.journal.workspace != self._root:
                 run.journal.problem = "The room has moved to another workspace."
-            await self._in_order(lambda: self._end_call(run, wrote=None, crashed_ns=crashed_ns))
+            await self.in_order(lambda: self._end_call(run, wrote=None, crashed_ns=crashed_ns))
         await self.report()
 
     async def report(self) -> None:
@@ -95,20 +96,34 @@ class UndoRecorder:
         if run is None:
             return
         told = run.journal.run_id in self._room.state.changes.by_run
-        if not told and (changed := await self._in_order(lambda: self._keep(run))):
+        if not told and (changed := await self.in_order(lambda: self._keep(run))):
             self._room.commit([ev.Event(actor=AGENT, run_changed=changed)])
         with suppress(OSError):
             self._open_file.unlink()
+        self.prune_soon()
+
+    def prune_soon(self) -> None:
+        """Frees the snapshots of old runs. While a run has its own under way, its end does this."""
+        changes = self._room.state.changes
+        too_old = changes.by_run.keys() - changes.with_snapshots()
+
+        def free_space() -> None:
+            with suppress(StoreError, OSError):
+                self.store.check_format()
+                prune(self.store, too_old)
+
+        if self._run is None:
+            self._thread.submit(free_space)
 
     async def restore(self, run_id: str, *, redo: bool) -> RunUndone | RunRedone:
         """Undo or redo a run, by default the latest. The caller holds `workspace_lock`."""
         changes = self._room.state.changes
         run_id = changes.to_redo(run_id) if redo else changes.to_undo(run_id)
-        journal = await self._in_order(lambda: self._restore(run_id, redo=redo))
+        journal = await self.in_order(lambda: self._restore(run_id, redo=redo))
         return report.redone(journal) if redo else report.undone(journal)
 
     def _attribution(self, journal: Journal) -> Attribution:
-        return Attribution(journal, self._store, self._other_rooms)
+        return Attribution(journal, self.store, self._other_rooms)
 
     @contextmanager
     def _heartbeat(self) -> Iterator[None]:
@@ -159,22 +174,22 @@ class UndoRecorder:
         try:
             if not journal.problem:
                 run.end_run()
-                journal.write(self._file_of(journal.run_id))
-            return report.changed(journal, self._store, self._room.redactor)
+                journal.write(self.store.journal_file(journal.run_id))
+            return report.changed(journal, self.store, self._room.redactor)
         except (StoreError, OSError) as error:
             return RunChanged(run_id=journal.run_id, problem=_problem(error))
 
     def _restore(self, run_id: str, *, redo: bool) -> Journal:
         try:
             journal = self._journal_of(run_id)
-            self._store.prepare()
+            self.store.prepare()
             self._other_rooms.begin(Change(self._root, "", ""))
             # A file that is removed now must come back with the permissions that it has now.
             for path, _, _ in journal.changes:
                 if (found := lstat(Path(self._root), path)) and stat.S_ISREG(found.st_mode):
                     journal.permissions[path] = stat.S_IMODE(found.st_mode)
-            journal.write(self._file_of(run_id))
-            restore(self._store, journal, redo=redo)
+            journal.write(self.store.journal_file(run_id))
+            restore(self.store, journal, redo=redo)
             return journal
         except (StoreError, OSError) as error:
             word = "redo" if redo else "undo"
@@ -185,8 +200,8 @@ class UndoRecorder:
             self._other_rooms.end()
 
     def _journal_of(self, run_id: str) -> Journal:
-        self._store.check_format()
-        if not (file := self._file_of(run_id)).exists():
+        self.store.check_format()
+        if not (file := self.store.journal_file(run_id)).exists():
             raise Conflict(
                 f"This room has no snapshots of {run_id}. If it is a fork, use the room that it "
                 "came from."
@@ -194,15 +209,13 @@ class UndoRecorder:
         journal = Journal.read(file)
         if journal.workspace != self._root:
             raise Conflict(f"{run_id} ran in {journal.workspace}. Resume the room there.")
-        if not self._store.workspace.root.is_dir():
+        if not self.store.workspace.root.is_dir():
             raise Conflict(f"The workspace is no longer at {self._root}. Move it back first.")
         return journal
 
-    def _in_order(self, job: Callable[[], _T]) -> Awaitable[_T]:
+    def in_order(self, job: Callable[[], _T]) -> Awaitable[_T]:
+        """Runs a job that uses the store, after those before it and before any later one."""
         return asyncio.shield(asyncio.wrap_future(self._thread.submit(job)))
-
-    def _file_of(self, run_id: str) -> Path:
-        return self._store.folder / f"{run_id}.json"
 
 
 def _cause(error: Exception) -> str:

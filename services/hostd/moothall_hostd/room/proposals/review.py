@@ -35,14 +35,20 @@ def proposable(state: RoomState, thread_id: str, by: str) -> Thread:
     return thread
 
 
-def draft(thread: Thread) -> pb.ProposalOpened:
+def draft(state: RoomState, thread: Thread) -> pb.ProposalOpened:
     """What the room knows of a proposal. It is taken with the files, since a check can be long."""
     said = (x.text for x in reversed(thread.history.items) if isinstance(x, ev.MessageFinished))
     summary = next(filter(str.strip, said), "")
     if len(summary) > _SUMMARY_CHARACTERS:
         summary = f"{summary[:_SUMMARY_CHARACTERS]}... (the rest is in the thread)"
+    review = state.proposals.by_thread[thread.id]
     return pb.ProposalOpened(
-        thread_id=thread.id, summary=summary, prompter_ids=thread.prompters, spent=thread.spent
+        thread_id=thread.id,
+        summary=summary,
+        prompter_ids=thread.prompters,
+        spent=thread.spent,
+        previous_id=review.latest_id,
+        seen_id=next(reversed(review.looked_at), ""),
     )
 
 
@@ -59,19 +65,18 @@ def why_no_check(state: RoomState, thread: Thread) -> str:
 
 
 def open_proposal(state: RoomState, opened: pb.ProposalOpened, by: str) -> list[ev.Event]:
-    """`opened` lacks its ids. It replaces the thread's open proposal."""
+    """`opened` lacks its id. It replaces the thread's open proposal."""
     state.people.member(by)
     thread = lifecycle.managed_by(state, opened.thread_id, by)
     event = event_of(opened, by, thread_id=thread.id)
     event.proposal_opened.proposal_id = state.next_id("c", pb.ProposalOpened)
-    event.proposal_opened.previous_id = state.proposals.by_thread[thread.id].latest_id
     return [event]
 
 
 def look(state: RoomState, proposal: Proposal, by: str) -> list[ev.Event]:
     """A member has been given the last page of the diff."""
     review = state.proposals.by_thread.get(proposal.thread_id)
-    is_news = review and review.open is proposal and review.seen is not proposal.opened
+    is_news = review and review.open is proposal and proposal.id not in review.looked_at
     if not is_news or state.people.role_of(by) not in (HOST, DEVICE):
         return []
     return [event_of(pb.ProposalSeen(proposal_id=proposal.id), by, thread_id=proposal.thread_id)]

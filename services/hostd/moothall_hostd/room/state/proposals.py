@@ -1,13 +1,14 @@
 """The proposals that wait for the host, and what the host has looked at."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 from moothall.errors import Conflict, NotFound
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import proposal_pb2 as pb
-from moothall.v1.thread_pb2 import ThreadClosed, ThreadStarted
+from moothall.v1.thread_pb2 import ThreadClosed, ThreadStarted, ThreadUpdated
+from moothall.v1.undo_pb2 import RunRedone, RunUndone
 from moothall_hostd.room.state.people import People
 from moothall_hostd.room.types import DEVICE, HOST
 
@@ -58,6 +59,16 @@ class Proposal:
         return self.opened.thread_id
 
 
+@dataclass(frozen=True)
+class BaseMove:
+    """The workspace took some of a proposal's files, or with `backwards` gave them up again."""
+
+    opened: pb.ProposalOpened
+    paths: Sequence[str]
+    """Empty for all of them."""
+    backwards: bool = False
+
+
 @dataclass
 class ThreadReview:
     """How far the review of one thread has come."""
@@ -66,8 +77,13 @@ class ThreadReview:
     """It is kept here because a proposal outlives its owner's seat."""
     open: Proposal | None = None
     latest_id: str = ""
-    seen: pb.ProposalOpened | None = None
+    looked_at: dict[str, pb.ProposalOpened] = field(default_factory=dict)
+    """The last two that the host looked at, by id, the latest last."""
     count: int = 0
+    applied: dict[str, BaseMove] = field(default_factory=dict)
+    """By the proposal's id."""
+    base_moves: list[BaseMove] = field(default_factory=list)
+    """Those since the thread's copy was last updated."""
 
 
 @dataclass
@@ -104,17 +120,37 @@ class Proposals:
             case pb.ProposalOpened():
                 review = self.by_thread[body.thread_id]
                 self._end(review, f"has been replaced by {body.proposal_id}. Look at that one")
-                review.open = Proposal(body, review.owner_name, review.seen)
+                seen = review.looked_at.get(body.seen_id)
+                review.open = Proposal(body, review.owner_name, seen)
                 review.latest_id, review.count = body.proposal_id, review.count + 1
             case pb.ProposalSeen():
                 proposal = self[body.proposal_id]
-                self.by_thread[proposal.thread_id].seen = proposal.opened
+                review = self.by_thread[proposal.thread_id]
+                # A proposal that is being checked may have been compared with the one before.
+                kept = [*review.looked_at.values()][-1:]
+                review.looked_at = {x.proposal_id: x for x in (*kept, proposal.opened)}
             case pb.ProposalCommented():
                 author: ev.MemberJoined = people.members[actor]
                 comment = Comment(actor, author.name, author.role, body)
                 self[body.proposal_id].comments.append(comment)
             case pb.ProposalDecided():
-                self._end(self.by_thread[body.thread_id], _ENDINGS[body.verdict])
+                review = self.by_thread[body.thread_id]
+                if body.verdict == pb.VERDICT_APPLY:
+                    opened = self[body.proposal_id].opened
+                    review.applied[body.run_id] = BaseMove(opened, body.paths)
+                self._end(review, _ENDINGS[body.verdict])
+            case ThreadUpdated():
+                self.by_thread[body.thread_id].base_moves.clear()
+        if move := self.base_move_of(body):
+            self.by_thread[move.opened.thread_id].base_moves.append(move)
+
+    def base_move_of(self, body: object) -> BaseMove | None:
+        """For an event that applies, undoes or redoes a proposal of an open thread."""
+        if isinstance(body, pb.ProposalDecided | RunUndone | RunRedone):
+            for review in self.by_thread.values():
+                if move := review.applied.get(body.run_id):
+                    return replace(move, backwards=isinstance(body, RunUndone))
+        return None
 
     def _end(self, review: ThreadReview, how: str) -> None:
         if review.open:

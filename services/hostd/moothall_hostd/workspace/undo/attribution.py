@@ -125,7 +125,7 @@ class Attribution:
 
     def _without_other_rooms(self, changes: list[Change]) -> list[Change]:
         claims = self._other_rooms.claims()
-        folders = tuple({f"{claim.path}/" for claim in claims if not claim.after})
+        folders = tuple({f"{claim.path}/" for claim in claims if not any(claim[1:])})
         writes = defaultdict(list)
         for claim in claims:
             writes[claim.path].append(claim)

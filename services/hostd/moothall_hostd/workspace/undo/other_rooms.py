@@ -8,6 +8,7 @@ overlapped it in time. Everything here blocks.
 import fcntl
 import json
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
@@ -21,23 +22,26 @@ class OtherRooms:
     A claim is a `Change` with an absolute path. For a whole folder, its sides are empty.
     """
 
-    def __init__(self, snapshots: Path) -> None:
-        self._path = snapshots / "call"
-        self._everyones = snapshots.parent.parent, f"*/{snapshots.name}/call"
+    def __init__(self, snapshots: Path, name: str = "call") -> None:
+        """With another name that begins alike, a room's own calls hear of these claims too."""
+        self._path = snapshots / name
+        self._everyones = snapshots.parent.parent, f"*/{snapshots.name}/call*"
         self._locked: BinaryIO | None = None
 
-    def begin(self, claim: Change) -> None:
-        """Each room claims before it looks, so of two rooms at least one finds the other."""
+    def begin(self, claim: Change, exactly: Sequence[Change] = ()) -> None:
+        """Each room claims before it looks, so of two rooms at least one finds the other.
+
+        Calls that are under way are told the `exactly` claims in its place, if there are any.
+        """
         self.end()
-        line = f"{json.dumps(claim)}\n".encode()
         mine = self._locked = self._path.open("ab", buffering=0)
         fcntl.flock(mine, fcntl.LOCK_EX)
-        mine.write(line)
+        mine.write(_lines([claim]))
         rooms, pattern = self._everyones
         for path in set(rooms.glob(pattern)) - {self._path}:
             with suppress(FileNotFoundError), _open_existing(path) as theirs:
                 if _is_locked(theirs) and (their_claim := theirs.readline()).endswith(b"\n"):
-                    theirs.write(line)
+                    theirs.write(_lines(exactly or [claim]))
                     mine.write(their_claim)
 
     def claims(self) -> list[Change]:
@@ -54,6 +58,10 @@ class OtherRooms:
         if self._locked:
             self._locked.close()
             self._locked = None
+
+
+def _lines(claims: Sequence[Change]) -> bytes:
+    return "".join(f"{json.dumps(claim)}\n" for claim in claims).encode()
 
 
 def _open_existing(path: Path) -> BinaryIO:

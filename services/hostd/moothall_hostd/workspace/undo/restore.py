@@ -47,9 +47,7 @@ def restore(store: Store, journal: Journal, *, redo: bool) -> None:
     # This reads every blob, so a damaged store shows before any file is touched.
     for change, old, new in _with_entries(store, wanted):
         clear_leftovers(root / change.path, old, new)
-    due, clashes = _plan(store, wanted)
-    clashes = clashes or _apply_all(store, due, journal.permissions)
-    if clashes:
+    if clashes := make_changes(store, wanted, journal.permissions):
         names = ", ".join(shown(path)[:200] for path in sorted(clashes)[:_NAMED])
         more = f" and {len(clashes) - _NAMED:,} more" if len(clashes) > _NAMED else ""
         raise Conflict(
@@ -57,6 +55,22 @@ def restore(store: Store, journal: Journal, *, redo: bool) -> None:
             "touched. Take that change back first, by hand or by undoing the run that made it.",
             reason="undo_conflict",
         )
+
+
+def make_changes(store: Store, wanted: list[Change], permissions: dict[str, int]) -> set[str]:
+    """The paths that are not as the changes expect. If there are any, nothing is changed."""
+    due, clashes = _plan(store, wanted)
+    return clashes or _apply_all(store, due, permissions)
+
+
+def tidy_up(store: Store, changes: list[Change]) -> None:
+    """Removes the temporary files and new folders of changes that were cut short, either way."""
+    root = store.workspace.root
+    for change, old, new in _with_entries(store, changes):
+        clear_leftovers(root / change.path, old, new)
+        clear_leftovers(root / change.path, new, old)
+        if old is None:
+            _remove_empty_folders_of(root, change.path)
 
 
 def side_on_disk(real: Path) -> str:
@@ -146,8 +160,12 @@ def _apply(
             _remove_if_empty(Path(folder))
     replace_entry(real, old, new, root=root, permissions=permissions)
     if new is None:
-        for folder in reversed(list(folders_of(change.path))):
-            _remove_if_empty(root / folder)
+        _remove_empty_folders_of(root, change.path)
+
+
+def _remove_empty_folders_of(root: Path, path: str) -> None:
+    for folder in reversed(list(folders_of(path))):
+        _remove_if_empty(root / folder)
 
 
 def _remove_if_empty(path: Path) -> None:

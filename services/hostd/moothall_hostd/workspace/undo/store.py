@@ -1,6 +1,7 @@
 """Snapshots of the workspace, in a git directory of Moothall's own. Everything here blocks."""
 
 import os
+import shutil
 import stat
 import subprocess
 import time
@@ -140,6 +141,38 @@ class Store:
         """Stores one file's content, and returns it as a side of a `Change`."""
         self.prepare()
         return f"{mode} {self._git('hash-object', '-w', '--stdin', given=content).decode().strip()}"
+
+    def add_durably(self, contents: Iterable[bytes]) -> None:
+        """Stores these so that they outlast a power cut."""
+        self.prepare()
+        incoming = self.folder / "incoming"
+        incoming.mkdir(exist_ok=True)
+        try:
+            for number, content in enumerate(contents):
+                (incoming / str(number)).write_bytes(content)
+            names = [file.name for file in incoming.iterdir()]
+            hashing = "hash-object", "-w", "--no-filters", "--"
+            self._git("-C", str(incoming), "-c", "core.fsync=loose-object", *hashing, *names)
+        finally:
+            shutil.rmtree(incoming, ignore_errors=True)
+
+    def journal_file(self, run_id: str) -> Path:
+        return self.folder / f"{run_id}.json"
+
+    def size(self) -> tuple[int, int]:
+        """The bytes that the objects take on disk, and those of the largest pack."""
+        counts = dict(x.split(": ") for x in self._git("count-objects", "-v").decode().splitlines())
+        packs = (file.stat().st_size for file in self._dir.glob("objects/pack/*.pack"))
+        return (int(counts["size"]) + int(counts["size-pack"])) << 10, max(packs, default=0)
+
+    def keep_only(self, blobs: Iterable[str]) -> None:
+        """Deletes every object but these and those of the latest snapshot."""
+        self._indexed, self._tree = self._read_index(), ""
+        entries = "".join(f"{PLAIN} blob {blob}\t{blob}\n" for blob in blobs)
+        tree = self._git("mktree", given=entries.encode()).decode().strip()
+        self._git("update-ref", "refs/kept", tree)
+        self._git("repack", "-a", "-d", "-q", "-n", "--window=0", "--no-write-bitmap-index")
+        self._git("prune", "--expire=now")
 
     def between(self, before: Snapshot, after: Snapshot) -> list[Change]:
         if before.tree == after.tree:

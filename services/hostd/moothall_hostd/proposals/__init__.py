@@ -1,0 +1,1 @@
+"""Proposals on disk: making one from a thread, checking it, and applying or branching it."""

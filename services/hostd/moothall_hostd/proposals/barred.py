@@ -1,0 +1,47 @@
+"""The paths that no proposal may carry. They are judged when it is made, and again when taken."""
+
+import re
+from collections.abc import Collection
+
+from moothall_hostd.copies.ignore_rules import ignored_by_workspace
+from moothall_hostd.policy.protected import folded
+from moothall_hostd.policy.rules import Glob, parse
+from moothall_hostd.redaction.redactor import Redactor
+from moothall_hostd.room.state.room_state import RoomState
+from moothall_hostd.workspace.paths import Workspace
+from moothall_hostd.workspace.private.files import is_within
+from moothall_hostd.workspace.undo.scan import closed_paths
+
+MAX_PATH_BYTES = 1024
+# What some disk takes for `.git`: Windows drops dots and spaces, and has short names and streams.
+_GIT_ON_SOME_DISK = re.compile(r"(^|[/\\])(\.git|git~\d)[. ]*($|[/\\:])")
+
+
+def deny_globs(state: RoomState) -> list[Glob]:
+    """Of the rules `write:GLOB` that deny."""
+    rules = (parse(rule.text) for rule in state.settings.rules.values() if rule.effect == "deny")
+    return [rule for rule in rules if isinstance(rule, Glob)]
+
+
+def barred_paths(
+    paths: Collection[str], workspace: Workspace, denied: Collection[Glob], redactor: Redactor
+) -> dict[str, str]:
+    """The reason for each that is barred, by the workspace as it is now. It blocks."""
+    is_closed, root = closed_paths(workspace), workspace.root
+    globs = [glob.within(str(root)) for glob in denied]
+
+    def reason_for(path: str) -> str:
+        is_plain = path.isprintable() and len(path.encode()) <= MAX_PATH_BYTES
+        if not is_plain or redactor.for_model.redact(path) != path:
+            return "its name cannot be shown"
+        if {"", ".", ".."} & set(path.split("/")):
+            return "outside the workspace"
+        if _GIT_ON_SOME_DISK.search(folded(path)) or is_within(folded(path), workspace.git_folders):
+            return "git's own"
+        if is_closed(path):
+            return "protected"
+        return "denied by a rule" if any(glob.may_match(path) for glob in globs) else ""
+
+    barred = {path: reason for path in paths if (reason := reason_for(path))}
+    rest = [path for path in paths if path not in barred]
+    return barred | dict.fromkeys(ignored_by_workspace(workspace, rest), "ignored")
