@@ -7,6 +7,7 @@ proposal's own paths are read, so the cost does not grow with the workspace.
 
 import stat
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 
 import structlog
 
@@ -105,8 +106,10 @@ class Applier:
     def _write(self, changes: list[Change], permissions: dict[str, int]) -> set[str]:
         """The paths that someone else changed first. If there are any, nothing was changed."""
         writes = [each._replace(path=f"{self._root}/{each.path}") for each in changes]
-        try:
+        # A full disk must not keep an apply from being taken back.
+        with suppress(OSError):
             self._other_rooms.begin(Change(str(self._root), "", ""), exactly=writes)
+        try:
             return make_changes(self._snapshots, changes, permissions)
         finally:
             self._other_rooms.end()

@@ -65,8 +65,8 @@ class Brancher:
         self._prefix = "".join(f"{name}/" for name in workspace.root.relative_to(top).parts)
         self._settings = list(_SETTINGS)
 
-    def create(self, changes: Sequence[Change], commit: Commit) -> str:
-        """The branch's name."""
+    def create(self, changes: Sequence[Change], commit: Commit) -> tuple[str, str]:
+        """The branch's name, and its commit's id."""
         head = self._git("rev-parse", "--verify", "--quiet", "HEAD^{commit}", may_fail=True).strip()
         if not head:
             raise Conflict(
@@ -81,7 +81,7 @@ class Brancher:
         made = self._git("commit-tree", "-p", head, tree, given=commit.message(), **identities)
         name = self._free_name(commit)
         self._git("update-ref", "-m", "moothall", f"refs/heads/{name}", made.strip(), "")
-        return name
+        return name, made.strip()
 
     def delete(self, name: str) -> None:
         self._git("update-ref", "-d", f"refs/heads/{name}")

@@ -63,8 +63,6 @@ class Decider:
         async with self._lock:
             if earlier := self._room.once(cause, list):
                 return earlier
-            if self._room.ended:
-                raise self._room.ended
             proposal = verdicts.to_decide(self._state, request, by)
             match request.verdict:
                 case pb.VERDICT_APPLY:
@@ -127,9 +125,10 @@ class Decider:
         commit = self._commit_for(proposal, by)
         changes = await self._allowed_changes(proposal, request.paths)
         brancher = await self._threads.run(Brancher, self._workspace, self._objects)
-        name = await self._threads.run(brancher.create, changes, commit)
+        name, made = await self._threads.run(brancher.create, changes, commit)
         try:
-            return self._room.commit(verdicts.decide(self._state, request, by, name), cause)
+            events = verdicts.decide(self._state, request, by, name, made)
+            return self._room.commit(events, cause)
         except MoothallError:
             await self._threads.run(brancher.delete, name)
             raise

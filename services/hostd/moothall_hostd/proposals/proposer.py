@@ -2,10 +2,11 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
-from moothall.errors import Conflict
+from moothall.cancellation import CancelScope
+from moothall.errors import Conflict, Denied
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import proposal_pb2 as pb
 from moothall_hostd.live.live_room import LiveRoom
@@ -17,23 +18,29 @@ from moothall_hostd.room.state.thread import Thread
 from moothall_hostd.room.types import event_of
 from moothall_hostd.runtime.thread_copies import ThreadCopies
 from moothall_hostd.tools.plan import first_few
-from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.undo.store import Change
 
 CHECKS_AT_ONCE = 2
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Attempt:
+    """A proposal that is being made."""
+
+    thread: Thread
+    by: str
     cause: bytes | None
-    task: asyncio.Task[pb.ProposalOpened]
+    scope: CancelScope = field(default_factory=CancelScope)
+    is_running_check: bool = False
+    task: asyncio.Task[pb.ProposalOpened] = field(init=False)
 
 
 class Proposer:
     """Opens proposals. A thread makes one at a time, and a person has one check at a time."""
 
-    def __init__(self, room: LiveRoom, threads: ThreadCopies, workspace: Workspace) -> None:
+    def __init__(self, room: LiveRoom, threads: ThreadCopies) -> None:
         self._room, self._state, self._threads = room, room.state, threads
+        workspace = threads.workspace_tools.workspace
         self._drafter = Drafter(threads.copies.store, workspace, room.redactor)
         self._attempts: dict[str, _Attempt] = {}
         self._slots = asyncio.Semaphore(CHECKS_AT_ONCE)
@@ -53,68 +60,74 @@ class Proposer:
                     f"Thread {thread_id} is being proposed already. Wait for its check to end.",
                     reason="checking",
                 )
-            attempt = self._start(thread, by, cause)
-        await asyncio.wait([attempt.task])
-        if attempt.task.cancelled():
-            raise self._room.ended or Conflict(
-                f"Thread {thread_id} was closed before its proposal was ready.", reason="no_thread"
-            )
-        return attempt.task.result()
+            attempt = self._attempts[thread_id] = _Attempt(thread, by, cause)
+            attempt.task = asyncio.create_task(self._see_through(attempt))
+        return await asyncio.shield(attempt.task)
 
     def hear(self, events: Sequence[ev.Event]) -> None:
-        """As a listener: closing a thread stops its check."""
-        for event in events:
-            if attempt := self._attempts.get(event.thread_closed.thread_id):
-                attempt.task.cancel()
+        """As a listener: what would have kept a check from starting also stops it."""
+        kicked = {event.member_left.member_id for event in events if event.member_left.kicked}
+        for attempt in self._attempts.values():
+            thread, stop = attempt.thread, attempt.scope.cancel
+            if not self._state.threads.get(thread.id):
+                stop(Conflict(f"Thread {thread.id} has been closed.", reason="no_thread"))
+            elif attempt.by in kicked:
+                stop(Denied("You no longer have a seat in this room.", reason="no_seat"))
+            elif attempt.is_running_check and (why := review.why_no_check(self._state, thread)):
+                stop(Conflict(f"The check was stopped. {why}", reason="check_stopped"))
 
     async def close(self) -> None:
-        tasks = [attempt.task for attempt in self._attempts.values()]
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+        attempts = list(self._attempts.values())
+        for attempt in attempts:
+            attempt.scope.cancel(Conflict("The room is stopping.", reason="stopping"))
+        await asyncio.gather(*(each.task for each in attempts), return_exceptions=True)
 
-    def _start(self, thread: Thread, by: str, cause: bytes | None) -> _Attempt:
-        def forget(task: asyncio.Task[pb.ProposalOpened]) -> None:
-            del self._attempts[thread.id]
-            # If its caller has gone, nobody else will take the error.
-            if not task.cancelled():
-                task.exception()
+    async def _see_through(self, attempt: _Attempt) -> pb.ProposalOpened:
+        try:
+            async with attempt.scope:
+                opened = await self._make(attempt)
+        finally:
+            del self._attempts[attempt.thread.id]
+        events = review.open_proposal(self._state, opened, attempt.by)
+        return self._room.commit(events, attempt.cause)[0].proposal_opened
 
-        task = asyncio.create_task(self._make(thread, by, cause))
-        task.add_done_callback(forget)
-        self._attempts[thread.id] = _Attempt(cause, task)
-        return self._attempts[thread.id]
-
-    async def _make(self, thread: Thread, by: str, cause: bytes | None) -> pb.ProposalOpened:
+    async def _make(self, attempt: _Attempt) -> pb.ProposalOpened:
         state, threads = self._state, self._threads
+        thread = review.proposable(state, attempt.thread.id, attempt.by)
         opened, said = review.draft(state, thread), len(thread.history.items)
         seen = state.proposals.by_thread[thread.id].looked_at.get(opened.seen_id)
         snapshot = await threads.snapshot(thread.id, keep=True)
         if thread.run or len(thread.history.items) != said:
             raise Conflict("A run has started in the thread. Propose when it ends.", reason="busy")
-        changes = await threads.run(self._drafter.fill_in, opened, snapshot, deny_globs(state), seen)
+        denied = deny_globs(state)
+        changes = await threads.run(self._drafter.fill_in, opened, snapshot, denied, seen)
         conflicts = (await threads.run(threads.copies.merge_into_workspace, changes)).conflicts
         if conflicts:
             opened.warnings.append(f"It conflicts with the workspace in {first_few(conflicts)}.")
-        if state.options.check:
-            why_not = "It conflicts with the workspace." if conflicts else ""
-            opened.check.CopyFrom(await self._check(thread, by, changes, why_not))
-        (event,) = self._room.once(cause, lambda: review.open_proposal(state, opened, by))
-        return event.proposal_opened
+        if command := state.options.check:
+            opened.check.command = self._room.redactor.redact(command)
+            if conflicts:
+                opened.check.output = "Not run. It conflicts with the workspace."
+            else:
+                opened.check.passed, opened.check.output = await self._check(attempt, changes)
+        return opened
 
-    async def _check(
-        self, thread: Thread, by: str, changes: list[Change], why_not: str
-    ) -> pb.Check:
-        room, command = self._room, self._state.options.check
-        check = pb.Check(command=room.redactor.redact(command))
-        if not why_not:
-            room.tell([event_of(pb.ProposalChecking(thread_id=thread.id), by, thread_id=thread.id)])
-            self._state.people.member(by)
-            person = self._state.spend.by_identity[by].scope
+    async def _check(self, attempt: _Attempt, changes: list[Change]) -> tuple[bool, str]:
+        state, thread_id = self._state, attempt.thread.id
+
+        def tell(*, ended: bool) -> None:
+            checking = pb.ProposalChecking(thread_id=thread_id, ended=ended)
+            self._room.tell([event_of(checking, attempt.by, thread_id=thread_id)])
+
+        person = state.spend.by_identity[attempt.by].scope
+        tell(ended=False)
+        try:
             # Each waits behind their own checks first, so that people take turns at the slots.
             async with self._turns.setdefault(person, asyncio.Lock()), self._slots:
-                if not (why_not := review.why_no_check(self._state, thread)):
-                    check.passed, check.output = await run_check(self._threads, changes, command)
-        if why_not:
-            check.output = f"Not run. {why_not}"
-        return check
+                if why_not := review.why_no_check(state, attempt.thread):
+                    return False, f"Not run. {why_not}"
+                attempt.is_running_check = True
+                return await run_check(self._threads, changes, state.options.check)
+        except BaseException:
+            tell(ended=True)
+            raise

@@ -27,10 +27,12 @@ from moothall_hostd.storage.verify import Chain, LogEntry, SignedHead, Snapshot,
 
 FORMAT = "moothall-export"
 VERSION = 4
-# Each run's record is made of these, so none is withheld, whatever its header says.
+# The record of runs, threads and proposals is made of these, so none is withheld, whatever its header says.
 _ACCOUNTABLE = frozenset(
     {"approval.requested", "approval.decided", "tool.started", "tool.finished", "usage.counted"}
     | {"prompt.queued", "prompt.passed", "run.started", "run.finished"}
+    | {"thread.started", "thread.closed", "leave.given", "leave.revoked"}
+    | {"proposal.opened", "proposal.seen", "proposal.commented", "proposal.decided"}
     | {"run.changed", "run.undone", "run.redone"}
     | {"room.opened", "room.forked", "member.joined", "message.finished", "context.compacted"}
 )

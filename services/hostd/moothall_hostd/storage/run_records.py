@@ -10,9 +10,8 @@ from moothall.v1.record_pb2 import Act, CallRecord, RunRecord
 from moothall.v1.undo_pb2 import RunChanged, RunRedone, RunUndone
 from moothall_hostd.room.state.spending import UsageReader, add
 from moothall_hostd.room.types import HOST, body_of
-
-_BRIEF_CHARACTERS = 300
-_BRIEF_ITEMS = 50
+from moothall_hostd.storage.record_detail import Detail
+from moothall_hostd.storage.thread_records import ThreadRecords
 
 
 class Runs(Mapping[str, RunRecord]):
@@ -49,14 +48,18 @@ class RunRecords:
     def __init__(self, *, brief: bool = False) -> None:
         """A `brief` record is small enough for hostd to keep, and to send."""
         self.runs = Runs()
+        self.run_ids_in: defaultdict[str, list[str]] = defaultdict(list)
+        """By thread."""
         self.total = Spending()
         self.by_member: defaultdict[str, Spending] = defaultdict(Spending)
         """Briefings are under the empty id."""
         self.people: defaultdict[str, Act] = defaultdict(Act)
-        self._brief = brief
+        self._detail = Detail(brief)
+        self.of_threads = ThreadRecords(self._detail, self._act_of)
         self._usage = UsageReader()
         self._cards: dict[str, CallRecord] = {}
-        self._calls: dict[str, CallRecord] = {}
+        self._calls: dict[tuple[str, str], CallRecord] = {}
+        """By run and call."""
         self._since_fork: list[str] = []
 
     def apply(self, event: ev.Event) -> None:
@@ -67,6 +70,7 @@ class RunRecords:
             if charge.run_id in self.runs:
                 with self.runs.changing(charge.run_id) as run:
                     add(run.spent, charge.usage)
+        self.of_threads.apply(body, event)
         match body:
             case ev.RoomOpened():
                 self.people[HOST] = Act(name=body.host_name, role=HOST)
@@ -75,7 +79,7 @@ class RunRecords:
                 # A guest's later roles are private, so only the kind of seat is told.
                 role = "guest" if body.role in ("viewer", "participant") else body.role
                 self.people[body.member_id] = Act(name=body.name, role=role, teammate=teammate)
-            case ev.MemberLeft() if self._brief:
+            case ev.MemberLeft() if self._detail.is_brief:
                 self.people.pop(body.member_id, None)
             case ev.RoomForked():
                 while self._since_fork:
@@ -83,13 +87,15 @@ class RunRecords:
                         run.copied_from = body.source
             case ev.PromptQueued():
                 queued = RunRecord(run_id=body.run_id, proposed=self._act(event), spent=Spending())
-                queued.prompt, queued.signer = self._text(body.text), body.task.signer
+                queued.prompt, queued.signer = self._detail.text(body.text), body.task.signer
+                queued.thread_id = event.thread_id
                 self.runs.keep(queued)
+                self.run_ids_in[event.thread_id].append(body.run_id)
                 self._since_fork.append(body.run_id)
             case ev.ApprovalDecided() if call := self._cards.pop(body.approval_id, None):
                 call.decided.CopyFrom(self._act(event))
                 call.decision.CopyFrom(body)
-                call.decision.reason = self._text(body.reason)
+                call.decision.reason = self._detail.text(body.reason)
             case _ if getattr(body, "run_id", "") in self.runs:
                 with self.runs.changing(body.run_id) as run:
                     self._apply_to_run(run, body, event)
@@ -102,53 +108,37 @@ class RunRecords:
                 mcp = body.mcp_server and f"{body.mcp_server}/{body.mcp_tool}"
                 call = self._add_call(run, body, body.command or body.path or body.recipient or mcp)
                 call.approval_id = body.approval_id
-                call.shown = "" if self._brief else body.diff or body.message
+                call.shown = "" if self._detail.is_brief else body.diff or body.message
                 self._cards[body.approval_id] = call
             case ev.ToolStarted() if not body.approval_id:
-                self._add_call(run, body, body.subject).reason = self._text(body.reason)
-            case ev.ToolFinished() if done := self._calls.pop(body.call_id, None):
+                self._add_call(run, body, body.subject).reason = self._detail.text(body.reason)
+            case ev.ToolFinished() if done := self._calls.pop((run.run_id, body.call_id), None):
                 done.outcome = body.outcome
                 if body.HasField("change"):
                     done.change.CopyFrom(body.change)
-                    if self._brief:
+                    if self._detail.is_brief:
                         done.change.ClearField("diff")
             case ev.RunFinished():
                 run.ended.CopyFrom(self._act(event))
-                run.outcome, run.error = body.outcome, self._text(body.error.message)
-            case RunChanged() if self._brief:
-                files, count = body.files[:_BRIEF_ITEMS], body.file_count
-                run.changed.CopyFrom(
-                    RunChanged(
-                        files=files, file_count=count, problem=body.problem, doubt=body.doubt
-                    )
-                )
-            case RunChanged():
-                run.changed.CopyFrom(body)
-            case RunUndone():
-                run.undid.CopyFrom(self._act(event))
-                run.undone.CopyFrom(RunUndone(file_count=body.file_count) if self._brief else body)
-                run.ClearField("redid")
-                run.ClearField("redone")
-            case RunRedone():
-                run.redid.CopyFrom(self._act(event))
-                run.redone.CopyFrom(RunRedone(file_count=body.file_count) if self._brief else body)
+                run.outcome, run.error = body.outcome, self._detail.text(body.error.message)
+            case RunChanged() | RunUndone() | RunRedone():
+                self._detail.note_change(run, body, self._act(event))
 
     def _add_call(
         self, run: RunRecord, body: ev.ApprovalRequested | ev.ToolStarted, subject: str
     ) -> CallRecord:
-        if self._brief and len(run.calls) == _BRIEF_ITEMS:
+        if self._detail.is_full(run.calls):
             # Those that someone had to answer are the last to give way.
             del run.calls[next((n for n, x in enumerate(run.calls) if not x.approval_id), 0)]
             run.calls_left_out += 1
-        call = run.calls.add(call_id=body.call_id, tool=body.tool, subject=self._text(subject))
-        self._calls[body.call_id] = call
+        call = run.calls.add(call_id=body.call_id, tool=body.tool, subject=self._detail.text(subject))
+        self._calls[run.run_id, body.call_id] = call
         return call
 
     def _act(self, event: ev.Event) -> Act:
-        act = Act(member_id=event.actor, at=event.at)
-        act.MergeFrom(self.people[event.actor])
-        return act
+        return self._act_of(event.actor, event)
 
-    def _text(self, text: str) -> str:
-        is_cut = self._brief and len(text) > _BRIEF_CHARACTERS
-        return f"{text[:_BRIEF_CHARACTERS]}... ({len(text):,} characters)" if is_cut else text
+    def _act_of(self, member_id: str, event: ev.Event) -> Act:
+        act = Act(member_id=member_id, at=event.at)
+        act.MergeFrom(self.people[member_id])
+        return act

@@ -1,6 +1,6 @@
-"""The record of the room's runs, for anyone who could have watched them."""
+"""The record of the room's runs, threads and proposals, for anyone who could have watched them."""
 
-from collections.abc import Sequence
+from collections.abc import Reversible, Sequence
 from itertools import islice
 
 from moothall.checkpoint.caller import Caller
@@ -27,10 +27,30 @@ class RecordHandlers:
     async def list_record(
         self, caller: Caller, request: rpc.ListRecordRequest
     ) -> rpc.ListRecordResponse:
-        runs = self.run_records.runs
-        if not request.run_id:
-            latest = [runs[each] for each in islice(reversed(runs), _LATEST)]
-            return rpc.ListRecordResponse(runs=latest[::-1])
-        if request.run_id not in runs:
-            raise NotFound(f"There is no run {request.run_id!r}. Give an id such as r1, or none.")
-        return rpc.ListRecordResponse(runs=[runs[request.run_id]])
+        runs, of_threads, wanted = self.run_records.runs, self.run_records.of_threads, request.run_id
+        if wanted in runs:
+            return rpc.ListRecordResponse(runs=[runs[wanted]])
+        if wanted in of_threads.proposals:
+            return rpc.ListRecordResponse(proposals=[of_threads.proposals[wanted]])
+        if wanted and wanted not in of_threads.threads:
+            raise NotFound(
+                f"There is no run, thread or proposal {wanted!r}. Give an id such as r1, or none."
+            )
+        return self._latest(wanted)
+
+    def _latest(self, thread_id: str) -> rpc.ListRecordResponse:
+        """Of one thread, or with no id of the whole room."""
+        runs, of_threads = self.run_records.runs, self.run_records.of_threads
+        run_ids: Reversible[str] = runs
+        threads, proposals = [*of_threads.threads.values()], [*of_threads.proposals.values()]
+        leaves = of_threads.leaves
+        if thread_id:
+            run_ids, threads = self.run_records.run_ids_in[thread_id], [of_threads.threads[thread_id]]
+            proposals = [each for each in proposals if each.opened.thread_id == thread_id]
+            leaves = [each for each in leaves if each.thread_id in ("", thread_id)]
+        return rpc.ListRecordResponse(
+            runs=[runs[each] for each in islice(reversed(run_ids), _LATEST)][::-1],
+            threads=threads[-_LATEST:],
+            leaves=leaves[-_LATEST:],
+            proposals=proposals[-_LATEST:],
+        )

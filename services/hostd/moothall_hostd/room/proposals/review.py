@@ -66,9 +66,7 @@ def why_no_check(state: RoomState, thread: Thread) -> str:
 
 def open_proposal(state: RoomState, opened: pb.ProposalOpened, by: str) -> list[ev.Event]:
     """`opened` lacks its id. It replaces the thread's open proposal."""
-    state.people.member(by)
-    thread = lifecycle.managed_by(state, opened.thread_id, by)
-    event = event_of(opened, by, thread_id=thread.id)
+    event = event_of(opened, by, thread_id=state.threads[opened.thread_id].id)
     event.proposal_opened.proposal_id = state.next_id("c", pb.ProposalOpened)
     return [event]
 

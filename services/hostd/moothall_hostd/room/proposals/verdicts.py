@@ -38,7 +38,7 @@ def chosen_files(proposal: Proposal, paths: Collection[str]) -> list[DiffFile]:
 
 
 def decide(
-    state: RoomState, request: pb.DecideProposalRequest, by: str, branch: str = ""
+    state: RoomState, request: pb.DecideProposalRequest, by: str, branch: str = "", commit_id: str = ""
 ) -> list[ev.Event]:
     """For an apply or a branch, the caller has done the work."""
     proposal = to_decide(state, request, by)
@@ -51,8 +51,19 @@ def decide(
         reason=request.reason,
         run_id=proposal.id if request.verdict == pb.VERDICT_APPLY else "",
         branch=branch,
+        commit_id=commit_id,
     )
     return [event_of(decided, by, thread_id=proposal.thread_id)]
+
+
+def withdraw(state: RoomState, thread_id: str, by: str, reason: str) -> list[ev.Event]:
+    """Ends the thread's open proposal, if it has one, as declined by whoever gave it up."""
+    if not (proposal_id := state.proposals.open_id(thread_id)):
+        return []
+    decided = pb.ProposalDecided(
+        proposal_id=proposal_id, thread_id=thread_id, verdict=pb.VERDICT_DECLINE, reason=reason
+    )
+    return [event_of(decided, by, thread_id=thread_id)]
 
 
 def send_back(
