@@ -1,7 +1,8 @@
 """Carries out the host's verdict on a proposal."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 
 import structlog
@@ -10,6 +11,7 @@ from moothall.errors import Conflict, Internal, MoothallError, storable
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import proposal_pb2 as pb
 from moothall.v1.undo_pb2 import RunChanged
+from moothall_hostd.errors import ToolError
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.policy.protected import folded
 from moothall_hostd.policy.rules import Glob
@@ -86,7 +88,7 @@ class Decider:
             events = self._room.commit(events, cause)
         except Exception as error:
             await self._roll_back()
-            if isinstance(error, StoreError | OSError):
+            if isinstance(error, StoreError | OSError | ToolError):
                 raise Internal(
                     f"Nothing was changed, because the apply failed: {_cause(error)}. Mend that, "
                     "and apply again.",
@@ -100,13 +102,24 @@ class Decider:
         self, proposal: Proposal, changes: list[Change], logged: set[str]
     ) -> RunChanged | None:
         self._applier.roll_back_all_but(logged)
-        if any(folded(change.path).endswith(".gitignore") for change in changes):
-            scan = self._threads.copies.scan
-            scan.private_files.keep_private(scan.run().known_private())
-        journal = self._applier.apply(proposal.id, changes)
+        with self._keeping_files_private(changes):
+            journal = self._applier.apply(proposal.id, changes)
         if not journal.changes:
             return None
         return report.changed(journal, self._recorder.store, self._room.redactor)
+
+    @contextmanager
+    def _keeping_files_private(self, changes: list[Change]) -> Iterator[None]:
+        """A change to a `.gitignore` opens no private file to guests, as in a tainted run."""
+        if not any(folded(change.path).endswith(".gitignore") for change in changes):
+            yield
+            return
+        scan = self._threads.copies.scan
+        scan.before_tainted_call()
+        try:
+            yield
+        finally:
+            scan.after_tainted_call()
 
     async def _roll_back(self) -> None:
         logged = set(self._state.changes.by_run)
