@@ -8,6 +8,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1.budget_pb2 import Spending
 from moothall.v1.record_pb2 import Act, CallRecord, RunRecord
 from moothall.v1.undo_pb2 import RunChanged, RunRedone, RunUndone
+from moothall_hostd.room.cards.network import name_on
 from moothall_hostd.room.state.spending import UsageReader, add
 from moothall_hostd.room.types import HOST, body_of
 from moothall_hostd.storage.record_detail import Detail
@@ -104,14 +105,19 @@ class RunRecords:
         match body:
             case ev.PromptPassed():
                 run.passed.CopyFrom(self._act(event))
+            case ev.ApprovalRequested() if body.network_host:
+                # It comes while its command runs, and the outcome belongs to that command's record.
+                call = self._add_call(run, body, f"connect to {name_on(body)}")
+                call.approval_id, self._cards[body.approval_id] = body.approval_id, call
             case ev.ApprovalRequested():
                 mcp = body.mcp_server and f"{body.mcp_server}/{body.mcp_tool}"
                 call = self._add_call(run, body, body.command or body.path or body.recipient or mcp)
                 call.approval_id = body.approval_id
                 call.shown = "" if self._detail.is_brief else body.diff or body.message
-                self._cards[body.approval_id] = call
+                self._cards[body.approval_id] = self._calls[run.run_id, body.call_id] = call
             case ev.ToolStarted() if not body.approval_id:
-                self._add_call(run, body, body.subject).reason = self._detail.text(body.reason)
+                call = self._calls[run.run_id, body.call_id] = self._add_call(run, body, body.subject)
+                call.reason = self._detail.text(body.reason)
             case ev.ToolFinished() if done := self._calls.pop((run.run_id, body.call_id), None):
                 done.outcome = body.outcome
                 if body.HasField("change"):
@@ -131,9 +137,7 @@ class RunRecords:
             # Those that someone had to answer are the last to give way.
             del run.calls[next((n for n, x in enumerate(run.calls) if not x.approval_id), 0)]
             run.calls_left_out += 1
-        call = run.calls.add(call_id=body.call_id, tool=body.tool, subject=self._detail.text(subject))
-        self._calls[run.run_id, body.call_id] = call
-        return call
+        return run.calls.add(call_id=body.call_id, tool=body.tool, subject=self._detail.text(subject))
 
     def _act(self, event: ev.Event) -> Act:
         return self._act_of(event.actor, event)
