@@ -42,9 +42,7 @@ async def diff_of(member, proposal, **more):
 def files_of(folder):
     """All but git's own, with each one's bytes, or a link's target. A folder's is None."""
     return {
-        str(path.relative_to(folder)): (
-            _content(path)
-        )
+        str(path.relative_to(folder)): (_content(path))
         for path in folder.rglob("*")
         if ".git" not in path.relative_to(folder).parts
     }

@@ -50,6 +50,7 @@ from moothall_hostd.metrics import RoomMetrics
 from moothall_hostd.models.acp.agent import AcpEnvironment
 from moothall_hostd.models.remote_model import known_keys
 from moothall_hostd.models.switch import ModelChoice, ModelSwitch
+from moothall_hostd.proposals.service import ProposalService
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.redaction.sources import learn_environment
 from moothall_hostd.room.threads.run_context import RunContext
@@ -164,6 +165,7 @@ class _Parts:
         stack.push_async_callback(self.recorder.close)
         copies = Copies(folder.path / "copies", config.workspace, redactor)
         self.thread_copies = ThreadCopies(room, copies, self.tools)
+        self.proposals = ProposalService(room, self.thread_copies, self.recorder)
 
         self.checkpoint = checkpoint = Checkpoint(
             ROOM,
@@ -198,7 +200,7 @@ class _Parts:
             PromptHandlers(room),
             ThreadHandlers(room, self.thread_copies),
             CopyHandlers(room, self.thread_copies),
-            ProposalHandlers(room),
+            ProposalHandlers(room, self.thread_copies, self.proposals),
             NetworkHandlers(room, self.project_names),
             CardHandlers(room),
             SettingsHandlers(room, self.models),
@@ -220,6 +222,7 @@ class _Parts:
         await asyncio.to_thread(self.tools.look_for_secrets)
         await stack.enter_async_context(self.models.serving())
         await stack.enter_async_context(self.thread_copies.running())
+        await stack.enter_async_context(self.proposals.running())
         place, model = self.config.workspace.root.name, self.config.model.model.name
         name, threads = self.config.host_name, self.config.options.threads
         self.room.open(ev.RoomOpened(host_name=name, workspace=place, model=model, threads=threads))

@@ -185,7 +185,9 @@ async def test_a_kill_in_mid_apply_is_taken_back_at_the_next_start(
     names = [f"f{number:03}" for number in range(300)]
     make_repository(workspace, dict.fromkeys(names, TEN_LINES))
     before = files_of(workspace)
-    model = await start_model(call("bash", command="sed -i 's/line 1$/one/' f*; mkdir a; touch a/b"))
+    model = await start_model(
+        call("bash", command="sed -i 's/line 1$/one/' f*; mkdir a; touch a/b")
+    )
     host = await hosting(moothall, *using(model), command="hostd")
     await host.call("thread.start", text="Fix it")
     await host.event("run.finished")

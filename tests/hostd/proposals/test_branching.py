@@ -44,7 +44,9 @@ async def test_a_branch_is_head_and_the_diff_alone(open_room, workspace, tmp_pat
     listed = git(workspace, "diff-tree", "--name-status", "HEAD", branch)
     assert listed.split() == ["A", ".gitattributes", "M", "a.txt", "D", "gone"]
     assert git(workspace, "show", f"{branch}:a.txt") == TEN_LINES.replace("line 1\n", "one\n")
-    said = git(workspace, "log", "--format=%H%n%an <%ae>%n%cn <%ce>%n%(trailers)", f"HEAD..{branch}")
+    said = git(
+        workspace, "log", "--format=%H%n%an <%ae>%n%cn <%ce>%n%(trailers)", f"HEAD..{branch}"
+    )
     assert said.strip().splitlines() == [
         (await phone.next("proposal.decided")).commit_id,
         "gus <gus@moothall.invalid>",
@@ -74,7 +76,10 @@ async def test_a_branch_honours_lfs_and_line_ends_in_a_package_of_a_linked_workt
     assert "pkg/x.enc through the filter crypt" in error.message
     branch = (await decide(room.host, opened, "BRANCH", paths=["run.bat", "model.bin"])).branch
 
-    assert git(top, "diff", "--name-only", "HEAD", branch).split() == ["pkg/model.bin", "pkg/run.bat"]
+    assert git(top, "diff", "--name-only", "HEAD", branch).split() == [
+        "pkg/model.bin",
+        "pkg/run.bat",
+    ]
     assert git(top, "cat-file", "-s", f"{branch}:pkg/run.bat") == f"{len('a b c ')}\n"
     assert git(top, "show", f"{branch}:pkg/model.bin").startswith("version https://git-lfs")
     assert not (main / ".git/hooks/pre-push").exists()

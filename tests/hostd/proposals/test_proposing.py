@@ -151,7 +151,9 @@ async def test_a_long_check_is_made_once_and_holds_up_only_its_own_author(open_r
             async with proposing(quick) as retried:
                 for thread_id in (slower, slow):
                     await gus.call("thread.close", thread_id=thread_id)
-                assert (await refusal(first)).reason == (await refusal(second)).reason == "no_thread"
+                assert (
+                    (await refusal(first)).reason == (await refusal(second)).reason == "no_thread"
+                )
                 await gus.next("proposal.checking", thread_id=slow, ended=True)
                 async with asyncio.timeout(30):
                     assert (await third) == (await retried)

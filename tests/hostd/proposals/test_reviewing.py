@@ -154,7 +154,9 @@ async def test_the_record_and_its_export_say_who_did_what(open_room, workspace, 
         (listed.runs, listed.threads, listed.leaves, listed.proposals),
         (exported.runs.values(), kept.threads.values(), kept.leaves, kept.proposals.values()),
     ]:
-        calls = [(x.thread_id, x.proposed.name, y.tool, y.decided.name) for x in runs for y in x.calls]
+        calls = [
+            (x.thread_id, x.proposed.name, y.tool, y.decided.name) for x in runs for y in x.calls
+        ]
         assert calls == [("t1", "gus", "bash", "phone"), ("t2", "ada", "write", "")]
         assert [(x.started.name, x.closed.name) for x in threads] == [("gus", ""), ("ada", "ada")]
         assert [(x.decided.name, x.member.name, x.thread_id, x.revoked) for x in leaves] == [

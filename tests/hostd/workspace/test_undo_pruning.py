@@ -27,5 +27,8 @@ async def test_old_snapshots_are_freed_and_recent_runs_can_still_be_undone(
     assert error.reason == "no_snapshot"
     assert error.message.startswith("r10 is too old: only the latest 2 runs")
     stored = [file for file in (room.folder.path / "snapshots").rglob("*") if file.is_file()]
-    assert sorted(file.name for file in stored if file.suffix == ".json") == ["r11.json", "r12.json"]
+    assert sorted(file.name for file in stored if file.suffix == ".json") == [
+        "r11.json",
+        "r12.json",
+    ]
     assert sum(file.stat().st_size for file in stored) < 8 * SIZE

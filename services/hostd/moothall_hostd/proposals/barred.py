@@ -10,7 +10,6 @@ from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.private.files import is_within
-from moothall_hostd.workspace.undo.scan import closed_paths
 
 MAX_PATH_BYTES = 1024
 # What some disk takes for `.git`: Windows drops dots and spaces, and has short names and streams.
@@ -27,7 +26,7 @@ def barred_paths(
     paths: Collection[str], workspace: Workspace, denied: Collection[Glob], redactor: Redactor
 ) -> dict[str, str]:
     """The reason for each that is barred, by the workspace as it is now. It blocks."""
-    is_closed, root = closed_paths(workspace), workspace.root
+    is_closed, root = workspace.closed_paths(), workspace.root
     globs = [glob.within(str(root)) for glob in denied]
 
     def reason_for(path: str) -> str:
@@ -37,7 +36,7 @@ def barred_paths(
         if {"", ".", ".."} & set(path.split("/")):
             return "outside the workspace"
         if _GIT_ON_SOME_DISK.search(folded(path)) or is_within(folded(path), workspace.git_folders):
-            return "git's own"
+            return "git's own data"
         if is_closed(path):
             return "protected"
         return "denied by a rule" if any(glob.may_match(path) for glob in globs) else ""

@@ -144,7 +144,9 @@ class Brancher:
             )
             tree = self._git("write-tree", "--missing-ok", GIT_INDEX_FILE=index).strip()
         # Git silently drops what is in the way, such as a submodule that holds one of the paths.
-        listed = self._git("diff-tree", "-r", "-z", "--name-only", "--ignore-submodules=none", head, tree)
+        listed = self._git(
+            "diff-tree", "-r", "-z", "--name-only", "--ignore-submodules=none", head, tree
+        )
         if unasked := set(listed.split("\0")[:-1]) ^ entries.keys():
             raise self._conflict(list(unasked))
         return tree

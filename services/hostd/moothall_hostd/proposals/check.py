@@ -35,7 +35,9 @@ async def run_check(
 @asynccontextmanager
 async def _temporary_copy(threads: ThreadCopies, changes: Sequence[Change]) -> AsyncIterator[Copy]:
     stack = ExitStack()
-    making = asyncio.create_task(threads.run(stack.enter_context, threads.copies.temporary(changes)))
+    making = asyncio.create_task(
+        threads.run(stack.enter_context, threads.copies.temporary(changes))
+    )
     try:
         yield await asyncio.shield(making)
     finally:

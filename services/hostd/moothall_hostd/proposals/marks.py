@@ -18,7 +18,6 @@ from moothall_hostd.workspace.host_paths import real
 from moothall_hostd.workspace.ignored import folders_of
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.undo.report import shown
-from moothall_hostd.workspace.undo.scan import closed_paths
 from moothall_hostd.workspace.undo.store import EXECUTABLE, LINK
 
 LONG_LINE_BYTES = 2000
@@ -43,7 +42,9 @@ _WARNINGS = {
 _UNUSUAL = re.compile(r"[^\t\f -~]")
 _UNSEEN_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
 # Blank letters, and selectors that can spell a message. One selector after an emoji is usual.
-_UNSEEN_OTHERS = re.compile("[\u034f\u115f\u1160\u3164\uffa0\U000e0100-\U000e01ef]|[\ufe00-\ufe0f]{2}")
+_UNSEEN_OTHERS = re.compile(
+    "[\u034f\u115f\u1160\u3164\uffa0\U000e0100-\U000e01ef]|[\ufe00-\ufe0f]{2}"
+)
 
 
 def find_marks(edits: Sequence[Edit], workspace: Workspace, masker: Masker) -> dict[str, list[str]]:
@@ -78,7 +79,7 @@ def _of_kind(edit: Edit, workspace: Workspace, masker: Masker) -> Iterator[str]:
         yield f"a link to {told[:_TARGET_CHARACTERS]}{'...' * (len(told) > _TARGET_CHARACTERS)}"
         reached = real((workspace.root / edit.path).parent / target)
         is_inside = reached.is_relative_to(workspace.root)
-        if not is_inside or closed_paths(workspace)(workspace.show(reached)):
+        if not is_inside or workspace.closed_paths()(workspace.show(reached)):
             yield _LEADS_OUT
     elif before and before.mode == LINK:
         yield "it was a link"

@@ -23,5 +23,7 @@ def diffs_to_show(store: ObjectStore, proposal: Proposal, *, since_seen: bool) -
     if earlier:
         # The thread has given up these changes, unless they were applied.
         since = store.changes(seen.tree_id, proposal.opened.tree_id)
-        news += [FileDiff(*x) for x in since if x.path in earlier and x.after == earlier[x.path].before]
+        news += [
+            FileDiff(*x) for x in since if x.path in earlier and x.after == earlier[x.path].before
+        ]
     return news

@@ -116,7 +116,9 @@ class RunRecords:
                 call.shown = "" if self._detail.is_brief else body.diff or body.message
                 self._cards[body.approval_id] = self._calls[run.run_id, body.call_id] = call
             case ev.ToolStarted() if not body.approval_id:
-                call = self._calls[run.run_id, body.call_id] = self._add_call(run, body, body.subject)
+                call = self._calls[run.run_id, body.call_id] = self._add_call(
+                    run, body, body.subject
+                )
                 call.reason = self._detail.text(body.reason)
             case ev.ToolFinished() if done := self._calls.pop((run.run_id, body.call_id), None):
                 done.outcome = body.outcome
@@ -137,7 +139,9 @@ class RunRecords:
             # Those that someone had to answer are the last to give way.
             del run.calls[next((n for n, x in enumerate(run.calls) if not x.approval_id), 0)]
             run.calls_left_out += 1
-        return run.calls.add(call_id=body.call_id, tool=body.tool, subject=self._detail.text(subject))
+        return run.calls.add(
+            call_id=body.call_id, tool=body.tool, subject=self._detail.text(subject)
+        )
 
     def _act(self, event: ev.Event) -> Act:
         return self._act_of(event.actor, event)

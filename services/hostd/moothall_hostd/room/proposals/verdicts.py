@@ -38,7 +38,11 @@ def chosen_files(proposal: Proposal, paths: Collection[str]) -> list[DiffFile]:
 
 
 def decide(
-    state: RoomState, request: pb.DecideProposalRequest, by: str, branch: str = "", commit_id: str = ""
+    state: RoomState,
+    request: pb.DecideProposalRequest,
+    by: str,
+    branch: str = "",
+    commit_id: str = "",
 ) -> list[ev.Event]:
     """For an apply or a branch, the caller has done the work."""
     proposal = to_decide(state, request, by)

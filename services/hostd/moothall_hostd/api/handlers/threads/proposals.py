@@ -6,26 +6,24 @@ from moothall.checkpoint.caller import Caller
 from moothall.v1 import proposal_pb2 as rpc
 from moothall.v1.thread_pb2 import Patch
 from moothall_hostd.api.handlers.base import Handlers, cause_of
-from moothall_hostd.proposals.decider import Decider
-from moothall_hostd.proposals.proposer import Proposer
 from moothall_hostd.proposals.reading import diffs_to_show
+from moothall_hostd.proposals.service import ProposalService
 from moothall_hostd.room.proposals import review
 from moothall_hostd.runtime.thread_copies import ThreadCopies
 
 
 @dataclass
 class ProposalHandlers(Handlers):
-    """The operations `thread.propose`, `proposal.show`, `proposal.comment` and `proposal.decide`."""
+    """The operation `thread.propose`, and those that begin `proposal.`."""
 
     _threads: ThreadCopies
-    _proposer: Proposer
-    _decider: Decider
+    _proposals: ProposalService
 
     async def propose_thread(
         self, caller: Caller, request: rpc.ProposeThreadRequest
     ) -> rpc.ProposeThreadResponse:
         cause = cause_of(caller, request)
-        opened = await self._proposer.propose(request.thread_id, caller.id, cause)
+        opened = await self._proposals.proposer.propose(request.thread_id, caller.id, cause)
         return rpc.ProposeThreadResponse(proposal_id=opened.proposal_id)
 
     async def show_proposal(
@@ -55,5 +53,6 @@ class ProposalHandlers(Handlers):
     async def decide_proposal(
         self, caller: Caller, request: rpc.DecideProposalRequest
     ) -> rpc.DecideProposalResponse:
-        decided = await self._decider.decide(request, caller.id, cause_of(caller, request))
+        cause = cause_of(caller, request)
+        decided = await self._proposals.decider.decide(request, caller.id, cause)
         return rpc.DecideProposalResponse(run_id=decided.run_id, branch=decided.branch)
