@@ -4,18 +4,20 @@ import asyncio
 import errno
 import json
 import os
+import signal
 import time
 
 import pytest
 
+from moothall.client import attach
 from moothall.client.room import ROOM
 from moothall.v1.proposal_pb2 import VERDICT_APPLY, DecideProposalRequest
 from moothall_hostd.workspace.undo import restore
-from support.clients.hosts import about, hosting, using
+from support.clients.hosts import hosting, using
 from support.models.scripted import Pause, call
 from support.proposals import TEN_LINES, decide, edit, files_of, proposal_of, propose, work
 from support.repositories import make_files, make_repository
-from support.rooms import refusal
+from support.rooms import Member, refusal, running
 
 pytestmark = pytest.mark.threat("B12")
 THREE_FILES = dict.fromkeys("abc", TEN_LINES)
@@ -180,7 +182,7 @@ async def test_an_applied_gitignore_opens_no_private_file(open_room, workspace):
 
 
 async def test_a_kill_in_mid_apply_is_taken_back_at_the_next_start(
-    moothall, start_model, workspace
+    moothall, start_model, workspace, home
 ):
     names = [f"f{number:03}" for number in range(300)]
     make_repository(workspace, dict.fromkeys(names, TEN_LINES))
@@ -188,23 +190,25 @@ async def test_a_kill_in_mid_apply_is_taken_back_at_the_next_start(
     model = await start_model(
         call("bash", command="sed -i 's/line 1$/one/' f*; mkdir a; touch a/b")
     )
-    host = await hosting(moothall, *using(model), command="hostd")
-    await host.call("thread.start", text="Fix it")
-    await host.event("run.finished")
-    await host.call("thread.propose", thread_id="t1")
+    hostd = await hosting(moothall, *using(model), command="hostd")
     verdict = {"proposal_id": "c1", "verdict": "VERDICT_APPLY"}
-    await host.type(json.dumps({"id": "last", "op": "proposal.decide", "input": verdict}))
 
-    deadline = time.monotonic() + 30
-    while not (workspace / "f005").read_text().startswith("one"):
-        assert time.monotonic() < deadline
-    host.process.kill()
-    await host.exit_status()
+    def kill_part_way():
+        deadline = time.monotonic() + 30
+        while not (workspace / "f005").read_text().startswith("one"):
+            assert time.monotonic() < deadline
+        hostd.process.send_signal(signal.SIGKILL)
+
+    async with attach(hostd.room, home=home) as client, running((host := Member(client)).listen()):
+        await propose(host, await host.run_thread())
+        async with running(host.call("proposal.decide", **verdict)):
+            await asyncio.to_thread(kill_part_way)
+    await hostd.exit_status()
     assert (workspace / names[-1]).read_text() == TEN_LINES, "the kill came too late"
     make_files(workspace, {"f001": (workspace / "f001").read_text() + "mine\n"})
 
-    host = await hosting(moothall, "--resume", host.room)
+    hostd = await hosting(moothall, "--resume", hostd.room, command="hostd")
     assert files_of(workspace) == before | {"f001": f"{TEN_LINES}mine\n".encode()}
-    await host.call("proposal.decide", **verdict)
-    assert (await about(host, "run.changed", run_id="c1"))["file_count"] == 301
+    async with attach(hostd.room, home=home) as client:
+        assert (await client.call("proposal.decide", **verdict)).run_id == "c1"
     assert all((workspace / name).read_text().startswith("one") for name in names)

@@ -25,7 +25,8 @@ async def test_what_a_reader_could_miss_is_marked_or_left_out(open_room, workspa
     command = rf"""
         echo b > a.py; mv old.txt new.txt; echo q > tools/pre-push
         mkdir -p .github/workflows .vscode migrations 'sub/.git.' GIT~1
-        echo x | tee .github/workflows/ci.yml .vscode/tasks.json AGENTS.md readme run.sh p$'\xd0\xb0'y.py
+        echo x | tee .github/workflows/ci.yml .vscode/tasks.json AGENTS.md
+        echo x | tee readme run.sh p$'\xd0\xb0'y.py
         chmod +x run.sh; ln -s /etc/passwd out; ln -s a.py in; printf 'a\0b' > blob.bin
         echo '{{"scripts": {{"postinstall": "x"}}}}' > package.json
         printf 'ok = 1 # \xe2\x80\xae\n' > bidi.py; printf '%3000s\n' x > wide.py

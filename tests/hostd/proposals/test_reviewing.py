@@ -1,6 +1,5 @@
 """Looking at a proposal, commenting on it, returning it, and the record of all that."""
 
-import json
 from contextlib import closing
 
 import pytest
@@ -87,8 +86,8 @@ async def test_a_guests_comment_reaches_the_agent_as_that_guests_words(
     card = await room.host.next("approval.requested")
     assert card.tainted
     assert "no leave" in card.reason
-    said = json.dumps(room.model.requests[-1]["messages"])
-    assert f"From gus, a guest:\\n> On the proposal: {secret}?\\n> From hana, the host:" in said
+    said = "".join(each["content"] or "" for each in room.model.requests[-1]["messages"])
+    assert f'From "gus", a guest:\n> On the proposal: {secret}?\n> From hana, the host:' in said
     prompt = room.host.seen("prompt.queued")[-1].text
     assert 'Say less.\n\nOn "a.txt", line 11: Not [redacted' in prompt
     assert "Run it" not in prompt

@@ -10,7 +10,7 @@ import shlex
 import tempfile
 import textwrap
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
@@ -78,7 +78,9 @@ class Brancher:
         self._choose_filters([edit.path for edit in edits])
         tree = self._tree_with(head, self._merged_entries(head, edits))
         identities = self._identities(commit)
-        made = self._git("commit-tree", "-p", head, tree, given=commit.message(), **identities)
+        made = self._git(
+            "commit-tree", "-p", head, tree, given=commit.message(), variables=identities
+        )
         name = self._free_name(commit)
         self._git("update-ref", "-m", "moothall", f"refs/heads/{name}", made.strip(), "")
         return name, made.strip()
@@ -137,12 +139,10 @@ class Brancher:
         deleted = f"0 {'0' * len(head)}"
         lines = [f"{entries[x] or deleted}\t{x}" for x in sorted(entries, key=entries.__getitem__)]
         with tempfile.TemporaryDirectory(prefix="moothall-") as folder:
-            index = f"{folder}/index"
-            self._git("read-tree", head, GIT_INDEX_FILE=index)
-            self._git(
-                "update-index", "-z", "--index-info", given=_ended(lines), GIT_INDEX_FILE=index
-            )
-            tree = self._git("write-tree", "--missing-ok", GIT_INDEX_FILE=index).strip()
+            index = {"GIT_INDEX_FILE": f"{folder}/index"}
+            self._git("read-tree", head, variables=index)
+            self._git("update-index", "-z", "--index-info", given=_ended(lines), variables=index)
+            tree = self._git("write-tree", "--missing-ok", variables=index).strip()
         # Git silently drops what is in the way, such as a submodule that holds one of the paths.
         listed = self._git(
             "diff-tree", "-r", "-z", "--name-only", "--ignore-submodules=none", head, tree
@@ -202,12 +202,18 @@ class Brancher:
         blob = self._git("hash-object", "-w", "--stdin", option, given=os.fsdecode(file.content))
         return f"{file.mode} {blob.strip()}"
 
-    def _git(self, *words: str, given: str = "", may_fail: bool = False, **variables: str) -> str:
+    def _git(
+        self,
+        *words: str,
+        given: str = "",
+        may_fail: bool = False,
+        variables: Mapping[str, str] = {},
+    ) -> str:
         if (program := self._workspace.git) is None:
             raise GitFailed("Git is not installed.")
         options = [word for setting in self._settings for word in ("-c", setting)]
         # LFS runs git in its turn.
-        variables |= {"PATH": str(Path(program).parent), "GIT_ALLOW_PROTOCOL": "none"}
+        variables = {**variables, "PATH": str(Path(program).parent), "GIT_ALLOW_PROTOCOL": "none"}
         statuses = (0, 1) if may_fail else (0,)
         return Git(program).run(self._top, [*options, *words], variables, given, statuses)
 

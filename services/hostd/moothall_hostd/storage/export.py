@@ -27,7 +27,7 @@ from moothall_hostd.storage.verify import Chain, LogEntry, SignedHead, Snapshot,
 
 FORMAT = "moothall-export"
 VERSION = 4
-# The record of runs, threads and proposals is made of these, so none is withheld, whatever its header says.
+# The record is made of these, so none is withheld, whatever its header says.
 _ACCOUNTABLE = frozenset(
     {"approval.requested", "approval.decided", "tool.started", "tool.finished", "usage.counted"}
     | {"prompt.queued", "prompt.passed", "run.started", "run.finished"}
