@@ -1,9 +1,10 @@
-"""What starting a thread costs in a real room, beside `git worktree add` of the same tree.
+"""What a thread costs in a real room: its start beside `git worktree add`, and its apply.
 
     PYTHONPATH=tests python -m bench.threads [FILES ...]
 
 Each thread's model writes a file at once, and each time is counted from the prompt. A room's first
-thread is cold: it stores the whole project. It fails if a goal is missed.
+thread is cold: it stores the whole project. Then a thread's proposal of five files is applied, from
+the host's call to its answer, beside `git status`. It fails if a goal is missed.
 """
 
 import asyncio
@@ -20,9 +21,11 @@ from typing import Any
 from moothall.clock import SYSTEM_CLOCK
 from support import rooms
 from support.models.scripted import call
+from support.proposals import decide, proposal_of
 from support.repositories import git
 
 SIZES, ROUNDS, FIRST_REQUEST_SECONDS = (5_000, 50_000), 3, 0.3
+APPLIES, TIMES_GIT_STATUS = 7, 3
 
 
 @dataclass(frozen=True)
@@ -87,6 +90,25 @@ async def start_thread(room: Any) -> Start:
     return Start(requests.times[0] - began, copied - began, worktree, size)
 
 
+def git_status(root: Path) -> float:
+    began = time.perf_counter()
+    git(root, "status")
+    return time.perf_counter() - began
+
+
+async def apply_five_files(room: Any, thread_id: str) -> tuple[float, float]:
+    """What the apply took, and what `git status` took just before."""
+    command = "echo '# edited' | tee -a part0/module0/file[0-4].py"
+    proposal = await proposal_of(room, room.host, command, thread_id)
+    await asyncio.to_thread(subprocess.run, ["sync"], check=True)
+    # The first one refreshes git's index.
+    await asyncio.to_thread(git_status, room.workspace)
+    status = await asyncio.to_thread(git_status, room.workspace)
+    began = time.perf_counter()
+    await decide(room.host, proposal)
+    return time.perf_counter() - began, status
+
+
 async def measure(files: int, folder: Path) -> bool:
     make_project(folder / "project", files)
     async with AsyncExitStack() as stack:
@@ -96,10 +118,12 @@ async def measure(files: int, folder: Path) -> bool:
         cold, *warm = [await start_thread(room) for _ in range(1 + ROUNDS)]
         threads = sum(each.disk_bytes for each in (cold, *warm))
         shared = disk_bytes(room.folder.path / "copies") - threads
+        applies = [await apply_five_files(room, "t1") for _ in range(APPLIES)]
 
     worktree = statistics.median(each.worktree for each in (cold, *warm))
     request = statistics.median(each.first_request for each in warm)
     copy = statistics.median(each.copy for each in warm)
+    apply, status = map(statistics.median, zip(*applies, strict=True))
     cells = [
         f"{files:,}",
         f"{cold.first_request:.2f} s, {request:.2f} s",
@@ -107,19 +131,21 @@ async def measure(files: int, folder: Path) -> bool:
         f"{worktree:.2f} s",
         f"{cold.disk_bytes >> 20} MiB",
         f"{shared >> 20} MiB",
+        f"{apply * 1000:.0f} ms",
+        f"{status * 1000:.0f} ms",
     ]
     print(f"| {' | '.join(cells)} |")
     is_prompt = max(cold.first_request, request) <= FIRST_REQUEST_SECONDS
-    return is_prompt and max(cold.copy, copy) <= worktree
+    return is_prompt and max(cold.copy, copy) <= worktree and apply <= TIMES_GIT_STATUS * status
 
 
 def main() -> None:
     rooms.PATIENCE = 300
     print(
         "| Files | First request: cold, warm | Copy ready: cold, warm | `git worktree add` "
-        "| Disk for a thread | Disk shared |"
+        "| Disk for a thread | Disk shared | Apply | `git status` |"
     )
-    print("|---|---|---|---|---|---|")
+    print("|---" * 8 + "|")
     within = True
     for files in map(int, sys.argv[1:] or SIZES):
         with tempfile.TemporaryDirectory() as folder:

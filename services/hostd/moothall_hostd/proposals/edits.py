@@ -56,7 +56,8 @@ def change_id(diffs: Iterable[FileDiff]) -> str:
 
 def diffs_of(store: ObjectStore, opened: ProposalOpened) -> list[FileDiff]:
     """In the order of its files. Both what is shown and what is taken come from here."""
-    changes = {each.path: each for each in store.changes(opened.base_tree_id, opened.tree_id)}
+    with store.in_use():
+        changes = {x.path: x for x in store.changes(opened.base_tree_id, opened.tree_id)}
     diffs = []
     for file in opened.files:
         if change := changes.get(file.path):
