@@ -111,7 +111,7 @@ async def test_a_conflict_a_link_or_a_newly_barred_path_changes_nothing(
     assert "in b. VERDICT_RETURN" in await refused("b")
     (tmp_path / "elsewhere").mkdir()
     (workspace / "docs").symlink_to(tmp_path / "elsewhere")
-    assert "docs/x" in await refused("docs/x")
+    assert "docs/x (beyond a link)" in await refused("docs/x")
     assert not files_of(tmp_path / "elsewhere")
     (workspace / ".git/info/exclude").write_text("*.tmp\n")
     assert "y.tmp (ignored)" in await refused("y.tmp")

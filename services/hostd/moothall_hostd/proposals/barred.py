@@ -1,15 +1,19 @@
 """The paths that no proposal may carry. They are judged when it is made, and again when taken."""
 
 import re
+import stat
 from collections.abc import Collection
+from functools import cache
 
 from moothall_hostd.copies.ignore_rules import ignored_by_workspace
 from moothall_hostd.policy.protected import folded
 from moothall_hostd.policy.rules import Glob, parse
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.room.state.room_state import RoomState
+from moothall_hostd.workspace.ignored import folders_of
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.private.files import is_within
+from moothall_hostd.workspace.undo.scan import lstat
 
 MAX_PATH_BYTES = 1024
 # What some disk takes for `.git`: Windows drops dots and spaces, and has short names and streams.
@@ -29,6 +33,11 @@ def barred_paths(
     is_closed, root = workspace.closed_paths(), workspace.root
     globs = [glob.within(str(root)) for glob in denied]
 
+    @cache
+    def is_link(folder: str) -> bool:
+        found = lstat(root, folder)
+        return found is not None and stat.S_ISLNK(found.st_mode)
+
     def reason_for(path: str) -> str:
         is_plain = path.isprintable() and len(path.encode()) <= MAX_PATH_BYTES
         if not is_plain or redactor.for_model.redact(path) != path:
@@ -39,6 +48,8 @@ def barred_paths(
             return "git's own data"
         if is_closed(path):
             return "protected"
+        if any(map(is_link, folders_of(path))):
+            return "beyond a link"
         return "denied by a rule" if any(glob.may_match(path) for glob in globs) else ""
 
     barred = {path: reason for path in paths if (reason := reason_for(path))}
