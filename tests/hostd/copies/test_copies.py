@@ -170,6 +170,22 @@ def test_git_works_in_the_copy_of_any_kind_of_project(open_copies, workspace, tm
     assert (changed(copy), git(source, "rev-parse", "HEAD")) == (["new.py"], head)
 
 
+def test_untracked_packages_are_dependencies_though_nothing_ignores_them(open_copies, workspace):
+    tracked = {"fixture/node_modules/a.js": "", "fixture/venv/pyvenv.cfg": ""}
+    make_repository(workspace, tracked)
+    installed = ["venv/pyvenv.cfg", "venv/bin/pip", "web/node_modules/a/node_modules/b.js"]
+    make_files(workspace, dict.fromkeys(installed, ""))
+
+    copy, files = checked_out(open_copies())
+
+    assert (files_in(files), copy.layout.dependencies) == ({*tracked}, ("venv", "web/node_modules"))
+    make_files(files, dict.fromkeys([*installed, "__pycache__/a.pyc"], ""))
+    assert git(files, "status", "--short") == ""
+    make_files(files, {"env2/pyvenv.cfg": "", "fixture/node_modules/b/c.js": ""})
+    assert changed(copy) == ["fixture/node_modules/b/c.js"]
+    assert copy.latest.left_out == dict.fromkeys(["__pycache__/", "env2/"], "generated")
+
+
 def test_a_clone_that_was_deepened_gives_its_new_depth(open_copies, workspace, tmp_path):
     for text in "123":
         make_repository(tmp_path / "source", {"a": text})

@@ -11,13 +11,15 @@ from pathspec import GitIgnoreSpec
 
 from moothall_hostd.copies import disk
 from moothall_hostd.copies.store import CopyError
-from moothall_hostd.workspace.ignored import IgnoreError, folders_of, ignored_among
+from moothall_hostd.workspace.ignored import IgnoreError, folders_of, ignored_among, tracked_files
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.private.files import is_within
 from moothall_hostd.workspace.private.project import ProjectFile
 from moothall_hostd.workspace.undo.store import LINK
 
 _MAX_RULES_BYTES = 256 << 10
+_in_generated_folder = re.compile(r"(?s)(.*?/)??(node_modules|__pycache__)/").match
+_VENV_FILE = "pyvenv.cfg"
 
 
 class IgnoreRules:
@@ -57,6 +59,25 @@ def ignored_by_workspace(workspace: Workspace, files: Collection[str]) -> set[st
         raise CopyError(f"Git cannot say which files it ignores: {error}.") from None
     kept_private = ProjectFile(workspace.home, workspace.root).read().kept_private
     return ignored | {path for path in files if is_within(path, kept_private)}
+
+
+def unignored_dependencies(workspace: Workspace, files: Collection[str]) -> set[str]:
+    """The installed packages and bytecode among these files, as folders with their slashes.
+
+    They are nobody's source unless they are tracked, even where no rule ignores them.
+    """
+    folders = {found[0] for found in map(_in_generated_folder, files) if found}
+    folders |= {x.removesuffix(_VENV_FILE) for x in files if x.endswith(f"/{_VENV_FILE}")}
+    if not folders:
+        return folders
+    tracked = {path[: path.rfind("/") + 1] for path in tracked_files(workspace.root, workspace.git)}
+    return folders - {folder for each in tracked for folder in folders_of(each)}
+
+
+def is_generated(root: Path, folder: str) -> bool:
+    """Whether a new folder in a copy is of that kind."""
+    found = _in_generated_folder(folder.rstrip("/").rpartition("/")[2] + "/")
+    return bool(found or disk.status(root / folder / _VENV_FILE))
 
 
 def _spec(lines: list[str]) -> GitIgnoreSpec | None:

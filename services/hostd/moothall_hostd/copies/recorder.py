@@ -7,8 +7,10 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
+from itertools import filterfalse
 
 from moothall_hostd.copies.disk import MAX_RECORDED_BYTES
+from moothall_hostd.copies.ignore_rules import unignored_dependencies
 from moothall_hostd.copies.store import CopyError, ObjectStore, joined, split
 from moothall_hostd.workspace.host_paths import names_below
 from moothall_hostd.workspace.ignored import Ignored, IgnoreError, folders_of, ignored_in
@@ -76,9 +78,14 @@ class Recorder:
 
     def _listing(self) -> Ignored:
         try:
-            return ignored_in(self._workspace.root, self._store.program)
+            listed = ignored_in(self._workspace.root, self._store.program)
+            folders = unignored_dependencies(self._workspace, listed.others)
         except IgnoreError as error:
             raise CopyError(f"The project cannot be copied, as {error}.") from None
+        if not folders:
+            return listed
+        others = frozenset(filterfalse(Ignored(frozenset(folders)).covers, listed.others))
+        return Ignored(listed.paths | folders, others)
 
     def _without_secrets(
         self, listed: Ignored, found: ScanResult

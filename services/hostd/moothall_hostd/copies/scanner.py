@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from moothall_hostd.copies import disk
-from moothall_hostd.copies.ignore_rules import IgnoreRules, ignored_by_workspace
+from moothall_hostd.copies.ignore_rules import IgnoreRules, ignored_by_workspace, is_generated
 from moothall_hostd.copies.store import CopyError, ObjectStore
 from moothall_hostd.policy.protected import folded
 from moothall_hostd.workspace.ignored import folders_of
@@ -95,7 +95,11 @@ class Scanner:
                 return "git's own data"
             if len(os.fsencode(path)) > _MAX_PATH_BYTES:
                 return "too long a path"
-            return "protected" if is_closed(path) else "ignored" if rules.ignores(path) else ""
+            if is_closed(path):
+                return "protected"
+            if rules.ignores(path):
+                return "ignored"
+            return "generated" if path.endswith("/") and is_generated(self._root, path) else ""
 
         while folders:
             folder = folders.pop()

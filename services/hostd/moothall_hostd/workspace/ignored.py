@@ -78,6 +78,12 @@ def ignored_among(root: Path, git: str | None, files: Iterable[str]) -> set[str]
         return repository.ignored_among(root, set(files))
 
 
+def tracked_files(root: Path, git: str | None) -> set[str]:
+    """Without those of nested repositories."""
+    with _repository_of(root, git) as repository:
+        return repository.tracked(root)
+
+
 def repository_top(root: Path, git: str | None) -> Path | None:
     """The top folder of the repository that the project is part of, if there is one."""
     with _repository_of(root, git) as repository:
@@ -148,8 +154,11 @@ class _Repository:
         given = "".join(f"./{path}\0" for path in files)
         listed = self._git(folder, *asking, given=given, statuses=(0, 1)).split("\0")[:-1]
         if matching := {path.removeprefix("./") for path in listed}:
-            ignored |= matching - {*self._git(folder, "ls-files", "-z").split("\0")}
+            ignored |= matching - self.tracked(folder)
         return ignored
+
+    def tracked(self, folder: Path) -> set[str]:
+        return set(self._git(folder, "ls-files", "-z").split("\0")[:-1])
 
     def ignored_under(self, folder: Path) -> Ignored:
         paths = self.ignored_paths(folder)
