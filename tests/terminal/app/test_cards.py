@@ -1,6 +1,12 @@
+import os
+import socket
+
 import pytest
 
 from moothall.v1 import events_pb2 as ev
+from moothall.v1.budget_pb2 import Cap
+from moothall_hostd.room import budgets
+from moothall_hostd.sandbox.network.dialer import Dialer
 from support.models.scripted import call
 from support.rooms import refusal
 
@@ -211,3 +217,47 @@ async def test_a_letter_that_the_card_does_not_offer_stays_out_of_the_draft(open
     await host.press("shift+tab", *"any")
     assert host.draft == "any"
     assert not room.host.seen("approval.decided")
+
+
+async def test_a_card_for_a_network_name(open_room, host_app, monkeypatch):
+    async def know_no_name(_):
+        raise socket.gaierror
+
+    for name in [each for each in os.environ if each.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    fetch = call("bash", command="curl http://a.test/")
+    room = await open_room(model=[fetch], dialer=Dialer(resolve=know_no_name))
+    host = await host_app()
+    await room.host.start_thread()
+    await host.sees("a1 in t1: the agent asks to connect to a.test:80")
+    await host.sees("y for this command", "h for this thread", "a for the project")
+    assert "with network" not in host.screen
+    await host.answer("a1", "a")
+    await host.sees("Commands in this project may connect to a.test:80")
+    await host.type("/network revoke a.test\n")
+    await host.sees("ask again")
+
+
+async def test_only_the_hosts_own_command_can_leave_the_sandbox(open_room, host_app):
+    room = await open_room(model=[call("bash", command="true"), "", call("bash", command="pwd")])
+    host, guest = await host_app(), await room.admit()
+    await guest.prompt()
+    await host.sees("type /yes a1")
+    assert "outside the sandbox" not in host.screen
+    await host.type("/yes a1 project\n")
+    await host.sees("Only an open card that names a network host")
+    await host.answer("a1", "n")
+    await host.type("mine\n")
+    await host.answer("a2", "o")
+    await host.sees("a2 allowed outside the sandbox")
+    assert room.host.seen("approval.decided")[-1].unsandboxed
+
+
+async def test_the_spending_card(open_room, host_app, monkeypatch):
+    monkeypatch.setattr(budgets, "BUILT_IN_CAP", Cap(usd=10, tokens=36))
+    room = await open_room(provider="anthropic", model=[call("glob", pattern="*")] * 2)
+    host, guest = await host_app(), await room.admit("gus")
+    await guest.start_thread()
+    await host.sees("s1: a guest has reached the spending cap", "gus has spent 36 tokens")
+    await host.answer("s1", "y")
+    assert (await guest.next("run.finished")).outcome == ev.RUN_OUTCOME_COMPLETED

@@ -104,7 +104,7 @@ async def test_every_command(open_room, host_app, guest_app, workspace):
     await host.leaves_by(*"/close", "enter")
     await room.host.next("room.closed")
     assert (guest.app.failure, host.app.failure) == (None, None)
-    assert set(COMMANDS) - used == {"/leave", "/quit", "/close"}
+    assert set(COMMANDS) - used == {"/leave", "/quit"}
 
 
 async def test_help_and_completion_follow_the_role(open_room, guest_app, host_app):

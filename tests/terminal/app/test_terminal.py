@@ -84,23 +84,25 @@ async def test_a_key_is_not_stored_unasked_and_a_closed_window_closes_the_room(
     assert read_credentials(home) == {}
 
 
-async def test_the_demo_stays_open_for_a_second_guest(on_terminal):
+async def test_the_demo_stays_open_for_a_third_guest(on_terminal):
     demo = await on_terminal("demo", NO_COLOR="1")
-    for card in ("k1", "a1", "a2"):
+    for card in ("k1", "k2", "a1", "a2"):
         await demo.expect(f"type /yes {card}")
         demo.type(f"/yes {card}\r")
+    await demo.expect("proposes c2")
+    demo.type("/apply c1\r/apply c2\r")
     await demo.expect("Now be a guest yourself")
     link = re.search(r"http://127.0.0.1:\d+/r/\w{26}#\w{26}", demo.text)[0]
 
     async def visit():
         async with join(link, "ada") as room:
-            await room.call("chat.post", text="from-a-second-guest")
+            await room.call("chat.post", text="from-a-third-guest")
 
     visiting = asyncio.create_task(visit())
-    await demo.expect("type /yes k2")
-    demo.type("/yes k2\r")
+    await demo.expect("type /yes k3")
+    demo.type("/yes k3\r")
     await visiting
-    await demo.expect("from-a-second-guest")
+    await demo.expect("from-a-third-guest")
     assert "\a\x1b]9;Moothall: a card waits" in demo.text
     demo.type("\x03\x03")
     await demo.expect("The project's test passes")

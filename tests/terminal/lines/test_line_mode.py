@@ -146,7 +146,10 @@ async def test_a_visit_in_line_mode(moothall, start_model, workspace):
     assert [each.name for each in workspace.iterdir()] == ["made"]
 
 
-async def test_the_demo_answers_its_own_cards_when_there_is_no_terminal(moothall):
+@pytest.mark.parametrize("sandbox", ["auto", "none"])
+async def test_the_demo_answers_its_own_cards_when_there_is_no_terminal(sandbox, moothall, home):
+    home.mkdir(exist_ok=True)
+    (home / "config.toml").write_text(f'sandbox_with = "{sandbox}"\n')
     demo = await moothall("demo", stdin=subprocess.DEVNULL)
     assert await demo.exit_status() == 0
     story = [
@@ -154,15 +157,21 @@ async def test_the_demo_answers_its_own_cards_when_there_is_no_terminal(moothall
         "not a model",
         "/yes k1",
         "+    share",
-        "test passes.",
+        "project's test passes.",
         "log is verified",
     ]
+    assert ("is lost. The test passes." in demo.out) == (sandbox == "auto")
+    assert len(re.findall(r"The proposal c[12] of t[12] was applied", demo.out)) == 2, demo.out
     assert re.search(".*".join(map(re.escape, story)), demo.out, re.DOTALL), demo.out
 
 
 async def test_in_the_demo_the_person_at_the_keyboard_decides(moothall, stack):
     terminal = await Terminal().start(moothall, stack, "demo", "--plain")
-    for prompt, answer in (("/yes k1", "/yes k1"), ("/yes a1", "/no a1")):
+    for prompt, answer in (
+        ("/yes k2", "/yes k1\n/no k2"),
+        ("/yes a1", "/no a1"),
+        ("proposes c1", "/decline c1"),
+    ):
         await terminal.expect(prompt)
         terminal.type(answer)
     await terminal.expect("The project's test fails.")

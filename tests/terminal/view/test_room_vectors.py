@@ -14,7 +14,7 @@ from markdown_it import MarkdownIt
 
 from moothall.v1 import events_pb2 as ev
 from moothall_terminal.view import entries, markdown
-from moothall_terminal.view.cards import OPENED_BY, card_of
+from moothall_terminal.view.cards.kinds import OPENED_BY, card_of
 from moothall_terminal.view.conversation import Conversation
 from moothall_terminal.view.screen import Screen
 from moothall_terminal.view.transcript import Transcript

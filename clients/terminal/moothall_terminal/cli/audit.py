@@ -1,8 +1,11 @@
 """The commands of `moothall audit`."""
 
+from collections.abc import Iterable
+from itertools import chain
 from json import dumps
 
 from cyclopts import App
+from google.protobuf.message import Message
 
 from moothall import amounts
 from moothall.cli.text import write_line
@@ -47,7 +50,7 @@ def show(
     head: str | None = None,
     room: str | None = None,
 ) -> None:
-    """Verify the log, and tell of each run who proposed and approved, its diff and its cost.
+    """Verify the log, and tell of each run and proposal who asked and approved, and its diff.
 
     Parameters
     ----------
@@ -82,9 +85,15 @@ def _show_text(source: str, seen: str | None, room: str | None) -> None:
     proved, records = read_runs(source, seen, room)
     screen = Screen()
     print(verdict(proved), flush=True)
-    for run in records.runs.values():
+    accounts = chain(
+        map(record_text.told, records.runs.values()),
+        map(record_text.told_of_thread, records.of_threads.threads.values()),
+        map(record_text.told_of_leave, records.of_threads.leaves),
+        map(record_text.told_of_proposal, records.of_threads.proposals.values()),
+    )
+    for account in accounts:
         print(flush=True)
-        for place, (sentence, quoted) in enumerate(record_text.told(run)):
+        for place, (sentence, quoted) in enumerate(account):
             screen.line("  -" if place else "*", sentence, "" if place else BOLD)
             if quoted:
                 screen.block(_MARGIN, quoted, exact=place > 0)
@@ -106,7 +115,17 @@ def _show_json(source: str, seen: str | None, room: str | None) -> None:
         "spent": to_json(records.total),
         "spent_by": {x or "briefings": to_json(spent) for x, spent in records.by_member.items()},
     }
-    print(dumps(about).removesuffix("}") + ', "runs": [', end="")
-    for place, run in enumerate(records.runs.values()):
-        print(",\n" if place else "\n", dumps(to_json(run)), sep="", end="")
-    print("\n]}")
+    print(dumps(about).removesuffix("}"), end="")
+    _print_list("runs", records.runs.values())
+    _print_list("threads", records.of_threads.threads.values())
+    _print_list("leaves", records.of_threads.leaves)
+    _print_list("proposals", records.of_threads.proposals.values())
+    print("}")
+
+
+def _print_list(name: str, records: Iterable[Message]) -> None:
+    """One more field of the document, a record at a time, since the whole can be large."""
+    print(f', "{name}": [', end="")
+    for place, record in enumerate(records):
+        print(",\n" if place else "\n", dumps(to_json(record)), sep="", end="")
+    print("\n]", end="")

@@ -5,7 +5,7 @@ An answer always names its card: one that is withdrawn and replaced must not tak
 
 from moothall.errors import Invalid, NotFound
 from moothall_terminal.commands.command import Context, command, split
-from moothall_terminal.view.cards import OPENED_BY
+from moothall_terminal.view.cards.kinds import OPENED_BY
 from moothall_terminal.view.room_view import RoomView
 
 OPERATIONS = tuple(kind.operation for kind in OPENED_BY.values())

@@ -7,7 +7,7 @@ import re
 import shlex
 from collections.abc import Sequence
 
-from moothall.errors import Conflict, Invalid
+from moothall.errors import Invalid
 from moothall.v1 import proposal_pb2 as pb
 from moothall_terminal.commands.command import Context, command, split
 from moothall_terminal.commands.threads import print_files, print_patches
@@ -16,8 +16,6 @@ from moothall_terminal.view.entries import Quotation, say
 from moothall_terminal.view.room_view import RoomView
 from moothall_terminal.view.screen import DIM, RED, YELLOW
 
-MERGE_CONFLICT = "merge_conflict"
-"""The reason of the error that a conflict with the workspace gives."""
 _SHOWING = re.compile(r"(?P<id>(?!new\b)[a-z]\w*)? *(?P<new>new)? *(?P<page>[1-9][0-9]{0,5})?")
 _PLACE = re.compile(
     r"""(?:"(?P<quoted>[^"]+)"|(?P<bare>\S+?))(?::(?P<line>[0-9]{1,9}))?\s+(?P<text>.+)""",
@@ -99,17 +97,10 @@ async def decline(room: Context, words: str) -> None:
 async def decide(
     room: Context, word: str, verdict: pb.Verdict, *, paths: Sequence[str] = (), reason: str = ""
 ) -> None:
-    proposal_id = _named(word, room.view)
     request = pb.DecideProposalRequest(
-        proposal_id=proposal_id, verdict=verdict, paths=paths, reason=reason
+        proposal_id=_named(word, room.view), verdict=verdict, paths=paths, reason=reason
     )
-    try:
-        await room.call("proposal.decide", request)
-    except Conflict as error:
-        if error.reason != MERGE_CONFLICT or "/return" in error.message:
-            raise
-        advice = f"/return {proposal_id} hands the conflict to its thread."
-        raise Conflict(f"{error.message} {advice}", reason=error.reason) from None
+    await room.call("proposal.decide", request)
 
 
 def _print_overview(room: Context, shown: pb.ShowProposalResponse) -> None:

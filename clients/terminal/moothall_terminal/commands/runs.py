@@ -1,5 +1,7 @@
 """The commands that stop runs, show and undo what they did, and manage the model's context."""
 
+from itertools import chain
+
 from moothall.errors import NotFound
 from moothall_terminal.commands import threads
 from moothall_terminal.commands.command import Context, calling, command
@@ -60,12 +62,24 @@ async def diff(room: Context, words: str) -> None:
         room.print(caveat.strip(), YELLOW)
 
 
-@command("/record [RUN]", "record.list")
+@command("/record [ID]", "record.list")
 async def record(room: Context, words: str) -> None:
-    """Show who proposed and approved a run, and its cost."""
-    runs = (await room.call("record.list", run_id=words.lower())).runs
-    if not runs:
+    """Show who asked for and approved a run, a thread or a proposal."""
+    name = words.lower()
+    listed = await room.call("record.list", run_id=name or room.thread.id)
+    accounts = [record_text.told(run) for run in listed.runs[-1:]]
+    if any(each.opened.proposal_id == name for each in listed.proposals):
+        accounts = [*map(record_text.told_of_proposal, listed.proposals)]
+    elif any(each.thread_id == name for each in listed.threads):
+        accounts = [
+            *map(record_text.told_of_thread, listed.threads),
+            *map(record_text.told_of_leave, listed.leaves),
+            *map(record_text.told, listed.runs),
+            *map(record_text.told_of_proposal, listed.proposals),
+        ]
+    if not accounts:
         room.print("There has been no run yet.")
-    for run in runs[-1:]:
-        for sentence, quoted in record_text.told(run):
-            room.print(f"{sentence} {quoted}".rstrip())
+    for sentence, quoted in chain(*accounts):
+        first, *others = quoted.split("\n")
+        for line in (f"{sentence} {first}".rstrip(), *(f"  | {each}" for each in others)):
+            room.print(line)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from moothall.v1.events_pb2 import Event
-from moothall_terminal.view.cards import Card
+from moothall_terminal.view.cards.card import Card
 from moothall_terminal.view.entries import Changes, Entry, Prompt, Reply, RunEnd, Verdict, say
 from moothall_terminal.view.fold import Fold, is_milestone, thread_of
 from moothall_terminal.view.room_view import body

@@ -8,7 +8,8 @@ from collections.abc import Iterator
 from moothall.link import link_warnings
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.undo_pb2 import RunChanged
-from moothall_terminal.view import cards, changes, notices, thread_notices
+from moothall_terminal.view import changes, notices, thread_notices
+from moothall_terminal.view.cards.kinds import OPENED_BY, SETTLED_BY, card_of
 from moothall_terminal.view.entries import Changes, Chat, Entry, Link, Verdict
 from moothall_terminal.view.room_view import RoomView, body
 from moothall_terminal.view.thread_fold import ThreadFold
@@ -99,10 +100,10 @@ class Fold:
 
     def _cards(self, event: ev.Event) -> Iterator[Entry]:
         name = event.WhichOneof("body") or ""
-        if (kind := cards.OPENED_BY.get(name)) and getattr(body(event), "held", True):
+        if (kind := OPENED_BY.get(name)) and getattr(body(event), "held", True):
             self.view.cards[kind.id_in(event)] = event
-            yield cards.card_of(event, self.view)
-        elif kind := cards.SETTLED_BY.get(name):
+            yield card_of(event, self.view)
+        elif kind := SETTLED_BY.get(name):
             card_id = kind.id_in(event)
             self.view.cards.pop(card_id, None)
             notice = notices.verdict(kind.noun, card_id, event, self.view)

@@ -16,7 +16,7 @@ from moothall.v1.proposal_pb2 import ProposalOpened
 from moothall.v1.undo_pb2 import RunChanged
 from moothall_hostd.storage.verify import LogReader
 from moothall_terminal.view import entries, proposals
-from moothall_terminal.view.cards import Card
+from moothall_terminal.view.cards.card import Card
 from moothall_terminal.view.changes import counted, described
 from moothall_terminal.view.fold import Fold, thread_of
 from moothall_terminal.view.room_view import RoomView

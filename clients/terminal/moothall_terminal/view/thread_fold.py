@@ -68,8 +68,8 @@ class ThreadFold:
                     thread.context = used.context
             case ev.ContextCleared():
                 thread.context = ev.ContextUse(window=thread.context.window)
-            case proposal.ProposalChecking():
-                thread.is_checking = True
+            case proposal.ProposalChecking(ended=ended):
+                thread.is_checking = not ended
             case proposal.ProposalOpened() as opened:
                 thread.proposal, thread.comments, thread.is_checking = opened, [], False
             case proposal.ProposalCommented() as said if thread.proposal:

@@ -40,7 +40,7 @@ def notices_of(event: ev.Event, view: RoomView) -> Iterator[Entry]:
             yield network_allowance(allowed)
         case NetworkRevoked(name=name):
             yield say("Connections to {} ask again.", name)
-        case proposal.ProposalChecking(thread_id=name):
+        case proposal.ProposalChecking(thread_id=name, ended=False):
             yield say("The host's check is running on {}.", name)
         case proposal.ProposalOpened() as opened:
             yield _opening(opened)
@@ -59,6 +59,12 @@ def size(files: Sequence[thread.DiffFile]) -> str:
 def network_allowance(allowed: NetworkAllowed) -> Notice:
     where = say("this project") if allowed.project else allowed.thread_id or say("the main thread")
     return say("Commands in {} may connect to {}.", where, allowed.name)
+
+
+def verdict_words(decided: proposal.ProposalDecided) -> Notice:
+    if decided.verdict == proposal.VERDICT_BRANCH:
+        return say("made the branch {}", decided.branch)
+    return say(_VERDICTS.get(decided.verdict, "decided"))
 
 
 def commenting(member_id: str, comment: proposal.ProposalCommented, view: RoomView) -> Notice:
@@ -95,13 +101,10 @@ def _opening(opened: proposal.ProposalOpened) -> Notice:
 
 
 def _decision(decided: proposal.ProposalDecided, by: Notice, view: RoomView) -> Entry:
-    verdict = say(_VERDICTS.get(decided.verdict, "decided"))
-    if decided.verdict == proposal.VERDICT_BRANCH:
-        verdict = say("made the branch {}", decided.branch)
     paths = decided.paths
     part = say(", in part: {}", some(paths, len(paths))) if paths else say("")
     names = (decided.proposal_id, decided.thread_id)
-    told = say("The proposal {} of {} was {}{}{}", *names, verdict, by, part)
+    told = say("The proposal {} of {} was {}{}{}", *names, verdict_words(decided), by, part)
     if decided.reason:
         return Quotation(told, decided.reason)
     can_undo = decided.verdict == proposal.VERDICT_APPLY and view.me == "host"

@@ -3,7 +3,8 @@
 from moothall.cli.text import visible
 from moothall.v1 import events_pb2 as ev
 from moothall_terminal.view import entries, notices
-from moothall_terminal.view.cards import Card, card_of
+from moothall_terminal.view.cards.card import Card
+from moothall_terminal.view.cards.kinds import card_of
 from moothall_terminal.view.fold import Fold, is_milestone
 from moothall_terminal.view.screen import BOLD, CYAN, DIM, GREEN, MARGIN, RED, YELLOW, Screen
 from moothall_terminal.view.thread_view import MAIN, ThreadView

@@ -14,7 +14,8 @@ from textual.strip import Strip
 from moothall.clock import Clock
 from moothall_terminal.ui.rendering import rows
 from moothall_terminal.ui.rendering.rows import BOLD, DIM, MARKED, PLAIN, RED, YELLOW, Span
-from moothall_terminal.view.cards import Answer, Card, card_of
+from moothall_terminal.view.cards.card import Answer, Card
+from moothall_terminal.view.cards.kinds import card_of
 from moothall_terminal.view.room_view import RoomView
 
 SETTLING_SECONDS = 0.7

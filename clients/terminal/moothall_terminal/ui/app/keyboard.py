@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from moothall_terminal.commands.agents import without_token
-from moothall_terminal.commands.slash import answers_a_card, gives_a_verdict, parse
+from moothall_terminal.commands.slash import answers_a_card, parse
 from moothall_terminal.ui.app import completion
+from moothall_terminal.ui.app.draft import Draft
 from moothall_terminal.ui.app.main_screen import MainScreen
 from moothall_terminal.ui.app.pages import LinkPage, QuestionPage
 from moothall_terminal.ui.app.threads.stage import Remark
@@ -26,8 +27,8 @@ KEYS = (
 )
 _NEW_LINE = ("ctrl+j", "shift+enter", "alt+enter", "ctrl+enter")
 _QUITTING = ("ctrl+c", "ctrl+d", "ctrl+q")
+_TURNING = ("ctrl+t", "ctrl+n", "ctrl+r")
 _STEPS = {"up": -1, "down": 1, "left": -1, "right": 1, "pageup": -1, "pagedown": 1}
-_AT_A_REASON = re.compile(r"/\S+ +\S+ ")
 _BARE_ANSWER = re.compile(r"[a-z]|yes|no", re.IGNORECASE)
 _ANSWER_LETTERS = frozenset("ynabwtvpheo")
 """On a card that has no such answer, these give a hint and do not start a message."""
@@ -58,10 +59,7 @@ class Keyboard:
         self._view = main.view
         self._composer = main.composer
         self._app = app
-        self._may_answer: frozenset[str] = frozenset()
-        """The cards and proposals that were open when the composer's text was begun, if typed."""
-        self._set_aside = ""
-        """The text that a reason or a comment took the place of."""
+        self._draft = Draft(main.composer, main.view)
         self._armed = ""
         """What the last key asked to have confirmed."""
 
@@ -73,9 +71,7 @@ class Keyboard:
         main.page = None
         main.cards.release_keys()
         main.stage.release_keys()
-        if not _AT_A_REASON.match(self._composer.before_cursor):
-            self._may_answer = frozenset()
-        self._composer.write(text)
+        self._draft.paste(text)
         self._edited()
 
     async def press(self, key: str, character: str) -> None:
@@ -102,7 +98,7 @@ class Keyboard:
                 main.menu.offer(())
                 if main.cards.card:
                     main.turn_to_card()
-            case "ctrl+t" | "ctrl+n" | "ctrl+r" if not main.ending:
+            case _ if key in _TURNING and not main.ending:
                 self._turn(key)
             case "pageup" | "pagedown":
                 main.scroller.page(_STEPS[key])
@@ -121,8 +117,7 @@ class Keyboard:
                 self._quit(key, armed)
             case "enter":
                 self._enter()
-            case "up" | "down" if self._composer.recall(-_STEPS[key]):
-                self._may_answer = frozenset()
+            case "up" | "down" if self._draft.recall(-_STEPS[key]):
                 main.menu.offer(())
             case _:
                 await self._edit(key, character)
@@ -160,14 +155,12 @@ class Keyboard:
                 self._app.send(cards.picked.command)
                 cards.release_keys()
             case "tab" if cards.card and cards.picked and cards.picked.takes_reason:
-                self._set_aside = self._set_aside or self._composer.text
-                self._may_answer = frozenset([cards.card.id])
-                self._composer.put(f"{cards.picked.command} ")
+                self._draft.interrupt(f"{cards.picked.command} ", card_id=cards.card.id)
                 self._main.hint = "Type the reason, which the model is told. Ctrl+C goes back."
                 cards.release_keys()
             case "escape" | "ctrl+c":
                 cards.release_keys()
-            case "ctrl+t" | "ctrl+n" | "ctrl+r":
+            case _ if key in _TURNING:
                 cards.release_keys()
                 return False
             case _ if is_answer and (not letter or is_retry):
@@ -179,7 +172,7 @@ class Keyboard:
                     self._main.hint = "This is a new card. Read it, then press the letter again."
             case _ if character:
                 cards.release_keys()
-                self._type(letter)
+                self._draft.type(letter)
                 return False
         return True
 
@@ -188,15 +181,14 @@ class Keyboard:
         if (hint := stage.press(key, character)) is not None:
             main.hint = hint
             if stage.remark:
-                self._set_aside = self._set_aside or self._composer.text
-                self._composer.put("")
+                self._draft.interrupt()
             return True
         if character:
             letter = stage.letter
             stage.release_keys()
-            self._type(letter)
+            self._draft.type(letter)
             return False
-        return key not in ("shift+tab", "ctrl+t", "ctrl+n", "ctrl+r")
+        return key not in ("shift+tab", *_TURNING)
 
     def _on_remark(self, remark: Remark, key: str) -> bool:
         """Until it is sent or given up, keys only edit it."""
@@ -206,11 +198,12 @@ class Keyboard:
             if text:
                 self._composer.remember(text)
             self._clear()
-            stage.remark, stage.has_keys = None, stage.shown is not None
+            stage.remark = None
+            stage.take_keys()
             if is_sent:
                 remark.send(text)
             return True
-        return key in ("shift+tab", "ctrl+t", "ctrl+n", "ctrl+r", *_QUITTING)
+        return key in ("shift+tab", *_TURNING, *_QUITTING)
 
     def _turn(self, key: str) -> None:
         main, view = self._main, self._view
@@ -268,14 +261,14 @@ class Keyboard:
 
     def _enter(self) -> None:
         main, text = self._main, self._composer.text
-        name, words = parse(text)
+        name = parse(text)[0]
         if self._composer.before_cursor.endswith("\\"):
             self._composer.write("\n", over=1)
         elif name == "/quit":
             self._app.leave()
         elif main.ending or not self._view.me or not (name or self._view.workspace):
             main.hint = "Not sent: you are not in the room yet."
-        elif why := self._unread(name, words):
+        elif why := self._draft.why_unread():
             self._clear()
             main.hint = f"Not sent: {why}"
         elif _BARE_ANSWER.fullmatch(text.strip()) and self._may_mean_a_card():
@@ -296,21 +289,6 @@ class Keyboard:
         cards = self._main.cards
         return self._view.may("approval.decide") and (bool(cards.card) or cards.is_settling)
 
-    def _unread(self, name: str, words: str) -> str:
-        """Why an answer may not name its card, or a verdict its proposal."""
-        noun = "card" if answers_a_card(name) else "proposal" if gives_a_verdict(name) else ""
-        named = next(iter(words.lower().split()), "")
-        if not noun or not named or named in self._may_answer:
-            return ""
-        if named in self._open_questions():
-            return f"it was pasted, or begun before that {noun} came. Type it again."
-        # The room may hold one that has not reached us yet.
-        return f"no {noun} {named[:20]} is open."
-
-    def _open_questions(self) -> frozenset[str]:
-        proposals = (thread.proposal_id for thread in self._view.open_threads())
-        return frozenset((*self._view.cards, *proposals))
-
     def _give_back(self, text: str) -> None:
         if parse(text)[0] not in ("", "/say", "/tell"):
             return
@@ -320,21 +298,15 @@ class Keyboard:
             self._composer.put(text)
 
     def _clear(self) -> None:
-        self._composer.put(self._set_aside)
-        self._may_answer, self._set_aside = frozenset(), ""
+        self._draft.clear()
         self._main.menu.offer(())
 
     async def _edit(self, key: str, character: str) -> None:
         if character or key in _NEW_LINE:
-            self._type(character or "\n")
+            self._draft.type(character or "\n")
         else:
             await self._composer.edit_by(key)
         self._edited(is_typing=bool(character))
-
-    def _type(self, text: str) -> None:
-        if not self._composer.text:
-            self._may_answer = self._open_questions()
-        self._composer.write(text)
 
     def _edited(self, *, is_typing: bool = True) -> None:
         before, menu = self._composer.before_cursor, self._main.menu

@@ -70,6 +70,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         self.is_catching_up = False
         self.panes = {name: Pane(name, grows=False) for name in _FILLING_PANES}
         self.panes |= {name: Pane(name) for name in _GROWING_PANES}
+        self._writing = Horizontal(self.panes["mark"], self.composer, id="writing")
         self._bar = ThreadBar(self.view)
         self._scrolled = (self.view.main, Scroller(self.conversation.entries))
         self._clock = clock
@@ -85,9 +86,9 @@ class MainScreen(Screen[None], inherit_bindings=False):
 
     def compose(self) -> ComposeResult:
         panes = self.panes
-        writing = Horizontal(panes["mark"], self.composer, id="writing")
         names = ("threads", "conversation", "card", "activity", "above")
-        main = Vertical(*(panes[name] for name in names), writing, panes["below"], panes["status"])
+        above = (panes[name] for name in names)
+        main = Vertical(*above, self._writing, panes["below"], panes["status"])
         yield Horizontal(main, panes["side"])
         yield panes["page"]
 
@@ -203,7 +204,7 @@ class MainScreen(Screen[None], inherit_bindings=False):
         is_reading = self.cards.has_keys or stage.has_keys
         written = 1 if is_reading else min(self.composer.wrapped_document.height, _COMPOSER_ROWS)
         self.composer.styles.height = written
-        self.query_one("#writing").display = not stage.has_keys
+        self._writing.display = not stage.has_keys
         self.set_focus(None if is_reading or self.ending else self.composer)
         # The terminal's own cursor is hidden, but an input method opens its window there.
         self.app.cursor_position = self.composer.cursor_screen_offset

@@ -77,7 +77,7 @@ class Review:
 
     @property
     def has_earlier(self) -> bool:
-        return bool(self._opened.previous_id)
+        return bool(self._opened.seen_id)
 
     @property
     def wants_a_page(self) -> bool:

@@ -96,8 +96,7 @@ def _numbered(patch: str, *, is_deleted: bool) -> Iterator[_Line]:
         elif in_hunk and text.startswith("-") and not is_deleted:
             yield _Line(text, max(min(number, last), 0))
         elif in_hunk and text.startswith((" ", "+", "-")):
-            # The mark of an empty line that stays would be spelled out as a trailing space.
-            yield _Line("" if text == " " else text, number, str(number)[-5:])
+            yield _Line(text, number, str(number)[-5:])
             number += 1
         else:
             in_hunk &= text.startswith("\\")
@@ -118,7 +117,7 @@ def _comments(comments: Iterable[Comment], view: RoomView, width: int) -> Iterat
         heading = f"{view.who(each.member_id)}{f', on line {said.line}' * bool(said.line)}:"
         drawn = [*_prose(f"{indent}# ", heading, MAGENTA + BOLD, width)]
         for line in rows.lines_of(said.text):
-            drawn += _prose(f"{indent}# ", line, MAGENTA, width)
+            drawn += _prose(f"{indent}| ", line, MAGENTA, width, f"{indent}| ")
         yield from (row._replace(path=said.path, line=said.line) for row in drawn)
 
 

@@ -127,8 +127,6 @@ class Stage:
         view, thread = self._view, listed.chosen
         view.turn_to(thread or view.current, starts_thread=thread is None)
         self.close()
-        if thread and view.may("proposal.decide") and not view.cards_of(thread):
-            self.open_review(thread)
 
     def _on_review(self, review: Review, key: str, character: str) -> str | None:
         picked, review.picked = review.picked if review.is_open else None, None
@@ -211,7 +209,7 @@ class Stage:
             try:
                 await job(room)
             except MoothallError as error:
-                is_conflict = error.reason == proposals.MERGE_CONFLICT
+                is_conflict = error.reason == "merge_conflict"
                 step = " Here, r and Enter hand it back." * is_conflict
                 review.problem = error.message + step
                 raise

@@ -97,7 +97,9 @@ class ThreadList:
 
     def footer(self, width: int) -> list[Strip]:
         review = " · Ctrl+R reviews" if self.chosen and self.chosen.proposal else ""
-        return [rows.row([(f" ↑ ↓ choose · Enter opens{review} · Esc goes back", DIM)], width)]
+        return [
+            rows.row([(f" ↑ ↓ choose · Enter turns to it{review} · Esc goes back", DIM)], width)
+        ]
 
     def _choices(self) -> list[ThreadView | None]:
         """A thread that closes stays while it is chosen, so that Enter cannot land on another."""

@@ -1,0 +1,1 @@
+"""What each kind of card says, and how it is answered."""
