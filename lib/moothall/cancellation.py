@@ -5,10 +5,12 @@ import random
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import asynccontextmanager
 from types import TracebackType
-from typing import Any, NoReturn, Self
+from typing import Any, NoReturn, Self, TypeVar
 
 from moothall.clock import Clock, Timer
 from moothall.errors import MoothallError
+
+_T = TypeVar("_T")
 
 
 class CancelScope:
@@ -73,6 +75,20 @@ async def in_background(job: Coroutine[Any, Any, None]) -> AsyncIterator[None]:
     finally:
         task.cancel()
         await asyncio.wait([task])
+
+
+async def outlasting_caller(task: asyncio.Task[_T]) -> _T:
+    """Wait for a task that goes on if the caller is cancelled. Only a fault is then reported."""
+
+    def drop_refusal(_: object) -> None:
+        if not task.cancelled() and not isinstance(task.exception(), MoothallError | None):
+            task.result()
+
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        task.add_done_callback(drop_refusal)
+        raise
 
 
 async def forever() -> NoReturn:

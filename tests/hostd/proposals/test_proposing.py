@@ -20,13 +20,14 @@ async def test_what_a_reader_could_miss_is_marked_or_left_out(open_room, workspa
     start = {"a.py": "a\n", "README": "r\n", "old.txt": TEN_LINES, ".gitignore": "*.log\n"}
     make_repository(workspace, start | {"package.json": '{"name": "x"}', "tools/pre-push": "p\n"})
     git(workspace, "config", "core.hooksPath", "tools")
+    git(workspace, "config", "include.path", "../team.ini")
     room = await open_room(threads="open", deny=["write:migrations/**"])
     gus = await room.admit("gus")
     command = rf"""
         echo b > a.py; mv old.txt new.txt; echo q > tools/pre-push
         mkdir -p .github/workflows .vscode migrations 'sub/.git.' GIT~1
         echo x | tee .github/workflows/ci.yml .vscode/tasks.json AGENTS.md
-        echo x | tee readme run.sh p$'\xd0\xb0'y.py
+        echo x | tee team.ini readme run.sh p$'\xd0\xb0'y.py
         chmod +x run.sh; ln -s /etc/passwd out; ln -s a.py in; printf 'a\0b' > blob.bin
         echo '{{"scripts": {{"postinstall": "x"}}}}' > package.json
         printf 'ok = 1 # \xe2\x80\xae\n' > bidi.py; printf '%3000s\n' x > wide.py
@@ -48,6 +49,7 @@ async def test_what_a_reader_could_miss_is_marked_or_left_out(open_room, workspa
         "p\u0430y.py": ["its name mixes alphabets"],
         "readme": ["another name differs only in case"],
         "run.sh": ["a new executable"],
+        "team.ini": ["your git settings run or obey it"],
         "tools/pre-push": ["your git settings run or obey it"],
         "wide.py": ["a very long line"],
         "a.py": [],

@@ -7,6 +7,7 @@ from functools import partial
 
 import structlog
 
+from moothall.cancellation import outlasting_caller
 from moothall.errors import Conflict, Internal, MoothallError, storable
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import proposal_pb2 as pb
@@ -39,13 +40,15 @@ class Decider:
         self._objects, self._workspace = threads.copies.store, recorder.store.workspace
         self._applier = Applier(self._objects, recorder.store)
         self._lock = asyncio.Lock()
+        self._tasks: set[asyncio.Task[list[ev.Event]]] = set()
 
     async def decide(
         self, request: pb.DecideProposalRequest, by: str, cause: bytes | None
     ) -> pb.ProposalDecided:
         # What was changed must be logged or taken back, even if the caller has gone meanwhile.
-        events = await asyncio.shield(self._decide(request, by, cause))
-        return events[0].proposal_decided
+        self._tasks.add(task := asyncio.create_task(self._decide(request, by, cause)))
+        task.add_done_callback(self._tasks.discard)
+        return (await outlasting_caller(task))[0].proposal_decided
 
     async def recover(self) -> None:
         """Takes back an apply that hostd did not outlive."""
@@ -55,9 +58,8 @@ class Decider:
             _log.error("an apply was not taken back", cause=error.message)
 
     async def close(self) -> None:
-        """Waits for the verdict that is under way."""
-        async with self._lock:
-            pass
+        """Waits for the verdicts that are under way."""
+        await asyncio.gather(*self._tasks, return_exceptions=True)
 
     async def _decide(
         self, request: pb.DecideProposalRequest, by: str, cause: bytes | None

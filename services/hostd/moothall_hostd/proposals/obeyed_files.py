@@ -1,7 +1,6 @@
 """The files that tools run or obey by themselves, with nobody asking for it."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -67,14 +66,18 @@ class ObeyedFiles:
 
 
 def _hooks_and_settings(workspace: Workspace) -> Iterator[Path]:
+    """Where git looks for hooks, and the files that its settings include, existing or not."""
     git, root = Git(workspace.git), workspace.root
     hooks = real(root / git.run(root, ["rev-parse", "--git-path", "hooks"], {}).removesuffix("\n"))
     yield hooks
     yield from map(real, children(hooks))
     top = Path(git.run(root, ["rev-parse", "--show-toplevel"], {}).removesuffix("\n"))
     listed = git.run(top, ["config", "--list", "--null", "--includes", "--show-origin"], {})
-    for origin in set(listed.split("\0")[:-1:2]):
-        yield real(top / os.path.normpath(origin.removeprefix("file:")))
+    fields = listed.split("\0")[:-1]
+    for origin, setting in zip(fields[::2], fields[1::2], strict=True):
+        key, _, value = setting.partition("\n")
+        if key.startswith(("include.", "includeif.")):
+            yield real((top / origin.removeprefix("file:")).parent / value)
 
 
 def _scripts(manifest: File | None) -> object:

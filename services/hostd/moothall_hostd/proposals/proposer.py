@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
-from moothall.cancellation import CancelScope
+from moothall.cancellation import CancelScope, outlasting_caller
 from moothall.errors import Conflict, Denied
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import proposal_pb2 as pb
@@ -62,7 +62,7 @@ class Proposer:
                 )
             attempt = self._attempts[thread_id] = _Attempt(thread, by, cause)
             attempt.task = asyncio.create_task(self._see_through(attempt))
-        return await asyncio.shield(attempt.task)
+        return await outlasting_caller(attempt.task)
 
     def hear(self, events: Sequence[ev.Event]) -> None:
         """As a listener: what would have kept a check from starting also stops it."""
