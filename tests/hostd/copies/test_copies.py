@@ -233,7 +233,7 @@ def test_copies_share_history_and_what_none_needs_is_freed(open_copies, workspac
     assert b"a later commit" not in every_object(files)
 
     make_files(files, {"b": "proposed"})
-    proposed = first.snapshot(keep=True)
+    first.keep(proposed := first.snapshot())
     make_files(files, {"b": "changed again"})
     first.snapshot()
     make_files(second.layout.files, {"c": "given up"})

@@ -24,7 +24,7 @@ async def test_what_a_reader_could_miss_is_marked_or_left_out(open_room, workspa
     room = await open_room(threads="open", deny=["write:migrations/**"])
     gus = await room.admit("gus")
     command = rf"""
-        echo b > a.py; mv old.txt new.txt; echo q > tools/pre-push
+        printf '\xef\xbb\xbfb\r\n' > a.py; mv old.txt new.txt; echo q > tools/pre-push
         mkdir -p .github/workflows .vscode migrations 'sub/.git.' GIT~1
         echo x | tee .github/workflows/ci.yml .vscode/tasks.json AGENTS.md
         echo x | tee team.ini readme run.sh p$'\xd0\xb0'y.py
@@ -90,7 +90,9 @@ async def test_a_proposal_is_refused_with_the_reason(open_room, workspace):
     assert "x.log (ignored)" in error.message
 
     await work(room, gus, "mkdir many && cd many && seq 1001 | xargs touch", thread_id)
-    assert "1,001 files" in (await why()).message
+    assert "1,001 new files" in (await why()).message
+    await work(room, gus, "rm many/1; echo more >> .gitignore", thread_id)
+    assert "changed 1,001 files" in (await why()).message
 
     await work(room, gus, "rm -r many; sed -i 's/line 5/five/' a.txt", thread_id)
     edit(workspace / "a.txt", "line 5", "FIVE")

@@ -13,7 +13,7 @@ from moothall_hostd.copies import disk, ignored_files, merge, repository
 from moothall_hostd.copies.history import Head, Histories, History, Withheld, alternates
 from moothall_hostd.copies.merge import Merge
 from moothall_hostd.copies.recorder import Recorder, Recording
-from moothall_hostd.copies.scanner import Scanner, Snapshot
+from moothall_hostd.copies.scanner import MAX_NEW_FILES, Scanner, Snapshot
 from moothall_hostd.copies.state import CopyState
 from moothall_hostd.copies.store import CopyError, ObjectStore, split
 from moothall_hostd.sandbox.sweeper import sweep
@@ -140,19 +140,22 @@ class Copy:
                 ignored_files.bring(workspace.root, root, path)
             self._opened = allowed
 
-    def snapshot(self, *, keep: bool = False) -> Snapshot:
-        """With `keep`, its two trees stay in the store for as long as the copy does."""
+    def snapshot(self, most_new: int = MAX_NEW_FILES) -> Snapshot:
+        """With more new files than that, it is refused before any is read."""
         with self._working() as state:
             taken = Snapshot(state.base, state.base)
             if state.is_checked_out:
                 brought = ignored_files.untouched(self.layout.files, state.brought)
                 foreign = {*state.dependencies, *brought}
-                taken = self._own_scanner().snapshot(state.base, foreign)
-            if keep:
-                state.kept = sorted({*state.kept, taken.base, taken.tree})
-                state.write(self.folder)
+                taken = self._own_scanner().snapshot(state.base, foreign, most_new)
             self.latest = taken
             return taken
+
+    def keep(self, snapshot: Snapshot) -> None:
+        """Its two trees stay in the store for as long as the copy does."""
+        with self._working() as state:
+            state.kept = sorted({*state.kept, snapshot.base, snapshot.tree})
+            state.write(self.folder)
 
     def update(self) -> Merge:
         """Merges in what the host has changed since the base, which then moves on."""

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from moothall.errors import Restricted
 from moothall_hostd.copies import disk
 from moothall_hostd.copies.ignore_rules import IgnoreRules, ignored_by_workspace, is_generated
 from moothall_hostd.copies.store import CopyError, ObjectStore
@@ -49,10 +50,16 @@ class Scanner:
         self._store, self._workspace, self._root, self._index = store, workspace, root, index
         self._stamps: Sequence[int] = ()
 
-    def snapshot(self, base: str, foreign: Collection[str]) -> Snapshot:
+    def snapshot(self, base: str, foreign: Collection[str], most_new: int) -> Snapshot:
         """`foreign` is what hostd put there besides the base, which is not the thread's work."""
         settled, before = time.time_ns() - _SETTLED_NANOSECONDS, self._store.files(base)
         found, left_out = self._candidates(before, foreign)
+        if (new := len(found.keys() - before.keys())) > most_new:
+            raise Restricted(
+                f"The thread has {new:,} new files, over the limit of {most_new:,}. Have it delete "
+                "some, or name them in a .gitignore.",
+                reason="too_large",
+            )
         known = set(self._stamps or self._stamps_at_checkout())
         stamps = {
             path: _stamp(path, before[path], each.st_ino, each.st_size, each.st_ctime_ns)

@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from codecs import BOM_UTF8
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -39,7 +40,7 @@ _WARNINGS = {
     _ALPHABETS: "The name of {} may imitate another, as it mixes alphabets.",
     _LEADS_OUT: "The link {} leads outside the workspace, or to a protected path.",
 }
-_UNUSUAL = re.compile(r"[^\t\f -~]")
+_UNUSUAL = re.compile(r"[^\t\n\f -~]")
 _UNSEEN_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
 # Blank letters, and selectors that can spell a message. One selector after an emoji is usual.
 _UNSEEN_OTHERS = re.compile(
@@ -92,22 +93,26 @@ def _of_content(edit: Edit, masker: Masker) -> Iterator[str]:
     if any(b"\0" in content or utf16_to_utf8(content) != content for content in (old, new)):
         yield _BINARY
         return
-    added = set(new.split(b"\n")) - set(old.split(b"\n"))
-    if any(map(_has_invisible, added)):
+    added = _lines(new) - _lines(old)
+    if _has_invisible(b"\n".join(added)):
         yield _INVISIBLE
-    if any(len(line) > LONG_LINE_BYTES for line in added):
+    if max(map(len, added), default=0) > LONG_LINE_BYTES:
         yield _LONG_LINE
     if _secrets(old, masker) != _secrets(new, masker):
         yield _MASKED
+
+
+def _lines(content: bytes) -> set[bytes]:
+    return set(content.removeprefix(BOM_UTF8).replace(b"\r\n", b"\n").split(b"\n"))
 
 
 def _secrets(content: bytes, masker: Masker) -> list[bytes]:
     return [content[found.start : found.end] for found in masker.find_all(content)]
 
 
-def _has_invisible(line: bytes) -> bool:
+def _has_invisible(lines: bytes) -> bool:
     """Bytes that are not UTF-8 count too, since other programs may read them otherwise."""
-    text = line.removesuffix(b"\r").decode(errors="surrogateescape").removeprefix("\ufeff")
+    text = lines.decode(errors="surrogateescape")
     categories = map(unicodedata.category, set(_UNUSUAL.findall(text)))
     return not _UNSEEN_CATEGORIES.isdisjoint(categories) or bool(_UNSEEN_OTHERS.search(text))
 

@@ -12,7 +12,7 @@ from moothall.v1 import proposal_pb2 as pb
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.proposals.barred import deny_globs
 from moothall_hostd.proposals.check import run_check
-from moothall_hostd.proposals.drafting import Drafter
+from moothall_hostd.proposals.drafting import MAX_FILES, Drafter
 from moothall_hostd.room.proposals import review
 from moothall_hostd.room.state.thread import Thread
 from moothall_hostd.room.types import event_of
@@ -96,11 +96,19 @@ class Proposer:
         thread = review.proposable(state, attempt.thread.id, attempt.by)
         opened, said = review.draft(state, thread), len(thread.history.items)
         seen = state.proposals.by_thread[thread.id].looked_at.get(opened.seen_id)
-        snapshot = await threads.snapshot(thread.id, keep=True)
+        snapshot = await threads.snapshot(thread.id, MAX_FILES)
         if thread.run or len(thread.history.items) != said:
             raise Conflict("A run has started in the thread. Propose when it ends.", reason="busy")
-        denied = deny_globs(state)
-        changes = await threads.run(self._drafter.fill_in, opened, snapshot, denied, seen)
+        denied, copy = deny_globs(state), threads.of(thread.id)
+
+        def draft() -> list[Change]:
+            # Only what is not refused is kept, or refusals could fill the disk.
+            with threads.copies.store.in_use():
+                changes = self._drafter.fill_in(opened, snapshot, denied, seen)
+                copy.keep(snapshot)
+                return changes
+
+        changes = await threads.run(draft)
         conflicts = (await threads.run(threads.copies.merge_into_workspace, changes)).conflicts
         if conflicts:
             opened.warnings.append(f"It conflicts with the workspace in {first_few(conflicts)}.")

@@ -17,7 +17,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1.thread_pb2 import ThreadCopied, ThreadUpdated
 from moothall_hostd.copies.copies import Copies
 from moothall_hostd.copies.copy import Copy
-from moothall_hostd.copies.scanner import Snapshot
+from moothall_hostd.copies.scanner import MAX_NEW_FILES, Snapshot
 from moothall_hostd.copies.view import CopyView
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.threads import lifecycle, updates
@@ -87,7 +87,7 @@ class ThreadCopies:
             await asyncio.wait([task], timeout=seconds)
         return not task or task.done()
 
-    async def snapshot(self, thread_id: str, *, keep: bool = False) -> Snapshot:
+    async def snapshot(self, thread_id: str, most_new: int = MAX_NEW_FILES) -> Snapshot:
         if limiter := self.workspace_tools.limiter:
             try:
                 limiter.check_snapshot()
@@ -95,7 +95,7 @@ class ThreadCopies:
                 # Earlier snapshots may be what has filled the disk.
                 await self.run(self.copies.prune)
                 limiter.check_snapshot()
-        return await self.run(self.of(thread_id).snapshot, keep=keep)
+        return await self.run(self.of(thread_id).snapshot, most_new)
 
     async def check_out(self, thread_id: str) -> bool:
         """Makes the thread's files. False if it had them."""
