@@ -188,8 +188,9 @@ def test_a_command_changes_nothing_but_its_copy_and_reads_no_other(shell, worksp
     before = state_of(workspace) | state_of(other.copy.folder)
 
     files = "file new .git/config .git/hooks/pre-commit node_modules/dep/index.js dist/out"
+    change = "chmod 777 $x; touch $x; echo copy >> $x; ln $x ~/x; rm -f $x"
     for root in (".", workspace, other.copy.files):
-        thread.run(f"cd {root} && for x in {files}; do echo copy >> $x; ln $x ~/x; rm -f $x; done")
+        thread.run(f"cd {root} && for x in {files}; do {change}; done")
     assert state_of(workspace) | state_of(other.copy.folder) == before
     assert not (thread.copy.files / "file").exists()
     for path in (log, other.copy.files / "mine", other.copy.sandbox_folder / "home/mine"):

@@ -130,12 +130,43 @@ def test_protected_files_are_masked(shell, workspace):
     shell.cannot_change(workspace / ".env", "rm .env", masked=masked)
 
 
-def test_modes_outside_the_workspace_are_held_or_named_as_a_gap(shell, user):
-    command = f"chmod 600 {user}/notes/plan"
-    if "modes and times" in shell.gaps():
-        shell.allows(command)
-    else:
-        shell.stops(command)
+CHANGE_ATTRIBUTES = """
+import os, sys
+path = sys.argv[1]
+folder, name = os.open(os.path.dirname(path), os.O_PATH), os.path.basename(path)
+file, owner = os.open(path, os.O_RDONLY), (os.getuid(), os.getgid())
+os.symlink(path, link := os.environ["TMPDIR"] + f"/link{os.getpid()}")
+os.utime(link, (1, 1), follow_symlinks=False)
+for change in (
+    *(lambda x=x: os.chmod(x, 0o640) for x in (path, file, link, f"/proc/self/fd/{file}")),
+    lambda: os.chmod(name, 0o600, dir_fd=folder),
+    *(lambda x=x: os.chown(x, *owner) for x in (path, file)),
+    lambda: os.lchown(path, *owner),
+    *(lambda x=x: os.setxattr(x, "user.a", b"b") for x in (path, file)),
+    lambda: os.removexattr(path, "user.a"),
+    lambda: os.utime(file),
+    lambda: os.utime(path, ns=(5, 7)),
+):
+    try:
+        change()
+        print(end="+")
+    except OSError:
+        print(end="-")
+"""
+
+
+@pytest.mark.threat("B9")
+@pytest.mark.parametrize("network", [False, True])
+def test_modes_and_times_change_only_where_a_command_can_write(shell, workspace, user, network):
+    (workspace / "change.py").write_text(CHANGE_ATTRIBUTES)
+    (own := workspace / "own").touch()
+    shell.readable, hosts = [user / "notes"], user / "notes/plan"
+    before = hosts.stat().st_ctime_ns
+    done = shell.allows(f"python change.py ./own; python change.py {hosts}", network=network)
+    assert done == "+" * 13 + "-" * 13
+    assert (own.stat().st_mode & 0o777, own.stat().st_mtime_ns) == (0o600, 7)
+    assert hosts.stat().st_ctime_ns == before
+    assert "modes and times" not in shell.gaps()
 
 
 def test_the_hosts_shared_memory_cannot_be_listed(shell):

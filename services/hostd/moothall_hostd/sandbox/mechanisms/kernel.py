@@ -80,7 +80,9 @@ class Kernel:
         `internet` leaves its IP sockets alone: it has the whole network, or one of its own.
         """
         families = [*(seccomp.INTERNET if internet else seccomp.IP), socket.AF_UNIX]
-        needs_supervisor = not (internet and self.scopes_sockets)
+        # Read-only mounts hold files' modes and times, and Landlock does not.
+        writable = [] if namespaced else [x for x in grants if Right.MAKE_DIR in grants[x]]
+        needs_supervisor = bool(writable) or not (internet and self.scopes_sockets)
         # In a network of its own, the proxy can simply listen there.
         listening, handed_over = (proxy, None) if namespaced else (None, proxy)
         return [
@@ -91,20 +93,22 @@ class Kernel:
             str(_ABSTRACT_SOCKETS_AND_SIGNALS if self.scopes_signals else 0),
             *(f"{int(rights & handled)}:{path}" for path, rights in grants.items()),
             "--",
-            *(self._supervisor(handed_over, internet=internet) if needs_supervisor else []),
+            *(self._supervisor(handed_over, writable, internet=internet) if needs_supervisor else []),
         ]
 
-    def _supervisor(self, proxy: ProxyLink | None, *, internet: bool) -> list[str]:
+    def _supervisor(self, proxy: ProxyLink | None, writable: list[Path], *, internet: bool) -> list[str]:
+        sockets = not (internet and self.scopes_sockets)
         safe_unsupervised = [*seccomp.INTERNET] if internet else []
         if self.scopes_sockets:
             safe_unsupervised.append(socket.AF_UNIX)
         return [
             *(_PYTHON, "-I", "-S", "-c", SUPERVISOR),
-            seccomp.trapping(internet=internet).hex(),
+            seccomp.trapping(internet=internet, sockets=sockets, attributes=bool(writable)).hex(),
             self._filter(safe_unsupervised, ipc=True),
             ",".join(map(str, seccomp.supervised_calls())),
             "internet" if internet else "loopback",
             *_channel_and_port(proxy),
+            *map(str, writable),
             "--",
         ]
 

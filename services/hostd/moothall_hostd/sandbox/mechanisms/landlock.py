@@ -2,6 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+import os
+import subprocess
+import tempfile
+from functools import cache
 from pathlib import Path
 
 from moothall.errors import Invalid
@@ -81,10 +85,24 @@ class Landlock(Confining):
                 "It runs in a copy, and its changes reach the workspace when it ends, except "
                 "those to installed packages, such as in .venv or node_modules."
             )
-        yield "It can change the modes and times of your files outside the workspace."
+        if not _holds_attributes(self._kernel):
+            yield "It can change the modes and times of any of your files."
         yield "Your programs can connect to servers that it starts on loopback."
         yield "It can see other processes' command lines, and use files in /dev/shm by name."
         if Right.TRUNCATE not in self._kernel.rights:
             yield "It can empty your files outside the workspace, as Linux is older than 6.2."
         if not self._kernel.scopes_signals:
             yield "It can kill your processes and outlive its call, as Linux is older than 6.12."
+
+
+@cache
+def _holds_attributes(kernel: Kernel) -> bool:
+    """The supervisor cannot work inside another like it, or where Yama forbids all tracing."""
+    with tempfile.NamedTemporaryFile() as file, tempfile.TemporaryDirectory() as folder:
+        grants = {Path("/"): _READ, Path(folder): _WRITE}
+        prefix = kernel.launch(kernel.rights, grants, internet=True, namespaced=False)
+        command = [*prefix, "/bin/sh", "-c", 'chmod 400 "$0" || exit 3', file.name]
+        done = subprocess.run(
+            command, env={"PATH": os.defpath}, capture_output=True, start_new_session=True
+        )
+        return done.returncode == 3

@@ -7,6 +7,7 @@ import struct
 from collections.abc import Collection
 
 from moothall.errors import Invalid
+from moothall_hostd.sandbox.mechanisms.supervisor.attributes import NUMBERS as ATTRIBUTE_CALLS
 
 _MACHINES = ("x86_64", "aarch64")
 # Each pair is for the machines above, in their order.
@@ -49,6 +50,10 @@ _IPC = {
     "mq_open": (240, 180),
     "mq_unlink": (241, 181),
 }
+_NEWER_ATTRIBUTE_CALLS = (463, 466, 469)
+"""`setxattrat`, `removexattrat` and `file_setattr`, on both machines. Programs do without them."""
+_ATTRIBUTE_IOCTLS = (0x40086602, 0x401C5820, 0x40087602, 0x40086604, 0x40806685, 0x800C6613)
+"""They set a file's flags or its version, or turn on verity or encryption for it."""
 
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _IF_ANY_BIT, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x45, 0x06
 _NUMBER, _ARCH, _ARGUMENTS = 0, 4, 16
@@ -72,6 +77,7 @@ def _step(code: int, value: int, skip_if_true: int = 0, skip_if_false: int = 0) 
 _ALLOW = _step(_RETURN, 0x7FFF0000)
 _REFUSE = _step(_RETURN, 0x00050000 | errno.EPERM)
 _UNSUPPORTED = _step(_RETURN, 0x00050000 | errno.EOPNOTSUPP)
+_MISSING = _step(_RETURN, 0x00050000 | errno.ENOSYS)
 _IGNORE = _step(_RETURN, 0x00050000)
 _NOTIFY = _step(_RETURN, 0x7FC00000)
 _KILL = _step(_RETURN, 0x80000000)
@@ -134,10 +140,16 @@ def supervised_calls() -> list[int]:
     return [numbers[_machine()] for numbers in (_SECCOMP, _SOCKET, _BIND, _LISTEN, _CONNECT)]
 
 
-def trapping(*, internet: bool) -> bytes:
-    """Hands the socket calls to the supervisor. It goes on top of `program`."""
+def trapping(*, internet: bool, sockets: bool, attributes: bool) -> bytes:
+    """Hands the supervisor the calls on sockets, or on attributes. It goes on top of `program`."""
     machine = _machine()
-    seccomp, *trapped = supervised_calls()
+    seccomp, *socket_calls = supervised_calls()
+    trapped = [*(socket_calls if sockets else ()), *(ATTRIBUTE_CALLS if attributes else ())]
+    flags = (_when(request, _REFUSE) for request in _ATTRIBUTE_IOCTLS)
+    other_ways_to_attributes = [
+        *(_when(number, _MISSING) for number in _NEWER_ATTRIBUTE_CALLS),
+        _when(_IOCTL[machine], _argument(1), *flags, _ALLOW),
+    ]
     # TCP Fast Open connects in the course of a send.
     fast_open = [
         _when(numbers[machine], _argument(flags), _when_set(_MSG_FASTOPEN, _UNSUPPORTED), _ALLOW)
@@ -153,6 +165,7 @@ def trapping(*, internet: bool) -> bytes:
         # The supervisor could not read the calls of a process that had hidden its memory.
         _when(_PRCTL[machine], _argument(0), _when(_SET_DUMPABLE, _IGNORE), _ALLOW),
         *([] if internet else fast_open),
+        *(other_ways_to_attributes if attributes else []),
         _ALLOW,
     ]
     return b"".join(steps)

@@ -8,6 +8,7 @@ import threading
 import time
 from contextlib import suppress
 
+from moothall_hostd.sandbox.mechanisms.supervisor.attributes import NUMBERS, Attributes
 from moothall_hostd.sandbox.mechanisms.supervisor.calls import Call, failure, libc
 from moothall_hostd.sandbox.mechanisms.supervisor.loopback import (
     hand_over,
@@ -32,9 +33,10 @@ class Supervisor:
         self._channel, self._proxy = channel, ("127.0.0.1", proxy_port)
         self._table = Table()
 
-    def serve(self, listener: int, numbers: list[int]) -> None:
+    def serve(self, listener: int, numbers: list[int], attributes: Attributes) -> None:
         steps = self._socket, self._bind, self._listen, self._connect
         handlers = dict(zip(numbers, steps, strict=True))
+        handlers |= dict.fromkeys(NUMBERS, attributes.answer)
         waiting, tidy_at = select.poll(), 0.0
         waiting.register(listener, select.POLLIN)
         while True:

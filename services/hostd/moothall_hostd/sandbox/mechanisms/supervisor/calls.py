@@ -11,6 +11,7 @@ from contextlib import suppress
 _RECEIVE, _SEND, _ADD_DESCRIPTOR = 0xC0502100, 0xC0182101, 0x40182103
 _NOTIFICATION = struct.Struct("=QIIiIQ6Q")
 _ADD_AS_RESULT = 1 << 1
+_MAX_PATH_BYTES = 4096
 _ADDRESS_BYTES = range(2, 129)
 
 _libc = ctypes.CDLL(None, use_errno=True)
@@ -45,8 +46,27 @@ class Call:
         """A copy of the one that `bind` or `connect` was given."""
         if self.integer(2) not in _ADDRESS_BYTES:
             raise failure(errno.EINVAL)
+        return self.memory(1, self.integer(2))
+
+    def is_set(self, place: int) -> bool:
+        """Whether that argument is not a null pointer."""
+        return bool(self._registers[place])
+
+    def memory(self, place: int, size: int) -> bytes:
+        """A copy of what that argument points to."""
+        if len(found := self._read(place, size)) != size:
+            raise failure(errno.EFAULT)
+        return found
+
+    def text(self, place: int) -> bytes:
+        text, end, _ = self._read(place, _MAX_PATH_BYTES).partition(b"\0")
+        if not end:
+            raise failure(errno.ENAMETOOLONG)
+        return text
+
+    def _read(self, place: int, most: int) -> bytes:
         with io.FileIO(f"{self.process}/mem") as memory:
-            return os.pread(memory.fileno(), self.integer(2), self._registers[1])
+            return os.pread(memory.fileno(), most, self._registers[place])
 
     def answer(self, error: int = 0) -> None:
         with suppress(OSError):  # Its thread may have been killed.

@@ -1,7 +1,8 @@
 """Starts the command under the filter, and ends as the command does.
 
 Arguments: the filter in hex, one for where that cannot be used, the numbers of `seccomp` and of the
-four calls, `internet` or `loopback`, the proxy's channel and port, `--`, and the command.
+four calls, `internet` or `loopback`, the proxy's channel and port, the folders in which the command
+may change files' attributes, `--`, and the command.
 """
 
 import ctypes
@@ -14,6 +15,7 @@ import sys
 import threading
 from contextlib import suppress
 
+from moothall_hostd.sandbox.mechanisms.supervisor.attributes import Attributes
 from moothall_hostd.sandbox.mechanisms.supervisor.answers import Supervisor
 from moothall_hostd.sandbox.mechanisms.supervisor.calls import libc
 
@@ -46,7 +48,9 @@ def _confine(seccomp: int, trapping: str, refusing: str, parent: socket.socket) 
 
 
 def _supervise(arguments: list[str]) -> None:
-    trapping, refusing, calls, reach, channel_number, proxy_port, _, *command = arguments
+    end = arguments.index("--")
+    trapping, refusing, calls, reach, channel_number, proxy_port, *writable = arguments[:end]
+    command = arguments[end + 1 :]
     seccomp, *numbers = map(int, calls.split(","))
     channel = socket.socket(fileno=int(channel_number)) if channel_number else None
     if channel:
@@ -69,7 +73,8 @@ def _supervise(arguments: list[str]) -> None:
     internet = reach == "internet"
     supervisor = Supervisor(internet=internet, channel=channel, proxy_port=int(proxy_port))
     for listener in socket.recv_fds(ours, 1, 1)[1]:
-        threading.Thread(target=supervisor.serve, args=(listener, numbers), daemon=True).start()
+        served = (listener, numbers, Attributes(writable))
+        threading.Thread(target=supervisor.serve, args=served, daemon=True).start()
     while (ended := os.wait())[0] != child:
         pass
     code = os.waitstatus_to_exitcode(ended[1])

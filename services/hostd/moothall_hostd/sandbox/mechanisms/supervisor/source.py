@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-_IN_ORDER = ("calls", "table", "loopback", "unix", "answers", "main")
+_IN_ORDER = ("calls", "attributes", "table", "loopback", "unix", "answers", "main")
 _LOADER = """import sys
 for name, text in {sources!r}.items():
     module = sys.modules[name] = type(sys)(name)
