@@ -69,7 +69,7 @@ def wheel(folder, version):
     return files
 
 
-def test_python_runs_the_copys_code_by_every_route(shell, workspace, monkeypatch):
+def test_python_runs_the_copys_code_by_every_route(shell, workspace, user, monkeypatch):
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", workspace / ".venv"], check=True)
     finder = (
         "import sys, importlib.util as u\n"
@@ -107,6 +107,10 @@ def test_python_runs_the_copys_code_by_every_route(shell, workspace, monkeypatch
     assert thread.allows("show; $VIRTUAL_ENV/bin/show") == "copy copy 1\n" * 2
     assert "host" not in thread.run(f"cat {workspace}/src/app.py")[1]
     assert state_of(workspace) == before
+
+    (workspace / ".venv").rename(user / ".venv")
+    monkeypatch.setenv("PATH", f"{user}/.venv/bin", prepend=":")
+    assert thread.allows(f"{user}/.venv/bin/python -c '{show}'") == "copy copy 1\n"
 
 
 def test_pip_installs_into_the_copy_alone(shell, workspace):

@@ -162,7 +162,7 @@ def test_modes_and_times_change_only_where_a_command_can_write(shell, workspace,
     (own := workspace / "own").touch()
     shell.readable, hosts = [user / "notes"], user / "notes/plan"
     before = hosts.stat().st_ctime_ns
-    done = shell.allows(f"python change.py ./own; python change.py {hosts}", network=network)
+    done = shell.allows(f"python change.py {own}; python change.py {hosts}", network=network)
     assert done == "+" * 13 + "-" * 13
     assert (own.stat().st_mode & 0o777, own.stat().st_mtime_ns) == (0o600, 7)
     assert hosts.stat().st_ctime_ns == before

@@ -28,6 +28,8 @@ from moothall_hostd.policy.agent_logins import login_files
 from moothall_hostd.redaction.credentials import read_credentials
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.sandbox.choice import Mechanism, choose_sandbox, probe
+from moothall_hostd.sandbox.confinement import Confining
+from moothall_hostd.sandbox.copy.placement import Mounting
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.workspace.host_paths import HostPaths
 from moothall_hostd.workspace.paths import Workspace
@@ -38,6 +40,14 @@ Found = Iterator[tuple[Status, str]]
 _FULL_BYTES = 16 << 20
 _LOW_BYTES = 512 << 20
 _PROGRAM_SECONDS = 10
+_IN_COPIES = {
+    Mounting.OVERLAYS: "Threads get overlays of the dependency folders.",
+    Mounting.BINDS: (
+        "It has no overlays here, so threads get links to installed packages. Overlays need "
+        "bubblewrap 0.11, Linux 5.11, and MOOTHALL_HOME on a disk such as ext4."
+    ),
+    Mounting.NONE: "It has no overlays, so threads get links to installed packages.",
+}
 
 
 @Parameter(name="*")
@@ -247,7 +257,8 @@ class _Checks:
                 gaps = sandbox.reach(network=False, masked=tools.hidden_from_commands()).gaps
             except Denied as refusal:
                 return f"It would refuse commands here. {refusal.message}"
-        return f"Gaps for a command in it: {' '.join(gaps)}" if gaps else ""
+            copies = _IN_COPIES[sandbox.mounting()] if isinstance(sandbox, Confining) else ""
+        return f"{copies} Gaps for a command in it: {' '.join(gaps)}" if gaps else copies
 
     def _check_program(self, name: str, if_missing: Status, loss: str) -> Found:
         if not (program := shutil.which(name)):

@@ -1,5 +1,6 @@
 """Turns a view of the workspace into a view of a copy, by what the mechanism can mount."""
 
+import os
 import re
 import shlex
 import shutil
@@ -11,6 +12,7 @@ from pathlib import Path
 from moothall.errors import Denied
 from moothall_hostd.sandbox.copy import installing
 from moothall_hostd.sandbox.copy.dependencies import has_links, has_mount_point, provide, usable
+from moothall_hostd.sandbox.copy.editable import python_path
 from moothall_hostd.sandbox.git import settings
 from moothall_hostd.sandbox.redirect import Redirect
 from moothall_hostd.sandbox.view import Access, View
@@ -97,6 +99,9 @@ def work_elsewhere(view: View, redirect: Redirect, environment: Mapping[str, str
     view.start, view.redirect = redirect.new, redirect
     # uv does not see linked packages, and `uv run` would fetch them all again.
     view.variables["UV_NO_SYNC"] = "1"
+    if first := python_path(view, redirect, environment.get("PATH", "")):
+        given = redirect.text(environment.get("PYTHONPATH", ""))
+        view.variables["PYTHONPATH"] = os.pathsep.join(filter(None, [given, *first]))
     programs = view.scratch / "bin"
     programs.mkdir()
     view.programs.append(programs)

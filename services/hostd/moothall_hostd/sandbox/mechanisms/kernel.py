@@ -93,10 +93,16 @@ class Kernel:
             str(_ABSTRACT_SOCKETS_AND_SIGNALS if self.scopes_signals else 0),
             *(f"{int(rights & handled)}:{path}" for path, rights in grants.items()),
             "--",
-            *(self._supervisor(handed_over, writable, internet=internet) if needs_supervisor else []),
+            *(
+                self._supervisor(handed_over, writable, internet=internet)
+                if needs_supervisor
+                else []
+            ),
         ]
 
-    def _supervisor(self, proxy: ProxyLink | None, writable: list[Path], *, internet: bool) -> list[str]:
+    def _supervisor(
+        self, proxy: ProxyLink | None, writable: list[Path], *, internet: bool
+    ) -> list[str]:
         sockets = not (internet and self.scopes_sockets)
         safe_unsupervised = [*seccomp.INTERNET] if internet else []
         if self.scopes_sockets:

@@ -1,10 +1,10 @@
 """Landlock: needs no privilege and works in a container, but can only grant, never mask."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 import os
 import subprocess
 import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 

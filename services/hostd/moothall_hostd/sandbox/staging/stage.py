@@ -13,7 +13,7 @@ from moothall.errors import Denied
 from moothall.state.home import private_folder
 from moothall_hostd.sandbox import sweeper
 from moothall_hostd.sandbox.copy import dependencies
-from moothall_hostd.sandbox.copy.kinds import Kind, kind_of
+from moothall_hostd.sandbox.copy.kinds import Kind, is_virtualenv, kind_of
 from moothall_hostd.sandbox.copy.placement import close_workspace, open_linked, work_elsewhere
 from moothall_hostd.sandbox.locks import locked
 from moothall_hostd.sandbox.redirect import Redirect
@@ -106,8 +106,11 @@ class Stage:
         def rewrite(name: str, content: bytes) -> bytes:
             if name.rpartition("/")[2] == ".git":
                 return content.replace(b"gitdir: /", b"gitdir: " + bytes(self._root) + b"/", 1)
-            is_named = bytes(workspace) in content
-            return redirect.file(content) if is_named and is_within(name, output) else content
+            if bytes(workspace) not in content:
+                return content
+            # A virtual environment that git does not ignore is copied like the sources.
+            in_virtualenv = any(is_virtualenv(workspace / x) for x in Path(name).parents)
+            return redirect.file(content) if in_virtualenv or is_within(name, output) else content
 
         contents = {
             str(path.relative_to(workspace)): redirect.file(substitute.content)

@@ -15,8 +15,8 @@ import sys
 import threading
 from contextlib import suppress
 
-from moothall_hostd.sandbox.mechanisms.supervisor.attributes import Attributes
 from moothall_hostd.sandbox.mechanisms.supervisor.answers import Supervisor
+from moothall_hostd.sandbox.mechanisms.supervisor.attributes import Attributes
 from moothall_hostd.sandbox.mechanisms.supervisor.calls import libc
 
 _SET_DUMPABLE, _SET_CHILD_SUBREAPER = 4, 36
