@@ -2,6 +2,7 @@
 
 import ensurepip
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -17,7 +18,9 @@ from moothall_hostd.sandbox.choice import choose_sandbox
 from moothall_hostd.sandbox.confinement import Sandbox
 from moothall_hostd.sandbox.copy import dependencies
 from moothall_hostd.sandbox.copy.placement import Mounting
+from moothall_hostd.sandbox.mechanisms.seatbelt import Seatbelt
 from moothall_hostd.workspace.copy_layout import CopyLayout
+from moothall_hostd.workspace.host_paths import HostPaths
 
 MECHANISMS = ["bubblewrap", "bubblewrap-without-overlays", "landlock"]
 SITE = f".venv/lib/python{sys.version_info[0]}.{sys.version_info[1]}/site-packages"
@@ -254,3 +257,24 @@ def test_with_no_sandbox_a_copy_runs_no_command(workspace, home):
             sandbox.for_copy(layout).confine(network=False, masked=(), environment={})
         with pytest.raises(Denied, match=why):
             sandbox.for_copy(layout).reach(network=False, masked=())
+
+
+def test_seatbelts_profile_opens_the_copy_and_its_packages_and_not_the_workspace(
+    shell_under, workspace, home
+):
+    write(workspace, {"file": "", "node_modules/dep/index.js": "", "node_modules/.env": ""})
+    layout = in_copy(shell_under("seatbelt"), "node_modules").copy
+    sandbox = Seatbelt(HostPaths.at(workspace, home)).for_copy(layout)
+    masked = [workspace / "node_modules/.env"]
+    with sandbox.confine(network=False, masked=masked, environment=os.environ) as confined:
+        words = confined.prefix
+    paths = dict(word[2:].split("=", 1) for word in words if word.startswith("-DP"))
+    rules = {}
+    for line in words[2].splitlines():
+        if found := re.match(r'\((.*?) \(subpath \(param "(\w+)"', line):
+            rules[Path(paths[found[2]])] = found[1]
+    assert {path: rule for path, rule in rules.items() if path.is_relative_to(workspace)} == {
+        workspace / "node_modules": "allow file-read*",
+        masked[0]: "deny file-read* file-write*",
+    }
+    assert rules[layout.top] == "allow file-read* file-write*"

@@ -99,6 +99,14 @@ def test_git_neither_fails_at_hidden_files_nor_changes_them(shell, repository, w
     assert [path.read_text() for path in untracked] == ["private"] * 2
 
 
+def test_the_card_names_a_hidden_file_that_git_can_still_show(shell, repository, workspace):
+    masked = private(workspace, ".env", ".npmrc")
+    assert shell.gaps(masked) == ""
+    shell.unconfined("git add .npmrc && git commit -qm second")
+    assert shell.gaps(masked) == "With git it can read what was committed of .npmrc."
+    assert shell.allows("git show HEAD:.npmrc", masked=masked) == "private"
+
+
 def test_a_file_that_the_host_has_git_skip_is_still_skipped_after(shell, repository, workspace):
     shell.unconfined("git update-index --skip-worktree file")
     shell.allows("git status", masked=[workspace / "file"])

@@ -110,7 +110,8 @@ async def test_the_sandbox_in_use_is_named_and_the_gaps_are_those_of_the_workspa
     (workspace / ".env").touch()
     first, second = (await doctor())["sandbox"].splitlines()
     assert first.startswith("ok: bubblewrap works, and will be used.")
-    assert ("files: .env" in first, "files: .env" in second) == (False, True)
+    assert ("Threads get overlays" in first, "no overlays" in second) == (True, True)
+    assert ("runs in a copy" in first, "runs in a copy" in second) == (False, True)
 
     home.mkdir(mode=0o700)
     (home / "config.toml").write_text('sandbox_with = "none"')

@@ -10,13 +10,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-from moothall.errors import Denied
+from moothall.errors import Denied, storable
 from moothall_hostd.sandbox import sweeper, toolchains
 from moothall_hostd.sandbox.cleanup import finish_abandoned
 from moothall_hostd.sandbox.copy.placement import Mounting, enter_copy, lasting_home
 from moothall_hostd.sandbox.environment import variables
 from moothall_hostd.sandbox.git import settings
 from moothall_hostd.sandbox.git.controls import redirections
+from moothall_hostd.sandbox.git.skip_worktree import tracked
 from moothall_hostd.sandbox.guard import guarding
 from moothall_hostd.sandbox.home import link_opened_folders
 from moothall_hostd.sandbox.network.link import ProxyLink, proxy_environment
@@ -25,7 +26,7 @@ from moothall_hostd.sandbox.view import View
 from moothall_hostd.sandbox.watchdog import if_killed
 from moothall_hostd.workspace.copy_layout import CopyLayout
 from moothall_hostd.workspace.git import Git
-from moothall_hostd.workspace.host_paths import HostPaths
+from moothall_hostd.workspace.host_paths import HostPaths, exists
 from moothall_hostd.workspace.repositories import (
     Layout,
     linked_repository,
@@ -175,10 +176,18 @@ class Confining(Sandbox, ABC):
             + (_WHOLE_NETWORK if network else _BY_NAME)
         )
         gaps = list(self._gaps(masked))
+        if not self._copy and (names := self._in_history(masked)):
+            more = f" and {len(names) - 1:,} more" if names[1:] else ""
+            gaps.append(f"With git it can read what was committed of {storable(names[0])}{more}.")
         own = (Path(path).resolve() for path in (sys.prefix, sys.base_prefix, __file__))
         if not self._copy and any(path.is_relative_to(self._host.workspace) for path in own):
             gaps.append("It can change Moothall itself, which is installed in the workspace.")
         return Reach(summary, tuple(gaps))
+
+    def _in_history(self, masked: Sequence[Path]) -> list[str]:
+        """The hidden files that git tracks. No sandbox can hide one object in a pack."""
+        git, workspace = Git(self._host.program("git")), self._host.workspace
+        return tracked(git, workspace, masked) if exists(workspace / ".git") else []
 
     @contextmanager
     def confine(

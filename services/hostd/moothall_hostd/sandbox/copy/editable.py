@@ -16,7 +16,7 @@ _SITES = ("lib/python*/*-packages", "versions/*/lib/python*/site-packages")
 
 def python_path(view: View, redirect: Redirect, search_path: str) -> list[str]:
     """The folders to add. Setuptools' finder modules are rewritten into one of them."""
-    finders, folders = view.scratch / "finders", []
+    finders, folders = view.scratch / "finders", list[str]()
     for site in _sites(view, search_path):
         for file in (*site.glob("*.pth"), *site.glob("__editable__*finder.py")):
             with suppress(OSError):

@@ -45,7 +45,7 @@ def skipping(
         try:
             with locked(records, fcntl.LOCK_SH):
                 for top in worktrees:
-                    if names := _tracked(git, top, hidden):
+                    if names := tracked(git, top, hidden):
                         record = Path(tempfile.mkdtemp(dir=records))
                         replace_file(record / "names", [os.fsencode("\0".join([*names, ""]))])
                         replace_file(record / "worktree", [bytes(top)])
@@ -89,7 +89,7 @@ def _clear(git: Git, record: Path) -> None:
     shutil.rmtree(record)
 
 
-def _tracked(git: Git, top: Path, hidden: Collection[Path]) -> list[str]:
+def tracked(git: Git, top: Path, hidden: Collection[Path]) -> list[str]:
     """The hidden files that git tracks in this worktree, and does not skip already."""
     names = set(names_below(top, hidden))
     folders = tuple(f"{name}/" for name in names if (top / name).is_dir())

@@ -87,7 +87,8 @@ class Stage:
             if changed:
                 notes.append(
                     f"Its changes to {', '.join(changed)} are seen only by sandboxed commands, "
-                    "until the room stops. To make them in the workspace, the host runs it outside."
+                    "until the room stops or the host changes that folder. To make them in the "
+                    "workspace, the host runs it outside the sandbox."
                 )
 
     def _fill(
