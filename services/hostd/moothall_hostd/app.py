@@ -50,6 +50,7 @@ from moothall_hostd.metrics import RoomMetrics
 from moothall_hostd.models.acp.agent import AcpEnvironment
 from moothall_hostd.models.remote_model import known_keys
 from moothall_hostd.models.switch import ModelChoice, ModelSwitch
+from moothall_hostd.proposals.agent_tasks import AgentTasks
 from moothall_hostd.proposals.service import ProposalService
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.redaction.sources import learn_environment
@@ -58,6 +59,7 @@ from moothall_hostd.room.types import HOST
 from moothall_hostd.runtime.briefing_writer import BriefingWriter
 from moothall_hostd.runtime.scheduler import run_prompts
 from moothall_hostd.runtime.thread_copies import ThreadCopies
+from moothall_hostd.runtime.thread_pruner import ThreadPruner
 from moothall_hostd.runtime.tool_calls import ToolCalls
 from moothall_hostd.runtime.undo_recorder import UndoRecorder
 from moothall_hostd.sandbox.limits.limiter import Limiter
@@ -166,6 +168,7 @@ class _Parts:
         copies = Copies(folder.path / "copies", config.workspace, redactor)
         self.thread_copies = ThreadCopies(room, copies, self.tools)
         self.proposals = ProposalService(room, self.thread_copies, self.recorder)
+        self.pruner = ThreadPruner(room, self.thread_copies)
 
         self.checkpoint = checkpoint = Checkpoint(
             ROOM,
@@ -212,7 +215,7 @@ class _Parts:
             BriefingHandlers(room, BriefingWriter(room.state, self.models, self.tools), team),
             PassHandlers(room),
             ImportHandlers(room),
-            TaskHandlers(room, team),
+            TaskHandlers(room, team, self.pruner),
             RemoteAgentHandlers(room, self.agent_tokens, self.signer),
         ]
 
@@ -245,7 +248,9 @@ class _Parts:
         calls = ToolCalls(room, self.tools, conflicts, self.recorder, self.thread_copies, specs_for)
         running = run_prompts(room, self.models, calls)
         teamwork = [team.run(), Asker(room, team).run()] if team else []
-        await race(running, self.token.keep_fresh(), room.until_failure(), *teamwork)
+        tasks = AgentTasks(room, self.thread_copies, self.proposals.proposer)
+        upkeep = [tasks.run(), self.pruner.run(), self.token.keep_fresh()]
+        await race(running, room.until_failure(), *upkeep, *teamwork)
 
     def _remember(self, choice: ModelChoice) -> None:
         self.folder.flags = replace(self.folder.flags, model=choice.spec, base_url=choice.base_url)

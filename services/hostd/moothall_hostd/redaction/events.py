@@ -17,6 +17,7 @@ _STRUCTURE = frozenset(
 # Events whose text a guest chose, with the names that they go by.
 _BY_A_GUEST = frozenset(
     {"member_joined", "notes_given", "proposal_opened", "proposal_commented", "proposal_decided"}
+    | {"task_changed"}
 )
 # Events whose text the room's model chose in a run.
 _BY_THE_RUN = frozenset(

@@ -2,6 +2,7 @@
 
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.proposal_pb2 import ProposalDecided
+from moothall.v1.thread_pb2 import ThreadClosed
 from moothall.v1.undo_pb2 import RunRedone, RunUndone
 from moothall_hostd.room.cards import kinds
 from moothall_hostd.room.proposals import verdicts
@@ -16,6 +17,11 @@ def apply(state: RoomState, event: ev.Event) -> None:
     state.counts[type(body)] += 1
     state.spend.apply(body, event.actor)
     card = kinds.track(state.cards, event)
+    if event.thread_id and (thread := state.threads.get(event.thread_id)):
+        thread.latest_seq, thread.active_at = event.seq, seconds(event.at)
+        _apply_to_tasks(state, event, thread.owner)
+    elif isinstance(body, ev.TaskChanged):
+        _apply_to_tasks(state, event, body.member_id)
     if isinstance(body, ProposalDecided):
         # Its `run_id` is only a name for the undo.
         verdicts.tell_threads(state, body)
@@ -71,6 +77,21 @@ def _apply_to_run(state: RoomState, event: ev.Event, body: object) -> None:
     thread.apply_to_run(run, body)
     if run.task:
         state.accounts[run.author].note(run, event)
+    elif account := state.accounts.get(thread.owner):
+        account.note(run, event)
+
+
+def _apply_to_tasks(state: RoomState, event: ev.Event, pass_id: str) -> None:
+    """What happens to an outside agent's tasks between runs, before the room has taken it in."""
+    if not (account := state.accounts.get(pass_id)):
+        return
+    match body := body_of(event):
+        case ev.TaskChanged():
+            account.note_change(event)
+        case ProposalDecided():
+            account.note_verdict(event, state.proposals[body.proposal_id].opened)
+        case ThreadClosed():
+            account.note_closing(event)
 
 
 def _tell_of_undo(state: RoomState, undone: RunUndone | RunRedone) -> None:

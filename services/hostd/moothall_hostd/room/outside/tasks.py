@@ -1,12 +1,15 @@
 """An outside agent's prompts. Each is a tainted run that only its own pass can ask after."""
 
-from moothall.errors import Conflict, Denied, NotFound
+from moothall.errors import Conflict, Denied, NotFound, Restricted
 from moothall.v1 import events_pb2 as ev
+from moothall_hostd.room.outside import thread_tasks
 from moothall_hostd.room.state.room_state import RoomState
-from moothall_hostd.room.state.task_index import AgentAccount, TaskEntry
-from moothall_hostd.room.threads import runs
+from moothall_hostd.room.state.task_index import AgentAccount, Stage, TaskEntry
+from moothall_hostd.room.threads import lifecycle, runs
 
 MAX_HOPS = 3
+MAX_OPEN = 100
+"""Of one pass. In threads, tasks can wait for a verdict without being in any queue."""
 
 
 def account_of(state: RoomState, member_id: str) -> AgentAccount:
@@ -37,13 +40,28 @@ def send(
         )
     if task.task_id in account.tasks:
         return []
-    (queued,) = runs.queue(state, state.main, text, agent, now)
-    queued.prompt_queued.task.CopyFrom(task)
-    return [queued]
+    if len(account.open) >= MAX_OPEN:
+        raise Restricted(f"{MAX_OPEN} tasks are open. Wait for one to end.", reason="queue_full")
+    events = _queue(state, text, task.context_id, agent, now)
+    events[-1].prompt_queued.task.CopyFrom(task)
+    return events
+
+
+def _queue(
+    state: RoomState, text: str, context_id: str, agent: ev.MemberJoined, now: float
+) -> list[ev.Event]:
+    if not agent.terms.thread:
+        return runs.queue(state, state.main, text, agent, now)
+    for thread in state.threads.in_copies():
+        if (thread.owner, thread.context_id) == (agent.member_id, context_id):
+            return runs.queue(state, thread, text, agent, now)
+    return lifecycle.start_for(state, text, agent, now, context_id)
 
 
 def cancel(state: RoomState, task_id: str, by: str) -> list[ev.Event]:
     entry = find(state, task_id, by)
-    if entry.is_final:
+    if entry.is_final or entry.stage is Stage.ACCEPTED:
         raise Conflict("The task has ended already.", reason="task_ended")
+    if entry.thread_id:
+        return thread_tasks.cancel(state, entry, by)
     return runs.abort(state, entry.run_id, by)

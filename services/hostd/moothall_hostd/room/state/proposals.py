@@ -77,6 +77,9 @@ class ThreadReview:
     """It is kept here because a proposal outlives its owner's seat."""
     open: Proposal | None = None
     latest_id: str = ""
+    latest_tree_id: str = ""
+    decided: pb.ProposalDecided | None = None
+    """The verdict on the latest proposal."""
     looked_at: dict[str, pb.ProposalOpened] = field(default_factory=dict)
     """The last two that the host looked at, by id, the latest last."""
     count: int = 0
@@ -123,6 +126,7 @@ class Proposals:
                 seen = review.looked_at.get(body.seen_id)
                 review.open = Proposal(body, review.owner_name, seen)
                 review.latest_id, review.count = body.proposal_id, review.count + 1
+                review.latest_tree_id, review.decided = body.tree_id, None
             case pb.ProposalSeen():
                 proposal = self[body.proposal_id]
                 review = self.by_thread[proposal.thread_id]
@@ -138,6 +142,7 @@ class Proposals:
                 if body.verdict == pb.VERDICT_APPLY:
                     opened = self[body.proposal_id].opened
                     review.applied[body.run_id] = BaseMove(opened, body.paths)
+                review.decided = body
                 self._end(review, _ENDINGS[body.verdict])
             case ThreadUpdated():
                 self.by_thread[body.thread_id].base_moves.clear()

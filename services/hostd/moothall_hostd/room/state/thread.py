@@ -32,6 +32,9 @@ class Thread:
     title: str = ""
     has_copy: bool = False
     """The room has been told that its copy is made."""
+    latest_seq: int = 0
+    active_at: float = 0
+    """The seq and the time of its latest event. The main thread has neither."""
     prompters: list[str] = field(default_factory=list)
     """Those whose prompts have run in it, in the order of their first. The main thread has none."""
     spent: Spending = field(default_factory=Spending)

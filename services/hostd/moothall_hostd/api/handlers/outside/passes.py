@@ -10,6 +10,7 @@ from moothall.v1 import room_pb2 as rpc
 from moothall.v1.task_pb2 import KIND_AGENT, KIND_IMPORT, Kind
 from moothall_hostd.api.handlers.base import Handlers
 from moothall_hostd.room.members import passes
+from moothall_hostd.room.threads import runs
 from moothall_hostd.room.types import timestamp
 
 DEFAULT_HOURS = 7 * 24
@@ -20,6 +21,11 @@ _WARNINGS = {
     KIND_IMPORT: "Whoever holds this link can offer you text, which waits on a card. Unlike an "
     "agent's pass, it cannot have the workspace read. The gateway sees the text.",
 }
+_THREAD_WARNING = (
+    "Whoever holds this pass can have the agent read and change a copy of the workspace, protected "
+    "files apart, and spends your model budget. Commands need your leave, and changes come to you "
+    "as proposals. The gateway sees what they send and get."
+)
 
 
 def pass_of(identity: RoomIdentity, holder: ev.MemberJoined) -> Pass:
@@ -44,7 +50,7 @@ class PassHandlers(Handlers):
             url=made.url(self._state.options.gateway),
             token=made.token,
             created=_described(joined.member_joined),
-            warning=_WARNINGS[request.kind],
+            warning=_THREAD_WARNING if request.thread else _WARNINGS[request.kind],
         )
 
     async def list_passes(
@@ -59,13 +65,19 @@ class PassHandlers(Handlers):
         signed = request.signed or bool(request.signer)
         if request.kind != KIND_AGENT and (request.hold or signed):
             raise Invalid("Only an agent's pass can be held or signed. An import always asks.")
+        if request.thread:
+            if request.kind != KIND_AGENT:
+                raise Invalid("Only an agent's pass can work in threads.")
+            runs.check_threads_are_on(self._state)
         until = int(self._now()) + 3600 * (request.hours or DEFAULT_HOURS)
         seat = ev.MemberJoined(
             member_id=self._state.next_id("m", ev.MemberJoined),
             name=request.name.strip(),
             role=ROLE_OF_KIND[request.kind],
             expires_at=timestamp(until),
-            terms=ev.PassTerms(hold=request.hold, signed=signed, signer=request.signer),
+            terms=ev.PassTerms(
+                hold=request.hold, signed=signed, signer=request.signer, thread=request.thread
+            ),
         )
         seat.key = public_key(pass_of(self._room.identity, seat).noise_secret)
         return seat

@@ -7,13 +7,14 @@ from dataclasses import dataclass, field
 
 from moothall import signatures
 from moothall.checkpoint.caller import Caller
-from moothall.errors import Unauthenticated
+from moothall.errors import Restricted, Unauthenticated
 from moothall.link import short_name
 from moothall.team.keys import fingerprint
 from moothall.team.trust import read_certificate
 from moothall.v1 import events_pb2 as ev
 from moothall.v1 import task_pb2 as rpc
 from moothall.v1.team_pb2 import Teammate
+from moothall.v1.undo_pb2 import RunChanged
 from moothall_hostd.api.handlers.base import Handlers
 from moothall_hostd.api.handlers.outside.passes import pass_of
 from moothall_hostd.live.fair_queue import FairQueue
@@ -21,12 +22,17 @@ from moothall_hostd.room.outside import tasks
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.state.task_index import TaskEntry
 from moothall_hostd.room.types import seconds, timestamp
+from moothall_hostd.runtime.thread_pruner import ThreadPruner
 from moothall_hostd.team.team_connection import TeamConnection
 from moothall_hostd.tools.a2a.tool import mark_of
 
 MAX_TEXT_BYTES = 200_000
 PAGE_TASKS = 50
 _PAGE_BYTES = 256 << 10
+_NO_THREAD = (
+    "There is no room for another context, and each of this pass's holds unfinished work. Go on in "
+    "one of them, cancel its task or wait for the host's verdict, and then send this again."
+)
 # A failure's own message can name the host's provider, so it stays in the room.
 _STATUS = {
     rpc.TASK_STATE_QUEUED: "Waiting for its turn.",
@@ -44,6 +50,7 @@ class TaskHandlers(Handlers):
     """The `task.*` operations."""
 
     _team: TeamConnection | None
+    _pruner: ThreadPruner
     _readers: FairQueue = field(default_factory=FairQueue)
 
     async def send_task(self, caller: Caller, request: rpc.SendTaskRequest) -> rpc.SendTaskResponse:
@@ -60,8 +67,16 @@ class TaskHandlers(Handlers):
                 task.MergeFrom(self._signed(request, handle, now))
             return tasks.send(state, request.text, task, caller.id, mark, now)
 
-        self._once(caller, request, rule)
-        return rpc.SendTaskResponse(task=self._whole(task.task_id, caller))
+        while True:
+            try:
+                self._once(caller, request, rule)
+                return rpc.SendTaskResponse(task=self._whole(task.task_id, caller))
+            except Restricted as error:
+                if error.reason != "too_many_threads":
+                    raise
+            # A pass cannot close threads, so hostd does that for it.
+            if not await self._pruner.make_room_for(caller.id):
+                raise Restricted(_NO_THREAD, reason="too_many_threads")
 
     async def get_task(self, caller: Caller, request: rpc.GetTaskRequest) -> rpc.GetTaskResponse:
         await self._turn_to_read(caller)
@@ -143,8 +158,7 @@ class TaskHandlers(Handlers):
     def _with_texts(self, entry: TaskEntry) -> rpc.Task:
         task, stored = _brief(entry), self._room.stored
         reply = "".join(stored(seq).message_finished.text for seq in entry.reply).encode()
-        changed = self._state.changes.by_run.get(entry.run_id)
-        whole = stored(changed.seq).run_changed if changed and not changed.problem else None
+        whole = self._whole_diff(entry)
         diff = whole.diff.encode() if whole else b""
         # While it runs, or if a snapshot failed, the approved writes are all that is known.
         for card in () if whole else entry.writes:
@@ -156,6 +170,14 @@ class TaskHandlers(Handlers):
         task.truncated |= bool(whole and whole.cut)
         return task
 
+    def _whole_diff(self, entry: TaskEntry) -> RunChanged | ev.TaskChanged | None:
+        if entry.diff:
+            return self._room.stored(entry.diff).task_changed
+        changed = self._state.changes.by_run.get(entry.run_id)
+        return (
+            self._room.stored(changed.seq).run_changed if changed and not changed.problem else None
+        )
+
 
 def _brief(entry: TaskEntry) -> rpc.Task:
     return rpc.Task(
@@ -163,7 +185,7 @@ def _brief(entry: TaskEntry) -> rpc.Task:
         context_id=entry.origin.context_id,
         message_id=entry.origin.message_id,
         state=entry.state,
-        status=_STATUS[entry.state],
+        status=entry.status or _STATUS[entry.state],
         updated_at=timestamp(entry.changed_at),
     )
 
