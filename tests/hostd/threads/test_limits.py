@@ -14,6 +14,7 @@ from moothall_hostd.config_file import read_config
 from moothall_hostd.sandbox.limits import disk, machine
 from moothall_hostd.sandbox.limits.settings import GIB, MIB, Limits, LimitSettings
 from support.models.scripted import call
+from support.proposals import proposal_of
 from support.rooms import refusal
 
 SMALL = LimitSettings(memory="64 MiB", processes=24, disk="24 MiB", free_disk="1 MiB")
@@ -79,6 +80,9 @@ async def test_too_many_processes_end_one_command_and_no_other(open_thread, mech
     (room.folder.path / "copies/threads" / other.thread_id / "tree/go").touch()
     assert "went on" in (await room.host.next("tool.finished", run_id=other.run_id)).output
     assert await thread.runs("nice; cat /proc/self/oom_score_adj") == f"{os.nice(0) + 10}\n1000\n"
+    # The kernel's own limit, which binds every user but root.
+    most = int(await thread.runs("ulimit -u"))
+    assert most == 40 if mechanism == "bubblewrap" else most < machine.tasks() + 2000
 
 
 @pytest.mark.threat("B14")
@@ -187,6 +191,17 @@ async def test_in_the_main_thread_a_guests_command_is_limited_and_the_hosts_is_n
     guests, hosts = room.host.seen("tool.finished")
     assert "64 MiB of memory" in guests.output
     assert hosts.outcome == ev.TOOL_OUTCOME_SUCCEEDED
+
+
+@pytest.mark.threat("B14")
+async def test_the_hosts_check_is_limited(open_room):
+    check = python("held = b'x' * (90 << 20); time.sleep(5)")
+    room = await open_room(threads="open", limits=SMALL, check=check)
+
+    proposal = await proposal_of(room, await room.admit(), "touch new")
+
+    assert not proposal.check.passed
+    assert "64 MiB of memory" in proposal.check.output
 
 
 async def test_a_command_is_killed_when_the_machine_runs_out_of_memory(open_thread, monkeypatch):

@@ -3,6 +3,7 @@
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.state.history import History
 from moothall_hostd.room.state.run import Run
+from moothall_hostd.room.threads.run_context import RunContext
 from moothall_hostd.tools.seen import Sighting, Written
 
 _MAX_SIGHTINGS = 20_000
@@ -24,8 +25,10 @@ class CallHistory:
         if len(self._sightings) > _MAX_SIGHTINGS:
             del self._sightings[next(iter(self._sightings))]
 
-    def note_refusal(self, run: Run, call: ev.ToolCall) -> None:
-        self._last_refused[run.thread_id] = call.call_id
+    def note_refusal(self, context: RunContext, call: ev.ToolCall) -> None:
+        threads = context.state.threads
+        self._last_refused = {x: last for x, last in self._last_refused.items() if threads.get(x)}
+        self._last_refused[context.thread.id] = call.call_id
 
     def has_unheard_refusal(self, run: Run) -> bool:
         """Whether the host has refused a call of the current turn, or let its card lapse."""

@@ -46,15 +46,18 @@ async def _run_other_threads(room: LiveRoom, runner_for: _MakeRunner) -> None:
         if latest[thread_id] is asyncio.current_task():
             del latest[thread_id]
 
+    def start_turns(tasks: asyncio.TaskGroup) -> None:
+        while thread := turns.next_thread(room.state):
+            room.commit(runs.start_next(room.state, thread))
+            context = room.running(thread.id)
+            assert context
+            runner, before = runner_for(context), latest.get(thread.id)
+            latest[thread.id] = tasks.create_task(run(runner, thread.id, before))
+
     try:
         async with asyncio.TaskGroup() as tasks:
             while True:
-                while thread := turns.next_thread(room.state):
-                    room.commit(runs.start_next(room.state, thread))
-                    context = room.running(thread.id)
-                    assert context
-                    runner, before = runner_for(context), latest.get(thread.id)
-                    latest[thread.id] = tasks.create_task(run(runner, thread.id, before))
+                start_turns(tasks)
                 await room.next_event(lambda event: bool(event.seq))
     except* MoothallError as failures:
         raise failures.exceptions[0] from None

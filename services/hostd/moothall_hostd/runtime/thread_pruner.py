@@ -22,13 +22,9 @@ class ThreadPruner:
     """The threads that were found to hold work, each with the seq of its latest event then."""
 
     async def run(self) -> NoReturn:
-        state, clock = self._room.state, self._room.clock
         while True:
-            await clock.sleep(_EVERY_SECONDS)
-            self._kept = {x: seq for x, seq in self._kept.items() if state.threads.get(x)}
-            for thread in state.threads.in_copies():
-                if reason := pruning.why_stale(state, thread, clock.now()):
-                    await self._close(thread, reason)
+            await self._room.clock.sleep(_EVERY_SECONDS)
+            await self._close_stale()
 
     async def make_room_for(self, pass_id: str) -> bool:
         """Close the thread that this pass has left unused for longest. False if none can go."""
@@ -36,6 +32,13 @@ class ThreadPruner:
             if await self._close(thread, "Its agent needed a thread for another context."):
                 return True
         return False
+
+    async def _close_stale(self) -> None:
+        state = self._room.state
+        self._kept = {x: seq for x, seq in self._kept.items() if state.threads.get(x)}
+        for thread in state.threads.in_copies():
+            if reason := pruning.why_stale(state, thread, self._room.clock.now()):
+                await self._close(thread, reason)
 
     async def _close(self, thread: Thread, reason: str) -> bool:
         state, seq = self._room.state, thread.latest_seq

@@ -126,7 +126,7 @@ class ToolCalls:
         # What a thread writes stays in its copy, where it is in no teammate's way.
         conflicts = Conflicts() if planned.context.thread.id else self._conflicts
         if refusal := await ask_host(planned, reason, conflicts):
-            self._history.note_refusal(planned.context.run, planned.call)
+            self._history.note_refusal(planned.context, planned.call)
             raise Denied(refusal)
 
     def _check_not_cancelled(self, context: RunContext) -> None:
