@@ -33,6 +33,7 @@ class Start:
     """What one thread's start took, in seconds, and what `git worktree add` took just after."""
 
     first_request: float
+    recording: float
     copy: float
     worktree: float
     disk_bytes: int
@@ -79,6 +80,7 @@ async def start_thread(room: Any) -> Start:
     await asyncio.to_thread(subprocess.run, ["sync"], check=True)
     began = time.perf_counter()
     started = await room.host.start_thread()
+    recorded = time.perf_counter()
     await room.host.next("thread.copied", thread_id=started.thread_id)
     copied = time.perf_counter()
     await room.host.next("run.finished", run_id=started.run_id)
@@ -87,7 +89,7 @@ async def start_thread(room: Any) -> Start:
     await asyncio.to_thread(subprocess.run, ["sync"], check=True)
     beside = room.workspace.with_name(started.thread_id)
     worktree = await asyncio.to_thread(add_worktree, room.workspace, beside)
-    return Start(requests.times[0] - began, copied - began, worktree, size)
+    return Start(requests.times[0] - began, recorded - began, copied - began, worktree, size)
 
 
 def git_status(root: Path) -> float:
@@ -122,11 +124,13 @@ async def measure(files: int, folder: Path) -> bool:
 
     worktree = statistics.median(each.worktree for each in (cold, *warm))
     request = statistics.median(each.first_request for each in warm)
+    recording = statistics.median(each.recording for each in warm)
     copy = statistics.median(each.copy for each in warm)
     apply, status = map(statistics.median, zip(*applies, strict=True))
     cells = [
         f"{files:,}",
         f"{cold.first_request:.2f} s, {request:.2f} s",
+        f"{cold.recording:.2f} s, {recording:.2f} s",
         f"{cold.copy:.2f} s, {copy:.2f} s",
         f"{worktree:.2f} s",
         f"{cold.disk_bytes >> 20} MiB",
@@ -142,10 +146,10 @@ async def measure(files: int, folder: Path) -> bool:
 def main() -> None:
     rooms.PATIENCE = 300
     print(
-        "| Files | First request: cold, warm | Copy ready: cold, warm | `git worktree add` "
-        "| Disk for a thread | Disk shared | Apply | `git status` |"
+        "| Files | First request: cold, warm | Base recorded: cold, warm | Copy ready: cold, warm "
+        "| `git worktree add` | Disk for a thread | Disk shared | Apply | `git status` |"
     )
-    print("|---" * 8 + "|")
+    print("|---" * 9 + "|")
     within = True
     for files in map(int, sys.argv[1:] or SIZES):
         with tempfile.TemporaryDirectory() as folder:

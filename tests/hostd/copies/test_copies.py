@@ -186,6 +186,21 @@ def test_untracked_packages_are_dependencies_though_nothing_ignores_them(open_co
     assert copy.latest.left_out == dict.fromkeys(["__pycache__/", "env2/"], "generated")
 
 
+def test_a_copy_that_would_fill_the_disk_is_not_begun(open_copies, workspace, monkeypatch):
+    make_repository(workspace, {"a": "one"})
+    copies = open_copies()
+    copies.of("t1").record_base()
+    make_files(workspace, {"b": "two"})
+
+    with monkeypatch.context() as patched:
+        patched.setattr("moothall_hostd.copies.store._SPARE_BYTES", 1 << 60)
+        for name in ("t1", "t2"):
+            with pytest.raises(MoothallError, match="disk has no room"):
+                copies.of(name).check_out()
+
+    assert [files_in(checked_out(copies, x)[1]) for x in ("t1", "t2")] == [{"a"}, {"a", "b"}]
+
+
 def test_a_clone_that_was_deepened_gives_its_new_depth(open_copies, workspace, tmp_path):
     for text in "123":
         make_repository(tmp_path / "source", {"a": text})

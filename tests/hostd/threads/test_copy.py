@@ -108,7 +108,7 @@ async def test_file_tools_change_nothing_but_the_copy(open_room, workspace, tmp_
     theirs = room.folder.path / "copies/threads" / other / "tree/theirs"
     status = git(workspace, "status", "--short", "--ignored")
     barred = [
-        *("node_modules/dep/i.js", f"{workspace}/.git/hooks/pre-commit", ".git/config", "fixed"),
+        *("node_modules/dep/new", f"{workspace}/.git/hooks/pre-commit", ".git/config", "fixed"),
         *(f"../../{other}/tree/new", f"{theirs}2", "../beside/new", "away/beside/new", ".env"),
     ]
 

@@ -102,6 +102,7 @@ class Copy:
                 return False
             layout, git_folder = self.layout, self.folder / "git"
             sweep(layout.top)
+            self._store.check_room_for(state.size)
             try:
                 layout.files.mkdir(parents=True)
                 with ThreadPoolExecutor(1) as thread:
@@ -224,7 +225,7 @@ class Copy:
 
     def _first_state(self) -> CopyState:
         head, now = Head.of(self._source.workspace), self._source.recorder.record()
-        state = CopyState(now.tree, head, now.dependencies, now.links, _lacks(now))
+        state = CopyState(now.tree, head, now.dependencies, now.links, _lacks(now), now.size)
         self.folder.mkdir(parents=True, exist_ok=True)
         state.write(self.folder)
         return state

@@ -24,6 +24,7 @@ from moothall_hostd.workspace.walk import hard_links
 MAX_NEW_BYTES = 4 << 30
 """What one recording may add."""
 _PACKED_FROM = 200
+_BLOCK_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Recording:
     """The dependency and build folders, and compilers' files among the source."""
     links: list[str]
     """The ignored links outside those."""
+    size: int
+    """About how much disk the tree's files take."""
 
 
 class Recorder:
@@ -45,7 +48,8 @@ class Recorder:
     def __init__(self, store: ObjectStore, workspace: Workspace, scan: SecretScan) -> None:
         self._store, self._workspace, self._scan = store, workspace, scan
         self._lock = threading.Lock()
-        self._indexed: set[str] = set()
+        self._indexed: dict[str, int] = {}
+        """The disk that each file takes."""
         self.tree = ""
         """That of the index, or empty if the index cannot be trusted."""
 
@@ -61,20 +65,21 @@ class Recorder:
             if found.problem:
                 raise CopyError(f"The project cannot be copied. {found.problem}")
             wanted, left_out = self._without_secrets(listed, found)
-            unsure = (wanted - self._indexed) | (wanted & {*split(modified.result())})
+            unsure = (wanted - self._indexed.keys()) | (wanted & {*split(modified.result())})
             stored = self._storable(unsure, left_out)
-            gone = self._indexed - (wanted - unsure) - stored
+            gone = self._indexed.keys() - (wanted - unsure) - stored.keys()
             self._update_index(stored, gone)
             if stored or gone or not tree:
                 tree = self._git("write-tree").decode().strip()
             self.tree = tree
-            return Recording(tree, left_out, *self._dependencies_and_links(listed, found))
+            dependencies, links = self._dependencies_and_links(listed, found)
+            return Recording(tree, left_out, dependencies, links, sum(self._indexed.values()))
 
     def _forget(self) -> None:
         """The index is only a cache, and an earlier start may have protected fewer paths."""
         for name in ("index", "index.lock"):
             (self._store.folder / name).unlink(missing_ok=True)
-        self._indexed = set()
+        self._indexed = {}
 
     def _listing(self) -> Ignored:
         try:
@@ -103,10 +108,10 @@ class Recorder:
             left_out |= dict.fromkeys([*(listed.others & names), *inside], reason)
         return set(listed.others - left_out.keys()), left_out
 
-    def _storable(self, paths: Iterable[str], left_out: dict[str, str]) -> set[str]:
-        """It adds the others to `left_out`, unless they have been deleted."""
+    def _storable(self, paths: Iterable[str], left_out: dict[str, str]) -> dict[str, int]:
+        """With the disk that each takes. Any other that still exists is added to `left_out`."""
         root, is_closed = self._workspace.root, self._workspace.closed_paths()
-        stored, size = set(), 0
+        stored = {}
 
         @cache
         def is_plain(folder: str) -> bool:
@@ -129,16 +134,16 @@ class Recorder:
             elif not (is_readable or stat.S_ISLNK(found.st_mode)):
                 left_out[path] = "unreadable"
             else:
-                stored.add(path)
-                size += found.st_size
-        if size > MAX_NEW_BYTES:
+                stored[path] = max(found.st_size, _BLOCK_BYTES)
+        if (size := sum(stored.values())) > MAX_NEW_BYTES:
             raise CopyError(
                 f"The project has over {MAX_NEW_BYTES >> 30} GiB of files, too much to copy. "
                 "The host can name the bulky ones in a .gitignore."
             )
+        self._store.check_room_for(size)
         return stored
 
-    def _update_index(self, stored: set[str], gone: set[str]) -> None:
+    def _update_index(self, stored: dict[str, int], gone: set[str]) -> None:
         if gone:
             self._git("update-index", "--force-remove", "-z", "--stdin", given=joined(gone))
         if stored:
@@ -149,9 +154,12 @@ class Recorder:
             self._git(*adding, given=joined(sorted(stored)))
         if gone or stored:
             # Git is asked, because it passes over a file that was deleted after the listing.
-            self._indexed = {*split(self._git("ls-files", "-z"))}
+            sizes = self._indexed | stored
+            self._indexed = {
+                path: sizes[path] for path in split(self._git("ls-files", "-z")) if path in sizes
+            }
 
-    def _contents(self, paths: set[str]) -> Iterator[tuple[str, bytes]]:
+    def _contents(self, paths: Iterable[str]) -> Iterator[tuple[str, bytes]]:
         """Of the regular files. Git stores any that this passes over, or that then changes."""
         root, flags = self._workspace.root, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
         for path in sorted(paths):

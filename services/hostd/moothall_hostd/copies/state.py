@@ -22,6 +22,8 @@ class CopyState:
     links: list[str]
     """Those that git ignores, which are not private."""
     warnings: list[str]
+    size: int = 0
+    """About how much disk the files will take."""
     is_checked_out: bool = False
     packs: list[str] = field(default_factory=list)
     """The history folders that its own git reads."""

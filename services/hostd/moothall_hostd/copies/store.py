@@ -1,6 +1,8 @@
 """The git objects that copies are made from and compared in. No thread can reach them."""
 
 import os
+import re
+import shutil
 import subprocess
 import threading
 from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
@@ -17,6 +19,8 @@ from moothall_hostd.workspace.undo.store import Change
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _GIT_SECONDS = 600
 _MAX_PACKS = 4
+_SPARE_BYTES = 128 << 20
+_FULL_DISK = re.compile("No space left|Out of diskspace|quota exceeded")
 _PIPE_BUFFER_BYTES = 1 << 16
 # With no compression and no deltas, storing a file and checking it out are both plain copying.
 _CONFIG = """\
@@ -71,13 +75,21 @@ class ObjectStore:
 
     def prune(self, wanted: Collection[str]) -> None:
         """Deletes what these objects do not lead to. The caller must be `alone`."""
-        refs = "".join(f"{each} refs/wanted/{each}\n" for each in sorted({*wanted} - {EMPTY_TREE}))
-        (self.folder / "packed-refs").write_text(refs)
+        heads = sorted({*wanted} - {EMPTY_TREE})
+        (refs := self.folder / "packed-refs").unlink(missing_ok=True)
+        self.git("prune", "--expire=now", *heads)
         # Packs hold the workspace's files, which the next thread is likely to need again.
         if len(list(self.folder.glob("objects/pack/*.pack"))) > _MAX_PACKS:
+            refs.write_text("".join(f"{each} refs/wanted/{each}\n" for each in heads))
             self.git("repack", "-a", "-d", "-n", "--no-write-bitmap-index")
-        self.git("prune", "--expire=now")
-        (self.folder / "packed-refs").unlink()
+
+    def check_room_for(self, size: int) -> None:
+        """Before writing that much. A disk that fills up would stop the room's log too."""
+        if size and shutil.disk_usage(self.folder).free < size + _SPARE_BYTES:
+            raise CopyError(
+                f"The host's disk has no room for a copy of the project, which needs "
+                f"{(size >> 20) + 1:,} MiB. Free some space, or close a thread."
+            )
 
     def add(self, files: Iterable[tuple[str, bytes]], *, packed: bool = False) -> list[str]:
         """Stores each mode and content, and returns them as sides.
@@ -228,7 +240,7 @@ def _output(done: subprocess.CompletedProcess[bytes]) -> bytes:
     if not done.returncode:
         return done.stdout
     lines = done.stderr.decode(errors="replace").splitlines() or [f"status {done.returncode}"]
-    if any("No space left" in line or "quota exceeded" in line for line in lines):
+    if any(map(_FULL_DISK.search, lines)):
         raise CopyError("The host's disk is full. Free some space, or close a thread.")
     said = next((line for line in lines if line.startswith(("fatal:", "error:"))), lines[0])
     raise CopyError(f"Git failed on a copy of the project ({said[:300]}).")
