@@ -12,38 +12,62 @@ from playwright.async_api import expect
 
 from moothall.client import attach
 from moothall.clock import SYSTEM_CLOCK
-from moothall_hostd.models.demo_script import PROJECT, TEST_COMMAND
 from moothall_terminal.ui.app.room_app import RoomApp
 from support.clients.browser import PHONE, chromium
-from support.models.scripted import call
+from support.models.scripted import Pause, call
+from support.repositories import make_repository
 from support.rooms import OpenRoom
 
 HERE = Path(__file__).parent
-OLD = "    return [cents // people] * people"
-NEW = (
-    "    share, left = divmod(cents, people)\n"
-    "    return [share + (person < left) for person in range(people)]"
-)
-MODEL = [
+PROJECT = {
+    "bill.py": '''\
+def split(cents, people):
+    """Each person's share."""
+    return [cents // people] * people
+''',
+    "test_bill.py": """\
+import unittest
+
+from bill import split
+
+
+class SplitTest(unittest.TestCase):
+    def test_an_even_bill(self):
+        self.assertEqual(split(900, 3), [300, 300, 300])
+""",
+}
+TEST_COMMAND = "python3 -B -m unittest"
+FIX = """\
+    each, left = divmod(cents, people)
+    shares = [each] * people
+    for person in range(left):
+        shares[person] += 1
+    return shares"""
+NEW_TEST = """300])
+
+    def test_no_cent_is_lost(self):
+        self.assertEqual(split(1000, 3), [334, 333, 333])"""
+MENDING = [
     call("read", path="bill.py"),
     [
         "Whole division drops the remainder: `1000 // 3` is 333, so **one cent is lost**. ",
-        "I will hand it out a cent at a time.",
-        call("edit", path="bill.py", old=OLD, new=NEW),
+        "I will hand it out a cent at a time, and add a test.",
+        call("edit", path="bill.py", old="    return [cents // people] * people", new=FIX),
     ],
-    ["Now the tests.", call("bash", command=TEST_COMMAND)],
-    "The test passes. Three people now split $10 like this:\n\n"
-    "```python\n>>> split(1000, 3)\n[334, 333, 333]\n```",
+    call("edit", path="test_bill.py", old="300])", new=NEW_TEST),
+    call("bash", command=TEST_COMMAND),
+    "No cent is lost now: three people split $10 as 334, 333 and 333.",
 ]
+STILL_WORKING = [call("read", path="bill.py"), ["The tip should be added before ", Pause()]]
 
 
-async def picture_of_the_app(browser):
+async def picture_of_the_app(browser, proposal_id):
     async with attach() as host:
         app = RoomApp(lambda app: app.attend(host))
-        async with app.run_test(size=(120, 32)) as pilot:
+        async with app.run_test(size=(120, 36)) as pilot:
             await pilot.pause(2)
-            await pilot.press("shift+tab")
-            await pilot.pause(1)
+            await pilot.press(*f"/proposal {proposal_id}", "enter")
+            await pilot.pause(2)
             drawing = app.export_screenshot(title="moothall host")
     # The drawing names a web font, which is left out so that nothing is fetched.
     drawing = re.sub(r"@font-face \{.*?\}", "", drawing, flags=re.DOTALL)
@@ -55,44 +79,43 @@ async def picture_of_the_app(browser):
 async def visit(stack, room):
     browser = await stack.enter_async_context(chromium())
     ada = await browser.open(
-        room.link, {"viewport": {"width": 1000, "height": 760}}, device_scale_factor=2
+        room.link, {"viewport": {"width": 1160, "height": 840}}, device_scale_factor=2
     )
     await ada.knock("ada")
     knock = await room.host.next("join.requested")
     await room.host.call("join.decide", request_id=knock.request_id, allow=True)
     await ada.inside()
-    ben = await room.admit("ben", role="viewer")
+    ben = await room.admit("ben")
     pairing = (await room.host.call("device.pair")).link
     phone = await browser.open(pairing, PHONE, theme="dark", device_scale_factor=2)
     await phone.knock("hana's phone")
     await phone.inside()
 
-    await ada.prompt("A cent goes missing when we split the bill. Please fix it.")
-    await expect(phone.card).to_contain_text("divmod")
-    await picture_of_the_app(browser)
-    await room.host.answer()
-    await ben.call("chat.post", text="So that is where my cent went.")
-    await expect(phone.card).to_contain_text(TEST_COMMAND)
-    await phone.read_card()
-    await expect(phone.button("Allow once")).to_be_enabled()
-    await phone.picture(HERE / "phone.png")
-    await phone.answer("Allow once")
-    await room.host.next("run.finished")
-    await ada.sees("334")
+    room.model.scripts |= {"goes missing": MENDING, "Add a tip": STILL_WORKING}
+    await ada.start_thread("A cent goes missing when we split the bill. Please fix it.")
+    await ben.start_thread("Add a tip of ten per cent")
+    await phone.answer("Allow in this thread")
+    await expect(ada.button("Propose to the host")).to_be_visible()
     await ada.picture(HERE / "browser.png")
+
+    await ada.button("Propose to the host").click()
+    proposal_id = (await room.host.next("proposal.opened")).proposal_id
+    await picture_of_the_app(browser, proposal_id)
+    await phone.button(f"Review {proposal_id}").tap()
+    await expect(phone.proposal).to_contain_text("divmod")
+    await phone.picture(HERE / "phone.png")
     assert not browser.faults
 
 
 async def main(scratch):
     async with AsyncExitStack() as stack:
         room = OpenRoom(stack, scratch / "home", scratch / "bills", SYSTEM_CLOCK)
-        await visit(stack, await room.open(model=MODEL))
+        await visit(stack, await room.open(check=TEST_COMMAND))
 
 
 with tempfile.TemporaryDirectory() as folder:
     os.environ["MOOTHALL_HOME"] = f"{folder}/home"
     os.environ["PATH"] = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
     Path(folder, "bills").mkdir()
-    for name, text in PROJECT.items():
-        Path(folder, "bills", name).write_text(text)
+    make_repository(Path(folder, "bills"), PROJECT)
     asyncio.run(main(Path(folder)))

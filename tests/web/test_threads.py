@@ -84,6 +84,7 @@ async def test_a_phone_gives_leave_and_allows_spending(open_room, admit, pair, m
     await expect(ada.thread("run them")).to_contain_text("Waiting for the host")
     assert ev.CHOICE_PERSON in (await room.host.next("approval.requested")).choices
     await phone.read_card()
+    await expect(phone.card.locator(".facts li").last).to_be_in_viewport()
     await expect(phone.card.locator(".answers button")).to_have_text(
         ["Block", "Refuse", "Allow once", "Allow in this thread"]
     )

@@ -56,7 +56,7 @@ export function foldThread(view: RoomView, thread: Thread, { body, actor }: Even
       thread.isChecking = false;
       break;
     case "proposalChecking":
-      thread.isChecking = true;
+      thread.isChecking = !body.value.ended;
       break;
     case "proposalOpened":
       thread.proposal = { opened: body.value, comments: [] };

@@ -64,6 +64,7 @@ function noticesOf(event: Event, view: RoomView): Notice[] {
     case "networkRevoked":
       return [notice(say`Connections to ${{ exact: value.name }} ask again.`)];
     case "proposalChecking":
+      if (value.ended) return [];
       return [notice(say`The host's check is running on ${value.threadId}.`)];
     case "proposalOpened":
       return [notice([opening(value)]), ...value.warnings.map((x) => notice([x], { bad: true }))];

@@ -36,7 +36,8 @@ export function CardFrame({ visit, card }: { visit: Visit; card: Card }) {
     return () => sizes.disconnect();
   }, []);
   const readOn = () => body.current?.scrollBy({ top: body.current.clientHeight * 0.85 });
-  const offered = card.answers.filter((answer) => read || !answer.yes);
+  // A lasting yes has its row from the start. Appearing later, it would cover the end of the card.
+  const offered = card.answers.filter((answer) => read || !answer.yes || answer.lasting);
   const plainYes = offered.filter((answer) => answer.yes && !answer.lasting).at(-1);
   const send = ({ yes, request }: Answer) => {
     const extra = yes ? card.offersNetwork && { network } : card.takesReason && { reason };
@@ -88,7 +89,7 @@ export function CardFrame({ visit, card }: { visit: Visit; card: Card }) {
               <AnswerButton
                 key={answer.label}
                 class={answer.lasting ? "lasting" : answer === plainYes ? "primary" : ""}
-                disabled={busy}
+                disabled={busy || Boolean(answer.yes && !read)}
                 onAnswer={() => run(() => send(answer))}
               >
                 {answer.label}

@@ -1,12 +1,19 @@
-// What has been spent, and the record of the latest runs. The host's room works both out.
+// What has been spent, and the record of the latest proposals and runs. The host's room works both out.
 
 import { useState } from "preact/hooks";
 import { ops } from "../../client/operations";
 import type { Visit } from "../../client/visit";
 import type { Cap, ShowBudgetResponse } from "../../gen/budget_pb";
 import { Answer, RunOutcome } from "../../gen/events_pb";
-import type { Act, CallRecord, RunRecord } from "../../gen/record_pb";
-import { say } from "../../room/sentence";
+import { Verdict } from "../../gen/proposal_pb";
+import type {
+  Act,
+  CallRecord,
+  ListRecordResponse,
+  ProposalRecord,
+  RunRecord,
+} from "../../gen/record_pb";
+import { counted, say } from "../../room/sentence";
 import { capOf, dollars, spendingOf } from "../../text/amounts";
 import { oneLine } from "../../text/visible";
 import { useAction } from "../hooks";
@@ -14,11 +21,11 @@ import { Exact, Name, Problem, Said } from "../Text";
 
 export function Spending({ visit }: { visit: Visit }) {
   const [dialog, setDialog] = useState<HTMLDialogElement | null>(null);
-  const [shown, setShown] = useState<[ShowBudgetResponse, RunRecord[]]>();
+  const [shown, setShown] = useState<[ShowBudgetResponse, ListRecordResponse]>();
   const { run, problem } = useAction();
   const open = async () => {
     const budget = await visit.call(ops.showBudget, {});
-    setShown([budget, (await visit.call(ops.listRecord, {})).runs.reverse()]);
+    setShown([budget, await visit.call(ops.listRecord, {})]);
     if (!dialog?.open) dialog?.showModal();
   };
   return (
@@ -32,10 +39,7 @@ export function Spending({ visit }: { visit: Visit }) {
           Close
         </button>
         {shown && <Budget visit={visit} budget={shown[0]} />}
-        {shown && <h3>{shown[1].length ? "The latest runs" : "There has been no run yet"}</h3>}
-        {shown?.[1].map((each) => (
-          <Run key={each.runId} run={each} />
-        ))}
+        {shown && <Latest record={shown[1]} />}
       </dialog>
     </div>
   );
@@ -65,12 +69,49 @@ function Budget({ visit, budget }: { visit: Visit; budget: ShowBudgetResponse })
   );
 }
 
+function Latest({ record: { proposals, runs } }: { record: ListRecordResponse }) {
+  return (
+    <>
+      {proposals.length > 0 && <h3>The latest proposals</h3>}
+      {[...proposals].reverse().map((each) => (
+        <Proposal key={each.opened?.proposalId} record={each} />
+      ))}
+      <h3>{runs.length ? "The latest runs" : "There has been no run yet"}</h3>
+      {[...runs].reverse().map((each) => (
+        <Run key={each.runId} run={each} />
+      ))}
+    </>
+  );
+}
+
+function Proposal({ record }: { record: ProposalRecord }) {
+  const { opened, decision, replacedBy } = record;
+  return (
+    <section>
+      <h4>
+        {opened?.proposalId} of {opened?.threadId}, {counted(record.fileCount, "file")}, proposed{" "}
+        <By act={record.proposed} />
+      </h4>
+      <Step what="Opened" act={record.seen} />
+      <Step
+        what={`The verdict was ${word(Verdict[decision?.verdict ?? 0])},`}
+        act={record.decided}
+      />
+      {replacedBy && <p>Replaced by {replacedBy}.</p>}
+      <Step what="Its thread was closed" act={record.voided} />
+      <Step what="Undone" act={record.undid} />
+      <Step what="Redone" act={record.redid} />
+    </section>
+  );
+}
+
 function Run({ run }: { run: RunRecord }) {
   const { changed } = run;
   return (
     <section>
       <h4>
-        {run.runId}, proposed <By act={run.proposed} />
+        {run.runId}
+        {run.threadId && ` in ${run.threadId}`}, proposed <By act={run.proposed} />
       </h4>
       <blockquote>{oneLine(run.prompt)}</blockquote>
       {run.copiedFrom && <p>It took place in the room of which this is a fork.</p>}

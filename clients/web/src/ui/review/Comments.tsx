@@ -74,7 +74,10 @@ export function CommentForm({ commenting, path, line, onClose }: Props) {
   const [typedLine, setTypedLine] = useState("");
   const field = useRef<HTMLTextAreaElement>(null);
   const { run, busy, problem } = useAction();
-  useLayoutEffect(() => field.current?.focus(), []);
+  useLayoutEffect(() => {
+    field.current?.focus();
+    field.current?.form?.scrollIntoView({ block: "nearest" });
+  }, []);
   const post = async (event: Event) => {
     event.preventDefault();
     const comment = { path, line: line || Number(typedLine), text };

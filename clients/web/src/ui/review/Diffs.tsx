@@ -11,7 +11,7 @@ import { CommentForm, type Commenting, CommentText } from "./Comments";
 import { Tags } from "./FileList";
 import type { Pages } from "./pages";
 
-const BATCH_FILES = 10;
+const BATCH_FILES = 5;
 const BATCH_LINES = 100;
 const FRAME_LINES = 3;
 const SIGNS = { added: "+", removed: "-", same: " ", place: "" };
@@ -60,6 +60,11 @@ export function Diffs({ pages, files, sought, commenting }: Props) {
         </WhenNear>
       ))}
       <Problem text={pages.problem} />
+      {sought && pages.more && !pages.problem && !pages.diffs.has(sought.path) && (
+        <p class="seeking" role="status">
+          Fetching page {pages.count + 1} of the diff
+        </p>
+      )}
       {pages.more && <More key={pages.count} pages={pages} />}
     </div>
   );
@@ -173,27 +178,21 @@ interface RowProps {
 }
 
 function Row({ line, number, writeAt }: RowProps) {
-  const numbers = (
-    <>
-      <span>{line.before}</span>
-      <span>{line.after}</span>
-    </>
-  );
+  // The style sheet draws them, which keeps them out of what is copied.
+  const numbers = { class: "numbers", "data-before": line.before, "data-after": line.after };
   return (
     <div class={`line ${line.kind}`}>
       {number ? (
         // A stop for each line would trap a keyboard, which gives the number in the file's form.
         <button
           type="button"
-          class="numbers"
+          {...numbers}
           tabIndex={-1}
           aria-label={`Comment on line ${number}`}
           onClick={() => writeAt(number)}
-        >
-          {numbers}
-        </button>
+        />
       ) : (
-        <span class="numbers">{numbers}</span>
+        <span {...numbers} />
       )}
       <span class="sign">{SIGNS[line.kind]}</span>
       <Exact text={line.text} />

@@ -1,6 +1,6 @@
 // One proposal, whole. The page stays with it: another never takes its place unasked.
 
-import { useState } from "preact/hooks";
+import { useMemo, useState } from "preact/hooks";
 import { ops } from "../../client/operations";
 import type { Visit } from "../../client/visit";
 import { type Check, type ProposalOpened, Verdict } from "../../gen/proposal_pb";
@@ -42,7 +42,11 @@ export function ProposalReview({ visit, proposal }: { visit: Visit; proposal: Pr
   const [wantsCards, setWantsCards] = useState(false);
 
   const { opened, comments } = proposal;
-  const { files } = opened;
+  // If the host has seen no earlier proposal, to label every file as changed would say nothing.
+  const files = useMemo(
+    () => opened.files.map((file) => (opened.seenId ? file : { ...file, changedSinceSeen: false })),
+    [opened],
+  );
   const commenting: Commenting = { proposalId, comments };
   if (isOpen && visit.may(ops.commentOnProposal)) {
     commenting.post = (comment) => visit.call(ops.commentOnProposal, { proposalId, ...comment });
@@ -78,14 +82,14 @@ export function ProposalReview({ visit, proposal }: { visit: Visit; proposal: Pr
           />
           <LeftOutList leftOut={opened.leftOut} />
           <AllComments commenting={commenting} />
-          {opened.previousId && isOpen && (
+          {opened.seenId && isOpen && (
             <label class="check">
               <input
                 type="checkbox"
                 checked={sinceSeen}
                 onChange={() => setSinceSeen(!sinceSeen)}
               />
-              Show only what changed since the host last looked
+              Show only what changed since {opened.seenId}, which the host saw
             </label>
           )}
           {!pages.more && !pages.diffs.size && <p class="hint">There is no difference to show.</p>}
@@ -164,7 +168,7 @@ function outcomeOf({ decided, opened }: Proposal, newer?: string): string {
   const part = paths.length
     ? `, with ${paths.length} of ${counted(opened.files.length, "file")}`
     : "";
-  const undo = runId ? ` The host can take it back with /undo ${runId}.` : "";
+  const undo = runId ? ` The host can /undo\u00a0${runId}.` : "";
   const what = `${VERDICTS[verdict] ?? "Decided"}${branch && ` ${branch}`}${part}`;
   return `${what}.${undo}`;
 }

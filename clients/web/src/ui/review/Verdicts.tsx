@@ -66,7 +66,13 @@ export function Verdicts(props: Props) {
   return (
     <section class="verdicts" aria-label="Verdict" ref={box} tabIndex={-1}>
       {option ? (
-        <Confirm {...props} option={option} onCancel={() => choose(undefined)} />
+        // Other files are another question, with no earlier failure and a button that must settle.
+        <Confirm
+          key={props.omitted.size}
+          {...props}
+          option={option}
+          onCancel={() => choose(undefined)}
+        />
       ) : (
         <div class="answers">
           {OPTIONS.map((each) => (
@@ -106,7 +112,7 @@ function Confirm({
   const decide = async (request: { verdict: Verdict; paths?: string[]; reason?: string }) => {
     if (await run(() => visit.call(ops.decideProposal, { proposalId, ...request }))) setReason("");
   };
-  const conflicts = option.takesFiles && error?.reason === "merge_conflict";
+  const conflicts = option.verdict === Verdict.APPLY && error?.reason === "merge_conflict";
   const cancel = (
     <button type="button" onClick={onCancel}>
       Cancel
