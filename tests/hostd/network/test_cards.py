@@ -9,6 +9,7 @@ from moothall.errors import Denied, Invalid, NotFound
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.room.cards.network import MAX_CARDS_PER_RUN, MAX_REFUSALS_PER_RUN
 from support.models.scripted import call
+from support.proposals import propose
 from support.rooms import refusal
 
 pytestmark = pytest.mark.threat("B13")
@@ -158,6 +159,19 @@ async def test_one_yes_for_the_project_frees_every_thread_until_it_is_revoked(op
     await room.host.call("network.revoke", name="a.test:443")
     for run_id in runs:
         assert (await outputs(room, run_id))[0].split() == ["open", "closed", "b''"]
+    assert len(asked(room)) == 2
+
+
+async def test_a_check_gets_the_projects_names_alone_and_no_card(open_room, internet):
+    room = await open_room(dialer=internet.dialer, check=fetch("a.test", "b.test"))
+    script(room, "otter", f"{fetch('a.test', 'b.test')} > fetched")
+    otter = await room.host.start_thread("otter")
+    await room.host.answer("CHOICE_ALWAYS")
+    await room.host.answer("CHOICE_THREAD")
+    await outputs(room, otter.run_id)
+    output = (await propose(room.host, otter.thread_id)).check.output
+    assert output.count("hello") == 1
+    assert "[Not connected to b.test:80. The host has not allowed it for the project.]" in output
     assert len(asked(room)) == 2
 
 

@@ -6,6 +6,7 @@ import socket
 import subprocess
 import tempfile
 import uuid
+from contextlib import suppress
 
 import pytest
 
@@ -122,6 +123,23 @@ same_name.listen()
 fails(socket(AF_UNIX).connect, abstract)
 """
 
+SWAPPING_AS_IT_BINDS = """
+libc = ctypes.CDLL(None)
+os.mkdir("watched")
+libc.inotify_add_watch(created := libc.inotify_init(), b"watched", 0x100)
+os.chdir("watched")
+if not os.fork():
+    while True:
+        fails(os.link, "../hosts", "../spare")
+        os.read(created, 4096)
+        fails(os.rename, "../spare", "own")
+
+for _ in range(250):
+    with socket(AF_UNIX) as own, socket(AF_UNIX) as client:
+        fails(os.unlink, "own")
+        fails(own.bind, "own") or fails(client.connect, "own") or client.send(b"x")
+"""
+
 
 def run(shell, code, *arguments, **options):
     (shell.workspace / "program.py").write_text(PRELUDE + code)
@@ -129,15 +147,15 @@ def run(shell, code, *arguments, **options):
     return shell.allows(f"exec python program.py {words}", **options)
 
 
-def connections_to(server):
+def received_by(server):
+    """The first byte of each connection that waits, once the command has ended."""
     server.setblocking(False)
-    count = 0
-    while True:
-        try:
-            server.accept()[0].close()
-        except BlockingIOError:
-            return count
-        count += 1
+    received = []
+    with suppress(BlockingIOError):
+        while True:
+            with server.accept()[0] as accepted:
+                received.append(accepted.recv(1))
+    return received
 
 
 def test_its_own_servers_and_a_forkserver_pool_work(shell, tmp_path, monkeypatch):
@@ -149,7 +167,7 @@ def test_its_own_servers_and_a_forkserver_pool_work(shell, tmp_path, monkeypatch
 def test_no_trick_reaches_a_port_of_the_hosts(shell):
     with socket.create_server(("127.0.0.1", 0), reuse_port=True, backlog=512) as server:
         run(shell, TOWARDS_A_PORT, server.getsockname()[1], shell.mechanism)
-        assert connections_to(server) == 0
+        assert received_by(server) == []
 
 
 def test_its_own_unix_socket_is_no_way_to_the_hosts(shell, short_folder):
@@ -159,7 +177,16 @@ def test_its_own_unix_socket_is_no_way_to_the_hosts(shell, short_folder):
         socket.create_server(f"\0{name}", family=socket.AF_UNIX) as abstract,
     ):
         run(shell, TOWARDS_A_UNIX_SOCKET, name, network=True)
-        assert (connections_to(by_path), connections_to(abstract)) == (0, 0)
+        assert received_by(by_path) == received_by(abstract) == []
+
+
+def test_the_hosts_socket_cannot_be_passed_off_as_one_that_it_binds(shell_under, short_folder):
+    shell = shell_under("landlock-5")
+    shell.workspace = short_folder
+    with socket.create_server(f"{short_folder}/hosts", family=socket.AF_UNIX, backlog=512) as host:
+        run(shell, SWAPPING_AS_IT_BINDS)
+        # The supervisor finds out by connecting, and sends nothing.
+        assert not any(received_by(host))
 
 
 def test_a_port_that_it_stops_serving_cannot_become_the_hosts_meanwhile(shell_under):

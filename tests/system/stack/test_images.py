@@ -104,10 +104,13 @@ def test_landlock_confines_commands_in_a_container_with_no_privileges():
     options += ["--volume=/workspace", "--volume=/var/lib/moothall"]
     look = (
         'git init -q && python3 -c \'open("new", "w")\' && git status --porcelain;'
-        'cat "$MOOTHALL_HOME/token" || echo closed; touch /tmp/beside || echo refused'
+        'cat "$MOOTHALL_HOME/token" || echo closed; touch /tmp/beside || echo refused;'
+        # The supervisor gives it a loopback of its own, with no call that the container refuses.
+        'python3 -c \'from socket import *; own = create_server(("", 0));'
+        "create_connection(own.getsockname())' && echo served"
     )
     said = run_in(HOSTD, "/opt/moothall/bin/python", "-c", RUN_SANDBOXED, look, options=options)
-    assert said.splitlines() == ["landlock", "?? new", "closed", "refused"]
+    assert said.splitlines() == ["landlock", "?? new", "closed", "refused", "served"]
 
 
 def test_promtool_accepts_the_rules_and_each_alert_passes_a_test_that_fires_it():

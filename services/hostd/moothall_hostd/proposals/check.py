@@ -19,7 +19,10 @@ _OUTPUT_CHARACTERS = 8000
 async def run_check(
     threads: ThreadCopies, changes: Sequence[Change], command: str
 ) -> tuple[bool, str]:
-    """Whether it passed, and the end of what it printed. It has no network and no private file."""
+    """Whether it passed, and the end of what it printed.
+
+    It has no private file, and of the network only the project's names.
+    """
     try:
         async with _temporary_copy(threads, changes) as copy:
             tools = threads.tools_in(copy).for_tainted_run()
