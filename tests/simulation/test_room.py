@@ -1,4 +1,4 @@
-"""Random operations from random roles. `witness.py` holds what must never happen.
+"""Random operations from random roles. `room/witness.py` holds what must never happen.
 
 SIMULATION_SEEDS=7 replays one seed, and SIMULATION_SEEDS=0-5000 searches further.
 """
@@ -10,22 +10,23 @@ import pytest
 
 from moothall.v1.events_pb2 import Event
 from moothall_hostd.api.roles import ROLES
-from simulation.room import WEIGHTS, Simulation
+from simulation.room.people import WEIGHTS
+from simulation.room.world import World
 
-SEEDS, STEPS = 100, 600
+SEEDS, STEPS = 150, 600
 # They are asked of the room and put nothing in its log.
 NOT_PLAYED = {
-    *("budget.show", "record.list"),
+    *("budget.show", "record.list", "network.list", "thread.diff", "thread.list"),
     *("door.describe", "invite.show", "room.describe", "room.follow", "room.watch"),
     *("file.find", "presence.typing", "rule.list", "seat.resume", "token.revoke"),
     *("agent.list", "pass.list", "task.get", "task.list", "task.watch"),
     # These change the host's skills, and nothing of the room's state.
     *("skill.add", "skill.list", "skill.remove"),
 }
-# These need files, and test_undo.py plays them.
+# These need files, and the simulation in `files/` plays them.
 NOT_PLAYED |= {"run.undo", "run.redo"}
 FROM_OUTSIDE = ("run_changed", "run_undone", "run_redone", "run_retrying", "conflict_noticed")
-FROM_OUTSIDE += ("skill_added", "skill_removed")
+FROM_OUTSIDE += ("skill_added", "skill_removed", "thread_copied")
 # These concern the project's private files, which the room's state does not hold.
 NOT_PLAYED |= {"file.list_private", "file.share", "file.unshare"}
 # These change a file of the host's. The room only hears how its servers fare.
@@ -70,11 +71,24 @@ CASES = [
     *("notes were cleared", "notes were given during a run", "only notes tainted it"),
     "prompt.submit: restricted",
     "a tool was cut short",
+    *("threads ran at once", "a run that waits for the host gave up its turn"),
+    *(f"{whose} command in a thread had a yes" for whose in ("a guest's", "the host's")),
+    *(
+        f"a guest's command had leave {x}"
+        for x in ("in that thread", "in every thread", "by the flag")
+    ),
+    "the host's command had leave in that thread",
+    *(f"{what} was not enough" for what in ("leave in another thread", "another's leave")),
+    "leave that was taken back was not enough",
+    "the host's prompt after a guest's was not enough",
+    "a command with leave was stopped",
+    "a guest's comment reached a thread",
+    "the main thread stayed clean beside a guest's",
 ]
 
 
 def play(seed, reached):
-    simulation = Simulation(seed, reached)
+    simulation = World(seed, reached)
     try:
         simulation.play(STEPS)
     except Exception as error:
@@ -87,6 +101,8 @@ def play(seed, reached):
 @pytest.mark.threat("T22")
 @pytest.mark.threat("B4")
 @pytest.mark.threat("B7")
+@pytest.mark.threat("B10")
+@pytest.mark.threat("B15")
 def test_nothing_tainted_runs_unapproved_and_nothing_private_strays():
     chosen = [int(each) for each in os.environ.get("SIMULATION_SEEDS", "").split("-") if each]
     reached = Counter()
@@ -100,7 +116,7 @@ def test_every_operation_that_changes_the_room_is_played():
 
 
 def test_a_seed_tells_the_same_story_again():
-    first, second = Simulation(1, Counter()), Simulation(1, Counter())
+    first, second = World(1, Counter()), World(1, Counter())
     first.play(STEPS)
     second.play(STEPS)
     assert first.story == second.story

@@ -1,86 +1,24 @@
 """Judges a simulated room by who did what, in a ledger of its own.
 
-It never reads the state's taint or grants, an event's `tainted`, or `only_for`.
+It never goes by the state's taint or grants, an event's `tainted`, or `only_for`.
 """
 
 import re
 from collections import Counter
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 
 from moothall.transport.envelope import event_name
 from moothall.v1 import events_pb2 as ev
+from simulation.room.moves import marks
+from simulation.room.questions import Questions
+from simulation.room.threads import Threads
 from support.rooms import body
 
 _PUBLIC = re.compile(
     r"(budget|usage|room|member|prompt|run|message|tool|approval|context|mode|model|notes)\."
+    r"|(thread|leave|proposal|network)\."
 )
-_YES = (ev.CHOICE_ONCE, ev.CHOICE_ALWAYS)
-_MARK = re.compile(r"<\w+ \d+>")
-
-
-@dataclass(frozen=True)
-class Move:
-    """What was being done when events came: an operation, a move of the agent's, or a restart."""
-
-    op: str
-    by: str = ""
-    given: dict = field(default_factory=dict)
-
-
-def marks(conversation):
-    """Every prompt and chat message is a mark, so that it can be traced wherever it goes."""
-    texts = (getattr(turn, "text", "") for turn in conversation)
-    return {mark for text in texts for mark in _MARK.findall(text)}
-
-
-class _Questions:
-    """Teammates' questions to the room, and the host's own to other rooms."""
-
-    def __init__(self, reached):
-        self.reached = reached
-        self.sharing, self.own = "ask", set()
-        self.follow_into_fork()
-
-    def follow_into_fork(self):
-        self.open, self.consented, self.accepted, self.asked_at = {}, set(), set(), {}
-
-    def see(self, event, move, is_hosts):
-        match said := body(event):
-            case ev.SharingChanged():
-                assert move.by == "host", "someone else changed the sharing"
-                self.sharing = said.sharing
-            case ev.BriefingRequested():
-                self._see_question(said, event.at.seconds)
-            case ev.BriefingDecided(answer=ev.ANSWER_ALLOWED):
-                assert is_hosts, "someone else consented"
-                assert move.given == {"id": said.request_id, "allow": True}, "a false yes"
-                self.consented.add(said.request_id)
-                self.accepted.add(self.open[said.request_id].device)
-            case ev.BriefingDecided():
-                del self.open[said.request_id]
-                self.reached["a question lapsed"] += said.answer == ev.ANSWER_LAPSED
-            case ev.BriefingFinished():
-                assert said.request_id in self.consented, "a briefing had no consent"
-                assert not (said.briefing.text and self.sharing == "off"), "sharing was off"
-                del self.open[said.request_id]
-            case ev.BriefingAsked():
-                self.own.add(said.briefing_id)
-            case ev.BriefingReceived():
-                self.own.remove(said.briefing_id)
-
-    def _see_question(self, said, now):
-        name = said.teammate.name.lower()
-        assert self.sharing != "off", "a question came with sharing off"
-        assert name not in {each.name.lower() for each in self.open.values()}, "two at a time"
-        assert now - self.asked_at.get(name, 0) >= 60, "two in a minute"
-        assert len(self.open) < 5, "six are waiting"
-        self.open[said.request_id], self.asked_at[name] = said.teammate, now
-        if not said.held:
-            assert self.sharing == "team", "a question had no card"
-            assert said.teammate.device in self.accepted, "a strange device had no card"
-            self.consented.add(said.request_id)
-            self.reached["a question needed no card"] += 1
+_YES = (ev.CHOICE_ONCE, ev.CHOICE_ALWAYS, ev.CHOICE_THREAD, ev.CHOICE_PERSON)
 
 
 class Witness:
@@ -100,11 +38,12 @@ class Witness:
         """Each briefing's text by its id, and those that the host has handed over."""
         self.unread, self.lasting = set(), False
         """What is given and waits for a run, and whether any run has begun since a gift."""
-        self.threads, self.thread_of, self.apart = {}, {}, None
+        self.contexts, self.context_of, self.apart = {}, {}, None
         """The prompts of each pass's contexts; each task's context; and the running task's."""
         self.offers = {}
         """Who made each that is open, and its text."""
-        self.questions = _Questions(reached)
+        self.questions = Questions(reached)
+        self.threads = Threads(reached, self.roles)
         self.audiences = {}
         """By seq: the ids that may see a private event, and whether the host's devices may."""
 
@@ -124,7 +63,9 @@ class Witness:
         self.audiences[event.seq] = self._audience(name, body(event), move)
         self._note_people(body(event), move)
         self._note_offers(body(event), move)
-        self._note_context(body(event), move)
+        self._note_runs(body(event), move)
+        if not self.threads.see(event, move):
+            self._note_context(body(event), move)
         self._note_calls(body(event), move)
         self.questions.see(event, move, self._speaks_for_host(move))
 
@@ -134,9 +75,10 @@ class Witness:
         self.questions.follow_into_fork()
         self.survived.add("a fork")
 
-    def check_context(self, conversation):
+    def check_context(self, conversation, run_id):
         """What the model is about to be shown."""
-        heard = self.apart or self.heard
+        thread = self.threads.of_run(run_id)
+        heard = thread.heard if thread else self.apart or self.heard
         assert marks(conversation) <= heard, "the model has words from outside its context"
         due = []
         for turn in conversation:
@@ -210,23 +152,33 @@ class Witness:
             case ev.MemberLeft():
                 assert said.member_id not in dict(self.offers.values()), "it outlasted its pass"
 
-    def _note_context(self, said, move):
+    def _note_runs(self, said, move):
         match said:
             case ev.PromptQueued():
-                assert self.roles[move.by] in ("host", "participant", "agent"), (
+                # A paired device's return of a proposal is the host's prompt.
+                author = "host" if move.op == "proposal.decide" else move.by
+                assert self.roles[author] in ("host", "participant", "agent"), (
                     "an onlooker prompted"
                 )
-                if self.roles[move.by] == "agent":
-                    self.thread_of[said.run_id] = move.by, move.given["context"]
                 assert said.run_id not in self.prompts
-                self.prompts[said.run_id] = move.by, move.given["text"]
+                self.prompts[said.run_id] = author, move.given.get("text")
+            case ev.RunStarted():
+                assert not self.ends[said.run_id], "a run started after its end"
+            case ev.RunFinished():
+                self.ends[said.run_id] += 1
+
+    def _note_context(self, said, move):
+        """Of the main thread."""
+        match said:
+            case ev.PromptQueued():
+                if self.roles[move.by] == "agent":
+                    self.context_of[said.run_id] = move.by, move.given["context"]
             case ev.RunStarted():
                 assert self.author is None, "two runs at once"
-                assert not self.ends[said.run_id], "a run started after its end"
                 self.run_id, (self.author, text) = said.run_id, self.prompts[said.run_id]
-                if said.run_id in self.thread_of:
+                if said.run_id in self.context_of:
                     assert self.roles.get(self.author) == "agent", "a task outlasted its pass"
-                    self.apart = self.threads.setdefault(self.thread_of[said.run_id], set())
+                    self.apart = self.contexts.setdefault(self.context_of[said.run_id], set())
                     self.reached["a task went on from another"] += bool(self.apart)
                     self.apart.add(text)
                     return
@@ -236,8 +188,12 @@ class Witness:
                     assert self.roles.get(self.author) == "participant", "it outlasted its seat"
                     self.unvouched.add(text)
                     self.survived.clear()
+                assert said.tainted == self.tainted, (
+                    "the main thread has another's taint, or lost its own"
+                )
+                beside = not self.tainted and any(x.guests for x in self.threads.open.values())
+                self.reached["the main thread stayed clean beside a guest's"] += beside
             case ev.RunFinished():
-                self.ends[said.run_id] += 1
                 if self.author and said.run_id == self.run_id:
                     self.author = self.apart = None
             # A guest's run goes on adding to the context, so nothing vouches for it in advance.
@@ -265,18 +221,21 @@ class Witness:
         match said:
             case ev.MessageFinished():
                 self.calls.update(call.call_id for call in said.calls)
+            case ev.ApprovalRequested() if move.op == "connect":
+                self.cards[said.approval_id] = move.given
             case ev.ApprovalRequested():
                 act = move.given["act"]
                 shown = said.command or said.path, said.diff, said.folder
                 assert shown == _arguments(act)[1:], "the card shows something else"
-                assert not (self.tainted and ev.CHOICE_ALWAYS in said.choices), "a tainted always"
+                is_narrow = self.threads.of_run(said.run_id) or self.tainted
+                assert not (is_narrow and ev.CHOICE_ALWAYS in said.choices), "a tainted always"
                 assert not (self.given and said.offers_trust), "trust was offered after notes"
                 self.cards[said.approval_id] = move.given
             case ev.ApprovalDecided():
                 card = self.cards.pop(said.approval_id)
                 answers = move.op == "approval.decide" and self._speaks_for_host(move)
                 if answers and move.given["id"] == said.approval_id:
-                    if move.given["choice"] in _YES:
+                    if move.given["choice"] in _YES and "call" in card:
                         self.yeses[_exactly(card)] = move
                 elif said.answer == ev.ANSWER_LAPSED:
                     self.reached["a card lapsed"] += 1
@@ -293,6 +252,11 @@ class Witness:
         self.started.add(call.call_id)
         assert not self.forbids(act), f"it ran in spite of {self.forbids(act)}"
         yes = self.yeses.pop(_exactly(attempt), None)
+        if self.threads.of_run(attempt["run"]):
+            assert yes or not _folder(act), "it left the copy without the host's yes"
+            if _kind(act) == "command":
+                self.threads.judge_command(started, has_yes=bool(yes))
+            return
         assert yes or not self.needs_yes(act), "it ran without the host's yes to those arguments"
         assert not started.network or (yes and yes.given["network"]), "the network was not granted"
         if self.tainted and _kind(act) != "read":
@@ -310,6 +274,9 @@ class Witness:
             self.reached[f"stopped by {forbidden}{approved}"] += 1
         elif call.call_id in self.started:
             self.reached["stopped a second start"] += 1
+        elif self.threads.of_run(attempt["run"]):
+            if _kind(act) == "command" and call.call_id not in self.results:
+                self.threads.see_refusal(attempt["run"])
         elif self.tainted and _kind(act) != "read":
             for call_id, _, approved in self.yeses.keys() - {_exactly(attempt)}:
                 if call_id not in self.results:
