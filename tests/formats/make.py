@@ -15,9 +15,11 @@ from formats.readers import IDENTITY, ROOM, STORED, THEN, WORKSPACE
 from moothall.checkpoint.tokens import Keyring, Tokens
 from moothall.state import keyfile
 from moothall.team.keys import Key
+from moothall.v1.events_pb2 import Event
 from moothall_directory.storage.team_keys import TeamKeys
 from moothall_hostd.flags import RoomFlags
 from moothall_hostd.redaction.credentials import changing_credentials
+from moothall_hostd.sandbox.network.project_names import ProjectNames
 from moothall_hostd.storage.log import Log
 from moothall_hostd.storage.room_folder import RoomFolder
 from moothall_hostd.tools.mcp.entry import ServerEntry
@@ -35,6 +37,8 @@ FILES = {
     "agent-tokens": [f"{ROOM}/agent-tokens.json"],
     "audit": [f"{ROOM}/audit.jsonl"],
     "config": ["config.toml"],
+    # Of the thread in the log, which has an open proposal. Git cannot hold the copy's own `.git`.
+    "copy": [f"{ROOM}/copies/{x}" for x in ("store/**/*", "threads/*/*.json", "threads/*/tree/*")],
     "credentials": ["credentials.json"],
     # With a device that it has certified.
     "directory": ["directory/*.sql", "directory/keys", "directory/team-key-secret", "ada/*.json"],
@@ -43,6 +47,7 @@ FILES = {
     # With the key of a guest who is seated in it, and a pass that it made.
     "log": [f"{ROOM}/log.sql", "seats/*/*.key", "pass"],
     "mcp": ["mcp.json"],
+    "network": ["network/*.json"],
     "pass": ["pass"],
     "project": ["projects/*.json"],
     "record": ["record.json", "export.json"],
@@ -64,6 +69,10 @@ protect = ["*.private"]
 sandbox = "always"
 sandbox_with = "landlock"
 sandbox_read = ["/opt/tools"]
+check = "make test"
+
+[limits]
+processes = 300
 """
 
 
@@ -72,6 +81,7 @@ async def use_a_room(stack, home, workspace):
     room = OpenRoom(stack, home, workspace, readers.clock_of_then())
     shutil.rmtree(room.folder.path)
     settings = {"workspace": WORKSPACE, "model": "anthropic:scripted", "protect": ["*.private"]}
+    settings |= {"threads": "open", "threads_at_once": 2, "check": "make test"}
     relay = {"port": 7420, "public_url": "https://room.example"}
     room.folder = RoomFolder(home / ROOM, IDENTITY, RoomFlags(**settings, **relay), relay_port=7420)
     room.folder.path.mkdir()
@@ -92,6 +102,7 @@ async def use_a_room(stack, home, workspace):
     await room.host.next("run.finished")
     await host("run.undo")
     await host("run.redo")
+    await use_a_thread(room)
     await host("rule.add", effect="allow", text="ls *")
     await host("mode.set", mode="edits")
     await host("budget.set", scope=gus.id, cap={"tokens": 5000})
@@ -100,6 +111,16 @@ async def use_a_room(stack, home, workspace):
     (home / "pass").write_text((await host("pass.create", name="bot", kind="KIND_AGENT")).token)
     room.daemon.stop(close=False)
     await room.task
+
+
+async def use_a_thread(room):
+    room.model.replies = [call("bash", command="echo soon > plans"), "I wrote the plans."]
+    ada = await room.admit("ada")
+    started = await ada.start_thread("make plans")
+    await room.host.answer("CHOICE_PERSON")
+    await ada.next("run.finished", run_id=started.run_id)
+    made = await ada.call("thread.propose", thread_id=started.thread_id)
+    await ada.call("proposal.comment", proposal_id=made.proposal_id, path="plans", text="brief")
 
 
 async def use_a_directory(stack, home):
@@ -136,6 +157,9 @@ def write_the_rest(home):
     with ProjectFile(home, Path(WORKSPACE)).changing() as project:
         project.shared.add("generated")
         project.kept_private.add("dump.sql")
+    with closing(ProjectNames(home, Path(WORKSPACE))) as names:
+        allowed = {"name": "packages.example:443", "project": True}
+        names.hear([Event(network_allowed=allowed)])
     (home / "config.toml").write_text(CONFIG.format_map(readers.versions()))
     key, secret = Key(), "s" * 32
     locked = {

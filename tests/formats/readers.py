@@ -23,8 +23,11 @@ from moothall_directory import migrations
 from moothall_directory.storage import tables, team_keys, team_store
 from moothall_directory.storage.database import Database
 from moothall_hostd import config_file
+from moothall_hostd.copies import state as copy_state
+from moothall_hostd.copies.store import ObjectStore
 from moothall_hostd.redaction import credentials
 from moothall_hostd.redaction.redactor import Redactor
+from moothall_hostd.sandbox.network import project_names
 from moothall_hostd.storage import export, log, room_folder
 from moothall_hostd.storage.verify import verify
 from moothall_hostd.tools.a2a import tokens as agent_tokens
@@ -58,12 +61,14 @@ def versions():
         "agent-tokens": agent_tokens.FORMAT,
         "audit": audit_log.AUDIT_FORMAT,
         "config": config_file.ConfigFile().version,
+        "copy": copy_state.FORMAT,
         "credentials": credentials.FORMAT,
         "directory": int(ScriptDirectory(migrations.__path__[0]).get_current_head()),
         "export": export.VERSION,
         "keys": _number(keyfile._KEYS),
         "log": log.FORMAT,
         "mcp": mcp.VERSION,
+        "network": project_names.FORMAT,
         "pass": _number(passes._PREFIX),
         "record": audit.VERSION,
         "revoked": _number(keyfile._REVOKED),
@@ -99,7 +104,7 @@ def install(home, *fixtures):
             db.execute("PRAGMA journal_mode = WAL")
             db.executescript(script.read_text())
         script.unlink()
-    for objects in list(home.glob("rooms/*/snapshots/git")):
+    for objects in [*home.glob("rooms/*/snapshots/git"), *home.glob("rooms/*/copies/store")]:
         (objects / "refs").mkdir(exist_ok=True)
     for path in (home, *home.rglob("*")):
         path.chmod(0o700 if path.is_dir() else 0o600)
@@ -138,6 +143,22 @@ def _snapshots(home):
     journal = Journal.read(kept.folder / "r1.json")
     contents = {each.path: list(kept.contents(each[1:])) for each in journal.changes}
     return asdict(journal) | {"contents": contents}
+
+
+def _copy(home):
+    state = copy_state.CopyState.read(home / ROOM / "copies/threads/t1")
+    kept = ObjectStore(home / ROOM / "copies/store", shutil.which("git"))
+    trees = {tree: kept.files(tree) for tree in (state.base, *state.kept)}
+    contents = {
+        tree: dict(zip(files, kept.contents(files.values()), strict=True))
+        for tree, files in trees.items()
+    }
+    return asdict(state) | {"contents": contents}
+
+
+def _network(home):
+    with closing(project_names.ProjectNames(home, Path(WORKSPACE))) as names:
+        return sorted(asyncio.run(names.read()))
 
 
 def _project(home):
@@ -197,12 +218,14 @@ def _agent_tokens(home):
 READERS = {
     "agent-tokens": _agent_tokens,
     "config": lambda home: config_file.read_config(home, None, None).model_dump(mode="json"),
+    "copy": _copy,
     "credentials": lambda home: list(credentials.read_credentials(home).items()),
     "directory": lambda home: asyncio.run(_rows(home / "directory/directory.sqlite")),
     "export": _export,
     "keys": lambda home: list(keyfile.read_keys(home / "keys").keys.items()),
     "log": _log,
     "mcp": lambda home: {x: y.model_dump() for x, y in mcp.ServerStore(home).read().items()},
+    "network": _network,
     "pass": _pass,
     "revoked": lambda home: keyfile.read_revoked(home / "revoked"),
     "room": _room,

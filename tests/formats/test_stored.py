@@ -66,7 +66,7 @@ def test_each_module_that_declares_a_format_is_known_to_the_readers():
 def test_no_fixture_holds_a_path_of_the_machine_that_made_it():
     for file in filter(lambda each: each.is_file(), STORED.rglob("*")):
         content = file.read_bytes()
-        if file.parent.parent.name == "objects":
+        if file.parent.parent.name == "objects" and file.parent.name != "pack":
             content = zlib.decompress(content)
         for top in (b"/tmp/", b"/home/", b"/root/", b"/Users/", b"/var/"):
             assert top not in content, file
@@ -113,6 +113,20 @@ async def test_an_old_room_resumes_with_its_seats_rules_pass_and_undo(
     for old in of("audit"):
         for line in (STORED / old / ROOM / "audit.jsonl").read_text().splitlines():
             assert any(json.loads(line).keys() <= shape for shape in shapes), line
+
+
+@pytest.mark.parametrize("fixture", of("copy"))
+async def test_an_old_threads_proposal_can_be_applied(fixture, stack, home, workspace, clock):
+    install(home, "room-3", "log-5", fixture)
+    room = OpenRoom(stack, home, workspace, clock)
+    room.folder = RoomFolder.open(home, IDENTITY.room)
+    host = (await room.open(provider="anthropic")).host.call
+
+    (thread,) = (await host("thread.list")).threads
+    diff = await host("thread.diff", thread_id=thread.thread_id)
+    assert [file.path for file in diff.files] == ["plans"]
+    await host("proposal.decide", proposal_id=thread.proposal_id, verdict="VERDICT_APPLY")
+    assert (workspace / "plans").read_text() == "soon\n"
 
 
 @pytest.mark.parametrize("fixture", of("directory"))

@@ -37,7 +37,7 @@ class ConfigFile(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     mode: Annotated[Literal["ask", "edits", "auto", "plan"], _AnyCase] = "ask"
     allow: tuple[_Rule, ...] = ()
     deny: tuple[_Rule, ...] = ()

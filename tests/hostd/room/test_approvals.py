@@ -7,7 +7,6 @@ from moothall_hostd.room import fold
 from moothall_hostd.room.cards.approvals import start_tool
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.state.run import Run, RunState
-from moothall_hostd.room.state.thread import Thread
 from moothall_hostd.room.threads.run_context import RunContext
 from moothall_hostd.room.threads.runs import MAX_QUEUED_PER_GUEST
 from support.models.scripted import Pause, call
@@ -217,7 +216,8 @@ def test_the_rules_start_only_the_call_that_was_approved_and_only_once():
     approved, other = (ev.ToolCall(call_id=each, tool="bash") for each in "ab")
     run = Run("r1", "host", "", RunState.APPROVED, calls={"a": approved, "b": other})
     run.approval = ev.ApprovalRequested(call_id="a", tool="bash", command="make")
-    state, action = RoomState(main=Thread(run=run)), Command("make")
+    state, action = RoomState(), Command("make")
+    state.main.run = run
     context = RunContext(state, state.main, run)
     for attempt in ((other, action), (approved, Command("make install"))):
         with pytest.raises(Denied):

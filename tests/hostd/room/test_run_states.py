@@ -8,7 +8,6 @@ from moothall_hostd.policy.actions import Read
 from moothall_hostd.room.cards.approvals import start_tool
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.state.run import TRANSITIONS, Run, RunState
-from moothall_hostd.room.state.thread import Thread
 from moothall_hostd.room.threads.run_context import RunContext
 
 CALL = ev.ToolCall(call_id="c", tool="read")
@@ -73,7 +72,8 @@ def test_every_state_has_a_row_and_a_way_to_the_end():
 @pytest.mark.parametrize("state", ["HELD", "QUEUED", "ASKING", "FINISHED"])
 def test_not_even_a_read_starts_unless_the_run_is_at_work(state):
     def start(run):
-        room = RoomState(main=Thread(run=run))
+        room = RoomState()
+        room.main.run = run
         return start_tool(RunContext(room, room.main, run), CALL, Read("notes"))
 
     assert start(run_in(RunState.WORKING))

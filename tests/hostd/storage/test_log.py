@@ -117,7 +117,7 @@ async def test_a_room_does_not_open_on_a_damaged_log_or_a_later_format(room):
         db.executescript(TAMPERING[0])
         with pytest.raises(Malformed, match="was altered"):
             await room.start()
-        db.executescript("PRAGMA user_version = 5")
+        db.executescript("PRAGMA user_version = 99")
         with pytest.raises(Conflict, match="Upgrade"):
             await room.start()
 

@@ -127,7 +127,7 @@ async def test_json_withholds_private_bodies_and_verifies_with_no_room_at_hand(
     head = (await finished(moothall, "audit", "verify", room.ready.room)).out.split()[-1]
 
     document = json.loads(path.read_text())
-    assert (document["format_version"], document["log"]["room"]) == (4, room.ready.room)
+    assert (document["format_version"], document["log"]["room"]) == (5, room.ready.room)
     public, private = (x for x in document["records"] if x["event"] == "chat.posted")
     assert public["data"]["text"] == "good morning"
     assert private.keys() == {"event", "seq", "at", "actor", "withheld", "header"}
@@ -191,7 +191,7 @@ async def test_any_edit_to_an_export_is_caught(moothall, room, tmp_path):
         path.write_text(content)
         with pytest.raises(Malformed):
             verify_export(path)
-    path.write_text(edited(lambda document, _: document.update(format_version=5)))
+    path.write_text(edited(lambda document, _: document.update(format_version=6)))
     with pytest.raises(Conflict, match="Upgrade"):
         verify_export(path)
 

@@ -145,7 +145,7 @@ def test_a_log_and_an_export_of_the_first_format_still_verify(home, tmp_path, mo
         db.execute("PRAGMA user_version = 1")
         with closing(logs.Log(folder.log, folder.identity)) as log:
             log.append([ev.Event(chat_posted={})])
-        assert db.execute("PRAGMA user_version").fetchone() == (4,)
+        assert db.execute("PRAGMA user_version").fetchone() == (5,)
     path.write_text(withholding(exported(folder), 1))
     with pytest.raises(Malformed, match="record 2 is withheld"):
         verify_export(path)

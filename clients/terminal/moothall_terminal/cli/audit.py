@@ -20,7 +20,7 @@ from moothall_terminal.view.screen import BOLD, Screen
 audit = App(name="audit")
 
 FORMAT = "moothall-record"
-VERSION = 3
+VERSION = 4
 _MARGIN = "    | "
 
 

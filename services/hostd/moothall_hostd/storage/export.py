@@ -26,7 +26,7 @@ from moothall_hostd.storage.salvage import SignedPart
 from moothall_hostd.storage.verify import Chain, LogEntry, SignedHead, Snapshot, damaged
 
 FORMAT = "moothall-export"
-VERSION = 4
+VERSION = 5
 # The record is made of these, so none is withheld, whatever its header says.
 _ACCOUNTABLE = frozenset(
     {"approval.requested", "approval.decided", "tool.started", "tool.finished", "usage.counted"}
@@ -181,6 +181,8 @@ def _spells_out(entry: dict[str, Any], record: LogEntry) -> bool:
     # An earlier Moothall did not print the empty value of a field that was added since.
     body = getattr(record.event, record.event.WhichOneof("body") or "at")
     least = expected | {"data": MessageToDict(body, preserving_proto_field_name=True)}
+    if not least["thread_id"]:
+        del least["thread_id"]
     return _is_within(least, entry) and _is_within(entry, expected)
 
 

@@ -16,7 +16,7 @@ from moothall.v1.events_pb2 import Event
 from moothall.v1.log_pb2 import RecordHeader
 from moothall_hostd.storage.file_guard import FileGuard
 
-FORMAT = 4
+FORMAT = 5
 """From 2, a header says whether its event is private. From 3, a reply keeps the order of its parts
 and may be cut short, and a run may be redone. From 4, every event of a run names it, and an event
 may carry the room's status. Earlier records stay as they were."""

@@ -17,7 +17,7 @@ from moothall_hostd.flags import RoomFlags
 from moothall_hostd.storage.log import Log, writing
 from moothall_hostd.storage.verify import verify
 
-FORMAT = 2
+FORMAT = 3
 """From 2, the settings may say how guests reach the room over HTTPS."""
 LOG_NAME = "log.sqlite"
 
