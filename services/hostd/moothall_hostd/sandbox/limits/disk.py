@@ -59,7 +59,7 @@ class DiskMeter:
 
     def __init__(self, folder: Path, at_most: float = math.inf) -> None:
         self.folder = folder
-        self._at_most = at_most
+        self.at_most = at_most
         self._walk_seconds = self._counted_since = 0.0
         self._free = 0
 
@@ -75,16 +75,16 @@ class DiskMeter:
             self._walk()
 
     def add(self, size: int) -> None:
-        self._at_most += max(size, 0)
+        self.at_most += max(size, 0)
 
     def used(self, limit: int, pause: Pause = nullcontext) -> int:
         """At most this much. It is exact above `limit`. `pause` holds the folder's writers."""
-        if self._at_most > limit and not self._walk():
+        if self.at_most > limit and not self._walk():
             # The owner of a folder that they cannot read is able to hide any amount in it.
             with pause():
                 _make_folders_readable(self.folder)
-                self._at_most, _ = _disk_usage(self.folder)
-        return int(self._at_most)
+                self.at_most, _ = _disk_usage(self.folder)
+        return int(self.at_most)
 
     def _walk(self) -> bool:
         """False if some of the folder could not be read."""
@@ -92,7 +92,7 @@ class DiskMeter:
         size, is_whole = _disk_usage(self.folder)
         self._counted_since = time.monotonic()
         self._walk_seconds = self._counted_since - began
-        self._at_most = size if is_whole else max(size, self._at_most)
+        self.at_most = size if is_whole else max(size, self.at_most)
         return is_whole
 
 
@@ -116,7 +116,7 @@ class CommandDisk:
         if copy:
             spare = free_space(limits.state) - limits.free_disk
             # The bound will do, unless the free space is what the copy would run out of first.
-            used = copy.used(limits.disk if spare > limits.disk else -1)
+            used = copy.used(limits.disk if spare > limits.disk else 0)
             self._allowed = max(min(limits.disk, used + spare), used + _SLACK)
             self.largest_file = self._allowed if used < limits.disk and spare > 0 else 0
         for meter in filter(None, (copy, self._scratch)):
@@ -137,12 +137,12 @@ class CommandDisk:
         return self._scratch.used(_SLACK, pause)
 
     def excess(self, deleted_but_open: int, pause: Pause) -> str:
-        used = deleted_but_open
-        for meter in (None if self._scratch_is_memory else self._scratch, self._copy):
-            if meter:
-                meter.count()
-                room = self._allowed - used if meter is self._copy else _SLACK
-                used += meter.used(room, pause)
+        meters = [x for x in (self._copy, None if self._scratch_is_memory else self._scratch) if x]
+        for meter in meters:
+            meter.count()
+        if deleted_but_open + sum(meter.at_most for meter in meters) <= self._allowed:
+            return ""
+        used = deleted_but_open + sum(meter.used(0, pause) for meter in meters)
         return self._why(used) if used > self._allowed else ""
 
     def note(self, *, was_killed: bool) -> str:

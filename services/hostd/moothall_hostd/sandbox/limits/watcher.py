@@ -60,15 +60,11 @@ class Watcher:
     def _repeat(
         self, seconds: float, check: Callable[[ProcessTree], str], tree: ProcessTree
     ) -> None:
-        took = 0.0
-        # It rests for at least as long as it has worked.
-        while not self._done.wait(max(seconds, took)):
-            began = time.thread_time()
+        while not self._done.wait(seconds):
             try:
                 why = check(tree)
             except OSError as error:
                 why = f"Its use of memory and disk could not be measured: {error.strerror}."
-            took = time.thread_time() - began
             with self._killing:
                 if why and not self._done.is_set():
                     self.exceeded = why
@@ -88,9 +84,12 @@ class Watcher:
         return self._memory_shortage() or self._disk.shortage()
 
     def _thorough(self, tree: ProcessTree) -> str:
-        held = self._files.measure(self._processes)
+        began, held = time.monotonic(), self._files.measure(self._processes)
         self._in_files = held.in_memory + self._disk.scratch_in_memory(tree.paused)
-        return self._disk.excess(held.on_disk, tree.paused)
+        if not (why := self._disk.excess(held.on_disk, tree.paused)):
+            # A large copy near its limit would otherwise be walked without a break.
+            self._done.wait(time.monotonic() - began)
+        return why
 
     def _memory_shortage(self) -> str:
         """For several commands that are each within the limit, and for memory that none shows."""
