@@ -170,7 +170,6 @@ async def test_free_space_is_kept_for_the_log(open_thread, mechanism, monkeypatc
     assert "survived" not in output
     assert kept in await thread.does("write", path="note", content="one more")
     assert kept in await Thread(thread.room, thread.guest).runs("true")
-    assert kept in (await refusal(thread.guest.call("thread.diff", thread_id=thread.id))).message
     assert "The next command can write" in await thread.runs("rm big*")
 
 
@@ -204,15 +203,24 @@ async def test_the_hosts_check_is_limited(open_room):
     assert "64 MiB of memory" in proposal.check.output
 
 
-async def test_a_command_is_killed_when_the_machine_runs_out_of_memory(open_thread, monkeypatch):
+async def test_a_command_is_killed_when_the_whole_machine_runs_short(open_thread, monkeypatch):
     thread = await open_thread("landlock")
-    thread.room.model.replies = [call("bash", command=f"echo started{LINGER}")]
-    await thread.guest.start_thread()
-    await thread.guest.next("tool.output")
+    guest = thread.guest
+    for module, name, reading, why in (
+        (machine, "memory", lambda: machine.Memory(GIB, available=MIB), "running out of memory"),
+        (disk, "free_space", lambda _folder: 0, "Killed. The host's disk has 0 MiB free"),
+    ):
+        thread.room.model.replies = [call("bash", command=f"echo started{LINGER}")]
+        started = await guest.start_thread()
+        await guest.next("tool.output", run_id=started.run_id)
 
-    monkeypatch.setattr(machine, "memory", lambda: machine.Memory(total=GIB, available=MIB))
+        monkeypatch.setattr(module, name, reading)
 
-    assert "running out of memory" in (await thread.guest.next("tool.finished")).output
+        await guest.next("run.finished", run_id=started.run_id)
+        assert why in guest.seen("tool.finished")[-1].output
+    assert (await refusal(guest.call("thread.diff", thread_id=started.thread_id))).reason == (
+        "disk_full"
+    )
 
 
 def test_the_defaults_fit_a_container_and_the_config_file_replaces_them(tmp_path, monkeypatch):
