@@ -32,7 +32,9 @@ _PROCESSES.set_forkserver_preload(
         "moothall_hostd.app",
         "moothall_hostd.models.providers.exchange",
         "pydantic_ai.models.openai",
-        "openai.resources",
+        "openai.resources.chat",
+        "openai.resources.responses",
+        "genai_prices.data",
     ]
 )
 
