@@ -32,8 +32,8 @@ _PROCESSES.set_forkserver_preload(
         "moothall_hostd.app",
         "moothall_hostd.models.providers.exchange",
         "pydantic_ai.models.openai",
-        "openai.resources.chat",
-        "openai.resources.responses",
+        "openai.resources.chat.completions",
+        "openai.resources.responses.responses",
         "genai_prices.data",
     ]
 )
@@ -54,7 +54,7 @@ class Setup:
 
 
 class Hostd:
-    """One life of the process. `before_step` is given each step's name, while hostd waits."""
+    """One life of the process. `before_step` is given each step and any path, while hostd waits."""
 
     def __init__(self, setup, before_step):
         self._loop, self._before_step = asyncio.get_running_loop(), before_step
@@ -73,14 +73,14 @@ class Hostd:
 
     def _hear(self):
         try:
-            step, link = self._pipe.recv()
+            step, detail = self._pipe.recv()
         except (EOFError, ConnectionError):
             self._loop.remove_reader(self._pipe)
             return
-        if link:
-            self.link.set_result(link)
+        if step == "ready":
+            self.link.set_result(detail)
         else:
-            self._before_step(step)
+            self._before_step(step, detail)
         if not self.was_killed:
             self._pipe.send(None)
 
@@ -109,7 +109,7 @@ def _serve(setup, environment, pipe):
         rates=Rates(identity=100_000),
     )
     daemon = Daemon(RoomFolder.open(setup.home, setup.room), config)
-    steps = _Steps(pipe)
+    steps = _Steps(pipe, setup.workspace)
     steps.watch()
     asyncio.run(daemon.run(lambda event: steps.tell("ready", event.room_ready.link)))
 
@@ -117,13 +117,13 @@ def _serve(setup, environment, pipe):
 class _Steps:
     """Names each step to the parent, in hostd's process."""
 
-    def __init__(self, pipe):
-        self._pipe, self._lock = pipe, threading.RLock()
+    def __init__(self, pipe, workspace):
+        self._pipe, self._workspace, self._lock = pipe, workspace, threading.RLock()
 
-    def tell(self, step, link=""):
+    def tell(self, step, detail=""):
         with self._lock:
             try:
-                self._pipe.send((step, link))
+                self._pipe.send((step, detail))
                 self._pipe.recv()
             except (EOFError, ConnectionError):
                 # The test has gone, and nobody else would end this process.
@@ -131,7 +131,7 @@ class _Steps:
 
     def watch(self):
         sys.addaudithook(self._audit)
-        self._around(restore, "replace_entry", "replace")
+        self._around(restore, "replace_entry", "replace", self._path_of)
         self._around(replace, "_swap", "swap")
         self._around(Log, "append", "log")
 
@@ -139,11 +139,14 @@ class _Steps:
         if event in _AUDITED or (event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)):
             self.tell("disk")
 
-    def _around(self, owner, name, step):
+    def _path_of(self, real, *_):
+        return str(real.relative_to(self._workspace))
+
+    def _around(self, owner, name, step, detail=lambda *_: ""):
         real = getattr(owner, name)
 
         def stepping(*given, **named):
-            self.tell(f"before {step}")
+            self.tell(f"before {step}", detail(*given))
             real(*given, **named)
             self.tell(f"after {step}")
 

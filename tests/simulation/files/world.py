@@ -1,29 +1,23 @@
 """Plays one seed: picks each step, disturbs it with saves and kills, and calls the oracle."""
 
-import asyncio
 import json
 import random
-from contextlib import AsyncExitStack, suppress
-from dataclasses import dataclass, field
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
 
-from moothall.errors import MoothallError
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.proposal_pb2 import VERDICT_APPLY
 from moothall_hostd.storage.room_folder import RoomFolder
 from simulation.files.disk import Shown
+from simulation.files.faults import WHILE_WRITING, Faults
 from simulation.files.hostd import Setup
 from simulation.files.oracle import Oracle
-from simulation.files.room import GUESTS, Killed, Room
+from simulation.files.room import GUESTS, Room
 from simulation.files.writers import Agent, Editor
 from support.models.scripted import serve_model
 from support.rooms import Relay
 
 _MAX_THREADS = 4
-# The steps at which a save or a kill can come, each with how many of them it may let pass first.
-_ANYWHERE = {"disk": 25, "before log": 3, "after log": 3}
-_IN_AN_APPLY = {"disk": 40, "before log": 0, "after log": 0, "before replace": 2}
-_IN_AN_APPLY |= {"after replace": 1, "before swap": 1, "after swap": 1}
-_IN_A_START = {"disk": 8, "before replace": 1, "after swap": 1}
 
 
 @dataclass
@@ -39,16 +33,6 @@ class _Thread:
         return f"{self.owner}'s {self.job} {self.id} {self.proposal_id}"
 
 
-@dataclass
-class _Trap:
-    """A save or a kill that waits for a step of hostd's."""
-
-    what: str
-    step: str
-    passing: int
-    paths: list = field(default_factory=list)
-
-
 class World:
     def __init__(self, seed, folder, reached, without=""):
         self.story = []
@@ -56,7 +40,9 @@ class World:
         self._home, self._workspace = folder / "home", folder / "app"
         self._sandbox, self._without = ("bubblewrap", "landlock")[seed % 2], without
         self._threads, self._jobs = [], {}
-        self._traps, self._doing, self._replaced = [], "", 0
+        self._faults = Faults(self._random, self._note, self._save)
+        self._doing, self._since = "", 0
+        """The step that is being played, and how long the log was before it."""
         self._at_work = set()
         """The jobs whose copies this step may change."""
         self._undone = {}
@@ -83,7 +69,8 @@ class World:
         stack.push_async_callback(relay.stop)
         places = self._home, self._workspace, folder.identity.room
         servers = relay.url, self._model.base_url("openai")
-        self._room = Room(Setup(*places, *servers, self._sandbox, self._without), self._before_step)
+        setup = Setup(*places, *servers, self._sandbox, self._without)
+        self._room = Room(setup, self._faults.before_step)
         stack.push_async_callback(self._room.kill)
         await self._room.start()
         await self._room.enter()
@@ -93,7 +80,7 @@ class World:
         proposed = [each for each in threads if each.proposal_id]
         changed = [each for each in threads if each.has_news]
         weights = {
-            self._edit: 4,
+            self._edit: 3,
             self._work: 2 if changed else 5,
             self._propose: 8 * bool(changed),
             self._apply: 12 * bool(proposed),
@@ -123,75 +110,15 @@ class World:
         self._reached[case] += 1
         self.story.append(f"{self._since:>4} {case} {detail}")
 
-    # Saves and kills
-
-    def _set_trap(self, what, share, steps, paths=()):
-        if self._chance(share):
-            step = self._random.choice(list(steps))
-            self._traps.append(_Trap(what, step, self._random.randint(0, steps[step]), paths))
-
-    def _before_step(self, step):
-        self._replaced += step == "after swap"
-        for trap in [each for each in self._traps if each.step == step]:
-            trap.passing -= 1
-            if trap.passing != -1:
-                continue
-            self._note(f"{trap.what} in {self._doing}", step)
-            if self._doing == "apply" and self._replaced:
-                self._note(f"{trap.what} in apply, with files written, {step}")
-            if trap.what == "a kill":
-                self._room.hostd.kill()
-            else:
-                self._save(trap.paths)
-
     def _save(self, paths):
         if saved := self._editor.save(paths):
             self.story.append(f"     saved {saved}")
             self._oracle.see_save(*saved)
 
-    async def _attempt(self, *work, steps=_ANYWHERE, kills=0.12, saves=0.15, paths=()):
-        """Does the work, which a kill may cut short, and leaves the room open and idle."""
-
-        async def all_of_it():
-            await asyncio.gather(*(self._unless_refused(each) for each in work))
-            await self._room.settle()
-
-        self._replaced, self._was_killed = 0, False
-        self._set_trap("a save", saves, steps, paths)
-        self._set_trap("a kill", kills, steps)
-        try:
-            await self._room.while_alive(all_of_it())
-        except Killed:
-            self._was_killed = True
-            await self._restart(paths, may_save=saves > 0)
-        self._traps = []
+    async def _attempt(self, *work, **faults):
+        was_killed = await self._faults.attempt(self._room, self._doing, work, **faults)
         self._follow_log()
-
-    async def _unless_refused(self, work):
-        try:
-            await work
-        except MoothallError as error:
-            if self._room.hostd.was_killed:
-                return
-            self._note(f"{self._doing} was refused: {error.reason or error.type}", error.message)
-            if error.type == "internal":
-                raise
-
-    async def _restart(self, paths, *, may_save):
-        self._doing = "a start"
-        while True:
-            self._traps = []
-            await self._room.kill()
-            if may_save and self._chance(0.4):
-                self._note("a save while hostd was dead")
-                self._save(paths)
-            self._set_trap("a kill", 0.25, _IN_A_START)
-            with suppress(Killed):
-                await self._room.start()
-                break
-        self._traps = []
-        await self._room.enter()
-        await self._room.settle()
+        return was_killed
 
     def _follow_log(self):
         """Only the log says what happened, since a kill can take the answer to a call."""
@@ -223,10 +150,8 @@ class World:
     def _logged(self, name):
         return self._room.logged(name, self._since)
 
-    # Steps
-
-    async def _edit(self):
-        self._note("the host worked", self._editor.work())
+    async def _edit(self, path=""):
+        self._note("the host worked", self._editor.work(path))
         self._oracle.see_hosts_work()
 
     async def _work(self):
@@ -298,19 +223,21 @@ class World:
     async def _apply(self):
         thread, shown, deciding = await self._review("APPLY")
         proposal_id, paths = thread.proposal_id, [x for each in shown for x in each[:2]]
-        others = [each for each in self._threads if each is not thread]
-        meanwhile = (
-            [self._prompt(self._random.choice(others))] if others and self._chance(0.1) else []
-        )
-        await self._attempt(
-            deciding, *meanwhile, steps=_IN_AN_APPLY, kills=0.4, saves=0.4, paths=paths
-        )
+        hosts_file = self._random.choice(paths) if self._chance(0.4) else ""
+        if hosts_file:
+            await self._edit(hosts_file)
+        work, others = [deciding], [each for each in self._threads if each is not thread]
+        if others and self._chance(0.1):
+            work.append(self._prompt(self._random.choice(others)))
+        faults = {"steps": WHILE_WRITING, "kills": 0.45, "saves": 0.45, "paths": paths}
+        was_killed = await self._attempt(*work, **faults)
         decided = [x for x in self._logged("proposal.decided") if x.verdict == VERDICT_APPLY]
         self._oracle.check_apply(proposal_id, shown, is_logged=bool(decided))
         if decided:
             self._note("an apply by file" if decided[0].paths else "an apply")
             self._reached.update(f"an apply of {kind}" for each in shown for kind in each.kinds)
-        elif not self._was_killed and self._chance(0.7):
+            self._reached["an apply beside the host's change to its file"] += bool(hosts_file)
+        elif not was_killed and self._chance(0.7):
             await self._send_back(thread)
 
     async def _send_back(self, thread):
@@ -327,9 +254,8 @@ class World:
         thread, shown, deciding = await self._review(verdict)
         self._doing = verdict.lower()
         if verdict == "RETURN":
-            self._script(
-                thread, self._agent.resolving()[:1] + self._agent.replies(thread.job, thread.id)
-            )
+            resolving, _ = self._agent.resolving()
+            self._script(thread, [resolving, *self._agent.replies(thread.job, thread.id)])
         await self._attempt(deciding)
         self._oracle.check_unchanged()
         for decided in self._logged("proposal.decided"):
@@ -346,8 +272,8 @@ class World:
         def restoring():
             return self._room.host.call(f"run.{word}", run_id=run_id)
 
-        await self._attempt(restoring(), steps=_IN_AN_APPLY, kills=0.3, saves=0)
-        if self._undone[run_id] == redo and self._was_killed:
+        was_killed = await self._attempt(restoring(), steps=WHILE_WRITING, kills=0.3, saves=0)
+        if was_killed and self._undone[run_id] == redo:
             self._reached["an undo was cut short"] += self._oracle.check_half_undone(run_id)
             await self._attempt(restoring(), kills=0, saves=0)
         is_logged = self._undone[run_id] != redo

@@ -45,10 +45,11 @@ class Editor(_Writer):
         files["node_modules/dep/index.js"] = self._lines("dependency", 2)
         make_repository(self._workspace, files)
 
-    def work(self):
-        what = self._random.choice((*["edit"] * 5, "make", "delete", "rename", "chmod", "commit"))
+    def work(self, path=""):
+        """On that file, if it is there."""
+        what = self._random.choice((*["edit"] * 4, "make", "delete", "rename", "chmod", "commit"))
         names, fresh = self._text_files(disk.read(self._workspace)), self._random.choice(_NAMES)
-        file = self._workspace / self._random.choice(names or [fresh])
+        file = self._workspace / (path if path in names else self._random.choice(names or [fresh]))
         if what == "commit":
             git(self._workspace, "add", "--", *names)
             git(self._workspace, "commit", "--quiet", "--all", "--allow-empty", "--message", "Go")
@@ -129,7 +130,7 @@ class Agent(_Writer):
                 f"echo {line} >> {old}",
                 f"{clear}; echo {line} > {new}",
                 f"rm {old}",
-                f'mkdir -p "$(dirname {new})"; mv -T {old} {new}',
+                *[f'mkdir -p "$(dirname {new})"; mv -T {old} {new}'] * 3,
                 f"chmod +x {old}",
                 f"{clear}; ln -s {target} {new}",
                 "git add --all; git -c user.name=a -c user.email=a@example.com commit -qm Work",
