@@ -13,7 +13,7 @@ _NAMES = (*_TRACKED, "new.txt", "src/new.py", "deep/er/g.txt", "lib", "lib/h.txt
 _CLOSED = (".env", "notes.local", "node_modules/dep/index.js", ".git/hooks/pre-commit")
 _MARKERS = ("<<<<<<<", "=======", ">>>>>>>")
 # It keeps both sides of a conflict, and each line once.
-_RESOLVE = "awk '!/^[<=>]{{7}}/ && !seen[$0]++' {0} > ~/resolved && cat ~/resolved > {0}"
+_RESOLVE = "awk '!/^(<<<|===|>>>)/ && !seen[$0]++' {0} > ~/resolved && cat ~/resolved > {0}"
 
 
 class _Writer:
