@@ -15,7 +15,7 @@ from moothall.v1.proposal_pb2 import VERDICT_APPLY, DecideProposalRequest
 from moothall_hostd.workspace.undo import restore
 from support.clients.hosts import hosting, using
 from support.models.scripted import Pause, call
-from support.proposals import TEN_LINES, decide, edit, files_of, proposal_of, propose, work
+from support.proposals import TEN_LINES, decide, diff_of, edit, files_of, proposal_of, propose, work
 from support.repositories import make_files, make_repository
 from support.rooms import Member, refusal, running
 
@@ -148,6 +148,45 @@ async def test_a_save_a_full_disk_or_a_close_in_the_middle_loses_nothing(
     before_writing(monkeypatch, "b", close_the_thread)
     assert "void" in (await refusal(decide(room.host, opened))).message
     assert files_of(workspace) == before
+
+
+async def test_a_save_over_an_apply_that_is_taken_back_keeps_the_earlier_version_too(
+    open_room, workspace, monkeypatch
+):
+    make_repository(workspace, {"a.txt": TEN_LINES, "b/inner": "inner\n", "c": TEN_LINES})
+    (workspace / "a.txt").chmod(0o600)
+    room = await open_room()
+    opened = await proposal_of(room, room.host, "rm -r a.txt b; echo b > b; echo more >> c")
+
+    def save_and_fail():
+        make_files(workspace, {"a.txt": "mine\n", "b": "mine\n"})
+        raise OSError(errno.EIO, os.strerror(errno.EIO))
+
+    before_writing(monkeypatch, "c", save_and_fail)
+    assert (await refusal(decide(room.host, opened))).reason == "apply_failed"
+    (file,), (folder,) = workspace.glob("a.conflict-*.txt"), workspace.glob("b.conflict-*")
+    saved = {"a.txt": b"mine\n", "b": b"mine\n", "c": TEN_LINES.encode()}
+    earlier = {file.name: TEN_LINES.encode(), folder.name: None, f"{folder.name}/inner": b"inner\n"}
+    assert files_of(workspace) == saved | earlier
+    assert file.stat().st_mode & 0o777 == 0o600
+
+
+async def test_a_rename_brings_back_no_lines_that_it_did_not_show(open_room, workspace):
+    make_repository(workspace, {"kept": "kept\n"})
+    make_files(workspace, {"draft": "second thoughts\n"})
+    room = await open_room()
+    opened = await proposal_of(room, room.host, "mv draft final")
+    assert "second thoughts" not in await diff_of(room.host, opened)
+    (workspace / "draft").unlink()
+
+    for verdict in ("APPLY", "BRANCH"):
+        assert (await refusal(decide(room.host, opened, verdict))).reason == "merge_conflict"
+    assert files_of(workspace) == {"kept": b"kept\n"}
+
+    await decide(room.host, opened, "RETURN")
+    await room.host.next("run.finished", run_id="r2")
+    again = await propose(room.host, opened.thread_id)
+    assert "+second thoughts" in await diff_of(room.host, again)
 
 
 async def test_an_apply_is_not_counted_as_the_change_of_an_open_main_run(open_room, workspace):

@@ -33,7 +33,8 @@ def _deleting(_folder, spare, _expected):
 
 GUARDS = {
     "recovery": lambda: patch.object(decider.Decider, "recover", _nothing),
-    "merging-back": lambda: patch.object(Applier, "_merge_back", lambda *_: None),
+    "merging-back": lambda: patch.object(Applier, "_merge_back", lambda *_: []),
+    "rename-conflicts": lambda: patch.object(merge, "with_rename_conflicts", lambda x, _: x),
     "three-way-merge": lambda: patch.object(merge, "_merge_file", lambda *sides: (sides[3], True)),
     "chosen-files": lambda: _around(decider, "changes_of", _all_files),
     "check-after-swap": lambda: patch.object(replace, "_delete_if_unchanged", _deleting),

@@ -65,6 +65,7 @@ class Copies:
             )
             allowed = [change for change in changes if change.path not in barred]
             merged = merge.into_folder(self.store, workspace.root, allowed, _LABELS)
+            merged = merge.with_rename_conflicts(merged, allowed)
             merged.conflicts = sorted([*merged.conflicts, *barred])
             self._recent_merges.append(merged)
             return merged

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from moothall_hostd.copies import disk
+from moothall_hostd.copies.patches import file_diffs
 from moothall_hostd.copies.store import ObjectStore
 from moothall_hostd.workspace.ignored import folders_of
 from moothall_hostd.workspace.undo.store import LINK, Change
@@ -49,6 +50,14 @@ def into_tree(store: ObjectStore, tree: str, changes: Sequence[Change]) -> str:
     merged = into_sides(store, changes, store.files(tree))
     conflicts = set(merged.conflicts)
     return store.with_changes(tree, [x for x in merged.changes if x.path not in conflicts])
+
+
+def with_rename_conflicts(merged: Merge, changes: Sequence[Change]) -> Merge:
+    """A rename's diff shows no lines, so it must not bring back a file that has been deleted."""
+    written = {change.path for change in merged.changes}
+    renames = (diff for diff in file_diffs(changes) if diff.old_path)
+    gone = {x.old_path for x in renames if x.path in written and x.old_path not in written}
+    return Merge(merged.changes, sorted({*merged.conflicts, *gone}))
 
 
 def merge_text(

@@ -9,13 +9,13 @@ import stat
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
-import structlog
-
 from moothall.errors import Conflict
 from moothall_hostd.copies import merge
 from moothall_hostd.copies.merge import Merge
 from moothall_hostd.copies.store import ObjectStore
 from moothall_hostd.proposals.edits import add_edits, named, read_edits
+from moothall_hostd.workspace.ignored import folders_of
+from moothall_hostd.workspace.replace import conflict_name
 from moothall_hostd.workspace.undo.branches import read_head, repositories_of
 from moothall_hostd.workspace.undo.journal import Journal
 from moothall_hostd.workspace.undo.other_rooms import OtherRooms
@@ -23,7 +23,7 @@ from moothall_hostd.workspace.undo.restore import make_changes, tidy_up
 from moothall_hostd.workspace.undo.scan import lstat
 from moothall_hostd.workspace.undo.store import Change, Store, StoreError
 
-_log = structlog.get_logger()
+_LABELS = "workspace", "thread"
 _TRIES = 3
 """A save in the middle makes the merge start again."""
 
@@ -40,7 +40,8 @@ class Applier:
     def merge(self, changes: Sequence[Change]) -> Merge:
         """What the changes would do to the workspace as it is now. Any thread may call this."""
         with self._objects.in_use():
-            return merge.into_folder(self._objects, self._root, changes, ("workspace", "thread"))
+            merged = merge.into_folder(self._objects, self._root, changes, _LABELS)
+        return merge.with_rename_conflicts(merged, changes)
 
     def apply(self, proposal_id: str, changes: Sequence[Change]) -> Journal:
         """If it fails, the caller must call `roll_back_all_but`."""
@@ -80,24 +81,44 @@ class Applier:
         return journal
 
     def _roll_back(self, journal: Journal) -> None:
-        tidy_up(self._snapshots, journal.changes)
-        backwards = [change.reversed() for change in journal.changes]
-        # The plain way needs no space in Moothall's home, which may be what ran out.
-        if self._write(backwards, journal.permissions):
-            self._merge_back(backwards, journal)
-        self._snapshots.journal_file(journal.run_id).unlink()
+        file = self._snapshots.journal_file(journal.run_id)
+        for _ in range(_TRIES):
+            tidy_up(self._snapshots, journal.changes)
+            backwards = [change.reversed() for change in journal.changes]
+            # The first try needs no space in Moothall's home, which may be what ran out.
+            if not (saved := self._write(backwards, journal.permissions)):
+                file.unlink()
+                return
+            merged = self._merge_back(backwards, journal.permissions)
+            journal.changes = [change.reversed() for change in merged]
+            # After another crash, these are the writes to tidy up and to finish.
+            journal.write(file)
+        raise StoreError(f"{named(saved)} changed while the apply was being taken back")
 
-    def _merge_back(self, backwards: list[Change], journal: Journal) -> None:
-        """For when the host has edited some of the files since a crash. Those edits stay."""
+    def _merge_back(self, backwards: list[Change], permissions: dict[str, int]) -> list[Change]:
+        """What to write if the host has saved some of the files since. Those saves stay.
+
+        Where one does not merge, the file as it was before the apply is put beside it.
+        """
         with self._objects.in_use():
             add_edits(self._objects, list(read_edits(self._snapshots, backwards)))
-            merged = self.merge(backwards)
-            clean = [change for change in merged.changes if change.path not in merged.conflicts]
-            self._keep_contents(clean)
-        if saved := self._write(clean, journal.permissions):
-            raise StoreError(f"{named(saved)} changed while the apply was being taken back")
-        if merged.conflicts:
-            _log.warning("kept_edited_files", proposal=journal.run_id, paths=merged.conflicts)
+            merged = merge.into_folder(self._objects, self._root, backwards, _LABELS)
+            conflicts = set(merged.conflicts)
+            writes = [change for change in merged.changes if change.path not in conflicts]
+            for path, _, original in backwards:
+                if original and path in conflicts:
+                    writes.append(Change(beside := self._path_beside(path), "", original))
+                    if path in permissions:
+                        permissions[beside] = permissions[path]
+            self._keep_contents(writes)
+        return writes
+
+    def _path_beside(self, path: str) -> str:
+        """If a file has taken the place of one of its folders, that folder gets the new name."""
+        above = ((x[:-1], lstat(self._root, x[:-1])) for x in folders_of(path))
+        taken = next((x for x, found in above if found and not stat.S_ISDIR(found.st_mode)), path)
+        folder, slash, name = taken.rpartition("/")
+        return folder + slash + conflict_name(name) + path.removeprefix(taken)
 
     def _keep_contents(self, changes: Sequence[Change]) -> None:
         sides = {side for change in changes for side in change[1:] if side}

@@ -114,7 +114,9 @@ class Brancher:
         as_stored = [self._as_git_stores(edit, in_head.get(edit.path)) for edit in edits]
         with self._objects.in_use():
             ours = dict(zip(in_head, self._objects.add(in_head.values()), strict=True))
-            merged = merge.into_sides(self._objects, add_edits(self._objects, as_stored), ours)
+            changes = add_edits(self._objects, as_stored)
+            merged = merge.into_sides(self._objects, changes, ours)
+            merged = merge.with_rename_conflicts(merged, changes)
             results = list(read_edits(self._objects, merged.changes))
         if merged.conflicts:
             raise self._conflict(merged.conflicts)

@@ -103,7 +103,7 @@ def clear_leftovers(real: Path, before: Entry | None, after: Entry | None) -> No
             try:
                 rename_to_new(folder, f"{spare}~", real.name)
             except FileExistsError:
-                rename_to_new(folder, f"{spare}~", _conflict_name(real.name))
+                rename_to_new(folder, f"{spare}~", conflict_name(real.name))
         if _holds(folder, spare, None):
             return
         size = os.lstat(spare, dir_fd=folder).st_size
@@ -111,7 +111,7 @@ def clear_leftovers(real: Path, before: Entry | None, after: Entry | None) -> No
         if _holds(folder, spare, before) or _holds(folder, spare, temporary):
             os.unlink(spare, dir_fd=folder)
         else:
-            rename_to_new(folder, spare, _conflict_name(real.name))
+            rename_to_new(folder, spare, conflict_name(real.name))
 
 
 @contextmanager
@@ -159,8 +159,8 @@ def _spare_name(real: Path, before: Entry | None, after: Entry | None) -> str:
     return f".moothall-{digest.hexdigest()[:16]}"
 
 
-def _conflict_name(name: str) -> str:
-    """For a save that cannot have its own name back, because another save has taken it."""
+def conflict_name(name: str) -> str:
+    """For a version that cannot have its own name back, because a save has taken it."""
     kept = f"{Path(name).stem[:40]}.conflict-{token_hex(4)}{Path(name).suffix[:16]}"
     _log.warning("kept_conflicting_save", name=kept)
     return kept
@@ -230,7 +230,7 @@ def _swap(folder: int, spare: str, name: str, *, has_spare: bool, has_name: bool
         try:
             rename_to_new(folder, spare, name)
         except FileExistsError:
-            rename_to_new(folder, aside, _conflict_name(name))
+            rename_to_new(folder, aside, conflict_name(name))
             raise
         except OSError:
             rename_to_new(folder, aside, name)
@@ -244,7 +244,7 @@ def _put_back(folder: int, spare: Path, name: str, ours: Entry | None) -> None:
         _swap(folder, spare.name, name, has_spare=True, has_name=ours is not None)
         if ours is None or _delete_if_unchanged(folder, spare, ours):
             return
-    rename_to_new(folder, spare.name, _conflict_name(name))
+    rename_to_new(folder, spare.name, conflict_name(name))
 
 
 def _write_temporary(
