@@ -114,6 +114,9 @@ async def test_a_tainted_card_offers_the_network_and_trust_and_guests_see_it(
 
     await room.host.next("run.finished")
     await host.type("mine\n")
+    await host.sees("a2: the agent asks")
+    await host.type("/thread elsewhere\n")
+    await host.sees("─ To t1", "This is from the main thread")
     await host.answer("a2", "t")
     await room.host.next("context.trusted")
     await host.no_longer_sees("b block  t trust")

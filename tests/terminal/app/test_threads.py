@@ -123,7 +123,7 @@ async def test_a_review_from_a_comment_to_a_conflict_a_partial_apply_and_its_und
     await host.press("a")
     await host.sees("Enter applies c2 (1 of 2 files) to your workspace.")
     await host.press("enter")
-    await host.sees("a.txt", "r and Enter")
+    await host.sees("Nothing was changed", "r, then Enter, hands the conflict to t1")
 
     (workspace / "a.txt").write_text(TEN_LINES)
     await click_on(host, "a apply")

@@ -27,7 +27,8 @@ redo = calling(
 @command("/trust", "context.trust")
 async def trust(room: Context, _: str) -> None:
     """Lift the taint of what guests have said so far."""
-    room.check_in_main("/trust acts on the main thread")
+    if not any(card.approval_requested.offers_trust for card in room.view.cards.values()):
+        room.check_in_main("/trust acts on the main thread")
     await room.call("context.trust")
 
 

@@ -53,6 +53,8 @@ class Transcript:
         self._thread = self.view.thread(MAIN if is_milestone(event) else event.thread_id)
         for entry in made:
             self.add(entry)
+        if event.HasField("room_opened") and self._may_start_a_thread():
+            self.note("Plain lines go to the main thread. /thread TEXT asks in one of your own.")
         if event.HasField("run_finished") and self._may_propose(self._thread):
             name = self._thread.id
             self.note(f"/diff {name} shows its changes. /propose {name} puts them to the host.")
@@ -95,6 +97,11 @@ class Transcript:
                 self._reply(entry)
             case entries.ToolUse():
                 self._tool_use(entry)
+
+    def _may_start_a_thread(self) -> bool:
+        view = self.view
+        is_guest_in_main = view.me != "host" and not view.current.id
+        return is_guest_in_main and view.has_threads and view.may("thread.start")
 
     def _may_propose(self, thread: ThreadView) -> bool:
         return thread.has_copy and thread.owner == self.view.me and not thread.queue

@@ -102,9 +102,8 @@ class CardPanel:
         colour = RED if card.is_red else YELLOW
         colour += BOLD if self.has_keys else PLAIN
         text, facts = self._text_rows(card, inner), _facts(card, inner)
-        if card.thread_id and card.thread_id != self._view.current.id:
-            about = f"• {card.thread_id} began with: {self._view.thread(card.thread_id).title}"
-            facts.append(rows.row([(about, PLAIN)], inner))
+        if origin := self._origin(card):
+            facts.append(rows.row([(f"• {origin}", PLAIN)], inner))
         choices, places = self._choices(card, inner)
         free = height - 2 - len(choices)
         least = len(facts) + min(len(text), _LEAST_TEXT_ROWS + 1)
@@ -138,6 +137,16 @@ class CardPanel:
             for card_id, event in view.cards.items()
             if event.thread_id == view.current.id or event.WhichOneof("body") not in _OF_A_THREAD
         ]
+
+    def _origin(self, card: Card) -> str:
+        """Which thread it is from, if that is not the one in view."""
+        view = self._view
+        is_of_a_thread = view.cards[card.id].WhichOneof("body") in _OF_A_THREAD
+        if not is_of_a_thread or card.thread_id == view.current.id:
+            return ""
+        if card.thread_id:
+            return f"{card.thread_id} began with: {view.thread(card.thread_id).title}"
+        return "This is from the main thread, which works on the live files."
 
     def _show(self, card: Card | None) -> None:
         self.card, self.picked, self.letter, self._top = card, None, "", 0

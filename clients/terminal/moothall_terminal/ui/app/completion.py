@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from textual.strip import Strip
 
+from moothall_terminal.commands.command import Command
 from moothall_terminal.commands.slash import offered
 from moothall_terminal.ui.rendering import rows
 from moothall_terminal.ui.rendering.rows import CYAN, DIM, MARKED, PLAIN
@@ -54,11 +55,17 @@ def for_command(before: str, view: RoomView) -> list[Suggestion]:
             if member.startswith(word) or view.names[member].lower().startswith(starts)
         ]
     elif len(words) == 1 + (slots[:1] == ["MEMBER"]):
-        if slots and "THREAD" in slots[0]:
-            threads = (each for each in view.open_threads() if each.id.startswith(word))
-            found = [Suggestion(each.id, each.id, each.title) for each in threads]
-        found += [Suggestion(each, each) for each in command.words if each.startswith(word)]
+        choices = {**_ids_for(command, view), **dict.fromkeys(command.words, "")}
+        found = [Suggestion(x, x, about) for x, about in choices.items() if x.startswith(word)]
     return found or [Suggestion("", command.usage, command.help)]
+
+
+def _ids_for(command: Command, view: RoomView) -> dict[str, str]:
+    """The open threads or proposals that the command takes, each with its thread's title."""
+    threads = view.open_threads()
+    if any(operation.startswith("proposal.") for operation in command.needs):
+        return {each.proposal_id: each.title for each in threads if each.proposal}
+    return {each.id: each.title for each in threads if "THREAD" in command.usage}
 
 
 class Menu:

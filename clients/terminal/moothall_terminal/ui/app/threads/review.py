@@ -9,6 +9,7 @@ from rich.segment import Segment
 from textual.strip import Strip
 
 from moothall.clock import Clock
+from moothall.errors import MoothallError
 from moothall.v1 import proposal_pb2 as pb
 from moothall_terminal.ui.app.card_panel import SETTLING_SECONDS
 from moothall_terminal.ui.app.threads.review_document import ReviewDocument
@@ -53,7 +54,7 @@ class Review:
         self.thread = thread
         self.full_diff = self.document = ReviewDocument(opened, view, since_seen=False)
         self.picked: Choice | None = None
-        self.problem = ""
+        self.problem: MoothallError | None = None
         """Why the latest call failed."""
         self.is_deciding = False
         self._opened = opened
@@ -158,7 +159,8 @@ class Review:
 
     def footer(self, width: int) -> list[Strip]:
         """Its last row holds the verdicts."""
-        problem = rows.flow([(self.problem, RED)], width, ("! ", RED), rows.INDENT)
+        message = self.problem.message if self.problem else ""
+        problem = rows.flow([(message, RED)], width, ("! ", RED), rows.INDENT) if message else []
         if len(problem) > _PROBLEM_ROWS:
             problem[_PROBLEM_ROWS - 2 : -1] = [rows.row([("  …", RED)], width)]
         drawn = rows.flow(self._guidance(), width, (" ", PLAIN))
@@ -172,7 +174,7 @@ class Review:
         if self.is_open and self._view.may("proposal.comment"):
             spans += [(" c", BOLD), (" comment ", PLAIN)]
         verdicts = rows.apart(spans, [("Esc goes back ", DIM)], width)
-        return [*(problem if self.problem else ()), *drawn, verdicts]
+        return [*problem, *drawn, verdicts]
 
     def _guidance(self) -> list[Span]:
         if not self.is_open:
@@ -185,6 +187,8 @@ class Review:
             return [("Waiting for the room…", DIM)]
         if self.picked:
             return [(self._effect(self.picked), BOLD)]
+        if self.problem and self.problem.reason == "merge_conflict":
+            return [(f"r, then Enter, hands the conflict to {self.thread.id}.", BOLD)]
         keys = ["↑ ↓ PgUp PgDn", "← → files", *["Space chooses"] * bool(self.choices)]
         if self.has_earlier:
             keys.append("Tab: whole diff" if self.document.since_seen else "Tab: since last seen")

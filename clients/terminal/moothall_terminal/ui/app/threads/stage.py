@@ -209,10 +209,8 @@ class Stage:
             try:
                 await job(room)
             except MoothallError as error:
-                is_conflict = error.reason == "merge_conflict"
-                step = " Here, r and Enter hand it back." * is_conflict
-                review.problem = error.message + step
+                review.problem = error
                 raise
 
-        review.problem = ""
+        review.problem = None
         self._act(call)
