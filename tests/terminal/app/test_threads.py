@@ -164,12 +164,15 @@ async def test_no_key_meant_for_something_else_decides_a_proposal(open_room, hos
         assert host.draft == words
         await host.press("ctrl+c")
 
-    # The card goes while it has the keys, and its `a` must not fall through to the review.
+    # A card's `a` is not the review's, before the card has the keys or once it has gone.
     await review("c1")
     room.model.replies.append(call("bash", command="ls"))
     await room.host.prompt()
     await host.sees("a1: the agent asks")
-    await host.press("shift+tab")
+    await host.press("a")
+    await host.sees("The card's `always` has that letter too")
+    await host.press("enter", "shift+tab")
+    clock.advance(1)
     await room.host.answer("CHOICE_REJECT")
     await room.host.next("run.finished", run_id="r2")
     await host.no_longer_sees("a1: the agent asks")

@@ -178,6 +178,10 @@ class Keyboard:
 
     def _on_stage(self, key: str, character: str) -> bool:
         main, stage = self._main, self._main.stage
+        if stage.would_pick(character) and (answer := main.cards.answer_for(character)):
+            stage.take_keys()
+            main.hint = f"The card's `{answer.label}` has that letter too. Answer the card first."
+            return True
         if (hint := stage.press(key, character)) is not None:
             main.hint = hint
             if stage.remark:

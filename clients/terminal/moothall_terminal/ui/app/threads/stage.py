@@ -87,6 +87,9 @@ class Stage:
             )
         return any(map(self.open_review, (near, *self._view.open_threads())))
 
+    def would_pick(self, character: str) -> bool:
+        return isinstance(self.shown, Review) and character in _CHOICES and not self.letter
+
     def press(self, key: str, character: str) -> str | None:
         """Gives a hint, which may be empty, or None if the key is for someone else."""
         if isinstance(self.shown, Review):
