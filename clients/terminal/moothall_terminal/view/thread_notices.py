@@ -42,6 +42,9 @@ def notices_of(event: ev.Event, view: RoomView) -> Iterator[Entry]:
             yield say("Connections to {} ask again.", name)
         case proposal.ProposalChecking(thread_id=name, ended=False):
             yield say("The host's check is running on {}.", name)
+        case ev.TaskChanged(member_id=member, error=error) if error.message:
+            failed = "The work of {} could not be proposed. {}"
+            yield say(failed, view.who(member), error.message, style=YELLOW)
         case proposal.ProposalOpened() as opened:
             yield _opening(opened)
             yield from (say("{}", warning, style=RED) for warning in opened.warnings)
