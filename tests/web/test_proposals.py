@@ -20,7 +20,7 @@ async def give(phone, verdict, proposal_id):
     await phone.button(f"{verdict} {proposal_id}").tap()
 
 
-async def test_a_proposal_is_returned_and_then_applied_in_part(open_room, admit, pair, workspace):
+async def test_a_proposal_is_returned_applied_in_part_and_branched(open_room, admit, pair, workspace):
     make_repository(workspace, {"a.txt": TEN_LINES, ".gitignore": "*.log\n"})
     first = f"sed -i 's/line 5/five\u200b/' a.txt; echo x | tee AGENTS.md run.log '{ODD_NAME}'"
     second = "sed -i 's/five.*/five/' a.txt"
@@ -80,6 +80,15 @@ async def test_a_proposal_is_returned_and_then_applied_in_part(open_room, admit,
     await ada.sees("The proposal c2 of t1 was applied by phone m2, in part: a.txt.")
     assert git(workspace, "status", "--porcelain") == " M a.txt\n"
     assert (workspace / "a.txt").read_text() == TEN_LINES.replace("line 5", "five")
+
+    (workspace / "b.txt").write_text("the host's\n")
+    await ada.button("Update").click()
+    await ada.sees("t1 took in the workspace's changes to 1 file: b.txt.")
+    await ada.button("Propose to the host").click()
+    await phone.button("Open c3").tap()
+    await give(phone, "Branch", "c3")
+    branch = (await room.host.next("proposal.decided", proposal_id="c3")).branch
+    await expect(phone.page.get_by_role("region", name="Outcome")).to_contain_text(branch)
     await ada.button("Spending and record").click()
     await expect(ada.page.get_by_role("dialog")).to_contain_text("verdict was apply, by phone m2")
 
