@@ -126,7 +126,7 @@ async def test_on_a_phone_and_in_a_guests_browser(open_room, clock):
         await expect(guest.people).to_contain_text("importer, by a pass")
         options = guest.page.get_by_label("To", exact=True).locator("option")
         offered = await options.evaluate_all("(all) => all.map((x) => x.value)")
-        assert offered == ["agent", "everyone", "host"]
+        assert offered == ["new", "agent", "everyone", "host"]
 
         await send_signed(agent, made.token, key, clock)
         asks = f"An outside agent asks, signed by the key {fingerprint(key.public)}"
