@@ -20,7 +20,7 @@ async def give(phone, verdict, proposal_id):
     await phone.button(f"{verdict} {proposal_id}").tap()
 
 
-async def test_a_proposal_is_returned_applied_in_part_and_branched(open_room, admit, pair, workspace):
+async def test_a_proposal_is_returned_applied_and_branched(open_room, admit, pair, workspace):
     make_repository(workspace, {"a.txt": TEN_LINES, ".gitignore": "*.log\n"})
     first = f"sed -i 's/line 5/five\u200b/' a.txt; echo x | tee AGENTS.md run.log '{ODD_NAME}'"
     second = "sed -i 's/five.*/five/' a.txt"
