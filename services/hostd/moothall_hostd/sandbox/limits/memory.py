@@ -69,6 +69,12 @@ class HeldFiles:
             in_memory += self._in_shared_memory(processes, set(opened))
         return Held(in_memory, on_disk)
 
+    def note_shared_files(self, processes: Sequence[Process]) -> None:
+        """Find the new files in /dev/shm that they have open, for `close` to delete."""
+        if new := _shared_files().keys() - self._shared_before:
+            opened = {(x.st_dev, x.st_ino) for each in processes for x in _open_files(each)}
+            self._shared_made |= new & opened
+
     def close(self) -> None:
         """Free what would otherwise outlast the command."""
         for folder in (self._mounts or {}).values():

@@ -7,7 +7,7 @@ orphan. So a process cannot leave the tree, whatever session or group it joins.
 import os
 import signal
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
@@ -59,9 +59,11 @@ class ProcessTree:
         finally:
             _signal(stopped, signal.SIGCONT)
 
-    def kill(self) -> None:
+    def kill(self, last_look: Callable[[Sequence[Process]], None]) -> None:
         """They are stopped first, as a fork bomb can start processes faster than they die."""
-        _signal(self._stop(), signal.SIGKILL)
+        stopped = self._stop()
+        last_look(self.read())
+        _signal(stopped, signal.SIGKILL)
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._root, signal.SIGKILL)
 

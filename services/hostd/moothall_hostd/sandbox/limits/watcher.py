@@ -68,7 +68,7 @@ class Watcher:
             with self._killing:
                 if why and not self._done.is_set():
                     self.exceeded = why
-                    tree.kill()
+                    tree.kill(self._files.note_shared_files)
                     self.stop()
 
     def _quick(self, tree: ProcessTree) -> str:
