@@ -165,12 +165,14 @@ def test_node_workspaces_lead_to_the_copy_and_npm_installs_there(shell, workspac
 
 def test_the_workspaces_build_output_is_never_taken_for_current(shell, workspace, monkeypatch):
     monkeypatch.setattr(dependencies, "MAX_COPIED_BUILD_BYTES", 100_000)
-    rules = "all: dist/out target/out\n%/out: source\n\t@mkdir -p $*; cat source > $@\n"
+    rules = (
+        "all: dist/out dist/deps/out target/out\n%/out: source\n\t@mkdir -p $*; cat source > $@\n"
+    )
     write(workspace, {"Makefile": rules, "source": "host\n", "target/big": "x" * 200_000})
     thread = in_copy(shell, "dist", "target")
     (thread.copy.files / "source").write_text("copy\n")
     shell.unconfined("make")
-    assert thread.allows("cat dist/out; make -s; cat */out") == "host\ncopy\ncopy\n"
+    assert thread.allows("cat dist/out; make -s; cat */out */*/out") == "host\n" + "copy\n" * 3
     if has_overlays(shell):
         thread.allows("test -s target/big")
     thread.allows("rm -r dist")

@@ -50,19 +50,18 @@ def provide(layout: CopyLayout, hidden: Collection[Path], *, overlays: bool) -> 
     for name in usable(layout, hidden):
         source, store = layout.workspace / name, store_of(layout, name)
         is_built = kind_of(source) is Kind.BUILT
-        if exists(store):
-            pass
-        elif overlays and (not is_built or not is_small(source) or packages_in(source)):
-            (store / "upper").mkdir(parents=True)
-        elif is_built and not is_small(source):
-            store.mkdir(parents=True)
-            provided.notes.append(f"{name} is too large to copy here, so it must be built again.")
-        else:
-            _make(layout, name, mirror)
+        is_too_large = is_built and not is_small(source)
+        if not exists(store):
+            if overlays and (is_too_large or packages_in(source)):
+                (store / "upper").mkdir(parents=True)
+            elif is_too_large:
+                store.mkdir(parents=True)
+                provided.notes.append(f"{name} is too large to copy here, so build it again.")
+            else:
+                _make(layout, name, mirror)
 
         if not overlays:
-            if not is_built or is_small(source):
-                provided.linked += packages_in(source)
+            provided.linked += [] if is_too_large else packages_in(source)
         elif exists(store / "upper") and source.is_dir() and has_mount_point(layout, name):
             provided.overlays[source] = overlay_of(source, store, hidden)
             if is_built:
@@ -97,7 +96,7 @@ def packages_in(folder: Path) -> list[Path]:
     if kind_of(folder) is Kind.INSTALLED:
         return [folder]
     folders = (entry for entry in _own_output(folder) if not entry.is_symlink())
-    return [entry for entry in folders if kind_of(entry) is Kind.INSTALLED]
+    return [entry for entry in folders if kind_of(entry, in_build=True) is Kind.INSTALLED]
 
 
 def has_mount_point(layout: CopyLayout, name: str) -> bool:
@@ -128,7 +127,8 @@ def _own_output(built: Path) -> Iterator[Path]:
     while ahead:
         for entry in children(ahead.pop()):
             yield entry
-            if not entry.is_symlink() and entry.is_dir() and kind_of(entry) is Kind.BUILT:
+            is_folder = not entry.is_symlink() and entry.is_dir()
+            if is_folder and kind_of(entry, in_build=True) is Kind.BUILT:
                 ahead.append(entry)
 
 

@@ -1,12 +1,16 @@
-"""Replaces a copy's links to the workspace's packages with real files, so that they can change.
+"""Readies a copy's packages for a package manager: links to the workspace's become real files.
 
 It runs inside the sandbox, alone, on the standard library. Arguments: the workspace, the copy,
 and then either nothing, or a package manager and its arguments, to run afterwards.
 """
 
+import json
 import os
+import re
 import shutil
+import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 LAYER_FILE = "00-moothall-workspace.pth"
@@ -20,6 +24,7 @@ _CHANGES_PACKAGES = {
     *("install", "i", "add", "require", "update", "up", "upgrade", "uninstall", "remove", "rm"),
     *("un", "dedupe", "prune", "rebuild", "link", "audit"),
 }
+_STORE_LINE = re.compile(r'^(\s*"?storeDir"?: ).*?(,?)$', re.MULTILINE)
 
 
 def replace_links(workspace: Path, copy: Path, only_in: str = "") -> None:
@@ -74,6 +79,17 @@ def _unreadable(folder: str, names: list[str]) -> list[str]:
     return closed
 
 
+def _use_own_store(pnpm: str) -> None:
+    """pnpm refuses to add to packages that came from another store, as the host's did."""
+    asked = subprocess.run([pnpm, "store", "path"], capture_output=True, text=True)
+    store = json.dumps(asked.stdout.strip())
+    for folder in (Path.cwd(), *Path.cwd().parents) if asked.returncode == 0 else ():
+        record = folder / "node_modules/.modules.yaml"
+        with suppress(OSError):
+            text = _STORE_LINE.sub(lambda line: line[1] + store + line[2], record.read_text())
+            record.write_text(text)
+
+
 def _main(workspace: str, copy: str, *command: str) -> None:
     if not command:
         replace_links(Path(workspace), Path(copy))
@@ -83,7 +99,10 @@ def _main(workspace: str, copy: str, *command: str) -> None:
     words = [word for word in arguments if not word.startswith("-")]
     is_script = "run" in words or "exec" in words
     if (_CHANGES_PACKAGES.intersection(words) and not is_script) or (name == "yarn" and not words):
-        replace_links(Path(workspace), Path(copy), PACKAGE_MANAGERS[name])
+        if workspace != copy:
+            replace_links(Path(workspace), Path(copy), PACKAGE_MANAGERS[name])
+        if name == "pnpm":
+            _use_own_store(program)
     os.execv(program, command)
 
 

@@ -8,8 +8,10 @@ from pathlib import Path
 
 _INSTALLED = (
     *("node_modules", "bower_components", ".pnpm-store", "site-packages", "__pypackages__"),
-    *(".eggs", ".tox", ".nox", ".pixi", "vendor", "Pods", "deps"),
+    *(".eggs", ".tox", ".nox", ".pixi", "Pods"),
 )
+# Inside a build folder these are output, as target/debug/deps and dist/vendor are.
+_INSTALLED_AT_THE_TOP = ("vendor", "deps")
 _INSTALLED_SUBFOLDERS = ("/vendor/bundle", "/.yarn/cache", "/.yarn/unplugged")
 _CACHES = (
     *("__pycache__", "*.pyc", ".*_cache", ".hypothesis", ".coverage", "htmlcov", "coverage"),
@@ -30,10 +32,11 @@ class Kind(Enum):
     """What tools make again unasked. A copy is better off without it."""
 
 
-def kind_of(path: Path) -> Kind:
+def kind_of(path: Path, *, in_build: bool = False) -> Kind:
     if _is_cache(path.name):
         return Kind.CACHE
     is_named = path.name in _INSTALLED or str(path).endswith(_INSTALLED_SUBFOLDERS)
+    is_named |= path.name in _INSTALLED_AT_THE_TOP and not in_build
     if is_virtualenv(path) or (is_named and path.is_dir()) or os.path.lexists(path / "conda-meta"):
         return Kind.INSTALLED
     return Kind.BUILT

@@ -45,15 +45,15 @@ class Mirror:
                 (target / entry.name).symlink_to(entry)
 
     def built(self, source: Path, target: Path) -> None:
-        """Builds write over their output in place, so these are real files."""
-        ahead = [(source, target)]
+        """Build output becomes real files, as builds write over it in place."""
+        top, ahead = source, [(source, target)]
         while ahead:
             source, target = ahead.pop()
             if not _is_real_folder(source):
                 self._file_or_link(source, target, always_copy=True)
                 with suppress(FileNotFoundError):
                     os.utime(target, (_LONG_AGO, _LONG_AGO), follow_symlinks=False)
-            elif kind_of(source) is Kind.INSTALLED:
+            elif kind_of(source, in_build=source != top) is Kind.INSTALLED:
                 self.installed(source, target)
             else:
                 ahead += ((entry, target / entry.name) for entry in self._start(source, target))

@@ -65,6 +65,7 @@ def enter_copy(
         _mount_copy(view, layout)
         view.sources |= dependencies.overlays
         view.rules |= dict.fromkeys(dependencies.overlays, Access.WRITE)
+        _wrap_package_managers(view, Redirect(workspace, workspace), environment)
     else:
         linked = dependencies.linked
         if mounting is not Mounting.NONE:
@@ -102,6 +103,10 @@ def work_elsewhere(view: View, redirect: Redirect, environment: Mapping[str, str
     if first := python_path(view, redirect, environment.get("PATH", "")):
         given = redirect.text(environment.get("PYTHONPATH", ""))
         view.variables["PYTHONPATH"] = os.pathsep.join(filter(None, [given, *first]))
+    _wrap_package_managers(view, redirect, environment)
+
+
+def _wrap_package_managers(view: View, redirect: Redirect, environment: Mapping[str, str]) -> None:
     programs = view.scratch / "bin"
     programs.mkdir()
     view.programs.append(programs)
