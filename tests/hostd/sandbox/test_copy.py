@@ -23,6 +23,10 @@ from moothall_hostd.workspace.copy_layout import CopyLayout
 from moothall_hostd.workspace.host_paths import HostPaths
 
 MECHANISMS = ["bubblewrap", "bubblewrap-without-overlays", "landlock"]
+WITH_AND_WITHOUT_OVERLAYS = [
+    pytest.param("bubblewrap", marks=pytest.mark.needs("bwrap")),
+    "landlock",
+]
 SITE = f".venv/lib/python{sys.version_info[0]}.{sys.version_info[1]}/site-packages"
 NPM = shutil.which("npm")
 WHEELS = sysconfig.get_config_var("WHEEL_PKG_DIR") or Path(ensurepip.__file__).parent / "_bundled"
@@ -116,7 +120,9 @@ def test_python_runs_the_copys_code_by_every_route(shell, workspace, user, monke
     assert thread.allows(f"{user}/.venv/bin/python -c '{show}'") == "copy copy 1\n"
 
 
-def test_pip_installs_into_the_copy_alone(shell, workspace):
+@pytest.mark.parametrize("mechanism", WITH_AND_WITHOUT_OVERLAYS)
+def test_pip_installs_into_the_copy_alone(shell_under, mechanism, workspace):
+    shell = shell_under(mechanism)
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", workspace / ".venv"], check=True)
     write(workspace / SITE, wheel(workspace, 1) | {"big/data": "x" * 2_000_000})
     wheel(workspace, 2)
@@ -246,8 +252,9 @@ def test_a_package_of_a_monorepo_has_git_and_a_home_that_lasts(shell, workspace,
     thread.allows("git add . && git commit -qm first && mkdir ~/.cache && echo kept > ~/.cache/x")
     log = "git log --name-only --format=%an; cat ~/.cache/x"
     assert thread.allows(log) == "Moothall\n\npackages/app/file\nkept\n"
-    thread.readable = [workspace]
-    assert thread.allows(f"{log} {workspace}/packages/lib/file").endswith("kept\nlib")
+    for opened in (workspace / "packages/lib", workspace):
+        thread.readable = [opened]
+        assert thread.allows(f"{log} ../lib/file").endswith("kept\nlib")
     thread.stops(f"grep private {workspace}/.git/config")
 
 

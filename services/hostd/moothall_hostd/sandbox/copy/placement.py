@@ -6,6 +6,7 @@ import shlex
 import shutil
 import sys
 from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
 from enum import Enum, auto
 from pathlib import Path
 
@@ -18,7 +19,8 @@ from moothall_hostd.sandbox.redirect import Redirect
 from moothall_hostd.sandbox.view import Access, View
 from moothall_hostd.workspace.copy_layout import CopyLayout
 from moothall_hostd.workspace.git import Setting
-from moothall_hostd.workspace.host_paths import exists, is_folder, real
+from moothall_hostd.workspace.host_paths import children, exists, is_folder, real
+from moothall_hostd.workspace.replace import open_folder
 from moothall_hostd.workspace.repositories import Layout, outer_repositories
 from moothall_hostd.workspace.walk import hard_links
 
@@ -68,9 +70,10 @@ def enter_copy(
         _wrap_package_managers(view, Redirect(workspace, workspace), environment)
     else:
         linked = dependencies.linked
+        _link_rest_of_monorepo(view, layout)
         if mounting is not Mounting.NONE:
             # A path that was not rewritten then still leads to the copy's sources.
-            _mount_copy(view, layout)
+            view.sources[workspace], view.rules[workspace] = layout.files, Access.WRITE
             names = (str(path.relative_to(workspace)) for path in linked if path.is_dir())
             linked = [workspace / name for name in names if has_mount_point(layout, name)]
         view.rules[layout.top] = Access.WRITE
@@ -142,6 +145,17 @@ def lasting_home(view: View, layout: CopyLayout, user: Sequence[Setting]) -> Non
         made.rename(view.home)
     view.rules[view.home] = Access.WRITE
     view.pinned |= {view.home / ".gitconfig", layout.top / ".git"}
+
+
+def _link_rest_of_monorepo(view: View, layout: CopyLayout) -> None:
+    """The folders there that the host has opened, such as a `node_modules` at its top."""
+    inner = layout.files.relative_to(layout.top)
+    for own, hosts in zip(inner.parents, layout.workspace.parents, strict=False):
+        opened = (x for x in children(hosts) if view.access(x) is Access.READ and is_folder(x))
+        with open_folder(layout.top / own) as folder:
+            for path in opened:
+                with suppress(FileExistsError):
+                    os.symlink(path, path.name, dir_fd=folder)
 
 
 def _mount_copy(view: View, layout: CopyLayout) -> None:
