@@ -73,7 +73,7 @@ async def test_a_proposal_is_returned_applied_and_branched(open_room, admit, pai
     await phone.button("Choose none").tap()
     await phone.button("Apply").tap()
     await expect(phone.verdict).to_contain_text("Choose at least one file.")
-    await expect(phone.button("Apply c2")).to_be_disabled()
+    assert await phone.verdict.get_by_role("button").all_inner_texts() == ["Cancel"]
     await phone.page.get_by_label("Take a.txt").tap()
     await expect(phone.verdict).to_contain_text("Apply 1 of 3 files of c2")
     await phone.button("Apply c2").tap()

@@ -140,7 +140,7 @@ function Confirm({
       {/* Cancel takes the place of the button just pressed, so no run of taps on one spot decides. */}
       <div class="answers">
         {!option.takesFiles && cancel}
-        {conflicts ? (
+        {conflicts && (
           <AnswerButton
             key="back"
             class="primary"
@@ -149,11 +149,12 @@ function Confirm({
           >
             Hand it back to resolve
           </AnswerButton>
-        ) : (
+        )}
+        {!conflicts && !lacksFiles && (
           <AnswerButton
             key="decide"
             class="primary"
-            disabled={busy || lacksFiles}
+            disabled={busy}
             onAnswer={() =>
               decide({ verdict: option.verdict, ...(option.takesFiles ? { paths } : { reason }) })
             }
