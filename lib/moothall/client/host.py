@@ -27,7 +27,8 @@ async def attach(room: str | None = None, *, home: Path | None = None) -> AsyncI
     """Enter a room that runs on this machine as its host. The default is the only one."""
     folder = _running_room(home or moothall_home(), room)
     target = f"unix:{quote(str((folder / SOCKET_NAME).resolve()))}"
-    options = [("grpc.default_authority", "localhost")]
+    # With a shared pool, a new client would wait out the backoff of one that saw hostd stop.
+    options = [("grpc.default_authority", "localhost"), ("grpc.use_local_subchannel_pool", 1)]
     async with grpc.aio.insecure_channel(target, options) as channel:
         yield Host(folder, channel)
 
