@@ -12,6 +12,12 @@ _ANYWHERE = {"disk": 25, "before log": 3, "after log": 3}
 _IN_A_START = {"disk": 12, "before replace": 1, "before swap": 1, "after swap": 1}
 WHILE_WRITING = {"disk": 40, "before log": 0, "after log": 0, "before replace": 2}
 WHILE_WRITING |= {"after replace": 1, "before swap": 1, "after swap": 1}
+_MOMENTS = {
+    "before replace": "between the files of an apply",
+    "before swap": "between the files of an apply",
+    "before log": "between an apply's files and the log",
+    "after log": "after an apply was logged",
+}
 
 
 @dataclass
@@ -60,7 +66,7 @@ class Faults:
     def _spring(self, trap):
         self._note(f"{trap.what} in {self._doing}", f"{trap.step} {self._writing}")
         if self._doing == "apply" and self._has_written:
-            self._note(f"{trap.what} in apply, with files written, {trap.step}")
+            self._note(f"{trap.what} {_MOMENTS.get(trap.step, 'while an apply was writing')}")
         if trap.what == "a kill":
             self._room.hostd.kill()
         else:

@@ -116,7 +116,6 @@ class Oracle:
         check("nothing unapproved is in the workspace", found - due - resaved)
         check("nothing is lost, and an apply is whole", due - found)
         others = (files.keys() | self._files.keys()) - {*changing, *saved, *aside}
-        # An empty file has no facts, so an undo is not known to be about it.
         changed = [x for x in others if files.get(x, ()) != self._files.get(x, ())]
         check("other files stay as they are", changed)
         check("closed paths stay as they are", self._off_limits ^ self._off_limits_in(files))

@@ -46,6 +46,10 @@ class Room:
             await self.hostd.ended
         await self._seats.aclose()
 
+    async def close(self):
+        await self.host.call("room.close")
+        assert await asyncio.wait_for(asyncio.shield(self.hostd.ended), PATIENCE) == 0
+
     async def while_alive(self, work):
         """The work's result, or `Killed`."""
         async with running(asyncio.wait_for(work, 2 * PATIENCE)) as task:

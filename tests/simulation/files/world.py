@@ -55,6 +55,8 @@ class World:
                 await self._step()
             for thread in self._threads:
                 self._oracle.check_history(thread.id)
+            await self._room.close()
+            self._oracle.check_unchanged()
 
     async def _open(self, stack):
         self._workspace.mkdir(parents=True)
