@@ -2,9 +2,12 @@
 
     PYTHONPATH=tests python -m bench.threads [FILES ...]
 
-Each thread's model writes a file at once, and each time is counted from the prompt. A room's first
-thread is cold: it stores the whole project. Then a thread's proposal of five files is applied, from
-the host's call to its answer, beside `git status`. It fails if a goal is missed.
+Each thread's model writes a file at once, and each time is counted from the prompt. The first
+thread is cold: nobody has joined, so hostd has prepared nothing. The others start once hostd has
+made its spare copy, as it does when a guest joins, and the host has then edited 20 files.
+
+Then a proposal of five files is applied, from the host's call to its answer, beside `git status`.
+It fails if a goal is missed.
 """
 
 import asyncio
@@ -74,7 +77,14 @@ def add_worktree(root: Path, folder: Path) -> float:
     return time.perf_counter() - began
 
 
+def wait_for_spare(room: Any) -> None:
+    while not any(room.folder.path.glob("copies/threads/spare-*/tree/.git")):
+        time.sleep(0.1)
+
+
 async def start_thread(room: Any) -> Start:
+    for file in room.workspace.glob("part1/module25/*"):
+        file.write_text(f"{file.read_text()}# The host's edit\n")
     room.model.requests = requests = TimedRequests()
     room.model.replies[:] = [call("write", path="new.py", content="")]
     await asyncio.to_thread(subprocess.run, ["sync"], check=True)
@@ -85,6 +95,7 @@ async def start_thread(room: Any) -> Start:
     copied = time.perf_counter()
     await room.host.next("run.finished", run_id=started.run_id)
 
+    await asyncio.to_thread(wait_for_spare, room)
     size = disk_bytes(room.folder.path / "copies/threads" / started.thread_id)
     await asyncio.to_thread(subprocess.run, ["sync"], check=True)
     beside = room.workspace.with_name(started.thread_id)

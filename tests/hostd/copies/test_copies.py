@@ -49,6 +49,32 @@ def changed(copy):
 
 
 @pytest.mark.threat("B11")
+@pytest.mark.parametrize("package", ["", "packages/app"])
+def test_a_copy_from_the_spare_is_the_workspace_as_it_is_by_then(open_copies, workspace, package):
+    names = ("same", "edited", "deleted", "swapped/file")
+    make_repository(workspace, {f"./{package}/{name}": "old" for name in names})
+    make_files(root := workspace / package, {"notes": SECRET})
+    copies = open_copies(root)
+    copies.make_spare()
+    (same,) = copies.store.folder.parent.glob("threads/*/tree/**/same")
+    inode = same.stat().st_ino
+    (root / "deleted").unlink()
+    shutil.rmtree(root / "swapped")
+    make_files(root, {"edited": "new", "swapped": "", ".gitignore": "notes\n"})
+
+    assert copies.check_out("t1")
+    copy = copies.of("t1")
+    files = copy.layout.files
+    assert files_in(files) == {"same", "edited", "swapped", ".gitignore"}
+    assert ((files / "edited").read_text(), (files / "same").stat().st_ino) == ("new", inode)
+    assert SECRET.encode() not in every_object(files)
+    assert [each.name for each in copy.folder.parent.iterdir()] == ["t1"]
+    assert changed(copy) == []
+    (files / "same").write_text("own")
+    assert changed(copy) == ["same"]
+
+
+@pytest.mark.threat("B11")
 def test_a_copy_is_the_workspace_without_its_secrets(open_copies, workspace):
     ignore = "notes.txt\ndata/\nnode_modules/\n*.so\nstubs/\ncurrent\n"
     make_repository(workspace, {".gitignore": ignore, "a.py": "old", "gone": "", "run": ""})

@@ -40,6 +40,7 @@ class Copies:
         self._source = Source(workspace, self.scan, store, recorder, histories)
         self._lock = threading.Lock()
         self._copies: dict[str, Copy] = {}
+        self._spare: Copy | None = None
         self._recent_merges: deque[Merge] = deque(maxlen=4)
         """Their files are in no tree, and the caller has yet to read them."""
 
@@ -50,10 +51,28 @@ class Copies:
                 self._copies[name] = Copy(self._folder / "threads" / name, self._source)
             return self._copies[name]
 
-    def warm(self) -> None:
-        """Stores the workspace's files ahead of time, so that the first thread starts sooner."""
-        with disk.reporting_failures():
-            self._source.recorder.record()
+    def make_spare(self) -> None:
+        """Makes one copy ahead of time. The next thread then writes only the files that differ."""
+        name = f"spare-{token_hex(4)}"
+        with self._lock:
+            if self._spare:
+                return
+            spare = self._spare = Copy(self._folder / "threads" / name, self._source)
+            self._copies[name] = spare
+        spare.check_out()
+
+    def check_out(self, name: str) -> bool:
+        """Makes that copy's files. False if it had them."""
+        (copy := self.of(name)).record_base()
+        if copy.state.is_checked_out:
+            return False
+        with self._lock:
+            spare, self._spare = self._spare, None
+        try:
+            return copy.check_out(spare)
+        finally:
+            if spare:
+                self.delete(spare.folder.name)
 
     def merge_into_workspace(self, changes: Sequence[Change]) -> Merge:
         """What the workspace would become. A path that it now keeps from threads is a conflict."""

@@ -95,8 +95,11 @@ class Copy:
         with self._working() as state:
             return self._store.changes(state.base, self._source.recorder.record().tree)
 
-    def check_out(self) -> bool:
-        """Makes the files from the base. False if they exist. A failure leaves none."""
+    def check_out(self, spare: "Copy | None" = None) -> bool:
+        """Makes the files from the base. False if they exist. A failure leaves none.
+
+        It takes over the files of a `spare` that has never been used, which is quicker.
+        """
         with self._working() as state:
             if state.is_checked_out:
                 return False
@@ -107,7 +110,11 @@ class Copy:
                 layout.files.mkdir(parents=True)
                 with ThreadPoolExecutor(1) as thread:
                     warnings = thread.submit(self._make_repository, git_folder)
-                    self._store.check_out(state.base, layout.files, self.folder / "index")
+                    index = self.folder / "index"
+                    if spare and spare._hand_over(layout.files, index):
+                        self._store.reset(state.base, layout.files, index)
+                    else:
+                        self._store.check_out(state.base, layout.files, index)
                 state.warnings += warnings.result()
                 git_folder.rename(layout.top / ".git")
             except BaseException:
@@ -222,6 +229,16 @@ class Copy:
                 yield self._state
             finally:
                 self._is_working = not is_outermost
+
+    def _hand_over(self, files: Path, index: Path) -> bool:
+        """Moves its files to that empty folder, if it has any. It is of no use afterwards."""
+        with self._lock:
+            if not (self._state and self._state.is_checked_out):
+                return False
+            sweep(self.layout.top / ".git")
+            self.layout.files.replace(files)
+            (self.folder / "index").replace(index)
+            return True
 
     def _first_state(self) -> CopyState:
         head, now = Head.of(self._source.workspace), self._source.recorder.record()

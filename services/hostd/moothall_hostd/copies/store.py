@@ -166,6 +166,10 @@ class ObjectStore:
         """Into an empty folder that no thread can reach yet. `index` then describes the files."""
         for stale in (index, index.with_suffix(".lock")):
             stale.unlink(missing_ok=True)
+        self.reset(tree, folder, index)
+
+    def reset(self, tree: str, folder: Path, index: Path) -> None:
+        """Turns an earlier checkout, which no thread has reached, into one of this tree."""
         where = {"GIT_INDEX_FILE": str(index), "GIT_WORK_TREE": str(folder)}
         self.git("read-tree", "--reset", "-u", tree, given=b"", **where)
 

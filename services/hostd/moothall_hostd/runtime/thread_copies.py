@@ -31,8 +31,8 @@ _T = TypeVar("_T")
 _WORKERS = 4 * lifecycle.MAX_OPEN
 _MAX_PATHS, _MAX_PATHS_BYTES = 1000, 48 << 10
 _SPARE_WORKERS = 32
-_WARMED_FROM = 2000
-"""Names in the workspace. A smaller one is stored faster than a model answers."""
+SPARE_COPY_FROM = 2000
+"""Names in the workspace. A smaller one is copied faster than a model answers."""
 _log = structlog.get_logger()
 
 
@@ -49,7 +49,6 @@ class ThreadCopies:
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._recordings: dict[str, asyncio.Task[None]] = {}
         self._main_scan = tools.scan
-        self._warming: asyncio.Task[None] | None = None
         self._tasks: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
@@ -103,7 +102,7 @@ class ThreadCopies:
         thread, limiter = self._room.state.threads[thread_id], self.workspace_tools.limiter
         if limiter and not thread.has_copy:
             limiter.check_new_copy()
-        is_new = await self.run(copy.check_out)
+        is_new = await self.run(self.copies.check_out, thread_id)
         thread = self._room.state.threads[thread_id]
         if not thread.has_copy:
             copied = ThreadCopied(thread_id=thread_id, warnings=copy.state.warnings)
@@ -133,20 +132,20 @@ class ThreadCopies:
         for event in events:
             if event.HasField("thread_started"):
                 self._recordings[event.thread_id] = self._start(self._record(event.thread_id))
-            elif event.member_joined.role == PARTICIPANT and self._is_worth_warming():
-                self._warming = self._start(self._warm())
+            elif event.member_joined.role == PARTICIPANT or event.HasField("thread_copied"):
+                self._start(self._make_spare())
             elif event.HasField("thread_closed"):
                 self._recordings.pop(event.thread_id, None)
                 self._start(self._delete(event.thread_id))
 
-    def _is_worth_warming(self) -> bool:
-        if self._warming or self._room.state.options.threads == "off":
-            return False
-        return self._main_scan.name_count >= _WARMED_FROM
-
-    async def _warm(self) -> None:
-        with suppress(MoothallError):
-            await self.run(self.copies.warm)
+    async def _make_spare(self) -> None:
+        is_large = self._main_scan.name_count >= SPARE_COPY_FROM
+        if is_large and self._room.state.options.threads != "off":
+            # A thread that finds no spare makes its own copy, and tells of what goes wrong.
+            with suppress(MoothallError):
+                if limiter := self.workspace_tools.limiter:
+                    limiter.check_new_copy()
+                await self.run(self.copies.make_spare)
 
     async def _tidy(self) -> None:
         open_threads = [thread.id for thread in self._room.state.threads.in_copies()]

@@ -15,7 +15,7 @@ def fork_copies(old_room: Path, new_room: Path) -> None:
     """Without what their sandboxes keep, which holds the old paths and can be made again."""
     old, new = old_room / FOLDER, new_room / FOLDER
     try:
-        for thread in old.glob("threads/*"):
+        for thread in old.glob("threads/t[0-9]*"):
             with suppress(FileNotFoundError):
                 _copy_thread(thread, new / "threads" / thread.name)
         # Afterwards, so that they hold every object that a copy names. No file in them changes.
