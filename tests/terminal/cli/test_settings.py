@@ -114,3 +114,13 @@ async def test_policy_check_explains_every_kind_of_verdict(moothall, config, arg
     program = await moothall("policy", "check", *arguments)
     assert await program.exit_status() == 0
     assert program.out.startswith(verdict)
+
+
+@pytest.mark.parametrize("sandbox", ["tainted", "always"])
+async def test_a_command_can_open_its_output_by_name(host, start_model, sandbox):
+    """Only the real command runs on uvloop, which would give it a socket."""
+    model = await start_model([call("bash", command="echo a >/dev/stdout; echo b >/dev/stderr")])
+    flags = ("--model", "openai:m", "--base-url", model.base_url("openai"), "--mode", "auto")
+    program = await host(*flags, "--sandbox", sandbox)
+    await program.call("prompt.submit", text="go")
+    assert (await program.event("tool.finished"))["output"] == "a\nb\n"

@@ -6,8 +6,9 @@ import signal
 import subprocess
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, asynccontextmanager, nullcontext, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, nullcontext, suppress
 from dataclasses import replace
+from io import FileIO
 from typing import NamedTuple
 
 from moothall.errors import MoothallError
@@ -46,6 +47,16 @@ class _Launch(NamedTuple):
     confinement: Confinement
     watcher: Watcher | None = None
     """Set if it has limits on its memory, processes and disk."""
+
+
+class _Exit(asyncio.SubprocessProtocol):
+    """Says when a process has exited."""
+
+    def __init__(self) -> None:
+        self.exited = asyncio.Event()
+
+    def process_exited(self) -> None:
+        self.exited.set()
 
 
 def bash(context: ToolContext, command: str, timeout_seconds: int, wants_network: bool) -> Plan:
@@ -138,28 +149,36 @@ async def _confined(
 @asynccontextmanager
 async def _process(
     workspace: Workspace, command: str, launch: _Launch, output: Output
-) -> AsyncIterator[asyncio.SubprocessTransport]:
+) -> AsyncIterator[tuple[asyncio.SubprocessTransport, _Exit]]:
     confinement, watcher = launch
-    process, _ = await asyncio.get_running_loop().subprocess_exec(
-        lambda: output,
-        *("bash", "-c", _WITH_WATCHDOG, "moothall", *confinement.prefix, "bash", "-c", command),
-        stdin=subprocess.PIPE,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        cwd=workspace.root,
-        env=confinement.environment,
-        pass_fds=confinement.pass_fds,
-        start_new_session=True,
-    )
-    try:
-        if watcher:
-            watcher.start(process.get_pid())
-        yield process
-    finally:
-        if watcher:
-            watcher.stop()
-        _kill_group(process.get_pid())
-        process.close()
+    loop = asyncio.get_running_loop()
+    # uvloop's own "pipes" are sockets, which a command cannot open as /dev/stdout or /dev/stderr.
+    read_end, write_end = os.pipe()
+    with FileIO(write_end, "w") as writing, FileIO(read_end) as reading:
+        reader, _ = await loop.connect_read_pipe(lambda: output, reading)
+        with closing(reader):
+            process, end = await loop.subprocess_exec(
+                _Exit,
+                *("bash", "-c", _WITH_WATCHDOG, "moothall"),
+                *(*confinement.prefix, "bash", "-c", command),
+                stdin=subprocess.PIPE,
+                stdout=writing,
+                stderr=writing,
+                cwd=workspace.root,
+                env=confinement.environment,
+                pass_fds=confinement.pass_fds,
+                start_new_session=True,
+            )
+            try:
+                writing.close()
+                if watcher:
+                    watcher.start(process.get_pid())
+                yield process, end
+            finally:
+                if watcher:
+                    watcher.stop()
+                _kill_group(process.get_pid())
+                process.close()
 
 
 async def _run(
@@ -171,8 +190,8 @@ async def _run(
     gate: Gate | None,
 ) -> Result:
     try:
-        async with uninterrupted(_process(workspace, command, launch, output)) as process:
-            await _wait_while_awake(output.exited, seconds, gate)
+        async with uninterrupted(_process(workspace, command, launch, output)) as (process, end):
+            await _wait_while_awake(end.exited, seconds, gate)
             status = process.get_returncode()
             _kill_group(process.get_pid())
             # A child that left the group may hold the pipe open for ever.

@@ -14,11 +14,10 @@ _LIVE_CHARACTERS_AT_ONCE = 4000
 _LIVE_CHARACTERS = 100_000
 
 
-class Output(asyncio.SubprocessProtocol):
+class Output(asyncio.Protocol):
     """The start and end of a command's output, redacted first so that no cut halves a secret."""
 
     def __init__(self, stream: Stream, on_output: Callable[[str], None]) -> None:
-        self.exited = asyncio.Event()
         self.ended = asyncio.Event()
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._stream = stream
@@ -26,16 +25,11 @@ class Output(asyncio.SubprocessProtocol):
         self._start = self._end = b""
         self._total = 0
 
-    def pipe_data_received(self, fd: int, data: bytes | str) -> None:
-        assert isinstance(data, bytes)
+    def data_received(self, data: bytes) -> None:
         self._keep(self._stream.feed(self._decoder.decode(data)))
 
-    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
-        if fd == 1:
-            self.ended.set()
-
-    def process_exited(self) -> None:
-        self.exited.set()
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.ended.set()
 
     def finish(self) -> str:
         self._keep(self._stream.finish(self._decoder.decode(b"", final=True)))
