@@ -108,3 +108,17 @@ async def test_with_open_threads_denies_hold_and_taking_leave_back_stops_the_com
     room.model.replies = [call("write", path="a", content="")]
     await gus.run(thread_id=started.thread_id)
     assert "plan mode" in gus.seen("tool.finished")[-1].output
+
+
+async def test_with_leave_an_unclear_command_asks_only_if_the_host_has_denied_one(open_room):
+    unclear = call("bash", command="say=echo; $say ran")
+    room = await open_room(model=[unclear], threads="open", deny=["write:docs/"])
+    gus = await room.admit()
+    await gus.start_thread()
+    assert (await gus.next("tool.finished")).output == "ran\n"
+    await gus.next("run.finished")
+
+    await room.host.call("rule.add", effect="deny", text="git push *")
+    room.model.replies = [unclear]
+    await gus.start_thread()
+    assert "not a literal word" in (await room.host.next("approval.requested")).reason

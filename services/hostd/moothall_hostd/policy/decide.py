@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from moothall_hostd.policy.actions import Action, Cards
 from moothall_hostd.policy.rules import parse
 from moothall_hostd.policy.shell.judge import Decision, Judgement
+from moothall_hostd.policy.shell.rule import Rule
 
 REFUSALS_PER_CLASS = 2
 
@@ -84,4 +85,7 @@ def _question_in_copy(action: Action, situation: Situation, by_rules: Judgement)
         return f"It acts outside the thread's copy. {situation.taint}".strip()
     if not action.starts_process:
         return ""
-    return f"{situation.lacks_leave} {by_rules.reason if by_rules.opaque else ''}".strip()
+    # The built-in denies guard the machine, as the sandbox does here. Only a rule of the host's is
+    # worth a card for `$PYTHON -m pytest`.
+    may_hide_denied = by_rules.opaque and any(isinstance(parse(x), Rule) for x in situation.deny)
+    return f"{situation.lacks_leave} {by_rules.reason if may_hide_denied else ''}".strip()
