@@ -158,7 +158,7 @@ async def test_a_private_file_is_in_the_copy_only_by_the_hosts_answer(
         room,
         gus,
         other,
-        call("bash", **cat_stubs),
+        call("bash", command="cat api/v1/m29_pb2.py 2>&1 | tail"),
         call("bash", command="echo log >own.txt; git add -A; git commit -q --allow-empty -m Mine"),
         call("read", path="own.txt"),
     )

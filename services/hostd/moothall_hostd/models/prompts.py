@@ -39,7 +39,8 @@ work around it, and never write it down. Read a file before you change it, and b
 IN_A_COPY = ThreadInstructions(
     "This conversation has its own copy of the project. Edit it freely, and run the tests before "
     "you finish. The host gets your changes only as one diff, without the files that git ignores, "
-    "and reads your last message beside it: say there what you changed and why."
+    "and reads your last message beside it: say there what you changed and why. Keep scratch "
+    "files in $HOME, which lasts: /tmp may be closed, and $TMPDIR is emptied after each command."
 )
 
 SUMMARISING = """\

@@ -92,7 +92,8 @@ class PlannedCall:
         limited = context.run.author != HOST
         permit = Permit(started.sandboxed, started.network, on_output, self._gate(), limited)
         result = await plan.run(permit)
-        if result.failed and started.sandboxed and self.tools.sandbox.name != "none":
+        is_confined = started.sandboxed and self.tools.sandbox.name != "none"
+        if is_confined and command_reach.may_have_failed(result):
             note = await asyncio.to_thread(
                 command_reach.after_a_failure, self.own_tools(), network=started.network
             )

@@ -1,5 +1,6 @@
 """Says what a sandboxed command can reach: on its card, and to the model if it fails."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 from posixpath import dirname
@@ -7,12 +8,16 @@ from posixpath import dirname
 from moothall.errors import storable
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.tools.context import ToolContext
-from moothall_hostd.tools.plan import first_few
+from moothall_hostd.tools.plan import Result, first_few
 
 _MAX_NAMED = 20
 _NO_NETWORK = (
     "\n[It ran in a sandbox, with no network but its own loopback and the proxy in $HTTPS_PROXY, "
     "which asks the host for each name.]"
+)
+_SOMETHING_IS_MISSING = re.compile(
+    "No such file|No module named|ImportError|Cannot find (module|package)|ENOENT|could not read",
+    re.IGNORECASE,
 )
 
 
@@ -31,6 +36,11 @@ def for_the_card(context: ToolContext) -> ev.ApprovalRequested:
         }
     sentences = (f"{fact}: {first_few(names)}." for fact, names in facts.items() if names)
     return ev.ApprovalRequested(reach=" ".join([reach.summary, *sentences]), warnings=reach.gaps)
+
+
+def may_have_failed(result: Result) -> bool:
+    """The exit status does not tell, since `pytest | tail` succeeds whatever pytest does."""
+    return result.failed or bool(_SOMETHING_IS_MISSING.search(result.output))
 
 
 def after_a_failure(context: ToolContext, *, network: bool) -> str:
