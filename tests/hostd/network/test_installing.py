@@ -67,3 +67,18 @@ async def test_one_card_installs_a_package_in_the_thread_alone(
         (commands[0], True),
         (f"connect to 127.0.0.2:{port}", False),
     ]
+
+
+@pytest.mark.needs("npm")
+async def test_npm_costs_no_card_by_looking_for_its_own_update(open_room, workspace, monkeypatch):
+    # npm does not look in CI.
+    monkeypatch.delenv("CI", raising=False)
+    (workspace / "package.json").write_text('{"scripts": {"test": "sleep 1; echo passed"}}')
+    command = "npm test --registry http://127.0.0.2:9"
+    room = await open_room(model=[call("bash", command=command)])
+    await room.host.start_thread()
+    await room.host.until(
+        lambda: room.host.seen("approval.requested") or room.host.seen("run.finished")
+    )
+    assert not room.host.seen("approval.requested")
+    assert "\npassed" in room.host.seen("tool.finished")[0].output

@@ -19,6 +19,12 @@ _OWN_LOOPBACK = "localhost,127.0.0.1,::1,0.0.0.0"
 _PATIENT = dict.fromkeys(("PIP_DEFAULT_TIMEOUT", "UV_HTTP_TIMEOUT", "CARGO_HTTP_TIMEOUT"), "1800")
 # Without the second, Node 22 says at every start that its use of a proxy is experimental.
 _NODE = {"NODE_USE_ENV_PROXY": "1", "NODE_NO_WARNINGS": "1"}
+# Each look for a newer version, and each report of usage, would cost the host a card.
+_NO_CALLING_HOME = {
+    "npm_config_update_notifier": "false",
+    **dict.fromkeys(("NO_UPDATE_NOTIFIER", "PIP_DISABLE_PIP_VERSION_CHECK", "DO_NOT_TRACK"), "1"),
+    **dict.fromkeys(("NEXT_TELEMETRY_DISABLED", "DOTNET_CLI_TELEMETRY_OPTOUT"), "1"),
+}
 _PROXY_VARIABLES = (
     *("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"),
     *("YARN_HTTP_PROXY", "YARN_HTTPS_PROXY"),
@@ -73,6 +79,7 @@ def proxy_environment(given: Mapping[str, str], link: ProxyLink | None) -> dict[
         **dict.fromkeys(("no_proxy", "NO_PROXY"), _OWN_LOOPBACK),
         **_PATIENT,
         **_NODE,
+        **_NO_CALLING_HOME,
     }
 
 
