@@ -209,7 +209,7 @@ def test_untracked_packages_are_dependencies_though_nothing_ignores_them(open_co
     assert git(files, "status", "--short") == ""
     make_files(files, {"env2/pyvenv.cfg": "", "fixture/node_modules/b/c.js": ""})
     assert changed(copy) == ["fixture/node_modules/b/c.js"]
-    assert copy.latest.left_out == dict.fromkeys(["__pycache__/", "env2/"], "generated")
+    assert copy.latest.left_out == {"env2/": "generated"}
 
 
 def test_a_copy_that_would_fill_the_disk_is_not_begun(open_copies, workspace, monkeypatch):

@@ -66,7 +66,7 @@ def describe(store: ObjectStore, diffs: Sequence[FileDiff]) -> list[DiffFile]:
 
 
 def left_out(reasons: Mapping[str, str]) -> list[LeftOut]:
-    """The first hundred. Ignored paths come last, as most of them are caches."""
+    """The first hundred. Ignored paths come last, as most of them are build output."""
     paths = sorted(reasons, key=lambda path: (reasons[path] in ("ignored", "generated"), path))
     return [LeftOut(path=shown(path), reason=reasons[path]) for path in paths[:_MAX_LEFT_OUT]]
 

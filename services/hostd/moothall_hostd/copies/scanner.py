@@ -14,6 +14,7 @@ from moothall_hostd.copies import disk
 from moothall_hostd.copies.ignore_rules import IgnoreRules, ignored_by_workspace, is_generated
 from moothall_hostd.copies.store import CopyError, ObjectStore
 from moothall_hostd.policy.protected import folded
+from moothall_hostd.sandbox.copy.kinds import is_cache_name
 from moothall_hostd.workspace.ignored import folders_of
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.replace import FileChanged
@@ -123,7 +124,9 @@ class Scanner:
                 if is_new and (folder + name in foreign or folder + name == ".git"):
                     continue
                 if is_new and (reason := objection(path)):
-                    left_out[path] = reason
+                    # A test run leaves dozens of caches, which would bury the names that matter.
+                    if not (reason in ("ignored", "generated") and is_cache_name(name)):
+                        left_out[path] = reason
                 elif path.endswith("/"):
                     folders.append(path)
                 else:

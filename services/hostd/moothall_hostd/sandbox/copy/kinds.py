@@ -18,7 +18,7 @@ _CACHES = (
     *(".cache", ".tmp", ".turbo", ".parcel-cache", ".vite", ".vite-temp", ".nyc_output"),
     *("*.tsbuildinfo", ".eslintcache", "*.gcda", ".DS_Store"),
 )
-_is_cache = re.compile("|".join(map(fnmatch.translate, _CACHES))).match
+is_cache_name = re.compile("|".join(map(fnmatch.translate, _CACHES))).match
 
 
 class Kind(Enum):
@@ -33,7 +33,7 @@ class Kind(Enum):
 
 
 def kind_of(path: Path, *, in_build: bool = False) -> Kind:
-    if _is_cache(path.name):
+    if is_cache_name(path.name):
         return Kind.CACHE
     is_named = path.name in _INSTALLED or str(path).endswith(_INSTALLED_SUBFOLDERS)
     is_named |= path.name in _INSTALLED_AT_THE_TOP and not in_build
