@@ -46,6 +46,7 @@ async def test_a_guest_asks_in_a_thread_and_its_card_finds_the_host(open_room, h
     await guest.sees("To the main thread")
     pause.go_on.set()
     await host.sees("a1 in t1: the agent asks", "t1 began with: make a file", "1 needs you")
+    await host.sees("type /yes a1 or /yes a1 thread")
     await guest.sees("t1 asking")
     assert "a1 in t1" not in guest.screen
     await host.answer("a1", "h")
@@ -129,6 +130,7 @@ async def test_a_review_from_a_comment_to_a_conflict_a_partial_apply_and_its_und
     await click_on(host, "a apply")
     await host.press("enter")
     await host.sees("was applied by [host] hana, in part: a.txt", "/undo c2")
+    assert host.screen.count("/undo c2") == 1
     assert "five" in (workspace / "a.txt").read_text()
     assert not (workspace / "AGENTS.md").exists()
     await host.type("/undo c2\n")

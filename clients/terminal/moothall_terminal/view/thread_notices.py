@@ -51,7 +51,7 @@ def notices_of(event: ev.Event, view: RoomView) -> Iterator[Entry]:
         case proposal.ProposalCommented() as comment:
             yield Quotation(commenting(event.actor, comment, view), comment.text)
         case proposal.ProposalDecided() as decided:
-            yield _decision(decided, by_whom(event, view), view)
+            yield _decision(decided, by_whom(event, view))
 
 
 def size(files: Sequence[thread.DiffFile]) -> str:
@@ -103,13 +103,11 @@ def _opening(opened: proposal.ProposalOpened) -> Notice:
     )
 
 
-def _decision(decided: proposal.ProposalDecided, by: Notice, view: RoomView) -> Entry:
+def _decision(decided: proposal.ProposalDecided, by: Notice) -> Entry:
     paths = decided.paths
     part = say(", in part: {}", some(paths, len(paths))) if paths else say("")
     names = (decided.proposal_id, decided.thread_id)
     told = say("The proposal {} of {} was {}{}{}", *names, verdict_words(decided), by, part)
     if decided.reason:
         return Quotation(told, decided.reason)
-    can_undo = decided.verdict == proposal.VERDICT_APPLY and view.me == "host"
-    hint = f"/undo {decided.run_id} takes it back." if can_undo else ""
-    return say("{}.", told, style="", hint=hint)
+    return say("{}.", told, style="")

@@ -213,7 +213,9 @@ class CardPanel:
         if not card.answers:
             return "It waits for the host" + (" · Esc goes back" if self.has_keys else "")
         if not self.has_keys:
-            return f"Shift+Tab to answer, or type /yes {card.id}"
+            # A plain yes brings the same question back at the thread's next command.
+            lasting = "".join(f" or {x.command}" for x in card.answers if x.key == "h")
+            return f"Shift+Tab to answer, or type /yes {card.id}{lasting}"
         if self.picked and self.picked.takes_reason:
             return "Enter confirms · Tab adds a reason · Esc goes back"
         return (
