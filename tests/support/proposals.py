@@ -6,6 +6,16 @@ from support.models.scripted import call
 TEN_LINES = "".join(f"line {number}\n" for number in range(1, 11))
 
 
+async def calling(room, member, thread_id, *calls, answers=()):
+    """What each call gave. Each has a turn of its own, and `answers` are for their cards."""
+    room.model.replies[:] = calls
+    run_id = await member.prompt(thread_id=thread_id)
+    for choice in answers:
+        await room.host.answer(choice)
+    await room.host.next("run.finished", run_id=run_id, outcome=ev.RUN_OUTCOME_COMPLETED)
+    return [each.output for each in room.host.seen("tool.finished") if each.run_id == run_id]
+
+
 async def work(room, member, command, thread_id=None, text="Fix the bug"):
     """Run the command in a thread, which is new unless one is given. The guest must have leave."""
     room.model.replies += [call("bash", command=command), "I fixed it."]

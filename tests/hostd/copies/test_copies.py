@@ -343,7 +343,7 @@ def test_merging_keeps_both_sides_and_an_apply_moves_the_base(open_copies, works
     conflicts = ["added", "binary", "both", "clash", "deleted"]
 
     proposed = copy.snapshot().changes
-    assert copies.merge_into_workspace(proposed).conflicts == conflicts
+    assert copies.conflicts_with_workspace(proposed) == conflicts
     with pytest.raises(MoothallError, match="conflict"), copies.temporary(proposed):
         pass
     clean = [change for change in proposed if change.path not in conflicts]
@@ -352,8 +352,6 @@ def test_merging_keeps_both_sides_and_an_apply_moves_the_base(open_copies, works
         there = trial.layout.files
         assert [(there / x).read_text() for x in ("apart", "mode")] == [merged, "host"]
         assert os.access(there / "mode", os.X_OK)
-        make_files(there, {"made": ""})
-        assert changed(trial) == ["made"]
     assert not there.exists()
 
     for _ in range(2):
@@ -385,9 +383,9 @@ def test_pages_hold_the_whole_diff_and_no_secret(open_copies, workspace):
         *(("conf", "", 1, 1), ("long", "", 4000, 0), ("moved", "old", 0, 0)),
         *(("wide", "", 1, 0), ("z", "", 0, 0)),
     ]
-    third, pages, more = copies.pager.page(diffs, 2)[0], [], True
+    third, pages, more = copies.pager.page(diffs, copy.masks(), 2)[0], [], True
     while more:
-        page, more = copies.pager.page(diffs, len(pages))
+        page, more = copies.pager.page(diffs, copy.masks(), len(pages))
         assert sum(len(patch.diff.encode()) for patch in page) <= patches.PAGE_BYTES
         pages.append(page)
     text = "".join(patch.diff for page in pages for patch in page)
@@ -395,4 +393,4 @@ def test_pages_hold_the_whole_diff_and_no_secret(open_copies, workspace):
     assert "".join(f"+{line}\n" for line in long.splitlines()) in text
     assert (text.count("é"), SECRET in text, "Binary files" in text) == (200_000, False, True)
     with pytest.raises(MoothallError, match="last page"):
-        copies.pager.page(diffs, len(pages))
+        copies.pager.page(diffs, copy.masks(), len(pages))

@@ -12,21 +12,12 @@ from moothall_hostd.copies.recorder import Recorder
 from moothall_hostd.storage.fork import fork_room
 from moothall_hostd.storage.room_folder import RoomFolder
 from support.models.scripted import call
+from support.proposals import calling
 from support.repositories import git, make_files, make_repository
 from support.rooms import refusal
 
 MECHANISMS = [pytest.param("bubblewrap", marks=pytest.mark.needs("bwrap")), "landlock"]
 SECRET = "Zq8vN2kLx7Pw4Rt9Bm3Y"
-
-
-async def calling(room, member, thread_id, *calls, answers=()):
-    """What each call gave. Each has a turn of its own, and `answers` are for their cards."""
-    room.model.replies[:] = calls
-    run_id = await member.prompt(thread_id=thread_id)
-    for choice in answers:
-        await room.host.answer(choice)
-    await room.host.next("run.finished", run_id=run_id, outcome=ev.RUN_OUTCOME_COMPLETED)
-    return [each.output for each in room.host.seen("tool.finished") if each.run_id == run_id]
 
 
 async def diff_of(member, thread_id):

@@ -1,7 +1,6 @@
 """All the copies of one room, in a folder of the room's."""
 
 import threading
-from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,7 +11,7 @@ from moothall_hostd.copies import disk, merge
 from moothall_hostd.copies.copy import Copy, Source
 from moothall_hostd.copies.history import Histories
 from moothall_hostd.copies.ignore_rules import ignored_by_workspace
-from moothall_hostd.copies.merge import Merge
+from moothall_hostd.copies.masks import SecretSearch
 from moothall_hostd.copies.patches import Pager
 from moothall_hostd.copies.recorder import Recorder
 from moothall_hostd.copies.store import ObjectStore
@@ -34,15 +33,14 @@ class Copies:
         self._folder, self._workspace = real(folder), workspace
         self.store = store = ObjectStore(self._folder / "store", workspace.git)
         self.scan = SecretScan(workspace, redactor)
-        self.pager = Pager(store, redactor)
+        self.pager = Pager(store)
         recorder = Recorder(store, workspace, self.scan)
         histories = Histories(self._folder / "history", store, workspace)
-        self._source = Source(workspace, self.scan, store, recorder, histories)
+        secrets = SecretSearch(store, workspace.root, redactor)
+        self._source = Source(workspace, self.scan, store, recorder, histories, secrets)
         self._lock = threading.Lock()
         self._copies: dict[str, Copy] = {}
         self._spare: Copy | None = None
-        self._recent_merges: deque[Merge] = deque(maxlen=4)
-        """Their files are in no tree, and the caller has yet to read them."""
 
     def of(self, name: str) -> Copy:
         """The copy of the thread with this id. This alone does not block."""
@@ -74,8 +72,8 @@ class Copies:
             if spare:
                 self.delete(spare.folder.name)
 
-    def merge_into_workspace(self, changes: Sequence[Change]) -> Merge:
-        """What the workspace would become. A path that it now keeps from threads is a conflict."""
+    def conflicts_with_workspace(self, changes: Sequence[Change]) -> list[str]:
+        """A path that the workspace now keeps from threads is one too."""
         workspace = self._workspace
         with disk.reporting_failures(), self.store.in_use():
             barred = {*filter(workspace.closed_paths(), (change.path for change in changes))}
@@ -84,10 +82,7 @@ class Copies:
             )
             allowed = [change for change in changes if change.path not in barred]
             merged = merge.into_folder(self.store, workspace.root, allowed, _LABELS)
-            merged = merge.with_rename_conflicts(merged, allowed)
-            merged.conflicts = sorted([*merged.conflicts, *barred])
-            self._recent_merges.append(merged)
-            return merged
+            return sorted([*merge.with_rename_conflicts(merged, allowed).conflicts, *barred])
 
     @contextmanager
     def temporary(self, changes: Sequence[Change] = ()) -> Iterator[Copy]:
@@ -100,7 +95,6 @@ class Copies:
             if merged.conflicts:
                 names = ", ".join(map(shown, merged.conflicts[:10]))
                 raise Conflict(f"The changes conflict with the workspace in {names}.")
-            copy.move_base(merged.changes)
             yield copy
         finally:
             self.delete(name)
@@ -127,9 +121,7 @@ class Copies:
         with disk.reporting_failures(), self.store.alone():
             if not (self.store.folder / "HEAD").exists():
                 return
-            merged = (x for each in self._recent_merges for x in each.changes)
-            wanted = {side[7:] for change in merged for side in change[1:] if side}
-            packs = set[str]()
+            wanted, packs = set[str](), set[str]()
             for folder in children(self._folder / "threads"):
                 with self._lock:
                     copy = self._copies.get(folder.name) or Copy(folder, self._source)

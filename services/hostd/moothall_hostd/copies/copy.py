@@ -11,11 +11,13 @@ from pathlib import Path
 
 from moothall_hostd.copies import disk, ignored_files, merge, repository
 from moothall_hostd.copies.history import Head, Histories, History, Withheld, alternates
+from moothall_hostd.copies.masks import CopyMasks, SecretSearch
 from moothall_hostd.copies.merge import Merge
 from moothall_hostd.copies.recorder import Recorder, Recording
 from moothall_hostd.copies.scanner import MAX_NEW_FILES, Scanner, Snapshot
-from moothall_hostd.copies.state import CopyState
+from moothall_hostd.copies.state import NAME, CopyState
 from moothall_hostd.copies.store import CopyError, ObjectStore, split
+from moothall_hostd.policy.protected import folded
 from moothall_hostd.sandbox.sweeper import sweep
 from moothall_hostd.workspace.copy_layout import CopyLayout
 from moothall_hostd.workspace.paths import Workspace
@@ -37,6 +39,7 @@ class Source:
     store: ObjectStore
     recorder: Recorder
     histories: Histories
+    secrets: SecretSearch
 
 
 class Copy:
@@ -51,6 +54,7 @@ class Copy:
         self._lock = threading.RLock()
         self._state: CopyState | None = None
         self._scanner: Scanner | None = None
+        self._masks: CopyMasks | None = None
         self._opened: set[str] | None = None
         """The private paths that the ignored files in it were last chosen by."""
         self._moves: deque[Callable[[], Sequence[Change]]] = deque()
@@ -147,6 +151,27 @@ class Copy:
             for path in new:
                 ignored_files.bring(workspace.root, root, path)
             self._opened = allowed
+
+    def masks(self, *, for_command: bool = False) -> CopyMasks:
+        """Always the same object, brought up to date. A command can copy the files lent to it."""
+        secrets, project = self._source.secrets, self._source.scan.private_files.project
+        with self._working() as state:
+            if not self._masks:
+                is_case_blind = (self.folder / NAME.upper()).exists()
+                self._masks = CopyMasks(secrets.redactor, folded if is_case_blind else str)
+            files = state.brought.keys() - state.links
+            shared = project.read().shared
+            lent = set() if for_command else {x for x in files if not is_within(x, shared)}
+            given = secrets.in_workspace({path: state.brought[path] for path in files - lent})
+            self._masks.update(secrets.in_tree(state.base) | given, state.typed, lent)
+            return self._masks
+
+    def note_typed(self, path: str) -> None:
+        """Before a file tool writes it with no card."""
+        with self._working() as state:
+            if path not in state.typed:
+                state.typed.append(path)
+                state.write(self.folder)
 
     def snapshot(self, most_new: int = MAX_NEW_FILES) -> Snapshot:
         """With more new files than that, it is refused before any is read."""

@@ -9,9 +9,10 @@ from typing import NamedTuple
 from moothall.errors import NotFound
 from moothall.v1 import undo_pb2 as undo
 from moothall.v1.thread_pb2 import DiffFile, LeftOut, Patch
+from moothall_hostd.copies.masks import CopyMasks
 from moothall_hostd.copies.store import EMPTY_TREE, ObjectStore, split
 from moothall_hostd.redaction.redacted_file import masked
-from moothall_hostd.redaction.redactor import Redactor
+from moothall_hostd.redaction.redactor import Masker
 from moothall_hostd.utf16 import utf16_to_utf8
 from moothall_hostd.workspace.diff import unified_diff
 from moothall_hostd.workspace.undo.report import shown
@@ -74,21 +75,23 @@ def left_out(reasons: Mapping[str, str]) -> list[LeftOut]:
 class Pager:
     """Cuts diffs into pages. It remembers where pages start, so each costs only its own files."""
 
-    def __init__(self, store: ObjectStore, redactor: Redactor) -> None:
-        self._store, self._redactor = store, redactor
+    def __init__(self, store: ObjectStore) -> None:
+        self._store = store
         self._lock = threading.Lock()
         self._starts: dict[int, dict[int, tuple[int, int]]] = {}
         """For a diff and a page's number: a place in its files, and a line of that file's patch."""
 
-    def page(self, diffs: Sequence[FileDiff], number: int) -> tuple[list[Patch], bool]:
+    def page(
+        self, diffs: Sequence[FileDiff], masks: CopyMasks, number: int
+    ) -> tuple[list[Patch], bool]:
         """The page's patches, and whether there is another."""
         with self._lock:
-            key = hash(tuple(diffs))
+            key = hash((masks, *diffs))
             starts = self._starts[key] = self._starts.pop(key, {0: (0, 0)})
             if len(self._starts) > _REMEMBERED_DIFFS:
                 del self._starts[next(iter(self._starts))]
         at, size, lines = min(number, len(starts) - 1), 0, dict[str, list[str]]()
-        for place, path, line in self._lines(diffs, *starts[at]):
+        for place, path, line in self._lines(diffs, masks, *starts[at]):
             cost = len(line.encode()) + (0 if path in lines else len(path.encode()))
             if lines and size + cost > PAGE_BYTES:
                 starts[at + 1] = place
@@ -102,28 +105,33 @@ class Pager:
         return _patches(lines), False
 
     def _lines(
-        self, diffs: Sequence[FileDiff], first_file: int, first_line: int
+        self, diffs: Sequence[FileDiff], masks: CopyMasks, first_file: int, first_line: int
     ) -> Iterator[tuple[tuple[int, int], str, str]]:
         sides = (side for each in diffs[first_file:] for side in (each.before, each.after))
         with closing(self._store.contents(sides)) as contents:
             for place, diff in enumerate(diffs[first_file:], first_file):
-                patch = _header(diff) + self._hunks(diff, next(contents), next(contents))
-                skipped, path = first_line if place == first_file else 0, shown(diff.path)
+                hunks = _hunks(diff, next(contents), next(contents), masks.for_file(diff.path))
+                # A command can put a secret in a name.
+                patch = masks.for_typed_text.redact(_header(diff)) + hunks
+                path = masks.for_typed_text.redact(shown(diff.path))
+                skipped = first_line if place == first_file else 0
                 for number, line in islice(enumerate(_short_lines(patch)), skipped, None):
                     yield (place, number), path, line
 
-    def _hunks(self, diff: FileDiff, old: bytes, new: bytes) -> str:
-        if old == new:
-            return ""
-        name, old, new = shown(diff.path), utf16_to_utf8(old), utf16_to_utf8(new)
-        if b"\0" in old or b"\0" in new:
-            return f"Binary files a/{name} and b/{name} differ\n"
-        # Whole, since a hunk from the middle of a key would not be recognised.
-        old, new = (masked(x, self._redactor.find_all(x)) for x in (old, new))
-        if old == new:
-            return "The files differ only in their encoding, or in a secret that is not shown\n"
-        hunks = unified_diff(name, old if diff.before else None, new)
-        return hunks if diff.after else hunks.replace(f"\n+++ b/{name}\n", "\n+++ /dev/null\n", 1)
+
+def _hunks(diff: FileDiff, old: bytes, new: bytes, masker: Masker) -> str:
+    if old == new:
+        return ""
+    name = masker.redact(shown(diff.path))
+    old, new = utf16_to_utf8(old), utf16_to_utf8(new)
+    if b"\0" in old or b"\0" in new:
+        return f"Binary files a/{name} and b/{name} differ\n"
+    # Whole, since a hunk from the middle of a key would not be recognised.
+    old, new = (masked(x, masker.find_all(x)) for x in (old, new))
+    if old == new:
+        return "The files differ only in their encoding, or in a secret that is not shown\n"
+    hunks = unified_diff(name, old if diff.before else None, new)
+    return hunks if diff.after else hunks.replace(f"\n+++ b/{name}\n", "\n+++ /dev/null\n", 1)
 
 
 def _line_counts(store: ObjectStore, changes: Sequence[Change]) -> dict[str, tuple[int, int]]:

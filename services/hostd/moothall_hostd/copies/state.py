@@ -31,6 +31,8 @@ class CopyState:
     """The trees of its proposals."""
     brought: dict[str, str] = field(default_factory=dict)
     """The ignored files that were brought in from the workspace, with their stamps there."""
+    typed: list[str] = field(default_factory=list)
+    """The files that the file tools wrote with no card, and that may hold a guest's guesses."""
 
     @classmethod
     def read(cls, folder: Path) -> "CopyState | None":

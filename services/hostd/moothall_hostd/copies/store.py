@@ -138,6 +138,13 @@ class ObjectStore:
         listed = (x.partition("\t") for x in split(self.git("ls-tree", "-r", "-z", tree)))
         return {path: f"{facts[:6]} {facts[-40:]}" for facts, _, path in listed}
 
+    def files_holding(self, tree: str, texts: Iterable[bytes]) -> list[str]:
+        """The paths of the files that hold any of these, none of which has a line end."""
+        search = "grep", "--files-with-matches", "--fixed-strings", "-z", "-f", "-", tree
+        done = self.attempt(*search, given=b"\n".join(texts))
+        listed = b"" if done.returncode == 1 else _output(done)
+        return [name.removeprefix(f"{tree}:") for name in split(listed)]
+
     def changes(self, before: str, after: str) -> list[Change]:
         """Between two trees, in the order of their paths."""
         if before == after:

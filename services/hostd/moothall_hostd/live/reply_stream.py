@@ -63,7 +63,9 @@ class ReplyStream:
         self._stream = None
 
     def _pass_on(self, redact: Callable[[Stream, str], str]) -> None:
-        self._stream = self._stream or self._redactor.for_run(self._context.run.tainted).stream()
+        run = self._context.run
+        masker = self._redactor.for_run(run.tainted or bool(run.thread_id))
+        self._stream = self._stream or masker.stream()
         unread, self._unread = self._unread, []
         if text := redact(self._stream, "".join(unread)):
             if not self.id:

@@ -79,9 +79,10 @@ class AgentTasks:
 
     def _diff_of(self, accepted: Accepted) -> tuple[str, bool]:
         copies, paths = self._copies.copies, set(accepted.decided.paths)
+        masks = self._copies.of(accepted.opened.thread_id).masks()
         # If the host closes the thread at once, its objects must wait.
         with copies.store.in_use():
             diffs = diffs_of(copies.store, accepted.opened)
             taken = [each for each in diffs if not paths or shown(each.path) in paths]
-            patches, more = copies.pager.page(taken, 0)
+            patches, more = copies.pager.page(taken, masks, 0)
         return "".join(patch.diff for patch in patches), more

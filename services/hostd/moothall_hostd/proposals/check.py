@@ -25,7 +25,7 @@ async def run_check(
     """
     try:
         async with _temporary_copy(threads, changes) as copy:
-            tools = threads.tools_in(copy).for_tainted_run()
+            tools = (await threads.run(threads.tools_in, copy)).for_tainted_run()
             result = await run_command(tools, command, Permit(sandboxed=True), CHECK_SECONDS)
     except ToolError as error:
         return False, str(error)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from moothall.errors import Conflict, Restricted
 from moothall.v1.proposal_pb2 import ProposalOpened
 from moothall_hostd.copies import patches
+from moothall_hostd.copies.masks import CopyMasks
 from moothall_hostd.copies.scanner import Snapshot
 from moothall_hostd.copies.store import ObjectStore
 from moothall_hostd.policy.rules import Glob
@@ -41,6 +42,7 @@ class Drafter:
         self,
         opened: ProposalOpened,
         snapshot: Snapshot,
+        masks: CopyMasks,
         denied: Collection[Glob],
         seen: ProposalOpened | None,
     ) -> list[Change]:
@@ -50,13 +52,15 @@ class Drafter:
         barred = barred_paths(paths, self._workspace, denied, self._redactor)
         edits = self._read([x for x in snapshot.changes if x.path not in barred], barred)
         changes = [change for change in snapshot.changes if change.path not in barred]
-        left_out = snapshot.left_out | barred
+        # A command can put a secret in a name. The names of `changes` were checked for one.
+        redact = masks.for_typed_text.redact
+        left_out = {redact(path): why for path, why in (snapshot.left_out | barred).items()}
         if not changes:
             raise _nothing_changed(opened.thread_id, left_out)
         _check_markers(edits)
 
         diffs = patches.file_diffs(changes)
-        marks = find_marks(edits, self._workspace, self._redactor)
+        marks = find_marks(edits, self._workspace, masks)
         known = set(changes_of(self._store, seen, ()) if seen else ())
         files = patches.describe(self._store, diffs)
         for file, diff in zip(files, diffs, strict=True):
@@ -65,10 +69,6 @@ class Drafter:
         opened.files.extend(sorted(files, key=lambda file: (not file.marks, file.path)))
         opened.warnings.extend([*warnings_for(marks), *_left_out_warning(left_out)])
         opened.left_out.extend(patches.left_out(left_out))
-        # A command can put a secret in a name. The names of `files` were checked for one.
-        for each in opened.left_out:
-            each.path = self._redactor.for_model.redact(each.path)
-        opened.warnings[:] = map(self._redactor.for_model.redact, list(opened.warnings))
         opened.base_tree_id, opened.tree_id = snapshot.base, snapshot.tree
         opened.change_id = change_id(diffs)
         return changes

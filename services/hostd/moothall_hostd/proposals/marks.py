@@ -9,6 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from moothall_hostd.copies.masks import CopyMasks
 from moothall_hostd.policy.protected import folded
 from moothall_hostd.proposals.edits import Edit
 from moothall_hostd.proposals.obeyed_files import ObeyedFiles
@@ -48,12 +49,14 @@ _UNSEEN_OTHERS = re.compile(
 )
 
 
-def find_marks(edits: Sequence[Edit], workspace: Workspace, masker: Masker) -> dict[str, list[str]]:
-    """By path. `masker` is the one that the diff is shown through."""
+def find_marks(
+    edits: Sequence[Edit], workspace: Workspace, masks: CopyMasks
+) -> dict[str, list[str]]:
+    """By path. `masks` are those that the diff is shown through."""
     obeyed, twins = ObeyedFiles(workspace), _case_twins(edits, workspace.root)
     marks = {}
     for edit in edits:
-        found = obeyed.marks_for(edit)
+        found, masker = obeyed.marks_for(edit), masks.for_file(edit.path)
         found += [*_of_kind(edit, workspace, masker), *_of_content(edit, masker)]
         if edit.path in twins:
             found.append(_CASE)

@@ -102,14 +102,15 @@ class Proposer:
         denied, copy = deny_globs(state), threads.of(thread.id)
 
         def draft() -> list[Change]:
+            masks = copy.masks()
             # Only what is not refused is kept, or refusals could fill the disk.
             with threads.copies.store.in_use():
-                changes = self._drafter.fill_in(opened, snapshot, denied, seen)
+                changes = self._drafter.fill_in(opened, snapshot, masks, denied, seen)
                 copy.keep(snapshot)
                 return changes
 
         changes = await threads.run(draft)
-        conflicts = (await threads.run(threads.copies.merge_into_workspace, changes)).conflicts
+        conflicts = await threads.run(threads.copies.conflicts_with_workspace, changes)
         if conflicts:
             opened.warnings.append(f"It conflicts with the workspace in {first_few(conflicts)}.")
         if command := state.options.check:

@@ -37,7 +37,7 @@ def redacted(event: ev.Event, redactor: Redactor, *, tainted: bool) -> ev.Event:
         _redact_hosts_review(event, redactor)
     masker = _masker_for(event, redactor, tainted)
     _drop_secret_reasoning(event.message_finished, masker)
-    _redact(event, masker)
+    redact_fields(event, masker)
     return event
 
 
@@ -45,6 +45,9 @@ def _masker_for(event: ev.Event, redactor: Redactor, tainted: bool) -> Masker:
     """By who chose the event's text, so that a mark never confirms a guest's guess at a secret."""
     kind = event.WhichOneof("body")
     if kind in _FOR_AN_OUTSIDER:
+        return redactor.for_model
+    # A thread's tools have masked their results, by what that thread can reach.
+    if event.thread_id and (kind in _BY_THE_RUN or kind == "tool_finished"):
         return redactor.for_model
     # An error quotes the call's arguments. What a failed command printed is masked already.
     is_error = kind == "tool_finished" and event.tool_finished.outcome != ev.TOOL_OUTCOME_SUCCEEDED
@@ -72,13 +75,13 @@ def _drop_secret_reasoning(message: ev.MessageFinished, masker: Masker) -> None:
             message.ClearField("parts")
 
 
-def _redact(message: Message, masker: Masker) -> None:
+def redact_fields(message: Message, masker: Masker) -> None:
     for field, value in message.ListFields():
         if field.name in _STRUCTURE or field.name.endswith("_id"):
             continue
         if field.type == field.TYPE_MESSAGE:
             for each in value if field.is_repeated else [value]:
-                _redact(each, masker)
+                redact_fields(each, masker)
         elif field.type == field.TYPE_STRING and field.is_repeated:
             value[:] = map(masker.redact, list(value))
         elif field.type == field.TYPE_STRING:

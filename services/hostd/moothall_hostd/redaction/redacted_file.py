@@ -8,19 +8,19 @@ from collections.abc import Iterator
 from typing import BinaryIO
 
 from moothall_hostd.redaction.finders.finder import LONGEST, Found
-from moothall_hostd.redaction.redactor import Redactor
+from moothall_hostd.redaction.redactor import Masker
 
 _CHUNK_BYTES = 256 << 10
 
 
-def redacted(file: BinaryIO, redactor: Redactor) -> Iterator[bytes]:
+def redacted(file: BinaryIO, masker: Masker) -> Iterator[bytes]:
     """In pieces, with a mark for each secret. Every line keeps its number."""
     text, following, is_last = b"", file.read(_CHUNK_BYTES), False
     while not is_last:
         text, following = text + following, file.read(_CHUNK_BYTES)
         is_last = not following
         settled = len(text) if is_last else len(text) - 2 * LONGEST
-        secrets = [found for found in redactor.find_all(text) if found.begins < settled]
+        secrets = [found for found in masker.find_all(text) if found.begins < settled]
         end = max(secrets[-1].end if secrets else 0, settled)
         yield masked(text[:end], secrets)
         text = text[end:]

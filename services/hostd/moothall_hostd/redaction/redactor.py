@@ -1,6 +1,7 @@
 """Replaces secrets in text with marks, whether the text comes whole or in pieces."""
 
-from itertools import product
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from moothall_hostd.redaction.finders import patterns
 from moothall_hostd.redaction.finders.finder import Finder, Found, mark
@@ -11,6 +12,14 @@ from moothall_hostd.redaction.json_guard import JsonGuard
 from moothall_hostd.redaction.strength import is_placeholder, is_plain, is_unguessable
 
 _LOOK_BEHIND = 8
+
+
+class Guessable(NamedTuple):
+    """A secret that someone could guess, as the redactor learned it."""
+
+    name: str
+    value: str
+    only_after_name: bool = False
 
 
 class Masker:
@@ -52,6 +61,8 @@ class Redactor(Masker):
     def __init__(self) -> None:
         self._known, self._unguessable = KnownValues(), KnownValues()
         self._weak, self._named = WeakPasswords(), NamedValues()
+        self._guessable: dict[bytes, frozenset[Guessable]] = {}
+        """By each of their spellings."""
         super().__init__(self._known, self._weak, self._named, *patterns.FINDERS)
         self.for_guest = Masker(*patterns.FINDERS)
         """Masks only what is shaped like a key, whatever the host's secrets are."""
@@ -64,6 +75,22 @@ class Redactor(Masker):
         """For the model's words in a run. Only in a tainted one can a guest have chosen them."""
         return self.for_model if tainted else self
 
+    def for_model_and(self, secrets: Iterable[Guessable]) -> Masker:
+        """Masks what `for_model` does, and of the guessable secrets only these."""
+        few = Redactor()
+        for name, value, only_after_name in secrets:
+            (few.learn_after_name if only_after_name else few.learn)(name, value)
+        return Masker(self._unguessable, *few._finders)
+
+    def guessable_spellings(self) -> list[bytes]:
+        """A text that holds none of these has no guessable secret."""
+        return list(self._guessable)
+
+    def guessable_in(self, text: bytes) -> set[Guessable]:
+        finders = self._known, self._weak, self._named
+        spans = (text[x.start : x.end] for each in finders for x in Masker(each).find_all(text))
+        return {secret for span in spans for secret in self._guessable.get(span, ())}
+
     def learn(self, name: str, value: str) -> None:
         """Hide this value from now on. A plain word is hidden only where it is a password."""
         value = value.strip()
@@ -71,17 +98,27 @@ class Redactor(Masker):
             return
         named = self._mark_for(name, value)
         if is_plain(value):
-            self._weak.add(name, value.encode(errors="surrogatepass"), named)
+            self._weak.add(name, spelling := value.encode(errors="surrogatepass"), named)
+            self._note_guessable(spelling, Guessable(name, value))
             return
         for part in parts_of(value):
-            tables = [self._known, self._unguessable] if is_unguessable(part) else [self._known]
-            for spelling, table in product(spellings(part), tables):
-                table.add(spelling, named)
+            is_strong = is_unguessable(part)
+            for spelling in spellings(part):
+                self._known.add(spelling, named)
+                if is_strong:
+                    self._unguessable.add(spelling, named)
+                else:
+                    self._note_guessable(spelling, Guessable(name, part))
 
     def learn_after_name(self, name: str, value: str) -> None:
         """Hide this value only where it follows this name."""
         if not is_placeholder(value):
             self._named.add(name, value, self._mark_for(name, value))
+            spelling = value.encode(errors="surrogatepass")
+            self._note_guessable(spelling, Guessable(name, value, only_after_name=True))
+
+    def _note_guessable(self, spelling: bytes, secret: Guessable) -> None:
+        self._guessable[spelling] = self._guessable.get(spelling, frozenset()) | {secret}
 
     def _mark_for(self, name: str, value: str) -> bytes:
         # A name from a file can itself be a key.

@@ -53,7 +53,7 @@ class PlannedCall:
         if not action.starts_process:
             return result
         # The scan after it may have learned a secret that the command made and printed.
-        return replace(result, output=self.tools.redactor.redact(result.output))
+        return replace(result, output=self.tools.output_masker.redact(result.output))
 
     async def _check_disk(self) -> None:
         """What the file tools write counts against a thread's limit, as a command's writes do."""

@@ -6,7 +6,7 @@ from moothall.errors import MoothallError
 from moothall_hostd.errors import ToolError
 from moothall_hostd.models.model import ProjectInstructions
 from moothall_hostd.redaction.finders.finder import LONGEST
-from moothall_hostd.redaction.redactor import Redactor
+from moothall_hostd.redaction.redactor import Masker
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.files.text_file import as_utf8, open_file
 from moothall_hostd.workspace.ignored import IgnoreError, ignored_among
@@ -25,8 +25,8 @@ def read_instructions(
         workspace = (tools.for_tainted_run() if tainted else tools).workspace
         if not (name := _name_in(workspace)):
             return []
-        with open_file(workspace.resolve(name)) as file:
-            return instructions_from(file, tools.redactor, max_characters)
+        with open_file(real := workspace.resolve(name)) as file:
+            return instructions_from(file, tools.masker_for(real), max_characters)
     except (ToolError, OSError) as error:
         return unreadable(error.strerror if isinstance(error, OSError) else error)
 
@@ -48,11 +48,11 @@ def read_unscanned_instructions(
 
 
 def instructions_from(
-    file: BinaryIO, redactor: Redactor, max_characters: int
+    file: BinaryIO, masker: Masker, max_characters: int
 ) -> list[ProjectInstructions]:
     limit = min(max_characters, MAX_CHARACTERS)
     text = as_utf8(file).read(4 * limit + LONGEST).decode("utf-8-sig", errors="replace")
-    text = redactor.redact(text.replace("\r\n", "\n"))
+    text = masker.redact(text.replace("\r\n", "\n"))
     if len(text) > limit:
         text = f"{text[:limit]}\n[It goes on. Read the file for the rest.]"
     return [ProjectInstructions(text)] if text.strip() else []

@@ -110,10 +110,11 @@ class ThreadCopies:
         return is_new
 
     def tools_in(self, copy: Copy) -> ToolContext:
-        """For a copy that has been checked out. It may be a temporary one."""
+        """For a copy that has been checked out. It may be a temporary one. It blocks."""
         tools, layout = self.workspace_tools, copy.layout
         view = CopyView(tools.workspace, layout, partial(self.copies.store.files, copy.state.base))
-        return replace(tools, workspace=view, sandbox=tools.sandbox.for_copy(layout), copy=layout)
+        sandbox = tools.sandbox.for_copy(layout)
+        return replace(tools, workspace=view, sandbox=sandbox, copy=layout, masks=copy.masks())
 
     async def update(self, thread_id: str) -> ThreadUpdated:
         """Merges the workspace's later changes into the copy. The caller commits the result."""

@@ -51,20 +51,37 @@ class ThreadTools:
         if not await copies.check_out(self._thread_id):
             await copies.run(copies.workspace_tools.look_for_secrets)
         await copies.run(copy.bring_ignored)
-        return copies.tools_in(copy)
+        return await copies.run(copies.tools_in, copy)
 
-    def lending_private_files(self, plan: Plan) -> Plan:
+    def in_copy(self, plan: Plan) -> Plan:
+        """The plan, with what the copy must be told before and after it runs."""
+        if plan.action.private:
+            return self._lending_private_files(plan)
+        is_typed = plan.write and not plan.action.always_asks
+        return self._noting_typed_file(plan) if is_typed else plan
+
+    def _noting_typed_file(self, plan: Plan) -> Plan:
+        copies, copy = self._copies, self._copies.of(self._thread_id)
+
+        async def run(permit: Permit) -> Result:
+            await copies.run(copy.note_typed, plan.action.path)
+            return await plan.run(permit)
+
+        return replace(plan, run=run)
+
+    def _lending_private_files(self, plan: Plan) -> Plan:
         """The copy holds those that the call's card opens for just as long as the call runs."""
         copies, copy = self._copies, self._copies.of(self._thread_id)
 
         async def run(permit: Permit) -> Result:
             try:
                 await copies.run(copy.bring_ignored, plan.action.private)
+                await copies.run(copy.masks, for_command=plan.action.starts_process)
                 return await plan.run(permit)
             finally:
                 await asyncio.shield(copies.run(copy.bring_ignored))
 
-        return replace(plan, run=run) if plan.action.private else plan
+        return replace(plan, run=run)
 
     async def has_moved_on(self, sighting: Sighting | None = None) -> bool:
         """After a read of the workspace: whether it may have shown an edit of the host's.

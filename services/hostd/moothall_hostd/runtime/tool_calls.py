@@ -118,7 +118,7 @@ class ToolCalls:
         own_tools = replace(tools_for(run, tools), sightings=sightings)
         plan = await asyncio.to_thread(tool.plan, call.arguments, own_tools)
         if thread and tools.copy:
-            plan = thread.lending_private_files(plan)
+            plan = thread.in_copy(plan)
         return PlannedCall(self._room, context, call, plan, tools)
 
     async def _get_approval(self, planned: PlannedCall, reason: str) -> None:

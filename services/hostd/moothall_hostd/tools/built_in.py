@@ -43,7 +43,7 @@ class Read(Tool):
     def plan(self, context: ToolContext) -> Plan:
         context.scan.learn_if_private(real := find_path(context.workspace, self.path))
         name = context.workspace.show(real)
-        return reading.page_of(real, name, context.redactor, self.offset, self.limit)
+        return reading.page_of(real, name, context.masker_for(real), self.offset, self.limit)
 
 
 class Write(Tool):
@@ -110,7 +110,7 @@ class Grep(Tool):
 
     def plan(self, context: ToolContext) -> Plan:
         context.scan.learn_if_private(start := find_path(context.workspace, self.path))
-        return reading.grep(context.workspace, context.redactor, self.pattern, start)
+        return reading.grep(context.workspace, context.masker_for, self.pattern, start)
 
 
 class Glob(Tool):

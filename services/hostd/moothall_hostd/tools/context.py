@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from moothall_hostd.redaction.redactor import Redactor
+from moothall_hostd.copies.masks import CopyMasks
+from moothall_hostd.redaction.redactor import Masker, Redactor
 from moothall_hostd.sandbox.confinement import Sandbox
 from moothall_hostd.sandbox.limits.limiter import Limiter
 from moothall_hostd.sandbox.network.proxy import Network
@@ -30,12 +31,25 @@ class ToolContext:
     """The private files that this one call of a tainted run may see."""
     copy: CopyLayout | None = None
     """Set in a thread's copy. `scan` is still of the host's workspace."""
+    masks: CopyMasks | None = None
+    """Set in a thread's copy, whose files and output the redactor must not be tried on."""
     limiter: Limiter | None = None
     """With none, nothing is limited."""
 
     @classmethod
     def of(cls, workspace: Workspace, redactor: Redactor, sandbox: Sandbox) -> "ToolContext":
         return cls(workspace, redactor, sandbox, SecretScan(workspace, redactor))
+
+    @property
+    def output_masker(self) -> Masker:
+        """For what a command prints."""
+        return self.masks.for_commands if self.masks else self.redactor
+
+    def masker_for(self, real: Path) -> Masker:
+        """For the content of the file at this real path."""
+        if self.masks and self.copy and real.is_relative_to(self.copy.folder):
+            return self.masks.for_file(self.workspace.show(real))
+        return self.redactor
 
     def look_for_secrets(self) -> ScanResult:
         """Find the workspace's secret files, and teach the redactor their values. It blocks."""

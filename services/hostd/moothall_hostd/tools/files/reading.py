@@ -14,7 +14,7 @@ import re2
 from moothall_hostd.errors import ToolError
 from moothall_hostd.policy.actions import Read
 from moothall_hostd.redaction.redacted_file import redacted
-from moothall_hostd.redaction.redactor import Redactor
+from moothall_hostd.redaction.redactor import Masker
 from moothall_hostd.tools.files.listing import check_time, files_under, glob_matcher
 from moothall_hostd.tools.files.spelling import as_typed, find_path
 from moothall_hostd.tools.files.text_file import (
@@ -56,26 +56,26 @@ class _Search:
         self.gaps[why].add(name)
 
 
-def page_of(real: Path, name: str, redactor: Redactor, offset: int, limit: int = 2000) -> Plan:
+def page_of(real: Path, name: str, masker: Masker, offset: int, limit: int = 2000) -> Plan:
     """The caller has checked that the file may be opened."""
 
     def read_page() -> Result:
         with open_file(real) as file:
             if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
-                return _page(file, None, redactor, offset, limit)
+                return _page(file, None, masker, offset, limit)
             # Read once, so that the version is that of the very bytes that are shown.
             content = file.read(MAX_FILE_BYTES + 1)
-        return _page(BytesIO(content), Version.of(name, content), redactor, offset, limit)
+        return _page(BytesIO(content), Version.of(name, content), masker, offset, limit)
 
     return Plan(Read(name), lambda _: asyncio.to_thread(read_page))
 
 
 def _page(
-    file: BinaryIO, version: Version | None, redactor: Redactor, offset: int, limit: int
+    file: BinaryIO, version: Version | None, masker: Masker, offset: int, limit: int
 ) -> Result:
     shown: list[str] = []
     size, is_cut, is_utf8, more = 0, False, True, ""
-    lines = _lines(file, redactor, _LINE_BYTES, time.monotonic() + _SECONDS)
+    lines = _lines(file, masker, _LINE_BYTES, time.monotonic() + _SECONDS)
     try:
         for number, line in enumerate(lines, 1):
             if number < offset:
@@ -96,17 +96,19 @@ def _page(
     notes = filter(None, ["" if is_utf8 else _NOT_UTF8, more])
     output = "\n".join([*shown, *notes])
     # The room redacts a result once more, and the model gets only what that leaves.
-    if not version or is_cut or redactor.redact(output) != output:
+    if not version or is_cut or masker.redact(output) != output:
         return Result(output)
     return Result(output, sighting=PageRead(version, range(offset, offset + len(shown)), not more))
 
 
-def grep(workspace: Workspace, redactor: Redactor, pattern: str, start: Path) -> Plan:
+def grep(
+    workspace: Workspace, masker_for: Callable[[Path], Masker], pattern: str, start: Path
+) -> Plan:
     regex = _compile(pattern)
 
     def matches_in(real: Path, name: str, search: _Search) -> Iterator[str]:
         with open_file(real) as file:
-            lines = _lines(file, redactor, _SEARCHED_LINE_BYTES, search.deadline)
+            lines = _lines(file, masker_for(real), _SEARCHED_LINE_BYTES, search.deadline)
             for number, line in enumerate(lines, 1):
                 if found := regex.search(line.text):
                     first = found.start() - 100 if found.end() > _SHOWN_CHARACTERS else 0
@@ -186,7 +188,7 @@ def _first(results: Iterator[str]) -> list[str]:
     return found
 
 
-def _lines(file: BinaryIO, redactor: Redactor, longest: int, deadline: float) -> Iterator[_Line]:
+def _lines(file: BinaryIO, masker: Masker, longest: int, deadline: float) -> Iterator[_Line]:
     """The start of each line, with its secrets masked."""
     kept, size = b"", 0
 
@@ -195,7 +197,7 @@ def _lines(file: BinaryIO, redactor: Redactor, longest: int, deadline: float) ->
         # A cut can fall inside a character, which says nothing of the file's encoding.
         return _Line(text, unread, "\ufffd" not in text or bool(unread) or is_valid_text(kept))
 
-    for piece in redacted(as_utf8(file), redactor):
+    for piece in redacted(as_utf8(file), masker):
         check_time(deadline)
         for place, part in enumerate(piece.split(b"\n")):
             if place:

@@ -10,7 +10,7 @@ from moothall_hostd.errors import ToolError
 from moothall_hostd.policy.actions import Write
 from moothall_hostd.redaction.finders.finder import MARK, Found
 from moothall_hostd.redaction.redacted_file import blanked, masked
-from moothall_hostd.redaction.redactor import Redactor
+from moothall_hostd.redaction.redactor import Masker
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.files.file_change import file_change
 from moothall_hostd.tools.files.line_endings import ending_at, with_endings, with_lf
@@ -30,6 +30,7 @@ from moothall_hostd.workspace.replace import FileChanged, FileWrite, replace_fil
 
 MAX_DIFF_BYTES = 512 << 10
 """Of the diff on a card, which is never cut."""
+_TESTS_GUESSES = "A password is masked in this file, so new text in it could test guesses at it."
 
 
 def write(context: ToolContext, path: str, content: str) -> Plan:
@@ -57,8 +58,8 @@ def edit(context: ToolContext, path: str, old: str, new: str) -> Plan:
     is_legacy = not is_valid_text(before)
     if is_legacy and not (old + new).isascii():
         raise _not_utf8(path, "Only ASCII text can be matched or added in it.")
-    text = utf16_to_utf8(before)
-    secrets = context.redactor.find_all(text)
+    text, masker = utf16_to_utf8(before), context.masker_for(real)
+    secrets = masker.find_all(text)
     start, end = _find(blanked(text, secrets), old, path)
     # In Shift-JIS, GBK and Big5, any byte from "0" up can be the second of a character.
     if is_legacy and not text[:start][-1:].isascii() and old[0] >= "0":
@@ -69,7 +70,7 @@ def edit(context: ToolContext, path: str, old: str, new: str) -> Plan:
     moved = [
         _moved(each, len(new_text) - len(text) if each.start >= end else 0) for each in secrets
     ]
-    _check_still_hidden(moved, new_text, context.redactor, path)
+    _check_still_hidden(moved, new_text, masker, path)
     name = context.workspace.show(real)
     diff = reviewable_diff(name, masked(text, secrets), masked(new_text, moved))
     change = FileWrite(real, before, encoded_like(before, new_text))
@@ -81,7 +82,7 @@ def _check_replaceable(context: ToolContext, path: str, real: Path, before: byte
     if not is_valid_text(before):
         raise _not_utf8(path, "A write would lose characters that read cannot show. Use edit.")
     # Even if the new content has the same secret: otherwise the answer would confirm a guess.
-    if context.redactor.find_all(utf16_to_utf8(before)):
+    if context.masker_for(real).find_all(utf16_to_utf8(before)):
         raise ToolError(
             f"Nothing changed: {path} has a [redacted:...] mark that stands for a secret, and a "
             "write would lose the real value. Edit around it."
@@ -97,9 +98,9 @@ def _moved(secret: Found, by: int) -> Found:
     return secret._replace(start=secret.start + by, end=secret.end + by)
 
 
-def _check_still_hidden(secrets: list[Found], text: bytes, redactor: Redactor, path: str) -> None:
+def _check_still_hidden(secrets: list[Found], text: bytes, masker: Masker, path: str) -> None:
     """Some secrets are known only by a label, such as `Bearer`, which an edit could take away."""
-    hidden = blanked(text, redactor.find_all(text)) if secrets else text
+    hidden = blanked(text, masker.find_all(text)) if secrets else text
     if any(any(hidden[each.start : each.end]) for each in secrets):
         raise ToolError(
             f"Nothing changed: after this edit, a secret in {path} would no longer be hidden. "
@@ -157,10 +158,15 @@ def _plan(context: ToolContext, path: str, change: FileWrite, diff: str, *, is_e
     # A private file counts as masked whole, or its hashes would confirm a guess at the rest.
     is_hidden = is_edit and is_within(name, context.scan.latest.private)
     told = (b"", b"") if is_hidden else (before, after)
+    masker, question = context.masker_for(real), ""
+    if context.masks and context.masks.could_test_guesses(name, utf16_to_utf8(before or b"")):
+        question = _TESTS_GUESSES
+    elif context.masks:
+        masker = context.masks.for_typed_text
     result = Result(
         f"{'Made' if before is None else 'Changed'} {name}.",
         # An edit's diff would show the room lines around it that nobody had read.
-        change=file_change(name, *told, context.redactor, with_diff=not is_edit),
+        change=file_change(name, *told, masker, with_diff=not is_edit),
         sighting=Written(Version.of(name, after), edit_of),
     )
 
@@ -175,7 +181,7 @@ def _plan(context: ToolContext, path: str, change: FileWrite, diff: str, *, is_e
             raise StalePlan from None
         return result
 
-    action = Write(name, diff, root=str(workspace.origin))
+    action = Write(name, diff, root=str(workspace.origin), always_asks=question)
     return Plan(action, run, is_current, write=change)
 
 

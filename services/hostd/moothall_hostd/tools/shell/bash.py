@@ -80,7 +80,7 @@ async def run_command(context: ToolContext, command: str, permit: Permit, second
         proxy.serving() if proxy else nullcontext() as link,
         _confined(context, permit, link) as launch,
     ):
-        output = Output(context.redactor.stream(), permit.on_output)
+        output = Output(context.output_masker.stream(), permit.on_output)
         if redirect := launch.confinement.redirect:
             command = redirect.command(command)
         result = await _run(context.workspace, command, launch, output, seconds, permit.gate)

@@ -30,10 +30,11 @@ class ProposalHandlers(Handlers):
         self, caller: Caller, request: rpc.ShowProposalRequest
     ) -> rpc.ShowProposalResponse:
         proposal, copies = self._state.proposals[request.proposal_id], self._threads.copies
+        copy = self._threads.of(proposal.thread_id)
 
         def read_page() -> tuple[list[Patch], bool]:
             diffs = diffs_to_show(copies.store, proposal, since_seen=request.since_seen)
-            return copies.pager.page(diffs, request.page)
+            return copies.pager.page(diffs, copy.masks(), request.page)
 
         patches, more = await self._threads.run(read_page)
         response = rpc.ShowProposalResponse(patches=patches, more=more)
