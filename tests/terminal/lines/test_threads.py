@@ -26,7 +26,8 @@ async def test_a_thread_from_its_start_to_its_verdict(open_room, moothall, works
         ("/apply", "Name the proposal by its id. These are open: c1."),
         ("/apply c1 'a b.txt'", "was applied by [host] hana, in part: a b.txt."),
         ("/record c1", "It was applied"),
-        ("/end", "Your prompts go to the main thread."),
+        ("/end", "lacks: 1 file, +1 -0. To delete it all the same, type /end t1 discard."),
+        ("/end t1 discard", "Your prompts go to the main thread."),
         ("and here", "r2 is done"),
     ]:
         await host.type(line)

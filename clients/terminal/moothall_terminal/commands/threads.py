@@ -5,7 +5,7 @@ from itertools import count, groupby
 
 from moothall import amounts
 from moothall.cli.text import visible
-from moothall.errors import Invalid, NotFound
+from moothall.errors import Invalid, MoothallError, NotFound
 from moothall.v1.thread_pb2 import DiffFile, LeftOut, Patch
 from moothall_terminal.commands.command import Context, calling, command
 from moothall_terminal.view import proposals, thread_notices
@@ -70,10 +70,13 @@ async def update(room: Context, words: str) -> None:
     await room.call("thread.update", thread_id=room.thread_id(words))
 
 
-@command("/end [THREAD]", "thread.close")
+@command("/end [THREAD] [discard]", "thread.close")
 async def end(room: Context, words: str) -> None:
     """Close a thread, and delete its copy."""
-    view, thread_id = room.view, room.thread_id(words)
+    named = words.lower().removesuffix("discard")
+    view, thread_id = room.view, room.thread_id(named.strip())
+    if named == words.lower():
+        await _check_holds_no_work(room, thread_id)
     await room.call("thread.close", thread_id=thread_id)
     if view.current.id == thread_id:
         # A guest's next words must not fall into the workspace's own thread unasked.
@@ -122,6 +125,20 @@ def print_patches(room: Context, patches: Sequence[Patch]) -> None:
     for path, parts in groupby(patches, lambda patch: patch.path):
         heading = f"In {visible(path, exact=True)}"
         room.output.add(Diff(heading, "".join(part.diff for part in parts)))
+
+
+async def _check_holds_no_work(room: Context, thread_id: str) -> None:
+    """Nothing brings a deleted copy back."""
+    how = f"To delete it all the same, type /end {thread_id} discard."
+    try:
+        files = (await room.call("thread.diff", thread_id=thread_id)).files
+    except NotFound:
+        raise
+    except MoothallError as error:
+        raise Invalid(f"{thread_id} may hold changes. {error.message} {how}") from None
+    if files and room.view.thread(thread_id).outcome not in ("branched", "declined"):
+        size = thread_notices.size(files)
+        raise Invalid(f"{thread_id} has changes that the workspace lacks: {size}. {how}")
 
 
 async def _open_ids(room: Context) -> list[str]:
