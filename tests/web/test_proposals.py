@@ -80,6 +80,10 @@ async def test_a_proposal_is_returned_applied_and_branched(open_room, admit, pai
     await ada.sees("The proposal c2 of t1 was applied by phone m2, in part: a.txt.")
     assert git(workspace, "status", "--porcelain") == " M a.txt\n"
     assert (workspace / "a.txt").read_text() == TEN_LINES.replace("line 5", "five")
+    await room.host.call("run.undo")
+    await expect(ada.threads).to_contain_text("Applied, then undone")
+    await room.host.call("run.redo")
+    await expect(ada.threads).not_to_contain_text("undone")
 
     (workspace / "b.txt").write_text("the host's\n")
     await ada.button("Update").click()

@@ -134,7 +134,7 @@ async def test_a_review_from_a_comment_to_a_conflict_a_partial_apply_and_its_und
     assert "five" in (workspace / "a.txt").read_text()
     assert not (workspace / "AGENTS.md").exists()
     await host.type("/undo c2\n")
-    await host.sees("The host undid c2")
+    await host.sees("The host undid c2", "t1 undone")
     assert (workspace / "a.txt").read_text() == TEN_LINES
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from moothall.link import link_warnings
 from moothall.v1 import events_pb2 as ev
-from moothall.v1.undo_pb2 import RunChanged
+from moothall.v1.undo_pb2 import RunChanged, RunRedone, RunUndone
 from moothall_terminal.view import changes, notices, thread_notices
 from moothall_terminal.view.cards.kinds import OPENED_BY, SETTLED_BY, card_of
 from moothall_terminal.view.entries import Changes, Chat, Entry, Link, Verdict
@@ -83,6 +83,14 @@ class Fold:
                 view.roles[member_id] = role
             case ev.PresenceChanged(member_id=member_id, here=here):
                 (view.here.add if here else view.here.discard)(member_id)
+            case RunUndone(run_id=run_id) | RunRedone(run_id=run_id):
+                self._follow_undo(run_id, is_undone=isinstance(happened, RunUndone))
+
+    def _follow_undo(self, run_id: str, *, is_undone: bool) -> None:
+        """It happens in the main thread, and a proposal's owner must not go on seeing "applied"."""
+        for thread in self.view.threads.values():
+            if thread.applied_id == run_id and thread.outcome in ("applied", "undone"):
+                thread.outcome, thread.has_news = "undone" if is_undone else "applied", True
 
     def _entries(self, happened: object, event: ev.Event) -> Iterator[Entry]:
         view = self.view

@@ -75,7 +75,8 @@ class ThreadFold:
             case proposal.ProposalCommented() as said if thread.proposal:
                 comment = proposal.ShowProposalResponse.Comment(member_id=event.actor, comment=said)
                 thread.comments.append(comment)
-            case proposal.ProposalDecided(verdict=verdict):
+            case proposal.ProposalDecided(verdict=verdict, run_id=applied_id):
+                thread.applied_id = applied_id or thread.applied_id
                 thread.proposal, thread.comments = None, []
                 thread.outcome, thread.has_news = _VERDICTS.get(verdict, "done"), True
 

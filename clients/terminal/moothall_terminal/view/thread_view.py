@@ -32,6 +32,8 @@ class ThreadView:
     """On that proposal."""
     outcome: str = ""
     """How its latest run or proposal ended, in a word."""
+    applied_id: str = ""
+    """The latest of its proposals that was applied."""
     has_news: bool = False
     """It has had an outcome since this client last showed it."""
 

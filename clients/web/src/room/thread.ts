@@ -9,7 +9,7 @@ import type { Entry, Prompt } from "./view";
 export const MAIN = "";
 
 export type Outcome =
-  "done" | "stopped" | "failed" | "applied" | "branched" | "returned" | "declined";
+  "done" | "stopped" | "failed" | "applied" | "undone" | "branched" | "returned" | "declined";
 export type State = "closed" | "asking" | "checking" | "working" | "queued" | "proposed" | Outcome;
 
 export interface Comment {

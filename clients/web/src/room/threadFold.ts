@@ -75,6 +75,17 @@ export function foldThread(view: RoomView, thread: Thread, { body, actor }: Even
       thread.outcome = VERDICTS[body.value.verdict] ?? "done";
       thread.revision += 1;
       break;
+    case "runUndone":
+    case "runRedone": {
+      // These happen in the main thread, and a proposal's owner must not go on seeing "Applied".
+      const applied = view.proposals.get(body.value.runId);
+      const source = applied && view.thread(applied.opened.threadId);
+      if (source?.outcome !== "applied" && source?.outcome !== "undone") break;
+      if (source.proposal !== applied) break;
+      source.outcome = body.case === "runUndone" ? "undone" : "applied";
+      source.revision += 1;
+      break;
+    }
   }
 }
 

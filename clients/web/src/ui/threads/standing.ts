@@ -20,6 +20,7 @@ const WORDS: Record<State, string> = {
   stopped: "Stopped",
   failed: "Failed",
   applied: "Applied",
+  undone: "Applied, then undone",
   branched: "Made a branch",
   returned: "Returned",
   declined: "Declined",
