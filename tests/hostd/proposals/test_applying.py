@@ -108,7 +108,7 @@ async def test_a_conflict_a_link_or_a_newly_barred_path_changes_nothing(
         return error.message
 
     edit(workspace / "b", "line 1\n", "uno\n")
-    assert "in b. Returning it (/return, or VERDICT_RETURN)" in await refused("b")
+    assert "in b. Returning it hands" in await refused("b")
     (tmp_path / "elsewhere").mkdir()
     (workspace / "docs").symlink_to(tmp_path / "elsewhere")
     assert "docs/x (beyond a link)" in await refused("docs/x")

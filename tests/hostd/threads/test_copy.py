@@ -262,3 +262,13 @@ async def test_a_copy_that_cannot_be_made_says_why_and_others_go_on(open_room, w
 
     obstacle.unlink()
     assert await calling(room, room.host, unlucky, write) == ["Made b.py."]
+
+
+async def test_a_command_that_is_refused_tmp_is_told_where_files_last(open_room):
+    room = await open_room(sandbox_with="landlock")
+    commands = "echo a >/tmp/moothall-refused", "echo kept >$HOME/note", "cat $HOME/note"
+    thread = await room.host.run_thread()
+    calls = (call("bash", command=each) for each in commands)
+    refused, _, kept = await calling(room, room.host, thread, *calls)
+    assert "Use $TMPDIR, or $HOME" in refused
+    assert kept == "kept\n"

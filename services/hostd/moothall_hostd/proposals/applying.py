@@ -139,7 +139,6 @@ class Applier:
 def _conflict(paths: Collection[str]) -> Conflict:
     return Conflict(
         "Nothing was changed, because the proposal conflicts with the workspace in "
-        f"{named(paths)}. Returning it (/return, or VERDICT_RETURN) hands the conflict to the "
-        "thread.",
+        f"{named(paths)}. Returning it hands the conflict to the thread.",
         reason="merge_conflict",
     )

@@ -158,7 +158,7 @@ class Brancher:
             "No branch was made, because the proposal does not fit on HEAD in "
             f"{named([path.removeprefix(self._prefix) for path in paths])}. If it builds on your "
             "uncommitted edits, commit those first, or apply it. If HEAD has moved on, "
-            "returning it (/return, or VERDICT_RETURN) hands the conflict to the thread.",
+            "returning it hands the conflict to the thread.",
             reason="merge_conflict",
         )
 

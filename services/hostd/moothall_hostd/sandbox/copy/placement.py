@@ -26,6 +26,9 @@ from moothall_hostd.workspace.walk import hard_links
 
 _UNLINK_COMMAND = "copy-dependencies"
 _REFUSED = re.compile("Permission denied|EACCES|Read-only file system|EROFS|outside environment")
+_TMP_REFUSED = re.compile(
+    r"(?<![\w.])/tmp/[^/\s]+: Permission denied|[Pp]ermission denied[:,] (?:\w+ )?'/tmp/[^/\s]+'"
+)
 _PYTHON = str(Path(sys.executable).resolve())
 _INSTALLING = Path(installing.__file__).read_text(encoding="utf-8")
 _STAND_IN = (Setting("user.name", "Moothall"), Setting("user.email", "thread@moothall.invalid"))
@@ -127,6 +130,8 @@ def _wrap_package_managers(view: View, redirect: Redirect, environment: Mapping[
 def as_if_in_workspace(output: str, redirect: Redirect) -> str:
     """The output of a command that worked elsewhere, with advice if a link may have stopped it."""
     output = redirect.reversed().text(output)
+    if _TMP_REFUSED.search(output):
+        return f"{output}\n[This sandbox has no /tmp. Use $TMPDIR, or $HOME for what must last.]"
     if not _REFUSED.search(output):
         return output
     return (
