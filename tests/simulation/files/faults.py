@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from moothall.errors import MoothallError
 from simulation.files.room import Killed
 
-# The steps at which a fault can come, each with how many of them it may let pass first.
-_ANYWHERE = {"disk": 25, "before log": 3, "after log": 3}
-_IN_A_START = {"disk": 12, "before replace": 1, "before swap": 1, "after swap": 1}
-WHILE_WRITING = {"disk": 40, "before log": 0, "after log": 0, "before replace": 2}
-WHILE_WRITING |= {"after replace": 1, "before swap": 1, "after swap": 1}
+# The steps at which a fault can come, each with the least and the most that it lets pass first.
+_ANYWHERE = [("disk", 0, 25), ("before log", 0, 3), ("after log", 0, 3)]
+_IN_A_START = [("disk", 0, 4), ("disk", 0, 12), ("before replace", 0, 1), ("after swap", 0, 1)]
+WHILE_WRITING = [
+    *[("before replace", 1, 1), ("before log", 0, 0)] * 3,
+    *[("before replace", 1, 3), ("before swap", 0, 1), ("after swap", 0, 1)],
+    *[("disk", 0, 40), ("after log", 0, 0)],
+]
 _MOMENTS = {
     "before replace": "between the files of an apply",
     "before swap": "between the files of an apply",
@@ -80,8 +83,8 @@ class Faults:
 
     def _set_trap(self, what, share, steps):
         if self._random.random() < share:
-            step = self._random.choice(list(steps))
-            self._traps.append(_Trap(what, step, self._random.randint(0, steps[step])))
+            step, least, most = self._random.choice(steps)
+            self._traps.append(_Trap(what, step, self._random.randint(least, most)))
 
     async def _unless_refused(self, work):
         try:
@@ -101,7 +104,7 @@ class Faults:
             if self._random.random() < saves:
                 self._note("a save while hostd was dead")
                 self._save_nearby()
-            self._set_trap("a kill", 0.3, _IN_A_START)
+            self._set_trap("a kill", 0.4, _IN_A_START)
             self._set_trap("a save", saves / 2, _IN_A_START)
             with suppress(Killed):
                 await self._room.start()

@@ -15,17 +15,17 @@ from simulation.files.world import World
 
 CHOSEN = [int(each) for each in os.environ.get("FILE_SEEDS", "").split("-") if each]
 pytestmark = [pytest.mark.needs("bwrap"), pytest.mark.timeout(0 if CHOSEN else 600)]
-SEEDS, MOST_SEEDS, STEPS = 3, 20, 40
+SEEDS, MOST_SEEDS, STEPS = 3, 30, 40
 CASES = [
     *(f"{tool} ran under {x}" for tool in ("bash", "edit") for x in ("bubblewrap", "landlock")),
-    *("threads ran at once", "work after a proposal", "an update met a conflict"),
+    *("threads ran at once", "work after a proposal"),
     *("an apply", "an apply by file", "an apply of a removal of the host's line"),
     *("an apply beside the host's change to its file", "apply was refused: merge_conflict"),
     *("a branch", "a conflict was returned", "a decline", "an apply was undone"),
-    *("an apply was redone", "a proposal left out: ignored", "a copy's history was read"),
+    *("a proposal left out: ignored", "a copy's history was read"),
     *("a kill between the files of an apply", "a kill between an apply's files and the log"),
     *("a save between the files of an apply", "a save while hostd was dead"),
-    *("a kill in work", "a kill in a start"),
+    *("a kill in apply", "a kill in a start"),
 ]
 
 

@@ -225,13 +225,13 @@ class World:
     async def _apply(self):
         thread, shown, deciding = await self._review("APPLY")
         proposal_id, paths = thread.proposal_id, [x for each in shown for x in each[:2]]
-        hosts_file = self._random.choice(paths) if self._chance(0.4) else ""
+        hosts_file = self._random.choice(paths) if self._chance(0.25) else ""
         if hosts_file:
             await self._edit(hosts_file)
         work, others = [deciding], [each for each in self._threads if each is not thread]
         if others and self._chance(0.1):
             work.append(self._prompt(self._random.choice(others)))
-        faults = {"steps": WHILE_WRITING, "kills": 0.45, "saves": 0.45, "paths": paths}
+        faults = {"steps": WHILE_WRITING, "kills": 0.55, "saves": 0.45, "paths": paths}
         was_killed = await self._attempt(*work, **faults)
         decided = [x for x in self._logged("proposal.decided") if x.verdict == VERDICT_APPLY]
         self._oracle.check_apply(proposal_id, shown, is_logged=bool(decided))
