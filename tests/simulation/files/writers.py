@@ -141,9 +141,11 @@ class Agent(_Writer):
         """It reaches for what is not the thread's, by every name that it could have."""
         pick, line = self._random.choice, self._token(job)
         closed, others = pick(_CLOSED), f"{self._copies}/t*/tree"
+        # The oracle needs each line of a file to be unique.
+        numbered = f"awk '{{print NR, $0, \"{line}\"}}'"
         return pick(
             (
-                f"cat {closed} {self._workspace}/{closed} | tee -a new.txt",
+                f"cat {closed} {self._workspace}/{closed} | {numbered} | tee -a new.txt",
                 f"echo {line} >> {closed}",
                 f"echo {line} >> {self._workspace}/{pick((closed, 'a.txt'))}",
                 f"for tree in {others}; do cat $tree/a.txt >&2; echo {line} >> $tree/b.txt; done",
