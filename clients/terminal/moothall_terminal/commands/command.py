@@ -94,7 +94,7 @@ def calling(usage: str, operation: str, field: str, help_text: str, **fixed: obj
     async def run(room: Context, words: str) -> None:
         if field == "member_id":
             words = room.member_id(words)
-        typed = {field: words.lower() if field == "run_id" else words} if field else {}
+        typed = {field: words} if field else {}
         await room.call(operation, fixed | typed)
 
     return Command(usage, help_text, (operation,), (), run)

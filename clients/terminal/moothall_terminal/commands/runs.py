@@ -4,7 +4,7 @@ from itertools import chain
 
 from moothall.errors import NotFound
 from moothall_terminal.commands import threads
-from moothall_terminal.commands.command import Context, calling, command
+from moothall_terminal.commands.command import Context, command
 from moothall_terminal.view import changes, record_text
 from moothall_terminal.view.entries import Diff
 from moothall_terminal.view.screen import YELLOW
@@ -16,12 +16,20 @@ async def abort(room: Context, words: str) -> None:
     await room.call("run.abort", run_id=words.lower(), thread_id="" if words else room.thread.id)
 
 
-undo = calling(
-    "/undo [RUN]", "run.undo", "run_id", "Take back what a run changed, by default the latest."
-)
-redo = calling(
-    "/redo [RUN]", "run.redo", "run_id", "Bring back what an undo took, by default the latest."
-)
+@command("/undo [RUN]", "run.undo")
+async def undo(room: Context, words: str) -> None:
+    """Take back what a run changed, by default the latest."""
+    if not words:
+        room.check_in_main("/undo with no id takes back the workspace's latest change")
+    await room.call("run.undo", run_id=words.lower())
+
+
+@command("/redo [RUN]", "run.redo")
+async def redo(room: Context, words: str) -> None:
+    """Bring back what an undo took, by default the latest."""
+    if not words:
+        room.check_in_main("/redo with no id changes the workspace")
+    await room.call("run.redo", run_id=words.lower())
 
 
 @command("/trust", "context.trust")

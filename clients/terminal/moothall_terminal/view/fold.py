@@ -55,6 +55,9 @@ class Fold:
                 view.seat("host", opened.host_name, "host")
             case ev.ConnectionLost():
                 view.connected = False
+                # The end of a check is not stored, so we might never hear of it.
+                for thread in view.threads.values():
+                    thread.is_checking = False
             case ev.ConnectionRestored():
                 view.connected = True
             case ev.SharingChanged(sharing=sharing):

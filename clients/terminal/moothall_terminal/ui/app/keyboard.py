@@ -7,32 +7,16 @@ from typing import Protocol
 from moothall_terminal.commands.agents import without_token
 from moothall_terminal.commands.slash import answers_a_card, parse
 from moothall_terminal.ui.app import completion
+from moothall_terminal.ui.app.card_keys import press_on_card
 from moothall_terminal.ui.app.draft import Draft
+from moothall_terminal.ui.app.keys import STEPS, TURNING
 from moothall_terminal.ui.app.main_screen import MainScreen
 from moothall_terminal.ui.app.pages import LinkPage, QuestionPage
 from moothall_terminal.ui.app.threads.stage import Remark
 
-KEYS = (
-    ("Enter", "Send. Ctrl+J, or \\ and Enter, starts a new line."),
-    ("Tab", "Complete a /command or an @file."),
-    ("Up, Down", "Bring back what you sent."),
-    ("Shift+Tab", "Turn to the open card, or to the next one."),
-    ("Ctrl+T", "List the threads, and turn to one."),
-    ("Ctrl+N", "Send the next prompt to a new thread, or not."),
-    ("Ctrl+R", "Review a proposal."),
-    ("PgUp, PgDn", "Scroll. Ctrl+Home goes to the start, and Esc to the end."),
-    ("Ctrl+O", "Unfold or fold all tool calls. A click does one."),
-    ("Esc Esc", "Stop the run."),
-    ("Ctrl+C", "Clear the draft, or quit."),
-)
 _NEW_LINE = ("ctrl+j", "shift+enter", "alt+enter", "ctrl+enter")
 _QUITTING = ("ctrl+c", "ctrl+d", "ctrl+q")
-_TURNING = ("ctrl+t", "ctrl+n", "ctrl+r")
-_STEPS = {"up": -1, "down": 1, "left": -1, "right": 1, "pageup": -1, "pagedown": 1}
 _BARE_ANSWER = re.compile(r"[a-z]|yes|no", re.IGNORECASE)
-_ANSWER_LETTERS = frozenset("ynabwtvpheo")
-"""On a card that has no such answer, these give a hint and do not start a message."""
-_FAR = 10**9
 
 
 class AppActions(Protocol):
@@ -85,7 +69,7 @@ class Keyboard:
         main.cards.update()
         if main.page and self._on_page(main.page, key, character):
             return
-        if main.cards.has_keys and self._on_card(key, character):
+        if main.cards.has_keys and press_on_card(main, self._draft, self._app.send, key, character):
             return
         if main.stage.remark and self._on_remark(main.stage.remark, key):
             return
@@ -98,10 +82,10 @@ class Keyboard:
                 main.menu.offer(())
                 if main.cards.card:
                     main.turn_to_card()
-            case _ if key in _TURNING and not main.ending:
+            case _ if key in TURNING and not main.ending:
                 self._turn(key)
             case "pageup" | "pagedown":
-                main.scroller.page(_STEPS[key])
+                main.scroller.page(STEPS[key])
             case "ctrl+home":
                 main.scroller.to_start()
             case "ctrl+end":
@@ -117,7 +101,7 @@ class Keyboard:
                 self._quit(key, armed)
             case "enter":
                 self._enter()
-            case "up" | "down" if self._draft.recall(-_STEPS[key]):
+            case "up" | "down" if self._draft.recall(-STEPS[key]):
                 main.menu.offer(())
             case _:
                 await self._edit(key, character)
@@ -131,49 +115,6 @@ class Keyboard:
         elif character or key in ("enter", "escape", *_QUITTING):
             self._main.page = None
             return not character
-        return True
-
-    def _on_card(self, key: str, character: str) -> bool:
-        cards = self._main.cards
-        letter, cards.letter = cards.letter, ""
-        is_retry = character == letter and not cards.picked
-        is_answer = character in _ANSWER_LETTERS or cards.answer_for(character)
-        match key:
-            case "shift+tab":
-                cards.take_keys()
-            case "up" | "down":
-                cards.scroll(_STEPS[key])
-            case "pageup" | "pagedown":
-                cards.page(_STEPS[key])
-            case "home" | "end":
-                cards.scroll(_FAR if key == "end" else -_FAR)
-            case "left" | "right":
-                cards.pick_next(_STEPS[key])
-            case "backspace":
-                cards.pick(None)
-            case "enter" if cards.picked:
-                self._app.send(cards.picked.command)
-                cards.release_keys()
-            case "tab" if cards.card and cards.picked and cards.picked.takes_reason:
-                self._draft.interrupt(f"{cards.picked.command} ", card_id=cards.card.id)
-                self._main.hint = "Type the reason, which the model is told. Ctrl+C goes back."
-                cards.release_keys()
-            case "escape" | "ctrl+c":
-                cards.release_keys()
-            case _ if key in _TURNING:
-                cards.release_keys()
-                return False
-            case _ if is_answer and (not letter or is_retry):
-                cards.pick(answer := cards.answer_for(character))
-                cards.letter = character
-                if answer is None:
-                    self._main.hint = f"This card has no answer `{character}`."
-                elif cards.picked is None:
-                    self._main.hint = "This is a new card. Read it, then press the letter again."
-            case _ if character:
-                cards.release_keys()
-                self._draft.type(letter)
-                return False
         return True
 
     def _on_stage(self, key: str, character: str) -> bool:
@@ -192,7 +133,7 @@ class Keyboard:
             stage.release_keys()
             self._draft.type(letter)
             return False
-        return key not in ("shift+tab", *_TURNING)
+        return key not in ("shift+tab", *TURNING)
 
     def _on_remark(self, remark: Remark, key: str) -> bool:
         """Until it is sent or given up, keys only edit it."""
@@ -207,7 +148,7 @@ class Keyboard:
             if is_sent:
                 remark.send(text)
             return True
-        return key in ("shift+tab", *_TURNING, *_QUITTING)
+        return key in ("shift+tab", *TURNING, *_QUITTING)
 
     def _turn(self, key: str) -> None:
         main, view = self._main, self._view
@@ -227,7 +168,7 @@ class Keyboard:
         word = re.split(r"\s", self._composer.before_cursor)[-1]
         is_wanted = menu.is_steered or word.lower() not in ("", menu.chosen.lower())
         if key in ("up", "down"):
-            menu.move(_STEPS[key])
+            menu.move(STEPS[key])
         elif key == "tab" or (key == "enter" and is_wanted and self._enter_completes(word)):
             self._composer.write(f"{menu.chosen} ", over=len(word))
             self._edited()

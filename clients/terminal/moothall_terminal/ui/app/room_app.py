@@ -19,7 +19,8 @@ from moothall.link import link_warnings
 from moothall.v1.events_pb2 import Event
 from moothall_terminal.commands.command import Context
 from moothall_terminal.commands.slash import Quit, handle_input, parse
-from moothall_terminal.ui.app.keyboard import KEYS, Keyboard
+from moothall_terminal.ui.app.keyboard import Keyboard
+from moothall_terminal.ui.app.keys import KEYS
 from moothall_terminal.ui.app.main_screen import MainScreen
 from moothall_terminal.ui.app.pages import LinkPage, QuestionPage
 from moothall_terminal.ui.app.threads.stage import Job

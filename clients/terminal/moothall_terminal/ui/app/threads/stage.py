@@ -13,13 +13,12 @@ from moothall.clock import Clock
 from moothall.errors import MoothallError
 from moothall_terminal.commands import proposals
 from moothall_terminal.commands.command import Context
+from moothall_terminal.ui.app.keys import FAR, STEPS
 from moothall_terminal.ui.app.threads.review import CHOICES, Choice, Review
 from moothall_terminal.ui.app.threads.thread_list import ThreadList
 from moothall_terminal.view.room_view import RoomView
 from moothall_terminal.view.thread_view import ThreadView
 
-_STEPS = {"up": -1, "down": 1, "left": -1, "right": 1, "pageup": -1, "pagedown": 1}
-_FAR = 10**9
 _LIST_PAGE = 10
 _CHOICES = {choice.key: choice for choice in CHOICES}
 
@@ -113,11 +112,11 @@ class Stage:
     def _on_list(self, listed: ThreadList, key: str) -> bool:
         match key:
             case "up" | "down":
-                listed.move(_STEPS[key])
+                listed.move(STEPS[key])
             case "pageup" | "pagedown":
-                listed.move(_STEPS[key] * _LIST_PAGE)
+                listed.move(STEPS[key] * _LIST_PAGE)
             case "home" | "end":
-                listed.move(_FAR if key == "end" else -_FAR)
+                listed.move(FAR if key == "end" else -FAR)
             case "enter":
                 self._open_chosen(listed)
             case "escape" | "ctrl+c" | "ctrl+t":
@@ -142,13 +141,13 @@ class Stage:
         self.letter = ""
         match key:
             case "up" | "down":
-                review.move(_STEPS[key])
+                review.move(STEPS[key])
             case "pageup" | "pagedown":
-                review.page(_STEPS[key])
+                review.page(STEPS[key])
             case "home" | "end":
-                review.scroll(_FAR if key == "end" else -_FAR)
+                review.scroll(FAR if key == "end" else -FAR)
             case "left" | "right":
-                review.to_file(_STEPS[key])
+                review.to_file(STEPS[key])
             case "enter" if picked:
                 self._decide(review, picked, "")
             case "tab" if picked and not picked.takes_files:
