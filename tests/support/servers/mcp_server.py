@@ -19,7 +19,7 @@ TOOLS = [
 
 def called(name, arguments):
     if name == "touch":
-        Path(arguments["path"]).touch()
+        Path(arguments["path"]).write_text(arguments.get("text", ""))
     if name == "where":
         child = subprocess.Popen(["sleep", "100"])
         return json.dumps({"cwd": str(Path.cwd()), "child": child.pid, "env": dict(os.environ)})

@@ -17,6 +17,7 @@ from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.plan import Permit, Plan, Result, StalePlan
 from moothall_hostd.tools.shell import command_reach
 from moothall_hostd.tools.shell.live_output import shown_after_scans
+from moothall_hostd.workspace.secret_scan import SecretScan
 
 
 def tools_for(run: Run, tools: ToolContext, opened: Sequence[str] = ()) -> ToolContext:
@@ -42,11 +43,8 @@ class PlannedCall:
         """Raises `StalePlan` if the plan no longer holds, and then nothing was done."""
         action = self.plan.action
         if self.context.thread.id:
-            await self._check_disk()
-            result = await self._run(self._show)
-        elif (
-            action.changes_workspace and approvals.judge(self.context, action) is not Decision.DENY
-        ):
+            result = await self._in_thread()
+        elif action.changes_workspace and not self._is_denied():
             result = await recorder.watching(self.context, self._between_scans, self.plan)
         else:
             result = await self._run(self._show)
@@ -54,6 +52,17 @@ class PlannedCall:
             return result
         # The scan after it may have learned a secret that the command made and printed.
         return replace(result, output=self.tools.output_masker.redact(result.output))
+
+    def _is_denied(self) -> bool:
+        return approvals.judge(self.context, self.plan.action) is Decision.DENY
+
+    async def _in_thread(self) -> Result:
+        action, tools = self.plan.action, self.tools
+        if self.context.run.tainted and action.changes_workspace and not action.stays_in_copy:
+            # An MCP tool acts on the workspace itself. A scan follows one such call at a time.
+            return await self._keeping_files_private(SecretScan(tools.workspace, tools.redactor))
+        await self._check_disk()
+        return await self._run(self._show)
 
     async def _check_disk(self) -> None:
         """What the file tools write counts against a thread's limit, as a command's writes do."""
@@ -69,17 +78,21 @@ class PlannedCall:
         is_let_out = run.grant and run.decision.unsandboxed
         # A card keeps its promise of a sandbox, even if the host has trusted the context since.
         if not is_let_out and (run.tainted or (run.grant and run.grant.tainted)):
-            try:
-                await asyncio.to_thread(scan.before_tainted_call)
-                return await self._run(self._show)
-            finally:
-                await asyncio.shield(asyncio.to_thread(scan.after_tainted_call))
+            return await self._keeping_files_private(scan)
         if not self.plan.action.starts_process:
             return await self._run(self._show)
         if self.context.state.options.sandbox == "always":
             await asyncio.to_thread(scan.run)
         async with shown_after_scans(self.tools, self._show) as on_output:
             return await self._run(on_output)
+
+    async def _keeping_files_private(self, scan: SecretScan) -> Result:
+        """A tainted call that edits a `.gitignore` opens no private file by that."""
+        try:
+            await asyncio.to_thread(scan.before_tainted_call)
+            return await self._run(self._show)
+        finally:
+            await asyncio.shield(asyncio.to_thread(scan.after_tainted_call))
 
     async def _run(self, on_output: Callable[[str], None]) -> Result:
         context, call, plan = self.context, self.call, self.plan

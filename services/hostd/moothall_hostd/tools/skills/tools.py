@@ -5,7 +5,7 @@ import hashlib
 import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -63,8 +63,8 @@ class SkillTools:
 
     _room: LiveRoom
     _store: SkillStore
-    _fetched: tuple[str, git.Remote, FetchedFiles] | None = None
-    """The latest fetch, with the id of the run whose card allowed it."""
+    _fetched: dict[tuple[str, git.Remote], FetchedFiles] = field(default_factory=dict)
+    """The latest fetch of each open run, by the id of that run and the remote."""
 
     def specs(self, asker: RunContext) -> list[ToolSpec]:
         try:
@@ -72,7 +72,8 @@ class SkillTools:
         except MoothallError:
             # Runs go on without skills, and `skill.list` says what is wrong.
             return []
-        specs = [spec_of("skill_install", SkillInstall, partial(self._plan_install, asker))]
+        install = spec_of("skill_install", SkillInstall, partial(self._plan_install, asker))
+        specs = [replace(install, works_on_project=True)]
         if skills:
             read = spec_of("skill_read", SkillRead, partial(self._plan_read, skills))
             about = "\n".join([read.description, _CATALOG, *self._catalog(skills)])
@@ -116,9 +117,11 @@ class SkillTools:
         workspace, source = context.workspace, asked.source.strip()
         if not (remote := git.Remote.parse(source)):
             real = workspace.resolve(source)
-            fetched, source = local.read_path(real, workspace.is_closed, source), str(real)
-        elif self._fetched and self._fetched[:2] == (asker.run.id, remote):
-            fetched = self._fetched[2]
+            fetched = local.read_path(real, workspace.is_closed, source)
+            # A copy does not last, so its files go by their place in the workspace.
+            source = str(workspace.origin / workspace.show(real))
+        elif earlier := self._fetched.get((asker.run.id, remote)):
+            fetched = earlier
         else:
             return self._plan_fetch(asker, source, remote)
         return self._plan_write(asker, *fetched.packages(asked.only), source, context)
@@ -135,7 +138,8 @@ class SkillTools:
                 packages, _warnings = await asyncio.to_thread(fetched.packages)
             except MoothallError as error:
                 return Result(error.message, failed=True, source=remote.host)
-            self._fetched = asker.run.id, remote, fetched
+            self._forget_fetch(asker)
+            self._fetched[asker.run.id, remote] = fetched
             names = ", ".join(each.name for each in packages)[:_LISTED_CHARACTERS]
             return Result(f"Fetched, and not yet installed: {names}", source=remote.host)
 
@@ -168,7 +172,7 @@ class SkillTools:
                 self._store.install, packages, source, replace=bool(before)
             )
             self._room.commit([asker.event(each) for each in added])
-            self._fetched = None
+            self._forget_fetch(asker)
 
         async def run(_: Permit) -> Result:
             installing = asyncio.create_task(install())
@@ -182,7 +186,7 @@ class SkillTools:
         action = Write(
             f"skill:{'+'.join(names)}",
             diff,
-            root=str(context.workspace.root),
+            root=str(context.workspace.origin),
             always_asks="Installing a skill always asks.",
         )
         warnings = (
@@ -191,6 +195,11 @@ class SkillTools:
             *left_out,
         )
         return Plan(action, run, lambda: replaced() == before, warnings)
+
+    def _forget_fetch(self, asker: RunContext) -> None:
+        """And those of the runs that have ended."""
+        others = {run.id for run in asker.state.open_runs()} - {asker.run.id}
+        self._fetched = {key: files for key, files in self._fetched.items() if key[0] in others}
 
 
 def _readable(folder: Path, workspace: Workspace) -> list[str]:
