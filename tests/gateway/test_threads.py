@@ -4,6 +4,7 @@ import pytest
 from a2a.types import a2a_pb2 as a2a
 from a2a.utils.errors import A2AError
 
+from moothall_hostd.proposals.drafting import Drafter
 from moothall_hostd.room.threads import lifecycle
 from support.clients.a2a_client import artifacts, drain, message, with_agents
 from support.models.scripted import Failure, Pause, call
@@ -164,3 +165,15 @@ async def test_a_pass_at_its_limit_gives_up_a_thread_that_holds_no_work(room, mo
     # The failed task's work is proposed with the next one in its context.
     _, proposal = await proposed(room, agent, "a")
     assert [file.path for file in proposal.files] == ["half"]
+
+
+async def test_an_unforeseen_failure_to_propose_fails_the_task_and_not_the_room(room, monkeypatch):
+    def fail(*_):
+        raise RuntimeError("unforeseen")
+
+    monkeypatch.setattr(Drafter, "fill_in", fail)
+    agent = await room.agent(thread=True)
+    room.model.replies[:] = [writing("a"), "written"]
+    state, text = said(await agent.send(message(context_id="a")))
+    assert (state, "could not be proposed" in text) == (a2a.TASK_STATE_FAILED, True)
+    assert not (await room.host.run()).HasField("error")

@@ -4,6 +4,7 @@ import gc
 
 import pytest
 
+from moothall_hostd.copies.copy import Copy
 from moothall_hostd.room.state.thread import Thread
 from support.models.scripted import call
 from support.proposals import decide, proposal_of, work
@@ -45,3 +46,19 @@ async def test_idle_threads_close_and_work_is_kept(open_room, clock):
     kept = [changed, waiting.thread_id, partly.thread_id, went_on.thread_id]
     assert [x.thread_id for x in (await gus.call("thread.list")).threads] == kept
     assert in_memory("prune me") == 0
+
+
+async def test_a_copy_that_cannot_be_read_is_kept_and_the_room_goes_on(
+    open_room, clock, monkeypatch
+):
+    def fail(*_):
+        raise RuntimeError("unforeseen")
+
+    room = await open_room(threads="open")
+    gus = await room.admit()
+    unreadable, idle = await work(room, gus, "true"), await gus.run_thread()
+    await gus.call("member.leave")
+    monkeypatch.setattr(Copy, "snapshot", fail)
+    clock.advance(HOUR)
+    await room.host.next("thread.closed", thread_id=idle)
+    assert [x.thread_id for x in (await room.host.call("thread.list")).threads] == [unreadable]

@@ -4,8 +4,10 @@ import asyncio
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+import structlog
+
 from moothall.cancellation import race
-from moothall.errors import MoothallError
+from moothall.errors import Internal, MoothallError
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.proposals.edits import diffs_of
@@ -19,6 +21,7 @@ from moothall_hostd.workspace.undo.report import shown
 _PASSING = ("busy", "checking", "check_stopped", "stopping")
 """The reasons of the errors after which proposing is tried again."""
 _RETRY_SECONDS = 5
+_log = structlog.get_logger()
 
 
 @dataclass
@@ -66,6 +69,10 @@ class AgentTasks:
             news = self._room.next_event(lambda event: event.thread_id == batch.thread_id)
             await race(news, self._room.clock.sleep(_RETRY_SECONDS))
             return []
+        except Exception as error:
+            self._log_failure(error)
+            failure = Internal("Proposing failed. The host's terminal has the cause.")
+            return thread_tasks.not_proposed(state, batch, failure)
         return thread_tasks.proposed(state, batch)
 
     async def _complete(self, batch: Batch) -> list[ev.Event]:
@@ -73,9 +80,15 @@ class AgentTasks:
         state, copies, diff, cut = self._room.state, self._copies, "", True
         assert batch.accepted
         if state.threads.get(batch.thread_id):
-            with suppress(MoothallError):
+            try:
                 diff, cut = await copies.run(self._diff_of, batch.accepted)
+            except Exception as error:
+                self._log_failure(error)
         return thread_tasks.completed(state, batch, diff, cut=cut)
+
+    def _log_failure(self, error: Exception) -> None:
+        """If it stopped the room, it would do so again after each restart."""
+        _log.error("a step of a task failed", cause=self._room.redactor.redact(repr(error)))
 
     def _diff_of(self, accepted: Accepted) -> tuple[str, bool]:
         copies, paths = self._copies.copies, set(accepted.decided.paths)

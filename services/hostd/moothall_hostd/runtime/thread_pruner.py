@@ -3,13 +3,15 @@
 from dataclasses import dataclass, field
 from typing import NoReturn
 
-from moothall.errors import MoothallError
+import structlog
+
 from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.state.thread import Thread
 from moothall_hostd.room.threads import lifecycle, pruning
 from moothall_hostd.runtime.thread_copies import ThreadCopies
 
 _EVERY_SECONDS = 10 * 60
+_log = structlog.get_logger()
 
 
 @dataclass
@@ -48,7 +50,10 @@ class ThreadPruner:
             if await self._holds_work(thread):
                 self._kept[thread.id] = seq
                 return False
-        except MoothallError:
+        except Exception as error:
+            # It may hold work, and one thread's files must not stop the room.
+            cause = self._room.redactor.redact(repr(error))
+            _log.warning("a thread's files could not be read", thread=thread.id, cause=cause)
             return False
         # Someone may have used it while its files were read.
         if thread.latest_seq != seq or not pruning.is_unused(state, thread):
