@@ -9,6 +9,7 @@ import httpx
 import pytest
 
 from moothall.v1 import events_pb2 as ev
+from moothall_hostd.models.acp.agent import MAX_IDLE_SESSIONS
 from moothall_hostd.models.acp.session import SILENCE_SECONDS
 from support.clients.hosts import about, finished, hosting, prompt
 from support.models.acp_agent import hand_over, processes_in, put_on_path, until_gone
@@ -38,6 +39,19 @@ def sent(tmp_path, monkeypatch):
 
 def last_prompt(sent):
     return sent("session/prompt")[-1]["prompt"][0]["text"]
+
+
+@pytest.mark.threat("B15")
+async def test_guests_threads_do_not_cost_the_main_thread_its_session(open_room, sent):
+    room = await open_room()
+    await hand_over(room, "opencode")
+    gus = await room.admit()
+    await room.host.run("hello")
+    for _ in range(MAX_IDLE_SESSIONS + 2):
+        await gus.run_thread("hello")
+    sessions = len(sent("session/new"))
+    await room.host.run("again")
+    assert len(sent("session/new")) == sessions
 
 
 async def test_an_agent_that_fails_ends_its_run_and_the_room_goes_on(open_room, sent, clock):

@@ -64,11 +64,14 @@ async def test_a_listing_holds_recent_paths_and_nothing_of_the_work(
     room = await rogue_room(
         mode="edits", model=[*work, call("bash", command="echo hushed"), "Hushed"]
     )
-    await room.admit("hushed guest")
+    guest = await room.admit("hushed guest")
     await room.host.prompt("a hushed prompt")
     await heard(rogue, clock, lambda listing: listing.status == "waiting")
     await room.host.answer()
     await heard(rogue, clock, lambda listing: listing.status == "idle")
+    room.model.replies.append(call("bash", command="echo hushed"))
+    await guest.start_thread("a hushed thread")
+    await heard(rogue, clock, lambda listing: listing.status == "waiting")
 
     listing = rogue.listing
     assert (listing.repository, listing.branch) == ("example.com/acme/app", "main")

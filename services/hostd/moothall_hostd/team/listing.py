@@ -18,7 +18,7 @@ from moothall.v1 import events_pb2 as ev
 from moothall.v1.directory_pb2 import PublishListingRequest, PublishListingResponse
 from moothall.v1.team_pb2 import Listing
 from moothall_hostd.live.live_room import LiveRoom
-from moothall_hostd.room.state.run import Run
+from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.types import HOST, RECENT_SECONDS, timestamp
 from moothall_hostd.team.conflicts import Conflicts
 from moothall_hostd.team.repository import Repository, read_repository
@@ -157,7 +157,7 @@ class Lister:
             workspace=redact(self._paths.workspace.name)[:256],
             repository=redact(repository.name)[:512],
             branch=redact(repository.branch)[:256],
-            status=_status(state.main.run),
+            status=_status(state),
             present=sorted(present - {""})[:_MAX_PRESENT],
             knock=room.state.options.team_viewers == "ask",
         )
@@ -171,8 +171,11 @@ class Lister:
         return listing
 
 
-def _status(run: Run | None) -> str:
-    return "idle" if not run else "waiting" if run.waits_for_host else "working"
+def _status(state: RoomState) -> str:
+    runs = [thread.run for thread in state.threads if thread.run]
+    if any(run.waits_for_host for run in runs):
+        return "waiting"
+    return "working" if runs else "idle"
 
 
 async def _exchange(pipe: RelayPipe, request: PublishListingRequest) -> PublishListingResponse:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 PROVIDER = "agent"
 MAX_IDLE_SESSIONS = 2
-"""They are kept besides those of the runs that are under way."""
+"""For the main thread, and as many for the others, besides those of runs that are under way."""
 _RECORD = (
     "You are taking over a conversation. This is its record so far, with long results cut short."
 )
@@ -61,6 +61,7 @@ class _OpenSession:
     session: "Session"
     task: asyncio.Task[None]
     preamble: object
+    is_in_copy: bool = False
     history: list[HistoryItem] = field(default_factory=list)
     run_id: str = ""
     """The run that is using it, if one is."""
@@ -134,10 +135,16 @@ class AcpAgent:
         # A summary gives the run's history a new first item, and so a new session.
         self.end_turn(request.run_id)
         opened.history, opened.run_id = items, request.run_id
-        for idle in [each for each in self._sessions if not each.run_id][:-MAX_IDLE_SESSIONS]:
-            self._drop(idle)
+        opened.is_in_copy = prompts.IN_A_COPY in conversation
+        self._drop_oldest_idle(in_copy=opened.is_in_copy)
         self._sessions.append(opened)
         return opened
+
+    def _drop_oldest_idle(self, *, in_copy: bool) -> None:
+        """Threads are counted apart, so that guests cannot cost the host their agent's context."""
+        idle = [each for each in self._sessions if not each.run_id and each.is_in_copy == in_copy]
+        for opened in idle[:-MAX_IDLE_SESSIONS]:
+            self._drop(opened)
 
     def _open(self, instructions: str, tools: Sequence[ToolSpec], preamble: object) -> _OpenSession:
         from moothall_hostd.models.acp.session import Session
