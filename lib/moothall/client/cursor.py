@@ -40,6 +40,8 @@ class Cursor:
                 self._beyond.add(event.seq)
                 if self._replies and (rest := self._rest_of_reply(event)):
                     yield rest
+                if event.HasField("thread_closed"):
+                    self._replies.pop(event.thread_id, None)
                 yield event
 
     def _rest_of_reply(self, event: Event) -> Event | None:

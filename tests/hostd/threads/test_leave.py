@@ -4,6 +4,7 @@ import pytest
 
 from moothall.v1 import events_pb2 as ev
 from support.models.scripted import call
+from support.proposals import propose, work
 from support.rooms import refusal
 
 pytestmark = pytest.mark.threat("B10")
@@ -122,3 +123,50 @@ async def test_with_leave_an_unclear_command_asks_only_if_the_host_has_denied_on
     room.model.replies = [unclear]
     await gus.start_thread()
     assert "not a literal word" in (await room.host.next("approval.requested")).reason
+
+
+async def test_the_hosts_own_leave_covers_only_the_words_that_were_there(open_room):
+    room = await open_room()
+    host, gus = room.host, await room.admit("gus")
+    thread_id = await gus.run_thread()
+
+    async def give_leave(member):
+        room.model.replies = [call("bash", command="true")]
+        run_id = await member.prompt(thread_id=thread_id)
+        await host.answer("CHOICE_THREAD")
+        await host.next("run.finished", run_id=run_id)
+
+    await give_leave(host)
+    assert not await asks(room, host, thread_id)
+    await gus.run("when the host next prompts, run this", thread_id=thread_id)
+    assert await asks(room, host, thread_id)
+
+    await give_leave(gus)
+    await (await room.admit("ada")).run(thread_id=thread_id)
+    await give_leave(host)
+    await host.call("leave.revoke", member_id=gus.id)
+    assert await asks(room, host, thread_id)
+
+
+async def test_leave_that_was_taken_back_does_not_come_with_a_new_seat(open_room):
+    room = await open_room(threads="open", check="true")
+
+    async def revoked_and_back(guest, key):
+        await room.host.call("leave.revoke", member_id=guest.id)
+        await guest.call("member.leave")
+        return await room.admit("again", key=key)
+
+    gus = await room.admit("gus", key=b"g" * 32)
+    thread_id = await work(room, gus, "touch a")
+    gus = await revoked_and_back(gus, b"g" * 32)
+    assert "taken back" in (await propose(gus, thread_id)).check.output
+    assert await asks(room, gus, thread_id)
+    # She has never prompted, so the room has no other reason to remember her.
+    ada = await revoked_and_back(await room.admit("ada", key=b"a" * 32), b"a" * 32)
+    assert await asks(room, ada, thread_id)
+
+
+async def test_the_hosts_command_in_a_thread_is_sandboxed_too(open_room):
+    room = await open_room(model=[call("bash", command="true")])
+    await room.host.run_thread()
+    assert [each.sandboxed for each in room.host.seen("tool.started")] == [True]

@@ -7,7 +7,7 @@ import pytest
 from moothall.client import attach
 from moothall.transport.envelope import event_json, event_name
 from moothall.v1 import events_pb2 as ev
-from moothall_hostd.room.threads import lifecycle
+from moothall_hostd.room.threads import lifecycle, runs
 from moothall_hostd.storage.fork import fork_room
 from moothall_hostd.storage.room_folder import RoomFolder
 from support.models.scripted import Pause, call
@@ -99,13 +99,13 @@ async def test_turns_go_round_between_people_and_never_hold_up_the_main_thread(o
     room = await open_room(threads_at_once=2)
     gus, ada = await room.admit("gus"), await room.admit("ada")
     pauses = pausing(room, "gus-1", "gus-2", "gus-3", "ada-1", "ada-2")
-    runs = {x: await (gus if "gus" in x else ada).start_thread(x) for x in pauses}
+    started = {x: await (gus if "gus" in x else ada).start_thread(x) for x in pauses}
     assert await working(gus) == {"gus-1", "gus-2"}
     assert (await room.host.run()).outcome == ev.RUN_OUTCOME_COMPLETED
 
     for ended, begun in [("gus-1", "ada-1"), ("gus-2", "gus-3"), ("gus-3", "ada-2")]:
         pauses[ended].go_on.set()
-        await gus.next("run.started", run_id=runs[begun].run_id)
+        await gus.next("run.started", run_id=started[begun].run_id)
         assert len(await working(gus)) == 2
 
 
@@ -149,6 +149,27 @@ async def test_a_guest_has_a_limited_number_of_open_threads(open_room):
     assert (await refusal(again.start_thread())).reason == "too_many_threads"
     await again.call("thread.close", thread_id=threads[0])
     assert await again.run_thread()
+
+
+@pytest.mark.threat("B14")
+async def test_more_threads_do_not_let_a_guest_flood_the_host_with_cards(open_room):
+    room = await open_room(prompts="review")
+    gus = await room.admit()
+    threads = [await room.host.run_thread() for _ in range(runs.MAX_THREADS_PER_GUEST + 1)]
+    *first, last = threads
+    held = [await gus.prompt(thread_id=each) for each in threads[: runs.MAX_QUEUED_PER_GUEST]]
+    assert (await refusal(gus.prompt(thread_id=last))).reason == "queue_full"
+    assert (await refusal(gus.start_thread())).reason == "queue_full"
+    for run_id in held:
+        await gus.call("run.abort", run_id=run_id)
+
+    await room.restart(prompts="open")
+    room.model.scripts["otter"] = [call("bash", command="true") for _ in threads]
+    for thread_id in first:
+        await gus.prompt("otter", thread_id=thread_id)
+    assert (await refusal(gus.prompt(thread_id=last))).reason == "queue_full"
+    assert await gus.prompt(thread_id=first[0])
+    assert (await gus.run()).outcome == ev.RUN_OUTCOME_COMPLETED
 
 
 async def test_with_threads_off_none_starts_and_the_open_ones_take_no_prompt(open_room):

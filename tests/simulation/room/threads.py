@@ -143,6 +143,8 @@ class Threads:
                 assert run.author == "host" or self.roles.get(run.author) == "participant"
                 self._check_turn()
                 thread.run = run
+                if run.author != "host":
+                    self.leaves.discard(("host", run.thread_id))
                 self._hear(thread, run.author, run.text)
                 assert said.tainted == bool(thread.guests), "a thread has the wrong taint"
             case ev.ToolFinished():
@@ -213,6 +215,7 @@ class Threads:
             case LeaveRevoked():
                 assert (move.by, move.given["id"]) == ("host", said.member_id), "a false revoking"
                 self.revoked.add(said.member_id)
+                self._end_leave("host")
                 self._end_leave(said.member_id)
             case ev.MemberLeft() | ev.RoleChanged(role="viewer"):
                 self._end_leave(said.member_id)

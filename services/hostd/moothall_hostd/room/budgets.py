@@ -37,7 +37,7 @@ def set_cap(state: RoomState, scope: str, cap: Cap) -> list[ev.Event]:
     def is_answered(card: Card[Any]) -> bool:
         if not isinstance(card.body, ev.BudgetRequested):
             return False
-        return scope == GUESTS or scope in state.spend.by_identity[card.asker].identities
+        return scope == GUESTS or scope in state.spend.seats_of(card.asker)
 
     changed = BudgetChanged(scope=scope, cap=cap)
     return [*state.cards.withdraw(is_answered, HOST), event_of(changed, HOST)]
@@ -84,8 +84,8 @@ def ask_if_reached(state: RoomState, member_id: str, now: float) -> list[ev.Even
 
 def paused(state: RoomState) -> set[object]:
     """The members whose runs wait for the host to let them spend more."""
-    asking = (state.spend.by_identity[x.member_id] for x in state.cards.of(ev.BudgetRequested))
-    return {identity for spend in asking for identity in spend.identities}
+    asking = state.cards.of(ev.BudgetRequested)
+    return {seat for card in asking for seat in state.spend.seats_of(card.member_id)}
 
 
 def give_way(state: RoomState, run: Run) -> None:

@@ -7,8 +7,11 @@ from moothall.v1.undo_pb2 import RunRedone, RunUndone
 from moothall_hostd.room.cards import kinds
 from moothall_hostd.room.proposals import verdicts
 from moothall_hostd.room.state import spending
+from moothall_hostd.room.state.history import Prompt
 from moothall_hostd.room.state.room_state import RoomState
-from moothall_hostd.room.types import body_of, seconds
+from moothall_hostd.room.state.run import Run
+from moothall_hostd.room.state.thread import Thread
+from moothall_hostd.room.types import HOST, body_of, seconds
 
 
 def apply(state: RoomState, event: ev.Event) -> None:
@@ -52,10 +55,12 @@ def _apply_to_room(state: RoomState, event: ev.Event, body: object, settled: obj
 
 
 def _apply_to_run(state: RoomState, event: ev.Event, body: object) -> None:
-    thread = state.threads[event.thread_id]
-    run = (
-        thread.add(body, event.actor) if isinstance(body, ev.PromptQueued) else state.run_of(event)
-    )
+    """What cannot be cut short, such as a skill's install, may be told after its thread closed."""
+    if not (thread := state.threads.get(event.thread_id)):
+        return
+    if isinstance(body, ev.PromptQueued):
+        thread.add(body, event.actor)
+    run = state.run_of(event)
     if not thread.id:
         state.changes.apply(event, body, run)
     if run is None:
@@ -68,7 +73,7 @@ def _apply_to_run(state: RoomState, event: ev.Event, body: object) -> None:
         case ev.RunStarted():
             history = thread.history
             if thread.id:
-                state.threads.last_turn[run.author] = event.seq
+                _note_turn(state, thread, run, event.seq)
             elif run.task:
                 history = state.accounts[run.author].history(run.task)
             thread.start(run, state.people.members[run.author], history)
@@ -79,6 +84,14 @@ def _apply_to_run(state: RoomState, event: ev.Event, body: object) -> None:
         state.accounts[run.author].note(run, event)
     elif account := state.accounts.get(thread.owner):
         account.note(run, event)
+
+
+def _note_turn(state: RoomState, thread: Thread, run: Run, seq: int) -> None:
+    state.threads.last_turn[run.author] = seq
+    has_comments = any(isinstance(item, Prompt) for item in thread.unread)
+    if run.author != HOST or has_comments:
+        # The host's own leave was given for the guests' words that were there at the time.
+        state.leaves.in_threads.discard((HOST, thread.id))
 
 
 def _apply_to_tasks(state: RoomState, event: ev.Event, pass_id: str) -> None:

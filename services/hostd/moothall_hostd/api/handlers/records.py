@@ -27,11 +27,8 @@ class RecordHandlers:
     async def list_record(
         self, caller: Caller, request: rpc.ListRecordRequest
     ) -> rpc.ListRecordResponse:
-        runs, of_threads, wanted = (
-            self.run_records.runs,
-            self.run_records.of_threads,
-            request.run_id,
-        )
+        runs, of_threads = self.run_records.runs, self.run_records.of_threads
+        wanted = request.run_id
         if wanted in runs:
             return rpc.ListRecordResponse(runs=[runs[wanted]])
         if wanted in of_threads.proposals:
@@ -49,10 +46,8 @@ class RecordHandlers:
         threads, proposals = [*of_threads.threads.values()], [*of_threads.proposals.values()]
         leaves = of_threads.leaves
         if thread_id:
-            run_ids, threads = (
-                self.run_records.run_ids_in[thread_id],
-                [of_threads.threads[thread_id]],
-            )
+            run_ids = self.run_records.run_ids_in[thread_id]
+            threads = [of_threads.threads[thread_id]]
             proposals = [each for each in proposals if each.opened.thread_id == thread_id]
             leaves = [each for each in leaves if each.thread_id in ("", thread_id)]
         return rpc.ListRecordResponse(

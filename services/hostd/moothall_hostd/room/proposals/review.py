@@ -6,7 +6,7 @@ from moothall.v1 import proposal_pb2 as pb
 from moothall_hostd.room.state.proposals import Proposal
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.state.thread import Thread
-from moothall_hostd.room.threads import lifecycle, runs
+from moothall_hostd.room.threads import leave, lifecycle, runs
 from moothall_hostd.room.types import DEVICE, HOST, PARTICIPANT, event_of
 
 MAX_PER_THREAD = 100
@@ -57,9 +57,7 @@ def why_no_check(state: RoomState, thread: Thread) -> str:
     if state.settings.mode == "plan":
         return "The room is in plan mode."
     for member_id in thread.prompters:
-        has_again = member_id in state.leaves.everywhere
-        has_again |= (member_id, thread.id) in state.leaves.in_threads
-        if member_id in state.leaves.revoked and not has_again:
+        if leave.is_taken_back(state, member_id, thread.id):
             return f"The host has taken back the leave to run of {member_id}, who prompted here."
     return ""
 
@@ -94,7 +92,7 @@ def comment(state: RoomState, request: pb.CommentOnProposalRequest, by: str) -> 
     alike = [each for each in proposal.comments if each.is_a_guests == is_guest]
     _check_room_for([body, *(each.body for each in alike)], share=1)
     if is_guest:
-        seats = state.spend.by_identity[by].identities
+        seats = state.spend.seats_of(by)
         _check_room_for([body, *(x.body for x in alike if x.member_id in seats)], _GUESTS_SHARE)
     return [event_of(body, by, thread_id=proposal.thread_id)]
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from moothall.v1 import events_pb2 as ev
 from moothall.v1.budget_pb2 import BudgetChanged, Cap, Spending
+from moothall.v1.thread_pb2 import LeaveRevoked
 from moothall_hostd.room.types import HOST
 
 ROOM = "room"
@@ -75,7 +76,7 @@ class Spend:
     identities: set[object] = field(default_factory=set)
     """The member ids, Noise keys and certified names that are this person's."""
     is_blank: bool = False
-    """They have had one seat, no prompt and no cap, so it is dropped when they leave."""
+    """They have had one seat, no prompt, cap or revoked leave, so it is dropped when they go."""
     approved: Spending = field(default_factory=Spending)
     """What they had spent when the host last let them go on. The built-in cap counts from there."""
     was_refused: bool = False
@@ -109,6 +110,11 @@ class SpendTotals:
         has_own = spend.scope in (ROOM, HOST) or spend.cap.ListFields()
         return spend.cap if has_own else self.guests_cap
 
+    def seats_of(self, member_id: str) -> set[object]:
+        """It holds each member id that this person has had. One who joins again gets a new id."""
+        spend = self.by_identity.get(member_id)
+        return {member_id, *(spend.identities if spend else ())}
+
     def apply(self, body: object, actor: str) -> None:
         if charge := self.reader.charge(body):
             self.costs = self.costs.after(charge)
@@ -121,6 +127,8 @@ class SpendTotals:
                 self._seat(body)
             case ev.PromptQueued():
                 self._used(actor)
+            case LeaveRevoked():
+                self._used(body.member_id)
             case ev.MemberLeft() if (spend := self.by_identity[body.member_id]).is_blank:
                 for identity in spend.identities:
                     del self.by_identity[identity]

@@ -69,13 +69,12 @@ class Thread:
         """Whether the model has them word for word, or gets them with the next prompt."""
         return notes in self.unread or notes in self.history.items
 
-    def add(self, queued: ev.PromptQueued, author: str) -> Run:
+    def add(self, queued: ev.PromptQueued, author: str) -> None:
         state = RunState.HELD if queued.held else RunState.QUEUED
         task = queued.task if queued.HasField("task") else None
         run = Run(queued.run_id, author, queued.text, state, self.id, task=task)
         self.queue[run.id] = run
         self.title = self.title or " ".join(run.text.split())[:_TITLE_CHARACTERS]
-        return run
 
     def start(self, run: Run, author: ev.MemberJoined, history: History) -> None:
         self.run, run.history = self.queue.pop(run.id), history

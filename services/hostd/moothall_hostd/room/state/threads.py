@@ -15,7 +15,7 @@ from moothall.v1.thread_pb2 import (
 )
 from moothall_hostd.room.state.history import FilesChanged
 from moothall_hostd.room.state.thread import Thread
-from moothall_hostd.room.types import MAIN, PARTICIPANT
+from moothall_hostd.room.types import HOST, MAIN, PARTICIPANT
 
 
 @dataclass
@@ -71,7 +71,7 @@ class Leaves:
     in_threads: set[tuple[str, str]] = field(default_factory=set)
     """Pairs of a member and a thread."""
     revoked: set[str] = field(default_factory=set)
-    """`--threads open` does not give these theirs back."""
+    """`--threads open` does not give these theirs back, in this seat or a later one."""
 
     def apply(self, body: object) -> None:
         match body:
@@ -82,11 +82,12 @@ class Leaves:
             case LeaveRevoked():
                 self._end(body.member_id)
                 self.revoked.add(body.member_id)
+                # The host's own stood in for theirs, wherever they had prompted.
+                self._end(HOST)
             case ev.RoleChanged() if body.role != PARTICIPANT:
                 self._end(body.member_id)
             case ev.MemberLeft():
                 self._end(body.member_id)
-                self.revoked.discard(body.member_id)
             case ThreadClosed():
                 self.in_threads = {each for each in self.in_threads if each[1] != body.thread_id}
 

@@ -29,12 +29,20 @@ def why_lacking(state: RoomState, run: Run) -> str:
     return "This thread holds the words of a guest who has no leave to run commands here."
 
 
+def is_taken_back(state: RoomState, member_id: str, thread_id: str) -> bool:
+    """Whether the host has revoked this guest's leave, and not given them any here since."""
+    seats = state.spend.seats_of(member_id)
+    has_again = any(_has(state, each, thread_id) for each in state.people.members if each in seats)
+    return member_id != HOST and _was_revoked(state, member_id) and not has_again
+
+
 def revoke(state: RoomState, member_id: str) -> list[ev.Event]:
     if of_member(state, member_id) is None:
         raise NotFound(f"{member_id[:40]!r} has no leave to run. /who shows who has.")
     events = [event_of(LeaveRevoked(member_id=member_id), HOST)]
+    seats = state.spend.seats_of(member_id)
     for run in state.open_runs():
-        if run.uses_leave and member_id in (run.author, *_guests_behind(state, run)):
+        if run.uses_leave and not seats.isdisjoint([run.author, *_guests_behind(state, run)]):
             events += runs.finish(state, run, ev.RUN_OUTCOME_ABORTED, HOST)
     return events
 
@@ -51,6 +59,8 @@ def _has(state: RoomState, member_id: str, thread_id: str) -> bool:
 
 def _has_everywhere(state: RoomState, member_id: str) -> bool:
     by_flag = state.options.threads == "open" and state.people.role_of(member_id) == PARTICIPANT
-    return member_id in state.leaves.everywhere or (
-        by_flag and member_id not in state.leaves.revoked
-    )
+    return member_id in state.leaves.everywhere or (by_flag and not _was_revoked(state, member_id))
+
+
+def _was_revoked(state: RoomState, member_id: str) -> bool:
+    return not state.leaves.revoked.isdisjoint(state.spend.seats_of(member_id))

@@ -23,8 +23,9 @@ def start_for(
     state: RoomState, text: str, owner: ev.MemberJoined, now: float, context_id: str = ""
 ) -> list[ev.Event]:
     """`thread.started`, and the first prompt."""
+    by = owner.member_id
     runs.check_threads_are_on(state)
-    _check_limits(state, by := owner.member_id)
+    _check_limits(state, by)
     thread = Thread(state.next_id("t", ThreadStarted), by)
     started = ThreadStarted(thread_id=thread.id, owner=by, context_id=context_id)
     return [
@@ -39,8 +40,7 @@ def _check_limits(state: RoomState, by: str) -> None:
         raise Restricted(
             f"{MAX_OPEN} threads are open. The host can /end some.", reason="too_many_threads"
         )
-    # Someone who leaves and joins again has a new member id, and the same spending.
-    seats = state.spend.by_identity[by].identities
+    seats = state.spend.seats_of(by)
     if by != HOST and sum(thread.owner in seats for thread in alike) >= MAX_OPEN_PER_GUEST:
         raise Restricted(
             f"You have {MAX_OPEN_PER_GUEST} open threads. /end one first.",
@@ -58,7 +58,7 @@ def in_copy(state: RoomState, thread_id: str) -> Thread:
 def managed_by(state: RoomState, thread_id: str, by: str) -> Thread:
     """A thread that this member may update, propose or close."""
     thread = in_copy(state, thread_id)
-    if by != HOST and thread.owner not in state.spend.by_identity[by].identities:
+    if by != HOST and thread.owner not in state.spend.seats_of(by):
         raise Denied(f"Thread {thread_id} is someone else's. Ask its owner or the host.")
     return thread
 

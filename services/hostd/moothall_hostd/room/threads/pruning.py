@@ -14,7 +14,7 @@ def why_stale(state: RoomState, thread: Thread, now: float) -> str:
     idle = now - thread.active_at
     if idle >= IDLE_HOURS * 3600:
         return f"It was idle for {IDLE_HOURS} hours, and had nothing to propose."
-    seats = state.spend.by_identity[thread.owner].identities | {thread.owner}
+    seats = state.spend.seats_of(thread.owner)
     if idle >= OWNER_GONE_SECONDS and seats.isdisjoint(state.people.members):
         return "Its owner has left, and it had nothing to propose."
     return ""

@@ -10,6 +10,9 @@ from moothall_hostd.room.types import AGENT, HOST, MAIN, PARTICIPANT, timestamp
 
 MAX_QUEUED = 50
 MAX_QUEUED_PER_GUEST = 5
+"""In one thread. It also bounds their held prompts in all threads together."""
+MAX_THREADS_PER_GUEST = 8
+"""In how many threads, besides the main one, a guest may have runs. Each run can hold a card."""
 
 
 def submit(
@@ -28,14 +31,22 @@ def queue(
     budgets.check(state, by)
     # The host has a queue's worth of their own, so that guests cannot crowd them out.
     alike = [run for run in thread.queue.values() if (run.author != HOST) == guest]
-    own = sum(run.author == by for run in alike)
-    if len(alike) >= MAX_QUEUED or (guest and own >= MAX_QUEUED_PER_GUEST):
+    if len(alike) >= MAX_QUEUED or (guest and _has_full_share(state, thread, by)):
         raise Restricted("Too many prompts are queued. Wait for one to run.", reason="queue_full")
     queued = ev.PromptQueued(run_id=state.next_id("r", ev.PromptQueued), text=text)
     if guest and (state.options.prompts == "review" or author.terms.hold):
         queued.held = True
         queued.expires_at.CopyFrom(timestamp(now + state.options.approval_seconds))
     return [ev.Event(actor=by, thread_id=thread.id, prompt_queued=queued)]
+
+
+def _has_full_share(state: RoomState, thread: Thread, guest: str) -> bool:
+    """A guest can prompt in anyone's thread, so their share is counted across the room."""
+    own = [run for run in state.open_runs() if run.author == guest]
+    queued_here = sum(run.id in thread.queue for run in own)
+    held = sum(run.state is RunState.HELD for run in own)
+    threads = {thread.id, *(run.thread_id for run in own)} - {MAIN}
+    return max(queued_here, held) >= MAX_QUEUED_PER_GUEST or len(threads) > MAX_THREADS_PER_GUEST
 
 
 def check_threads_are_on(state: RoomState) -> None:
