@@ -26,7 +26,7 @@ NOT_PLAYED = {
 # These need files, and the simulation in `files/` plays them.
 NOT_PLAYED |= {"run.undo", "run.redo"}
 FROM_OUTSIDE = ("run_changed", "run_undone", "run_redone", "run_retrying", "conflict_noticed")
-FROM_OUTSIDE += ("skill_added", "skill_removed", "thread_copied")
+FROM_OUTSIDE += ("skill_added", "skill_removed", "thread_copied", "task_changed")
 # These concern the project's private files, which the room's state does not hold.
 NOT_PLAYED |= {"file.list_private", "file.share", "file.unshare"}
 # These change a file of the host's. The room only hears how its servers fare.
