@@ -2,6 +2,7 @@ import httpx
 
 from support.clients.wire import metric, until_metric
 from support.models.scripted import call
+from support.proposals import decide, proposal_of
 
 
 async def test_a_room_is_counted_and_no_label_names_it_or_anyone_in_it(open_room):
@@ -32,6 +33,25 @@ async def test_a_room_is_counted_and_no_label_names_it_or_anyone_in_it(open_room
         for url in (f"http://{room.ready.http}", room.relay.url):
             text = (await client.get(f"{url}/metrics")).text
             assert not [s for s in (room.ready.room, "Gustav", '"m1"', "127.0.0.1") if s in text]
+
+
+async def test_proposals_are_counted_while_they_wait_and_by_their_verdicts(open_room):
+    room = await open_room()
+
+    async def counts():
+        decided = "moothall_hostd_proposals_total"
+        return [
+            await metric(room.ready.http, "moothall_hostd_open_proposals"),
+            await metric(room.ready.http, decided, verdict="apply"),
+            await metric(room.ready.http, decided, verdict="decline"),
+        ]
+
+    first, second = [await proposal_of(room, room.host, f"touch {name}") for name in "ab"]
+    assert await counts() == [2, 0, 0]
+    await decide(room.host, first)
+    assert await counts() == [1, 1, 0]
+    await decide(room.host, second, "DECLINE")
+    assert await counts() == [0, 1, 1]
 
 
 async def test_hostd_is_ready_only_while_the_relay_has_its_room(open_room):

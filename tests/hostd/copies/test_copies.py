@@ -142,6 +142,15 @@ def test_history_that_holds_a_secret_is_withheld(open_copies, workspace, name, w
 
 
 @pytest.mark.threat("B11")
+def test_history_is_withheld_for_a_private_file_in_other_case(open_copies, workspace):
+    make_repository(workspace, {"a.py": "one\n", "Local.py": SECRET})
+    (workspace / "Local.py").unlink()
+    make_repository(workspace, {".gitignore": "local.py\n", "local.py": SECRET})
+
+    assert SECRET.encode() not in every_object(checked_out(open_copies())[1])
+
+
+@pytest.mark.threat("B11")
 def test_a_package_of_a_monorepo_gets_only_its_own_history(open_copies, workspace):
     make_repository(workspace, {"libs/pkg/a.py": "one\n", "pay/rates": SECRET, "pay/.env": ""})
     make_repository(workspace, {"libs/pkg/a.py": "one\ntwo\n", "pay/rates": f"{SECRET}2"})
@@ -366,6 +375,17 @@ def test_merging_keeps_both_sides_and_an_apply_moves_the_base(open_copies, works
         "<<<<<<< thread\nthread\n=======\nhost\n>>>>>>> workspace" in (files / "both").read_text()
     )
     assert "same" not in changed(copy)
+
+
+def test_a_long_file_is_compared_once_for_all_its_pages(open_copies, workspace, monkeypatch):
+    copy, files = checked_out(copies := open_copies())
+    make_files(files, {"long": "".join(f"{number:099}\n" for number in range(8000))})
+    diffs, read = patches.file_diffs(copy.snapshot().changes), []
+    monkeypatch.setattr(patches, "utf16_to_utf8", lambda content: read.append(content) or content)
+
+    more = [copies.pager.page(diffs, copy.masks(), number)[1] for number in range(5)]
+
+    assert (more, len(read)) == ([True] * 4 + [False], 2)
 
 
 def test_pages_hold_the_whole_diff_and_no_secret(open_copies, workspace):

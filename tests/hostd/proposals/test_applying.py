@@ -189,6 +189,14 @@ async def test_a_rename_brings_back_no_lines_that_it_did_not_show(open_room, wor
     assert "+second thoughts" in await diff_of(room.host, again)
 
 
+async def test_a_renamed_file_is_no_more_readable_than_it_was(open_room, workspace):
+    make_repository(workspace, {"draft": "for me\n"})
+    (workspace / "draft").chmod(0o600)
+    room = await open_room()
+    await decide(room.host, await proposal_of(room, room.host, "mv draft final"))
+    assert (workspace / "final").stat().st_mode & 0o777 == 0o600
+
+
 async def test_an_apply_is_not_counted_as_the_change_of_an_open_main_run(open_room, workspace):
     make_repository(workspace, THREE_FILES | {".gitignore": "go\n"})
     os.mkfifo(workspace / "go")

@@ -2,6 +2,8 @@
 
 import pytest
 
+from moothall_hostd.proposals.branching import Brancher
+from moothall_hostd.proposals.host_repository import HostRepository
 from support.proposals import TEN_LINES, decide, edit, files_of, proposal_of
 from support.repositories import git, make_files, make_repository
 from support.rooms import refusal
@@ -54,6 +56,46 @@ async def test_a_branch_is_head_and_the_diff_alone(open_room, workspace, tmp_pat
         "Approved-by: hana (on phone)",
         f"Moothall-Record: room {room.ready.room}, proposal c1",
     ]
+
+
+@pytest.mark.threat("B12")
+async def test_a_branch_that_never_reached_the_log_is_deleted_at_the_next_start(
+    open_room, workspace, monkeypatch
+):
+    make_repository(workspace, {"a.txt": "a\n"})
+    room, create = await open_room(), Brancher.create
+    logged, cut = [await proposal_of(room, room.host, f"touch {name}") for name in "bc"]
+    # What a kill would have kept hostd from doing.
+    monkeypatch.setattr(Brancher, "settle", lambda *_: None)
+    kept = (await decide(room.host, logged, "BRANCH")).branch
+    monkeypatch.setattr(Brancher, "create", lambda *given: create(*given) and 1 / 0)
+    await refusal(decide(room.host, cut, "BRANCH"))
+    assert "moothall/c2-fix-the-bug" in git(workspace, "branch")
+    monkeypatch.undo()
+
+    await room.restart()
+
+    refs = git(workspace, "for-each-ref", "--format=%(refname)").split()
+    assert [ref for ref in refs if "moothall" in ref] == [f"refs/heads/{kept}"]
+    assert (await decide(room.host, cut, "BRANCH")).branch == "moothall/c2-fix-the-bug"
+
+
+async def test_a_branch_runs_git_no_more_often_for_more_files(open_room, workspace, monkeypatch):
+    make_repository(workspace, {f"f{number}": f"{number}\n" for number in range(30)})
+    room, run_git, runs = await open_room(), HostRepository.git, []
+
+    def counted(*words, **options):
+        runs[-1] += 1
+        return run_git(*words, **options)
+
+    monkeypatch.setattr(HostRepository, "git", counted)
+    for files in ("f0", "f*"):
+        opened = await proposal_of(room, room.host, f"echo more | tee -a {files}")
+        runs.append(0)
+        branch = (await decide(room.host, opened, "BRANCH")).branch
+
+    assert runs[0] == runs[1]
+    assert git(workspace, "show", f"{branch}:f29") == "29\nmore\n"
 
 
 @pytest.mark.needs("git-lfs")

@@ -31,6 +31,7 @@ async def test_what_a_reader_could_miss_is_marked_or_left_out(open_room, workspa
         chmod +x run.sh; ln -s /etc/passwd out; ln -s a.py in; printf 'a\0b' > blob.bin
         echo '{{"scripts": {{"postinstall": "x"}}}}' > package.json
         printf 'ok = 1 # \xe2\x80\xae\n' > bidi.py; printf '%3000s\n' x > wide.py
+        printf 'echo \\\r\nrm x\n' > mixed.sh; ln -s . here; ln -s here/../beside up
         echo {KEY[:9]}''{KEY[9:]} > key.txt
         echo x | tee debug.log "$(echo .e)nv" migrations/1.sql sub/.git./config GIT~1/config $'a\nb'
     """
@@ -42,6 +43,9 @@ async def test_what_a_reader_could_miss_is_marked_or_left_out(open_room, workspa
         "AGENTS.md": ["agents obey it"],
         "bidi.py": ["invisible characters"],
         "blob.bin": ["binary"],
+        "here": ["a link to ."],
+        "up": ["a link to here/../beside", "it leads out of the project's open files"],
+        "mixed.sh": ["invisible characters"],
         "in": ["a link to a.py"],
         "key.txt": ["masked text"],
         "out": ["a link to /etc/passwd", "it leads out of the project's open files"],

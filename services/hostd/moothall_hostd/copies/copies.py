@@ -17,11 +17,11 @@ from moothall_hostd.copies.recorder import Recorder
 from moothall_hostd.copies.store import ObjectStore
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.sandbox.sweeper import sweep
+from moothall_hostd.workspace.git_objects import Change
 from moothall_hostd.workspace.host_paths import children, real
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.secret_scan import SecretScan
 from moothall_hostd.workspace.undo.report import shown
-from moothall_hostd.workspace.undo.store import Change
 
 _LABELS = "workspace", "thread"
 

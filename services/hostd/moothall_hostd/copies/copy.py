@@ -16,16 +16,16 @@ from moothall_hostd.copies.merge import Merge
 from moothall_hostd.copies.recorder import Recorder, Recording
 from moothall_hostd.copies.scanner import MAX_NEW_FILES, Scanner, Snapshot
 from moothall_hostd.copies.state import NAME, CopyState
-from moothall_hostd.copies.store import CopyError, ObjectStore, split
+from moothall_hostd.copies.store import CopyError, ObjectStore
 from moothall_hostd.policy.protected import folded
 from moothall_hostd.sandbox.sweeper import sweep
 from moothall_hostd.workspace.copy_layout import CopyLayout
+from moothall_hostd.workspace.git_objects import PLAIN, Change, split
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.private.files import is_within
 from moothall_hostd.workspace.replace import FileChanged
 from moothall_hostd.workspace.secret_scan import SecretScan
 from moothall_hostd.workspace.undo.report import shown
-from moothall_hostd.workspace.undo.store import PLAIN, Change
 
 _MAX_NAMED = 5
 
@@ -311,8 +311,8 @@ class Copy:
             others = sorted(path for path in committed if path not in files)
             if protected := [*filter(self._source.workspace.closed_paths(), others)]:
                 return f"protected files were once committed: {_first_few(protected)}"
-            private = self._source.scan.latest.private
-            if named := [path for path in others if is_within(path, private)]:
+            private = {*map(folded, self._source.scan.latest.private)}
+            if named := [path for path in others if is_within(folded(path), private)]:
                 return f"files that are now private were once committed: {_first_few(named)}"
             return ""
 

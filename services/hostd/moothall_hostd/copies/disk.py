@@ -1,6 +1,5 @@
 """Reads and writes files below a folder that a command may be changing. No link is followed."""
 
-import hashlib
 import os
 import shutil
 import stat
@@ -12,8 +11,8 @@ from secrets import token_hex
 from typing import BinaryIO
 
 from moothall_hostd.copies.store import CopyError, ObjectStore
+from moothall_hostd.workspace.git_objects import EXECUTABLE, LINK, PLAIN, Change
 from moothall_hostd.workspace.replace import FileChanged, open_folder, read_entry
-from moothall_hostd.workspace.undo.store import EXECUTABLE, LINK, PLAIN, Change
 
 MAX_RECORDED_BYTES = 100 << 20
 """A larger file of the workspace is not copied."""
@@ -62,13 +61,6 @@ def read(path: Path, most: int) -> tuple[str, bytes] | None:
         if (entry := read_entry(folder, path.name, most)) and len(entry.content) <= most:
             return LINK if entry.is_link else EXECUTABLE if is_executable else PLAIN, entry.content
     return None
-
-
-def side_of(mode: str, content: bytes) -> str:
-    """What the store would call this file."""
-    blob = hashlib.sha1(b"blob %d\0" % len(content), usedforsecurity=False)
-    blob.update(content)
-    return f"{mode} {blob.hexdigest()}"
 
 
 def write(root: Path, path: str, mode: str, content: BinaryIO, modified_ns: int = 0) -> None:

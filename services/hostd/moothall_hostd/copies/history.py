@@ -9,8 +9,9 @@ from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 
-from moothall_hostd.copies.store import CopyError, ObjectStore, split
+from moothall_hostd.copies.store import CopyError, ObjectStore
 from moothall_hostd.workspace.git import Git, GitFailed
+from moothall_hostd.workspace.git_objects import split
 from moothall_hostd.workspace.ignored import IgnoreError, repository_top
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.repositories import common_folder, git_folder

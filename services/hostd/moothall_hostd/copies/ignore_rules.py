@@ -11,11 +11,11 @@ from pathspec import GitIgnoreSpec
 
 from moothall_hostd.copies import disk
 from moothall_hostd.copies.store import CopyError
+from moothall_hostd.workspace.git_objects import LINK
 from moothall_hostd.workspace.ignored import IgnoreError, folders_of, ignored_among, tracked_files
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.private.files import is_within
 from moothall_hostd.workspace.private.project import ProjectFile
-from moothall_hostd.workspace.undo.store import LINK
 
 _MAX_RULES_BYTES = 256 << 10
 _in_generated_folder = re.compile(r"(?s)(.*?/)??(node_modules|__pycache__)/").match

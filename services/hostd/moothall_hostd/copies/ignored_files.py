@@ -9,12 +9,12 @@ from pathlib import Path
 
 from moothall_hostd.copies import disk
 from moothall_hostd.copies.store import CopyError
+from moothall_hostd.workspace.git_objects import EXECUTABLE, LINK, PLAIN
 from moothall_hostd.workspace.host_paths import names_below
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.private.files import is_within
 from moothall_hostd.workspace.replace import FileChanged, open_folder
 from moothall_hostd.workspace.secret_scan import SecretScan
-from moothall_hostd.workspace.undo.store import EXECUTABLE, LINK, PLAIN
 from moothall_hostd.workspace.walk import files_in, hard_links
 
 MAX_BYTES = 2 << 30

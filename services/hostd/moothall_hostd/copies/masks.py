@@ -82,7 +82,7 @@ class CopyMasks:
 
     def __init__(self, redactor: Redactor, spelled: Callable[[str], str]) -> None:
         """`spelled` gives the same for all the paths that the copy's disk takes for one."""
-        self._redactor, self._spelled = redactor, spelled
+        self.redactor, self._spelled = redactor, spelled
         self._given: set[Guessable] = set()
         self._holders: set[str] = set()
         self._typed: set[str] = set()
@@ -93,7 +93,7 @@ class CopyMasks:
 
     def for_file(self, path: str) -> Masker:
         if (name := self._spelled(path)) in self._lent:
-            return self._redactor
+            return self.redactor
         is_typed = name in self._typed and name not in self._holders
         return self.for_typed_text if is_typed else self.for_commands
 
@@ -103,7 +103,7 @@ class CopyMasks:
             return True
         masker = self.for_file(path)
         return masker is not self.for_typed_text and bool(
-            self._given & self._redactor.guessable_in(text)
+            self._given & self.redactor.guessable_in(text)
         )
 
     def update(self, given: Holders, typed: Collection[str], lent: Collection[str]) -> None:
@@ -114,4 +114,4 @@ class CopyMasks:
         self._holders |= {*map(self._spelled, given)}
         self._typed, self._lent = {*map(self._spelled, typed)}, {*map(self._spelled, lent)}
         if (secrets := self._given.union(*given.values())) != self._given:
-            self._given, self.for_commands = secrets, self._redactor.for_model_and(secrets)
+            self._given, self.for_commands = secrets, self.redactor.for_model_and(secrets)

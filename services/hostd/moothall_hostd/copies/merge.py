@@ -9,8 +9,8 @@ from pathlib import Path
 from moothall_hostd.copies import disk
 from moothall_hostd.copies.patches import file_diffs
 from moothall_hostd.copies.store import ObjectStore
+from moothall_hostd.workspace.git_objects import LINK, Change, side_of
 from moothall_hostd.workspace.ignored import folders_of
-from moothall_hostd.workspace.undo.store import LINK, Change
 from moothall_hostd.workspace.walk import entries_under
 
 # `git merge-file` exits with the number of conflicts, up to this. Any more is an error.
@@ -34,7 +34,7 @@ def into_folder(
     ours, blocked, unstored = dict[str, str](), set[str](), list[Change]()
     for change in changes:
         if file := disk.read(root / change.path, disk.MAX_RECORDED_BYTES):
-            ours[change.path] = disk.side_of(*file)
+            ours[change.path] = side_of(*file)
             if ours[change.path] not in (change.before, change.after):
                 unstored.append(change)
         elif _is_in_the_way(root, change, deleted):

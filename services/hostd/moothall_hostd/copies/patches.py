@@ -3,20 +3,20 @@
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
-from itertools import islice
+from io import BytesIO
 from typing import NamedTuple
 
 from moothall.errors import NotFound
 from moothall.v1 import undo_pb2 as undo
 from moothall.v1.thread_pb2 import DiffFile, LeftOut, Patch
 from moothall_hostd.copies.masks import CopyMasks
-from moothall_hostd.copies.store import EMPTY_TREE, ObjectStore, split
-from moothall_hostd.redaction.redacted_file import masked
+from moothall_hostd.copies.store import EMPTY_TREE, ObjectStore
+from moothall_hostd.redaction.redacted_file import redacted
 from moothall_hostd.redaction.redactor import Masker
 from moothall_hostd.utf16 import utf16_to_utf8
 from moothall_hostd.workspace.diff import unified_diff
-from moothall_hostd.workspace.undo.report import shown
-from moothall_hostd.workspace.undo.store import Change
+from moothall_hostd.workspace.git_objects import Change, split
+from moothall_hostd.workspace.undo.report import git_header, renames, shown
 
 PAGE_BYTES = 192 << 10
 _MAX_LEFT_OUT = 100
@@ -40,9 +40,7 @@ class FileDiff(NamedTuple):
 
 
 def file_diffs(changes: Sequence[Change]) -> list[FileDiff]:
-    deleted = {change.before: change.path for change in changes if not change.after}
-    created = (change for change in changes if not change.before)
-    sources = {each.path: deleted.pop(each.after) for each in created if each.after in deleted}
+    sources = renames(changes)
     moved = set(sources.values())
     return [
         FileDiff(path, after, after, sources[path])
@@ -80,6 +78,8 @@ class Pager:
         self._lock = threading.Lock()
         self._starts: dict[int, dict[int, tuple[int, int]]] = {}
         """For a diff and a page's number: a place in its files, and a line of that file's patch."""
+        self._latest: tuple[object, list[str]] = None, []
+        """The lines of the last patch that was made. The next page is likely to go on in it."""
 
     def page(
         self, diffs: Sequence[FileDiff], masks: CopyMasks, number: int
@@ -107,16 +107,40 @@ class Pager:
     def _lines(
         self, diffs: Sequence[FileDiff], masks: CopyMasks, first_file: int, first_line: int
     ) -> Iterator[tuple[tuple[int, int], str, str]]:
-        sides = (side for each in diffs[first_file:] for side in (each.before, each.after))
+        for place, path, lines in self._patches_from(first_file, diffs, masks):
+            for number in range(first_line if place == first_file else 0, len(lines)):
+                yield (place, number), path, lines[number]
+
+    def _patches_from(
+        self, first: int, diffs: Sequence[FileDiff], masks: CopyMasks
+    ) -> Iterator[tuple[int, str, list[str]]]:
+        """Each file's place, its name and the lines of its patch."""
+        # A command can put a secret in a name.
+        redact = masks.for_typed_text.redact
+        key, lines = self._latest
+        if diffs[first:] and key == _key(diffs[first], masks):
+            yield first, redact(shown(diffs[first].path)), lines
+            first += 1
+        sides = (side for each in diffs[first:] for side in (each.before, each.after))
         with closing(self._store.contents(sides)) as contents:
-            for place, diff in enumerate(diffs[first_file:], first_file):
+            for place, diff in enumerate(diffs[first:], first):
+                key = _key(diff, masks)
                 hunks = _hunks(diff, next(contents), next(contents), masks.for_file(diff.path))
-                # A command can put a secret in a name.
-                patch = masks.for_typed_text.redact(_header(diff)) + hunks
-                path = masks.for_typed_text.redact(shown(diff.path))
-                skipped = first_line if place == first_file else 0
-                for number, line in islice(enumerate(_short_lines(patch)), skipped, None):
-                    yield (place, number), path, line
+                lines = list(
+                    _short_lines(
+                        redact(
+                            git_header(Change(diff.path, diff.before, diff.after), diff.old_path)
+                        )
+                        + hunks
+                    )
+                )
+                self._latest = key, lines
+                yield place, redact(shown(diff.path)), lines
+
+
+def _key(diff: FileDiff, masks: CopyMasks) -> object:
+    """All that a patch depends on."""
+    return diff, masks.for_file(diff.path), masks.redactor.learned
 
 
 def _hunks(diff: FileDiff, old: bytes, new: bytes, masker: Masker) -> str:
@@ -127,7 +151,7 @@ def _hunks(diff: FileDiff, old: bytes, new: bytes, masker: Masker) -> str:
     if b"\0" in old or b"\0" in new:
         return f"Binary files a/{name} and b/{name} differ\n"
     # Whole, since a hunk from the middle of a key would not be recognised.
-    old, new = (masked(x, masker.find_all(x)) for x in (old, new))
+    old, new = (b"".join(redacted(BytesIO(x), masker)) for x in (old, new))
     if old == new:
         return "The files differ only in their encoding, or in a secret that is not shown\n"
     hunks = unified_diff(name, old if diff.before else None, new)
@@ -144,18 +168,6 @@ def _line_counts(store: ObjectStore, changes: Sequence[Change]) -> dict[str, tup
         listed = split(store.git("diff-tree", "-r", "-z", "--numstat", before, after))
     rows = (line.split("\t", 2) for line in listed)
     return {path: (int(added), int(removed)) for added, removed, path in rows if added != "-"}
-
-
-def _header(diff: FileDiff) -> str:
-    name, old_mode, new_mode = shown(diff.path), diff.before[:6], diff.after[:6]
-    text = f"diff --git a/{shown(diff.old_path or diff.path)} b/{name}\n"
-    if diff.old_path:
-        return f"{text}rename from {shown(diff.old_path)}\nrename to {name}\n"
-    if not old_mode:
-        return f"{text}new file mode {new_mode}\n"
-    if not new_mode:
-        return f"{text}deleted file mode {old_mode}\n"
-    return text if old_mode == new_mode else f"{text}old mode {old_mode}\nnew mode {new_mode}\n"
 
 
 def _short_lines(patch: str) -> Iterator[str]:

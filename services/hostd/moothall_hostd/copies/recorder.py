@@ -11,14 +11,14 @@ from itertools import filterfalse
 
 from moothall_hostd.copies.disk import MAX_RECORDED_BYTES
 from moothall_hostd.copies.ignore_rules import unignored_dependencies
-from moothall_hostd.copies.store import CopyError, ObjectStore, joined, split
+from moothall_hostd.copies.store import CopyError, ObjectStore
+from moothall_hostd.workspace.git_objects import PLAIN, joined, split
 from moothall_hostd.workspace.host_paths import names_below
 from moothall_hostd.workspace.ignored import Ignored, IgnoreError, folders_of, ignored_in
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.private.build_output import is_build_output
 from moothall_hostd.workspace.private.files import is_within
 from moothall_hostd.workspace.secret_scan import ScanResult, SecretScan
-from moothall_hostd.workspace.undo.store import PLAIN
 from moothall_hostd.workspace.walk import hard_links
 
 MAX_NEW_BYTES = 4 << 30

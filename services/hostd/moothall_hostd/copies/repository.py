@@ -7,9 +7,10 @@ from functools import partial
 from pathlib import Path
 
 from moothall_hostd.copies.history import Head, History, create_repository
-from moothall_hostd.copies.store import ObjectStore, joined, split
+from moothall_hostd.copies.store import ObjectStore
 from moothall_hostd.workspace.copy_layout import CopyLayout
 from moothall_hostd.workspace.git import Git, GitFailed
+from moothall_hostd.workspace.git_objects import joined, split
 
 _CONFIG = """\
 [core]

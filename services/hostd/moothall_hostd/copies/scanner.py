@@ -15,10 +15,10 @@ from moothall_hostd.copies.ignore_rules import IgnoreRules, ignored_by_workspace
 from moothall_hostd.copies.store import CopyError, ObjectStore
 from moothall_hostd.policy.protected import folded
 from moothall_hostd.sandbox.copy.kinds import is_cache_name
+from moothall_hostd.workspace.git_objects import Change, side_of
 from moothall_hostd.workspace.ignored import folders_of
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.replace import FileChanged
-from moothall_hostd.workspace.undo.store import Change
 
 MAX_FILE_BYTES = 10 << 20
 """Of a file that a thread has made or changed."""
@@ -153,7 +153,7 @@ class Scanner:
             for path in paths:
                 most = max(MAX_FILE_BYTES, disk.MAX_RECORDED_BYTES * (path in before))
                 file = disk.read(self._root / path, most)
-                if file and before.get(path) == disk.side_of(*file):
+                if file and before.get(path) == side_of(*file):
                     sides[path] = before[path]
                 elif found[path].st_size > MAX_FILE_BYTES:
                     left_out[path] = "too large"

@@ -1,6 +1,5 @@
 """The git objects that copies are made from and compared in. No thread can reach them."""
 
-import os
 import re
 import shutil
 import subprocess
@@ -14,7 +13,15 @@ from typing import IO
 
 from moothall.errors import Conflict
 from moothall_hostd.workspace.git import run_git
-from moothall_hostd.workspace.undo.store import Change
+from moothall_hostd.workspace.git_objects import (
+    Change,
+    create_git_dir,
+    environment_for,
+    joined,
+    parse_changes,
+    read_sides,
+    split,
+)
 
 EMPTY_TREE = "4b825dc642cb6eb9a060e54bf8d69288fbee4904"
 _GIT_SECONDS = 600
@@ -24,19 +31,12 @@ _FULL_DISK = re.compile("No space left|Out of diskspace|quota exceeded")
 _PIPE_BUFFER_BYTES = 1 << 16
 # With no compression and no deltas, storing a file and checking it out are both plain copying.
 _CONFIG = """\
-[core]
-repositoryformatversion = 0
-filemode = true
-hooksPath = /dev/null
-protectNTFS = false
 compression = 0
 [pack]
 window = 0
 [checkout]
 workers = 0
 """
-# This file outranks every .gitattributes, so bytes are stored as they are.
-_ATTRIBUTES = "* -text -eol -crlf -filter -ident !working-tree-encoding !diff\n"
 
 
 class CopyError(Conflict):
@@ -57,7 +57,7 @@ class ObjectStore:
         """Makes the store if need be, and holds `prune` off. Any number may use it at once."""
         with self._idle:
             if not (self.folder / "HEAD").exists():
-                self._create()
+                create_git_dir(self.folder, _CONFIG)
             self._users += 1
         try:
             yield
@@ -118,20 +118,8 @@ class ObjectStore:
 
     def contents(self, sides: Iterable[str]) -> Generator[bytes, None, None]:
         """Of each side in turn, and empty where there is no file."""
-        command = [self.program, "cat-file", "--batch"]
-        with self._started(command, subprocess.PIPE, subprocess.DEVNULL) as git:
-            assert git.stdin
-            assert git.stdout
-            for side in sides:
-                if not side:
-                    yield b""
-                    continue
-                git.stdin.write(f"{side.split()[1]}\n".encode())
-                git.stdin.flush()
-                header = git.stdout.readline().split()
-                if header[1:2] != [b"blob"]:
-                    raise CopyError("The thread's stored files are damaged. Start a new thread.")
-                yield git.stdout.read(int(header[2]) + 1)[:-1]
+        damaged = CopyError("The thread's stored files are damaged. Start a new thread.")
+        return read_sides(self.program, self.folder, sides, damaged)
 
     def files(self, tree: str) -> dict[str, str]:
         """The side of each path."""
@@ -149,12 +137,7 @@ class ObjectStore:
         """Between two trees, in the order of their paths."""
         if before == after:
             return []
-        fields, changes = split(self.git("diff-tree", "-r", "-z", before, after)), []
-        for facts, path in zip(fields[::2], fields[1::2], strict=True):
-            old_mode, new_mode, old, new, kind = facts[1:].split()
-            sides = f"{old_mode} {old}" * (kind != "A"), f"{new_mode} {new}" * (kind != "D")
-            changes.append(Change(path, *sides))
-        return changes
+        return parse_changes(self.git("diff-tree", "-r", "-z", before, after))
 
     def with_changes(self, tree: str, changes: Sequence[Change]) -> str:
         """The tree with each path set to its change's `after`, whatever it was."""
@@ -199,14 +182,14 @@ class ObjectStore:
     ) -> subprocess.CompletedProcess[bytes]:
         """For a command whose exit status is an answer."""
         folder = Path(variables.get("GIT_WORK_TREE", self.folder))
-        environment = self._environment() | variables
+        environment = environment_for(self.folder) | variables
         try:
             return run_git([self.program, *arguments], environment, folder, given, _GIT_SECONDS)
         except TimeoutError as error:
             raise CopyError(f"The work on a copy was given up, as {error}.") from None
 
     def _started(
-        self, command: list[str], stdout: IO[bytes] | int, stderr: IO[bytes] | int
+        self, command: list[str], stdout: IO[bytes], stderr: IO[bytes]
     ) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
             command,
@@ -214,37 +197,9 @@ class ObjectStore:
             stdin=subprocess.PIPE,
             stdout=stdout,
             stderr=stderr,
-            env=self._environment(),
+            env=environment_for(self.folder),
             start_new_session=True,
         )
-
-    def _environment(self) -> dict[str, str]:
-        """Nothing of the user's, so that no setting of theirs or the workspace's is read."""
-        return {
-            "GIT_DIR": str(self.folder),
-            "GIT_CONFIG_NOSYSTEM": "1",
-            "GIT_ATTR_NOSYSTEM": "1",
-            "HOME": str(self.folder),
-            "PATH": os.defpath,
-            "LC_ALL": "C",
-        }
-
-    def _create(self) -> None:
-        for name in ("objects", "refs", "info"):
-            (self.folder / name).mkdir(parents=True, exist_ok=True)
-        (self.folder / "config").write_text(_CONFIG)
-        (self.folder / "info/attributes").write_text(_ATTRIBUTES)
-        (self.folder / "HEAD").write_text("ref: refs/heads/none\n")
-
-
-def split(listed: bytes) -> list[str]:
-    """What git printed with `-z`."""
-    return os.fsdecode(listed).split("\0")[:-1]
-
-
-def joined(names: Iterable[str]) -> bytes:
-    """What git reads with `-z`."""
-    return os.fsencode("".join(f"{name}\0" for name in names))
 
 
 def _output(done: subprocess.CompletedProcess[bytes]) -> bytes:

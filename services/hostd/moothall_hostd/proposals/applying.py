@@ -12,8 +12,10 @@ from contextlib import suppress
 from moothall.errors import Conflict
 from moothall_hostd.copies import merge
 from moothall_hostd.copies.merge import Merge
+from moothall_hostd.copies.patches import file_diffs
 from moothall_hostd.copies.store import ObjectStore
 from moothall_hostd.proposals.edits import add_edits, named, read_edits
+from moothall_hostd.workspace.git_objects import Change
 from moothall_hostd.workspace.ignored import folders_of
 from moothall_hostd.workspace.replace import conflict_name
 from moothall_hostd.workspace.undo.branches import read_head, repositories_of
@@ -21,7 +23,7 @@ from moothall_hostd.workspace.undo.journal import Journal
 from moothall_hostd.workspace.undo.other_rooms import OtherRooms
 from moothall_hostd.workspace.undo.restore import make_changes, tidy_up
 from moothall_hostd.workspace.undo.scan import lstat
-from moothall_hostd.workspace.undo.store import Change, Store, StoreError
+from moothall_hostd.workspace.undo.store import Store, StoreError
 
 _LABELS = "workspace", "thread"
 _TRIES = 3
@@ -75,6 +77,9 @@ class Applier:
         for change in changes:
             if (found := lstat(self._root, change.path)) and stat.S_ISREG(found.st_mode):
                 journal.permissions[change.path] = stat.S_IMODE(found.st_mode)
+        for diff in file_diffs(changes):
+            if diff.old_path in journal.permissions:
+                journal.permissions[diff.path] = journal.permissions[diff.old_path]
         for top in repositories_of((self._root / change.path).parent for change in changes):
             if head := read_head(self._snapshots.git, top):
                 journal.heads[top] = head

@@ -9,7 +9,7 @@ from moothall_hostd.proposals.edits import changes_of
 from moothall_hostd.room.state.proposals import BaseMove
 from moothall_hostd.room.state.room_state import RoomState
 from moothall_hostd.room.types import body_of
-from moothall_hostd.workspace.undo.store import Change
+from moothall_hostd.workspace.git_objects import Change
 
 
 class Bases:

@@ -1,35 +1,26 @@
 """Commits a proposal to a new branch on top of the host's HEAD. Everything here blocks.
 
-It works in an index of its own, and reads attributes only from the host's work tree, so nothing
-that the proposal says can make git run a program.
+It works in an index of its own. A branch is made together with a *pending* ref, which is deleted
+once the verdict is in the log. So after a crash, that ref tells which branch to take back.
 """
 
-import os
 import re
-import shlex
 import tempfile
 import textwrap
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import count
-from pathlib import Path
 
 from moothall.errors import Conflict
 from moothall_hostd.copies import merge
 from moothall_hostd.copies.store import ObjectStore
 from moothall_hostd.proposals.edits import Edit, File, add_edits, named, read_edits
-from moothall_hostd.workspace.git import Git, GitFailed
-from moothall_hostd.workspace.host_paths import HostPaths
-from moothall_hostd.workspace.ignored import repository_top
+from moothall_hostd.proposals.host_repository import HostRepository
+from moothall_hostd.workspace.git_objects import Change
 from moothall_hostd.workspace.paths import Workspace
-from moothall_hostd.workspace.undo.store import LINK, Change
 
 _SUBJECT_CHARACTERS, _SLUG_CHARACTERS = 72, 40
-_SETTINGS = (
-    *(f"core.hooksPath={os.devnull}", "core.fsmonitor=", "core.splitIndex=false"),
-    *("core.sparseCheckout=false", "core.safecrlf=false", "i18n.commitEncoding=UTF-8"),
-)
 
 
 @dataclass(frozen=True)
@@ -55,15 +46,10 @@ class Commit:
 class Brancher:
     """Makes branches in the repository that holds the workspace."""
 
-    def __init__(self, workspace: Workspace, objects: ObjectStore) -> None:
-        if (top := repository_top(workspace.root, workspace.git)) is None:
-            raise Conflict(
-                "The workspace is not in a git repository, so it has no branches. Apply instead.",
-                reason="no_repository",
-            )
-        self._workspace, self._objects, self._top = workspace, objects, top
-        self._prefix = "".join(f"{name}/" for name in workspace.root.relative_to(top).parts)
-        self._settings = list(_SETTINGS)
+    def __init__(self, workspace: Workspace, objects: ObjectStore, room: str) -> None:
+        self._repository, self._objects = HostRepository(workspace), objects
+        self._git, self._prefix = self._repository.git, self._repository.prefix
+        self._pending = f"refs/moothall/pending/{room}/"
 
     def create(self, changes: Sequence[Change], commit: Commit) -> tuple[str, str]:
         """The branch's name, and its commit's id."""
@@ -75,43 +61,34 @@ class Brancher:
             )
         from_top = [change._replace(path=self._prefix + change.path) for change in changes]
         edits = list(read_edits(self._objects, from_top))
-        self._choose_filters([edit.path for edit in edits])
         tree = self._tree_with(head, self._merged_entries(head, edits))
         identities = self._identities(commit)
         made = self._git(
             "commit-tree", "-p", head, tree, given=commit.message(), variables=identities
-        )
+        ).strip()
         name = self._free_name(commit)
-        self._git("update-ref", "-m", "moothall", f"refs/heads/{name}", made.strip(), "")
-        return name, made.strip()
+        refs = (
+            f"create refs/heads/{name} {made}\nupdate {self._pending}{commit.proposal_id} {made}\n"
+        )
+        self._git("update-ref", "-m", "moothall", "--stdin", given=refs)
+        return name, made
 
-    def delete(self, name: str) -> None:
-        self._git("update-ref", "-d", f"refs/heads/{name}")
-
-    def _choose_filters(self, paths: list[str]) -> None:
-        """Only LFS runs. Another filter may be a script that a guest's work has changed."""
-        listed = self._git("check-attr", "-z", "--stdin", "filter", given=_ended(paths))
-        fields = listed.split("\0")[:-1]
-        filters = dict(zip(fields[::3], fields[2::3], strict=True))
-        keys = self._git("config", "--list", "--name-only", "-z").split("\0")
-        for name in sorted(set(filters.values())):
-            if not {f"filter.{name}.clean", f"filter.{name}.process"} & set(keys):
-                continue
-            host = HostPaths.at(self._top, self._workspace.home)
-            if name != "lfs" or not (lfs := host.program("git-lfs")):
-                filtered = named([path for path in paths if filters[path] == name])
-                raise Conflict(
-                    f"No branch was made: git stores {filtered} through the filter {name}, which "
-                    "Moothall does not run. Apply the proposal, and commit it yourself.",
-                    reason="git_filter",
-                )
-            process = f"filter.lfs.process={shlex.quote(lfs)} filter-process"
-            self._settings += [process, "filter.lfs.required=true"]
+    def settle(self, undecided: Collection[str]) -> None:
+        """Deletes the pending refs, and with them the branches of these proposals."""
+        for ref in self._git("for-each-ref", "--format=%(refname)", self._pending).split():
+            if ref.removeprefix(self._pending) in undecided:
+                listing = "for-each-ref", "--format=%(refname:strip=2)", f"--points-at={ref}"
+                for name in self._git(
+                    *listing, "refs/heads/moothall/", "refs/heads/moothall-*"
+                ).split():
+                    # Git keeps one that the host has checked out.
+                    self._git("branch", "--delete", "--force", name, may_fail=True)
+            self._git("update-ref", "-d", ref)
 
     def _merged_entries(self, head: str, edits: Sequence[Edit]) -> dict[str, str]:
         """The mode and blob of each path that differs from HEAD, or nothing where it is deleted."""
         in_head = self._files_in(head, [edit.path for edit in edits])
-        as_stored = [self._as_git_stores(edit, in_head.get(edit.path)) for edit in edits]
+        as_stored = self._repository.as_stored(edits, in_head)
         with self._objects.in_use():
             ours = dict(zip(in_head, self._objects.add(in_head.values()), strict=True))
             changes = add_edits(self._objects, as_stored)
@@ -122,20 +99,8 @@ class Brancher:
             raise self._conflict(merged.conflicts)
         if not results:
             raise Conflict("HEAD has these changes already.", reason="nothing_changed")
-        return {x.path: self._write(x.after, "--no-filters") if x.after else "" for x in results}
-
-    def _as_git_stores(self, edit: Edit, committed: File | None) -> Edit:
-        """With the line ends that the repository keeps, and LFS's pointers."""
-
-        def converted(file: File | None) -> File | None:
-            if file is None or file.mode == LINK:
-                return file
-            return self._read(self._write(file, f"--path={edit.path}"))
-
-        # Git leaves the line ends of a file alone once it has been committed with CRLF.
-        if committed and b"\r\n" in committed.content:
-            return edit
-        return Edit(edit.path, converted(edit.before), converted(edit.after))
+        entries = iter(self._repository.write([edit.after for edit in results if edit.after]))
+        return {edit.path: next(entries) if edit.after else "" for edit in results}
 
     def _tree_with(self, head: str, entries: dict[str, str]) -> str:
         deleted = f"0 {'0' * len(head)}"
@@ -186,38 +151,15 @@ class Brancher:
     def _files_in(self, head: str, paths: list[str]) -> dict[str, File]:
         """Those of the paths that are files or links there."""
         listed = self._git("--literal-pathspecs", "ls-tree", "-z", head, "--", *paths)
-        files, wanted = {}, set(paths)
+        entries, wanted = {}, set(paths)
         for line in listed.split("\0")[:-1]:
             facts, _, path = line.partition("\t")
             mode, kind, blob = facts.split()
             if kind == "commit" and path in wanted:
                 raise self._conflict([path])
             if kind == "blob" and path in wanted:
-                files[path] = self._read(f"{mode} {blob}")
-        return files
-
-    def _read(self, entry: str) -> File:
-        mode, blob = entry.split()
-        return File(mode, os.fsencode(self._git("cat-file", "blob", blob)))
-
-    def _write(self, file: File, option: str) -> str:
-        blob = self._git("hash-object", "-w", "--stdin", option, given=os.fsdecode(file.content))
-        return f"{file.mode} {blob.strip()}"
-
-    def _git(
-        self,
-        *words: str,
-        given: str = "",
-        may_fail: bool = False,
-        variables: Mapping[str, str] = {},
-    ) -> str:
-        if (program := self._workspace.git) is None:
-            raise GitFailed("Git is not installed.")
-        options = [word for setting in self._settings for word in ("-c", setting)]
-        # LFS runs git in its turn.
-        variables = {**variables, "PATH": str(Path(program).parent), "GIT_ALLOW_PROTOCOL": "none"}
-        statuses = (0, 1) if may_fail else (0,)
-        return Git(program).run(self._top, [*options, *words], variables, given, statuses)
+                entries[path] = f"{mode} {blob}"
+        return dict(zip(entries, self._repository.read([*entries.values()]), strict=True))
 
 
 def _ended(lines: Sequence[str]) -> str:

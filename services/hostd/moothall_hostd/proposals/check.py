@@ -10,7 +10,7 @@ from moothall_hostd.errors import ToolError
 from moothall_hostd.runtime.thread_copies import ThreadCopies
 from moothall_hostd.tools.plan import Permit
 from moothall_hostd.tools.shell.bash import run_command
-from moothall_hostd.workspace.undo.store import Change
+from moothall_hostd.workspace.git_objects import Change
 
 CHECK_SECONDS = 30 * 60
 _OUTPUT_CHARACTERS = 8000

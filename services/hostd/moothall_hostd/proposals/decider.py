@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 
 import structlog
@@ -25,8 +25,10 @@ from moothall_hostd.room.state.proposals import Proposal
 from moothall_hostd.room.types import DEVICE, HOST, event_of
 from moothall_hostd.runtime.thread_copies import ThreadCopies
 from moothall_hostd.runtime.undo_recorder import UndoRecorder
+from moothall_hostd.workspace.git_objects import Change
+from moothall_hostd.workspace.ignored import IgnoreError
 from moothall_hostd.workspace.undo import report
-from moothall_hostd.workspace.undo.store import Change, StoreError
+from moothall_hostd.workspace.undo.store import StoreError
 
 _log = structlog.get_logger()
 
@@ -51,7 +53,9 @@ class Decider:
         return (await outlasting_caller(task))[0].proposal_decided
 
     async def recover(self) -> None:
-        """Takes back an apply that hostd did not outlive."""
+        """Takes back an apply or a branch that hostd did not outlive."""
+        if any(review.count for review in self._state.proposals.by_thread.values()):
+            await self._settle_branches([proposal.id for proposal in self._state.proposals])
         try:
             await self._roll_back()
         except MoothallError as error:
@@ -139,14 +143,23 @@ class Decider:
     ) -> list[ev.Event]:
         commit = self._commit_for(proposal, by)
         changes = await self._allowed_changes(proposal, request.paths)
-        brancher = await self._threads.run(Brancher, self._workspace, self._objects)
+        brancher = await self._threads.run(self._brancher)
         name, made = await self._threads.run(brancher.create, changes, commit)
+        undecided = [proposal.id]
         try:
-            events = verdicts.decide(self._state, request, by, name, made)
-            return self._room.commit(events, cause)
-        except MoothallError:
-            await self._threads.run(brancher.delete, name)
-            raise
+            events = self._room.commit(verdicts.decide(self._state, request, by, name, made), cause)
+            undecided.clear()
+            return events
+        finally:
+            await self._settle_branches(undecided)
+
+    def _brancher(self) -> Brancher:
+        return Brancher(self._workspace, self._objects, self._room.identity.room)
+
+    async def _settle_branches(self, undecided: list[str]) -> None:
+        # The workspace need not be a repository, and the next start tries again.
+        with suppress(MoothallError, IgnoreError):
+            await self._threads.run(lambda: self._brancher().settle(undecided))
 
     def _commit_for(self, proposal: Proposal, by: str) -> Commit:
         thread, people = self._state.threads[proposal.thread_id], self._state.people

@@ -16,10 +16,10 @@ from moothall_hostd.proposals.edits import Edit, File, change_id, changes_of, na
 from moothall_hostd.proposals.marks import find_marks, warnings_for
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.tools.plan import first_few
+from moothall_hostd.workspace.git_objects import Change
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.undo.report import shown
 from moothall_hostd.workspace.undo.scan import MAX_FILE_BYTES
-from moothall_hostd.workspace.undo.store import Change
 
 MAX_FILES = 1000
 MAX_NAMES_BYTES = 100_000

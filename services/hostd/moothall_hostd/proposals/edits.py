@@ -11,7 +11,8 @@ from moothall.errors import Conflict
 from moothall.v1.proposal_pb2 import ProposalOpened
 from moothall_hostd.copies.patches import FileDiff
 from moothall_hostd.copies.store import ObjectStore
-from moothall_hostd.workspace.undo.store import Change, Store
+from moothall_hostd.workspace.git_objects import Change
+from moothall_hostd.workspace.undo.store import Store
 
 _NAMED = 20
 

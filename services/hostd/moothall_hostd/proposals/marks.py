@@ -5,22 +5,24 @@ import re
 import unicodedata
 from codecs import BOM_UTF8
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
+from itertools import dropwhile
+from pathlib import Path, PurePath
 
 from moothall_hostd.copies.masks import CopyMasks
 from moothall_hostd.policy.protected import folded
 from moothall_hostd.proposals.edits import Edit
 from moothall_hostd.proposals.obeyed_files import ObeyedFiles
+from moothall_hostd.redaction.redacted_file import secrets_in
 from moothall_hostd.redaction.redactor import Masker
 from moothall_hostd.tools.plan import first_few
 from moothall_hostd.utf16 import utf16_to_utf8
+from moothall_hostd.workspace.git_objects import EXECUTABLE, LINK
 from moothall_hostd.workspace.host_paths import real
 from moothall_hostd.workspace.ignored import folders_of
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.undo.report import shown
-from moothall_hostd.workspace.undo.store import EXECUTABLE, LINK
 
 LONG_LINE_BYTES = 2000
 _TARGET_CHARACTERS = 120
@@ -41,7 +43,7 @@ _WARNINGS = {
     _ALPHABETS: "The name of {} may imitate another, as it mixes alphabets.",
     _LEADS_OUT: "The link {} leads outside the workspace, or to a protected path.",
 }
-_UNUSUAL = re.compile(r"[^\t\n\f -~]")
+_PLAIN = b"\t\n\f" + bytes(range(ord(" "), ord("~") + 1))
 _UNSEEN_CATEGORIES = frozenset({"Cc", "Cf", "Cs", "Zl", "Zp"})
 # Blank letters, and selectors that can spell a message. One selector after an emoji is usual.
 _UNSEEN_OTHERS = re.compile(
@@ -83,7 +85,9 @@ def _of_kind(edit: Edit, workspace: Workspace, masker: Masker) -> Iterator[str]:
         yield f"a link to {told[:_TARGET_CHARACTERS]}{'...' * (len(told) > _TARGET_CHARACTERS)}"
         reached = real((workspace.root / edit.path).parent / target)
         is_inside = reached.is_relative_to(workspace.root)
-        if not is_inside or workspace.closed_paths()(workspace.show(reached)):
+        # The name before a ".." may be a link that the proposal has yet to make.
+        is_uncertain = ".." in dropwhile(lambda name: name == "..", PurePath(target).parts)
+        if is_uncertain or not is_inside or workspace.closed_paths()(workspace.show(reached)):
             yield _LEADS_OUT
     elif before and before.mode == LINK:
         yield "it was a link"
@@ -97,11 +101,12 @@ def _of_content(edit: Edit, masker: Masker) -> Iterator[str]:
         yield _BINARY
         return
     added = _lines(new) - _lines(old)
-    if _has_invisible(b"\n".join(added)):
+    # A CR among LF line ends is not shown, and can undo a shell's backslash.
+    if _has_invisible(added) or (_mixes_line_ends(new) and not _mixes_line_ends(old)):
         yield _INVISIBLE
     if max(map(len, added), default=0) > LONG_LINE_BYTES:
         yield _LONG_LINE
-    if _secrets(old, masker) != _secrets(new, masker):
+    if (hidden := secrets_in(new, masker)) and hidden != secrets_in(old, masker):
         yield _MASKED
 
 
@@ -109,15 +114,20 @@ def _lines(content: bytes) -> set[bytes]:
     return set(content.removeprefix(BOM_UTF8).replace(b"\r\n", b"\n").split(b"\n"))
 
 
-def _secrets(content: bytes, masker: Masker) -> list[bytes]:
-    return [content[found.start : found.end] for found in masker.find_all(content)]
+def _mixes_line_ends(content: bytes) -> bool:
+    return 0 < content.count(b"\r\n") < content.count(b"\n")
 
 
-def _has_invisible(lines: bytes) -> bool:
+def _has_invisible(lines: Iterable[bytes]) -> bool:
     """Bytes that are not UTF-8 count too, since other programs may read them otherwise."""
-    text = lines.decode(errors="surrogateescape")
-    categories = map(unicodedata.category, set(_UNUSUAL.findall(text)))
-    return not _UNSEEN_CATEGORIES.isdisjoint(categories) or bool(_UNSEEN_OTHERS.search(text))
+    unusual = set[str]()
+    for line in lines:
+        if line.translate(None, _PLAIN):
+            unusual.update(text := line.decode(errors="surrogateescape"))
+            if _UNSEEN_OTHERS.search(text):
+                return True
+    unusual -= set(_PLAIN.decode())
+    return not _UNSEEN_CATEGORIES.isdisjoint(map(unicodedata.category, unusual))
 
 
 def _mixes_alphabets(path: str) -> bool:

@@ -18,7 +18,7 @@ from moothall_hostd.room.state.thread import Thread
 from moothall_hostd.room.types import event_of
 from moothall_hostd.runtime.thread_copies import ThreadCopies
 from moothall_hostd.tools.plan import first_few
-from moothall_hostd.workspace.undo.store import Change
+from moothall_hostd.workspace.git_objects import Change
 
 CHECKS_AT_ONCE = 2
 

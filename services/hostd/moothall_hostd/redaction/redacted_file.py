@@ -5,6 +5,8 @@ pattern matches can spell a secret out a letter at a time.
 """
 
 from collections.abc import Iterator
+from io import BytesIO
+from itertools import starmap
 from typing import BinaryIO
 
 from moothall_hostd.redaction.finders.finder import LONGEST, Found
@@ -15,6 +17,17 @@ _CHUNK_BYTES = 256 << 10
 
 def redacted(file: BinaryIO, masker: Masker) -> Iterator[bytes]:
     """In pieces, with a mark for each secret. Every line keeps its number."""
+    return starmap(masked, _pieces(file, masker))
+
+
+def secrets_in(content: bytes, masker: Masker) -> list[bytes]:
+    """What `redacted` would hide."""
+    pieces = _pieces(BytesIO(content), masker)
+    return [text[found.start : found.end] for text, secrets in pieces for found in secrets]
+
+
+def _pieces(file: BinaryIO, masker: Masker) -> Iterator[tuple[bytes, list[Found]]]:
+    """A search holds the interpreter, so one of a whole large file would stall the event loop."""
     text, following, is_last = b"", file.read(_CHUNK_BYTES), False
     while not is_last:
         text, following = text + following, file.read(_CHUNK_BYTES)
@@ -22,7 +35,7 @@ def redacted(file: BinaryIO, masker: Masker) -> Iterator[bytes]:
         settled = len(text) if is_last else len(text) - 2 * LONGEST
         secrets = [found for found in masker.find_all(text) if found.begins < settled]
         end = max(secrets[-1].end if secrets else 0, settled)
-        yield masked(text[:end], secrets)
+        yield text[:end], secrets
         text = text[end:]
 
 

@@ -63,6 +63,8 @@ class Redactor(Masker):
         self._weak, self._named = WeakPasswords(), NamedValues()
         self._guessable: dict[bytes, frozenset[Guessable]] = {}
         """By each of their spellings."""
+        self.learned = 0
+        """How many times it has learned a secret."""
         super().__init__(self._known, self._weak, self._named, *patterns.FINDERS)
         self.for_guest = Masker(*patterns.FINDERS)
         """Masks only what is shaped like a key, whatever the host's secrets are."""
@@ -96,6 +98,7 @@ class Redactor(Masker):
         value = value.strip()
         if not value or is_placeholder(value):
             return
+        self.learned += 1
         named = self._mark_for(name, value)
         if is_plain(value):
             self._weak.add(name, spelling := value.encode(errors="surrogatepass"), named)
@@ -113,6 +116,7 @@ class Redactor(Masker):
     def learn_after_name(self, name: str, value: str) -> None:
         """Hide this value only where it follows this name."""
         if not is_placeholder(value):
+            self.learned += 1
             self._named.add(name, value, self._mark_for(name, value))
             spelling = value.encode(errors="surrogatepass")
             self._note_guessable(spelling, Guessable(name, value, only_after_name=True))

@@ -20,7 +20,7 @@ from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.plan import Permit, Plan, Result
 from moothall_hostd.tools.seen import Sighting
 from moothall_hostd.tools.spec import ToolSpec
-from moothall_hostd.workspace.undo.store import LINK
+from moothall_hostd.workspace.git_objects import LINK
 
 FIRST_REQUEST_SECONDS = 0.1
 """How long a new thread's first request to the model waits for the recording of its base."""

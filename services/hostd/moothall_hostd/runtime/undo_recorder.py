@@ -17,6 +17,7 @@ from moothall_hostd.live.live_room import LiveRoom
 from moothall_hostd.room.threads.run_context import RunContext
 from moothall_hostd.room.types import AGENT
 from moothall_hostd.tools.plan import Plan, Result, StalePlan
+from moothall_hostd.workspace.git_objects import Change
 from moothall_hostd.workspace.undo import report
 from moothall_hostd.workspace.undo.attribution import Attribution
 from moothall_hostd.workspace.undo.journal import Journal
@@ -24,7 +25,7 @@ from moothall_hostd.workspace.undo.other_rooms import OtherRooms
 from moothall_hostd.workspace.undo.pruning import prune
 from moothall_hostd.workspace.undo.restore import restore
 from moothall_hostd.workspace.undo.scan import lstat
-from moothall_hostd.workspace.undo.store import Change, Store, StoreError
+from moothall_hostd.workspace.undo.store import Store, StoreError
 
 _T = TypeVar("_T")
 _HEARTBEAT_SECONDS = 0.25

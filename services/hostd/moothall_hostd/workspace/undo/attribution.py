@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
+from moothall_hostd.workspace.git_objects import EXECUTABLE, PLAIN, Change
 from moothall_hostd.workspace.ignored import Ignored, folders_of
 from moothall_hostd.workspace.replace import Entry, FileWrite, clear_leftovers
 from moothall_hostd.workspace.undo.branches import moved_only_by_commits, read_head, repositories_of
@@ -16,7 +17,7 @@ from moothall_hostd.workspace.undo.journal import Journal
 from moothall_hostd.workspace.undo.other_rooms import OtherRooms
 from moothall_hostd.workspace.undo.restore import side_on_disk
 from moothall_hostd.workspace.undo.scan import closed_paths, lstat, stamp_of
-from moothall_hostd.workspace.undo.store import EXECUTABLE, PLAIN, Change, Snapshot, Store
+from moothall_hostd.workspace.undo.store import Snapshot, Store
 
 _FILE_CLOCK_LAG_NS = 20_000_000
 _UNSEEN = "unseen"

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from moothall.state.home import write_private
+from moothall_hostd.workspace.git_objects import Change
 from moothall_hostd.workspace.undo.branches import Head
-from moothall_hostd.workspace.undo.store import Change, Snapshot, StoreError
+from moothall_hostd.workspace.undo.store import Snapshot, StoreError
 
 
 @dataclass

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from moothall_hostd.workspace.undo.store import Change
+from moothall_hostd.workspace.git_objects import Change
 
 
 class OtherRooms:

@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from itertools import islice
 
@@ -10,8 +10,9 @@ from moothall.v1 import undo_pb2 as undo
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.utf16 import utf16_to_utf8
 from moothall_hostd.workspace.diff import unified_diff
+from moothall_hostd.workspace.git_objects import Change
 from moothall_hostd.workspace.undo.journal import Journal
-from moothall_hostd.workspace.undo.store import Change, Store
+from moothall_hostd.workspace.undo.store import Store
 
 MAX_DIFF_BYTES = 128 << 10
 _MAX_FILES, _MAX_UNRESTORABLE = 1000, 100
@@ -32,7 +33,7 @@ def changed(journal: Journal, store: Store, redactor: Redactor) -> undo.RunChang
     steps = defaultdict(list)
     for change in sorted(journal.changes, key=lambda change: change.path):
         steps[change.path].append(change)
-    sources = _renames([each[0] for each in steps.values() if len(each) == 1])
+    sources = renames([each[0] for each in steps.values() if len(each) == 1])
     for old in sources.values():
         del steps[old]
     event = undo.RunChanged(
@@ -55,7 +56,7 @@ def changed(journal: Journal, store: Store, redactor: Redactor) -> undo.RunChang
         for change in changes:
             old_content, new_content = islice(contents, 2)
             source = sources.get(change.path)
-            diff += _header(change, source).encode()
+            diff += git_header(change, source).encode()
             if source or old_content == new_content:
                 pass
             elif change.path in private:
@@ -100,14 +101,15 @@ def _unrestorable(journal: Journal) -> list[undo.Unrestorable]:
     ]
 
 
-def _renames(changes: list[Change]) -> dict[str, str]:
+def renames(changes: Sequence[Change]) -> dict[str, str]:
     """The old path of each file that moved with its content and mode intact."""
     deleted = {change.before: change.path for change in changes if not change.after}
     created = (change for change in changes if not change.before)
     return {each.path: deleted.pop(each.after) for each in created if each.after in deleted}
 
 
-def _header(change: Change, source: str | None) -> str:
+def git_header(change: Change, source: str | None) -> str:
+    """`source` is the old path of a file that was moved."""
     name = shown(change.path)
     old_mode, new_mode = change.before[:6], change.after[:6]
     text = f"diff --git a/{shown(source or change.path)} b/{name}\n"

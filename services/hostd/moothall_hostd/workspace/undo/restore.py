@@ -3,7 +3,6 @@
 A file is replaced or removed only while it holds what the store holds, so nothing is destroyed.
 """
 
-import hashlib
 import os
 import stat
 from collections import Counter
@@ -13,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 from moothall.errors import Conflict
+from moothall_hostd.workspace.git_objects import EXECUTABLE, LINK, PLAIN, Change, side_of
 from moothall_hostd.workspace.ignored import folders_of
 from moothall_hostd.workspace.replace import (
     Entry,
@@ -26,7 +26,7 @@ from moothall_hostd.workspace.undo.branches import read_head
 from moothall_hostd.workspace.undo.journal import Journal
 from moothall_hostd.workspace.undo.report import shown
 from moothall_hostd.workspace.undo.scan import MAX_FILE_BYTES, closed_paths
-from moothall_hostd.workspace.undo.store import EXECUTABLE, LINK, PLAIN, Change, Store
+from moothall_hostd.workspace.undo.store import Store
 from moothall_hostd.workspace.walk import files_in
 
 _NAMED = 20
@@ -86,8 +86,7 @@ def side_on_disk(real: Path) -> str:
     if entry is None:
         return _FOLDER if stat.S_ISDIR(mode) else _OTHER
     kind = LINK if entry.is_link else EXECUTABLE if mode & stat.S_IXUSR else PLAIN
-    blob = b"blob %d\0%b" % (len(entry.content), entry.content)
-    return f"{kind} {hashlib.sha1(blob, usedforsecurity=False).hexdigest()}"
+    return side_of(kind, entry.content)
 
 
 def _plan(store: Store, wanted: list[Change]) -> tuple[list[Change], set[str]]:

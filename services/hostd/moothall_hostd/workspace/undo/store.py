@@ -3,7 +3,6 @@
 import os
 import shutil
 import stat
-import subprocess
 import time
 from collections.abc import Generator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -11,10 +10,19 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import filterfalse
 from pathlib import Path
-from typing import NamedTuple
 
 from moothall.errors import MoothallError
 from moothall_hostd.workspace.git import run_git
+from moothall_hostd.workspace.git_objects import (
+    PLAIN,
+    Change,
+    create_git_dir,
+    environment_for,
+    joined,
+    parse_changes,
+    read_sides,
+    split,
+)
 from moothall_hostd.workspace.ignored import Ignored, IgnoreError, folders_of, ignored_in
 from moothall_hostd.workspace.paths import Workspace
 from moothall_hostd.workspace.private.project import ProjectFile
@@ -23,36 +31,14 @@ from moothall_hostd.workspace.undo.scan import LeftOut, Scanner, private_inodes
 FORMAT = 2
 MAX_NEW_BYTES = 2 << 30
 """What one snapshot may add."""
-LINK, EXECUTABLE, PLAIN = "120000", "100755", "100644"
 _GIT_SECONDS = 120
 _PACKED_FROM = 200
 _READABLE_BY_ALL = stat.S_IRGRP | stat.S_IROTH
-_CONFIG = """\
-[core]
-repositoryformatversion = 0
-filemode = true
-hooksPath = /dev/null
-fsmonitor = false
-protectNTFS = false
-compression = 1
-"""
-# This file outranks every .gitattributes, so bytes are stored as they are.
-_ATTRIBUTES = "* -text -eol -crlf -filter -ident !working-tree-encoding\n"
+_CONFIG = "compression = 1\n"
 
 
 class StoreError(Exception):
     """A snapshot cannot be taken or read. The message is for the room."""
-
-
-class Change(NamedTuple):
-    """A change to one file. Each side is "MODE BLOB_ID", or "" where there is no file."""
-
-    path: str
-    before: str
-    after: str
-
-    def reversed(self) -> "Change":
-        return Change(self.path, self.after, self.before)
 
 
 @dataclass(frozen=True)
@@ -177,36 +163,12 @@ class Store:
     def between(self, before: Snapshot, after: Snapshot) -> list[Change]:
         if before.tree == after.tree:
             return []
-        fields = self._git("diff-tree", "-r", "-z", before.tree, after.tree).split(b"\0")
-        changes = []
-        for facts, path in zip(fields[::2], fields[1::2], strict=False):
-            old_mode, new_mode, old, new, kind = facts.decode()[1:].split()
-            sides = f"{old_mode} {old}" * (kind != "A"), f"{new_mode} {new}" * (kind != "D")
-            changes.append(Change(os.fsdecode(path), *sides))
-        return changes
+        return parse_changes(self._git("diff-tree", "-r", "-z", before.tree, after.tree))
 
     def contents(self, sides: Iterable[str]) -> Generator[bytes, None, None]:
         """Of each side in turn, and empty where there is no file."""
-        with subprocess.Popen(
-            [self.git, "cat-file", "--batch"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            cwd=self.folder,
-            env=self._environment(),
-        ) as git:
-            assert git.stdin
-            assert git.stdout
-            for side in sides:
-                if not side:
-                    yield b""
-                    continue
-                git.stdin.write(f"{side.split()[1]}\n".encode())
-                git.stdin.flush()
-                header = git.stdout.readline().split()
-                if header[1:2] != [b"blob"]:
-                    raise StoreError("the room's snapshots are damaged")
-                yield git.stdout.read(int(header[2]) + 1)[:-1]
+        damaged = StoreError("the room's snapshots are damaged")
+        return read_sides(self.git, self._dir, sides, damaged)
 
     def check_format(self) -> None:
         known = (b"", *(b"%d" % each for each in range(1, FORMAT + 1)))
@@ -220,12 +182,8 @@ class Store:
             return
         self.check_format()
         self.folder.mkdir(mode=0o700, exist_ok=True)
-        for name in ("objects", "refs", "info"):
-            (self._dir / name).mkdir(parents=True, exist_ok=True)
         (self.folder / "format").write_text(f"{FORMAT}\n")
-        (self._dir / "config").write_text(_CONFIG)
-        (self._dir / "info/attributes").write_text(_ATTRIBUTES)
-        (self._dir / "HEAD").write_text("ref: refs/heads/none\n")
+        create_git_dir(self._dir, _CONFIG)
         self._is_prepared, self._tree = True, ""
 
     def _read_index(self) -> set[str]:
@@ -240,12 +198,12 @@ class Store:
 
     def _update_index(self, stored: dict[str, os.stat_result], gone: set[str]) -> None:
         if gone:
-            self._git("update-index", "--force-remove", "-z", "--stdin", given=_listed(gone))
+            self._git("update-index", "--force-remove", "-z", "--stdin", given=joined(sorted(gone)))
         if stored:
             # Many small files are far cheaper in one pack than each on its own.
             packed = ["-c", "core.bigFileThreshold=1"] if len(stored) >= _PACKED_FROM else []
             adding = "update-index", "--add", "--remove", "--replace", "-z", "--stdin"
-            self._git(*packed, *adding, given=_listed(stored))
+            self._git(*packed, *adding, given=joined(sorted(stored)))
         if gone or stored:
             # Git is asked, because it passes over a file that was deleted after the scan.
             self._indexed = _paths(self._git("ls-files", "-z"))
@@ -255,22 +213,11 @@ class Store:
             if found.st_mode & _READABLE_BY_ALL != _READABLE_BY_ALL:
                 self._permissions[path] = stat.S_IMODE(found.st_mode)
 
-    def _environment(self) -> dict[str, str]:
-        """Nothing of the user's, so that no setting of theirs or the workspace's is read."""
-        return {
-            "GIT_DIR": str(self._dir),
-            "GIT_WORK_TREE": str(self.workspace.root),
-            "GIT_CONFIG_NOSYSTEM": "1",
-            "GIT_ATTR_NOSYSTEM": "1",
-            "HOME": str(self._dir),
-            "PATH": os.defpath,
-            "LC_ALL": "C",
-        }
-
     def _git(self, *arguments: str, given: bytes = b"") -> bytes:
         command, root = [self.git, *arguments], self.workspace.root
+        environment = environment_for(self._dir) | {"GIT_WORK_TREE": str(root)}
         try:
-            done = run_git(command, self._environment(), root, given, _GIT_SECONDS)
+            done = run_git(command, environment, root, given, _GIT_SECONDS)
         except TimeoutError as error:
             raise StoreError(str(error)) from None
         if done.returncode:
@@ -279,9 +226,5 @@ class Store:
         return done.stdout
 
 
-def _listed(paths: Iterable[str]) -> bytes:
-    return b"".join(os.fsencode(path) + b"\0" for path in sorted(paths))
-
-
 def _paths(listed: bytes) -> set[str]:
-    return set(os.fsdecode(listed).split("\0")[:-1])
+    return set(split(listed))
