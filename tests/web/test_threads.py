@@ -14,6 +14,17 @@ from support.servers.site import serve_site
 pytestmark = pytest.mark.needs("chromium", "npm")
 
 
+async def test_the_thread_of_someone_who_left_is_not_offered_to_others(open_room, admit):
+    room = await open_room(model=[call("write", path="a.txt", content="a\n")])
+    ada, gus = await admit(room), await room.admit("gus")
+    await gus.run_thread("heron")
+    await gus.call("member.leave")
+    await ada.sees("gus m2 left")
+    await ada.turn_to("heron")
+    await expect(ada.button("Changes")).to_be_visible()
+    await expect(ada.button("Close")).to_have_count(0)
+
+
 async def test_each_thread_has_its_own_conversation_and_unsent_text(open_room, admit):
     room = await open_room()
     ada, gus = await admit(room), await room.admit("gus")

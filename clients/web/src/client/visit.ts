@@ -95,7 +95,9 @@ export class Visit {
 
   /** Whether to offer updating, proposing and closing. An owner who left may be us, rejoined. */
   manages(thread: Thread): boolean {
-    const isOurs = thread.owner === this.view.me || !this.view.members.has(thread.owner);
+    const { view } = this;
+    const hadOurName = view.person(thread.owner).name === view.person(view.me).name;
+    const isOurs = thread.owner === view.me || (hadOurName && !view.members.has(thread.owner));
     return isOurs && !thread.isClosed && this.may(ops.proposeThread);
   }
 
