@@ -82,4 +82,6 @@ def _explained(error: ValidationError) -> str:
         "tuple_type": "It must be a list, in square brackets",
         "model_type": "It must be a table, under the heading [limits]",
     }.get(first["type"], first["msg"].removeprefix("Value error, "))
+    if table is LimitSettings and first["loc"][1:] and first["loc"][1] in ConfigFile.model_fields:
+        problem = "Move it above the heading [limits], which takes every key after it"
     return f"{place}: {problem.rstrip('.')}."

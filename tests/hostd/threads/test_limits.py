@@ -240,6 +240,9 @@ def test_the_defaults_fit_a_container_and_the_config_file_replaces_them(tmp_path
         "memory = 4": "a size with its unit",
         'disk = "4096"': "a size with its unit",
         'disk = "lots"': "'limits', 'disk'",
+        'disk = "1,5 GB"': "a size with its unit",
+        'disk = "1 GB 500 MB"': "a size with its unit",
+        'check = "make test"': "Move it above the heading",
         "processes = 0": "greater than or equal to 16",
         "cpu = 1": "There are: memory, processes, disk, free_disk",
     }.items():

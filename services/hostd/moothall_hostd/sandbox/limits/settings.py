@@ -1,6 +1,7 @@
 """How much a command may use: what the host set, or else a share of the machine."""
 
 import os
+import re
 import shutil
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,11 +13,13 @@ from moothall_hostd.sandbox.limits import machine
 
 MIB, GIB = 1 << 20, 1 << 30
 RAISE = "The host can raise it under [limits] in config.toml."
+_SIZE = re.compile(r"\d*\.?\d+\s*[KMGT](i?B)?", re.IGNORECASE)
 
 
 def _size(written: object) -> object:
-    if not isinstance(written, str) or not written.strip()[-1:].isalpha():
-        raise ValueError('It must be a size with its unit, such as "4 GiB"')
+    # Pydantic stops at what it cannot read, and would take "1 GB 500 MB" for 1 GB.
+    if not (isinstance(written, str) and _SIZE.fullmatch(written.strip())):
+        raise ValueError('It must be a size with its unit, such as "4 GiB" or "1.5 GB"')
     return written
 
 
