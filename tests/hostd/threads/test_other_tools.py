@@ -32,8 +32,13 @@ async def test_a_skill_comes_from_the_copy_and_its_install_may_outlast_the_threa
     assert "+Use the form." in card.diff
 
 
-async def test_each_thread_installs_what_it_fetched(open_room, tmp_path, home):
+@pytest.mark.threat("B15")
+async def test_each_thread_installs_what_it_fetched_and_is_alone_tainted_by_it(
+    open_room, tmp_path, home
+):
     room, pauses = await open_room(), {"otter": Pause(), "heron": Pause()}
+    room.model.scripts["badger"] = [Pause()]
+    await room.host.prompt("badger")
     with git_server(tmp_path / "served") as server:
         for name, pause in pauses.items():
             repository(folder(tmp_path / "served" / name, {"SKILL.md": manifest(name)}))
@@ -47,6 +52,7 @@ async def test_each_thread_installs_what_it_fetched(open_room, tmp_path, home):
             assert (await room.host.answer()).path == f"skill:{name}"
             await room.host.next("skill.added", name=name)
     assert list(SkillStore(home).entries()) == ["heron", "otter"]
+    assert not any(event.status.tainted for event in room.host.events)
 
 
 @pytest.mark.threat("B11")
