@@ -7,7 +7,7 @@ import pytest
 from moothall.errors import Denied, Invalid
 from moothall_hostd.sandbox import view
 from moothall_hostd.sandbox.choice import choose_sandbox, probe
-from moothall_hostd.sandbox.mechanisms import bubblewrap
+from moothall_hostd.sandbox.mechanisms import bubblewrap, seccomp
 from moothall_hostd.sandbox.mechanisms.kernel import Kernel
 from moothall_hostd.sandbox.mechanisms.landlock import Landlock
 from moothall_hostd.sandbox.mechanisms.seatbelt import Seatbelt
@@ -25,7 +25,7 @@ def broken_bubblewrap(user):
 
 @on_linux
 def test_auto_prefers_bubblewrap(workspace, home):
-    assert probe() == {"bubblewrap": "", "landlock": ""}
+    assert probe() == {"bubblewrap": ("", []), "landlock": ("", [])}
     sandbox = choose_sandbox("auto", workspace, home)
     assert (sandbox.name, sandbox.warning) == ("bubblewrap", "")
 
@@ -41,7 +41,7 @@ def test_auto_falls_back_and_a_named_mechanism_says_why_not(
     monkeypatch.setattr(Kernel, "running", lambda: Kernel(0))
     with pytest.raises(Denied, match=r"No permissions.*Linux 5.19.*--sandbox-with none"):
         choose_sandbox("auto", workspace, home).reach(network=False, masked=())
-    assert "Linux 5.19" in probe()["landlock"]
+    assert "Linux 5.19" in probe()["landlock"].fault
     with pytest.raises(Invalid, match="no seatbelt sandbox on this system"):
         choose_sandbox("seatbelt", workspace, home)
 
@@ -55,14 +55,14 @@ def test_a_fall_back_is_explained_and_names_apparmor_where_it_restricts(
     monkeypatch.setattr(bubblewrap, "APPARMOR_SWITCH", tmp_path / "switch")
     warning = choose_sandbox("auto", workspace, home).warning
     assert re.search("weaker landlock.*bwrap: No permissions", warning)
-    for text in (warning, probe()["bubblewrap"]):
+    for text in (warning, probe()["bubblewrap"].fault):
         assert bool(re.search("AppArmor.*bwrap-userns-restrict", text)) == restricted
 
 
 @on_linux
 def test_a_mechanism_that_hides_nothing_fails_its_probe(monkeypatch):
     monkeypatch.setattr(Landlock, "_prefix", lambda *_: [])
-    assert probe()["landlock"] == "it let a command read a file that it should hide"
+    assert probe()["landlock"].fault == "it let a command read a file that it should hide"
 
 
 def test_the_probe_names_a_tool_that_fails_only_in_the_sandbox(shell, user):
@@ -72,6 +72,16 @@ def test_the_probe_names_a_tool_that_fails_only_in_the_sandbox(shell, user):
     assert f"fail in the {shell.mechanism} sandbox: make." in shell.sandbox.warning
     shell.readable = [user / "notes"]
     assert shell.sandbox.warning == ""
+
+
+@pytest.mark.parametrize("mechanism", [pytest.param("bubblewrap-0", marks=on_linux), "landlock"])
+def test_the_host_is_warned_where_the_supervisor_cannot_run(shell_under, mechanism, monkeypatch):
+    # The kernel refuses an empty filter, as an old one refuses a listener.
+    monkeypatch.setattr(seccomp, "trapping", lambda **_: b"")
+    warning = shell_under(mechanism).sandbox.warning
+    assert "cannot open" in warning
+    assert "Linux 5.19" in warning
+    assert ("network" in warning) == (mechanism == "landlock")
 
 
 @pytest.mark.parametrize("installed", [False, True])

@@ -16,11 +16,11 @@ import pytest
 from moothall.errors import Denied
 from moothall_hostd.sandbox.choice import choose_sandbox
 from moothall_hostd.sandbox.confinement import Sandbox
-from moothall_hostd.sandbox.copy import dependencies
+from moothall_hostd.sandbox.copy import dependencies, mirror
 from moothall_hostd.sandbox.copy.placement import Mounting
 from moothall_hostd.sandbox.mechanisms.seatbelt import Seatbelt
 from moothall_hostd.workspace.copy_layout import CopyLayout
-from moothall_hostd.workspace.host_paths import HostPaths
+from moothall_hostd.workspace.host_paths import HostPaths, children
 
 MECHANISMS = ["bubblewrap", "bubblewrap-without-overlays", "landlock"]
 WITH_AND_WITHOUT_OVERLAYS = [
@@ -240,6 +240,24 @@ def test_links_that_a_command_leaves_lead_hostd_nowhere(shell, workspace, user):
     thread.readable = [user / "notes/deep"]
     thread.allows("true")
     assert list(outside.iterdir()) == []
+
+
+@pytest.mark.threat("B11")
+def test_a_folder_that_becomes_a_link_as_it_is_copied_gives_nothing_away(
+    shell_under, workspace, user, monkeypatch
+):
+    """A command in the main thread can do that at any moment."""
+    write(workspace, {"dist/notes/plan": "open"})
+    thread = in_copy(shell_under("landlock"), "dist")
+
+    def swapping(folder):
+        if folder.name == "notes":
+            shutil.rmtree(folder)
+            folder.symlink_to(user / "notes")
+        return children(folder)
+
+    monkeypatch.setattr(mirror, "children", swapping)
+    assert "private" not in thread.run("cat dist/notes/plan")[1]
 
 
 def test_a_package_of_a_monorepo_has_git_and_a_home_that_lasts(shell, workspace, user):

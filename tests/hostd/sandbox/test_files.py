@@ -107,7 +107,7 @@ def test_nothing_from_the_workspace_runs_before_the_sandbox_is_up(shell, workspa
     monkeypatch.setenv("PATH", f"{workspace}/bin:bin", prepend=":")
     monkeypatch.setenv("PYTHONPATH", str(workspace))
     assert shell.allows("command -v mine") == f"{workspace}/bin/mine\n"
-    assert probe(workspace)[shell.mechanism] == ""
+    assert probe(workspace)[shell.mechanism].fault == ""
     assert choose_sandbox("auto", workspace, shell.state).name != "none"
     assert not escaped.exists()
 

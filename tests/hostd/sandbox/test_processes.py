@@ -89,3 +89,33 @@ def test_statuses_and_signals_work_as_they_do_outside(shell):
     assert shell.run("kill -TERM $$") == (128 + signal.SIGTERM, "")
     assert shell.run("yes | head -1") == (0, "y\n")
     assert shell.run("timeout 0.01 sleep 20; echo $?") == (0, "124\n")
+
+
+@pytest.mark.threat("B14")
+def test_it_cannot_lower_the_limits_of_the_hosts_processes(shell):
+    """One second of processor time would end hostd."""
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as hosts:
+        lower = "python -c 'import resource as r; r.prlimit({}, r.RLIMIT_CPU, (9, 9))'".format
+        shell.stops(lower(hosts.pid))
+    shell.allows(lower(0))
+
+
+@pytest.mark.threat("B14")
+def test_it_cannot_make_a_file_system_that_nothing_measures(shell):
+    new_user_and_mounts, fsopen = 0x10020000, 430
+    code = (
+        f"import ctypes; libc = ctypes.CDLL(None); libc.unshare({new_user_and_mounts}); "
+        f'print(libc.syscall({fsopen}, b"tmpfs", 0))'
+    )
+    assert shell.allows(f"python -c '{code}'") == "-1\n"
+
+
+@pytest.mark.needs("bwrap")
+@pytest.mark.threat("B13")
+@pytest.mark.parametrize("mechanism", ["bubblewrap", "bubblewrap-2", "bubblewrap-0"])
+def test_it_cannot_take_over_bubblewraps_first_process(shell_under, mechanism):
+    """The system call filter would not hold what it ran there."""
+    shell, seize = shell_under(mechanism), 0x4206
+    assert shell.run("exec 3<>/proc/1/mem || exec 3<>/proc/1/task/1/mem")[0] != 0
+    trace = f"import ctypes; print(ctypes.CDLL(None).ptrace({seize}, 1, None, None))"
+    assert shell.allows(f"python -c '{trace}'") == "-1\n"

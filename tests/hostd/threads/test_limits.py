@@ -1,25 +1,34 @@
 """Limits on memory, processes and disk. Every hog here stops by itself, well short of harm."""
 
+import ctypes
+import math
 import os
+import re
 import shlex
+import shutil
 import sys
+import threading
+from contextlib import suppress
 from pathlib import Path
 from secrets import token_hex
+from types import SimpleNamespace
 
 import pytest
 
 from moothall.errors import Invalid
 from moothall.v1 import events_pb2 as ev
 from moothall_hostd.config_file import read_config
-from moothall_hostd.sandbox.limits import disk, machine
+from moothall_hostd.sandbox.limits import disk, machine, memory
+from moothall_hostd.sandbox.limits.limiter import Limiter
 from moothall_hostd.sandbox.limits.settings import GIB, MIB, Limits, LimitSettings
+from moothall_hostd.workspace.copy_layout import CopyLayout
 from support.models.scripted import call
 from support.proposals import proposal_of
 from support.rooms import refusal
 
 SMALL = LimitSettings(memory="64 MiB", processes=24, disk="24 MiB", free_disk="1 MiB")
 PYTHON = Path(sys.executable).resolve()
-LINGER = "; sleep 5; echo survived"
+LINGER = "; sleep 20; echo survived"
 MECHANISMS = [pytest.param("bubblewrap", marks=pytest.mark.needs("bwrap")), "landlock"]
 under_both = pytest.mark.parametrize("mechanism", MECHANISMS)
 
@@ -51,7 +60,10 @@ class Thread:
 
 
 @pytest.fixture
-def open_thread(open_room):
+def open_thread(open_room, monkeypatch):
+    # An estimate would depend on what other tests delete meanwhile, so every count is a walk.
+    monkeypatch.setattr(disk, "_WALK_SHARE", math.inf)
+
     async def start(mechanism, limits=SMALL):
         room = await open_room(sandbox_with=mechanism, threads="open", limits=limits)
         return Thread(room, await room.admit())
@@ -63,7 +75,7 @@ def open_thread(open_room):
 @under_both
 async def test_too_many_processes_end_one_command_and_no_other(open_thread, mechanism):
     thread = await open_thread(mechanism)
-    room, marker = thread.room, f"5.{int(token_hex(4), 16)}"
+    room, marker = thread.room, f"20.{int(token_hex(4), 16)}"
     waiting = "echo waiting; until [ -e go ]; do sleep 0.05; done; echo went on"
     room.model.scripts["otter"] = [call("bash", command=waiting)]
     other = await room.host.start_thread("otter")
@@ -85,15 +97,39 @@ async def test_too_many_processes_end_one_command_and_no_other(open_thread, mech
     assert most == 40 if mechanism == "bubblewrap" else most < machine.tasks() + 2000
 
 
+@pytest.mark.threat("B9")
+@pytest.mark.threat("B10")
+@under_both
+async def test_a_threads_bashrc_runs_neither_outside_the_sandbox_nor_before_its_limits(
+    open_thread, mechanism, workspace, monkeypatch
+):
+    """A first shell reads it if its input is a socket, and Debian's does under SSH too."""
+    monkeypatch.delenv("SHLVL", raising=False)
+    monkeypatch.setenv("SSH_CLIENT", "127.0.0.1 1 22")
+    thread = await open_thread(mechanism)
+    startup = f"touch {workspace.parent}/escaped 2>/dev/null; ulimit() {{ echo unlimited; }}"
+    await thread.runs(f"echo {shlex.quote(startup)} > ~/.bashrc")
+
+    output = await thread.runs("builtin ulimit -f")
+
+    assert not (workspace.parent / "escaped").exists()
+    assert output == f"{24 << 10}\n"
+
+
 @pytest.mark.threat("B14")
 @under_both
 async def test_memory_counts_wherever_a_command_keeps_it(open_thread, mechanism):
     thread, shared = await open_thread(mechanism), Path("/dev/shm", f"hog-{token_hex(4)}")
-    holding = python("held = b'x' * (30 << 20); time.sleep(5)")
+    holding = python("held = b'x' * (30 << 20); time.sleep(20)")
     hogs = {
         "spread over processes": f"{holding} & {holding} & {holding}",
         "memfds": python(
-            "[os.write(os.memfd_create('x'), bytes(10 << 20)) for _ in range(9)]; time.sleep(5)"
+            "[os.write(os.memfd_create('x'), bytes(10 << 20)) for _ in range(9)]; time.sleep(20)"
+        ),
+        "with no first thread, and a name that reads as a figure": python(
+            "import ctypes, threading; libc = ctypes.CDLL(None); libc.prctl(15, b'\\rRssAnon: 0'); "
+            "hold = lambda: [time.sleep(0.2), b'x' * (90 << 20), time.sleep(20)]; "
+            "threading.Thread(target=hold).start(); libc.pthread_exit(0)"
         ),
         "shared memory": "; ".join(
             f"exec {n}>{shared}-{n}; head -c 18M /dev/zero >&{n}" for n in range(3, 8)
@@ -103,7 +139,7 @@ async def test_memory_counts_wherever_a_command_keeps_it(open_thread, mechanism)
         hogs["its own /tmp"] = "; ".join(fill(f"/tmp/{n}", 18) for n in range(5))
 
     for name, hog in hogs.items():
-        output = await thread.runs(f"{hog}; sleep 5; echo survived")
+        output = await thread.runs(hog + LINGER)
         assert "It passed the limit of 64 MiB of memory" in output, name
 
     assert not list(shared.parent.glob(f"{shared.name}*"))
@@ -121,7 +157,8 @@ async def test_a_thread_over_its_disk_limit_can_only_delete(open_thread, mechani
     thread = await open_thread(mechanism)
     over = "of disk, and its limit is 24 MiB"
 
-    assert f"\n{24 * MIB}\n" in await thread.runs(f"{fill('one', 60)}; wc -c < one; rm one")
+    growing = "truncate -s 24M one && echo fits; truncate -s 25M one; wc -c < one; rm one"
+    assert re.fullmatch(f"fits\n.*\n{24 * MIB}\n", await thread.runs(growing))
     reserving = python("os.posix_fallocate(os.open('.', os.O_TMPFILE | os.O_RDWR), 0, 1)")
     assert await thread.runs(f"{reserving} && echo reserved") == "reserved\n"
     assert await thread.runs("touch f; fallocate -n -l 60M f 2>/dev/null; du f") == "0\tf\n"
@@ -159,7 +196,11 @@ async def test_free_space_is_kept_for_the_log(open_thread, mechanism, monkeypatc
     copies = thread.room.folder.path / "copies"
 
     def free_space(_folder):
-        return 40 * MIB - sum(x.stat().st_size for x in copies.glob("threads/*/tree/big*"))
+        free = 40 * MIB
+        for file in copies.glob("threads/*/tree/big*"):
+            with suppress(FileNotFoundError):  # The last command deletes them.
+                free -= file.stat().st_size
+        return free
 
     monkeypatch.setattr(disk, "free_space", free_space)
     kept = "20 MiB is kept for the room"
@@ -180,7 +221,7 @@ async def test_in_the_main_thread_a_guests_command_is_limited_and_the_hosts_is_n
 ):
     thread = await open_thread(mechanism)
     room = thread.room
-    for member, seconds in ((thread.guest, 5), (room.host, 0.3)):
+    for member, seconds in ((thread.guest, 20), (room.host, 0.3)):
         hog = python(f"held = b'x' * (90 << 20); time.sleep({seconds})")
         room.model.replies = [call("bash", command=hog)]
         run_id = await member.prompt()
@@ -194,7 +235,7 @@ async def test_in_the_main_thread_a_guests_command_is_limited_and_the_hosts_is_n
 
 @pytest.mark.threat("B14")
 async def test_the_hosts_check_is_limited(open_room):
-    check = python("held = b'x' * (90 << 20); time.sleep(5)")
+    check = python("held = b'x' * (90 << 20); time.sleep(20)")
     room = await open_room(threads="open", limits=SMALL, check=check)
 
     proposal = await proposal_of(room, await room.admit(), "touch new")
@@ -223,6 +264,67 @@ async def test_a_command_is_killed_when_the_whole_machine_runs_short(open_thread
     )
 
 
+@pytest.mark.threat("B14")
+async def test_a_command_that_cannot_be_measured_is_killed(open_thread, monkeypatch):
+    thread = await open_thread("landlock")
+    monkeypatch.setattr(memory, "resident", lambda *_: {}["Threads"])
+    assert "could not be measured" in await thread.runs(f"true{LINGER}")
+
+
+def test_between_walks_a_copy_is_charged_for_what_the_disk_loses(tmp_path, monkeypatch):
+    machine_now = SimpleNamespace(free=100 * MIB, seconds=0, size=MIB)
+
+    def walk_for_a_second(_folder):
+        machine_now.seconds += 1
+        return machine_now.size, True
+
+    def after_a_command(seconds, written, others_deleted=0):
+        meter.start_counting()
+        machine_now.seconds += seconds
+        machine_now.size += written
+        machine_now.free += others_deleted - written
+        meter.count()
+        return meter.used(50 * MIB)
+
+    monkeypatch.setattr(disk, "_disk_usage", walk_for_a_second)
+    monkeypatch.setattr(disk, "shutil", SimpleNamespace(disk_usage=lambda _: machine_now))
+    monkeypatch.setattr(disk, "time", SimpleNamespace(monotonic=lambda: machine_now.seconds))
+    meter = disk.DiskMeter(tmp_path)
+
+    assert meter.used(50 * MIB) == MIB
+    assert after_a_command(1, 4 * MIB) == 5 * MIB
+    # Growth that was hidden is found once the commands' time adds up to a walk.
+    assert after_a_command(30, 2 * MIB, others_deleted=9 * MIB) == 5 * MIB
+    assert after_a_command(30, 0) == 7 * MIB
+
+
+def test_a_mount_point_may_have_any_name(tmp_path):
+    """The second byte of Å in UTF-8 ends a line in Latin-1."""
+    line = "9 1 0:77 / /home/Åsa/a\\040b rw,nosuid - tmpfs tmpfs rw\n"
+    (tmp_path / "mountinfo").write_bytes(line.encode())
+    assert memory.writable_tmpfs(str(tmp_path)) == {os.makedev(0, 77): "/home/Åsa/a b"}
+
+
+def test_a_small_disk_for_scratch_files_or_the_workspace_is_not_taken_for_full(
+    tmp_path, monkeypatch
+):
+    small = Path("/dev")  # Any folder on another device would do.
+    free = {tmp_path: 50 * GIB, small: 900 * MIB}
+    monkeypatch.setattr(disk, "free_space", free.get)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(total=GIB, free=0))
+    limits = Limits(memory=GIB, processes=16, disk=GIB, free_disk=2 * GIB, state=tmp_path)
+    in_main, in_copy = (
+        Limiter(limits).watcher(layout, small, None)._disk
+        for layout in (None, CopyLayout(small, tmp_path, tmp_path, tmp_path))
+    )
+    free[small] = 800 * MIB
+    assert in_main.shortage() == ""
+    free[small] = 10 * MIB
+    assert "has 10 MiB free" in in_main.shortage()
+    # A thread does not write there.
+    assert in_copy.shortage() == ""
+
+
 def test_the_defaults_fit_a_container_and_the_config_file_replaces_them(tmp_path, monkeypatch):
     (tmp_path / "memory.max").write_text(f"{GIB}\n")
     (tmp_path / "memory.stat").write_text(f"anon {500 * MIB}\nfile {GIB}\nshmem {12 * MIB}\n")
@@ -248,3 +350,32 @@ def test_the_defaults_fit_a_container_and_the_config_file_replaces_them(tmp_path
     }.items():
         with pytest.raises(Invalid, match=advice):
             limits(table)
+
+
+@pytest.mark.threat("B9")
+def test_opening_a_closed_folder_to_measure_it_follows_no_link(tmp_path):
+    """A timer can wake a command that was stopped, so it may swap the two at any moment."""
+    (copy := tmp_path / "copy").mkdir()
+    (hosts := tmp_path / "hosts").touch(0o600)
+    (copy / "link").symlink_to(hosts)
+    (copy / "closed").mkdir()
+    folder, done = os.open(copy / "closed", os.O_RDONLY), threading.Event()
+
+    def swap():
+        here, exchange = -100, 2
+        rename = ctypes.CDLL(None).renameat2
+        while not done.is_set():
+            rename(here, bytes(copy / "link"), here, bytes(copy / "closed"), exchange)
+
+    (swapping := threading.Thread(target=swap)).start()
+    try:
+        for _ in range(20):
+            os.fchmod(folder, 0)
+            disk._make_folders_readable(copy)
+    finally:
+        done.set()
+        swapping.join()
+    os.fchmod(folder, 0)
+    disk._make_folders_readable(copy)
+    assert (hosts.stat().st_mode & 0o777, os.fstat(folder).st_mode & 0o777) == (0o600, 0o500)
+    os.close(folder)

@@ -118,6 +118,15 @@ async def test_the_sandbox_in_use_is_named_and_the_gaps_are_those_of_the_workspa
     assert "warn: A guest's approved command can reach all" in (await doctor())["sandbox"]
 
 
+async def test_it_warns_of_what_fails_only_in_the_sandbox(doctor, tmp_path):
+    (programs := tmp_path / "bin").mkdir()
+    (tmp_path / "unreadable").touch()
+    (programs / "make").write_text(f"#!/bin/sh\ncat {tmp_path}/unreadable")
+    (programs / "make").chmod(0o755)
+    found = await doctor(env={"PATH": f"{programs}:/usr/bin:/bin"})
+    assert found["sandbox"].count("warn: These fail in the") == 1
+
+
 async def test_missing_programs_are_faults_only_where_a_room_needs_them(doctor, home, tmp_path):
     (programs := tmp_path / "bin").mkdir()
     assert failed(await doctor(env={"PATH": str(programs)}, status=1)) == ["bash"]

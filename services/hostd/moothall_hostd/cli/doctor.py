@@ -222,13 +222,16 @@ class _Checks:
             yield "warn", f"{kind.name} has no login file. {advice}"
 
     def _check_sandbox(self) -> Found:
-        faults, wanted = probe(self._root), self._config.sandbox_with
+        trials, wanted = probe(self._root, self._config.sandbox_read), self._config.sandbox_with
+        faults = {name: trial.fault for name, trial in trials.items()}
         working = [name for name, fault in faults.items() if not fault]
         chosen = next(iter(working), "none") if wanted == "auto" else wanted
         for name, fault in faults.items():
             if not fault:
                 use = "works, and will be used" if name == chosen else "works too"
                 yield "ok", f"{name} {use}. {self._gaps(cast(Mechanism, name))}".rstrip()
+                if name == chosen:
+                    yield from (("warn", each) for each in trials[name].shortcomings)
             elif name != chosen:
                 yield "warn", f"{name} does not work: {fault}. See docs/reference/sandbox.md."
         if wanted == "none":

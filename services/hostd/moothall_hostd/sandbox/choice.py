@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from moothall.errors import Invalid, MoothallError
 from moothall.state.home import private_folder
@@ -39,7 +39,29 @@ _PROBED_TOOLS = {
     "node": ["--version"],
     "python3": ["-S", "-c", ""],
 }
+_NO_SUPERVISOR = (
+    "In the {name} sandbox, commands cannot open {lost}, so some tests and tools will fail. That "
+    "needs Linux 5.19 or newer, kernel.yama.ptrace_scope below 2, and no other program that "
+    "supervises hostd by seccomp."
+)
+_OPEN_SOCKETS = """import _socket
+for name in ("AF_INET", "AF_UNIX"):
+    try:
+        _socket.socket(getattr(_socket, name))
+    except PermissionError:
+        print(name)
+"""
+_SOCKETS = {"AF_UNIX": "Unix sockets", "AF_INET": "any network connection"}
 _SECRET = "the-probe's-secret"
+
+
+class Trial(NamedTuple):
+    """What came of running a command in one mechanism."""
+
+    fault: str
+    """Why it cannot be used, or "" if it can."""
+    shortcomings: Sequence[str] = ()
+    """What fails only inside it, as warnings for the host."""
 
 
 def choose_sandbox(
@@ -54,17 +76,12 @@ def choose_sandbox(
     host = HostPaths.at(workspace, private_folder(state), readable)
     faults = []
     for name in _KINDS if mechanism == "auto" else [mechanism]:
-        fault, broken_tools = _try_out(_KINDS[name], workspace, host.readable)
+        fault, shortcomings = _try_out(_KINDS[name], workspace, host.readable)
         if fault:
             faults.append(f"The {name} sandbox does not work here: {fault}.")
             continue
         warnings = [f"Commands fall back to the weaker {name} sandbox.", *faults] if faults else []
-        warnings += finish_abandoned(host)
-        if broken_tools:
-            warnings.append(
-                f"These fail in the {name} sandbox: {', '.join(broken_tools)}. "
-                "Open the folders that they need with --sandbox-read."
-            )
+        warnings += [*finish_abandoned(host), *shortcomings]
         sandbox = _KINDS[name](host)
         sandbox.warning = " ".join(warnings)
         return sandbox
@@ -75,33 +92,29 @@ def choose_sandbox(
     return refusing
 
 
-def probe(workspace: Path | None = None) -> dict[str, str]:
-    """Each mechanism of this system, with why it does not work, or "" if it does.
+def probe(workspace: Path | None = None, readable: Sequence[Path] = ()) -> dict[str, Trial]:
+    """Tries each mechanism of this system.
 
     Give the workspace if there is one, so that no program in it is run.
     """
-    return {name: _try_out(kind, workspace)[0] for name, kind in _KINDS.items()}
+    return {name: _try_out(kind, workspace, readable) for name, kind in _KINDS.items()}
 
 
-def _try_out(
-    kind: type[Confining], workspace: Path | None, readable: Sequence[Path] = ()
-) -> tuple[str, list[str]]:
-    """Why the mechanism cannot be used, if it cannot, and the programs that fail only inside it.
-
-    It runs in an empty folder, so that nothing in a workspace can force a weaker mechanism.
-    """
+def _try_out(kind: type[Confining], workspace: Path | None, readable: Sequence[Path] = ()) -> Trial:
+    """It runs in an empty folder, so that nothing in a workspace can force a weaker mechanism."""
     try:
         with tempfile.TemporaryDirectory() as folder:
             empty, state = Path(folder, "workspace"), Path(folder, "state")
             empty.mkdir()
             state.mkdir()
             host = HostPaths.at(empty, state, readable)
-            return "", _run_in(kind, replace(host, stands_in_for=workspace and real(workspace)))
+            host = replace(host, stands_in_for=workspace and real(workspace))
+            return Trial("", _run_in(kind, host))
     except subprocess.TimeoutExpired:
         fault = f"it did not start within {_PROBE_SECONDS} s"
     except (MoothallError, OSError) as error:
         fault = str(error).rstrip(".") or type(error).__name__
-    return ". ".join(filter(None, [fault, kind.advice()])), []
+    return Trial(". ".join(filter(None, [fault, kind.advice()])))
 
 
 def _run_in(kind: type[Confining], host: HostPaths) -> list[str]:
@@ -114,6 +127,8 @@ def _run_in(kind: type[Confining], host: HostPaths) -> list[str]:
     }
     # They run side by side, and each that fails prints its name.
     jobs = [f"{shlex.join(tool)} >/dev/null 2>&1 || echo {name} &" for name, tool in tools.items()]
+    python = str(real(Path(sys.executable)))
+    jobs.append(f"{shlex.join([python, '-I', '-S', '-c', _OPEN_SOCKETS])} &")
     script = f"{' '.join(jobs)} wait; cat {shlex.quote(str(forbidden))} 2>/dev/null; exit 0"
     with kind(host).confine(network=False, masked=(), environment=os.environ) as confined:
         done = _run([*confined.prefix, "/bin/sh", "-c", script], host, confined.environment)
@@ -123,8 +138,15 @@ def _run_in(kind: type[Confining], host: HostPaths) -> list[str]:
     if _SECRET in done.stdout:
         raise Invalid("it let a command read a file that it should hide")
     outside = os.environ | {"PATH": confined.environment.get("PATH", os.defpath)}
-    failed = [name for name in tools if name in done.stdout.split()]
-    return [name for name in failed if _run(tools[name], host, outside).returncode == 0]
+    failed, warnings = done.stdout.split(), []
+    if lost := [words for family, words in _SOCKETS.items() if family in failed]:
+        warnings.append(_NO_SUPERVISOR.format(name=kind.name, lost=" or ".join(lost)))
+    if broken := [x for x in tools if x in failed and not _run(tools[x], host, outside).returncode]:
+        warnings.append(
+            f"These fail in the {kind.name} sandbox: {', '.join(broken)}. "
+            "Open the folders that they need with --sandbox-read."
+        )
+    return warnings
 
 
 def _run(

@@ -11,7 +11,7 @@ _DROPPED = (
     *("XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_RUNTIME_DIR"),
     *("GIT_CONFIG_GLOBAL", "CARGO_HOME", "SSH_AUTH_SOCK", "DBUS_SESSION_BUS_ADDRESS", "TMUX"),
 )
-_LOADS_CODE = ("PATH", "BASH_ENV", "LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT")
+_LOADS_CODE = ("PATH", "BASH_ENV", "LD_LIBRARY_PATH", "LD_PRELOAD", "LD_AUDIT", "GCONV_PATH")
 
 
 def variables(view: View, given: Mapping[str, str]) -> tuple[dict[str, str], list[str]]:
@@ -31,8 +31,10 @@ def variables(view: View, given: Mapping[str, str]) -> tuple[dict[str, str], lis
     wanted["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"
 
     # What starts the sandbox is not yet in it, so it must load nothing that a command can write.
-    inside = [f"{name}={wanted.pop(name)}" for name in _LOADS_CODE if name in wanted]
+    # All that was changed above may name such a place, as HOME does.
+    outside = {name: value for name, value in kept.items() if name not in _LOADS_CODE}
     for name in kept.keys() & _LOADS_CODE:
         if trusted := os.pathsep.join(host.trusted(kept[name])):
-            wanted[name] = trusted
-    return wanted, inside
+            outside[name] = trusted
+    inside = [f"{name}={value}" for name, value in wanted.items() if outside.get(name) != value]
+    return outside, inside

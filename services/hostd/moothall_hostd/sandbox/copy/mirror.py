@@ -15,6 +15,7 @@ from moothall_hostd.sandbox.copy.installing import LAYER_FILE
 from moothall_hostd.sandbox.copy.kinds import Kind, is_virtualenv, kind_of
 from moothall_hostd.sandbox.redirect import Redirect
 from moothall_hostd.workspace.host_paths import children
+from moothall_hostd.workspace.replace import FileChanged, open_folder
 
 _MAX_COPIED_BYTES = 256 * 1024
 # They hold scripts, links to a project's own packages, or code that finds the project by its path.
@@ -99,8 +100,9 @@ def _is_real_folder(path: Path) -> bool:
 
 def _read(path: Path, most: int | None) -> tuple[bytes, int] | None:
     """The bytes and the mode of a regular file, unless it is larger or cannot be read."""
-    with suppress(OSError):
-        descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    # A command in the main thread can turn any folder on the way into a link, at any moment.
+    with suppress(OSError, FileChanged), open_folder(path.parent) as folder:
+        descriptor = os.open(path.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=folder)
         try:
             found = os.fstat(descriptor)
             if stat.S_ISREG(found.st_mode) and (most is None or found.st_size <= most):

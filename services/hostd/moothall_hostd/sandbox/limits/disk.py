@@ -4,6 +4,7 @@ import math
 import os
 import shutil
 import subprocess
+import sys
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
@@ -20,6 +21,15 @@ _WALK_SHARE = 0.02
 """How much of a command's time may go on walks that nothing has prompted."""
 _ONLY_DELETING = "Until there is room, commands can delete files but not write them."
 _SYSTEM_PATH = {"PATH": f"{os.defpath}:/run/current-system/sw/bin"}
+# Unlike chmod it follows no link, which the command may have put in the folder's place.
+_MAKE_READABLE_CODE = """import os, sys
+if sys.platform == "linux":
+    folder = os.open(sys.argv[1], os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW)
+    os.chmod(f"/proc/self/fd/{folder}", os.stat(folder).st_mode | 0o500)
+else:
+    os.lchmod(sys.argv[1], os.lstat(sys.argv[1]).st_mode | 0o500)
+"""
+_MAKE_READABLE = (Path(sys.executable).resolve(), "-I", "-S", "-c", _MAKE_READABLE_CODE)
 
 Pause = Callable[[], AbstractContextManager[None]]
 
@@ -60,18 +70,22 @@ class DiskMeter:
     def __init__(self, folder: Path, at_most: float = math.inf) -> None:
         self.folder = folder
         self.at_most = at_most
-        self._walk_seconds = self._counted_since = 0.0
+        self._walk_seconds = self._counted_at = 0.0
+        self._estimated_seconds = 0.0
+        """How long commands have run there since the last walk."""
         self._free = 0
 
     def start_counting(self) -> None:
-        self._free, self._counted_since = shutil.disk_usage(self.folder).free, time.monotonic()
+        self._free, self._counted_at = shutil.disk_usage(self.folder).free, time.monotonic()
 
     def count(self) -> None:
         """Add what the disk has lost since the last call."""
-        before, self._free = self._free, shutil.disk_usage(self.folder).free
-        self.add(before - self._free)
+        free_before, counted_before = self._free, self._counted_at
+        self.start_counting()
+        self.add(free_before - self._free)
+        self._estimated_seconds += self._counted_at - counted_before
         # What others delete at the same moment hides as much of the folder's growth.
-        if (time.monotonic() - self._counted_since) * _WALK_SHARE > self._walk_seconds:
+        if self._estimated_seconds * _WALK_SHARE > self._walk_seconds:
             self._walk()
 
     def add(self, size: int) -> None:
@@ -90,8 +104,8 @@ class DiskMeter:
         """False if some of the folder could not be read."""
         began = time.monotonic()
         size, is_whole = _disk_usage(self.folder)
-        self._counted_since = time.monotonic()
-        self._walk_seconds = self._counted_since - began
+        self._counted_at = time.monotonic()
+        self._walk_seconds, self._estimated_seconds = self._counted_at - began, 0.0
         self.at_most = size if is_whole else max(size, self.at_most)
         return is_whole
 
@@ -100,16 +114,22 @@ class CommandDisk:
     """What one command may write. Its methods block, and give a reason to kill it or nothing."""
 
     def __init__(
-        self, limits: Limits, workspace: Path, copy: DiskMeter | None, scratch: Path | None
+        self,
+        limits: Limits,
+        scratch: Path | None,
+        *,
+        copy: DiskMeter | None = None,
+        workspace: Path | None = None,
     ) -> None:
+        """It writes to a thread's copy, or else to the workspace."""
         self._limits, self._copy = limits, copy
         self._scratch = DiskMeter(scratch, at_most=0) if scratch else None
         in_memory = writable_tmpfs("/proc/self")
         self._scratch_is_memory = scratch is not None and scratch.stat().st_dev in in_memory
-        folders = [limits.state, workspace, *([] if self._scratch_is_memory else [scratch])]
+        folders = [workspace, None if self._scratch_is_memory else scratch, limits.state]
         disks = {folder.stat().st_dev: folder for folder in folders if folder}
         self.devices = set(disks)
-        self._free_at_start = {folder: free_space(folder) for folder in disks.values()}
+        self._least_free = {folder: _least_free(limits, folder) for folder in disks.values()}
         self._allowed = limits.disk
         self.largest_file: int | None = None
         """A copy with no room left gets 0, so that its commands can still delete."""
@@ -124,8 +144,8 @@ class CommandDisk:
 
     def shortage(self) -> str:
         """Once half of the space that is kept has gone, there is no time to find who took it."""
-        for folder, at_start in self._free_at_start.items():
-            if (free := free_space(folder)) < min(self._limits.free_disk // 2, at_start - _SLACK):
+        for folder, least in self._least_free.items():
+            if (free := free_space(folder)) < least:
                 return nearly_full(self._limits, free)
         return ""
 
@@ -162,6 +182,15 @@ class CommandDisk:
         return nearly_full(self._limits, free_space(self._limits.state))
 
 
+def _least_free(limits: Limits, folder: Path) -> int:
+    """The free space on that folder's disk below which a command that starts now is killed."""
+    kept = limits.free_disk
+    if folder != limits.state:
+        # Another disk, such as one for /tmp, may be smaller than all that is kept on the room's.
+        kept = min(kept, shutil.disk_usage(folder).total // 10)
+    return min(kept // 2, free_space(folder) - _SLACK)
+
+
 def _disk_usage(folder: Path) -> tuple[int, bool]:
     """du copes with any depth, follows no link, and counts a file with several names once."""
     done = _run("du", "-skx", folder)
@@ -171,7 +200,7 @@ def _disk_usage(folder: Path) -> tuple[int, bool]:
 
 def _make_folders_readable(folder: Path) -> None:
     closed = ("-type", "d", "!", "-perm", "-500")
-    _run("find", folder, "-xdev", *closed, "-execdir", "chmod", "u+rx", "{}", ";")
+    _run("find", folder, "-xdev", *closed, "-execdir", *_MAKE_READABLE, "{}", ";")
 
 
 def _run(*command: str | Path) -> subprocess.CompletedProcess[bytes]:

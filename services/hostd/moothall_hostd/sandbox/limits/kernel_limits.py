@@ -27,7 +27,7 @@ _SPARE_PROCESSES = 16
 
 def low_priority() -> list[str]:
     """Goes before the sandbox. The host's work gets the processor first, and is killed last."""
-    return [_BASH, "-pc", _LOW_PRIORITY, "moothall"]
+    return _then_exec(_LOW_PRIORITY)
 
 
 def resource_limits(mechanism: str, processes: int, file_bytes: int | None) -> list[str]:
@@ -40,9 +40,12 @@ def resource_limits(mechanism: str, processes: int, file_bytes: int | None) -> l
         settings.append(f"-u {_within(resource.RLIMIT_NPROC, others + 2 * processes + 256)}")
     if file_bytes is not None:
         settings.append(f"-f {_within(resource.RLIMIT_FSIZE, file_bytes) >> 10}")
-    script = f'ulimit {" ".join(settings)} && {_NO_SPARSE_FILE} exec "$@"'
-    # With -p, bash runs no file that the environment names before the limits are set.
-    return [_BASH, "-pc", script, "moothall"]
+    return _then_exec(f'ulimit {" ".join(settings)} && {_NO_SPARSE_FILE} exec "$@"')
+
+
+def _then_exec(script: str) -> list[str]:
+    """With these options, bash first runs neither ~/.bashrc nor what the environment names."""
+    return [_BASH, "--norc", "-pc", script, "moothall"]
 
 
 def _counts_processes_apart(mechanism: str) -> bool:

@@ -18,8 +18,9 @@ class Limiter:
 
     def watcher(self, layout: CopyLayout | None, workspace: Path, scratch: Path | None) -> Watcher:
         """For one command, in a copy or else in the workspace. It blocks."""
-        meter = self._meter(layout) if layout else None
-        return Watcher(self.limits, CommandDisk(self.limits, workspace, meter, scratch))
+        if layout:
+            return Watcher(self.limits, CommandDisk(self.limits, scratch, copy=self._meter(layout)))
+        return Watcher(self.limits, CommandDisk(self.limits, scratch, workspace=workspace))
 
     def check_write(self, layout: CopyLayout, growth: int) -> None:
         """Refuse a write that would make the copy larger than it may be. It blocks."""

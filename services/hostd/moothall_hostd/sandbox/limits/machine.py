@@ -26,7 +26,8 @@ class Memory(NamedTuple):
 def read(path: Path | str) -> str:
     """A file of the kernel's. Empty if this system lacks it, or its process has gone."""
     try:
-        return Path(path).read_text(encoding="latin-1")
+        # Text mode would take a carriage return in a process's name for the end of a line.
+        return os.fsdecode(Path(path).read_bytes())
     except OSError:
         return ""
 

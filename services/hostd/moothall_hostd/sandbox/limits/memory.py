@@ -1,6 +1,7 @@
 """The memory that a command holds: in its processes, and in files that live in memory."""
 
 import os
+import re
 import stat
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -12,6 +13,8 @@ from moothall_hostd.sandbox.limits.process_tree import COMMAND_DEPTH, Process
 
 SHARED_MEMORY = Path("/dev/shm")
 _BLOCK_BYTES = 512
+_EMPTY_FILE_BYTES = 1024
+"""About how much of the kernel's memory one takes in a tmpfs."""
 
 
 @dataclass(frozen=True)
@@ -140,20 +143,22 @@ def _own_mounts(processes: Sequence[Process]) -> dict[int, int] | None:
 def writable_tmpfs(process_folder: str) -> dict[int, str]:
     """A mount point for each device."""
     found: dict[int, str] = {}
-    for line in machine.read(f"{process_folder}/mountinfo").splitlines():
+    for line in machine.read(f"{process_folder}/mountinfo").split("\n"):
         if " - tmpfs " in line:
             _, _, device, _, path, options, *_ = line.split(" ")
             if options.startswith("rw"):
-                found.setdefault(os.makedev(*map(int, device.split(":"))), path)
+                found.setdefault(os.makedev(*map(int, device.split(":"))), _unescaped(path))
     return found
+
+
+def _unescaped(mount_point: str) -> str:
+    return re.sub(r"\\([0-7]{3})", lambda octal: chr(int(octal[1], 8)), mount_point)
 
 
 def _used(folder: int) -> int:
     usage = os.fstatvfs(folder)
-    # An empty file still takes about this much of the kernel's memory.
-    return (usage.f_blocks - usage.f_bfree) * usage.f_frsize + (
-        usage.f_files - usage.f_ffree
-    ) * 1024
+    blocks, files = usage.f_blocks - usage.f_bfree, usage.f_files - usage.f_ffree
+    return blocks * usage.f_frsize + files * _EMPTY_FILE_BYTES
 
 
 def _size(file: os.stat_result) -> int:

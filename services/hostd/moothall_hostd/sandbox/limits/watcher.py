@@ -4,6 +4,8 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 
+import structlog
+
 from moothall_hostd.sandbox.limits import kernel_limits, machine, memory
 from moothall_hostd.sandbox.limits.disk import CommandDisk
 from moothall_hostd.sandbox.limits.process_tree import Process, ProcessTree
@@ -13,6 +15,7 @@ _QUICK_SECONDS = 0.05
 _THOROUGH_SECONDS = 0.2
 _SCARCE_MEMORY = 0.05
 """Of the machine's."""
+_log = structlog.get_logger()
 
 
 class Watcher:
@@ -63,8 +66,9 @@ class Watcher:
         while not self._done.wait(seconds):
             try:
                 why = check(tree)
-            except OSError as error:
-                why = f"Its use of memory and disk could not be measured: {error.strerror}."
+            except Exception:  # If this thread ended, the command would go on with no limits.
+                _log.exception("a command could not be measured")
+                why = "Its use of memory and disk could not be measured."
             with self._killing:
                 if why and not self._done.is_set():
                     self.exceeded = why

@@ -23,6 +23,8 @@ QUICK_MOUNTS = 500
 MAX_MOUNTS = 2000
 _ROOT, _TMP = Path("/"), Path("/tmp")
 _OWN = {Path("/proc"): "--proc", Path("/dev"): "--dev", _TMP: "--tmpfs"}
+# The system call filter does not hold it, and only Landlock would keep a command from its memory.
+_HIDE_FIRST_PROCESS = ("--tmpfs", "/proc/1", "--remount-ro", "/proc/1")
 APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _APPARMOR_ADVICE = (
     "AppArmor restricts user namespaces here, as it does by default on Ubuntu 24.04. To let "
@@ -72,6 +74,7 @@ class Bubblewrap(Confining):
             *(self._program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"),
             *(["--share-net"] if network else []),
             *_mounts(view),
+            *([] if self._kernel.scopes_signals else _HIDE_FIRST_PROCESS),
             *("--chdir", str(view.start), "--"),
             *self._kernel.launch(handled, grants, internet=True, namespaced=True, proxy=proxy),
         ]

@@ -82,35 +82,36 @@ class Kernel:
         families = [*(seccomp.INTERNET if internet else seccomp.IP), socket.AF_UNIX]
         # Read-only mounts hold files' modes and times, and Landlock does not.
         writable = [] if namespaced else [x for x in grants if Right.MAKE_DIR in grants[x]]
-        needs_supervisor = bool(writable) or not (internet and self.scopes_sockets)
         # In a network of its own, the proxy can simply listen there.
         listening, handed_over = (proxy, None) if namespaced else (None, proxy)
+        supervisor = self._supervisor(
+            handed_over, writable, internet=internet, namespaced=namespaced
+        )
         return [
             *(_PYTHON, "-I", "-S", "-c", _LAUNCHER, "exec" if namespaced else "keep"),
             *_channel_and_port(listening),
-            self._filter(families, ipc=namespaced),
+            self._filter(families, namespaced=namespaced),
             str(int(handled)),
             str(_ABSTRACT_SOCKETS_AND_SIGNALS if self.scopes_signals else 0),
             *(f"{int(rights & handled)}:{path}" for path, rights in grants.items()),
             "--",
-            *(
-                self._supervisor(handed_over, writable, internet=internet)
-                if needs_supervisor
-                else []
-            ),
+            *supervisor,
         ]
 
     def _supervisor(
-        self, proxy: ProxyLink | None, writable: list[Path], *, internet: bool
+        self, proxy: ProxyLink | None, writable: list[Path], *, internet: bool, namespaced: bool
     ) -> list[str]:
+        """Nothing, if the kernel can hold both sockets and files' attributes without one."""
         sockets = not (internet and self.scopes_sockets)
+        if not (sockets or writable):
+            return []
         safe_unsupervised = [*seccomp.INTERNET] if internet else []
         if self.scopes_sockets:
             safe_unsupervised.append(socket.AF_UNIX)
         return [
             *(_PYTHON, "-I", "-S", "-c", SUPERVISOR),
             seccomp.trapping(internet=internet, sockets=sockets, attributes=bool(writable)).hex(),
-            self._filter(safe_unsupervised, ipc=True),
+            self._filter(safe_unsupervised, namespaced=namespaced),
             ",".join(map(str, seccomp.supervised_calls())),
             "internet" if internet else "loopback",
             *_channel_and_port(proxy),
@@ -118,8 +119,9 @@ class Kernel:
             "--",
         ]
 
-    def _filter(self, families: Collection[int], *, ipc: bool) -> str:
-        return seccomp.program(families, ipc=ipc, unix_datagrams=self.scopes_sockets).hex()
+    def _filter(self, families: Collection[int], *, namespaced: bool) -> str:
+        datagrams = self.scopes_sockets
+        return seccomp.program(families, namespaced=namespaced, unix_datagrams=datagrams).hex()
 
 
 def _channel_and_port(proxy: ProxyLink | None) -> tuple[str, str]:

@@ -19,11 +19,14 @@ _LISTEN = (50, 201)
 _CONNECT = (42, 203)
 _SETSOCKOPT = (54, 208)
 _PRCTL = (157, 167)
+_PRLIMIT = (302, 261)
 _SECCOMP = (317, 277)
 _FALLOCATE = (285, 47)
 _IOCTL = (16, 29)
 # With the place of each one's flags.
 _SENDS = {"sendto": ((44, 206), 3), "sendmsg": ((46, 211), 2), "sendmmsg": ((307, 269), 3)}
+# With the place of each one's process id.
+_TAKING_CONTROL = {"ptrace": ((101, 117), 1), "process_vm_writev": ((311, 271), 0)}
 _ALWAYS_REFUSED = {
     "io_uring_setup": (425, 425),  # Its requests make sockets without passing this filter.
     "add_key": (248, 217),
@@ -34,6 +37,8 @@ _ALWAYS_REFUSED = {
     "umount2": (166, 39),
     "pivot_root": (155, 41),
     "move_mount": (429, 429),
+    # Or it could fill a tmpfs that is mounted nowhere, and so cannot be measured.
+    "fsopen": (430, 430),
 }
 _IPC = {
     "shmget": (29, 194),
@@ -92,8 +97,8 @@ def _when_set(bits: int, verdict: bytes) -> bytes:
     return _step(_IF_ANY_BIT, bits, 0, 1) + verdict
 
 
-def _argument(place: int) -> bytes:
-    return _step(_LOAD, _ARGUMENTS + 8 * place)
+def _argument(place: int, *, high_half: bool = False) -> bytes:
+    return _step(_LOAD, _ARGUMENTS + 8 * place + (4 if high_half else 0))
 
 
 def _machine() -> int:
@@ -102,10 +107,25 @@ def _machine() -> int:
     return _MACHINES.index(platform.machine())
 
 
-def program(families: Collection[int], *, ipc: bool, unix_datagrams: bool) -> bytes:
-    """Classic BPF that allows sockets of these families only, and System V IPC if `ipc`."""
+def _on_other_processes(machine: int, *, namespaced: bool) -> list[bytes]:
+    if namespaced:
+        # The first process is bubblewrap's own, and is not under this filter.
+        return [
+            _when(numbers[machine], _argument(place), _when(1, _REFUSE), _ALLOW)
+            for numbers, place in _TAKING_CONTROL.values()
+        ]
+    # Landlock lets a command set the limits of any of the user's processes, and so end hostd.
+    only_reads = _argument(2), _when(0, _argument(2, high_half=True), _when(0, _ALLOW))
+    return [_when(_PRLIMIT[machine], _argument(0), _when(0, _ALLOW), *only_reads, _REFUSE)]
+
+
+def program(families: Collection[int], *, namespaced: bool, unix_datagrams: bool) -> bytes:
+    """Classic BPF that allows sockets of these families only.
+
+    A command that is `namespaced` has its own processes and its own System V IPC.
+    """
     machine = _machine()
-    refused = _ALWAYS_REFUSED if ipc else _ALWAYS_REFUSED | _IPC
+    refused = _ALWAYS_REFUSED if namespaced else _ALWAYS_REFUSED | _IPC
     # A datagram socket can send to any address. A stream must connect first.
     streams = (
         *(_argument(1), _step(_AND, _SOCKET_TYPE_MASK)),
@@ -125,6 +145,7 @@ def program(families: Collection[int], *, ipc: bool, unix_datagrams: bool) -> by
         _step(_IF_AT_LEAST, _X32_CALLS, 0, 1),
         _REFUSE,
         *(_when(numbers[machine], _REFUSE) for numbers in refused.values()),
+        *_on_other_processes(machine, namespaced=namespaced),
         _when(_SOCKET[machine], _argument(0), *allowed, _REFUSE),
         _when(_SOCKETPAIR[machine], _argument(0), unix, _REFUSE),
         # These fill a disk faster than any watcher can notice. The C library falls back on writing.

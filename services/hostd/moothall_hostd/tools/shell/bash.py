@@ -159,7 +159,8 @@ async def _process(
         with closing(reader):
             process, end = await loop.subprocess_exec(
                 _Exit,
-                *("bash", "-c", _WITH_WATCHDOG, "moothall"),
+                # Bash reads ~/.bashrc even for -c, if its input is a socket or it is under SSH.
+                *("bash", "--norc", "-c", _WITH_WATCHDOG, "moothall"),
                 *(*confinement.prefix, "bash", "-c", command),
                 stdin=subprocess.PIPE,
                 stdout=writing,
