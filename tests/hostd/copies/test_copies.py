@@ -125,6 +125,23 @@ def test_a_copy_is_the_workspace_without_its_secrets(open_copies, workspace):
 
 
 @pytest.mark.threat("B11")
+def test_a_secret_that_git_or_the_scan_would_let_in_stays_out(open_copies, workspace):
+    project = {".gitignore": "data/\nstubs/\n.env\n", "conf/dump": "", "node_modules/x/a.pem": ""}
+    make_repository(workspace, project)
+    secret = [".env", "data/dump", "unignored", "node_modules/x/a.pem"]
+    make_files(workspace, dict.fromkeys(secret, SECRET) | {"stubs/a.py": ""})
+    (workspace / "stubs/twin").hardlink_to(workspace / ".env")
+    shutil.rmtree(workspace / "conf")
+    (workspace / "conf").symlink_to("data")
+    copies = open_copies()
+    copies.scan.private_files.share(["stubs"])
+    with copies.scan.private_files.project.changing() as changed_project:
+        changed_project.kept_private.add("unignored")
+
+    assert files_in(checked_out(copies)[1]) == {".gitignore", "conf", "stubs/a.py"}
+
+
+@pytest.mark.threat("B11")
 @pytest.mark.parametrize(("name", "why"), [("conf/.env", "protected"), ("local.py", "private")])
 def test_history_that_holds_a_secret_is_withheld(open_copies, workspace, name, why):
     make_repository(workspace, {"a.py": "one\n", "twin": SECRET, name: SECRET})
