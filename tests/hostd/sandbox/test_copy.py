@@ -8,6 +8,7 @@ import subprocess
 import sys
 import sysconfig
 import zipfile
+from contextlib import closing
 from copy import copy
 from pathlib import Path
 
@@ -19,6 +20,7 @@ from moothall_hostd.sandbox.confinement import Sandbox
 from moothall_hostd.sandbox.copy import dependencies, mirror
 from moothall_hostd.sandbox.copy.placement import Mounting
 from moothall_hostd.sandbox.mechanisms.seatbelt import Seatbelt
+from moothall_hostd.sandbox.network.link import ProxyLink
 from moothall_hostd.workspace.copy_layout import CopyLayout
 from moothall_hostd.workspace.host_paths import HostPaths, children
 
@@ -28,7 +30,7 @@ WITH_AND_WITHOUT_OVERLAYS = [
     "landlock",
 ]
 SITE = f".venv/lib/python{sys.version_info[0]}.{sys.version_info[1]}/site-packages"
-NPM = shutil.which("npm")
+NPM, JAVA = shutil.which("npm"), shutil.which("java")
 WHEELS = sysconfig.get_config_var("WHEEL_PKG_DIR") or Path(ensurepip.__file__).parent / "_bundled"
 
 
@@ -134,6 +136,9 @@ def test_pip_installs_into_the_copy_alone(shell_under, mechanism, workspace):
     version = ".venv/bin/python -c 'import big, dep; print(dep.VERSION)'"
     assert (thread.allows(version), other.allows(version)) == ("2\n", "1\n")
     assert not list(thread.copy.folder.rglob("data"))
+    # `uv run` is to use the environment as it is, and to make one where there is none.
+    with_none = in_copy(shell, name="three")
+    assert [x.allows("echo $UV_NO_SYNC") for x in (thread, with_none)] == ["1\n", "\n"]
     assert state_of(workspace) == before
 
 
@@ -167,6 +172,22 @@ def test_node_workspaces_lead_to_the_copy_and_npm_installs_there(shell, workspac
     assert thread.allows("node_modules/.bin/who; node -p 'require(\"new\")'") == "copy old\nnew\n"
     assert ".." not in (thread.copy.files / "package-lock.json").read_text()
     assert state_of(workspace) == before
+
+
+@pytest.mark.needs("java")
+def test_a_jvm_is_given_the_home_the_scratch_folder_and_the_proxy(shell_under, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(JAVA).parent), prepend=":")
+    monkeypatch.setenv("JAVA_TOOL_OPTIONS", "-Dhosts.own=kept")
+    thread = in_copy(shell_under("landlock"), name="it's here")
+    show = 'echo "$HOME"; echo "$TMPDIR"; java -XshowSettings:properties -version'
+    with closing(ProxyLink()) as link:
+        home, temporary, *lines = map(str.strip, thread.allows(show, proxy=link).splitlines())
+    assert {
+        f"user.home = {home}",
+        f"java.io.tmpdir = {temporary}",
+        f"https.proxyPort = {link.port}",
+        "hosts.own = kept",
+    } <= set(lines)
 
 
 def test_the_workspaces_build_output_is_never_taken_for_current(shell, workspace, monkeypatch):

@@ -25,7 +25,9 @@ def variables(view: View, given: Mapping[str, str]) -> tuple[dict[str, str], lis
         folders = [*map(str, view.programs), wanted.get("PATH", os.defpath)]
         wanted["PATH"] = os.pathsep.join(folders)
     wanted |= view.variables
-    wanted |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(view.scratch / "tmp"))
+    temporary = view.scratch / "tmp"
+    wanted |= dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(temporary))
+    wanted |= toolchains.java_options(wanted, {"java.io.tmpdir": temporary, "user.home": view.home})
     wanted |= {"HOME": str(view.home), "GIT_CONFIG_NOSYSTEM": "1"}
     # A repository above the workspace lies beyond the workspace's mount.
     wanted["GIT_DISCOVERY_ACROSS_FILESYSTEM"] = "1"

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -70,6 +71,12 @@ def variables(host: HostPaths) -> dict[str, str]:
     """For toolchains that look for themselves under HOME, which is now the scratch folder."""
     found = {"RUSTUP_HOME": host.home / ".rustup", "PYTHONUSERBASE": host.home / ".local"}
     return {name: os.environ.get(name, str(path)) for name, path in found.items() if exists(path)}
+
+
+def java_options(given: Mapping[str, str], properties: Mapping[str, object]) -> dict[str, str]:
+    """The variable that adds these system properties. A JVM ignores HOME, TMPDIR and proxies."""
+    options = shlex.join(f"-D{name}={value}" for name, value in properties.items())
+    return {"JAVA_TOOL_OPTIONS": f"{given.get('JAVA_TOOL_OPTIONS', '')} {options}".lstrip()}
 
 
 def _toolchain(host: HostPaths, folder: Path) -> Iterator[Path]:

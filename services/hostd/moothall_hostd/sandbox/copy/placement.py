@@ -14,6 +14,7 @@ from moothall.errors import Denied
 from moothall_hostd.sandbox.copy import installing
 from moothall_hostd.sandbox.copy.dependencies import has_links, has_mount_point, provide, usable
 from moothall_hostd.sandbox.copy.editable import python_path
+from moothall_hostd.sandbox.copy.kinds import is_virtualenv
 from moothall_hostd.sandbox.git import settings
 from moothall_hostd.sandbox.redirect import Redirect
 from moothall_hostd.sandbox.view import Access, View
@@ -70,7 +71,7 @@ def enter_copy(
         _mount_copy(view, layout)
         view.sources |= dependencies.overlays
         view.rules |= dict.fromkeys(dependencies.overlays, Access.WRITE)
-        _wrap_package_managers(view, Redirect(workspace, workspace), environment)
+        _ready_package_managers(view, Redirect(workspace, workspace), environment)
     else:
         linked = dependencies.linked
         _link_rest_of_monorepo(view, layout)
@@ -104,15 +105,17 @@ def open_linked(view: View, linked: Collection[Path], hidden: Collection[Path]) 
 def work_elsewhere(view: View, redirect: Redirect, environment: Mapping[str, str]) -> None:
     """For a copy that is not at the workspace's path, and whose packages are links."""
     view.start, view.redirect = redirect.new, redirect
-    # uv does not see linked packages, and `uv run` would fetch them all again.
-    view.variables["UV_NO_SYNC"] = "1"
     if first := python_path(view, redirect, environment.get("PATH", "")):
         given = redirect.text(environment.get("PYTHONPATH", ""))
         view.variables["PYTHONPATH"] = os.pathsep.join(filter(None, [given, *first]))
-    _wrap_package_managers(view, redirect, environment)
+    _ready_package_managers(view, redirect, environment)
 
 
-def _wrap_package_managers(view: View, redirect: Redirect, environment: Mapping[str, str]) -> None:
+def _ready_package_managers(view: View, redirect: Redirect, environment: Mapping[str, str]) -> None:
+    if any(is_virtualenv(path) for path in view.rules if path.is_relative_to(redirect.old)):
+        # `uv run` would need the network: it does not see linked packages, and it builds the
+        # project again because the copy's pyproject.toml is newer.
+        view.variables["UV_NO_SYNC"] = "1"
     programs = view.scratch / "bin"
     programs.mkdir()
     view.programs.append(programs)

@@ -10,6 +10,8 @@ import socket
 from collections.abc import Mapping
 from contextlib import closing
 
+from moothall_hostd.sandbox.toolchains import java_options
+
 # Above Linux's range for ephemeral ports, so that a command's own sockets do not come upon it.
 _PORT = 61080
 _LISTENER = b"L"
@@ -73,8 +75,13 @@ def proxy_environment(given: Mapping[str, str], link: ProxyLink | None) -> dict[
     hosts = {name for name in given if name.lower().endswith("_proxy")}
     if not link:
         return {**given, **{name: _LOGIN.sub("", given[name]) for name in hosts}}
+    for_java = {
+        **dict.fromkeys(("http.proxyHost", "https.proxyHost"), "127.0.0.1"),
+        **dict.fromkeys(("http.proxyPort", "https.proxyPort"), str(link.port)),
+    }
     return {
         **{name: value for name, value in given.items() if name not in hosts},
+        **java_options(given, for_java),
         **dict.fromkeys(_PROXY_VARIABLES, f"http://127.0.0.1:{link.port}"),
         **dict.fromkeys(("no_proxy", "NO_PROXY"), _OWN_LOOPBACK),
         **_PATIENT,
