@@ -12,6 +12,7 @@ import pytest
 from moothall_hostd.sandbox.choice import choose_sandbox
 from moothall_hostd.sandbox.mechanisms import bubblewrap
 from moothall_hostd.sandbox.mechanisms.kernel import Kernel
+from moothall_hostd.sandbox.view import Secrecy
 
 PYTHON = Path(sys.executable).resolve()
 MECHANISMS = ["bubblewrap", "landlock"]
@@ -26,6 +27,7 @@ class Shell:
         self.mechanism, self.workspace, self.state = mechanism, workspace, state
         self.readable = []
         self.copy = None
+        self.tainted = False
         self._choose = cache(choose_sandbox)
 
     @property
@@ -34,11 +36,12 @@ class Shell:
         return chosen.for_copy(self.copy) if self.copy else chosen
 
     def gaps(self, masked=()):
-        return " ".join(self.sandbox.reach(network=False, masked=masked).gaps)
+        return " ".join(self.sandbox.reach(network=False, masked=masked, tainted=self.tainted).gaps)
 
     @contextmanager
     def start(self, command, *, network=False, masked=(), proxy=None):
         options = {"network": network, "masked": masked, "proxy": proxy}
+        options["secrecy"] = Secrecy(self.tainted)
         with self.sandbox.confine(environment=os.environ, **options) as inside:
             self.notes = inside.notes
             process = subprocess.Popen(
@@ -75,7 +78,7 @@ class Shell:
         return Shell("none", self.workspace, self.state).allows(command)
 
     def cannot_change(self, path, command, **options):
-        """Under Landlock the command succeeds in a staging copy, and is told what was not kept."""
+        """In a staging copy the command succeeds, and is told what was not kept."""
         before = path.exists() and path.read_bytes()
         status, output = self.run(command, **options)
         assert status != 0 or "were not kept" in " ".join(self.notes), output
@@ -116,12 +119,14 @@ def shell_under(workspace, home, monkeypatch):
             pytest.skip(f"{name} needs Linux")
         if version == "without-overlays":
             monkeypatch.setattr(bubblewrap, "overlay_fault", lambda *_: "Unknown option")
-        elif version:
+        elif version.isdigit():
             older = Kernel(min(int(version), Kernel.running().version))
             monkeypatch.setattr(Kernel, "running", lambda: older)
         home.mkdir(exist_ok=True)
         (home / "token").write_text("private")
-        return Shell(name, workspace, home)
+        shell = Shell(name, workspace, home)
+        shell.tainted = version == "tainted"
+        return shell
 
     return make
 

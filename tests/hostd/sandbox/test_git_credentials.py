@@ -7,6 +7,7 @@ import pytest
 from moothall_hostd.sandbox.mechanisms.seatbelt import Seatbelt
 from moothall_hostd.workspace.host_paths import HostPaths
 
+MECHANISMS = ["bubblewrap", "bubblewrap-tainted", "landlock"]
 pytestmark = pytest.mark.needs("git")
 
 SECRET = "hunter2"

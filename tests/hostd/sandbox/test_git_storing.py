@@ -2,6 +2,7 @@
 
 import pytest
 
+MECHANISMS = ["bubblewrap", "bubblewrap-tainted", "landlock"]
 pytestmark = pytest.mark.needs("git")
 COMMIT = "git add -A && git commit -qm next"
 STORED = "git log -1 --format='%T %an %ae %B'"

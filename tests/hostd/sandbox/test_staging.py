@@ -1,4 +1,4 @@
-"""Under Landlock, a main-thread command works in a staging copy, which is written back."""
+"""A tainted command in the main thread works in a staging copy, which is written back."""
 
 import gc
 import subprocess
@@ -10,7 +10,7 @@ from moothall.errors import Denied
 from moothall_hostd.sandbox.staging import tree
 from support.models.scripted import call
 
-MECHANISMS = ["landlock"]
+MECHANISMS = ["bubblewrap-tainted", "landlock-tainted"]
 pytestmark = pytest.mark.needs("git")
 
 
@@ -105,13 +105,11 @@ def test_what_the_host_does_meanwhile_is_kept_and_the_command_is_told(shell, rep
     assert shell.unconfined("git log --format=%s; git tag; git status -s") == (
         "hosts\nmine\nfirst\n M other\n"
     )
-    # The staging copy is made before the command starts, so a later secret is not in it.
-    with shell.start(f"until [ -e {workspace}/.env ]; do :; done; cat .env {workspace}/.env") as it:
-        (workspace / ".env").write_text("private")
-        assert "private" not in it.communicate()[0]
 
 
-def test_packages_are_borrowed_and_build_output_is_written_back(shell, repository, workspace):
+def test_under_landlock_packages_are_borrowed_and_output_is_written_back(shell_under, workspace):
+    shell = shell_under("landlock")
+    shell.unconfined("git init -q")
     (workspace / ".gitignore").write_text(".venv/\ndist/\nnode_modules/\n")
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", workspace / ".venv"], check=True)
     (site,) = workspace.glob(".venv/lib/*/site-packages")
@@ -139,8 +137,13 @@ def test_the_copy_has_a_limit_and_goes_with_its_room(shell, repository, home, mo
     shell.allows("true")
     assert not abandoned.exists()
     monkeypatch.setattr(tree, "MAX_STAGED_BYTES", 1)
-    with pytest.raises(Denied, match="install bubblewrap"):
-        shell.run("true")
+    if shell.mechanism == "landlock":
+        with pytest.raises(Denied, match="install bubblewrap"):
+            shell.run("true")
+    else:
+        assert "too large to copy" in shell.gaps()
+        shell.stops("cat file", masked=[shell.workspace / "file"])
+        assert "too large to copy" in shell.notes[0]
     shell._choose.cache_clear()
     gc.collect()
     assert list((home / "staging").iterdir()) == []

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+MECHANISMS = ["bubblewrap", "bubblewrap-tainted", "landlock"]
 pytestmark = pytest.mark.needs("git")
 
 PROJECT_TEST = """

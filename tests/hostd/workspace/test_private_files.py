@@ -1,5 +1,6 @@
 """A guest sees what a clone would show, and no more."""
 
+import asyncio
 import os
 
 import pytest
@@ -317,13 +318,14 @@ async def test_a_file_that_is_unshared_during_a_command_is_hidden_from_the_next(
     room = await open_room(sandbox_with="bubblewrap")
     guest = await room.admit()
     await room.host.call("file.share", path="local_settings.py")
-    waiting = call("bash", command="echo up; until [ -e go ]; do sleep 0.05; done")
+    os.mkfifo(workspace / "go")
+    waiting = call("bash", command="echo up; cat go")
     room.model.replies += [waiting, "done"]
     run_id = await guest.prompt()
     await room.host.answer("CHOICE_ONCE")
     await guest.next("tool.output")
     await room.host.call("file.unshare", path="local_settings.py")
-    (workspace / "go").touch()
+    await asyncio.to_thread((workspace / "go").write_text, "")
     await guest.next("run.finished", run_id=run_id)
     await shell(room, guest, "cat local_settings.py")
     assert not leaked(room, guest)

@@ -257,7 +257,8 @@ class _Checks:
             tools = ToolContext.of(workspace, Redactor(), sandbox)
             tools.look_for_secrets()
             try:
-                gaps = sandbox.reach(network=False, masked=tools.hidden_from_commands()).gaps
+                masked = tools.hidden_from_commands()
+                gaps = sandbox.reach(network=False, masked=masked, tainted=True).gaps
             except Denied as refusal:
                 return f"It would refuse commands here. {refusal.message}"
             copies = _IN_COPIES[sandbox.mounting()] if isinstance(sandbox, Confining) else ""

@@ -22,7 +22,7 @@ from moothall_hostd.sandbox.guard import guarding
 from moothall_hostd.sandbox.home import link_opened_folders
 from moothall_hostd.sandbox.network.link import ProxyLink, proxy_environment
 from moothall_hostd.sandbox.redirect import Redirect
-from moothall_hostd.sandbox.view import View
+from moothall_hostd.sandbox.view import UNTAINTED, Secrecy, View
 from moothall_hostd.sandbox.watchdog import if_killed
 from moothall_hostd.workspace.copy_layout import CopyLayout
 from moothall_hostd.workspace.git import Git
@@ -84,7 +84,7 @@ class Sandbox:
     warning = ""
     """What the host should be told at start, if anything."""
 
-    def reach(self, *, network: bool, masked: Sequence[Path]) -> Reach:
+    def reach(self, *, network: bool, masked: Sequence[Path], tainted: bool = False) -> Reach:
         raise Denied(self.warning)
 
     def confine(
@@ -94,6 +94,7 @@ class Sandbox:
         masked: Sequence[Path],
         environment: Mapping[str, str],
         proxy: ProxyLink | None = None,
+        secrecy: Secrecy = UNTAINTED,
     ) -> AbstractContextManager[Confinement]:
         """`network` is all of it. A command without that may be given a proxy.
 
@@ -117,7 +118,7 @@ class Unconfined(Sandbox):
 
     name = "none"
 
-    def reach(self, *, network: bool, masked: Sequence[Path]) -> Reach:
+    def reach(self, *, network: bool, masked: Sequence[Path], tainted: bool = False) -> Reach:
         gap = "There is no sandbox: it can read your secrets and Moothall's, and answer cards."
         return Reach("It can reach all that you can, the network included.", (gap,))
 
@@ -128,6 +129,7 @@ class Unconfined(Sandbox):
         masked: Sequence[Path],
         environment: Mapping[str, str],
         proxy: ProxyLink | None = None,
+        secrecy: Secrecy = UNTAINTED,
     ) -> AbstractContextManager[Confinement]:
         return nullcontext(Confinement([], dict(environment)))
 
@@ -167,7 +169,7 @@ class Confining(Sandbox, ABC):
         """What it can do to put a copy in the workspace's place. It blocks."""
         return Mounting.NONE
 
-    def reach(self, *, network: bool, masked: Sequence[Path]) -> Reach:
+    def reach(self, *, network: bool, masked: Sequence[Path], tainted: bool = False) -> Reach:
         opened = "".join(f", {path}" for path in self._host.readable)
         written = "its own copy of the project" if self._copy else "the workspace"
         summary = (
@@ -176,18 +178,19 @@ class Confining(Sandbox, ABC):
             + (_WHOLE_NETWORK if network else _BY_NAME)
         )
         gaps = list(self._gaps(masked))
-        if not self._copy and (names := self._in_history(masked)):
-            more = f" and {len(names) - 1:,} more" if names[1:] else ""
-            gaps.append(f"With git it can read what was committed of {storable(names[0])}{more}.")
+        if not self._copy:
+            gaps += self._workspace_gaps(masked, tainted)
         own = (Path(path).resolve() for path in (sys.prefix, sys.base_prefix, __file__))
         if not self._copy and any(path.is_relative_to(self._host.workspace) for path in own):
             gaps.append("It can change Moothall itself, which is installed in the workspace.")
         return Reach(summary, tuple(gaps))
 
-    def _in_history(self, masked: Sequence[Path]) -> list[str]:
-        """The hidden files that git tracks. No sandbox can hide one object in a pack."""
+    def _workspace_gaps(self, masked: Sequence[Path], tainted: bool) -> Iterator[str]:
+        """Those of a command in the main thread. By default it works in the workspace itself."""
         git, workspace = Git(self._host.program("git")), self._host.workspace
-        return tracked(git, workspace, masked) if exists(workspace / ".git") else []
+        if exists(workspace / ".git") and (names := tracked(git, workspace, masked)):
+            more = f" and {len(names) - 1:,} more" if names[1:] else ""
+            yield f"With git it can read what was committed of {storable(names[0])}{more}."
 
     @contextmanager
     def confine(
@@ -197,12 +200,13 @@ class Confining(Sandbox, ABC):
         masked: Sequence[Path],
         environment: Mapping[str, str],
         proxy: ProxyLink | None = None,
+        secrecy: Secrecy = UNTAINTED,
     ) -> Iterator[Confinement]:
         notes: list[str] = []
         if self._copy:
             viewing = self._copy_view(self._copy, masked, environment, notes)
         else:
-            viewing = self._view(masked, environment, notes)
+            viewing = self._view(masked, secrecy, environment, notes)
         with viewing as view:
             link_opened_folders(view)
             sandbox = self._prefix(view, network, proxy)
@@ -233,7 +237,11 @@ class Confining(Sandbox, ABC):
 
     @contextmanager
     def _view(
-        self, masked: Sequence[Path], environment: Mapping[str, str], notes: list[str]
+        self,
+        masked: Sequence[Path],
+        secrecy: Secrecy,
+        environment: Mapping[str, str],
+        notes: list[str],
     ) -> Iterator[View]:
         host, git = self._host, Git(self._host.program("git"))
         notes += finish_abandoned(host)
@@ -250,6 +258,7 @@ class Confining(Sandbox, ABC):
         with ExitStack() as guards, _scratch(strays) as scratch:
             (scratch / "home/.gitconfig").write_bytes(settings.user_config(host, user, local))
             view = View(host, scratch, needed)
+            view.secrecy = secrecy
             guards.enter_context(guarding(view, masked, layout, repositories, user, notes))
             with self._enforceable(view, layout, environment, notes) as enforceable:
                 yield enforceable

@@ -1,11 +1,11 @@
 """Which files a command may read and write, whatever mechanism enforces it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 
-from moothall_hostd.policy.protected import is_protected
+from moothall_hostd.policy.protected import is_protected, is_protected_path
 from moothall_hostd.sandbox.redirect import Redirect
 from moothall_hostd.workspace.host_paths import HostPaths, children, exists, links_along, real
 
@@ -39,6 +39,19 @@ class Overlay:
     """For the kernel's own use."""
 
 
+@dataclass(frozen=True)
+class Secrecy:
+    """What to keep from a main-thread command, beyond the files that are masked at its start."""
+
+    tainted: bool = False
+    """If so, it must not see a secret that the host saves while it runs."""
+    is_protected: Callable[[str], bool] = lambda name: is_protected_path(name.split("/"))
+    """Of a path in the workspace, which may now exist only in git's history."""
+
+
+UNTAINTED = Secrecy()
+
+
 class View:
     """One command's access by real path. The deepest rule decides, and with none it is hidden."""
 
@@ -53,6 +66,11 @@ class View:
         """More paths whose folders must keep their names."""
         self.sources: dict[Path, Path | Overlay] = {}
         """What is mounted at these paths, in place of what the host has there."""
+        self.in_place = {host.workspace}
+        """The host's own folders in the workspace, as opposed to copies."""
+        self.sealed: set[Path] = set()
+        """Read-only folders in which it must not see a file that the host adds or replaces."""
+        self.secrecy = UNTAINTED
         self.start = host.workspace
         """The folder in which the command starts."""
         self.redirect: Redirect | None = None

@@ -90,6 +90,7 @@ def enter_copy(
 def close_workspace(view: View) -> None:
     """Even under a readable folder, so that a test fails rather than run the workspace's code."""
     workspace = view.host.workspace
+    view.in_place = set()
     for path in [path for path in view.rules if path.is_relative_to(workspace)]:
         del view.rules[path]
     if view.access(workspace) is not Access.HIDDEN:

@@ -4,19 +4,23 @@ import os
 import subprocess
 import tempfile
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
 from moothall.errors import Denied, Invalid
 from moothall_hostd.sandbox import sweeper
-from moothall_hostd.sandbox.confinement import Confining, Reach
+from moothall_hostd.sandbox.confinement import Confining
 from moothall_hostd.sandbox.copy.placement import Mounting
 from moothall_hostd.sandbox.mechanisms.kernel import Kernel, Right
 from moothall_hostd.sandbox.network.link import ProxyLink
+from moothall_hostd.sandbox.staging.mounted import MountedStage
+from moothall_hostd.sandbox.staging.stage import NOT_STAGED, Stages
+from moothall_hostd.sandbox.staging.tree import TooLarge
 from moothall_hostd.sandbox.view import Access, Overlay, View
 from moothall_hostd.workspace.host_paths import HostPaths, children
+from moothall_hostd.workspace.repositories import Layout
 
 # Bubblewrap reads the whole table of mounts for each one that it adds, so time grows as the square.
 QUICK_MOUNTS = 500
@@ -46,6 +50,7 @@ class Bubblewrap(Confining):
         if not program:
             raise Invalid("bwrap is not on PATH. Install the package bubblewrap")
         self._program = program
+        self._stages = Stages(host, MountedStage)
 
     @classmethod
     def advice(cls) -> str:
@@ -54,11 +59,27 @@ class Bubblewrap(Confining):
                 return _APPARMOR_ADVICE
         return ""
 
-    def reach(self, *, network: bool, masked: Sequence[Path]) -> Reach:
+    def _workspace_gaps(self, masked: Sequence[Path], tainted: bool) -> Iterator[str]:
+        if tainted and self._stages.can_hold(masked):
+            yield from self._stages.gaps()
+            return
         # If there is too much to hide, this refuses the command before the host is asked.
-        if not self._copy:
-            _crowded_folders(self._host.workspace, masked)
-        return super().reach(network=network, masked=masked)
+        _crowded_folders(self._host.workspace, masked)
+        yield from [NOT_STAGED] if tainted else super()._workspace_gaps(masked, tainted)
+
+    @contextmanager
+    def _enforceable(
+        self, view: View, repositories: Layout, environment: Mapping[str, str], notes: list[str]
+    ) -> Iterator[View]:
+        """A mount hides only the file that is there now, which is too little for a tainted run."""
+        with ExitStack() as stack:
+            try:
+                if view.secrecy.tainted:
+                    staging = self._stages.running(view, repositories, environment, notes)
+                    view = stack.enter_context(staging)
+            except TooLarge:
+                notes.append(NOT_STAGED)
+            yield view
 
     def mounting(self) -> Mounting:
         fault = overlay_fault(self._program, self._host.state)
@@ -115,9 +136,8 @@ def _overlay(overlay: Overlay, path: Path) -> list[str]:
 def _mounts(view: View) -> Iterator[str]:
     """The options that give a command this view."""
     workspace = view.host.workspace
-    # In a copy, what is hidden is in folders that are read-only, so none can be renamed.
-    pins = [] if view.sources else sorted(view.anchors() - {workspace}, reverse=True)
-    for folder in _crowded_folders(workspace, view.hidden_in_workspace()):
+    anchors = sorted(view.anchors(), reverse=True)
+    for folder in (*sorted(view.sealed), *_crowded_folders(workspace, view.hidden_in_workspace())):
         _hide_and_reopen(view, folder)
     steps = {path: [option, str(path)] for path, option in _OWN.items()}
     empty = set() if _ROOT in view.rules else {_ROOT}
@@ -128,6 +148,8 @@ def _mounts(view: View) -> Iterator[str]:
         elif access is not Access.HIDDEN:
             if path not in _OWN or path == _TMP:
                 option = "--bind" if access is Access.WRITE else "--ro-bind"
+                # The host's git may remove a file there, such as a lock, at any moment.
+                option += "-try" if path.parent in view.sealed else ""
                 steps[path] = [option, str(source), str(path)]
         elif path.is_dir():
             empty.add(path)
@@ -142,8 +164,10 @@ def _mounts(view: View) -> Iterator[str]:
             steps[link] = ["--symlink", target, str(link)]
     # A folder with a mount on it cannot be renamed, even if that mount is covered by another.
     # They are covered, because a file cannot be renamed from one visible mount to the next.
-    if pinning := [word for folder in pins for word in ("--tmpfs", str(folder))]:
-        steps[workspace] = [*steps[workspace], *pinning, *steps[workspace]]
+    for top in view.in_place:
+        pins = (folder for folder in anchors if top in folder.parents)
+        if pinning := [word for folder in pins for word in ("--tmpfs", str(folder))]:
+            steps[top] = [*steps[top], *pinning, *steps[top]]
     for path in sorted(steps):
         yield from steps[path]
     for path in empty:

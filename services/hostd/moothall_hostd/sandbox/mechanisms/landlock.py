@@ -4,7 +4,7 @@ import os
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from pathlib import Path
 
@@ -12,9 +12,11 @@ from moothall.errors import Invalid
 from moothall_hostd.sandbox.confinement import Confining
 from moothall_hostd.sandbox.mechanisms.kernel import Kernel, Right
 from moothall_hostd.sandbox.network.link import ProxyLink
-from moothall_hostd.sandbox.staging.stage import Stage, needs_staging
+from moothall_hostd.sandbox.staging.linked import LinkedStage
+from moothall_hostd.sandbox.staging.stage import NOT_STAGED, Stages
+from moothall_hostd.sandbox.staging.tree import TooLarge
 from moothall_hostd.sandbox.view import Access, View
-from moothall_hostd.workspace.host_paths import HostPaths, children, exists
+from moothall_hostd.workspace.host_paths import HostPaths, children, exists, names_below
 from moothall_hostd.workspace.repositories import Layout
 
 _READ = Right.EXECUTE | Right.READ_FILE | Right.READ_DIR
@@ -39,21 +41,22 @@ class Landlock(Confining):
         self._kernel = Kernel.running()
         if Right.REFER not in self._kernel.rights:
             raise Invalid("it needs Linux 5.19 or newer, with Landlock turned on and not filtered")
-        self._free_stages: list[Stage] = []
+        self._stages = Stages(host, LinkedStage)
 
     @contextmanager
     def _enforceable(
         self, view: View, repositories: Layout, environment: Mapping[str, str], notes: list[str]
     ) -> Iterator[View]:
-        if not needs_staging(view):
+        with ExitStack() as stack:
+            try:
+                if view.secrecy.tainted or _needs_staging(view):
+                    staging = self._stages.running(view, repositories, environment, notes)
+                    view = stack.enter_context(staging)
+            except TooLarge:
+                if _needs_staging(view):
+                    raise
+                notes.append(NOT_STAGED)
             yield view
-            return
-        stage = self._free_stages.pop() if self._free_stages else Stage(self._host)
-        try:
-            with stage.running(view, repositories, environment, notes) as staged:
-                yield staged
-        finally:
-            self._free_stages.append(stage)
 
     def _prefix(self, view: View, network: bool, proxy: ProxyLink | None) -> list[str]:
         hidden = {path for path, access in view.rules.items() if access is Access.HIDDEN}
@@ -79,12 +82,18 @@ class Landlock(Confining):
             self._kernel.rights, grants, internet=network, namespaced=False, proxy=proxy
         )
 
-    def _gaps(self, masked: Sequence[Path]) -> Iterator[str]:
-        if not self._copy and (masked or exists(self._host.workspace / ".git")):
+    def _workspace_gaps(self, masked: Sequence[Path], tainted: bool) -> Iterator[str]:
+        must_stage = bool(masked) or exists(self._host.workspace / ".git")
+        if must_stage or (tainted and self._stages.can_hold(masked)):
             yield (
                 "It runs in a copy, and its changes reach the workspace when it ends, except "
                 "those to installed packages, such as in .venv or node_modules."
             )
+            yield from self._stages.gaps()
+        elif tainted:
+            yield NOT_STAGED
+
+    def _gaps(self, masked: Sequence[Path]) -> Iterator[str]:
         if not _holds_attributes(self._kernel):
             yield "It can change the modes and times of any of your files."
         yield "Your programs can connect to servers that it starts on loopback."
@@ -93,6 +102,12 @@ class Landlock(Confining):
             yield "It can empty your files outside the workspace, as Linux is older than 6.2."
         if not self._kernel.scopes_signals:
             yield "It can kill your processes and outlive its call, as Linux is older than 6.12."
+
+
+def _needs_staging(view: View) -> bool:
+    """Whether there is anything in the workspace to hide, to freeze or to substitute."""
+    strict = (path for path, access in view.rules.items() if access is not Access.WRITE)
+    return bool(view.copies or names_below(view.host.workspace, strict))
 
 
 @cache

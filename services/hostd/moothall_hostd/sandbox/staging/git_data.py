@@ -1,17 +1,28 @@
 """What is special about git's own files in a staging copy: its objects, and its index."""
 
+import hashlib
 import os
 import re
 import tempfile
-from collections.abc import Collection
+import zlib
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from moothall_hostd.workspace.git import Git, GitFailed
-from moothall_hostd.workspace.host_paths import is_folder, real
+from moothall_hostd.workspace.host_paths import is_folder, names_below, real
 from moothall_hostd.workspace.replace import open_folder
 
-_OBJECT = re.compile(r"[0-9a-f]{2}/[0-9a-f]+|pack/pack-[0-9a-f]+\.\w+|(\w\w/){2}[0-9a-f]{64}")
+_OBJECT = re.compile(
+    r"[0-9a-f]{2}/[0-9a-f]+|pack/pack-[0-9a-f]+\.(pack|idx)|(\w\w/){2}[0-9a-f]{64}"
+)
+_CHUNK_BYTES = 1 << 20
+_MAX_OBJECT_CHUNKS = 4096
+
+
+def stores_in(workspace: Path, folders: Collection[str]) -> list[str]:
+    stores = (workspace / x / name for x in folders for name in ("objects", "lfs/objects"))
+    return names_below(workspace, (x for x in stores if is_folder(x) and real(x) == x))
 
 
 class GitData:
@@ -21,25 +32,30 @@ class GitData:
         self._git = git
         self._workspace = workspace
         self._folders = tuple(f"{folder}/" for folder in folders)
-        stores = (workspace / x / name for x in folders for name in ("objects", "lfs/objects"))
-        self.stores = [
-            str(store.relative_to(workspace))
-            for store in stores
-            if is_folder(store) and real(store) == store
-        ]
+        self.stores = stores_in(workspace, folders)
         """The folders of objects. They are borrowed and not copied, and are only added to."""
         self._indexes: dict[str, bytes] = {}
+        self._real_stores: dict[bytes, bytes] = {}
 
-    def borrow_objects(self, root: Path) -> None:
-        """In the staging copy. Git LFS looks beside the borrowed folder for its own."""
+    def borrow_objects(self, root: Path, places: Mapping[Path, Path]) -> None:
+        """From `places`, by real store. Git LFS looks beside the borrowed folder for its own."""
+        self._real_stores = {bytes(place): bytes(store) for store, place in places.items()}
         for store in self.stores:
-            if not store.endswith("lfs/objects"):
+            if place := places.get(self._workspace / store):
                 with open_folder(root / store / "info", make_below=root) as folder:
                     flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
                     with os.fdopen(
                         os.open("alternates", flags, 0o644, dir_fd=folder), "wb"
                     ) as file:
-                        file.write(bytes(self._workspace / store) + b"\n")
+                        file.write(bytes(place) + b"\n")
+
+    def real_alternates(self, content: bytes) -> bytes | None:
+        """For a clone that the command made. None if it borrows from anywhere else."""
+        known = self._real_stores | {store: store for store in self._real_stores.values()}
+        lines = content.splitlines()
+        if not known.keys() >= set(lines):
+            return None
+        return b"".join(known[line] + b"\n" for line in lines)
 
     def keep_indexes(self, root: Path) -> None:
         """As the command will find them."""
@@ -61,6 +77,27 @@ class GitData:
 
     def is_object(self, name: str) -> bool:
         return bool(_OBJECT.fullmatch(self.in_store(name) or ""))
+
+    def is_genuine(self, root: Path, name: str) -> bool:
+        """Whether an object holds what its name says. Git trusts that, so one can forge a file."""
+        path, inner = root / name, self.in_store(name) or ""
+        try:
+            if inner.startswith("pack/"):
+                pair = path.with_suffix(".idx"), path.with_suffix(".pack")
+                if not all(real(file) == file and file.is_file() for file in pair):
+                    return False
+                variables = {"GIT_DIR": str((self._workspace / name).parents[2])}
+                variables["GIT_ALLOW_PROTOCOL"] = "none"
+                self._git.run(self._workspace, ["verify-pack", str(pair[0])], variables)
+                return True
+            if real(path) != path or not path.is_file():
+                return False
+            if inner.count("/") == 1:
+                return _is_loose_object(path.read_bytes(), inner.replace("/", ""))
+            with path.open("rb") as file:
+                return hashlib.file_digest(file, "sha256").hexdigest() == path.name
+        except (GitFailed, OSError, zlib.error):
+            return False
 
     def is_same_index(self, name: str, content: bytes) -> bool:
         """Whether it stages what it did at first. Even `git status` rewrites an index."""
@@ -85,3 +122,14 @@ class GitData:
             }
             words = ["-c", "core.fsmonitor=", "ls-files", "-z", "--stage", "-v"]
             return self._git.run(self._workspace, words, variables)
+
+
+def _is_loose_object(packed: bytes, object_id: str) -> bool:
+    digest = hashlib.new("sha1" if len(object_id) == 40 else "sha256")
+    stream = zlib.decompressobj()
+    for _ in range(_MAX_OBJECT_CHUNKS):
+        digest.update(chunk := stream.decompress(packed, _CHUNK_BYTES))
+        packed = stream.unconsumed_tail
+        if stream.eof or not chunk:
+            break
+    return stream.eof and not stream.unused_data and digest.hexdigest() == object_id

@@ -4,6 +4,7 @@ So `../library` is found, and so is a repository above the workspace or of a lin
 """
 
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -20,14 +21,22 @@ def below(root: Path, path: Path) -> Path:
     return root.joinpath(*path.parts[1:])
 
 
-def link_surroundings(view: View, root: Path) -> None:
-    """No command can write under `root`, but in the staging copy itself."""
+def own_repositories(workspace: Path) -> set[Path]:
+    """Where the project's repository may be, if it is outside the workspace."""
+    return {*linked_repository(workspace), *(folder / ".git" for folder in workspace.parents)}
+
+
+def link_surroundings(view: View, root: Path, replaced: Mapping[Path, Path]) -> None:
+    """No command can write under `root`, but in the staging copy itself.
+
+    `replaced` gives the folders that stand for some of the host's.
+    """
     workspace = view.host.workspace
     for folder in workspace.parents:
         for old in children(below(root, folder)):
             if not below(root, workspace).is_relative_to(old):
                 sweeper.sweep(old) if old.is_dir() and not old.is_symlink() else old.unlink()
-    rebuilt = {folder for path in (workspace, *view.copies) for folder in path.parents}
+    rebuilt = {folder for path in (workspace, *view.copies, *replaced) for folder in path.parents}
     ahead = [*map(real, view.host.readable), *linked_repository(workspace)]
     while ahead:
         path = ahead.pop()
@@ -39,7 +48,9 @@ def link_surroundings(view: View, root: Path) -> None:
         place.parent.mkdir(parents=True, exist_ok=True)
         # Git finds a worktree's repository from the real path of the worktree's own folder there.
         is_gits = path.name == "worktrees" or exists(path / "commondir")
-        if path in view.copies:
+        if path in replaced:
+            place.symlink_to(replaced[path])
+        elif path in view.copies:
             place.write_bytes(view.copies[path].content)
         elif path.is_file() and not path.is_symlink() and path.stat().st_size <= _MAX_COPIED_BYTES:
             # Git refuses a HEAD or a .gitignore that is a link.

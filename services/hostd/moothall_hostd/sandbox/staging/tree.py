@@ -22,6 +22,10 @@ _CHUNK_BYTES = 1 << 20
 _LISTED_TYPES = (stat.S_IFREG, stat.S_IFLNK, stat.S_IFDIR, stat.S_IFIFO)
 
 
+class TooLarge(Denied):
+    """The workspace is too large for a staging copy."""
+
+
 class Stamp(NamedTuple):
     """What `lstat` says of a file. It changes when the file does."""
 
@@ -85,6 +89,10 @@ def listing(root: Path, left_out: Collection[str], *, is_own: bool = False) -> d
     return found
 
 
+def is_too_large(files: Mapping[str, Stamp]) -> bool:
+    return sum(stamp.size for stamp in files.values()) > MAX_STAGED_BYTES
+
+
 class Tree:
     """The files of one staging copy. Only those that differ are copied again."""
 
@@ -105,9 +113,9 @@ class Tree:
         `rewrite` may change a small file on its way.
         """
         wanted = listing(self.workspace, {*left_out, *kept})
-        if sum(stamp.size for stamp in wanted.values()) > MAX_STAGED_BYTES:
-            raise Denied(
-                f"The landlock sandbox runs a command in a copy, and the workspace is over its "
+        if is_too_large(wanted):
+            raise TooLarge(
+                f"The sandbox runs a command in a copy, and the workspace is over its "
                 f"limit of {MAX_STAGED_BYTES >> 30} GB. The host can install bubblewrap, or move "
                 "large files out and open them with --sandbox-read."
             )
@@ -174,7 +182,9 @@ class Tree:
             os.symlink(leads_to, last, dir_fd=target)
         else:
             with _open(source, last, "rb") as original, _open(target, last, "xb") as file:
-                if content is None and stamp.size <= _CHUNK_BYTES:
+                if content is not None:
+                    content = rewrite(name, content)
+                elif stamp.size <= _CHUNK_BYTES:
                     digest.update(whole := original.read())
                     content = rewrite(name, whole)
                 while content is None and (chunk := original.read(_CHUNK_BYTES)):

@@ -3,17 +3,18 @@
 Nothing is written over a save of the host's, and whatever is left out is named.
 """
 
+import errno
 import os
 import stat
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from moothall_hostd.policy.protected import folded, is_protected_path
 from moothall_hostd.sandbox import sweeper
-from moothall_hostd.sandbox.redirect import Redirect
 from moothall_hostd.sandbox.staging.git_data import GitData
+from moothall_hostd.sandbox.staging.object_store import STAND_IN
 from moothall_hostd.sandbox.staging.tree import BYTECODE, Stamp, Tree, digest_of, listing
 from moothall_hostd.sandbox.view import Access, View
 from moothall_hostd.workspace.host_paths import names_below
@@ -28,6 +29,7 @@ from moothall_hostd.workspace.replace import (
 
 MAX_FILE_BYTES = 512 << 20
 _NAMED = 5
+_DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 # Other people's code, whose keys are test fixtures and whose certificates programs need.
 _PACKAGES = frozenset({"node_modules", "site-packages"})
 _CLOSED = "they are protected or private"
@@ -36,6 +38,10 @@ _CONFLICT = "the host changed them meanwhile"
 _GIT_CONFLICT = "the host used git meanwhile, so no commit, branch or staged change was kept"
 _GIT_GONE = "a repository cannot be moved or deleted in the sandbox"
 _MOVED = "they were moved to a name that could not be written"
+_AFTER_FAILURE = "an earlier write failed"
+_FORGED = "they are not what git would have stored"
+_NO_OBJECTS = "git's objects could not all be kept"
+_WITHHELD = "git's content for them is that of a protected or private file"
 
 
 class _LeftOut(Exception):
@@ -45,10 +51,17 @@ class _LeftOut(Exception):
 class WriteBack:
     """Writes one command's changes. `kept` is the folders that stay in the staging copy."""
 
-    def __init__(self, tree: Tree, view: View, git: GitData, kept: Collection[str]) -> None:
+    def __init__(
+        self,
+        tree: Tree,
+        view: View,
+        git: GitData,
+        kept: Collection[str],
+        rewrite: Callable[[bytes], bytes],
+    ) -> None:
         self._tree, self._view, self._git = tree, view, git
         self._now = listing(tree.root, kept, is_own=True)
-        self._to_workspace = Redirect(tree.root, tree.workspace)
+        self._to_workspace = rewrite
         # By folded names, since on some disks .GIT/hooks is .git/hooks.
         self._closed = {
             access: {
@@ -61,6 +74,8 @@ class WriteBack:
         }
         self._left_out: dict[str, list[str]] = {}
         self._unwritten_inodes: set[int] = set()
+        self._has_failed = False
+        """If so nothing more is removed, as it may hold the only copy of what was not written."""
 
     def run(self) -> list[str]:
         """Returns what the room should be told."""
@@ -68,15 +83,16 @@ class WriteBack:
         gits = [name for name in changed if self._git.holds(name)]
         self._apply([name for name in changed if not self._git.holds(name)])
         # Objects go first, so that no branch ever names a commit that is missing.
-        self._apply([name for name in gits if self._git.is_object(name)])
+        has_objects = self._apply([name for name in gits if self._git.is_object(name)])
         state = [name for name in gits if self._is_git_state(name)]
-        if why := self._why_git_is_left(state):
+        if why := self._why_git_is_left(state) if has_objects else _NO_OBJECTS:
             self._left_out[why] = state
         else:
-            self._apply(state)
+            self._apply(state, in_order=True)
         return [
             f"Its changes to these were not kept, because {why}: {_first_few(names)}."
             for why, names in self._left_out.items()
+            if names
         ]
 
     def _is_changed(self, name: str) -> bool:
@@ -105,6 +121,8 @@ class WriteBack:
             return _GIT_GONE
         for name in names:
             path = self._tree.workspace / name
+            if name in self._now and stat.S_ISLNK(self._now[name].mode):
+                return _FORGED
             if path in self._view.rules or (name in self._now and self._now[name].is_folder):
                 continue
             try:
@@ -115,8 +133,11 @@ class WriteBack:
                 return _GIT_CONFLICT
         return ""
 
-    def _apply(self, names: list[str]) -> None:
-        """Old names are removed last, so that a moved file always has one, unless in the way."""
+    def _apply(self, names: list[str], *, in_order: bool = False) -> bool:
+        """Returns whether all were applied. With `in_order`, a failed write stops the rest.
+
+        Old names are removed last, so that a moved file always has one, unless in the way.
+        """
         staged, now = self._tree.staged, self._now
         retyped = {
             name
@@ -127,10 +148,13 @@ class WriteBack:
         }
         gone = sorted((name for name in names if name not in now or name in retyped), reverse=True)
         steps = [(self._remove, name) for name in gone if is_within(name, retyped)]
-        steps += [(self._write, name) for name in sorted(names) if name in now]
+        steps += [(self._write, name) for name in sorted(names, key=_order) if name in now]
         steps += [(self._remove, name) for name in gone if not is_within(name, retyped)]
+        is_whole = True
         for step, name in steps:
             try:
+                if self._has_failed and (in_order or step == self._remove):
+                    raise _LeftOut(_AFTER_FAILURE)
                 self._check_open(name)
                 step(name)
                 continue
@@ -140,9 +164,12 @@ class WriteBack:
                 why = _CONFLICT
             except OSError as error:
                 why = f"the write failed ({error.strerror})"
+                self._has_failed |= in_order or error.errno in _DISK_FAULTS
+            is_whole = False
             self._left_out.setdefault(why, []).append(name)
             if name in now:
                 self._unwritten_inodes.add(now[name].inode)
+        return is_whole
 
     def _check_open(self, name: str) -> None:
         if is_within(folded(name), self._closed[Access.HIDDEN]):
@@ -172,7 +199,9 @@ class WriteBack:
         if is_object and os.path.lexists(path):
             return
         if not is_object:
-            entry = entry._replace(content=self._to_workspace.file(entry.content))
+            entry = entry._replace(content=self._content_for(name, entry))
+        elif not self._git.is_genuine(self._tree.root, name):
+            raise _LeftOut(_FORGED)
         was_file = staged is not None and not staged.stamp.is_folder
         is_same = staged and (staged.digest, staged.stamp.mode) == (digest_of(entry[0]), now.mode)
         if staged and is_same and staged.stamp.modified == now.modified:
@@ -185,6 +214,16 @@ class WriteBack:
         with open_folder(path.parent) as folder, suppress(OSError):
             times = (now.modified, now.modified)
             os.utime(path.name, ns=times, dir_fd=folder, follow_symlinks=False)
+
+    def _content_for(self, name: str, entry: Entry) -> bytes:
+        if entry.content.startswith(STAND_IN):
+            raise _LeftOut(_WITHHELD)
+        content = self._to_workspace(entry.content)
+        if not folded(name).endswith("objects/info/alternates"):
+            return content
+        if entry.is_link or (borrowed := self._git.real_alternates(content)) is None:
+            raise _LeftOut(_CONTROLS)
+        return borrowed
 
     def _remove(self, name: str) -> None:
         path, stamp = self._tree.workspace / name, self._tree.staged[name].stamp
@@ -231,8 +270,17 @@ def _create(path: Path, content: bytes, stamp: Stamp) -> None:
     with open_folder(path.parent) as folder:
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
         descriptor = os.open(path.name, flags, stat.S_IMODE(stamp.mode) & 0o777, dir_fd=folder)
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(content)
+        try:
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(content)
+        except OSError:
+            os.unlink(path.name, dir_fd=folder)
+            raise
+
+
+def _order(name: str) -> tuple[bool, str]:
+    """Git's HEAD goes last, so that it never names a branch that is not yet written."""
+    return name.endswith("/HEAD"), name
 
 
 def _first_few(names: Collection[str]) -> str:

@@ -23,6 +23,7 @@ from moothall_hostd.sandbox.limits.watcher import Watcher
 from moothall_hostd.sandbox.network.gate import Gate
 from moothall_hostd.sandbox.network.link import ProxyLink
 from moothall_hostd.sandbox.network.proxy import Proxy
+from moothall_hostd.sandbox.view import Secrecy
 from moothall_hostd.spawning import uninterrupted
 from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.plan import Permit, Plan, Result
@@ -121,10 +122,15 @@ async def _confined(
 
     def enter() -> _Launch:
         masked = context.hidden_from_commands()
+        secrecy = Secrecy(context.workspace.tainted, context.workspace.closed_paths())
         try:
             confinement = stack.enter_context(
                 context.sandbox.confine(
-                    network=permit.network, masked=masked, environment=environment, proxy=link
+                    network=permit.network,
+                    masked=masked,
+                    environment=environment,
+                    proxy=link,
+                    secrecy=secrecy,
                 )
             )
         except MoothallError as error:

@@ -23,7 +23,8 @@ _SOMETHING_IS_MISSING = re.compile(
 
 def for_the_card(context: ToolContext) -> ev.ApprovalRequested:
     """It blocks, and raises `Denied` if the sandbox cannot hold the command."""
-    reach = context.sandbox.reach(network=False, masked=context.hidden_from_commands())
+    masked, tainted = context.hidden_from_commands(), context.workspace.tainted
+    reach = context.sandbox.reach(network=False, masked=masked, tainted=tainted)
     facts = {}
     if context.sandbox.guards_workspace:
         made = context.scan.private_files.made_by_tainted_calls()
