@@ -44,6 +44,22 @@ def test_a_full_disk_loses_no_file_and_no_branch(shell, repository, monkeypatch,
     assert shell.unconfined(f"{SOUND} && cat file") == "first\none\none\n"
 
 
+def test_the_hosts_uncommitted_work_outlasts_a_stash_that_is_not_kept(
+    shell, repository, workspace, monkeypatch
+):
+    shell.unconfined("echo unsaved > file")
+    with shell.start("git stash -q") as process:
+        process.communicate()
+        shell.unconfined("git commit -q --allow-empty -m hosts")
+    assert "a stash" in shell.notes[-1]
+    assert (workspace / "file").read_text() == "unsaved\n"
+
+    shell.unconfined("git stash -q")
+    fill_disk_at(monkeypatch, "app/file")
+    shell.allows("git stash pop -q")
+    assert shell.unconfined("git show stash:file") == "unsaved\n"
+
+
 @pytest.mark.threat("B3")
 @pytest.mark.parametrize(
     "command",

@@ -41,6 +41,8 @@ _MOVED = "they were moved to a name that could not be written"
 _AFTER_FAILURE = "an earlier write failed"
 _FORGED = "they are not what git would have stored"
 _NO_OBJECTS = "git's objects could not all be kept"
+_KEEPS_STASH = "a stash is dropped only if all else is written"
+_WITH_GIT = "they follow a stash or a switch of branch that was not kept"
 _WITHHELD = "git's content for them is that of a protected or private file"
 
 
@@ -81,19 +83,39 @@ class WriteBack:
         """Returns what the room should be told."""
         changed = [name for name in {**self._tree.staged, **self._now} if self._is_changed(name)]
         gits = [name for name in changed if self._git.holds(name)]
-        self._apply([name for name in changed if not self._git.holds(name)])
+        files = [name for name in changed if not self._git.holds(name)]
         # Objects go first, so that no branch ever names a commit that is missing.
         has_objects = self._apply([name for name in gits if self._git.is_object(name)])
         state = [name for name in gits if self._is_git_state(name)]
-        if why := self._why_git_is_left(state) if has_objects else _NO_OBJECTS:
-            self._left_out[why] = state
+        # The host's uncommitted work must at every moment be in its files or in its repository.
+        if any(map(self._is_dropped_stash, state)):
+            is_whole = self._apply(files)
+            self._apply_git(state, "" if is_whole and has_objects else _KEEPS_STASH)
+        elif self._apply_git(state, "" if has_objects else _NO_OBJECTS):
+            self._apply(files)
+        elif any(
+            name.endswith(("/HEAD", "/refs/stash")) and "/logs/" not in name for name in state
+        ):
+            self._left_out[_WITH_GIT] = files
         else:
-            self._apply(state, in_order=True)
+            self._apply(files)
         return [
             f"Its changes to these were not kept, because {why}: {_first_few(names)}."
             for why, names in self._left_out.items()
             if names
         ]
+
+    def _apply_git(self, state: list[str], objection: str) -> bool:
+        if why := objection or self._why_git_is_left(state):
+            self._left_out.setdefault(why, []).extend(state)
+            return False
+        return self._apply(state, in_order=True)
+
+    def _is_dropped_stash(self, name: str) -> bool:
+        staged, now = self._tree.staged.get(name), self._now.get(name)
+        if not staged or not name.endswith("/logs/refs/stash"):
+            return False
+        return not now or now.size < staged.stamp.size
 
     def _is_changed(self, name: str) -> bool:
         staged, now = self._tree.staged.get(name), self._now.get(name)
