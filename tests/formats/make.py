@@ -20,6 +20,7 @@ from moothall_directory.storage.team_keys import TeamKeys
 from moothall_hostd.flags import RoomFlags
 from moothall_hostd.redaction.credentials import changing_credentials
 from moothall_hostd.sandbox.network.project_names import ProjectNames
+from moothall_hostd.sandbox.staging import withheld
 from moothall_hostd.storage.log import Log
 from moothall_hostd.storage.room_folder import RoomFolder
 from moothall_hostd.tools.mcp.entry import ServerEntry
@@ -59,6 +60,7 @@ FILES = {
     "team": ["team.json"],
     "team-key": ["locked.json"],
     "token": ["keys", "token"],
+    "withheld": ["withheld/*.json"],
 }
 CONFIG = """\
 version = {config}
@@ -160,6 +162,7 @@ def write_the_rest(home):
     with closing(ProjectNames(home, Path(WORKSPACE))) as names:
         allowed = {"name": "packages.example:443", "project": True}
         names.hear([Event(network_allowed=allowed)])
+    withheld.save(home, Path(WORKSPACE), {".env": {"a" * 40, "b" * 40}})
     (home / "config.toml").write_text(CONFIG.format_map(readers.versions()))
     key, secret = Key(), "s" * 32
     locked = {

@@ -28,6 +28,7 @@ from moothall_hostd.copies.store import ObjectStore
 from moothall_hostd.redaction import credentials
 from moothall_hostd.redaction.redactor import Redactor
 from moothall_hostd.sandbox.network import project_names
+from moothall_hostd.sandbox.staging import withheld
 from moothall_hostd.storage import export, log, room_folder
 from moothall_hostd.storage.verify import verify
 from moothall_hostd.tools.a2a import tokens as agent_tokens
@@ -81,6 +82,7 @@ def versions():
         "team-key": team_keys._FORMAT[0],
         "token": _number(tokens._FORMAT),
         "web-seat": _number(re.search(r'const FORMAT = "(.*)"', WEB_SEATS.read_text())[1]),
+        "withheld": withheld.FORMAT,
     }
 
 
@@ -161,6 +163,10 @@ def _network(home):
         return sorted(asyncio.run(names.read()))
 
 
+def _withheld(home):
+    return {name: sorted(ids) for name, ids in withheld.load(home, Path(WORKSPACE)).items()}
+
+
 def _project(home):
     read = project.ProjectFile(home, Path(WORKSPACE)).read()
     return {name: sorted(paths) for name, paths in vars(read).items()}
@@ -236,6 +242,7 @@ READERS = {
     "team": _team,
     "team-key": _team_key,
     "token": _token,
+    "withheld": _withheld,
 }
 """Moothall only writes "audit" and "record". `clients/web/test/seats.test.ts` reads "web-seat"."""
 

@@ -1,7 +1,5 @@
 """Lends git's objects to a command, without those of protected and private files. It all blocks."""
 
-import hashlib
-import json
 import os
 from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
@@ -9,21 +7,18 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from moothall.errors import Denied
-from moothall.state.home import private_folder, write_private
 from moothall_hostd.policy.protected import is_protected_path
+from moothall_hostd.sandbox.staging import withheld
 from moothall_hostd.sandbox.staging.object_store import ObjectStore, Unreadable
 from moothall_hostd.sandbox.staging.surroundings import own_repositories
 from moothall_hostd.sandbox.view import Access, View
-from moothall_hostd.workspace.host_paths import HostPaths, exists, is_folder, names_below, real
+from moothall_hostd.workspace.host_paths import HostPaths, is_folder, names_below, real
 from moothall_hostd.workspace.private.files import is_within
 from moothall_hostd.workspace.repositories import Layout, common_folder, git_folder
 from moothall_hostd.workspace.walk import entries_under
 
 MAX_HISTORY_BYTES = 2 << 30
 """A larger folder of objects is lent as it is."""
-_FOLDER = "withheld"
-_FORMAT = 1
 _OUTSIDE = "../"
 
 
@@ -101,7 +96,8 @@ class History:
 
     def _secret_ids(self, view: View, tops: dict[Path, list[Path]]) -> set[str]:
         """Whatever was once at a path that is now secret, under any other name too."""
-        workspace, known = self._host.workspace, self._load()
+        state, workspace = self._host.state, self._host.workspace
+        known = withheld.load(state, workspace)
         hidden = set(names_below(workspace, view.hidden_in_workspace()))
 
         def is_secret(name: str) -> bool:
@@ -116,28 +112,11 @@ class History:
                 for its in filter(is_secret, _from_workspace(workspace, worktrees, name)):
                     known.setdefault(its, set()).update(store.names[name])
         if sum(map(len, known.values())) > before:
-            self._save(known)
+            withheld.save(state, workspace, known)
         self._judged_by = (hidden, tops)
         for path in tops:
             self._stores[path].unjudged.clear()
         return {each for name, ids in known.items() if is_secret(name) for each in ids}
-
-    def _record(self) -> Path:
-        """It outlasts the room, as a command can record a secret's id under another name."""
-        name = hashlib.sha256(bytes(self._host.workspace)).hexdigest()[:32]
-        return private_folder(self._host.state, _FOLDER) / f"{name}.json"
-
-    def _load(self) -> dict[str, set[str]]:
-        if not exists(file := self._record()):
-            return {}
-        with suppress(ValueError, KeyError, TypeError, AttributeError):
-            if (stored := json.loads(file.read_text()))["format"] == _FORMAT:
-                return {name: set(ids) for name, ids in stored["files"].items()}
-        raise Denied(f"{file} is damaged, or is from a newer Moothall. The host can delete it.")
-
-    def _save(self, known: dict[str, set[str]]) -> None:
-        files = {name: sorted(ids) for name, ids in known.items()}
-        write_private(self._record(), json.dumps({"format": _FORMAT, "files": files}))
 
 
 def _succeeds(store: ObjectStore, step: Callable[[], None]) -> bool:
