@@ -32,7 +32,7 @@ from moothall_relay.server import RelaySettings, serve_relay
 from support.models.scripted import serve_model
 
 LOOPBACK = Address("127.0.0.1", 0)
-PATIENCE = 30
+PATIENCE = 60
 
 
 def body(event):

@@ -74,7 +74,7 @@ def told_of(folder, *script):
     async def play():
         reply = ReplyStream(
             SimpleNamespace(
-                state=SimpleNamespace(seq=1), run=SimpleNamespace(id="r1", tainted=False)
+                state=SimpleNamespace(seq=1), run=SimpleNamespace(id="r1", tainted=False, thread_id="")
             ),
             Redactor(),
             tell,

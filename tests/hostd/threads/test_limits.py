@@ -91,7 +91,7 @@ async def test_too_many_processes_end_one_command_and_no_other(open_thread, mech
     assert not left
     (room.folder.path / "copies/threads" / other.thread_id / "tree/go").touch()
     assert "went on" in (await room.host.next("tool.finished", run_id=other.run_id)).output
-    assert await thread.runs("nice; cat /proc/self/oom_score_adj") == f"{os.nice(0) + 10}\n1000\n"
+    assert await thread.runs("nice; cat /proc/self/oom_score_adj") == f"{os.nice(0) + 5}\n1000\n"
     # The kernel's own limit, which binds every user but root.
     most = int(await thread.runs("ulimit -u"))
     assert most == 40 if mechanism == "bubblewrap" else most < machine.tasks() + 2000

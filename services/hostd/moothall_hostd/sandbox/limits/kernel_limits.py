@@ -16,8 +16,8 @@ from moothall_hostd.sandbox.limits import machine
 _BASH = "/bin/bash" if Path("/bin/bash").exists() else "bash"
 # Where sessions are scheduled as groups, a nice value counts only within its own.
 _LOW_PRIORITY = (
-    "{ echo 1000 >/proc/self/oom_score_adj; echo 10 >/proc/self/autogroup; } 2>/dev/null; "
-    'exec nice -n 10 "$@"'
+    "{ echo 1000 >/proc/self/oom_score_adj; echo 5 >/proc/self/autogroup; } 2>/dev/null; "
+    'exec nice -n 5 "$@"'
 )
 # Without this, .NET 7 to 9 begin by making a sparse file of 2 TB, and the limit on size kills them.
 _NO_SPARSE_FILE = "DOTNET_EnableWriteXorExecute=0"
