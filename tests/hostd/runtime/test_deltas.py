@@ -74,7 +74,8 @@ def told_of(folder, *script):
     async def play():
         reply = ReplyStream(
             SimpleNamespace(
-                state=SimpleNamespace(seq=1), run=SimpleNamespace(id="r1", tainted=False, thread_id="")
+                state=SimpleNamespace(seq=1),
+                run=SimpleNamespace(id="r1", tainted=False, thread_id=""),
             ),
             Redactor(),
             tell,

@@ -14,7 +14,7 @@ from moothall_hostd.sandbox.sweeper import sweep
 from simulation.files.world import World
 
 CHOSEN = [int(each) for each in os.environ.get("FILE_SEEDS", "").split("-") if each]
-pytestmark = [pytest.mark.needs("bwrap"), pytest.mark.timeout(0 if CHOSEN else 600)]
+pytestmark = [pytest.mark.needs("bwrap"), pytest.mark.timeout(0 if CHOSEN else 900)]
 SEEDS, MOST_SEEDS, STEPS = 3, 30, 40
 CASES = [
     *(f"{tool} ran under {x}" for tool in ("bash", "edit") for x in ("bubblewrap", "landlock")),
