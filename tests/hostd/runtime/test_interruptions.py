@@ -12,8 +12,7 @@ from moothall_hostd.tools.context import ToolContext
 from moothall_hostd.tools.mcp.entry import ServerEntry
 from moothall_hostd.tools.mcp.transports import StderrTail, over_stdio
 from moothall_hostd.tools.plan import Permit
-from moothall_hostd.tools.shell.bash import bash
-from moothall_hostd.tools.shell.output import Output
+from moothall_hostd.tools.shell.bash import _Exit, bash
 from moothall_hostd.workspace.paths import Workspace
 from support.rooms import PATIENCE
 
@@ -67,11 +66,11 @@ async def test_what_is_stopped_as_it_starts_ends_with_its_children(
 
 @pytest.mark.parametrize("steps", STEPS)
 async def test_a_stop_is_not_lost_as_a_command_ends(steps, workspace, home, monkeypatch):
-    def process_exited(output):
-        output.exited.set()
+    def process_exited(end):
+        end.exited.set()
         cancel_after(steps, task)
 
-    monkeypatch.setattr(Output, "process_exited", process_exited)
+    monkeypatch.setattr(_Exit, "process_exited", process_exited)
     task = asyncio.create_task(run_command("true", workspace, home))
     await asyncio.wait([task], timeout=PATIENCE)
     assert task.cancelled()

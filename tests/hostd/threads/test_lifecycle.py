@@ -99,7 +99,10 @@ async def test_turns_go_round_between_people_and_never_hold_up_the_main_thread(o
     room = await open_room(threads_at_once=2)
     gus, ada = await room.admit("gus"), await room.admit("ada")
     pauses = pausing(room, "gus-1", "gus-2", "gus-3", "ada-1", "ada-2")
+    # Nothing starts until the model's client has loaded.
+    await room.host.run()
     started = {x: await (gus if "gus" in x else ada).start_thread(x) for x in pauses}
+    await pauses["gus-2"].reached.wait()
     assert await working(gus) == {"gus-1", "gus-2"}
     assert (await room.host.run()).outcome == ev.RUN_OUTCOME_COMPLETED
 
@@ -113,6 +116,7 @@ async def test_the_hosts_prompt_goes_ahead_of_guests(open_room):
     room = await open_room(model=[pause := Pause()])
     gus = await room.admit()
     first, second = await gus.prompt(), await gus.prompt()
+    await pause.reached.wait()
     own = await room.host.prompt()
     assert [run.run_id for run in (await gus.call("room.describe")).queue] == [own, second]
     pause.go_on.set()

@@ -234,7 +234,9 @@ async def test_killed_during_a_command(scene, workspace, mechanism):
 
     await room.resume()
     await room.finish()
-    assert (workspace / "effect").read_text() == "ran\n"
+    # A sandboxed command's changes were still in the staging copy.
+    effects = [each.read_text() for each in workspace.glob("effect")]
+    assert effects == (["ran\n"] if mechanism == "none" else [])
     assert data(room.guest, "tool.finished")[0]["outcome"] == "TOOL_OUTCOME_INTERRUPTED"
     assert room.model.told()[0] == "Interrupted. It may have done part of its work."
     await until(lambda: not list(room.temporary.iterdir()))
