@@ -1,6 +1,8 @@
 """One copy of the project: its base, its files once it needs them, and its changes."""
 
+import os
 import threading
+import time
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -263,6 +265,8 @@ class Copy:
             sweep(self.layout.top / ".git")
             self.layout.files.replace(files)
             (self.folder / "index").replace(index)
+            # Git would read each file that is as new as the index, in case it has changed since.
+            os.utime(index, (later := time.time() + 2, later))
             return True
 
     def _first_state(self) -> CopyState:
