@@ -133,11 +133,17 @@ class ThreadCopies:
         for event in events:
             if event.HasField("thread_started"):
                 self._recordings[event.thread_id] = self._start(self._record(event.thread_id))
-            elif event.member_joined.role == PARTICIPANT or event.HasField("thread_copied"):
+            elif self._calls_for_spare(event):
                 self._start(self._make_spare())
             elif event.HasField("thread_closed"):
                 self._recordings.pop(event.thread_id, None)
                 self._start(self._delete(event.thread_id))
+
+    def _calls_for_spare(self, event: ev.Event) -> bool:
+        """A thread has taken the spare, or a guest who can start one has come."""
+        if event.WhichOneof("body") in ("room_opened", "member_joined", "role_changed"):
+            return any(x.role == PARTICIPANT for x in self._room.state.people.members.values())
+        return event.HasField("thread_copied")
 
     async def _make_spare(self) -> None:
         is_large = self._main_scan.name_count >= SPARE_COPY_FROM
