@@ -82,11 +82,22 @@ async def test_the_stack_runs_a_room_with_no_key_and_keeps_it_through_restarts(s
     host = await compose.attach()
     guest = await admit(moothall, host)
 
+    thread = (await guest.call("thread.start", text="A cent goes missing."))["output"]
+    await approve(host, "bash")
+    await guest.event("run.finished")
+    assert "The test passes." in guest.out
+    assert "divmod" not in await compose("exec", "hostd", "cat", "bill.py")
+    proposal = (await guest.call("thread.propose", thread_id=thread["thread_id"]))["output"]
+    applied = (await host.call("proposal.decide", **proposal, verdict="VERDICT_APPLY"))["output"]
+    assert "divmod" in await compose("exec", "hostd", "cat", "bill.py")
+    await host.call("run.undo", run_id=applied["run_id"])
+
     await guest.call("prompt.submit", text="A cent goes missing.")
     await approve(host, "edit")
     await approve(host, "bash")
     await guest.event("run.finished")
-    assert "no cent is lost" in guest.out
+    replies = [line["data"] for line in guest.lines if line.get("event") == "message.finished"]
+    assert replies[-1]["text"].endswith("no cent is lost. The test passes.")
     assert "divmod" in await compose("exec", "hostd", "cat", "bill.py")
     await same_history(host, guest, "mended")
 
