@@ -244,7 +244,8 @@ async def test_a_large_project_is_stored_when_a_guest_joins_and_freed_at_the_end
     await room.admit("gus")
     await until(lambda: (room.folder.path / "copies/store/index").exists())
 
-    await room.restart()
+    room.daemon.stop(close=False)
+    await room.task
     assert not (room.folder.path / "copies").exists()
 
 
