@@ -1,5 +1,6 @@
 """The folders of the host's machine: which hold secrets, and which a command could change."""
 
+import hashlib
 import os
 import pwd
 import shutil
@@ -143,3 +144,8 @@ def _in_etc(pattern: str) -> list[Path]:
         return list(Path("/etc").glob(pattern))
     except OSError:
         return []
+
+
+def workspace_digest(workspace: Path) -> str:
+    """It names the files in Moothall's home that belong to this workspace."""
+    return hashlib.sha256(bytes(workspace)).hexdigest()[:32]

@@ -9,7 +9,6 @@ records, and the last one to end clears them all.
 """
 
 import fcntl
-import hashlib
 import os
 import shutil
 import tempfile
@@ -22,7 +21,13 @@ from moothall.state.home import private_folder, replace_file
 from moothall_hostd.sandbox.locks import locked
 from moothall_hostd.sandbox.watchdog import if_killed
 from moothall_hostd.workspace.git import Git, GitFailed
-from moothall_hostd.workspace.host_paths import HostPaths, children, exists, names_below
+from moothall_hostd.workspace.host_paths import (
+    HostPaths,
+    children,
+    exists,
+    names_below,
+    workspace_digest,
+)
 
 _FOLDER = "skipped"
 _SKIPPED_TAGS, _ORDINARY_TAGS = "Ss", "Hh"
@@ -76,7 +81,7 @@ def stop_skipping(host: HostPaths) -> list[str]:
 
 
 def _records(host: HostPaths) -> Path:
-    name = hashlib.sha256(bytes(host.workspace)).hexdigest()[:32]
+    name = workspace_digest(host.workspace)
     return host.state / _FOLDER / name
 
 

@@ -1,7 +1,6 @@
 """The network names that the host has allowed for one workspace, in every room that opens in it."""
 
 import asyncio
-import hashlib
 from collections.abc import Callable, Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -13,6 +12,7 @@ from moothall.errors import MoothallError
 from moothall.state.home import file_lock, private_folder
 from moothall.state.versioned_file import VersionedFile
 from moothall.v1.events_pb2 import Event
+from moothall_hostd.workspace.host_paths import workspace_digest
 
 FORMAT = 1
 FOLDER = "network"
@@ -24,7 +24,7 @@ class ProjectNames:
 
     def __init__(self, home: Path, workspace: Path) -> None:
         self._home, self._workspace = home, workspace
-        self.path = home / FOLDER / f"{hashlib.sha256(bytes(workspace)).hexdigest()[:32]}.json"
+        self.path = home / FOLDER / f"{workspace_digest(workspace)}.json"
         advice = "is damaged. Delete it, and allow the network names again."
         self._file = VersionedFile(self.path, FORMAT, advice)
         # One thread, so that a read sees each change that was asked for before it.

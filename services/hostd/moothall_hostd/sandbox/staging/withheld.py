@@ -3,7 +3,6 @@
 They outlast the room, because a command can record a secret's id under another name.
 """
 
-import hashlib
 import json
 from collections.abc import Mapping
 from contextlib import suppress
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from moothall.errors import Denied
 from moothall.state.home import private_folder, write_private
-from moothall_hostd.workspace.host_paths import exists
+from moothall_hostd.workspace.host_paths import exists, workspace_digest
 
 FORMAT = 1
 
@@ -31,5 +30,5 @@ def save(state: Path, workspace: Path, known: Mapping[str, set[str]]) -> None:
 
 
 def _file(state: Path, workspace: Path) -> Path:
-    name = hashlib.sha256(bytes(workspace)).hexdigest()[:32]
+    name = workspace_digest(workspace)
     return private_folder(state, "withheld") / f"{name}.json"

@@ -1,6 +1,5 @@
 """What is remembered of one workspace's private files, for every room that opens in it."""
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,6 +8,7 @@ from typing import Any
 
 from moothall.state.home import file_lock, private_folder
 from moothall.state.versioned_file import VersionedFile
+from moothall_hostd.workspace.host_paths import workspace_digest
 
 FORMAT = 1
 FOLDER = "projects"
@@ -29,7 +29,7 @@ class ProjectFile:
 
     def __init__(self, home: Path, workspace: Path) -> None:
         self._home, self._workspace = home, workspace
-        self.path = home / FOLDER / f"{hashlib.sha256(bytes(workspace)).hexdigest()[:32]}.json"
+        self.path = home / FOLDER / f"{workspace_digest(workspace)}.json"
         advice = "is damaged. Delete it, and share the private files again."
         self._file = VersionedFile(self.path, FORMAT, advice)
 
