@@ -22,7 +22,7 @@ class Redirect:
         return Redirect(self.new, self.old)
 
     def text(self, text: str) -> str:
-        # /work/app is neither the start of /work/app2 nor the end of /backup/work/app.
+        # /srv/app is neither the start of /srv/app2 nor the end of /backup/srv/app.
         whole = rf"(?<![\w.~-]){re.escape(str(self.old))}(?![\w.-])"
         return re.sub(whole, lambda _: str(self.new), text)
 
